@@ -1,0 +1,124 @@
+"""A small, fast, define-by-run deep learning framework with Chainer's API."""
+
+from chainerlite import (
+    backend,
+    compat,
+    configuration,
+    dataset,
+    datasets,
+    functions,
+    gradient_check,
+    initializers,
+    iterators,
+    link,
+    links,
+    optimizer,
+    optimizers,
+    reporter,
+    serializer,
+    serializers,
+    training,
+    utils,
+)
+from chainerlite._autograd import (
+    Function,
+    FunctionAdapter,
+    FunctionHook,
+    FunctionNode,
+    Parameter,
+    Variable,
+    as_array,
+    as_variable,
+    backward,
+    force_backprop_mode,
+    grad,
+    no_backprop_mode,
+)
+from chainerlite._runtime_info import print_runtime_info
+from chainerlite._version import __version__
+from chainerlite.compat._paths import ALIASES as _ALIASES
+from chainerlite.configuration import (
+    config,
+    get_dtype,
+    global_config,
+    is_debug,
+    set_debug,
+    using_config,
+)
+from chainerlite.initializers import Initializer
+from chainerlite.link import Chain, ChainList, Link, Sequential
+from chainerlite.optimizer import GradientMethod, Optimizer, UpdateRule
+from chainerlite.reporter import (
+    DictSummary,
+    Reporter,
+    Summary,
+    get_current_reporter,
+    report,
+    report_scope,
+)
+from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
+
+__all__ = [
+    "AbstractSerializer",
+    "Chain",
+    "ChainList",
+    "Deserializer",
+    "DictSummary",
+    "Function",
+    "FunctionAdapter",
+    "FunctionHook",
+    "FunctionNode",
+    "GradientMethod",
+    "Initializer",
+    "Link",
+    "Optimizer",
+    "Parameter",
+    "Reporter",
+    "Sequential",
+    "Serializer",
+    "Summary",
+    "UpdateRule",
+    "Variable",
+    "__version__",
+    "as_array",
+    "as_variable",
+    "backend",
+    "backward",
+    "compat",
+    "config",
+    "configuration",
+    "dataset",
+    "datasets",
+    "force_backprop_mode",
+    "functions",
+    "get_current_reporter",
+    "get_dtype",
+    "global_config",
+    "grad",
+    "gradient_check",
+    "initializers",
+    "is_debug",
+    "iterators",
+    "link",
+    "links",
+    "no_backprop_mode",
+    "optimizer",
+    "optimizers",
+    "print_runtime_info",
+    "report",
+    "report_scope",
+    "reporter",
+    "serializer",
+    "serializers",
+    "set_debug",
+    "training",
+    "using_config",
+    "utils",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Gives ``chainerlite.function_node`` and the other modules that only Chainer has as files."""
+    if name not in _ALIASES:
+        raise AttributeError(f"chainerlite.{name} does not exist")
+    return globals()[_ALIASES[name]]

@@ -1,0 +1,30 @@
+"""Variables, the graph that ops record, and the backward pass over it."""
+
+# Variable's operators are ops and ops return Variables, so the import order matters.
+from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
+
+# isort: split
+from chainerlite._autograd.backprop import backward, grad
+from chainerlite._autograd.function import Function, FunctionAdapter
+from chainerlite._autograd.function_node import FunctionNode, force_backprop_mode, no_backprop_mode
+from chainerlite._autograd.hooks import FunctionHook
+from chainerlite._autograd.op import Op, Operand
+from chainerlite._autograd.parameter import Parameter
+
+__all__ = [
+    "Function",
+    "FunctionAdapter",
+    "FunctionHook",
+    "FunctionNode",
+    "Op",
+    "Operand",
+    "Parameter",
+    "Variable",
+    "VariableNode",
+    "as_array",
+    "as_variable",
+    "backward",
+    "force_backprop_mode",
+    "grad",
+    "no_backprop_mode",
+]

@@ -1,0 +1,245 @@
+"""The ops behind Variable's arithmetic operators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd.op import Op, Operand, operands
+from chainerlite._autograd.shaping import swap_last_axes
+from chainerlite._autograd.variable import Variable, as_array, as_variable
+from chainerlite._kernels import products
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, is_array
+from chainerlite.backend._checks import (
+    describe,
+    expect_broadcastable,
+    expect_floats,
+    invalid,
+)
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+
+
+def operand(symbol: str, other: Any, x: Variable) -> Operand:
+    """Returns the other side of an operator. A number or an array takes the dtype of ``x``."""
+    if isinstance(other, Variable):
+        return other
+    if not isinstance(other, _NUMBERS) and not is_array(other):
+        raise TypeError(
+            f"{symbol}: needs a Variable, an array or a number, got {type(other).__name__}"
+        )
+    (array,) = operands(symbol, x)
+    if array.dtype.kind != "f" and get_array_module(other).any(other % 1 != 0):
+        needs = "a floating-point Variable to go with a fraction"
+        raise invalid(symbol, needs, describe(x=array), "convert it with F.cast")
+    if isinstance(other, _NUMBERS):
+        return get_array_module(array).asarray(other, array.dtype)
+    return other.astype(array.dtype, copy=False)
+
+
+class _Binary(Op):
+    """An operator on two arrays of one dtype, which broadcast."""
+
+    symbol: str
+    takes_integers = False
+
+    @property
+    def label(self) -> str:
+        return f"_ {self.symbol} _"
+
+    def check(self, a: Array, b: Array) -> None:
+        if a.dtype != b.dtype or (a.dtype.kind != "f" and not self.takes_integers):
+            expect_floats(f"a {self.symbol} b", a=a, b=b)
+        if a.shape != b.shape and a.ndim and b.ndim:
+            expect_broadcastable(f"a {self.symbol} b", a=a, b=b)
+
+
+class Add(_Binary):
+    symbol, takes_integers = "+", True
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return a + b
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy, gy
+
+
+class Sub(_Binary):
+    symbol, takes_integers = "-", True
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return a - b
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy, -gy if self.wanted[1] else None
+
+
+class Mul(_Binary):
+    symbol, takes_integers = "*", True
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return a * b
+
+    def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
+        return gy * b if self.wanted[0] else None, gy * a if self.wanted[1] else None
+
+
+class Div(_Binary):
+    symbol = "/"
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return a / b
+
+    def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
+        ga = gy / b
+        return ga, -ga * a / b if self.wanted[1] else None
+
+
+class Pow(_Binary):
+    symbol = "**"
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return a**b
+
+    def vjp(self, gy: Operand, a: Operand, b: Operand, y: Operand) -> Any:
+        # a ** 0 and 0 ** b are constant, but their formulas would give 0 * inf.
+        ga = gy * b * a ** (b - (as_array(b) != 0)) if self.wanted[0] else None
+        gb = gy * y * Log().on(a + (as_array(a) == 0)) if self.wanted[1] else None
+        return ga, gb
+
+
+class _WithConstant(Op):
+    """An operator whose other side is a constant, so that the gradient need not keep ``x``."""
+
+    symbol: str
+
+    def __init__(self, constant: float) -> None:
+        self.constant = constant
+
+    @property
+    def label(self) -> str:
+        return f"_ {self.symbol} {self.constant:g}"
+
+
+class MulConstant(_WithConstant):
+    name, symbol = "a * b", "*"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x * self.constant
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy * self.constant
+
+
+class DivConstant(_WithConstant):
+    name, symbol = "a / b", "/"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x / self.constant
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy / self.constant
+
+
+class PowConstant(_WithConstant):
+    name, symbol = "a ** b", "**"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x**self.constant
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * self.constant * x ** (self.constant - 1) if self.constant else gy * 0
+
+
+def _is_constant(other: Any, x: Variable) -> bool:
+    return isinstance(other, _NUMBERS) and x._array is not None and x._array.dtype.kind == "f"
+
+
+# Constants become Python floats, which never widen an array as NumPy's own scalars can.
+def multiply(x: Variable, other: Any) -> Variable:
+    if _is_constant(other, x):
+        return MulConstant(float(other))(x)
+    return Mul()(x, operand("*", other, x))
+
+
+def divide(x: Variable, other: Any) -> Variable:
+    if _is_constant(other, x):
+        return DivConstant(float(other))(x)
+    return Div()(x, operand("/", other, x))
+
+
+def power(x: Variable, other: Any) -> Variable:
+    if _is_constant(other, x):
+        return PowConstant(float(other))(x)
+    return Pow()(x, operand("**", other, x))
+
+
+class Neg(Op):
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return -x
+
+    def vjp(self, gy: Operand) -> Any:
+        return -gy
+
+
+class Absolute(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return abs(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * get_array_module(x).sign(as_array(x))
+
+
+class Floor(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.floor(x)
+
+    def vjp(self, gy: Operand) -> Any:
+        return get_array_module(gy).zeros_like(as_array(gy))
+
+
+class Log(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.log(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy / x
+
+
+class MatMul(Op):
+    """The product of matrices, or of stacks of them."""
+
+    name = "matmul"
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return products.matmul(a, b)
+
+    def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
+        ga = MatMul().on(gy, swap_last_axes(b)) if self.wanted[0] else None
+        gb = MatMul().on(swap_last_axes(a), gy) if self.wanted[1] else None
+        return ga, gb
+
+
+def matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -> Variable:
+    """Multiplies matrices, or stacks of them, as `numpy.matmul` does.
+
+    ``transa`` and ``transb`` swap the last two axes of that input first.
+    """
+    given = dict(zip("ab", operands("matmul", a, b), strict=True))
+    expect_floats("matmul", **given)
+    if a.ndim == 0 or b.ndim == 0:
+        raise invalid("matmul", "inputs with at least one axis", describe(**given))
+    a, b = as_variable(a), as_variable(b)
+    left = a[None] if a.ndim == 1 else swap_last_axes(a) if transa else a
+    right = b[:, None] if b.ndim == 1 else swap_last_axes(b) if transb else b
+    stacks = zip(left.shape[-3::-1], right.shape[-3::-1], strict=False)
+    if left.shape[-1] != right.shape[-2] or any(m != n and 1 not in (m, n) for m, n in stacks):
+        raise invalid("matmul", "shapes (..., i, k) and (..., k, j)", describe(**given))
+    y = MatMul()(left, right)
+    if a.ndim == 1:
+        y = y[..., 0, :]
+    return y[..., 0] if b.ndim == 1 else y

@@ -1,0 +1,294 @@
+"""The backward pass: one loop over the graph, behind ``backward`` and ``grad``."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd.function_node import FunctionNode, has_nan
+from chainerlite._autograd.hooks import active_hooks
+from chainerlite._autograd.op import Operand
+from chainerlite._autograd.shaping import Cast
+from chainerlite._autograd.summation import SumTo
+from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
+from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.configuration import _setting, using_config
+
+
+class _Pass:
+    """One walk from some outputs back to the leaves, with no recursion.
+
+    Gradients are bare arrays, or Variables if the pass is itself being recorded. They are
+    never added to in place, since an op may hand one array to several of its inputs.
+    """
+
+    def __init__(self, recording: bool) -> None:
+        self.recording = recording
+        self.grads: dict[VariableNode, Operand] = {}
+        self._waiting: dict[int, FunctionNode] = {}
+        self._heap: list[int] = []  # negated serial numbers: the latest function comes first
+
+    def add(self, node: VariableNode, gx: Operand) -> None:
+        """Adds to the gradient of a node, and lines up the function that made it."""
+        if type(gx) is not np.ndarray or gx.shape != node.shape or gx.dtype is not node.dtype:
+            gx = self._conform(node, gx)
+        if node in self.grads:
+            total = self.grads[node] + gx
+            self.grads[node] = total if node.shape else self._conform(node, total)
+            return
+        self.grads[node] = gx
+        creator = node.creator_node
+        if creator is not None and -creator._serial not in self._waiting:
+            self._waiting[-creator._serial] = creator
+            heappush(self._heap, -creator._serial)
+
+    def _conform(self, node: VariableNode, gx: Operand) -> Operand:
+        if gx.shape != node.shape:
+            gx = SumTo(node.shape).on(gx)
+        if gx.dtype != node.dtype:
+            gx = Cast(node.dtype).on(gx)
+        if isinstance(gx, np.generic):
+            gx = np.asarray(gx)
+        return as_variable(gx) if self.recording else as_array(gx)
+
+    def run(self, needed: Collection[VariableNode] | None = None) -> None:
+        """Walks until ``grads`` holds only leaves. With ``needed``, skips all other nodes."""
+        watched = active_hooks.get() or _setting("debug")
+        with using_config("enable_backprop", self.recording):
+            while self._heap:
+                function = self._waiting.pop(heappop(self._heap))
+                gys = self.take_output_grads(function)
+                inputs = function.inputs
+                if needed is None:
+                    wanted = [node.requires_grad for node in inputs]
+                else:
+                    wanted = [node in needed for node in inputs]
+                if True not in wanted:
+                    continue
+                if watched or function._hooks:
+                    gxs = self._watched_gradients(function, gys, wanted)
+                else:
+                    gxs = function._gradients(gys, wanted, self.recording)
+                for node, want, gx in zip(inputs, wanted, gxs, strict=False):
+                    if want and gx is not None and node.dtype.kind == "f":
+                        self.add(node, gx)
+                gys = gxs = gx = None  # type: ignore[assignment]  # free them for the next step
+
+    def take_output_grads(self, function: FunctionNode) -> list[Operand | None]:
+        """Removes the gradients of the outputs from ``grads``: by now they are complete."""
+        gys: list[Operand | None] = []
+        for reference in function.outputs:
+            node = reference()
+            if node is None or node.creator_node is not function:  # freed, or unchained
+                gys.append(None)
+            else:
+                gys.append(self.finish(node, self.grads.pop(node, None)))
+        return gys
+
+    def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
+        """Sees the final gradient of an intermediate node, and returns the one to pass on."""
+        raise NotImplementedError
+
+    def _watched_gradients(
+        self, function: FunctionNode, gys: list[Operand], wanted: list[bool]
+    ) -> Sequence[Operand]:
+        hooks = function._all_hooks()
+        in_data, out_grad = function._kept_inputs(), tuple(map(as_array, gys))
+        for hook in hooks:
+            hook.backward_preprocess(function, in_data, out_grad)
+        gxs = function._gradients(gys, wanted, self.recording)
+        for hook in hooks:
+            hook.backward_postprocess(function, in_data, out_grad)
+        if _setting("debug") and any(has_nan(as_array(gx)) for gx in gxs):
+            raise RuntimeError(f"{function.label}: the backward computation gave NaN")
+        return gxs
+
+
+class _Exclusive:
+    """Makes sure that no two gradients given to the user share memory.
+
+    Optimizer hooks scale gradients in place, and kernels want them C-contiguous.
+    """
+
+    def __init__(self, taken: Iterable[Operand]) -> None:
+        self._taken = {id(array): array for array in map(as_array, taken)}
+
+    def __call__(self, gx: Operand) -> Operand:
+        if isinstance(gx, Variable):
+            return gx
+        if gx.base is not None or id(gx) in self._taken or not gx.flags.c_contiguous:
+            gx = gx.copy("C")
+        self._taken[id(gx)] = gx
+        return gx
+
+
+class _IntoVariables(_Pass):
+    """The pass of ``backward``, which adds to the ``grad`` of each leaf."""
+
+    def __init__(self, seeds: list[tuple[Variable, Operand]], recording: bool, retain: bool):
+        super().__init__(recording)
+        self.retain = retain
+        self.exclusive = _Exclusive(gy for _, gy in seeds)
+        for y, gy in seeds:
+            self.add(y.node, gy)
+
+    def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
+        y = node._variable()
+        if y is not None:
+            if gy is None and y._grad is not None:  # set by hand, on a sibling of the root
+                gy = self._conform(node, y._grad)
+            y._grad = self.exclusive(gy) if self.retain and gy is not None else None
+        return gy
+
+    def deliver(self, loss_scale: float | None = None) -> None:
+        self.run()
+        with using_config("enable_backprop", self.recording):
+            while self.grads:
+                node, gx = self.grads.popitem()
+                if (x := node._variable()) is None:
+                    continue
+                if x._grad is not None:
+                    gx = self._conform(node, self._conform(node, x._grad) + gx)
+                x._grad = self.exclusive(gx)
+                x._loss_scale = loss_scale
+
+
+class _IntoList(_Pass):
+    """The pass of ``grad``, which leaves the variables alone."""
+
+    def __init__(self, inputs: Sequence[Variable], recording: bool, retain: bool) -> None:
+        super().__init__(recording)
+        self.retain = retain
+        self.found: dict[VariableNode, Operand | None] = dict.fromkeys(x.node for x in inputs)
+
+    def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
+        if node in self.found:
+            self.found[node] = gy
+        if self.retain and (y := node._variable()) is not None:
+            y._grad = gy
+        return gy
+
+
+def _ones_like(y: Variable, loss_scale: float | None) -> Array:
+    return get_array_module(y).full(y.shape, 1 if loss_scale is None else loss_scale, y.dtype)
+
+
+def _check_variables(call: str, name: str, values: Any, count: int | None = None) -> None:
+    if not isinstance(values, tuple | list):
+        raise TypeError(f"{call}: {name} must be a tuple or a list, got {type(values).__name__}")
+    if count is None and not all(isinstance(value, Variable) for value in values):
+        kinds = ", ".join(type(value).__name__ for value in values)
+        raise TypeError(f"{call}: {name} must be Variables, got {kinds}")
+    if count is not None and len(values) != count:
+        raise ValueError(f"{call}: {name} must have {count} items, got {len(values)}")
+
+
+def _paired(call: str, name: str, variables: Sequence[Variable], grads: Any) -> list[Any]:
+    """Returns each variable with the gradient that the caller gave for it, or with None."""
+    grads = [None] * len(variables) if grads is None else grads
+    _check_variables(call, name, grads, len(variables))
+    pairs = list(zip(variables, grads, strict=True))
+    for variable, given in pairs:
+        variable._check_grad(given)
+    return pairs
+
+
+def backward_from(y: Variable, retain: bool, recording: bool, loss_scale: float | None) -> None:
+    """The body of `Variable.backward`."""
+    if y._grad is None:
+        if y.size != 1:
+            raise ValueError(
+                f"backward: needs a variable of one element or one whose grad is set, got shape "
+                f"{y.shape}; reduce it with F.sum or F.mean"
+            )
+        y._grad = _ones_like(y, loss_scale)
+    if y.creator_node is not None:
+        seed = y.grad_var if recording else y._grad
+        _IntoVariables([(y, seed)], recording, retain).deliver(loss_scale)
+
+
+def backward(
+    outputs: Sequence[Variable],
+    grad_outputs: Sequence[Operand | None] | None = None,
+    *,
+    enable_double_backprop: bool = False,
+) -> None:
+    """`Variable.backward` from several outputs at once, starting from their ``grad`` by default."""
+    _check_variables("backward", "outputs", outputs)
+    seeds = []
+    for y, gy in _paired("backward", "grad_outputs", outputs, grad_outputs):
+        if gy is None and y.creator_node is not None:
+            gy = y._grad
+        if gy is not None:
+            seeds.append((y, gy))
+    _IntoVariables(seeds, enable_double_backprop, retain=False).deliver()
+
+
+def _nodes_between(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> set[VariableNode]:
+    """Returns the nodes through which some input affects an output, and the inputs' own."""
+    functions: dict[int, FunctionNode] = {}
+    stack = [y.node for y in outputs]
+    while stack:
+        creator = stack.pop().creator_node
+        if creator is not None and creator._serial not in functions:
+            functions[creator._serial] = creator
+            stack += creator.inputs
+    needed = {x.node for x in inputs if x.requires_grad}
+    for _, function in sorted(functions.items()):
+        if not needed.isdisjoint(function.inputs):
+            needed.update(node for ref in function.outputs if (node := ref()) is not None)
+    return needed
+
+
+def grad(
+    outputs: Sequence[Variable],
+    inputs: Sequence[Variable],
+    grad_outputs: Sequence[Operand | None] | None = None,
+    grad_inputs: Sequence[Operand | None] | None = None,
+    set_grad: bool = False,
+    retain_grad: bool = False,
+    enable_double_backprop: bool = False,
+    loss_scale: float | None = None,
+) -> list[Variable | None]:
+    """Returns the gradients of ``outputs`` with respect to ``inputs``, and computes no others.
+
+    Args:
+        grad_outputs: The gradient of each output. None stands for ones.
+        grad_inputs: A value to add to each result.
+        set_grad: Also store each result as the ``grad`` of its input.
+        retain_grad: Store the gradients of the variables in between.
+        enable_double_backprop: Record the pass, so that the results can be differentiated.
+        loss_scale: Start from this value in place of ones.
+
+    An input that the outputs do not depend on gets None.
+
+    >>> x = Variable(np.array([3.0]))
+    >>> (gx,) = grad([x**3], [x], enable_double_backprop=True)
+    >>> gx, grad([gx], [x])
+    (variable([27.]), [variable([18.])])
+    """
+    _check_variables("grad", "outputs", outputs)
+    _check_variables("grad", "inputs", inputs)
+    walk = _IntoList(inputs, enable_double_backprop, retain_grad)
+    seeds = _paired("grad", "grad_outputs", outputs, grad_outputs)
+    addends = _paired("grad", "grad_inputs", inputs, grad_inputs)
+    with using_config("enable_backprop", enable_double_backprop):
+        for y, gy in seeds:
+            walk.add(y.node, Variable(_ones_like(y, loss_scale)) if gy is None else gy)
+        for x, gx in addends:
+            if gx is not None:
+                walk.add(x.node, gx)
+    walk.run(_nodes_between(inputs, outputs))
+
+    exclusive = _Exclusive(given for _, given in seeds + addends)
+    results = []
+    for x in inputs:
+        gx = walk.grads.get(x.node, walk.found[x.node])
+        result = gx if gx is None or enable_double_backprop else Variable(exclusive(gx))
+        if set_grad:
+            x._grad, x._loss_scale = result, loss_scale
+        results.append(result)
+    return results

@@ -1,0 +1,163 @@
+"""Old-style Function, whose gradient is written on arrays, and the node that runs one."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd.function_node import FunctionNode
+from chainerlite._autograd.hooks import FunctionHook
+from chainerlite._autograd.variable import Variable, as_array
+from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.configuration import _setting
+
+
+def _from_node(name: str) -> Any:
+    return property(lambda self: getattr(self.node, name), doc=f"See `FunctionNode.{name}`.")
+
+
+class Function:
+    """A function whose `forward` and `backward` both work on arrays.
+
+    It is simpler to write than a `FunctionNode`, but can be differentiated only once. It
+    keeps all its inputs unless `forward` calls `retain_inputs`.
+    """
+
+    _owned_node: FunctionAdapter | None = None
+    _weak_node: Any = None
+
+    def __call__(self, *inputs: Any) -> Any:
+        """Returns the output Variable, or a tuple if there are several."""
+        node = self.node
+        if node.inputs is not None:  # called again: the earlier graph keeps its own node
+            hooks, node = node._hooks, FunctionAdapter(self)
+            node._hooks = hooks
+        # From here the graph owns the node and the node the function, with no cycle.
+        self._owned_node, self._weak_node = None, weakref.ref(node)
+        outputs = node.apply(inputs)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_owned_node": None, "_weak_node": None}
+
+    @property
+    def node(self) -> FunctionAdapter:
+        """The node that stands for this function in the graph."""
+        node = self._owned_node or (self._weak_node and self._weak_node())
+        if node is None:
+            node = self._owned_node = FunctionAdapter(self)
+        return node
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__
+
+    inputs = _from_node("inputs")
+    outputs = _from_node("outputs")
+    rank = _from_node("rank")
+    stack = _from_node("stack")
+    output_data = _from_node("output_data")
+    local_function_hooks = _from_node("local_function_hooks")
+
+    def check_type_forward(self, in_types: Any) -> None:
+        """Checks the inputs with `chainerlite.utils.type_check`."""
+
+    def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        """Returns the tuple of output arrays."""
+        on_host = get_array_module(*inputs) is np
+        return self.forward_cpu(inputs) if on_host else self.forward_gpu(inputs)
+
+    def forward_cpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        raise NotImplementedError(f"{self.label} defines neither forward nor forward_cpu")
+
+    def forward_gpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        raise NotImplementedError(f"{self.label} defines neither forward nor forward_gpu")
+
+    def backward(self, inputs: tuple[Array, ...], grad_outputs: tuple[Array, ...]) -> Any:
+        """Returns a gradient array, or None, for each input."""
+        if get_array_module(*inputs, *grad_outputs) is np:
+            return self.backward_cpu(inputs, grad_outputs)
+        return self.backward_gpu(inputs, grad_outputs)
+
+    def backward_cpu(self, inputs: tuple[Array, ...], grad_outputs: tuple[Array, ...]) -> Any:
+        return (None,) * len(inputs)
+
+    def backward_gpu(self, inputs: tuple[Array, ...], grad_outputs: tuple[Array, ...]) -> Any:
+        return (None,) * len(inputs)
+
+    def retain_inputs(self, indexes: Iterable[int]) -> None:
+        """In `forward`: keeps only these inputs. `backward` gets None for the others."""
+        self.node.retain_inputs(indexes)
+
+    def retain_outputs(self, indexes: Iterable[int], retain_after_backward: bool = False) -> None:
+        """In `forward`: keeps these outputs in ``output_data``, for as long as the graph lives."""
+        self.node.retain_outputs(indexes)
+
+    def unchain(self) -> None:
+        self.node.unchain()
+
+    def add_hook(self, hook: FunctionHook, name: str | None = None) -> None:
+        self.node.add_hook(hook, name)
+
+    def delete_hook(self, name: str) -> None:
+        self.node.delete_hook(name)
+
+
+class FunctionAdapter(FunctionNode):
+    """The `FunctionNode` that runs an old-style `Function`."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        function._weak_node = weakref.ref(self)
+
+    @property
+    def function(self) -> Function:
+        return self._function
+
+    @property
+    def label(self) -> str:
+        return self._function.label
+
+    def check_type_forward(self, in_types: Any) -> None:
+        self._function.check_type_forward(in_types)
+
+    def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        self.retain_inputs(range(len(inputs)))
+        return self._function.forward(inputs)
+
+    def backward(
+        self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
+    ) -> Sequence[Any]:
+        self._function._weak_node = weakref.ref(self)  # output_data must be this call's
+        gxs = self._function.backward(self._kept_inputs(), tuple(map(as_array, grad_outputs)))
+        if not isinstance(gxs, tuple | list) or len(gxs) != len(self.inputs):
+            got = len(gxs) if isinstance(gxs, tuple | list) else type(gxs).__name__
+            raise ValueError(
+                f"{self.label}: backward must return a tuple of {len(self.inputs)} gradients, "
+                f"got {got}"
+            )
+        xp = get_array_module(*grad_outputs)
+        gxs = [None if gx is None else Variable(xp.asarray(gx)) for gx in gxs]
+        if _setting("enable_backprop"):
+            sources = [gy for gy in grad_outputs if gy is not None]
+            sources += [*self.get_retained_inputs(), *self.get_retained_outputs()]
+            _OpaqueGradient(self.label)._record(sources, [gx for gx in gxs if gx is not None])
+        return gxs
+
+
+class _OpaqueGradient(FunctionNode):
+    """Marks an old-style gradient, so that a second derivative is an error and not a zero."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def backward(
+        self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
+    ) -> Sequence[Any]:
+        raise RuntimeError(
+            f"{self._source}: an old-style Function cannot be differentiated twice; "
+            "write it as a FunctionNode"
+        )

@@ -1,0 +1,292 @@
+"""FunctionNode, one application of a function in the graph, and the base of users' own."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd.hooks import FunctionHook, active_hooks
+from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
+from chainerlite.backend._arrays import Array, get_array_module, is_array, shared_array_module
+from chainerlite.configuration import _setting, using_config
+from chainerlite.utils import type_check
+
+# A function is made after its inputs, so the latest first is an order for the backward pass.
+_serial_numbers = itertools.count()
+
+
+def no_backprop_mode() -> AbstractContextManager[None]:
+    """Returns a scope in which no graph is recorded, which saves time and memory."""
+    return using_config("enable_backprop", False)
+
+
+def force_backprop_mode() -> AbstractContextManager[None]:
+    """Returns a scope that records the graph, even inside `no_backprop_mode`."""
+    return using_config("enable_backprop", True)
+
+
+def has_nan(array: Array | None) -> bool:
+    if array is None or array.dtype.kind != "f":
+        return False
+    return bool(get_array_module(array).isnan(array).any())
+
+
+class FunctionNode:
+    """A differentiable function, applied once.
+
+    A subclass defines `forward` on arrays and `backward` on Variables, which makes it
+    differentiable to any order.
+
+    >>> class Cube(FunctionNode):
+    ...     def forward(self, inputs):
+    ...         self.retain_inputs((0,))
+    ...         return (inputs[0] ** 3,)
+    ...     def backward(self, target_input_indexes, grad_outputs):
+    ...         (x,) = self.get_retained_inputs()
+    ...         return (3 * x * x * grad_outputs[0],)
+    >>> x = Variable(np.array([2.0]))
+    >>> (y,) = Cube().apply((x,))
+    >>> y.backward()
+    >>> x.grad
+    array([12.])
+    """
+
+    # All state has a default here, because subclasses often skip super().__init__().
+    inputs: Any = None  # a tuple of VariableNodes
+    outputs: Any = None  # a tuple of weak references to VariableNodes
+    rank = 0
+    stack = None
+    is_elementwise = False
+    lazy_grad_sum = False
+    _serial = 0
+    _hooks: dict[str, FunctionHook] | None = None
+    _input_indexes: Sequence[int] = ()
+    _output_indexes: Sequence[int] = ()
+    _input_arrays: Sequence[Array] = ()
+    _output_arrays: Sequence[Array] = ()
+
+    @property
+    def label(self) -> str:
+        """A short name for pictures of the graph and for error messages."""
+        return type(self).__name__
+
+    # What a subclass defines
+
+    def check_type_forward(self, in_types: Any) -> None:
+        """Checks the inputs with `chainerlite.utils.type_check`."""
+
+    def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        """Returns the tuple of output arrays."""
+        on_host = get_array_module(*inputs) is np
+        return self.forward_cpu(inputs) if on_host else self.forward_gpu(inputs)
+
+    def forward_cpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        """`forward` for NumPy arrays alone."""
+        raise NotImplementedError(f"{self.label} defines neither forward nor forward_cpu")
+
+    def forward_gpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        """`forward` for CuPy arrays alone."""
+        raise NotImplementedError(f"{self.label} defines neither forward nor forward_gpu")
+
+    def backward(
+        self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
+    ) -> Sequence[Any]:
+        """Returns the gradients of the inputs asked for, or of all, as Variables or None."""
+        return (None,) * len(target_input_indexes)
+
+    def backward_accumulate(
+        self,
+        target_input_indexes: tuple[int, ...],
+        grad_outputs: tuple[Any, ...],
+        grad_inputs: tuple[Any, ...],
+    ) -> Sequence[Any]:
+        """Returns `backward`'s gradients added to ``grad_inputs``."""
+        gxs = self.backward(target_input_indexes, grad_outputs)
+        if not isinstance(gxs, tuple | list):
+            raise TypeError(f"{self.label}: backward must return a tuple, got {type(gxs).__name__}")
+        if len(gxs) == len(self.inputs):
+            gxs = [gxs[i] for i in target_input_indexes]
+        if len(gxs) != len(target_input_indexes):
+            raise ValueError(
+                f"{self.label}: backward must return a gradient for each of the "
+                f"{len(self.inputs)} inputs or the {len(target_input_indexes)} asked for, "
+                f"got {len(gxs)}"
+            )
+        return tuple(
+            gx if known is None else known if gx is None else gx + known
+            for gx, known in zip(gxs, grad_inputs, strict=True)
+        )
+
+    # What a subclass calls
+
+    def retain_inputs(self, indexes: Iterable[int]) -> None:
+        """In `forward`: keeps these inputs for `backward`."""
+        self._input_indexes = tuple(indexes)
+
+    def retain_outputs(self, indexes: Iterable[int]) -> None:
+        """In `forward`: keeps these outputs for `backward`."""
+        self._output_indexes = tuple(indexes)
+
+    def get_retained_inputs(self) -> tuple[Variable, ...]:
+        """In `backward`: returns the inputs that were kept."""
+        kept = zip(self._input_indexes, self._input_arrays, strict=True)
+        return tuple(self.inputs[i]._standing_for(array) for i, array in kept)
+
+    def get_retained_outputs(self) -> tuple[Variable, ...]:
+        """In `backward`: returns the outputs that were kept."""
+        kept = zip(self._output_indexes, self._output_arrays, strict=True)
+        return tuple(self._output_variable(i, array) for i, array in kept)
+
+    @property
+    def output_data(self) -> tuple[Array | None, ...]:
+        """Each output's array if it was kept, and None if not."""
+        kept = dict(zip(self._output_indexes, self._output_arrays, strict=True))
+        return tuple(map(kept.get, range(len(self.outputs))))
+
+    # Applying it
+
+    def apply(self, inputs: Iterable[Any]) -> tuple[Variable, ...]:
+        """Computes the outputs of Variables or arrays, and records the step in the graph."""
+        if isinstance(inputs, Variable) or is_array(inputs):
+            raise TypeError(f"{self.label}: apply takes a tuple of inputs, as in apply((x,))")
+        inputs = tuple(inputs)
+        arrays = tuple(map(as_array, inputs))
+        shared_array_module(self.label, arrays)
+        if _setting("type_check"):
+            type_check._run(self.label, self.check_type_forward, arrays)
+        self._input_indexes = self._output_indexes = ()
+        results = self._watched(lambda: self.forward(arrays), arrays)
+        if not isinstance(results, tuple | list) or not all(
+            result is None or is_array(result) or isinstance(result, np.generic)
+            for result in results
+        ):
+            raise TypeError(
+                f"{self.label}: forward must return a tuple of arrays, as in `return y,`, "
+                f"got {type(results).__name__}"
+            )
+        results = [np.asarray(y) if isinstance(y, np.generic) else y for y in results]
+        variables = [as_variable(x) for x in inputs]
+        requires_grad = any(x._requires_grad for x in variables)
+        outputs = tuple(Variable._wrap(y, requires_grad) for y in results)
+        if _setting("enable_backprop"):
+            self._record(variables, outputs)
+            self._input_arrays = list(map(arrays.__getitem__, self._input_indexes))
+            self._output_arrays = list(map(results.__getitem__, self._output_indexes))
+        return outputs
+
+    def _watched(self, forward: Callable[[], Any], arrays: Sequence[Array]) -> Any:
+        """Runs ``forward`` between the hooks, and in debug mode looks for NaN in the result."""
+        hooks = self._all_hooks()
+        for hook in hooks:
+            hook.forward_preprocess(self, tuple(arrays))
+        results = forward()
+        for hook in hooks:
+            hook.forward_postprocess(self, tuple(arrays))
+        if _setting("debug") and any(
+            map(has_nan, results if type(results) is tuple else [results])
+        ):
+            raise RuntimeError(f"{self.label}: the forward computation gave NaN")
+        return results
+
+    def _record(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
+        """Enters this application into the graph."""
+        if self.inputs is not None:
+            raise RuntimeError(
+                f"{self.label}: this node is already part of a graph; make a new one for each call"
+            )
+        rank = 0
+        nodes = []
+        for x in inputs:
+            node = x._node or x.node
+            nodes.append(node)
+            creator = node.creator_node
+            if creator is not None and creator.rank >= rank:
+                rank = creator.rank + 1
+        references = []
+        for y in outputs:
+            node = y._node = VariableNode(y, None)
+            node.creator_node = self
+            references.append(weakref.ref(node))
+        self.inputs = tuple(nodes)
+        self.outputs = tuple(references)
+        self.rank = rank
+        self._serial = next(_serial_numbers)
+
+    def unchain(self) -> None:
+        """Takes this application out of the graph."""
+        for reference in self.outputs or ():
+            if (node := reference()) is not None:
+                node.unchain()
+        self.inputs = self.outputs = None
+        self._input_arrays = self._output_arrays = ()
+
+    # The backward pass
+
+    def _gradients(self, gys: list[Any], wanted: Sequence[bool], recording: bool) -> Sequence[Any]:
+        """Returns a gradient or None for each input: Variables if ``recording``, else arrays."""
+        indexes = tuple(itertools.compress(range(len(wanted)), wanted))
+        grad_outputs = tuple(None if gy is None else as_variable(gy) for gy in gys)
+        found = self.backward_accumulate(indexes, grad_outputs, (None,) * len(indexes))
+        gxs: list[Any] = [None] * len(wanted)
+        for i, gx in zip(indexes, found, strict=True):
+            if gx is None:
+                continue
+            if not isinstance(gx, Variable):
+                raise TypeError(
+                    f"{self.label}: backward must return Variables or None, got "
+                    f"{type(gx).__name__} for input {i}"
+                )
+            if gx.shape != self.inputs[i].shape:
+                raise ValueError(
+                    f"{self.label}: backward must give input {i} a gradient of shape "
+                    f"{self.inputs[i].shape}, got {gx.shape}"
+                )
+            gxs[i] = gx if recording else gx._array
+        return gxs
+
+    def _kept_inputs(self) -> tuple[Array | None, ...]:
+        """Returns each input's array if it was kept, and None if not."""
+        kept = dict(zip(self._input_indexes, self._input_arrays, strict=True))
+        return tuple(map(kept.get, range(len(self.inputs))))
+
+    def _output_variable(self, index: int, array: Array) -> Variable:
+        """Returns a Variable for a kept output, with a new node if the old one has been freed."""
+        if (node := self.outputs[index]()) is not None:
+            return node._standing_for(array)
+        y = Variable._wrap(array, True)
+        y.creator_node = self
+        self.outputs = (*self.outputs[:index], weakref.ref(y.node), *self.outputs[index + 1 :])
+        return y
+
+    # Hooks
+
+    @property
+    def local_function_hooks(self) -> dict[str, FunctionHook]:
+        """The hooks that watch this function alone, by name."""
+        if self._hooks is None:
+            self._hooks = {}
+        return self._hooks
+
+    def add_hook(self, hook: FunctionHook, name: str | None = None) -> None:
+        """Makes ``hook`` watch this function."""
+        if not isinstance(hook, FunctionHook):
+            raise TypeError(f"add_hook: needs a FunctionHook, got {type(hook).__name__}")
+        name = hook.name if name is None else name
+        if name in self.local_function_hooks:
+            raise KeyError(f"{self.label} already has a hook named {name!r}")
+        self.local_function_hooks[name] = hook
+        hook.added(self)
+
+    def delete_hook(self, name: str) -> None:
+        """Takes the hook of this name off."""
+        if name not in self.local_function_hooks:
+            raise KeyError(f"{self.label} has no hook named {name!r}")
+        self.local_function_hooks.pop(name).deleted(self)
+
+    def _all_hooks(self) -> list[FunctionHook]:
+        return list({**active_hooks.get(), **(self._hooks or {})}.values())

@@ -1,0 +1,121 @@
+"""Parameter, a Variable that an optimizer updates and whose shape may come late."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from typing import Any, Self
+
+import numpy as np
+
+from chainerlite import initializers
+from chainerlite._autograd.variable import Variable
+from chainerlite.backend._arrays import Array, Shape, get_array_module, is_array
+from chainerlite.configuration import get_dtype
+
+
+class Parameter(Variable):
+    """A Variable that a link owns.
+
+    Args:
+        initializer: An initializer, a number or an array. An array with no ``shape`` becomes
+            the parameter's own.
+        shape: Leave it out to give it to `initialize` later.
+
+    Its gradient starts as NaN, so that a forgotten ``cleargrads()`` shows at once.
+    """
+
+    initializer: Any = None
+    update_rule: Any = None
+    _cleared = False  # cleargrad() was called, so a late initialize() must not fill in NaN
+
+    def __init__(
+        self,
+        initializer: Any = None,
+        shape: int | Shape | None = None,
+        name: str | None = None,
+        *,
+        layout: None = None,
+    ) -> None:
+        if layout is not None:
+            raise ValueError(f"Parameter: layout must be None, got {layout!r}")
+        super().__init__(name=name)
+        self._shared = _SharedArray(self)
+        if shape is None and is_array(initializer):
+            self.initializer = initializers.Constant(initializer, initializer.dtype)
+            self.array = initializer
+            return
+        self.initializer = initializers._get_initializer(
+            math.nan if initializer is None else initializer
+        )
+        if shape is not None:
+            self.initialize(shape)
+
+    def initialize(self, shape: int | Shape) -> None:
+        """Creates the array and fills it with the initializer."""
+        xp = get_array_module(self._array)
+        self.array = initializers.generate_array(self.initializer, shape, xp)
+        if self._cleared:
+            self._grad = None
+        else:
+            self._grad = xp.full(self.shape, math.nan if self.dtype.kind == "f" else 0, self.dtype)
+
+    @property
+    def is_initialized(self) -> bool:
+        return self._array is not None
+
+    @property
+    def dtype(self) -> np.dtype:
+        if self._array is None:
+            return get_dtype(getattr(self.initializer, "dtype", None))
+        return self._array.dtype
+
+    def cleargrad(self) -> None:
+        self._grad = None
+        if self._array is None:
+            self._cleared = True
+
+    def zerograd(self) -> None:
+        self.cleargrad()
+        super().zerograd()
+
+    def addgrad(self, var: Variable) -> None:
+        if self._array is None and var._grad is not None:
+            self.initialize(var.shape)
+        super().addgrad(var)
+
+    def update(self) -> None:
+        """Takes one step with the update rule that an optimizer gave it, if any."""
+        if self.update_rule is not None:
+            self.update_rule.update(self)
+
+    def _set_array(self, array: Array | None) -> None:
+        for holder in self._shared.holders():
+            Variable._set_array(holder, array)
+
+    def __copy__(self) -> Self:
+        """Returns a parameter that has the same array, now and after either is assigned to."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__getstate__())
+        self._shared.join(twin)
+        return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._shared.join(self)
+
+
+class _SharedArray:
+    """The parameters that hold one array: the original, and those of ``link.copy("share")``."""
+
+    def __init__(self, *holders: Parameter) -> None:
+        self._holders = [weakref.ref(holder) for holder in holders]
+
+    def holders(self) -> list[Parameter]:
+        return [holder for ref in self._holders if (holder := ref()) is not None]
+
+    def join(self, holder: Parameter) -> None:
+        self._holders = [*map(weakref.ref, self.holders()), weakref.ref(holder)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SharedArray, ()  # each copied parameter joins the copy by itself

@@ -1,0 +1,95 @@
+"""The ops that give the same values another shape or dtype."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd.op import Op, Operand, operands
+from chainerlite._autograd.variable import Variable, as_variable
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite.backend._checks import describe, invalid, normalize_axes
+
+
+class Rearrangement(Op):
+    """An op that takes any dtype, and whose public function has checked the rest."""
+
+    check: Callable[..., None] = Op.accept
+
+
+def as_shape(call: str, shape: Any) -> Shape:
+    sizes = tuple(shape) if np.iterable(shape) else (shape,)
+    if not all(isinstance(size, int | np.integer) for size in sizes):
+        raise TypeError(f"{call}: shape must be made of integers, got {shape!r}")
+    return tuple(map(int, sizes))
+
+
+class Reshape(Rearrangement):
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x.reshape(self.shape)
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy.reshape(self.inputs[0].shape)
+
+
+def reshape(x: Operand, shape: Any) -> Variable:
+    """Gives ``x`` another shape. One size may be -1, for whatever is left."""
+    (array,) = operands("reshape", x)
+    shape = as_shape("reshape", shape)
+    if shape == array.shape:
+        return as_variable(x)
+    sizes = [size for size in shape if size >= 0]
+    known, free = math.prod(sizes), len(shape) - len(sizes)
+    if not (known == array.size if free == 0 else free == 1 and known and not array.size % known):
+        raise invalid("reshape", f"x with as many elements as shape {shape}", describe(x=array))
+    return Reshape(shape)(x)
+
+
+class Transpose(Rearrangement):
+    def __init__(self, axes: Sequence[int]) -> None:
+        self.axes = tuple(axes)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x.transpose(self.axes)
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy.transpose(sorted(range(gy.ndim), key=self.axes.__getitem__))
+
+
+def transpose(x: Operand, axes: Any = None) -> Variable:
+    """Puts the axes of ``x`` in the given order, or reverses them."""
+    (array,) = operands("transpose", x)
+    if axes is None:
+        return Transpose(range(array.ndim)[::-1])(x)
+    order = normalize_axes("transpose", as_shape("transpose", axes), array.ndim)
+    if len(order) != array.ndim:
+        raise ValueError(f"transpose: needs all {array.ndim} axes of x, got {axes}")
+    return Transpose(order)(x)
+
+
+def swap_last_axes(x: Operand) -> Operand:
+    *leading, rows, columns = range(x.ndim)
+    return Transpose((*leading, columns, rows)).on(x)
+
+
+class Cast(Rearrangement):
+    def __init__(self, dtype: np.dtype) -> None:
+        self.dtype = dtype
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.asarray(x).astype(self.dtype)
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy if self.dtype.kind == "f" else None
+
+
+def cast(x: Operand, typ: Any) -> Variable:
+    """Converts ``x`` to another dtype. Gradients flow between floating-point types."""
+    (array,) = operands("cast", x)
+    return as_variable(x) if array.dtype == typ else Cast(np.dtype(typ))(x)

@@ -1,0 +1,124 @@
+"""Summing and broadcasting, each the gradient of the other."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from chainerlite._autograd.op import Op, Operand, operands
+from chainerlite._autograd.shaping import Rearrangement, as_shape, reshape
+from chainerlite._autograd.variable import Variable, as_variable
+from chainerlite._kernels import products
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+
+
+def _broadcasts(shape: Shape, to: Shape) -> bool:
+    pairs = zip(shape[::-1], to[::-1], strict=False)
+    return len(shape) <= len(to) and all(n >= 0 for n in to) and all(m in (1, n) for m, n in pairs)
+
+
+class Reduction(Op):
+    """An op that removes some axes of its input, or with ``keepdims`` leaves them at size 1."""
+
+    def __init__(self, axis: Any = None, keepdims: bool = False) -> None:
+        self.axis = axis
+        self.keepdims = keepdims
+
+    def check(self, x: Array) -> None:
+        expect_floats(self.name, x=x)
+        self.axis = normalize_axes(self.name, self.axis, x.ndim)
+
+    def unreduced(self, y: Operand) -> Operand:
+        """Returns ``y`` or its gradient in a shape that broadcasts against the input."""
+        shape = self.inputs[0].shape
+        return y.reshape(tuple([1 if i in self.axis else n for i, n in enumerate(shape)]))
+
+
+class Sum(Reduction):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return products.sum_over(x, self.axis, self.keepdims)
+
+    def vjp(self, gy: Operand) -> Any:
+        return BroadcastTo(self.inputs[0].shape).on(self.unreduced(gy))
+
+
+def sum(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
+    """Adds up the elements along one axis, several, or all."""
+    return Sum(axis, keepdims)(x)
+
+
+class Mean(Reduction):
+    """Not a sum and a division, because a float16 sum overflows long before its mean does."""
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x.mean(self.axis, keepdims=self.keepdims)
+
+    def vjp(self, gy: Operand) -> Any:
+        shape = self.inputs[0].shape
+        count = math.prod([shape[i] for i in self.axis])
+        return BroadcastTo(shape).on(self.unreduced(gy) * (1 / max(count, 1)))
+
+
+def average(
+    x: Operand, axis: Any = None, weights: Operand | None = None, keepdims: bool = False
+) -> Variable:
+    """Returns the mean along one axis, several, or all.
+
+    ``weights`` has one value for each position along a single ``axis``, or the shape of ``x``
+    if there is no axis.
+    """
+    if weights is None:
+        return Mean(axis, keepdims)(x)
+    array, weight_array = operands("mean", x, weights)
+    expect_floats("mean", x=array, weights=weight_array)
+    axes = normalize_axes("mean", axis, array.ndim)
+    needed = tuple(array.shape[i] for i in axes)
+    if weights.shape != needed:
+        raise invalid("mean", f"weights of shape {needed}", describe(x=array, weights=weight_array))
+    if axis is not None and len(axes) > 1:
+        raise ValueError(f"mean: weights need one axis or none, got axis {axis}")
+    aligned = reshape(weights, [n if i in axes else 1 for i, n in enumerate(array.shape)])
+    return sum(aligned * x, axis, keepdims) / sum(weights)
+
+
+class BroadcastTo(Rearrangement):
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.broadcast_to(x, self.shape)
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy  # the backward pass sums every gradient down to the shape of its input
+
+
+def broadcast_to(x: Operand, shape: Any) -> Variable:
+    """Repeats ``x`` along new leading axes and along those of size 1, without copying."""
+    (array,) = operands("broadcast_to", x)
+    shape = as_shape("broadcast_to", shape)
+    if not _broadcasts(array.shape, shape):
+        raise invalid("broadcast_to", f"x that broadcasts to {shape}", describe(x=array))
+    return as_variable(x) if array.shape == shape else BroadcastTo(shape)(x)
+
+
+class SumTo(Op):
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        aligned = (1,) * (x.ndim - len(self.shape)) + self.shape
+        axes = tuple([i for i, n in enumerate(aligned) if n == 1])
+        return products.sum_over(x, axes, True).reshape(self.shape)
+
+    def vjp(self, gy: Operand) -> Any:
+        return BroadcastTo(self.inputs[0].shape).on(gy)
+
+
+def sum_to(x: Operand, shape: Any) -> Variable:
+    """Undoes broadcasting: sums ``x`` down to ``shape``."""
+    (array,) = operands("sum_to", x)
+    shape = as_shape("sum_to", shape)
+    if not _broadcasts(shape, array.shape):
+        raise invalid("sum_to", f"x to which {shape} broadcasts", describe(x=array))
+    return as_variable(x) if array.shape == shape else SumTo(shape)(x)

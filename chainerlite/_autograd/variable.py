@@ -1,0 +1,445 @@
+"""Variable, an array with a history, and VariableNode, its place in the graph."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+
+from chainerlite.backend._arrays import (
+    Array,
+    ArrayModule,
+    Shape,
+    copyto,
+    get_array_module,
+    is_array,
+    to_host,
+)
+
+if TYPE_CHECKING:
+    from chainerlite._autograd.function_node import FunctionNode
+
+
+class VariableNode:
+    """A Variable's place in the graph.
+
+    The graph holds nodes and not Variables, so an array is freed as soon as neither the user
+    nor a gradient needs it.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "_variable",
+        "creator_node",
+        "dtype",
+        "name",
+        "requires_grad",
+        "shape",
+    )
+
+    _variable: Callable[[], Variable | None]
+    creator_node: FunctionNode | None
+
+    def __init__(self, variable: Variable, name: str | None) -> None:
+        self._variable = weakref.ref(variable)
+        self.creator_node = None
+        self.name = name
+        self.requires_grad = variable._requires_grad
+        array = variable._array
+        self.shape: Any = None if array is None else array.shape
+        self.dtype: Any = None if array is None else array.dtype
+
+    @property
+    def creator(self) -> Any:
+        """The function that made the variable: the old-style `Function`, if it was one."""
+        return getattr(self.creator_node, "_function", self.creator_node)
+
+    @property
+    def rank(self) -> int:
+        """The length of the longest chain of functions that leads here."""
+        return 0 if self.creator_node is None else self.creator_node.rank + 1
+
+    @property
+    def label(self) -> str:
+        """Text for a picture of the graph."""
+        return f"{self.shape}, {self.dtype}" if self.shape else str(self.dtype)
+
+    @property
+    def data(self) -> Array | None:
+        """The variable's array, or None if the variable is gone."""
+        return getattr(self._variable(), "array", None)
+
+    @property
+    def grad(self) -> Array | None:
+        """The variable's gradient, or None if the variable is gone."""
+        return getattr(self._variable(), "grad", None)
+
+    def get_variable_or_none(self) -> Variable | None:
+        """Returns the variable if it is still alive."""
+        return self._variable()
+
+    def unchain(self) -> None:
+        """Forgets the function that made the variable."""
+        self.creator_node = None
+
+    def _standing_for(self, array: Array) -> Variable:
+        """Returns a Variable of ``array`` whose gradient flows to this node."""
+        variable = Variable._wrap(array, self.requires_grad)
+        variable._node = self
+        return variable
+
+
+def _refusing(what: str) -> Any:
+    def method(self: Variable, *other: object) -> NoReturn:
+        raise TypeError(f"a Variable does not support {what}; use its .array")
+
+    return method
+
+
+class Variable:
+    """An array that remembers how it was computed, so that gradients can flow back.
+
+    >>> x = Variable(np.array([3.0], np.float32))
+    >>> y = x * x + 1
+    >>> y.backward()
+    >>> x.grad
+    array([6.], dtype=float32)
+    """
+
+    # Defaults live on the class, so an op's result is made with three assignments.
+    _array: Array = None
+    _node: VariableNode | None = None
+    _grad: Any = None  # an array, or a Variable once someone has asked for one
+    _name: str | None = None
+    _requires_grad = True
+    _loss_scale: float | None = None
+
+    __array_priority__ = 200  # array * variable is ours to compute, not NumPy's
+
+    def __init__(
+        self,
+        data: Array | None = None,
+        *,
+        name: str | None = None,
+        grad: Array | None = None,
+        requires_grad: bool = True,
+    ) -> None:
+        _check_array("Variable", data)
+        self._array = data
+        self._requires_grad = requires_grad
+        if name is not None:
+            self._name = name
+        if grad is not None:
+            self.grad = grad
+
+    @staticmethod
+    def _wrap(array: Array, requires_grad: bool) -> Variable:
+        """The constructor without its checks, for arrays that we made ourselves."""
+        variable = object.__new__(Variable)
+        variable._array = array
+        variable._requires_grad = requires_grad
+        return variable
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and pickles hold the values and leave the graph behind."""
+        return {**self.__dict__, "_node": None, "_grad": self.grad}
+
+    # The array
+
+    def _set_array(self, array: Array | None) -> None:
+        _check_array("Variable.array", array)
+        self._array = array
+        if self._node is not None and array is not None:
+            self._node.shape, self._node.dtype = array.shape, array.dtype
+
+    array: Any = property(attrgetter("_array"), lambda self, array: self._set_array(array))
+    data = array
+
+    @property
+    def shape(self) -> Shape:
+        return self._array.shape
+
+    @property
+    def ndim(self) -> int:
+        return self._array.ndim
+
+    @property
+    def size(self) -> int:
+        return self._array.size
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._array.dtype
+
+    @property
+    def xp(self) -> ArrayModule:
+        """The module of the array: ``numpy`` or ``cupy``."""
+        return get_array_module(self._array)
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def item(self) -> Any:
+        """Returns the only element as a Python number."""
+        return self._array.item()
+
+    def copydata(self, var: Variable) -> None:
+        """Copies the values of ``var`` into this variable's array."""
+        if var._array is None:
+            return
+        if self._array is None:
+            self.array = var._array.copy()
+        elif self.shape != var.shape:
+            raise ValueError(f"copydata: needs shape {self.shape}, got {var.shape}")
+        else:
+            copyto(self._array, var._array)
+
+    # The gradient
+
+    @property
+    def grad(self) -> Array | None:
+        """The gradient as an array. `backward` adds to it."""
+        return as_array(self._grad)
+
+    @grad.setter
+    def grad(self, grad: Array | None) -> None:
+        _check_array("Variable.grad", grad)
+        self._check_grad(grad)
+        self._grad = grad
+
+    @property
+    def grad_var(self) -> Variable | None:
+        """The gradient as a Variable, with a graph after ``enable_double_backprop``."""
+        if self._grad is not None and not isinstance(self._grad, Variable):
+            self._grad = Variable(self._grad)
+        return self._grad
+
+    @grad_var.setter
+    def grad_var(self, grad: Variable | None) -> None:
+        self._check_grad(grad)
+        self._grad = grad
+
+    def _check_grad(self, grad: Any) -> None:
+        if grad is None or self._array is None:
+            return
+        if grad.dtype != self.dtype:
+            raise TypeError(f"Variable.grad: needs dtype {self.dtype}, got {grad.dtype}")
+        if grad.shape != self.shape:
+            raise ValueError(f"Variable.grad: needs shape {self.shape}, got {grad.shape}")
+
+    @property
+    def requires_grad(self) -> bool:
+        return self._requires_grad
+
+    def cleargrad(self) -> None:
+        """Drops the gradient."""
+        self._grad = None
+
+    def zerograd(self) -> None:
+        """Sets the gradient to zeros. `cleargrad` is faster."""
+        if self._array is not None:
+            self._grad = self.xp.zeros(self.shape, self.dtype)
+
+    def addgrad(self, var: Variable) -> None:
+        """Adds the gradient of ``var`` to this variable's."""
+        if var._grad is None:
+            return
+        self._check_grad(var._grad)
+        self._grad = var._grad * 1 if self._grad is None else self._grad + var._grad
+        if not isinstance(self._grad, Variable):
+            self._grad = self.xp.asarray(self._grad, self.dtype)
+
+    def backward(
+        self,
+        retain_grad: bool = False,
+        enable_double_backprop: bool = False,
+        loss_scale: float | None = None,
+    ) -> None:
+        """Adds the gradient of this variable to ``grad`` of the variables it was computed from.
+
+        It starts from ``self.grad``, which a variable of one element may leave unset for 1.
+
+        Args:
+            retain_grad: Keep the gradients of intermediate variables too.
+            enable_double_backprop: Record the pass, so that ``grad_var`` can be differentiated.
+            loss_scale: Start from this value in place of 1. Optimizers divide it out again.
+        """
+        backprop.backward_from(self, retain_grad, enable_double_backprop, loss_scale)
+
+    # The graph
+
+    @property
+    def node(self) -> VariableNode:
+        if self._node is None:
+            self._node = VariableNode(self, self._name)
+        return self._node
+
+    @property
+    def name(self) -> str | None:
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._name = name
+        if self._node is not None:
+            self._node.name = name
+
+    @property
+    def creator(self) -> Any:
+        """The function that made this variable, or None."""
+        return self.node.creator
+
+    @creator.setter
+    def creator(self, function: Any) -> None:
+        self.node.creator_node = getattr(function, "node", function)
+
+    @property
+    def creator_node(self) -> FunctionNode | None:
+        """As `creator`, but for an old-style `Function` it is the node that wraps it."""
+        return self.node.creator_node
+
+    @creator_node.setter
+    def creator_node(self, function: FunctionNode | None) -> None:
+        self.node.creator_node = function
+
+    def set_creator(self, gen_func: Any) -> None:
+        self.creator = gen_func
+
+    def set_creator_node(self, fnode: FunctionNode) -> None:
+        self.creator_node = fnode
+
+    @property
+    def rank(self) -> int:
+        return self.node.rank
+
+    @property
+    def label(self) -> str:
+        return self.node.label
+
+    def unchain(self) -> None:
+        """Forgets the function that made this variable, so that gradients stop here."""
+        self.node.unchain()
+
+    def unchain_backward(self) -> None:
+        """Cuts every link of the graph behind this variable, as truncated BPTT needs."""
+        functions = [self.creator_node]
+        while functions:
+            function = functions.pop()
+            if function is not None and function.inputs is not None:
+                functions += [node.creator_node for node in function.inputs]
+                function.unchain()
+
+    # Operators and methods that are ops
+
+    def __add__(self, other: Any) -> Variable:
+        return arithmetic.Add()(self, arithmetic.operand("+", other, self))
+
+    def __radd__(self, other: Any) -> Variable:
+        return arithmetic.Add()(arithmetic.operand("+", other, self), self)
+
+    def __sub__(self, other: Any) -> Variable:
+        return arithmetic.Sub()(self, arithmetic.operand("-", other, self))
+
+    def __rsub__(self, other: Any) -> Variable:
+        return arithmetic.Sub()(arithmetic.operand("-", other, self), self)
+
+    def __mul__(self, other: Any) -> Variable:
+        return arithmetic.multiply(self, other)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Variable:
+        return arithmetic.divide(self, other)
+
+    def __rtruediv__(self, other: Any) -> Variable:
+        return arithmetic.Div()(arithmetic.operand("/", other, self), self)
+
+    def __floordiv__(self, other: Any) -> Variable:
+        return arithmetic.Floor()(self / other)
+
+    def __rfloordiv__(self, other: Any) -> Variable:
+        return arithmetic.Floor()(other / self)
+
+    def __pow__(self, other: Any) -> Variable:
+        return arithmetic.power(self, other)
+
+    def __rpow__(self, other: Any) -> Variable:
+        return arithmetic.Pow()(arithmetic.operand("**", other, self), self)
+
+    def __matmul__(self, other: Any) -> Variable:
+        return arithmetic.matmul(self, arithmetic.operand("@", other, self))
+
+    def __rmatmul__(self, other: Any) -> Variable:
+        return arithmetic.matmul(arithmetic.operand("@", other, self), self)
+
+    def __neg__(self) -> Variable:
+        return arithmetic.Neg()(self)
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __abs__(self) -> Variable:
+        return arithmetic.Absolute()(self)
+
+    def __getitem__(self, slices: Any) -> Variable:
+        return indexing.get_item(self, slices)
+
+    def __iter__(self) -> Iterator[Variable]:
+        return iter(indexing.separate(self))
+
+    def reshape(self, *shape: Any) -> Variable:
+        """`F.reshape`, with the sizes as separate arguments or as one tuple."""
+        return shaping.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Variable:
+        """`F.transpose`, with the axes as separate arguments or as one tuple."""
+        return shaping.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    @property
+    def T(self) -> Variable:
+        return shaping.transpose(self)
+
+    def mean(self, axis: Any = None, *, weights: Any = None, keepdims: bool = False) -> Variable:
+        """`F.mean` of this variable."""
+        return summation.average(self, axis, weights, keepdims)
+
+    # Elementwise or by identity? Either answer would surprise someone without a word.
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refusing("comparison")
+    __bool__ = _refusing("being tested for truth")
+
+    def __repr__(self) -> str:
+        return self._format(", ")
+
+    def __str__(self) -> str:
+        return self._format(" ")
+
+    def _format(self, separator: str) -> str:
+        prefix = f"variable {self._name}(" if self._name else "variable("
+        if self._array is None:
+            return f"{prefix}None)"
+        text = np.array2string(to_host(self._array), separator=separator, prefix=prefix)
+        shape = f", shape={self.shape}" if self.size == 0 and self.ndim > 1 else ""
+        return f"{prefix}{text}{shape})"
+
+
+def _check_array(call: str, value: object) -> None:
+    if value is not None and not is_array(value):
+        cure = "its .array" if isinstance(value, Variable) else "numpy.asarray(value, 'float32')"
+        raise TypeError(f"{call}: needs an array or None, got {type(value).__name__}; pass {cure}")
+
+
+def as_array(obj: Any) -> Any:
+    """Returns the array of a Variable, and anything else as it is."""
+    return obj._array if isinstance(obj, Variable) else obj
+
+
+def as_variable(obj: Any) -> Variable:
+    """Returns a Variable as it is, and wraps an array as a constant."""
+    return obj if isinstance(obj, Variable) else Variable(obj, requires_grad=False)
+
+
+# These modules build Variables, so they can load only once the class exists.
+from chainerlite._autograd import arithmetic, backprop, indexing, shaping, summation  # noqa: E402

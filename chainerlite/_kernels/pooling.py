@@ -1,0 +1,86 @@
+"""Max and average pooling in any number of dimensions, on (batch, channel, *space) arrays.
+
+A pick says which element of its window a maximum was, counted in C order.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from chainerlite._kernels import native
+from chainerlite._kernels.products import widened
+from chainerlite._kernels.windows import (
+    Window,
+    channels_first,
+    channels_last,
+    corners,
+    offsets,
+    taps,
+)
+from chainerlite.backend._arrays import Array, get_array_module
+
+
+@functools.lru_cache(maxsize=128)
+def _tables(window: Window, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    shape = (*window.padded_size, channels)
+    return offsets(shape, corners(window)), offsets(shape, taps(window))
+
+
+def _flat_windows(padded: Array, window: Window) -> Array:
+    shape = (len(padded), *window.out_size, math.prod(window.ksize), padded.shape[-1])
+    return window.views(padded).reshape(shape)
+
+
+def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
+    """Returns the maximum of each window, and its int32 pick. The first NaN or tie wins."""
+    padded = window.padded(channels_last(x), -math.inf)
+    if native.takes(padded):
+        batch, channels = x.shape[:2]
+        y = native.empty((batch, *window.out_size, channels))
+        picks = np.empty(y.shape, np.int32)
+        native.library.max_pool(padded, batch, *_tables(window, channels), channels, y, picks)
+    else:
+        windows = _flat_windows(padded, window)
+        y, picks = windows.max(-2), windows.argmax(-2).astype(np.int32)
+    return channels_first(y), channels_first(picks)
+
+
+def take_picks(x: Array, picks: Array, window: Window) -> Array:
+    """Returns the picked element of each window, and 0 for a pick in the padding."""
+    windows = _flat_windows(window.padded(channels_last(x), 0), window)
+    taken = get_array_module(x).take_along_axis(windows, channels_last(picks)[..., None, :], -2)
+    return channels_first(taken[..., 0, :])
+
+
+def put_picks(gy: Array, picks: Array, window: Window) -> Array:
+    """The transpose of `take_picks`: adds each value to the element that was picked."""
+    xp, (batch, channels) = get_array_module(gy), gy.shape[:2]
+    gy, picks = channels_last(gy), channels_last(picks)
+    if native.takes(gy):
+        gx = native.empty((batch, *window.padded_size, channels))
+        gy, picks = np.ascontiguousarray(gy), np.ascontiguousarray(picks)
+        native.library.put_picks(gx, batch, *_tables(window, channels), channels, gy, picks)
+        return channels_first(window.interior(gx))
+    chosen = picks[..., None, :] == xp.arange(math.prod(window.ksize), dtype=np.int32)[:, None]
+    windows = xp.where(chosen, gy[..., None, :], xp.zeros((), gy.dtype))
+    shape = (*gy.shape[:-1], *window.ksize, channels)
+    return channels_first(window.overlap_add(windows.reshape(shape)))
+
+
+def average_pool(x: Array, window: Window) -> Array:
+    """Returns the mean of each window. Padding counts as zeros."""
+    windows = window.views(window.padded(channels_last(widened(x)), 0))
+    y = windows.sum(tuple(range(x.ndim - 1, windows.ndim - 1))) / math.prod(window.ksize)
+    return channels_first(y).astype(x.dtype, copy=False)
+
+
+def average_spread(gy: Array, window: Window) -> Array:
+    """The transpose of `average_pool`: shares each value evenly over its window."""
+    share = channels_last(widened(gy)) / math.prod(window.ksize)
+    *leading, channels = share.shape
+    share = share.reshape(*leading, *(1,) * len(window.ksize), channels)
+    windows = get_array_module(gy).broadcast_to(share, (*leading, *window.ksize, channels))
+    return channels_first(window.overlap_add(windows)).astype(gy.dtype, copy=False)

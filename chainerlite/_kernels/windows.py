@@ -1,0 +1,106 @@
+"""The geometry that convolution and pooling share: a window that slides over a padded image."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chainerlite.backend._arrays import Array, Shape, get_array_module
+
+
+def get_conv_outsize(size: int, k: int, s: int, p: int, cover_all: bool = False, d: int = 1) -> int:
+    """Returns how many places a window of ``k`` taps, ``d`` apart, takes at stride ``s``.
+
+    The input is padded by ``p`` on both sides. With ``cover_all``, a last window that sticks
+    out is counted too.
+    """
+    room = size + 2 * p - (k - 1) * d - 1
+    return (room + s - 1 if cover_all else room) // s + 1
+
+
+class Window(NamedTuple):
+    """How a window slides. Every field has one entry for each spatial axis."""
+
+    size: Shape  # of the input
+    out_size: Shape
+    ksize: Shape
+    stride: Shape
+    pad: Shape  # in front; the far side gets whatever the last window needs
+    dilate: Shape
+
+    @property
+    def padded_size(self) -> Shape:
+        return tuple(
+            max(p + size, (out - 1) * s + (k - 1) * d + 1)
+            for size, out, k, s, p, d in zip(*self, strict=True)
+        )
+
+    def padded(self, x: Array, fill: float) -> Array:
+        """Returns channels-last ``x`` inside a border of ``fill``, C-contiguous."""
+        xp = get_array_module(x)
+        if self.padded_size == self.size:
+            return xp.ascontiguousarray(x)
+        padded = xp.full((len(x), *self.padded_size, x.shape[-1]), fill, x.dtype)
+        self.interior(padded)[...] = x
+        return padded
+
+    def interior(self, padded: Array) -> Array:
+        inside = [slice(p, p + size) for p, size in zip(self.pad, self.size, strict=True)]
+        return padded[(slice(None), *inside)]
+
+    def views(self, padded: Array) -> Array:
+        """Returns every window of a padded image, as (batch, *out_size, *ksize, channel)."""
+        batch, *space, channel = padded.strides
+        return get_array_module(padded).lib.stride_tricks.as_strided(
+            padded,
+            (len(padded), *self.out_size, *self.ksize, padded.shape[-1]),
+            (batch, *_times(space, self.stride), *_times(space, self.dilate), channel),
+        )
+
+    def overlap_add(self, windows: Array) -> Array:
+        """The transpose of `views`: adds each window back at its place, and drops the padding."""
+        shape = (len(windows), *self.padded_size, windows.shape[-1])
+        padded = get_array_module(windows).zeros(shape, windows.dtype)
+        target = self.views(padded)
+        sliding = zip(self.out_size, self.ksize, self.stride, self.dilate, strict=True)
+        if all(out == 1 or (k - 1) * d < s for out, k, s, d in sliding):  # none overlap
+            target[...] = windows
+        else:
+            for tap in itertools.product(*map(range, self.ksize)):
+                index = (..., *tap, slice(None))
+                target[index] += windows[index]
+        return self.interior(padded)
+
+
+def _times(a: Iterable[int], b: Iterable[int]) -> list[int]:
+    return [m * n for m, n in zip(a, b, strict=True)]
+
+
+def channels_last(x: Array) -> Array:
+    return x.transpose(0, *range(2, x.ndim), 1)
+
+
+def channels_first(x: Array) -> Array:
+    return x.transpose(0, x.ndim - 1, *range(1, x.ndim - 1))
+
+
+def offsets(shape: Shape, indexes: Sequence[Iterable[int]]) -> np.ndarray:
+    """Returns where each combination of indexes on the leading axes lies in a C array."""
+    table = np.zeros((), np.int64)
+    for size, along in zip(shape, indexes, strict=False):
+        table = np.add.outer(table * size, np.fromiter(along, np.int64))
+    return table.ravel() * math.prod(shape[len(indexes) :])
+
+
+def corners(window: Window) -> list[range]:
+    """Returns where the windows start in the padded image, along each axis."""
+    return [range(0, n * s, s) for n, s in zip(window.out_size, window.stride, strict=True)]
+
+
+def taps(window: Window) -> list[range]:
+    """Returns where a window's elements lie, counted from its corner, along each axis."""
+    return [range(0, k * d, d) for k, d in zip(window.ksize, window.dilate, strict=True)]

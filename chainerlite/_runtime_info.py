@@ -1,0 +1,29 @@
+"""Says what is installed and which kernels are in use, for bug reports."""
+
+from __future__ import annotations
+
+import platform
+from typing import TextIO
+
+import numpy as np
+
+from chainerlite._kernels import native
+from chainerlite._version import __version__
+
+
+def print_runtime_info(out: TextIO | None = None) -> None:
+    """Prints the versions, and whether the C kernels are in use."""
+    if native.library is not None:
+        kernels = f"C ({native.selected})"
+    elif len(native.available()) > 1:
+        kernels = "NumPy (CHAINERLITE_KERNELS turns the C kernels off)"
+    else:
+        kernels = "NumPy (the C kernels were not built; reinstall with GCC or Clang at hand)"
+    print(
+        f"chainerlite: {__version__}",
+        f"Python: {platform.python_version()} on {platform.system()} {platform.machine()}",
+        f"NumPy: {np.__version__}",
+        f"Kernels: {kernels}",
+        sep="\n",
+        file=out,
+    )

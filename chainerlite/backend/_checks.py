@@ -1,0 +1,98 @@
+"""The errors that built-in ops raise: each names the call, what it needed and what it got."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite.backend._arrays import Array
+
+
+class InvalidType(Exception):
+    """An input has the wrong shape or dtype."""
+
+    def __init__(self, expect: str, actual: str, msg: str | None = None) -> None:
+        super().__init__(msg or f"needs {expect}, got {actual}")
+        self.expect = expect
+        self.actual = actual
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InvalidType, (self.expect, self.actual, str(self))
+
+
+def invalid(call: str, needs: str, got: str, cure: str = "") -> InvalidType:
+    return InvalidType(needs, got, f"{call}: needs {needs}, got {got}" + (cure and f"; {cure}"))
+
+
+def describe(**arrays: Array) -> str:
+    """Returns text such as ``x float32 (3, 4) and t int32 (3,)``."""
+    return " and ".join(f"{k} {a.dtype} {a.shape}" for k, a in arrays.items() if a is not None)
+
+
+def expect_floats(call: str, **arrays: Array) -> None:
+    """Checks that the arrays have one floating-point dtype. None stands for one left out."""
+    dtype = None
+    for array in arrays.values():
+        if array is None:
+            continue
+        if array.dtype.kind != "f":
+            cure = "convert with astype(numpy.float32)"
+            raise invalid(call, "floating-point input", describe(**arrays), cure)
+        if dtype is not None and array.dtype != dtype:
+            cure = "convert with astype or F.cast (models are float32 by default)"
+            raise invalid(call, "inputs of one dtype", describe(**arrays), cure)
+        dtype = array.dtype
+
+
+def expect_labels(call: str, t: Array) -> None:
+    if t.dtype.kind not in "iu":
+        raise invalid(call, "integer labels", describe(t=t), "convert with astype(numpy.int32)")
+
+
+def expect_same_shape(call: str, **arrays: Array) -> None:
+    if len({array.shape for array in arrays.values()}) > 1:
+        raise invalid(call, "inputs of one shape", describe(**arrays))
+
+
+def expect_broadcastable(call: str, **arrays: Array) -> None:
+    try:
+        np.broadcast_shapes(*[array.shape for array in arrays.values()])
+    except ValueError:
+        raise invalid(call, "shapes that broadcast together", describe(**arrays)) from None
+
+
+def normalize_axis(call: str, axis: int, ndim: int) -> int:
+    """Returns the axis counted from the front."""
+    if not isinstance(axis, int | np.integer):
+        raise TypeError(f"{call}: axis must be an integer, got {axis!r}")
+    if not -ndim <= axis < ndim:
+        raise invalid(call, f"an axis of a {ndim}-dimensional array", f"axis {axis}")
+    return int(axis) % ndim
+
+
+def normalize_axes(call: str, axis: int | Sequence[int] | None, ndim: int) -> tuple[int, ...]:
+    """Returns one axis, several or (for None) all of them as a tuple, counted from the front."""
+    if axis is None:
+        return tuple(range(ndim))
+    given = axis if isinstance(axis, Sequence) else (axis,)
+    axes = tuple([normalize_axis(call, each, ndim) for each in given])
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"{call}: needs each axis once, got {axis}")
+    return axes
+
+
+def per_axis(call: str, name: str, value: Any, ndim: int, least: int) -> tuple[int, ...]:
+    """Returns a size such as ``stride``, given once or for each spatial axis, as a tuple."""
+    try:
+        given = value if hasattr(value, "__len__") else (value,) * ndim
+        sizes = tuple(map(operator.index, given))
+    except TypeError:
+        raise TypeError(f"{call}: {name} must be an integer or {ndim}, got {value!r}") from None
+    if len(sizes) != ndim or min(sizes) < least:
+        raise ValueError(
+            f"{call}: {name} must be 1 or {ndim} integers of at least {least}, got {value!r}"
+        )
+    return sizes

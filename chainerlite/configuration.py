@@ -1,0 +1,149 @@
+"""Settings such as ``train``, looked up in the scope, then the thread, then the process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from types import MappingProxyType
+from typing import Any, TextIO
+
+import numpy as np
+
+__all__ = ["config", "get_dtype", "global_config", "is_debug", "set_debug", "using_config"]
+
+
+def _dtype_from_environment() -> np.dtype:
+    name = os.environ.get("CHAINER_DTYPE", "float32")
+    if name not in ("float16", "float32", "float64"):
+        raise TypeError(f"CHAINER_DTYPE must be float16, float32 or float64, got {name!r}")
+    return np.dtype(name)
+
+
+_process: dict[str, Any] = {
+    "debug": os.environ.get("CHAINER_DEBUG", "0") != "0",
+    "dtype": _dtype_from_environment(),
+    "enable_backprop": True,
+    "in_recomputing": False,
+    "keep_graph_on_report": os.environ.get("CHAINER_KEEP_GRAPH_ON_REPORT", "0") != "0",
+    "train": True,
+    "type_check": os.environ.get("CHAINER_TYPE_CHECK", "1") != "0",
+    # Switches for back ends that are absent. Scripts set them, and nothing reads them.
+    "autotune": False,
+    "compute_mode": None,
+    "cudnn_deterministic": False,
+    "cudnn_fast_batch_normalization": False,
+    "lazy_grad_sum": False,
+    "use_cudnn": "auto",
+    "use_cudnn_tensor_core": "auto",
+    "use_ideep": "never",
+    "warn_nondeterministic": False,
+}
+_thread = threading.local()
+# Replaced and never edited, because asyncio tasks share the value that they inherit.
+_scope: ContextVar[Mapping[str, Any]] = ContextVar("config", default=MappingProxyType({}))
+
+
+def _setting(name: str) -> Any:
+    """``config.name`` for the hot paths, without the cost of ``__getattr__``."""
+    scope = _scope.get()
+    if name in scope:
+        return scope[name]
+    thread = _thread.__dict__
+    return thread[name] if name in thread else _process[name]
+
+
+def _show(settings: Mapping[str, Any], file: TextIO | None) -> None:
+    width = max(map(len, settings))
+    for name in sorted(settings):
+        print(f"{name:{width}} {settings[name]}", file=file or sys.stdout)
+
+
+class _GlobalConfig:
+    """The values that every thread starts with."""
+
+    def __init__(self) -> None:
+        self.__dict__ = _process
+
+    def show(self, file: TextIO | None = None) -> None:
+        """Prints every setting."""
+        _show(_process, file)
+
+
+class _LocalConfig:
+    """The values in force here. Assigning one affects this thread alone."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return _setting(name)
+        except KeyError:
+            raise AttributeError(f"config has no setting {name!r}") from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        scope = _scope.get()
+        if name in scope:  # lasts until that scope ends
+            _scope.set({**scope, name: value})
+        else:
+            setattr(_thread, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(_thread, name)
+
+    def show(self, file: TextIO | None = None) -> None:
+        """Prints every setting."""
+        _show({**_process, **_thread.__dict__, **_scope.get()}, file)
+
+
+global_config: Any = _GlobalConfig()
+config: Any = _LocalConfig()
+
+
+@contextlib.contextmanager
+def using_config(name: str, value: Any, config: Any = config) -> Iterator[None]:
+    """Changes one setting for the length of a ``with`` block.
+
+    >>> with using_config("train", False):
+    ...     config.train
+    False
+    """
+    if not isinstance(config, _LocalConfig):
+        previous = getattr(config, name)
+        setattr(config, name, value)
+        try:
+            yield
+        finally:
+            setattr(config, name, previous)
+        return
+    outer = _scope.get()
+    _scope.set({**outer, name: value})
+    try:
+        yield
+    finally:
+        # Only this key is put back: the block may have assigned to an enclosing scope's.
+        scope = dict(_scope.get())
+        if name in outer:
+            scope[name] = outer[name]
+        else:
+            scope.pop(name, None)
+        _scope.set(scope)
+
+
+def get_dtype(dtype: Any = None, map_mixed16: Any = None) -> np.dtype:
+    """Returns ``dtype``, or ``config.dtype`` if it is None.
+
+    ``map_mixed16`` has no effect, as there is no mixed-precision dtype to map.
+    """
+    return np.dtype(_setting("dtype") if dtype is None else dtype)
+
+
+def is_debug() -> bool:
+    """Says whether values and gradients are checked for NaN."""
+    return _setting("debug")
+
+
+def set_debug(debug: bool) -> None:
+    """Turns the checks for NaN on or off in this thread."""
+    config.debug = debug

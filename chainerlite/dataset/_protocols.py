@@ -1,0 +1,54 @@
+"""Base classes for users' own datasets and iterators."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+
+class DatasetMixin:
+    """Gives indexing by slice, list and array to a class with `get_example` and ``__len__``."""
+
+    def __len__(self) -> int:
+        raise NotImplementedError(f"{type(self).__name__} does not define __len__")
+
+    def get_example(self, i: int) -> Any:
+        """Returns one example, or raises IndexError."""
+        raise NotImplementedError(f"{type(self).__name__} does not define get_example")
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            index = range(len(self))[index]
+        if isinstance(index, range | list | np.ndarray):
+            return [self.get_example(i) for i in index]
+        return self.get_example(index)
+
+
+class Iterator:
+    """Yields batches, each a list of examples. A subclass defines ``__next__``.
+
+    For a Trainer it also needs ``epoch``, ``epoch_detail``, ``previous_epoch_detail`` and
+    ``is_new_epoch``, and for an Evaluator ``reset()``.
+    """
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> list[Any]:
+        raise NotImplementedError(f"{type(self).__name__} does not define __next__")
+
+    def next(self) -> list[Any]:
+        return self.__next__()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.finalize()
+
+    def finalize(self) -> None:
+        """Releases whatever the iterator holds, such as worker processes."""
+
+    def serialize(self, serializer: Any) -> None:
+        """Saves or loads the position."""

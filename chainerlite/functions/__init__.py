@@ -1,0 +1,132 @@
+"""Differentiable functions. Each takes Variables or arrays, and returns Variables."""
+
+from chainerlite._autograd.arithmetic import matmul
+from chainerlite._autograd.indexing import get_item, separate
+from chainerlite._autograd.shaping import cast, reshape, transpose
+from chainerlite._autograd.summation import average, broadcast_to, sum, sum_to
+from chainerlite.functions._activation import (
+    clipped_relu,
+    elu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    relu6,
+    sigmoid,
+    softmax,
+    softplus,
+    tanh,
+)
+from chainerlite.functions._array import (
+    broadcast,
+    concat,
+    expand_dims,
+    flatten,
+    identity,
+    select_item,
+    split_axis,
+    squeeze,
+    stack,
+    swapaxes,
+    where,
+)
+from chainerlite.functions._convolution import convolution_2d
+from chainerlite.functions._evaluation import accuracy, binary_accuracy
+from chainerlite.functions._linear import linear
+from chainerlite.functions._loss import (
+    absolute_error,
+    huber_loss,
+    mean_absolute_error,
+    mean_squared_error,
+    sigmoid_cross_entropy,
+    softmax_cross_entropy,
+    squared_error,
+)
+from chainerlite.functions._math import (
+    absolute,
+    add,
+    clip,
+    cos,
+    exp,
+    floor,
+    log,
+    maximum,
+    minimum,
+    sin,
+    sqrt,
+    square,
+)
+from chainerlite.functions._noise import dropout, gaussian
+from chainerlite.functions._normalization import batch_normalization, fixed_batch_normalization
+from chainerlite.functions._pooling import average_pooling_2d, max_pooling_2d
+from chainerlite.functions._reduction import argmax, argmin, logsumexp, max, min
+
+mean = average
+
+__all__ = [
+    "absolute",
+    "absolute_error",
+    "accuracy",
+    "add",
+    "argmax",
+    "argmin",
+    "average",
+    "average_pooling_2d",
+    "batch_normalization",
+    "binary_accuracy",
+    "broadcast",
+    "broadcast_to",
+    "cast",
+    "clip",
+    "clipped_relu",
+    "concat",
+    "convolution_2d",
+    "cos",
+    "dropout",
+    "elu",
+    "exp",
+    "expand_dims",
+    "fixed_batch_normalization",
+    "flatten",
+    "floor",
+    "gaussian",
+    "get_item",
+    "huber_loss",
+    "identity",
+    "leaky_relu",
+    "linear",
+    "log",
+    "log_softmax",
+    "logsumexp",
+    "matmul",
+    "max",
+    "max_pooling_2d",
+    "maximum",
+    "mean",
+    "mean_absolute_error",
+    "mean_squared_error",
+    "min",
+    "minimum",
+    "relu",
+    "relu6",
+    "reshape",
+    "select_item",
+    "separate",
+    "sigmoid",
+    "sigmoid_cross_entropy",
+    "sin",
+    "softmax",
+    "softmax_cross_entropy",
+    "softplus",
+    "split_axis",
+    "sqrt",
+    "square",
+    "squared_error",
+    "squeeze",
+    "stack",
+    "sum",
+    "sum_to",
+    "swapaxes",
+    "tanh",
+    "transpose",
+    "where",
+]

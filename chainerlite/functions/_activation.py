@@ -1,0 +1,176 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.summation import Sum
+from chainerlite._kernels import activation
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+from chainerlite.functions._math import Exp
+
+
+class ReLU(Op):
+    name = "relu"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.relu(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * (as_array(y) > 0)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.relu_gradient(y, gy)
+
+
+def relu(x: Operand) -> Variable:
+    """``max(0, x)``."""
+    return ReLU()(x)
+
+
+class LeakyReLU(Op):
+    name = "leaky_relu"
+
+    def __init__(self, slope: float = 0.2) -> None:
+        self.slope = float(slope)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.positive = x > 0
+        return xp.where(self.positive, x, x * x.dtype.type(self.slope))
+
+    def vjp(self, gy: Operand) -> Any:
+        scalar = gy.dtype.type
+        return gy * get_array_module(gy).where(self.positive, scalar(1), scalar(self.slope))
+
+
+def leaky_relu(x: Operand, slope: float = 0.2) -> Variable:
+    """``x`` where it is positive, and ``slope * x`` elsewhere."""
+    return LeakyReLU(slope)(x)
+
+
+class ClippedReLU(Op):
+    name = "clipped_relu"
+
+    def __init__(self, z: float) -> None:
+        if not z > 0:
+            raise ValueError(f"clipped_relu: z must be positive, got {z}")
+        self.cap = float(z)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.clip(x, 0, self.cap)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * ((as_array(y) > 0) & (as_array(y) < y.dtype.type(self.cap)))
+
+
+def clipped_relu(x: Operand, z: float = 20.0) -> Variable:
+    """``min(max(0, x), z)``."""
+    return ClippedReLU(z)(x)
+
+
+def relu6(x: Operand) -> Variable:
+    """``min(max(0, x), 6)``."""
+    return ClippedReLU(6)(x)
+
+
+class ELU(Op):
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = float(alpha)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.positive = x > 0
+        return xp.maximum(x, 0) + self.alpha * xp.expm1(xp.minimum(x, 0))
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * ((y + self.alpha) * ~self.positive + self.positive)
+
+
+def elu(x: Operand, alpha: float = 1.0) -> Variable:
+    """``x`` where it is positive, and ``alpha * (exp(x) - 1)`` elsewhere."""
+    return ELU(alpha)(x)
+
+
+class Sigmoid(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.tanh(x * 0.5) * 0.5 + 0.5  # unlike exp(-x), this cannot overflow
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * y * (1 - y)
+
+
+def sigmoid(x: Operand) -> Variable:
+    """``1 / (1 + exp(-x))``."""
+    return Sigmoid()(x)
+
+
+class Tanh(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.tanh(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * (1 - y * y)
+
+
+def tanh(x: Operand) -> Variable:
+    """The hyperbolic tangent."""
+    return Tanh()(x)
+
+
+class Softplus(Op):
+    def __init__(self, beta: float = 1.0) -> None:
+        self.beta = float(beta)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        scaled = x * self.beta
+        return (xp.maximum(scaled, 0) + xp.log1p(xp.exp(-abs(scaled)))) / self.beta
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * Sigmoid().on(x * self.beta)
+
+
+def softplus(x: Operand, beta: float = 1.0) -> Variable:
+    """``log(1 + exp(beta * x)) / beta``."""
+    return Softplus(beta)(x)
+
+
+class _OverClasses(Op):
+    """An op that normalises its input along an axis."""
+
+    def __init__(self, axis: Any = 1) -> None:
+        self.axis = axis
+
+    def check(self, x: Array) -> None:
+        expect_floats(self.name, x=x)
+        self.axis = normalize_axes(self.name, self.axis, x.ndim)
+        if any(x.shape[i] == 0 for i in self.axis):
+            raise invalid(self.name, "at least one class", describe(x=x))
+
+
+class Softmax(_OverClasses):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        y = xp.exp(x - x.max(self.axis, keepdims=True))
+        return y / Sum(self.axis, keepdims=True).on(y)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        weighted = gy * y
+        return weighted - y * Sum(self.axis, keepdims=True).on(weighted)
+
+
+def softmax(x: Operand, axis: int = 1) -> Variable:
+    """``exp(x)``, scaled to add up to 1 along ``axis``."""
+    return Softmax(axis)(x)
+
+
+class LogSoftmax(_OverClasses):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.log_softmax(x, self.axis).astype(x.dtype, copy=False)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy - Exp().on(y) * Sum(self.axis, keepdims=True).on(gy)
+
+
+def log_softmax(x: Operand, axis: int = 1) -> Variable:
+    """The logarithm of `softmax`, computed without overflow."""
+    return LogSoftmax(axis)(x)

@@ -1,0 +1,30 @@
+"""The check that class labels are in range."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from chainerlite.backend._arrays import Array
+from chainerlite.configuration import is_debug
+
+
+def check_labels(
+    call: str, t: Array, classes: int, ignore_label: int | None = None
+) -> Array | None:
+    """Raises for a label out of range, and otherwise returns None.
+
+    On a device the answer would mean a wait, so outside debug mode this returns the mask of
+    bad labels instead. The caller turns their results into NaN.
+    """
+    bad = (t < 0) | (t >= classes)
+    if ignore_label is not None:
+        bad &= t != ignore_label
+    if not isinstance(t, np.ndarray) and not is_debug():
+        return bad
+    if bad.any():
+        ignored = "" if ignore_label is None else f" (or {ignore_label}, to be ignored)"
+        raise ValueError(
+            f"{call}: needs labels from 0 to {classes - 1}{ignored} for {classes} classes, "
+            f"got {int(t[bad][0])}"
+        )
+    return None

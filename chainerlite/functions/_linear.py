@@ -1,0 +1,72 @@
+"""The fully connected layer."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.arithmetic import MatMul
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import reshape
+from chainerlite._kernels import products
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._checks import describe, expect_floats, invalid
+
+
+def check_weights(call: str, x: Array, W: Array, b: Array | None) -> None:
+    """Checks what all layers ask of their dtypes and bias."""
+    expect_floats(call, x=x, b=b)
+    expect_floats(call, W=W)  # it may be wider or narrower than x, whose dtype the result has
+    if b is not None and b.shape != W.shape[:1]:
+        raise invalid(call, "one element of b for each output of W", describe(W=W, b=b))
+
+
+def expect_batch(x: Array, n_batch_axes: int) -> None:
+    if n_batch_axes < 1:
+        raise ValueError(f"linear: n_batch_axes must be at least 1, got {n_batch_axes}")
+    if x.ndim < max(2, n_batch_axes):
+        cure = "for a single example, pass x[None]"
+        raise invalid("linear", "x of shape (batch, features)", describe(x=x), cure)
+
+
+class LinearFunction(Op):
+    name = "linear"
+
+    def check(self, x: Array, W: Array, b: Array | None = None) -> None:
+        check_weights("linear", x, W, b)
+        if W.ndim != 2:
+            raise invalid("linear", "W of shape (outputs, inputs)", describe(W=W))
+        if x.shape[1] != W.shape[1]:
+            raise invalid(
+                "linear",
+                f"x with {W.shape[1]} features for W {W.shape}",
+                f"{x.shape[1]} features",
+                "give L.Linear in_size=None to infer it",
+            )
+
+    def compute(self, xp: ArrayModule, x: Array, W: Array, b: Array | None = None) -> Array:
+        y = products.matmul(x, W.T)
+        if b is not None:
+            y += b
+        return y
+
+    def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
+        gx = MatMul().on(gy, W) if self.wanted[0] else None
+        gW = MatMul().on(gy.T, x) if self.wanted[1] else None
+        return gx, gW, gy
+
+
+def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int = 1) -> Variable:
+    """``x @ W.T + b``, for ``W`` (outputs, inputs).
+
+    The first ``n_batch_axes`` axes of ``x`` count the examples, and the rest are flattened.
+    """
+    weights = (W,) if b is None else (W, b)
+    (array,) = operands("linear", x)
+    if array.ndim == 2 and n_batch_axes == 1:
+        return LinearFunction()(x, *weights)
+    expect_batch(array, n_batch_axes)
+    batch, features = array.shape[:n_batch_axes], array.shape[n_batch_axes:]
+    y = LinearFunction()(reshape(x, (math.prod(batch), math.prod(features))), *weights)
+    return reshape(y, (*batch, y.shape[1]))

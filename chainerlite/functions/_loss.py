@@ -1,0 +1,204 @@
+"""Loss functions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import cast, reshape, transpose
+from chainerlite._autograd.summation import average, sum
+from chainerlite._kernels import activation
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.backend._checks import (
+    describe,
+    expect_floats,
+    expect_labels,
+    expect_same_shape,
+    invalid,
+)
+from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
+from chainerlite.functions._labels import check_labels
+from chainerlite.functions._math import Clip, log, square
+
+
+def _expect_choice(call: str, name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise ValueError(f"{call}: {name} must be {' or '.join(map(repr, choices))}, got {value!r}")
+
+
+def _difference(call: str, x0: Operand, x1: Operand) -> Variable:
+    a, b = operands(call, x0, x1)
+    expect_floats(call, x0=a, x1=b)
+    expect_same_shape(call, x0=a, x1=b)
+    return as_variable(x0) - x1
+
+
+def squared_error(x0: Operand, x1: Operand) -> Variable:
+    """``(x0 - x1) ** 2``, element by element."""
+    return square(_difference("squared_error", x0, x1))
+
+
+def absolute_error(x0: Operand, x1: Operand) -> Variable:
+    """``abs(x0 - x1)``, element by element."""
+    return abs(_difference("absolute_error", x0, x1))
+
+
+def mean_squared_error(x0: Operand, x1: Operand) -> Variable:
+    """The mean of ``(x0 - x1) ** 2`` over all elements."""
+    return average(square(_difference("mean_squared_error", x0, x1)))
+
+
+def mean_absolute_error(x0: Operand, x1: Operand) -> Variable:
+    """The mean of ``abs(x0 - x1)`` over all elements."""
+    return average(abs(_difference("mean_absolute_error", x0, x1)))
+
+
+def huber_loss(
+    x: Operand, t: Operand, delta: float, reduce: str = "sum_along_second_axis"
+) -> Variable:
+    """Half the squared error up to ``delta`` and linear beyond. ``reduce`` may be "no"."""
+    _expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
+    if not delta > 0:
+        raise ValueError(f"huber_loss: delta must be positive, got {delta}")
+    error = _difference("huber_loss", x, t)
+    if reduce != "no" and error.ndim < 2:
+        raise invalid("huber_loss", "a second axis to sum", describe(x=error), "pass reduce='no'")
+    near = Clip(-delta, delta)(error)
+    loss = near * (error - 0.5 * near)
+    return loss if reduce == "no" else sum(loss, 1)
+
+
+class SoftmaxCrossEntropy(Op):
+    """The loss of scores (N, K), each row's times its weight, and summed or not."""
+
+    def __init__(self, labels: Array, weights: Array, summed: bool) -> None:
+        self.index = get_array_module(labels).arange(len(labels)), labels
+        self.weights = weights
+        self.summed = summed
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.log_p = activation.log_softmax(x, 1)
+        # A row of weight 0 must add nothing, even if its score is -inf.
+        losses = xp.where(self.weights == 0, 0, -self.log_p[self.index]) * self.weights
+        return (losses.sum() if self.summed else losses).astype(x.dtype)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        one_hot = get_array_module(x).zeros(x.shape, x.dtype)
+        one_hot[self.index] = 1
+        return (Softmax((1,)).on(x) - one_hot) * (gy * self.weights)[:, None]
+
+    def fused_vjp(self, gy: Array, x: Array) -> Any:
+        gx = get_array_module(x).exp(self.log_p)
+        gx[self.index] -= 1
+        gx *= (gy * self.weights)[:, None]
+        return gx
+
+
+def softmax_cross_entropy(
+    x: Operand,
+    t: Operand,
+    normalize: bool = True,
+    cache_score: bool = True,
+    class_weight: Array | None = None,
+    ignore_label: int = -1,
+    reduce: str = "mean",
+    enable_double_backprop: bool = False,
+    soft_target_loss: str = "cross-entropy",
+) -> Variable:
+    """``-log(softmax(x)[t])``, for scores ``x`` (N, K, ...) and integer labels ``t`` (N, ...).
+
+    Args:
+        t: Or probabilities in the shape of ``x``. Then ``soft_target_loss`` chooses between
+            "cross-entropy" and "kl-divergence".
+        normalize: Divide the total by the number of labels that are not ignored, and not by N.
+        class_weight: A factor for each of the K classes.
+        ignore_label: A label that adds nothing to the loss.
+        reduce: "mean", or "no" for a loss in the shape of ``t``.
+
+    ``cache_score`` and ``enable_double_backprop`` choose between implementations in Chainer.
+    Here the one implementation does both.
+    """
+    call = "softmax_cross_entropy"
+    _expect_choice(call, "reduce", reduce, "mean", "no")
+    scores, labels = operands(call, x, t)
+    expect_floats(call, x=scores)
+    if scores.ndim < 2 or not scores.shape[1]:
+        raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
+    if labels.dtype.kind == "f" and labels.shape == scores.shape:
+        return _soft_target_loss(x, t, reduce, soft_target_loss)
+    expect_labels(call, labels)
+    shape, classes = scores.shape[:1] + scores.shape[2:], scores.shape[1]
+    if labels.shape != shape:
+        raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels))
+
+    xp, labels = get_array_module(scores), labels.ravel()
+    bad = check_labels(call, labels, classes, ignore_label)
+    counted = labels != ignore_label
+    weights = counted.astype(np.promote_types(scores.dtype, np.float32))
+    labels = labels * (counted if bad is None else counted & ~bad)
+    if reduce == "mean":
+        weights /= xp.maximum(counted.sum(), 1) if normalize else max(len(scores), 1)
+    if class_weight is not None:
+        _, factors = operands(call, x, class_weight)
+        if factors.shape != (classes,):
+            got = describe(class_weight=factors)
+            raise invalid(call, f"a class_weight for each of {classes} classes", got)
+        weights *= factors[labels]
+    if bad is not None:
+        weights += xp.where(bad, math.nan, 0)
+    if scores.ndim > 2:
+        x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (len(labels), classes))
+    loss = SoftmaxCrossEntropy(labels, weights, reduce == "mean")(x)
+    return loss if reduce == "mean" else reshape(loss, shape)
+
+
+def _soft_target_loss(x: Operand, t: Operand, reduce: str, kind: str) -> Variable:
+    call = "softmax_cross_entropy"
+    _expect_choice(call, "soft_target_loss", kind, "cross-entropy", "kl-divergence")
+    t = cast(t, x.dtype)
+    surprise = -log_softmax(x)
+    if kind == "kl-divergence":
+        surprise += log(t + (as_array(t) == 0))  # 0 * log(0) counts as 0
+    loss = sum(t * surprise, 1)
+    return average(loss) if reduce == "mean" else loss
+
+
+class SigmoidCrossEntropy(Op):
+    def __init__(self, labels: Array) -> None:
+        self.labels = labels
+        self.counted = labels != -1
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return (xp.maximum(x, 0) - x * self.labels + xp.log1p(xp.exp(-abs(x)))) * self.counted
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * (Sigmoid().on(x) - self.labels) * self.counted
+
+
+def sigmoid_cross_entropy(
+    x: Operand, t: Operand, normalize: bool = True, reduce: str = "mean"
+) -> Variable:
+    """The cross entropy of ``sigmoid(x)`` with labels 0 and 1. A label of -1 is ignored.
+
+    The mean is over the labels that are not ignored, or without ``normalize`` over the batch.
+    ``reduce="no"`` returns each element's loss.
+    """
+    call = "sigmoid_cross_entropy"
+    _expect_choice(call, "reduce", reduce, "mean", "no")
+    scores, labels = operands(call, x, t)
+    expect_floats(call, x=scores)
+    expect_labels(call, labels)
+    expect_same_shape(call, x=scores, t=labels)
+    xp, bad = get_array_module(scores), check_labels(call, labels, 2, -1)
+    op = SigmoidCrossEntropy(
+        (labels if bad is None else xp.where(bad, math.nan, labels)).astype(scores.dtype)
+    )
+    loss = op(x)
+    if reduce == "no":
+        return loss
+    count = xp.maximum(op.counted.sum(), 1) if normalize else max(math.prod(scores.shape[:1]), 1)
+    return cast(sum(cast(loss, np.promote_types(loss.dtype, np.float32))) / count, loss.dtype)

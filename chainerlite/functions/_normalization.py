@@ -1,0 +1,157 @@
+"""Batch normalization, with the batch's own statistics or with fixed ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import Cast
+from chainerlite._autograd.summation import Mean, Sum
+from chainerlite._kernels import normalization
+from chainerlite._kernels.normalization import Channels
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
+from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+
+
+def _reduced_axes(call: str, axis: Any, x: Array, gamma: Array, **others: Array) -> Shape:
+    """Checks the inputs, and returns the axes over which statistics are taken."""
+    expect_floats(call, x=x)
+    if x.dtype == "float16":  # its statistics may be kept in a wider type
+        expect_floats(call, gamma=gamma, **others)
+    else:
+        expect_floats(call, x=x, gamma=gamma, **others)
+    if axis is None:
+        axes = (0, *range(gamma.ndim + 1, x.ndim))
+    else:
+        axes = tuple(sorted(normalize_axes(call, axis, x.ndim)))
+    kept = tuple([n for i, n in enumerate(x.shape) if i not in axes])
+    for name, array in {"gamma": gamma, **others}.items():
+        if x.ndim == 0 or array.shape != kept:
+            needs = f"{name} with the shape that x has apart from axes {axes}"
+            raise invalid(call, needs, describe(x=x, **{name: array}))
+    return axes
+
+
+class _Normalizing(Op):
+    check = Op.accept
+
+    def __init__(self, axes: Shape, eps: float) -> None:
+        self.axes = axes
+        self.eps = float(eps)
+
+    def aligned(self, per_channel: Operand, dtype: Any) -> Operand:
+        """Returns gamma or the like in a form that broadcasts against the input."""
+        shape = [1 if i in self.axes else n for i, n in enumerate(self.inputs[0].shape)]
+        return Cast(dtype).on(per_channel).reshape(shape)
+
+
+def _flat(matrix: Array, *per_channel: Array) -> list[Array]:
+    return [array.astype(matrix.dtype).ravel() for array in per_channel]
+
+
+class BatchNormalization(_Normalizing):
+    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
+        self.channels = Channels(x.shape, self.axes)
+        matrix = self.channels.matrix(x)
+        gamma, beta = _flat(matrix, gamma, beta)
+        self.mean, self.var = normalization.moments(matrix)
+        self.inv_std = (self.var + self.eps) ** -0.5
+        y = normalization.affine(matrix, self.mean, gamma * self.inv_std, beta)
+        return self.channels.restore(y, x.dtype)
+
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand) -> Any:
+        def mean(value: Operand) -> Operand:
+            return Mean(self.axes, keepdims=True).on(value)
+
+        gy, x = Cast(self.mean.dtype).on(gy), Cast(self.mean.dtype).on(x)
+        centered = x - mean(x)
+        inv_std = (mean(centered * centered) + self.eps) ** -0.5
+        x_hat = centered * inv_std
+        gx = self.aligned(gamma, x.dtype) * inv_std * (gy - mean(gy) - x_hat * mean(gy * x_hat))
+        return gx, Sum(self.axes).on(gy * x_hat), Sum(self.axes).on(gy)
+
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array) -> Any:
+        g, matrix, rows = self.channels.matrix(gy), self.channels.matrix(x), self.channels.rows
+        zeros = get_array_module(x).zeros_like(self.mean)
+        gbeta, moment = normalization.centered_sums(g, zeros, matrix, self.mean)
+        ggamma, gx = moment * self.inv_std, None
+        if self.wanted[0]:
+            scale = _flat(matrix, gamma)[0] * self.inv_std
+            slope, shift = scale * self.inv_std * ggamma / -rows, scale * gbeta / -rows
+            gx = normalization.affine(matrix, self.mean, slope, shift, g, scale)
+            gx = self.channels.restore(gx, x.dtype)
+        return gx, ggamma.reshape(gamma.shape), gbeta.reshape(gamma.shape)
+
+
+def batch_normalization(
+    x: Operand,
+    gamma: Operand,
+    beta: Operand,
+    eps: float = 2e-5,
+    running_mean: Array | None = None,
+    running_var: Array | None = None,
+    decay: float = 0.9,
+    axis: Any = None,
+) -> Variable:
+    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of this batch.
+
+    They are taken over ``axis``: by default the batch axis and those that follow ``gamma``'s.
+    ``running_mean`` and ``running_var``, if given, move toward them in place by ``1 - decay``
+    (the variance toward its unbiased estimate).
+    """
+    call = "batch_normalization"
+    if (running_mean is None) != (running_var is None):
+        raise ValueError(f"{call}: needs both running_mean and running_var or neither, got one")
+    running = () if running_mean is None else (running_mean, running_var)
+    array, *given = operands(call, x, gamma, beta, *running)
+    names = ("gamma", "beta", "running_mean", "running_var")
+    axes = _reduced_axes(call, axis, array, **dict(zip(names, given, strict=False)))
+    if any(array.shape[i] == 0 for i in axes):
+        raise invalid(call, "at least one example to take statistics of", describe(x=array))
+    op = BatchNormalization(axes, eps)
+    y = op(x, gamma, beta)
+    unbiased = op.var * (op.channels.rows / max(op.channels.rows - 1, 1))
+    for average, value in zip(given[2:], (op.mean, unbiased), strict=False):
+        average *= float(decay)
+        average += (1 - float(decay)) * value.reshape(average.shape)
+    return y
+
+
+class FixedBatchNormalization(_Normalizing):
+    def compute(
+        self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, mean: Array, var: Array
+    ) -> Array:
+        channels = Channels(x.shape, self.axes)
+        matrix = channels.matrix(x)
+        gamma, beta, mean, var = _flat(matrix, gamma, beta, mean, var)
+        self.dtype = matrix.dtype
+        y = normalization.affine(matrix, mean, gamma / xp.sqrt(var + self.eps), beta)
+        return channels.restore(y, x.dtype)
+
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand, mean: Operand, var: Operand) -> Any:
+        shape = gamma.shape
+        gy, x = Cast(self.dtype).on(gy), Cast(self.dtype).on(x)
+        gamma, mean, var = (self.aligned(each, self.dtype) for each in (gamma, mean, var))
+        inv_std = (var + self.eps) ** -0.5
+        gbeta = Sum(self.axes, keepdims=True).on(gy)
+        ggamma = Sum(self.axes, keepdims=True).on(gy * (x - mean)) * inv_std
+        scale = gamma * inv_std
+        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * scale * inv_std * ggamma
+        return gy * scale, *(each.reshape(shape) for each in per_channel)
+
+
+def fixed_batch_normalization(
+    x: Operand,
+    gamma: Operand,
+    beta: Operand,
+    mean: Operand,
+    var: Operand,
+    eps: float = 2e-5,
+    axis: Any = None,
+) -> Variable:
+    """`batch_normalization` with the given statistics, as used after training."""
+    call, names = "fixed_batch_normalization", ("gamma", "beta", "mean", "var")
+    array, *given = operands(call, x, gamma, beta, mean, var)
+    axes = _reduced_axes(call, axis, array, **dict(zip(names, given, strict=True)))
+    return FixedBatchNormalization(axes, eps)(x, gamma, beta, mean, var)

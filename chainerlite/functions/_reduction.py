@@ -1,0 +1,108 @@
+"""Reductions other than sums: extremes, their positions, and logsumexp."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Operand, Variable, as_array
+from chainerlite._autograd.op import Step
+from chainerlite._autograd.summation import Reduction
+from chainerlite._kernels.products import widened
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axis
+from chainerlite.functions._math import Exp
+
+
+def _expect_elements(call: str, x: Array, axes: Shape) -> None:
+    if any(x.shape[i] == 0 for i in axes):
+        raise invalid(call, "at least one element to choose from", describe(x=x))
+
+
+class _Extreme(Reduction):
+    """Every element that ties for the extreme gets the whole gradient, as in Chainer."""
+
+    def check(self, x: Array) -> None:
+        super().check(x)
+        _expect_elements(self.name, x, self.axis)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return getattr(x, self.name)(self.axis, keepdims=self.keepdims)
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        return self.unreduced(gy) * (as_array(x) == self.unreduced(as_array(y)))
+
+
+class Max(_Extreme):
+    pass
+
+
+def max(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
+    """The greatest element along one axis, several, or all."""
+    return Max(axis, keepdims)(x)
+
+
+class Min(_Extreme):
+    pass
+
+
+def min(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
+    """The least element along one axis, several, or all."""
+    return Min(axis, keepdims)(x)
+
+
+class _Position(Step):
+    def __init__(self, axis: int | None = None) -> None:
+        self.axis = axis
+
+    def check(self, x: Array) -> None:
+        expect_floats(self.name, x=x)
+        if self.axis is not None:
+            self.axis = normalize_axis(self.name, self.axis, x.ndim)
+        _expect_elements(self.name, x, tuple(range(x.ndim)) if self.axis is None else (self.axis,))
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return getattr(x, self.name)(self.axis).astype(np.int32)
+
+
+class ArgMax(_Position):
+    name = "argmax"
+
+
+def argmax(x: Operand, axis: int | None = None) -> Variable:
+    """The int32 position of the greatest element along an axis, or in the flattened input."""
+    return ArgMax(axis)(x)
+
+
+class ArgMin(_Position):
+    name = "argmin"
+
+
+def argmin(x: Operand, axis: int | None = None) -> Variable:
+    """The int32 position of the least element along an axis, or in the flattened input."""
+    return ArgMin(axis)(x)
+
+
+class LogSumExp(Reduction):
+    name = "logsumexp"
+
+    def check(self, x: Array) -> None:
+        super().check(x)
+        _expect_elements(self.name, x, self.axis)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        wide = widened(x)
+        peak = wide.max(self.axis, keepdims=True)
+        peak = xp.where(xp.isinf(peak), xp.zeros_like(peak), peak)  # inf - inf would be NaN
+        with np.errstate(divide="ignore", over="ignore"):
+            y = xp.log(xp.exp(wide - peak).sum(self.axis)) + peak.squeeze(self.axis)
+        return y.astype(x.dtype, copy=False)
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        return self.unreduced(gy) * Exp().on(x - self.unreduced(y))
+
+
+def logsumexp(x: Operand, axis: Any = None) -> Variable:
+    """``log(sum(exp(x), axis))``, computed without overflow."""
+    return LogSumExp(axis)(x)

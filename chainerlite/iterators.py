@@ -1,0 +1,133 @@
+"""Iterators, which go through a dataset in batches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chainerlite.dataset import Iterator
+
+__all__ = ["OrderSampler", "SerialIterator", "ShuffleOrderSampler"]
+
+
+class OrderSampler:
+    """Decides the order of the examples in each epoch."""
+
+    def __call__(self, current_order: np.ndarray, current_position: int) -> np.ndarray:
+        """Returns the indexes for the next epoch."""
+        raise NotImplementedError(f"{type(self).__name__} does not define __call__")
+
+
+class ShuffleOrderSampler(OrderSampler):
+    """A new permutation for each epoch, from ``random_state`` or from ``numpy.random``."""
+
+    def __init__(self, random_state: Any = None) -> None:
+        self._random = random_state
+
+    def __call__(self, current_order: np.ndarray, current_position: int) -> np.ndarray:
+        return (self._random or np.random).permutation(len(current_order))
+
+
+class SerialIterator(Iterator):
+    """Reads batches one after another, in this thread.
+
+    Args:
+        repeat: Go on for ever, filling the last batch of an epoch from the next. Without it
+            there is one epoch, whose last batch may be short.
+        shuffle: Take a new random order for each epoch. It is the default.
+        order_sampler: An `OrderSampler`, in place of ``shuffle``.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int,
+        repeat: bool = True,
+        shuffle: bool | None = None,
+        order_sampler: Callable[[np.ndarray, int], Any] | None = None,
+    ) -> None:
+        if not isinstance(batch_size, int | np.integer) or batch_size < 1:
+            raise ValueError(f"SerialIterator: needs a batch_size of 1 or more, got {batch_size!r}")
+        if shuffle is not None and order_sampler is not None:
+            raise ValueError("SerialIterator: needs either shuffle or order_sampler, got both")
+        if order_sampler is None and (shuffle or shuffle is None):
+            order_sampler = ShuffleOrderSampler()
+        self.dataset = dataset
+        self.batch_size = batch_size
+        self.order_sampler = order_sampler
+        self._repeat = repeat
+        self._shuffle = shuffle
+        self.reset()
+
+    def reset(self) -> None:
+        """Goes back to the start of the first epoch."""
+        self.current_position = self.epoch = 0
+        self.is_new_epoch = False
+        self._previous_epoch_detail = -1.0  # Chainer's files store None as -1
+        self._order: Any = None
+        if self.order_sampler is not None:
+            self._order = np.asarray(self.order_sampler(np.arange(len(self.dataset)), 0))
+
+    @property
+    def repeat(self) -> bool:
+        return self._repeat
+
+    @property
+    def _epoch_size(self) -> int:
+        return len(self.dataset if self._order is None else self._order)
+
+    @property
+    def epoch_detail(self) -> float:
+        """How many epochs have been read, as a fraction."""
+        return self.epoch + self.current_position / max(self._epoch_size, 1)
+
+    @property
+    def previous_epoch_detail(self) -> float | None:
+        """`epoch_detail` before the last batch, or None before the first."""
+        return None if self._previous_epoch_detail < 0 else self._previous_epoch_detail
+
+    def __next__(self) -> list[Any]:
+        size = self._epoch_size
+        if not self._repeat and (self.epoch or not size):
+            raise StopIteration
+        if not size:
+            raise ValueError("SerialIterator: needs examples to repeat, got an empty dataset")
+        self._previous_epoch_detail = self.epoch_detail
+        self.is_new_epoch = False
+        indexes: list[int] = []
+        while len(indexes) < self.batch_size and (self._repeat or not self.is_new_epoch):
+            start = self.current_position
+            stop = min(start + self.batch_size - len(indexes), size)
+            indexes += (
+                range(start, stop) if self._order is None else self._order[start:stop].tolist()
+            )
+            if stop == size:
+                self._start_next_epoch(start)
+            else:
+                self.current_position = stop
+        return [self.dataset[i] for i in indexes]
+
+    def _start_next_epoch(self, position: int) -> None:
+        if self._repeat and self.order_sampler is not None:
+            order = np.asarray(self.order_sampler(self._order, position))
+            if len(order) != len(self._order):
+                raise ValueError(
+                    f"SerialIterator: needs {len(self._order)} indexes from the order_sampler in "
+                    f"every epoch, got {len(order)}"
+                )
+            self._order = order
+        self.current_position = 0
+        self.epoch += 1
+        self.is_new_epoch = True
+
+    def serialize(self, serializer: Any) -> None:
+        self.current_position = serializer("current_position", self.current_position)
+        self.epoch = serializer("epoch", self.epoch)
+        self.is_new_epoch = serializer("is_new_epoch", self.is_new_epoch)
+        if self._order is not None:
+            self._order = serializer("order", self._order)
+        self._previous_epoch_detail = serializer(
+            "previous_epoch_detail", self._previous_epoch_detail
+        )

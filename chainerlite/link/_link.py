@@ -1,0 +1,279 @@
+"""Link, the base of everything that owns parameters."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from chainerlite import initializers
+from chainerlite._autograd import Parameter
+from chainerlite.backend._arrays import ArrayModule, copyto, get_array_module, is_array
+
+if TYPE_CHECKING:
+    from chainerlite.link._sequential import Sequential
+
+
+class Link:
+    """A building block of a model. Calling it runs its ``forward`` method.
+
+    Parameters assigned inside `init_scope` are registered: optimizers update them and
+    serializers save them. Persistent values are saved and not updated.
+
+    >>> class Scale(Link):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         with self.init_scope():
+    ...             self.factor = Parameter(2, shape=())
+    ...     def forward(self, x):
+    ...         return self.factor * x
+    >>> Scale()(np.ones(2, np.float32))
+    variable([2., 2.])
+    """
+
+    forward: Callable[..., Any]
+    name: str | None = None
+    _within_init_scope = False
+
+    def __init__(self, **params: Any) -> None:
+        self._params: set[str] = set()
+        self._persistent: set[str] = set()
+        for name, spec in params.items():
+            has_dtype = isinstance(spec, tuple) and len(spec) == 2 and not np.isscalar(spec[1])
+            self.add_param(name, *(spec if has_dtype else (spec,)))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    # Registering
+
+    @contextlib.contextmanager
+    def init_scope(self) -> Iterator[None]:
+        """Returns a block in which assigning a Parameter, or a link to a Chain, registers it."""
+        if "_params" not in vars(self):
+            raise RuntimeError(f"{type(self).__name__}: call super().__init__() before init_scope")
+        outer, self._within_init_scope = self._within_init_scope, True
+        try:
+            yield
+        finally:
+            self._within_init_scope = outer
+
+    @property
+    def within_init_scope(self) -> bool:
+        return self._within_init_scope
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._within_init_scope and isinstance(value, Parameter):
+            value.name = name
+            self._params.add(name)
+            self._persistent.discard(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._params.discard(name)
+        self._persistent.discard(name)
+        super().__delattr__(name)
+
+    def _expect_free(self, name: str) -> None:
+        if name in vars(self):
+            raise AttributeError(f"{type(self).__name__} already has an attribute {name!r}")
+
+    def add_param(
+        self, name: str, shape: Any = None, dtype: Any = np.float32, initializer: Any = None
+    ) -> None:
+        """Creates and registers a parameter. With no initializer it is filled with NaN."""
+        self._expect_free(name)
+        if initializer is None:
+            initializer = initializers.NaN(dtype)
+        with self.init_scope():
+            setattr(self, name, Parameter(initializer, shape))
+
+    def add_persistent(self, name: str, value: Any) -> None:
+        """Sets an attribute, and registers it to be saved with the parameters."""
+        self._expect_free(name)
+        setattr(self, name, value)
+        self.register_persistent(name)
+
+    def register_persistent(self, name: str) -> None:
+        """Registers an existing attribute to be saved with the parameters."""
+        if not hasattr(self, name):
+            raise AttributeError(f"register_persistent: {type(self).__name__} has no {name!r}")
+        self._persistent.add(name)
+        self._params.discard(name)
+
+    # Walking the tree
+
+    def _named_children(self) -> Iterable[tuple[str, Link]]:
+        """The one method that a container must define for the walks below."""
+        return ()
+
+    def children(self) -> Iterator[Link]:
+        """Yields the links directly below this one."""
+        return (child for _, child in self._named_children())
+
+    def params(self, include_uninit: bool = True) -> Iterator[Parameter]:
+        """Yields every parameter in the tree."""
+        for name in sorted(self._params):
+            param = vars(self)[name]
+            if include_uninit or param.is_initialized:
+                yield param
+        for _, child in self._named_children():
+            yield from child.params(include_uninit)
+
+    def namedparams(self, include_uninit: bool = True) -> Iterator[tuple[str, Parameter]]:
+        """Yields every parameter in the tree with its path, such as ``/conv/W``."""
+        for name in sorted(self._params):
+            param = vars(self)[name]
+            if include_uninit or param.is_initialized:
+                yield f"/{name}", param
+        for name, child in self._named_children():
+            for path, param in child.namedparams(include_uninit):
+                yield f"/{name}{path}", param
+
+    def links(self, skipself: bool = False) -> Iterator[Link]:
+        """Yields every link in the tree."""
+        return (link for _, link in self.namedlinks(skipself))
+
+    def namedlinks(self, skipself: bool = False) -> Iterator[tuple[str, Link]]:
+        """Yields every link in the tree with its path, such as ``/block/conv``."""
+        if not skipself:
+            yield "/", self
+        for name, child in self._named_children():
+            yield f"/{name}", child
+            for path, link in child.namedlinks(True):
+                yield f"/{name}{path}", link
+
+    def _paired_children(self, call: str, other: Link) -> Iterator[tuple[Link, Link]]:
+        theirs = dict(other._named_children())
+        for name, child in self._named_children():
+            if name not in theirs:
+                raise KeyError(f"{call}: needs a source with a link {name!r}, got {list(theirs)}")
+            yield child, theirs[name]
+
+    # Parameters and gradients
+
+    @property
+    def xp(self) -> ArrayModule:
+        """The module of the parameters' arrays: ``numpy`` or ``cupy``."""
+        return get_array_module(next(self.params(False), None))
+
+    def count_params(self) -> int:
+        """Returns the number of values in the parameters that have a shape so far."""
+        return sum(param.size for param in self.params(False))
+
+    def cleargrads(self) -> None:
+        """Drops every gradient. Call it before each backward pass."""
+        for param in self.params():
+            param.cleargrad()
+
+    def zerograds(self) -> None:
+        """Sets every gradient to zeros. `cleargrads` is faster."""
+        for param in self.params():
+            param.zerograd()
+
+    def addgrads(self, link: Link) -> None:
+        """Adds the gradients of a link of the same structure."""
+        for name in self._params:
+            vars(self)[name].addgrad(vars(link)[name])
+        for mine, theirs in self._paired_children("addgrads", link):
+            mine.addgrads(theirs)
+
+    def enable_update(self) -> None:
+        """Lets the optimizer update the parameters again."""
+        self._set_update(True)
+
+    def disable_update(self) -> None:
+        """Freezes the parameters. Call it after ``optimizer.setup``."""
+        self._set_update(False)
+
+    def _set_update(self, enabled: bool) -> None:
+        for param in self.params():
+            if param.update_rule is not None:
+                param.update_rule.enabled = enabled
+
+    @property
+    def update_enabled(self) -> bool:
+        """Whether an optimizer updates at least one parameter."""
+        return any(p.update_rule is not None and p.update_rule.enabled for p in self.params())
+
+    # Copying and saving
+
+    def copy(self, mode: str = "share") -> Self:
+        """Returns a copy of the tree.
+
+        With "share" it has the same arrays and gradients of its own, with "copy" copies of the
+        arrays, and with "init" newly initialized ones.
+        """
+        if mode == "share":
+            twin = copy.copy(self)
+            twin._params, twin._persistent = set(self._params), set(self._persistent)
+            for name in self._params:
+                param = vars(twin)[name] = copy.copy(vars(self)[name])
+                param.grad = None
+            twin._share_children()
+            twin.name = None
+            return twin
+        if mode not in ("copy", "init"):
+            raise ValueError(f"copy: mode must be 'share', 'copy' or 'init', got {mode!r}")
+        twin = copy.deepcopy(self)
+        if mode == "init":
+            for param in twin.params(False):
+                param.initialize(param.shape)
+        return twin
+
+    def _share_children(self) -> None:
+        """Replaces the children, which a shallow copy has in common with its source."""
+
+    def repeat(self, n_repeat: int, mode: str = "init") -> Sequential:
+        """Returns a `Sequential` of that many copies, each made as by `copy`."""
+        from chainerlite.link._sequential import Sequential  # which is itself a Link
+
+        return Sequential(*[self.copy(mode) for _ in range(n_repeat)])
+
+    def copyparams(self, link: Link, copy_persistent: bool = True) -> None:
+        """Copies the values of a link of the same structure into this one."""
+        mine, theirs = vars(self), vars(link)
+        for name in self._params:
+            mine[name].copydata(theirs[name])
+        for name in self._persistent if copy_persistent else ():
+            if is_array(mine[name]) and is_array(theirs[name]):
+                copyto(mine[name], theirs[name])
+            else:
+                mine[name] = copy.deepcopy(theirs[name])
+        for child, source in self._paired_children("copyparams", link):
+            child.copyparams(source, copy_persistent)
+
+    def serialize(self, serializer: Any) -> None:
+        """Saves or loads the parameters and persistent values of the tree."""
+        for name in sorted(self._params):
+            param = vars(self)[name]
+            array = serializer(name, param.array)
+            if param.array is None and array is not None:
+                param.initialize(array.shape)
+                copyto(param.array, array)
+            elif array is None and getattr(serializer, "_undoing", False):
+                param.array = param.grad = None
+        for name in sorted(self._persistent):
+            vars(self)[name] = serializer(name, vars(self)[name])
+        for name, child in self._named_children():
+            child.serialize(serializer[name])
+
+    # Printing
+
+    @property
+    def printable_specs(self) -> Iterator[tuple[str, Any]]:
+        """The (name, value) pairs that ``str`` shows."""
+        return iter(())
+
+    def _printable_parts(self) -> Iterable[tuple[str, Any]]:
+        return self._named_children()
+
+    def __str__(self) -> str:
+        specs = ", ".join(f"{name}={value}" for name, value in self.printable_specs)
+        parts = [
+            f"\n({name}): {part},".replace("\n", "\n  ") for name, part in self._printable_parts()
+        ]
+        return f"{type(self).__name__}({specs}{''.join(parts)}" + ("\n)" if parts else ")")

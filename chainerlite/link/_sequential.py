@@ -1,0 +1,145 @@
+"""Sequential: links and plain functions, called one after another."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeAlias
+
+from chainerlite.link._chain import ChainList
+from chainerlite.link._link import Link
+
+Layer: TypeAlias = Callable[..., Any]
+
+
+def _type_name(layer: Layer) -> str:
+    return getattr(layer, "__name__", type(layer).__name__)
+
+
+class Sequential(ChainList):
+    """Calls each layer on the result of the one before. A tuple is spread over the arguments.
+
+    >>> from chainerlite import functions as F, links as L
+    >>> print(Sequential(L.Linear(4, 8), F.relu, L.Linear(8, 2)))
+    Sequential(
+      (0): Linear(in_size=4, out_size=8, nobias=False),
+      (1): relu,
+      (2): Linear(in_size=8, out_size=2, nobias=False),
+    )
+
+    Indexes count all the layers. Parameter paths count the links alone, and not always in
+    running order: they are numbered as Chainer 7 numbers them, so that its files load.
+    """
+
+    def __init__(self, *layers: Layer) -> None:
+        super().__init__()
+        self._layers: list[Layer] = []
+        self.extend(layers)
+
+    def forward(self, *x: Any) -> Any:
+        if not self._layers:
+            raise RuntimeError("Sequential: needs at least one layer to be called, got none")
+        y: Any = x
+        for layer in self._layers:
+            y = layer(*y) if isinstance(y, tuple) else layer(y)
+        return y
+
+    def __len__(self) -> int:
+        return len(self._layers)
+
+    def __iter__(self) -> Iterator[Layer]:
+        return iter(self._layers)
+
+    def __getitem__(self, i: Any) -> Any:
+        return self._layers[i]
+
+    def __setitem__(self, i: Any, layer: Any) -> None:
+        i = range(len(self))[i]
+        self._expect_layer(layer)
+        if self._layers[i] is not layer:
+            del self[i]
+            self.insert(i, layer)
+
+    def __delitem__(self, i: Any) -> None:
+        removed = self._layers[i] if isinstance(i, slice) else [self._layers[i]]
+        del self._layers[i]
+        for layer in removed:
+            if isinstance(layer, Link):
+                self._children.remove(layer)
+        self._renumber()
+
+    def __add__(self, other: Sequential) -> Sequential:
+        if not isinstance(other, Sequential):
+            raise ValueError(f"Sequential: can be added to another, got {type(other).__name__}")
+        return Sequential(*self, *other)
+
+    @staticmethod
+    def _expect_layer(layer: object) -> None:
+        if not callable(layer):
+            raise ValueError(f"Sequential: needs layers that are callable, got {layer!r}")
+
+    def insert(self, i: int, layer: Layer) -> None:
+        if not -len(self) <= i <= len(self):
+            raise IndexError(f"Sequential: cannot insert at {i} among {len(self)} layers")
+        self._expect_layer(layer)
+        i = i if i >= 0 else i + len(self)
+        self._layers.insert(i, layer)
+        if isinstance(layer, Link):
+            # Chainer's files number a new link one above the *layer* index of the first link.
+            first = next((j for j in range(i) if isinstance(self._layers[j], Link)), 0)
+            super().insert(first + 1 if i else 0, layer)
+
+    def append(self, layer: Layer) -> None:
+        self.insert(len(self), layer)
+
+    def extend(self, sequential: Iterable[Layer]) -> None:
+        for layer in list(sequential):
+            self.append(layer)
+
+    def pop(self, i: int = -1) -> Layer:
+        return super().pop(i)
+
+    def remove(self, layer: Layer) -> None:
+        del self[self.index(layer)]
+
+    def index(self, layer: Layer, start: int | None = None, end: int | None = None) -> int:
+        return self._layers.index(layer, *slice(start, end).indices(len(self))[:2])
+
+    def count(self, layer: Layer) -> int:
+        return self._layers.count(layer)
+
+    def count_by_layer_type(self, type_name: str) -> int:
+        """Counts the links of that class name and the functions of that name."""
+        return sum(_type_name(layer) == type_name for layer in self)
+
+    def remove_by_layer_type(self, type_name: str) -> None:
+        """Removes the links of that class name and the functions of that name."""
+        for layer in [layer for layer in self if _type_name(layer) == type_name]:
+            self.remove(layer)
+
+    def flatten(self) -> Sequential:
+        """Returns the same layers with every nested Sequential spliced in."""
+        parts = [each.flatten() if isinstance(each, Sequential) else [each] for each in self]
+        return Sequential(*[layer for part in parts for layer in part])
+
+    def copy(self, mode: str = "share") -> Self:
+        # Rebuilt layer by layer, which gives the numbering and the random weights of Chainer.
+        empty = copy.copy(self)
+        empty._layers, empty._children = [], []
+        twin = Link.copy(empty, mode)
+        twin.extend(layer.copy(mode) if isinstance(layer, Link) else layer for layer in self)
+        return twin
+
+    def copyparams(self, link: Link, copy_persistent: bool = True) -> None:
+        """Copies the values of each layer of another Sequential, matched in running order."""
+        if not isinstance(link, Sequential) or len(link) != len(self):
+            raise ValueError(f"copyparams: needs a Sequential of {len(self)} layers, got {link}")
+        for mine, theirs in zip(self, link, strict=True):
+            if isinstance(mine, Link):
+                mine.copyparams(theirs, copy_persistent)
+
+    def _printable_parts(self) -> Iterable[tuple[str, Any]]:
+        for i, layer in enumerate(self):
+            function = layer.func if isinstance(layer, functools.partial) else layer
+            yield str(i), layer if isinstance(layer, Link) else _type_name(function)

@@ -1,0 +1,110 @@
+"""The batch normalization layer."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from chainerlite import functions
+from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd.op import operands
+from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.backend._checks import normalize_axes
+from chainerlite.configuration import config, get_dtype
+from chainerlite.initializers import _get_initializer, generate_array
+from chainerlite.link._link import Link
+
+
+class BatchNormalization(Link):
+    """`F.batch_normalization` while ``config.train`` is true, and its running averages otherwise.
+
+    Give ``size``, the shape of the channels, or ``axis``, the axes to take statistics over.
+    With ``axis`` alone, the first input decides the size.
+    """
+
+    gamma: Parameter | None = None
+    beta: Parameter | None = None
+    avg_mean: Array
+    avg_var: Array
+    N: int
+
+    def __init__(
+        self,
+        size: Any = None,
+        decay: float = 0.9,
+        eps: float = 2e-5,
+        dtype: Any = None,
+        use_gamma: bool = True,
+        use_beta: bool = True,
+        initial_gamma: Any = None,
+        initial_beta: Any = None,
+        axis: Any = None,
+        initial_avg_mean: Any = None,
+        initial_avg_var: Any = None,
+    ) -> None:
+        super().__init__()
+        if size is None and axis is None:
+            raise RuntimeError("BatchNormalization: needs a size or an axis, got neither")
+        self.decay = decay
+        self.eps = eps
+        self.axis = (axis,) if isinstance(axis, int) else axis
+        self._dtype = get_dtype(dtype)
+        self._initial_avg_mean = self._initializer(initial_avg_mean, 0)
+        self._initial_avg_var = self._initializer(initial_avg_var, 1)
+        for name, value in ("avg_mean", None), ("avg_var", None), ("N", 0):
+            self.add_persistent(name, value)
+        with self.init_scope():
+            if use_gamma:
+                self.gamma = Parameter(self._initializer(initial_gamma, 1))
+            if use_beta:
+                self.beta = Parameter(self._initializer(initial_beta, 0))
+        if size is not None:
+            self._initialize_params(size)
+
+    def _initializer(self, given: Any, default: float) -> Any:
+        initializer: Any = copy.copy(_get_initializer(default if given is None else given))
+        initializer.dtype = self._dtype
+        return initializer
+
+    def _initialize_params(self, shape: Any) -> None:
+        self.avg_mean = generate_array(self._initial_avg_mean, shape, np)
+        self.avg_var = generate_array(self._initial_avg_var, shape, np)
+        for param in self.gamma, self.beta:
+            if param is not None:
+                param.initialize(shape)
+
+    def forward(self, x: Operand, finetune: bool = False) -> Variable:
+        """With ``finetune``, the averages weigh every batch since `start_finetuning` equally."""
+        if self.avg_mean is None:
+            (array,) = operands("batch_normalization", x)
+            axes = normalize_axes("batch_normalization", self.axis, array.ndim)
+            self._initialize_params(tuple(n for i, n in enumerate(array.shape) if i not in axes))
+        mean, var, xp = self.avg_mean, self.avg_var, get_array_module(self.avg_mean)
+        gamma = xp.ones_like(mean) if self.gamma is None else self.gamma
+        beta = xp.zeros_like(mean) if self.beta is None else self.beta
+        if not config.train:
+            return functions.fixed_batch_normalization(
+                x, gamma, beta, mean, var, self.eps, self.axis
+            )
+        decay = self.N / (self.N + 1) if finetune else self.decay
+        y = functions.batch_normalization(x, gamma, beta, self.eps, mean, var, decay, self.axis)
+        if finetune:
+            self.N += 1
+        return y
+
+    def start_finetuning(self) -> None:
+        """Makes the next ``finetune=True`` call start the averages afresh."""
+        self.N = 0
+
+    @property
+    def printable_specs(self) -> Iterator[tuple[str, Any]]:
+        shape = getattr(self.avg_mean, "shape", None)
+        yield "size", shape[0] if shape and len(shape) == 1 else shape
+        yield "decay", self.decay
+        yield "eps", self.eps
+        yield "dtype", self._dtype
+        yield "use_gamma", self.gamma is not None
+        yield "use_beta", self.beta is not None

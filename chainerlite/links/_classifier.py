@@ -1,0 +1,57 @@
+"""Classifier, which adds a loss and an accuracy to a model and reports both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from chainerlite import functions
+from chainerlite.link._chain import Chain
+from chainerlite.reporter import report
+
+
+class Classifier(Chain):
+    """Returns ``lossfun(predictor(x), t)``, and reports it as ``loss`` beside ``accuracy``.
+
+    ``label_key`` is the position or keyword of the labels among the arguments. The others go
+    to the predictor. The last results stay in ``y``, ``loss`` and ``accuracy``.
+    """
+
+    compute_accuracy = True
+    y: Any = None
+    loss: Any = None
+    accuracy: Any = None
+
+    def __init__(
+        self,
+        predictor: Callable[..., Any],
+        lossfun: Callable[..., Any] = functions.softmax_cross_entropy,
+        accfun: Callable[..., Any] | None = functions.accuracy,
+        label_key: int | str = -1,
+    ) -> None:
+        if not isinstance(label_key, int | str):
+            raise TypeError(f"Classifier: label_key must be an int or a str, got {label_key!r}")
+        super().__init__()
+        self.lossfun = lossfun
+        self.accfun = accfun
+        self.label_key = label_key
+        with self.init_scope():
+            self.predictor = predictor
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        inputs, key = list(args), self.label_key
+        has_labels = -len(args) <= key < len(args) if isinstance(key, int) else key in kwargs
+        if not has_labels or len(args) + len(kwargs) < 2:
+            raise ValueError(
+                f"Classifier: needs inputs and labels (label_key={key!r}), got {len(args)} "
+                f"arguments and the keywords {list(kwargs)}; to predict, call its .predictor"
+            )
+        t = inputs.pop(key) if isinstance(key, int) else kwargs.pop(key)
+        self.y = self.loss = self.accuracy = None  # frees the last graph before the next is built
+        self.y = self.predictor(*inputs, **kwargs)
+        self.loss = self.lossfun(self.y, t)
+        report({"loss": self.loss}, self)
+        if self.compute_accuracy and self.accfun is not None:
+            self.accuracy = self.accfun(self.y, t)
+            report({"accuracy": self.accuracy}, self)
+        return self.loss

@@ -1,0 +1,62 @@
+"""The fully connected layer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from chainerlite import functions
+from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd.op import operands
+from chainerlite.functions._linear import expect_batch
+from chainerlite.initializers import _get_initializer
+from chainerlite.link._link import Link
+
+
+def bias(size: int, nobias: bool, initializer: Any) -> Parameter | None:
+    return None if nobias else Parameter(0 if initializer is None else initializer, size)
+
+
+class Linear(Link):
+    """`F.linear` with its weights ``W`` (out_size, in_size) and bias ``b``.
+
+    With ``in_size=None``, or only one size given, the first input decides it.
+    """
+
+    def __init__(
+        self,
+        in_size: int | None,
+        out_size: int | None = None,
+        nobias: bool = False,
+        initialW: Any = None,
+        initial_bias: Any = None,
+    ) -> None:
+        super().__init__()
+        if out_size is None:
+            in_size, out_size = None, in_size
+        if out_size is None:
+            raise TypeError("Linear: needs an out_size, got None")
+        self.in_size = in_size
+        self.out_size = out_size
+        with self.init_scope():
+            self.W = Parameter(_get_initializer(initialW))
+            if in_size is not None:
+                self._initialize_params(in_size)
+            self.b = bias(out_size, nobias, initial_bias)
+
+    def _initialize_params(self, in_size: int) -> None:
+        self.W.initialize((self.out_size, in_size))
+
+    def forward(self, x: Operand, n_batch_axes: int = 1) -> Variable:
+        if self.W.array is None:
+            (array,) = operands("linear", x)
+            expect_batch(array, n_batch_axes)  # or bad input would fix a wrong size for good
+            self._initialize_params(math.prod(array.shape[n_batch_axes:]))
+        return functions.linear(x, self.W, self.b, n_batch_axes)
+
+    @property
+    def printable_specs(self) -> Iterator[tuple[str, Any]]:
+        yield "in_size", self.in_size
+        yield "out_size", self.out_size
+        yield "nobias", self.b is None

@@ -1,0 +1,34 @@
+"""The list of hooks that an optimizer or an update rule calls around each step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+
+class Hooks:
+    """Callables by name, each to run before ("pre") or after ("post") the update."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[str, Callable[..., Any]]] = {}
+
+    def add(self, hook: Callable[..., Any], name: str | None, timing: str) -> None:
+        if not callable(hook):
+            raise TypeError(f"add_hook: needs a callable, got {type(hook).__name__}")
+        if timing == "auto":
+            timing = getattr(hook, "timing", "pre")
+        if timing not in ("pre", "post"):
+            raise ValueError(f"add_hook: timing must be 'pre', 'post' or 'auto', got {timing!r}")
+        name = name or getattr(hook, "name", None) or getattr(hook, "__name__", None)
+        if name is None:
+            raise ValueError(f"add_hook: needs a name for {hook!r}, which has none")
+        if name in self._entries:
+            raise KeyError(f"add_hook: there is already a hook named {name!r}")
+        self._entries[name] = timing, hook
+
+    def remove(self, name: str) -> None:
+        if self._entries.pop(name, None) is None:
+            raise KeyError(f"remove_hook: no hook is named {name!r}, among {list(self._entries)}")
+
+    def at(self, timing: str) -> list[Callable[..., Any]]:
+        return [hook for when, hook in self._entries.values() if when == timing]

@@ -1,0 +1,50 @@
+"""Stochastic gradient descent, plain and with momentum."""
+
+from __future__ import annotations
+
+from chainerlite._autograd import Parameter
+from chainerlite._kernels import updates
+from chainerlite.optimizer._optimizer import GradientMethod
+from chainerlite.optimizer._rule import HyperparameterProxy, PortableRule
+
+
+class SGDRule(PortableRule):
+    def step(self, param: Parameter) -> None:
+        updates.sgd(param.array, param.grad, self.hyperparam.lr)
+
+
+class SGD(GradientMethod):
+    """``param -= lr * grad``."""
+
+    lr = HyperparameterProxy("lr")
+
+    def __init__(self, lr: float = 0.01) -> None:
+        super().__init__()
+        self.lr = lr
+
+    def create_update_rule(self) -> SGDRule:
+        return SGDRule(self.hyperparam)
+
+
+class MomentumSGDRule(PortableRule):
+    def init_state(self, param: Parameter) -> None:
+        self._zeros(param, "v")
+
+    def step(self, param: Parameter) -> None:
+        hp = self.hyperparam
+        updates.momentum_sgd(param.array, param.grad, self.state["v"], hp.lr, hp.momentum)
+
+
+class MomentumSGD(GradientMethod):
+    """``v = momentum * v - lr * grad``, then ``param += v``."""
+
+    lr = HyperparameterProxy("lr")
+    momentum = HyperparameterProxy("momentum")
+
+    def __init__(self, lr: float = 0.01, momentum: float = 0.9) -> None:
+        super().__init__()
+        self.lr = lr
+        self.momentum = momentum
+
+    def create_update_rule(self) -> MomentumSGDRule:
+        return MomentumSGDRule(self.hyperparam)

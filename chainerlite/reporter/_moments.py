@@ -1,0 +1,98 @@
+"""The arithmetic behind a Summary: statistics of a block of values, and the merge of two."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Moments(NamedTuple):
+    """What is known of a stream of weighted values. Files store the fields in this order.
+
+    The standard deviation is kept in place of the variance, which overflows at 1e154.
+    """
+
+    values: float = 0.0  # how many; NaN if unknown
+    weight: float = 0.0
+    total: float = 0.0
+    mean: float = 0.0
+    # What rounding took off the mean. Without it, merging streams that lie far from zero would
+    # turn that error into spread.
+    residue: float = 0.0
+    std: float = 0.0
+    least: float = math.inf  # unknown if above `most`
+    most: float = -math.inf
+
+    @classmethod
+    def of(cls, values: Sequence[float], weights: np.ndarray, finite_only: bool) -> Moments:
+        """Returns the statistics of a block, computed in two passes."""
+        x, w = np.array(values, np.float64), weights
+        if finite_only:
+            x, w = x[np.isfinite(x)], w[np.isfinite(x)]
+        count, x, w = len(x), x[w > 0], w[w > 0]
+        if not len(x):
+            return cls(count)
+        with np.errstate(all="ignore"):
+            weight, total = float(w.sum()), float((w * x).sum())
+            least, most = float(x.min()), float(x.max())
+            if not (math.isfinite(least) and math.isfinite(most)):
+                return cls(count, weight, total, least + most, 0.0, math.nan, least, most)
+            # Powers of two scale exactly, and keep products and squares within range.
+            scale = math.frexp(max(-least, most))[1]
+            x, w = np.ldexp(x, -scale), np.ldexp(w, -math.frexp(weight)[1])
+            share = w.sum()
+            mean = min(max((w * x).sum() / share, x.min()), x.max())
+            x -= mean
+            residue = (w * x).sum() / share
+            std = math.sqrt((w * (x - residue) ** 2).sum() / share)
+            mean, residue, std = np.ldexp([mean, residue, std], scale).tolist()
+        return cls(count, weight, total, mean, residue, std, least, most)
+
+    @classmethod
+    def from_sums(cls, total: float, squares: float, weight: float) -> Moments:
+        """Returns what can be told from the three sums that Chainer stores."""
+        if weight == 0:
+            return cls()
+        mean = total / weight
+        variance = squares / weight - mean * mean
+        return cls(math.nan, weight, total, mean, 0.0, 0.0 if variance < 0 else math.sqrt(variance))
+
+    @property
+    def squares(self) -> float:
+        """The weighted sum of squares, for Chainer to read."""
+        return (self.std * self.std + self.mean * self.mean) * self.weight
+
+    @property
+    def has_range(self) -> bool:
+        return not self.least > self.most
+
+    def merged(self, other: Moments) -> Moments:
+        """Returns the statistics of both streams (Chan, Golub and LeVeque, 1979)."""
+        a, b = (self, other) if self.weight >= other.weight else (other, self)
+        if b.weight == 0:
+            return a._replace(values=a.values + b.values)
+        weight = a.weight + b.weight
+        share_a, share_b = a.weight / weight, b.weight / weight
+        if math.isfinite(a.mean) and math.isfinite(b.mean):
+            # Halved, as the whole gap between two finite numbers may not be finite.
+            gap = (b.mean / 2 - a.mean / 2) + (b.residue - a.residue) / 2
+            mean, residue = _exact_sum(a.mean, a.residue + gap * (2 * share_b))
+            root_a, root_b = math.sqrt(share_a), math.sqrt(share_b)
+            std = math.hypot(root_a * a.std, root_b * b.std, 2 * root_a * root_b * gap)
+        else:
+            mean, residue, std = a.mean + b.mean, 0.0, math.nan
+        least, most = math.inf, -math.inf
+        if a.has_range and b.has_range:  # NumPy's minimum, unlike Python's, never loses a NaN
+            least, most = float(np.minimum(a.least, b.least)), float(np.maximum(a.most, b.most))
+        count, total = a.values + b.values, a.total + b.total
+        return Moments(count, weight, total, mean, residue, std, least, most)
+
+
+def _exact_sum(a: float, b: float) -> tuple[float, float]:
+    """Returns ``a + b`` and what rounding took off it (Knuth's two-sum)."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)

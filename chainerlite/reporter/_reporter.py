@@ -1,0 +1,146 @@
+"""Reporter: carries values from wherever they are computed to the current observation."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import Any, Self, TypeAlias
+
+from chainerlite._autograd import Variable
+from chainerlite.backend._arrays import is_array
+from chainerlite.configuration import _setting
+
+Observation: TypeAlias = MutableMapping[str, Any]
+
+
+class _Scope:
+    """One ``with`` block. Each thread and each asyncio task has a chain of its own."""
+
+    __slots__ = ("observation", "outer", "reporter")
+
+    def __init__(self, reporter: Reporter, observation: Observation | None) -> None:
+        self.reporter = reporter
+        self.observation = observation  # None leaves the reporter with the one it has
+
+    def __enter__(self) -> None:
+        self.outer: _Scope | None = _current.get()
+        _current.set(self)
+
+    def __exit__(self, *exc_info: object) -> None:
+        _current.set(self.outer)
+
+
+_current: ContextVar[_Scope | None] = ContextVar("reporter", default=None)
+
+
+class Reporter:
+    """Collects reported values in a dictionary, under the names of those who report them.
+
+    >>> reporter, model, observation = Reporter(), object(), {}
+    >>> reporter.add_observer("main", model)
+    >>> with reporter.scope(observation):
+    ...     report({"loss": 0.25}, model)
+    >>> observation
+    {'main/loss': 0.25}
+    """
+
+    def __init__(self) -> None:
+        # Each name is stored with its observer, because Python reuses the ids of dead objects.
+        self._observers: dict[int, tuple[str, Callable[[], Any]]] = {}
+        self._observation: Observation = {}
+
+    def __enter__(self) -> Self:
+        """Makes this the current reporter."""
+        _Scope(self, None).__enter__()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        if (scope := _current.get()) is not None:
+            scope.__exit__()
+
+    def scope(self, observation: Observation) -> AbstractContextManager[None]:
+        """Returns a block in which this is the current reporter and writes to ``observation``."""
+        return _Scope(self, observation)
+
+    @property
+    def observation(self) -> Observation:
+        """The dictionary that receives what this thread or task reports."""
+        scope = self._innermost_scope()
+        return self._observation if scope is None else scope.observation
+
+    @observation.setter
+    def observation(self, observation: Observation) -> None:
+        if (scope := self._innermost_scope()) is None:
+            self._observation = observation
+        else:
+            scope.observation = observation
+
+    def _innermost_scope(self) -> Any:
+        scope = _current.get()
+        while scope is not None and (scope.reporter is not self or scope.observation is None):
+            scope = scope.outer
+        return scope
+
+    def add_observer(self, name: str, observer: Any) -> None:
+        """Registers an object, usually a link, whose reports get the prefix ``name/``."""
+        try:
+            self._observers[id(observer)] = name, weakref.ref(observer)
+        except TypeError:  # it takes no weak references, so it is kept alive, and its id with it
+            self._observers[id(observer)] = name, lambda: observer
+
+    def add_observers(self, prefix: str, observers: Iterable[tuple[str, Any]]) -> None:
+        """Registers each (name, observer) pair, such as ``link.namedlinks()``, under a prefix."""
+        for name, observer in observers:
+            self.add_observer(prefix + name, observer)
+
+    def report(self, values: Mapping[str, Any], observer: Any = None) -> None:
+        """Writes values to the observation. A key reported again takes the later value.
+
+        Scalar arrays are copied, and Variables are cut from their graph unless
+        ``config.keep_graph_on_report`` is set.
+        """
+        observation = self.observation
+        prefix = None if observer is None else self._name_of(observer)
+        for key, value in values.items():
+            name = key if prefix is None else f"{prefix}/{key}"
+            observation[name] = value if type(value) is float else _as_it_is_now(value)
+
+    def _name_of(self, observer: Any) -> str:
+        entry = self._observers.get(id(observer))
+        if entry is None or entry[1]() is not observer:
+            raise KeyError(
+                f"report: this {type(observer).__name__} is not registered with the current "
+                "reporter; create it inside init_scope(), or call add_observer"
+            )
+        return entry[0]
+
+
+def _as_it_is_now(value: Any) -> Any:
+    if isinstance(value, Variable):
+        if _setting("keep_graph_on_report"):
+            return value
+        array = _as_it_is_now(value.array)
+        return Variable(array, name=value.name, requires_grad=value.requires_grad)
+    if type(value) is tuple:  # a value and its weight
+        return tuple(map(_as_it_is_now, value))
+    return value.copy() if is_array(value) and value.ndim == 0 else value
+
+
+def get_current_reporter() -> Reporter:
+    """Returns the reporter of the innermost scope in this thread or task."""
+    if (scope := _current.get()) is None:
+        raise IndexError("there is no current reporter; enter `with reporter:` or reporter.scope()")
+    return scope.reporter
+
+
+def report(values: Mapping[str, Any], observer: Any = None) -> None:
+    """Reports to the current reporter, and does nothing if there is none."""
+    if (scope := _current.get()) is not None:
+        scope.reporter.report(values, observer)
+
+
+def report_scope(observation: Observation) -> AbstractContextManager[None]:
+    """Returns a block in which the current reporter writes to ``observation``."""
+    return get_current_reporter().scope(observation)

@@ -1,0 +1,48 @@
+"""Rolls back a load that fails half-way, through the object's own ``serialize`` method."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, Self
+
+from chainerlite.backend._arrays import copyto, is_array
+from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
+
+
+class _InMemory(AbstractSerializer):
+    def __init__(self, values: dict[str, Any], path: str = "") -> None:
+        self._values = values
+        self._path = path
+
+    def __getitem__(self, key: str) -> Self:
+        return type(self)(self._values, f"{self._path}{key}/")
+
+
+class _Backup(_InMemory, Serializer):
+    def __call__(self, key: str, value: Any) -> Any:
+        self._values[self._path + key] = value, value.copy() if is_array(value) else None
+        return value
+
+
+class _Undo(_InMemory, Deserializer):
+    """Hands back the very objects that `_Backup` saw, with the contents that they had."""
+
+    _undoing = True
+
+    def __call__(self, key: str, value: Any) -> Any:
+        value, contents = self._values.get(self._path + key, (None, None))
+        if contents is not None:
+            copyto(value, contents)
+        return value
+
+
+@contextlib.contextmanager
+def undone_on_failure(obj: Any) -> Iterator[None]:
+    values: dict[str, Any] = {}
+    _Backup(values).save(obj)
+    try:
+        yield
+    except BaseException:
+        _Undo(values).load(obj)
+        raise

@@ -1,0 +1,29 @@
+"""The training loop: a Trainer runs an updater, and calls extensions when their triggers fire."""
+
+from chainerlite.training import extensions, triggers, updaters
+from chainerlite.training._trainer import Trainer
+from chainerlite.training.extension import (
+    PRIORITY_EDITOR,
+    PRIORITY_READER,
+    PRIORITY_WRITER,
+    Extension,
+    make_extension,
+)
+from chainerlite.training.triggers import IntervalTrigger, get_trigger
+from chainerlite.training.updaters import StandardUpdater, Updater
+
+__all__ = [
+    "PRIORITY_EDITOR",
+    "PRIORITY_READER",
+    "PRIORITY_WRITER",
+    "Extension",
+    "IntervalTrigger",
+    "StandardUpdater",
+    "Trainer",
+    "Updater",
+    "extensions",
+    "get_trigger",
+    "make_extension",
+    "triggers",
+    "updaters",
+]

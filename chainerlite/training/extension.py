@@ -1,0 +1,66 @@
+"""Extension, the interface of whatever a Trainer calls between updates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+__all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension", "make_extension"]
+
+# Higher runs first: those that write observations, those that edit them, those that read them.
+PRIORITY_WRITER = 300
+PRIORITY_EDITOR = 200
+PRIORITY_READER = 100
+
+
+class Extension:
+    """Called as ``extension(trainer)`` whenever its trigger fires.
+
+    Any callable will do as an extension. This class only supplies the defaults.
+    """
+
+    trigger: Any = (1, "iteration")
+    priority = PRIORITY_READER
+    name: str | None = None
+
+    @property
+    def default_name(self) -> str:
+        """The name to use if none is given."""
+        return type(self).__name__
+
+    def __call__(self, trainer: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} does not define __call__")
+
+    def initialize(self, trainer: Any) -> None:
+        """Called before the first update, after any snapshot has been loaded."""
+
+    def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
+        """Called when training fails, before `finalize`."""
+
+    def finalize(self) -> None:
+        """Called when training ends, in whichever way."""
+
+    def serialize(self, serializer: Any) -> None:
+        """Saves or loads the extension's state."""
+
+
+def make_extension(
+    trigger: Any = None,
+    default_name: str | None = None,
+    priority: int | None = None,
+    finalizer: Callable[[], Any] | None = None,
+    initializer: Callable[[Any], Any] | None = None,
+    on_error: Callable[..., Any] | None = None,
+) -> Callable[[Any], Any]:
+    """Returns a decorator that gives a function the attributes of an `Extension`."""
+
+    def decorate(function: Any) -> Any:
+        function.trigger = Extension.trigger if trigger is None else trigger
+        function.default_name = default_name or function.__name__
+        function.priority = Extension.priority if priority is None else priority
+        function.finalize = finalizer
+        function.initialize = initializer
+        function.on_error = on_error
+        return function
+
+    return decorate

@@ -1,0 +1,111 @@
+"""Evaluator, which runs a model over a validation set and reports the means."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from chainerlite._autograd import no_backprop_mode
+from chainerlite.backend._arrays import require_host_device
+from chainerlite.configuration import using_config
+from chainerlite.dataset import concat_examples
+from chainerlite.reporter import DictSummary, Reporter, report, report_scope
+from chainerlite.training.extension import PRIORITY_WRITER, Extension
+from chainerlite.training.updaters import _by_name, _call_on_batch
+
+
+class Evaluator(Extension):
+    """Calls the target on each batch with ``config.train`` off, and averages what it reports.
+
+    The means are reported under the extension's name, as in ``validation/main/loss``. Every
+    batch counts the same, as in Chainer, so a short last batch weighs more than its share.
+
+    Args:
+        iterator: It must end: give a `SerialIterator` ``repeat=False``.
+        eval_hook: Called with the evaluator before each evaluation.
+        eval_func: What to call on a batch in place of the target.
+        progress_bar: Count the batches on standard error.
+    """
+
+    trigger = (1, "epoch")
+    default_name = "validation"
+    priority = PRIORITY_WRITER
+
+    def __init__(
+        self,
+        iterator: Any,
+        target: Any,
+        converter: Callable[..., Any] = concat_examples,
+        device: Any = None,
+        eval_hook: Callable[[Evaluator], Any] | None = None,
+        eval_func: Callable[..., Any] | None = None,
+        *,
+        progress_bar: bool = False,
+    ) -> None:
+        require_host_device("Evaluator", device)
+        self._iterators = _by_name(iterator)
+        self._targets = _by_name(target)
+        self.converter = converter
+        self.device = device
+        self.eval_hook = eval_hook
+        self.eval_func = eval_func
+        self._progress_bar = progress_bar
+        for name, each in self._iterators.items():
+            if getattr(each, "repeat", False):
+                warnings.warn(
+                    f"Evaluator: the iterator {name!r} repeats, so evaluation will never end; "
+                    "give it repeat=False",
+                    stacklevel=2,
+                )
+
+    def get_iterator(self, name: str) -> Any:
+        return self._iterators[name]
+
+    def get_all_iterators(self) -> dict[str, Any]:
+        return dict(self._iterators)
+
+    def get_target(self, name: str) -> Any:
+        return self._targets[name]
+
+    def get_all_targets(self) -> dict[str, Any]:
+        return dict(self._targets)
+
+    def __call__(self, trainer: Any = None) -> dict[str, Any]:
+        """Evaluates, reports the result and returns it. It needs no trainer."""
+        reporter, prefix = Reporter(), "" if self.name is None else f"{self.name}/"
+        for name, target in self._targets.items():
+            reporter.add_observer(prefix + name, target)
+            reporter.add_observers(prefix + name, target.namedlinks(skipself=True))
+        with reporter, using_config("train", False):
+            result = self.evaluate()
+        report(result)
+        return result
+
+    def evaluate(self) -> dict[str, Any]:
+        """Returns the mean of each reported value. Override it for an evaluation of your own."""
+        function = self._targets["main"] if self.eval_func is None else self.eval_func
+        if self.eval_hook is not None:
+            self.eval_hook(self)
+        batches = self._iterators["main"]
+        if hasattr(batches, "reset"):
+            batches.reset()
+        else:
+            batches = copy.copy(batches)
+        if self._progress_bar:
+            from tqdm import tqdm
+
+            batches = tqdm(batches, self.name or self.default_name, unit=" batches", leave=False)
+        summary = DictSummary()
+        for batch in batches:
+            observation: dict[str, Any] = {}
+            with report_scope(observation), no_backprop_mode():
+                _call_on_batch(function, self.converter(batch, self.device))
+            summary.add(observation)
+        return summary.compute_mean()
+
+    def finalize(self) -> None:
+        for iterator in self._iterators.values():
+            if hasattr(iterator, "finalize"):
+                iterator.finalize()

@@ -1,0 +1,98 @@
+"""PlotReport, which draws reported values against the progress of training."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from chainerlite.reporter import DictSummary
+from chainerlite.training.extension import Extension
+from chainerlite.training.extensions._log_report import key_list, progress, selected
+from chainerlite.training.triggers import get_trigger
+from chainerlite.utils._files import replacing
+
+
+class PlotReport(Extension):
+    """Adds the mean of each key to a chart each time ``trigger`` fires. It needs matplotlib.
+
+    Args:
+        x_key: "iteration", "epoch", "elapsed_time" or a reported key.
+        postprocess: Called as ``postprocess(figure, axes, summary)`` before the chart is saved.
+        filename: A name inside ``trainer.out``, whose suffix gives the format. ``file_name`` is
+            its older name.
+    """
+
+    def __init__(
+        self,
+        y_keys: str | Iterable[str],
+        x_key: str = "iteration",
+        trigger: Any = (1, "epoch"),
+        postprocess: Callable[..., Any] | None = None,
+        filename: str | None = "plot.png",
+        marker: str | None = "x",
+        grid: bool = True,
+        *,
+        file_name: str | None = None,
+    ) -> None:
+        if not self.available():
+            raise ImportError("PlotReport needs matplotlib: pip install matplotlib")
+        self._y_keys = key_list(y_keys)
+        self._x_key = x_key
+        self._trigger = get_trigger(trigger)
+        self._postprocess = postprocess
+        self._file_name = file_name or filename or "plot.png"
+        self._marker = marker
+        self._grid = grid
+        self._data: dict[str, list[Any]] = {key: [] for key in self._y_keys}
+        self._summary = DictSummary()
+
+    @staticmethod
+    def available() -> bool:
+        """Says whether matplotlib is installed."""
+        return importlib.util.find_spec("matplotlib") is not None
+
+    def __call__(self, trainer: Any) -> None:
+        self._summary.add(selected(trainer.observation, [*self._y_keys, self._x_key]))
+        if not self._trigger(trainer):
+            return
+        summary, self._summary = self._summary, DictSummary()
+        values = {**summary.compute_mean(), **progress(trainer)}
+        if self._x_key not in values:
+            raise KeyError(f"PlotReport: x_key must be among {list(values)}, got {self._x_key!r}")
+        for key in self._y_keys:
+            if key in values:
+                self._data.setdefault(key, []).append((values[self._x_key], values[key]))
+        if any(self._data.values()):
+            self._draw(os.path.join(trainer.out, self._file_name), summary)
+
+    def _draw(self, path: str, summary: DictSummary) -> None:
+        # Not through pyplot, which would pick a window system and keep the figure alive.
+        from matplotlib.figure import Figure
+
+        figure = Figure()
+        axes = figure.add_subplot()
+        axes.set_xlabel(self._x_key, parse_math=False)
+        axes.grid(self._grid)
+        for key, points in self._data.items():
+            if points:
+                axes.plot(*zip(*points, strict=True), marker=self._marker, label=key)
+        if self._postprocess is not None:
+            self._postprocess(figure, axes, summary)
+        # Left to itself, a legend drops names that start with _ and typesets those with $.
+        lines = {line.get_label(): line for line in axes.lines if line.get_label() in self._data}
+        lines |= {
+            label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+        legend = axes.legend(lines.values(), ["key"] * len(lines))
+        for text, label in zip(legend.get_texts(), lines, strict=True):
+            text.set(text=label, parse_math=label not in self._data)
+        with replacing(path) as file:
+            figure.savefig(file, format=os.path.splitext(path)[1][1:] or "png")
+
+    def serialize(self, serializer: Any) -> None:
+        text = json.dumps(self._data)
+        if (loaded := serializer(f"_plot_{self._file_name}", text)) is not text:
+            self._data = json.loads(loaded)

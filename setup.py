@@ -1,0 +1,28 @@
+"""Builds the optional C kernels. Everything else is in setup.cfg."""
+
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+SOURCES = Path("chainerlite/_kernels/csrc")
+
+setup(
+    ext_modules=[
+        Extension(
+            "chainerlite._kernels._c",
+            sources=sorted(path.as_posix() for path in SOURCES.glob("*.c")),
+            depends=sorted(path.as_posix() for path in SOURCES.glob("*.h")),
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            py_limited_api=True,
+            # No -ffast-math: NaN and infinity must come out as they do from NumPy.
+            extra_compile_args=[
+                "-O3",
+                "-ffp-contract=fast",
+                "-fno-math-errno",
+                "-fno-trapping-math",
+                "-fvisibility=hidden",
+            ],
+            optional=True,
+        )
+    ]
+)

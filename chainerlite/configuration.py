@@ -7,8 +7,8 @@ import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from types import MappingProxyType
 from typing import Any, TextIO
 
 import numpy as np
@@ -44,16 +44,13 @@ _process: dict[str, Any] = {
 }
 _thread = threading.local()
 # Replaced and never edited, because asyncio tasks share the value that they inherit.
-_scope: ContextVar[Mapping[str, Any]] = ContextVar("config", default=MappingProxyType({}))
+_scope: ContextVar[dict[str, Any]] = ContextVar("config", default={})  # noqa: B039
 
 
-def _setting(name: str) -> Any:
-    """``config.name`` for the hot paths, without the cost of ``__getattr__``."""
-    scope = _scope.get()
-    if name in scope:
-        return scope[name]
-    thread = _thread.__dict__
-    return thread[name] if name in thread else _process[name]
+def _settings() -> Mapping[str, Any]:
+    """Returns all the values in force here. Hot paths read this once, in place of ``config``."""
+    scope, thread = _scope.get(), _thread.__dict__
+    return _process | thread | scope if scope or thread else _process
 
 
 def _show(settings: Mapping[str, Any], file: TextIO | None) -> None:
@@ -78,7 +75,7 @@ class _LocalConfig:
 
     def __getattr__(self, name: str) -> Any:
         try:
-            return _setting(name)
+            return _settings()[name]
         except KeyError:
             raise AttributeError(f"config has no setting {name!r}") from None
 
@@ -94,7 +91,7 @@ class _LocalConfig:
 
     def show(self, file: TextIO | None = None) -> None:
         """Prints every setting."""
-        _show({**_process, **_thread.__dict__, **_scope.get()}, file)
+        _show(_settings(), file)
 
 
 global_config: Any = _GlobalConfig()
@@ -102,33 +99,45 @@ config: Any = _LocalConfig()
 
 
 @contextlib.contextmanager
-def using_config(name: str, value: Any, config: Any = config) -> Iterator[None]:
-    """Changes one setting for the length of a ``with`` block.
+def _assigning(name: str, value: Any, target: Any) -> Iterator[None]:
+    previous = getattr(target, name)
+    setattr(target, name, value)
+    try:
+        yield
+    finally:
+        setattr(target, name, previous)
+
+
+class _Override(contextlib.ContextDecorator):
+    def __init__(self, name: str, value: Any) -> None:
+        self._name = name
+        self._value = value
+
+    def _recreate_cm(self) -> _Override:  # as a decorator, each call needs its own
+        return _Override(self._name, self._value)
+
+    def __enter__(self) -> None:
+        self._outer = _scope.get()
+        _scope.set({**self._outer, self._name: self._value})
+
+    def __exit__(self, *exc_info: object) -> None:
+        # Only this key is put back: the block may have assigned to an enclosing scope's.
+        scope = _scope.get().copy()
+        scope.pop(self._name, None)
+        if self._name in self._outer:
+            scope[self._name] = self._outer[self._name]
+        _scope.set(scope)
+
+
+def using_config(name: str, value: Any, config: Any = config) -> AbstractContextManager[None]:
+    """Changes one setting for the length of a ``with`` block, or of a decorated function.
 
     >>> with using_config("train", False):
     ...     config.train
     False
     """
-    if not isinstance(config, _LocalConfig):
-        previous = getattr(config, name)
-        setattr(config, name, value)
-        try:
-            yield
-        finally:
-            setattr(config, name, previous)
-        return
-    outer = _scope.get()
-    _scope.set({**outer, name: value})
-    try:
-        yield
-    finally:
-        # Only this key is put back: the block may have assigned to an enclosing scope's.
-        scope = dict(_scope.get())
-        if name in outer:
-            scope[name] = outer[name]
-        else:
-            scope.pop(name, None)
-        _scope.set(scope)
+    local = isinstance(config, _LocalConfig)
+    return _Override(name, value) if local else _assigning(name, value, config)
 
 
 def get_dtype(dtype: Any = None, map_mixed16: Any = None) -> np.dtype:
@@ -136,12 +145,12 @@ def get_dtype(dtype: Any = None, map_mixed16: Any = None) -> np.dtype:
 
     ``map_mixed16`` has no effect, as there is no mixed-precision dtype to map.
     """
-    return np.dtype(_setting("dtype") if dtype is None else dtype)
+    return np.dtype(_settings()["dtype"] if dtype is None else dtype)
 
 
 def is_debug() -> bool:
     """Says whether values and gradients are checked for NaN."""
-    return _setting("debug")
+    return _settings()["debug"]
 
 
 def set_debug(debug: bool) -> None:

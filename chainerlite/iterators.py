@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite.dataset import Iterator
+from chainerlite.datasets import _examples
 
 __all__ = ["OrderSampler", "SerialIterator", "ShuffleOrderSampler"]
 
@@ -107,7 +108,7 @@ class SerialIterator(Iterator):
                 self._start_next_epoch(start)
             else:
                 self.current_position = stop
-        return [self.dataset[i] for i in indexes]
+        return _examples(self.dataset, indexes)
 
     def _start_next_epoch(self, position: int) -> None:
         if self._repeat and self.order_sampler is not None:

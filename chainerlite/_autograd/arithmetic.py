@@ -49,7 +49,7 @@ class _Binary(Op):
         return f"_ {self.symbol} _"
 
     def check(self, a: Array, b: Array) -> None:
-        if a.dtype != b.dtype or (a.dtype.kind != "f" and not self.takes_integers):
+        if a.dtype != b.dtype or not (self.takes_integers or a.dtype.kind == "f"):
             expect_floats(f"a {self.symbol} b", a=a, b=b)
         if a.shape != b.shape and a.ndim and b.ndim:
             expect_broadcastable(f"a {self.symbol} b", a=a, b=b)
@@ -72,7 +72,7 @@ class Sub(_Binary):
         return a - b
 
     def vjp(self, gy: Operand) -> Any:
-        return gy, -gy if self.wanted[1] else None
+        return gy, -gy if self._wanted[1] else None
 
 
 class Mul(_Binary):
@@ -82,7 +82,7 @@ class Mul(_Binary):
         return a * b
 
     def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
-        return gy * b if self.wanted[0] else None, gy * a if self.wanted[1] else None
+        return gy * b if self._wanted[0] else None, gy * a if self._wanted[1] else None
 
 
 class Div(_Binary):
@@ -93,7 +93,7 @@ class Div(_Binary):
 
     def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
         ga = gy / b
-        return ga, -ga * a / b if self.wanted[1] else None
+        return ga, -ga * a / b if self._wanted[1] else None
 
 
 class Pow(_Binary):
@@ -104,8 +104,8 @@ class Pow(_Binary):
 
     def vjp(self, gy: Operand, a: Operand, b: Operand, y: Operand) -> Any:
         # a ** 0 and 0 ** b are constant, but their formulas would give 0 * inf.
-        ga = gy * b * a ** (b - (as_array(b) != 0)) if self.wanted[0] else None
-        gb = gy * y * Log().on(a + (as_array(a) == 0)) if self.wanted[1] else None
+        ga = gy * b * a ** (b - (as_array(b) != 0)) if self._wanted[0] else None
+        gb = gy * y * Log().on(a + (as_array(a) == 0)) if self._wanted[1] else None
         return ga, gb
 
 
@@ -158,6 +158,8 @@ def _is_constant(other: Any, x: Variable) -> bool:
 
 # Constants become Python floats, which never widen an array as NumPy's own scalars can.
 def multiply(x: Variable, other: Any) -> Variable:
+    if isinstance(other, Variable):
+        return Mul()(x, other)
     if _is_constant(other, x):
         return MulConstant(float(other))(x)
     return Mul()(x, operand("*", other, x))
@@ -219,8 +221,8 @@ class MatMul(Op):
         return products.matmul(a, b)
 
     def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
-        ga = MatMul().on(gy, swap_last_axes(b)) if self.wanted[0] else None
-        gb = MatMul().on(swap_last_axes(a), gy) if self.wanted[1] else None
+        ga = MatMul().on(gy, swap_last_axes(b)) if self._wanted[0] else None
+        gb = MatMul().on(swap_last_axes(a), gy) if self._wanted[1] else None
         return ga, gb
 
 

@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from chainerlite._autograd.function_node import FunctionNode, has_nan
 from chainerlite._autograd.hooks import active_hooks
@@ -15,7 +16,7 @@ from chainerlite._autograd.shaping import Cast
 from chainerlite._autograd.summation import SumTo
 from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
 from chainerlite.backend._arrays import Array, get_array_module
-from chainerlite.configuration import _setting, using_config
+from chainerlite.configuration import is_debug, using_config
 
 
 class _Pass:
@@ -29,21 +30,33 @@ class _Pass:
         self.recording = recording
         self.grads: dict[VariableNode, Operand] = {}
         self._waiting: dict[int, FunctionNode] = {}
-        self._heap: list[int] = []  # negated serial numbers: the latest function comes first
+        self._heap: list[int] = []  # the serial numbers of the functions that wait
 
-    def add(self, node: VariableNode, gx: Operand) -> None:
-        """Adds to the gradient of a node, and lines up the function that made it."""
-        if type(gx) is not np.ndarray or gx.shape != node.shape or gx.dtype is not node.dtype:
-            gx = self._conform(node, gx)
-        if node in self.grads:
-            total = self.grads[node] + gx
-            self.grads[node] = total if node.shape else self._conform(node, total)
-            return
-        self.grads[node] = gx
-        creator = node.creator_node
-        if creator is not None and -creator._serial not in self._waiting:
-            self._waiting[-creator._serial] = creator
-            heappush(self._heap, -creator._serial)
+    def add(
+        self, nodes: Sequence[VariableNode], gxs: Sequence[Any], wanted: Sequence[bool]
+    ) -> None:
+        """Adds to the gradients of some nodes, and lines up the functions that made them."""
+        grads = self.grads
+        for node, gx, want in zip(nodes, gxs, wanted):  # noqa: B905 (a keyword makes zip slow)
+            if gx is None or not want:
+                continue
+            if type(gx) is not ndarray or gx.shape != node.shape or gx.dtype is not node.dtype:
+                if node.dtype.kind != "f":
+                    continue
+                gx = self._conform(node, gx)
+            if node in grads:
+                grads[node] = (
+                    grads[node] + gx if node.shape else self._conform(node, grads[node] + gx)
+                )
+                continue
+            grads[node] = gx
+            creator = node.creator_node
+            if creator is not None and (serial := creator._serial) not in self._waiting:
+                self._waiting[serial] = creator
+                heappush(self._heap, serial)
+
+    def seed(self, variable: Variable, gradient: Operand) -> None:
+        self.add([variable.node], [gradient], [True])
 
     def _conform(self, node: VariableNode, gx: Operand) -> Operand:
         if gx.shape != node.shape:
@@ -56,55 +69,50 @@ class _Pass:
 
     def run(self, needed: Collection[VariableNode] | None = None) -> None:
         """Walks until ``grads`` holds only leaves. With ``needed``, skips all other nodes."""
-        watched = active_hooks.get() or _setting("debug")
-        with using_config("enable_backprop", self.recording):
-            while self._heap:
-                function = self._waiting.pop(heappop(self._heap))
-                gys = self.take_output_grads(function)
-                inputs = function.inputs
-                if needed is None:
-                    wanted = [node.requires_grad for node in inputs]
+        heap, waiting, grads, recording = self._heap, self._waiting, self.grads, self.recording
+        plain = needed is None and not active_hooks.get() and not is_debug()
+        while heap:
+            function = waiting.pop(heappop(heap))
+            gys: list[Operand] = []  # complete, as every user of an output has had its turn
+            for reference in function.outputs:
+                node = reference()
+                if node is None or node.creator_node is not function:  # freed, or unchained
+                    gys.append(None)
+                elif plain and node._variable() is None:
+                    gys.append(grads.pop(node, None))
                 else:
-                    wanted = [node in needed for node in inputs]
-                if True not in wanted:
-                    continue
-                if watched or function._hooks:
-                    gxs = self._watched_gradients(function, gys, wanted)
-                else:
-                    gxs = function._gradients(gys, wanted, self.recording)
-                for node, want, gx in zip(inputs, wanted, gxs, strict=False):
-                    if want and gx is not None and node.dtype.kind == "f":
-                        self.add(node, gx)
-                gys = gxs = gx = None  # type: ignore[assignment]  # free them for the next step
-
-    def take_output_grads(self, function: FunctionNode) -> list[Operand | None]:
-        """Removes the gradients of the outputs from ``grads``: by now they are complete."""
-        gys: list[Operand | None] = []
-        for reference in function.outputs:
-            node = reference()
-            if node is None or node.creator_node is not function:  # freed, or unchained
-                gys.append(None)
-            else:
-                gys.append(self.finish(node, self.grads.pop(node, None)))
-        return gys
+                    gys.append(self.finish(node, grads.pop(node, None)))
+            if not plain or function._hooks:
+                self._step_with_care(function, gys, needed)
+            elif True in function._wanted:
+                self.add(function.inputs, function._gradients(gys, recording), function._wanted)
 
     def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
-        """Sees the final gradient of an intermediate node, and returns the one to pass on."""
+        """Sees the gradient of an intermediate variable, and returns the one to pass on."""
         raise NotImplementedError
 
-    def _watched_gradients(
-        self, function: FunctionNode, gys: list[Operand], wanted: list[bool]
-    ) -> Sequence[Operand]:
+    def _step_with_care(
+        self, function: FunctionNode, gys: list[Operand], needed: Collection[VariableNode] | None
+    ) -> None:
+        """One step with all that is optional: hooks, the check for NaN, and skipping inputs."""
+        usual = function._wanted
+        wanted = usual if needed is None else [node in needed for node in function.inputs]
+        if True not in wanted:
+            return
         hooks = function._all_hooks()
-        in_data, out_grad = function._kept_inputs(), tuple(map(as_array, gys))
+        seen = (function._kept_inputs(), tuple(map(as_array, gys))) if hooks else ((), ())
         for hook in hooks:
-            hook.backward_preprocess(function, in_data, out_grad)
-        gxs = function._gradients(gys, wanted, self.recording)
+            hook.backward_preprocess(function, *seen)
+        function._wanted = wanted
+        try:
+            gxs = function._gradients(gys, self.recording)
+        finally:
+            function._wanted = usual
         for hook in hooks:
-            hook.backward_postprocess(function, in_data, out_grad)
-        if _setting("debug") and any(has_nan(as_array(gx)) for gx in gxs):
+            hook.backward_postprocess(function, *seen)
+        if is_debug() and any(has_nan(as_array(gx)) for gx in gxs):
             raise RuntimeError(f"{function.label}: the backward computation gave NaN")
-        return gxs
+        self.add(function.inputs, gxs, wanted)
 
 
 class _Exclusive:
@@ -130,10 +138,9 @@ class _IntoVariables(_Pass):
 
     def __init__(self, seeds: list[tuple[Variable, Operand]], recording: bool, retain: bool):
         super().__init__(recording)
+        self.seeds = seeds
         self.retain = retain
-        self.exclusive = _Exclusive(gy for _, gy in seeds)
-        for y, gy in seeds:
-            self.add(y.node, gy)
+        self.exclusive = _Exclusive([gy for _, gy in seeds])
 
     def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
         y = node._variable()
@@ -144,8 +151,10 @@ class _IntoVariables(_Pass):
         return gy
 
     def deliver(self, loss_scale: float | None = None) -> None:
-        self.run()
         with using_config("enable_backprop", self.recording):
+            for y, gy in self.seeds:
+                self.seed(y, gy)
+            self.run()
             while self.grads:
                 node, gx = self.grads.popitem()
                 if (x := node._variable()) is None:
@@ -237,7 +246,7 @@ def _nodes_between(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> s
             functions[creator._serial] = creator
             stack += creator.inputs
     needed = {x.node for x in inputs if x.requires_grad}
-    for _, function in sorted(functions.items()):
+    for _, function in sorted(functions.items(), reverse=True):
         if not needed.isdisjoint(function.inputs):
             needed.update(node for ref in function.outputs if (node := ref()) is not None)
     return needed
@@ -277,11 +286,11 @@ def grad(
     addends = _paired("grad", "grad_inputs", inputs, grad_inputs)
     with using_config("enable_backprop", enable_double_backprop):
         for y, gy in seeds:
-            walk.add(y.node, Variable(_ones_like(y, loss_scale)) if gy is None else gy)
+            walk.seed(y, Variable(_ones_like(y, loss_scale)) if gy is None else gy)
         for x, gx in addends:
             if gx is not None:
-                walk.add(x.node, gx)
-    walk.run(_nodes_between(inputs, outputs))
+                walk.seed(x, gx)
+        walk.run(_nodes_between(inputs, outputs))
 
     exclusive = _Exclusive(given for _, given in seeds + addends)
     results = []

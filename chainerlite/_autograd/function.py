@@ -10,9 +10,9 @@ import numpy as np
 
 from chainerlite._autograd.function_node import FunctionNode
 from chainerlite._autograd.hooks import FunctionHook
-from chainerlite._autograd.variable import Variable, as_array
+from chainerlite._autograd.variable import as_array
 from chainerlite.backend._arrays import Array, get_array_module
-from chainerlite.configuration import _setting
+from chainerlite.configuration import config
 
 
 def _from_node(name: str) -> Any:
@@ -140,12 +140,11 @@ class FunctionAdapter(FunctionNode):
                 f"got {got}"
             )
         xp = get_array_module(*grad_outputs)
-        gxs = [None if gx is None else Variable(xp.asarray(gx)) for gx in gxs]
-        if _setting("enable_backprop"):
-            sources = [gy for gy in grad_outputs if gy is not None]
-            sources += [*self.get_retained_inputs(), *self.get_retained_outputs()]
-            _OpaqueGradient(self.label)._record(sources, [gx for gx in gxs if gx is not None])
-        return gxs
+        sources = [gy for gy in grad_outputs if gy is not None]
+        sources += [*self.get_retained_inputs(), *self.get_retained_outputs()]
+        arrays = [None if gx is None else xp.asarray(gx) for gx in gxs]
+        marked = _OpaqueGradient(self.label)._connect(sources, arrays, config.enable_backprop)
+        return [None if gx.array is None else gx for gx in marked]
 
 
 class _OpaqueGradient(FunctionNode):

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd.hooks import FunctionHook, active_hooks
-from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
+from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite.backend._arrays import Array, get_array_module, is_array, shared_array_module
-from chainerlite.configuration import _setting, using_config
+from chainerlite.configuration import _settings, using_config
 from chainerlite.utils import type_check
 
 # A function is made after its inputs, so the latest first is an order for the backward pass.
-_serial_numbers = itertools.count()
+# The numbers count down, because a heap gives the lowest first.
+serial_numbers = itertools.count(-1, -1)
 
 
 def no_backprop_mode() -> AbstractContextManager[None]:
@@ -59,6 +60,7 @@ class FunctionNode:
     # All state has a default here, because subclasses often skip super().__init__().
     inputs: Any = None  # a tuple of VariableNodes
     outputs: Any = None  # a tuple of weak references to VariableNodes
+    _wanted: Sequence[bool] = ()  # for each input, whether the backward pass needs its gradient
     rank = 0
     stack = None
     is_elementwise = False
@@ -157,7 +159,8 @@ class FunctionNode:
         inputs = tuple(inputs)
         arrays = tuple(map(as_array, inputs))
         shared_array_module(self.label, arrays)
-        if _setting("type_check"):
+        settings = _settings()
+        if settings["type_check"]:
             type_check._run(self.label, self.check_type_forward, arrays)
         self._input_indexes = self._output_indexes = ()
         results = self._watched(lambda: self.forward(arrays), arrays)
@@ -170,14 +173,11 @@ class FunctionNode:
                 f"got {type(results).__name__}"
             )
         results = [np.asarray(y) if isinstance(y, np.generic) else y for y in results]
-        variables = [as_variable(x) for x in inputs]
-        requires_grad = any(x._requires_grad for x in variables)
-        outputs = tuple(Variable._wrap(y, requires_grad) for y in results)
-        if _setting("enable_backprop"):
-            self._record(variables, outputs)
+        outputs = self._connect(inputs, results, settings["enable_backprop"])
+        if settings["enable_backprop"]:
             self._input_arrays = list(map(arrays.__getitem__, self._input_indexes))
             self._output_arrays = list(map(results.__getitem__, self._output_indexes))
-        return outputs
+        return tuple(outputs)
 
     def _watched(self, forward: Callable[[], Any], arrays: Sequence[Array]) -> Any:
         """Runs ``forward`` between the hooks, and in debug mode looks for NaN in the result."""
@@ -187,35 +187,41 @@ class FunctionNode:
         results = forward()
         for hook in hooks:
             hook.forward_postprocess(self, tuple(arrays))
-        if _setting("debug") and any(
+        if _settings()["debug"] and any(
             map(has_nan, results if type(results) is tuple else [results])
         ):
             raise RuntimeError(f"{self.label}: the forward computation gave NaN")
         return results
 
-    def _record(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
-        """Enters this application into the graph."""
+    def _connect(
+        self, inputs: Sequence[Any], results: Sequence[Array], recording: bool
+    ) -> list[Variable]:
+        """Wraps the results as Variables, and if ``recording`` enters this step into the graph."""
+        if not recording:
+            requires_grad = any(isinstance(x, Variable) and x._requires_grad for x in inputs)
+            return list(map(Variable._wrap, results, itertools.repeat(requires_grad)))
         if self.inputs is not None:
             raise RuntimeError(
                 f"{self.label}: this node is already part of a graph; make a new one for each call"
             )
-        rank = 0
-        nodes = []
+        rank, nodes, wanted = 0, [], []
         for x in inputs:
-            node = x._node or x.node
+            node = (x._node or x.node) if isinstance(x, Variable) else Variable._wrap(x, False).node
             nodes.append(node)
-            creator = node.creator_node
-            if creator is not None and creator.rank >= rank:
-                rank = creator.rank + 1
-        references = []
-        for y in outputs:
-            node = y._node = VariableNode(y, None)
-            node.creator_node = self
-            references.append(weakref.ref(node))
+            wanted.append(node.requires_grad)
+            if node.rank > rank:
+                rank = node.rank
         self.inputs = tuple(nodes)
-        self.outputs = tuple(references)
+        self._wanted = wanted
+        self._serial = next(serial_numbers)
         self.rank = rank
-        self._serial = next(_serial_numbers)
+        outputs, references = [], []
+        for array in results:
+            y = Variable._output(self, array, True in wanted)
+            outputs.append(y)
+            references.append(weakref.ref(y._node))
+        self.outputs = tuple(references)
+        return outputs
 
     def unchain(self) -> None:
         """Takes this application out of the graph."""
@@ -227,12 +233,12 @@ class FunctionNode:
 
     # The backward pass
 
-    def _gradients(self, gys: list[Any], wanted: Sequence[bool], recording: bool) -> Sequence[Any]:
+    def _gradients(self, gys: list[Any], recording: bool) -> Sequence[Any]:
         """Returns a gradient or None for each input: Variables if ``recording``, else arrays."""
-        indexes = tuple(itertools.compress(range(len(wanted)), wanted))
+        indexes = tuple(itertools.compress(itertools.count(), self._wanted))
         grad_outputs = tuple(None if gy is None else as_variable(gy) for gy in gys)
         found = self.backward_accumulate(indexes, grad_outputs, (None,) * len(indexes))
-        gxs: list[Any] = [None] * len(wanted)
+        gxs: list[Any] = [None] * len(self.inputs)
         for i, gx in zip(indexes, found, strict=True):
             if gx is None:
                 continue
@@ -258,8 +264,7 @@ class FunctionNode:
         """Returns a Variable for a kept output, with a new node if the old one has been freed."""
         if (node := self.outputs[index]()) is not None:
             return node._standing_for(array)
-        y = Variable._wrap(array, True)
-        y.creator_node = self
+        y = Variable._output(self, array, True)
         self.outputs = (*self.outputs[:index], weakref.ref(y.node), *self.outputs[index + 1 :])
         return y
 

@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import re
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
-from chainerlite._autograd.function_node import FunctionNode
+from chainerlite._autograd.function_node import FunctionNode, serial_numbers
 from chainerlite._autograd.hooks import active_hooks
-from chainerlite._autograd.variable import Variable, as_array
+from chainerlite._autograd.variable import Variable, VariableNode, as_array
 from chainerlite.backend._arrays import Array, get_array_module, shared_array_module
 from chainerlite.backend._checks import expect_floats
-from chainerlite.configuration import _setting
+from chainerlite.configuration import _settings
 
 Operand: TypeAlias = Any  # a Variable or an array
 
+_ABSENT = object()
 _OUTPUT = -1  # stands for y among the positions of the values that a gradient needs
 
 
 def _parameter_names(method: Callable[..., Any]) -> tuple[str, ...]:
     """Returns the names that follow ``self`` and one more parameter."""
     return method.__code__.co_varnames[2 : method.__code__.co_argcount]
+
+
+def _picker(positions: tuple[int, ...]) -> Any:
+    """Returns a function that takes those items from a tuple, as a tuple even if there is one."""
+    if len(positions) > 1:
+        return operator.itemgetter(*positions)
+    return operator.itemgetter(slice(positions[0], positions[0] + 1 or None) if positions else 0)
 
 
 class Op(FunctionNode):
@@ -34,7 +46,7 @@ class Op(FunctionNode):
     ...     def vjp(self, gy, y):
     ...         return gy * (1 - y * y)
 
-    ``check(*arrays)`` raises for bad input. By default the inputs must have one float dtype.
+    ``check(*arrays)`` raises for bad input. The default takes one floating-point input.
 
     ``compute(xp, *arrays)`` returns an array, or a tuple of them.
 
@@ -42,7 +54,7 @@ class Op(FunctionNode):
     Its other parameters say what the graph must keep: ``y`` for the output, and inputs by the
     names they have in ``compute``. It gets bare arrays in an ordinary backward pass and
     Variables in one that is recorded, so it is written with operators and with `on`. It may
-    give None where ``self.wanted`` is false. The backward pass undoes broadcasting and
+    give None where ``self._wanted`` is false. The backward pass undoes broadcasting and
     restores dtypes. With several outputs, ``gy`` is a list, with None for the unused ones.
 
     ``fused_vjp``, if defined, takes the place of ``vjp`` on bare arrays and calls a kernel.
@@ -53,8 +65,8 @@ class Op(FunctionNode):
     vjp: Callable[..., Any]
     fused_vjp: Callable[..., Any]
 
-    wanted: Sequence[bool] = ()
     _positions: ClassVar[tuple[int, ...]] = ()
+    _pick: ClassVar[Any]
     _kept: Sequence[Any] = ()
     _several = False
 
@@ -65,56 +77,79 @@ class Op(FunctionNode):
             names = _parameter_names(cls.compute) if hasattr(cls, "compute") else ()
             kept = _parameter_names(cls.vjp)
             cls._positions = tuple(_OUTPUT if name == "y" else names.index(name) for name in kept)
+            cls._pick = _picker(cls._positions)
             if "fused_vjp" not in vars(cls):
                 cls.fused_vjp = cls.vjp
 
-    def _check_floats(self, *arrays: Array) -> None:
-        first = arrays[0].dtype
-        for array in arrays:
-            if array.dtype != first or first.kind != "f":
-                names = _parameter_names(self.compute) or [f"x{i}" for i in range(len(arrays))]
-                expect_floats(self.name, **dict(zip(names, arrays, strict=False)))
+    def _check_float(self, x: Array) -> None:
+        if x.dtype.kind != "f":
+            expect_floats(self.name, x=x)
 
-    check: Callable[..., None] = _check_floats
+    check: Callable[..., None] = _check_float
 
     def accept(self, *arrays: Array) -> None:
         """The ``check`` of an op that takes anything, or whose public function has checked."""
 
-    def __call__(self, *inputs: Operand) -> Any:
-        xp = np
-        variables, arrays = [], []
-        requires_grad = False
-        for x in inputs:
-            if not isinstance(x, Variable):
-                x = Variable._wrap(x, False)
-            elif x._requires_grad:
-                requires_grad = True
-            variables.append(x)
-            arrays.append(x._array)
-            if type(x._array) is not np.ndarray:
-                xp = shared_array_module(self.name, list(map(as_array, inputs)))
-        self.check(*arrays)
+    def __call__(self, a: Operand, b: Operand = _ABSENT, *more: Operand) -> Any:
+        """`_apply`, with its loops written out for the commonest case.
 
-        if self._hooks or active_hooks.get() or _setting("debug"):
-            y = self._watched(lambda: self.compute(xp, *arrays), arrays)
+        That is one or two NumPy Variables, one result, and no one watching. On small arrays
+        this bookkeeping is most of an op's time.
+        """
+        settings, other = _settings(), a if b is _ABSENT else b
+        if (
+            more
+            or not (isinstance(a, Variable) and isinstance(other, Variable))
+            or not (type(x0 := a._array) is type(x1 := other._array) is ndarray)
+            or not settings["enable_backprop"]
+            or (settings["debug"] or self._hooks or active_hooks.get() or self.inputs)
+        ):
+            return self._apply((a,) if b is _ABSENT else (a, b, *more))
+        nodes: tuple[VariableNode, ...]
+        wanted: tuple[bool, ...]
+        first, last = a._node or a.node, other._node or other.node
+        if b is _ABSENT:
+            self.check(x0)
+            y = self.compute(np, x0)
+            nodes, wanted = (first,), (first.requires_grad,)
+        else:
+            self.check(x0, x1)
+            y = self.compute(np, x0, x1)
+            nodes, wanted = (first, last), (first.requires_grad, last.requires_grad)
+        if type(y) is not ndarray:
+            return self._finish((a, b)[: len(nodes)], [x0, x1], y)
+        self.inputs = nodes
+        self._wanted = wanted
+        self._serial = next(serial_numbers)
+        self.rank = first.rank if first.rank > last.rank else last.rank
+        result = Variable._output(self, y, True in wanted)
+        self.outputs = (weakref.ref(result._node),)
+        if self._positions and True in wanted:
+            self._kept = self._pick((x0, x1, y))
+        return result
+
+    def _apply(self, inputs: Sequence[Operand]) -> Any:
+        xp, arrays = np, list(map(as_array, inputs))
+        for array in arrays:
+            if type(array) is not ndarray:
+                xp = shared_array_module(self.name, arrays)
+                break
+        self.check(*arrays)
+        if _settings()["debug"] or self._hooks or active_hooks.get():
+            y = self._watched(functools.partial(self.compute, xp, *arrays), arrays)
         else:
             y = self.compute(xp, *arrays)
+        return self._finish(inputs, arrays, y)
 
-        result: Any
-        if type(y) is tuple:
-            self._several = True
-            result = outputs = tuple([Variable._wrap(each, requires_grad) for each in y])
-        else:
-            if type(y) is not np.ndarray:
-                y = _as_result(y, arrays[0])
-            result = Variable._wrap(y, requires_grad)
-            outputs = (result,)
-        if _setting("enable_backprop"):
-            self._record(variables, outputs)
-            if requires_grad and self._positions:
-                arrays.append(y)
-                self._kept = list(map(arrays.__getitem__, self._positions))
-        return result
+    def _finish(self, inputs: Sequence[Operand], arrays: list[Array], y: Any) -> Any:
+        if type(y) is not ndarray:
+            self._several = type(y) is tuple
+            y = _as_result(y, arrays[0])
+        recording = _settings()["enable_backprop"]
+        outputs = self._connect(inputs, y if self._several else (y,), recording)
+        if self._positions and True in self._wanted:
+            self._kept = self._pick((*arrays, y))
+        return tuple(outputs) if self._several else outputs[0]
 
     def on(self, *inputs: Operand) -> Any:
         """Applies the op inside a gradient: arrays give an array, and Variables a Variable."""
@@ -131,13 +166,14 @@ class Op(FunctionNode):
         super().unchain()
         self._kept = ()
 
-    def _gradients(self, gys: list[Any], wanted: Sequence[bool], recording: bool) -> Sequence[Any]:
-        self.wanted = wanted
+    def _gradients(self, gys: list[Any], recording: bool) -> Sequence[Any]:
         gy = gys if self._several else gys[0]
         if recording:
             gxs = self.vjp(gy, *map(self._kept_variable, self._positions, self._kept))
-        else:
+        elif self._kept:
             gxs = self.fused_vjp(gy, *self._kept)
+        else:
+            gxs = self.fused_vjp(gy)  # a call without * is several times cheaper
         return gxs if type(gxs) is tuple else (gxs,)
 
     def _kept_variable(self, position: int, value: Any) -> Any:
@@ -171,7 +207,7 @@ def operands(call: str, *inputs: Operand) -> list[Array]:
     """Returns the arrays of a composed function's inputs, so that it can check them."""
     arrays = list(map(as_array, inputs))
     for array in arrays:
-        if type(array) is not np.ndarray:
+        if type(array) is not ndarray:
             shared_array_module(call, arrays)
             break
     return arrays

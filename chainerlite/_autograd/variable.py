@@ -22,6 +22,8 @@ from chainerlite.backend._arrays import (
 if TYPE_CHECKING:
     from chainerlite._autograd.function_node import FunctionNode
 
+_new = object.__new__
+
 
 class VariableNode:
     """A Variable's place in the graph.
@@ -36,6 +38,7 @@ class VariableNode:
         "creator_node",
         "dtype",
         "name",
+        "rank",
         "requires_grad",
         "shape",
     )
@@ -46,6 +49,7 @@ class VariableNode:
     def __init__(self, variable: Variable, name: str | None) -> None:
         self._variable = weakref.ref(variable)
         self.creator_node = None
+        self.rank = 0  # the length of the longest chain of functions that leads here
         self.name = name
         self.requires_grad = variable._requires_grad
         array = variable._array
@@ -56,11 +60,6 @@ class VariableNode:
     def creator(self) -> Any:
         """The function that made the variable: the old-style `Function`, if it was one."""
         return getattr(self.creator_node, "_function", self.creator_node)
-
-    @property
-    def rank(self) -> int:
-        """The length of the longest chain of functions that leads here."""
-        return 0 if self.creator_node is None else self.creator_node.rank + 1
 
     @property
     def label(self) -> str:
@@ -138,9 +137,23 @@ class Variable:
     @staticmethod
     def _wrap(array: Array, requires_grad: bool) -> Variable:
         """The constructor without its checks, for arrays that we made ourselves."""
-        variable = object.__new__(Variable)
+        variable = _new(Variable)
         variable._array = array
         variable._requires_grad = requires_grad
+        return variable
+
+    @staticmethod
+    def _output(creator: FunctionNode, array: Array, requires_grad: bool) -> Variable:
+        """Returns a function's result with its node, made in one call as every op comes here."""
+        variable, node = _new(Variable), _new(VariableNode)
+        variable._array = array
+        variable._requires_grad = node.requires_grad = requires_grad
+        variable._node = node
+        node._variable = weakref.ref(variable)
+        node.creator_node = creator
+        node.rank = creator.rank + 1
+        node.name = None
+        node.shape, node.dtype = (None, None) if array is None else (array.shape, array.dtype)
         return variable
 
     def __getstate__(self) -> dict[str, Any]:
@@ -294,7 +307,7 @@ class Variable:
 
     @creator.setter
     def creator(self, function: Any) -> None:
-        self.node.creator_node = getattr(function, "node", function)
+        self.creator_node = getattr(function, "node", function)
 
     @property
     def creator_node(self) -> FunctionNode | None:
@@ -304,6 +317,8 @@ class Variable:
     @creator_node.setter
     def creator_node(self, function: FunctionNode | None) -> None:
         self.node.creator_node = function
+        if function is not None:
+            self.node.rank = function.rank + 1
 
     def set_creator(self, gen_func: Any) -> None:
         self.creator = gen_func

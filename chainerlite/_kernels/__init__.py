@@ -4,3 +4,11 @@ Images are (batch, channel, *space) to every caller, but the results are channel
 memory, which is the order that vector instructions want. NumPy's elementwise operations keep
 that order, so a network converts only its input.
 """
+
+import numpy as np
+
+# glibc gives freed memory back to the system once it exceeds twice the largest mapped block
+# freed so far (mallopt(3), M_MMAP_THRESHOLD). Each training step would then fault all its
+# activations in again. Freeing one untouched block, just under the 32 MiB at which that
+# adjustment stops, lets the steps reuse their memory. It costs nothing on any system.
+np.empty(31 << 20, np.uint8)

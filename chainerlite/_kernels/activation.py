@@ -17,7 +17,7 @@ def _elementwise(kernel: Any, first: np.ndarray, *others: np.ndarray) -> np.ndar
     """Runs a C kernel over arrays of one shape, in the order that ``first`` has in memory."""
     order = sorted(range(first.ndim), key=first.strides.__getitem__, reverse=True)
     inputs = [np.ascontiguousarray(array.transpose(order)) for array in (first, *others)]
-    out = native.empty(inputs[0].shape)
+    out = np.empty(inputs[0].shape, np.float32)
     kernel(*inputs, out)
     return out.transpose(sorted(range(first.ndim), key=order.__getitem__))
 

@@ -39,8 +39,9 @@ def _block_length(window: Window, image: np.ndarray) -> int:
 def _padded_blocks(image: np.ndarray, window: Window) -> Iterator[tuple[slice, np.ndarray]]:
     """Yields a few samples at a time, zero-padded. The next step overwrites them."""
     step = _block_length(window, image)
-    ready = window.padded_size == window.size and image.flags.c_contiguous
-    scratch = np.zeros((0 if ready else step, *window.padded_size, image.shape[-1]), np.float32)
+    size = window.padded_size
+    ready = size == window.size and image.flags.c_contiguous
+    scratch = np.zeros((0 if ready else step, *size, image.shape[-1]), np.float32)
     interior = window.interior(scratch)
     for start in range(0, len(image), step):
         part = image[start : start + step]
@@ -79,7 +80,7 @@ def convolve(
     tables = _forward_tables(window, step, x.shape[-1], len(W), groups)
     filters = channels_last(W).reshape(groups, len(W) // groups, -1).transpose(0, 2, 1).copy()
     bias = np.zeros(len(W), np.float32) if b is None else b.astype(np.float32)
-    y = native.empty((len(x), *window.out_size, len(W)))
+    y = np.empty((len(x), *window.out_size, len(W)), np.float32)
     for block, padded in _padded_blocks(x, window):
         _multiply(padded, tables, filters, y[block], bias, step)
     return y
@@ -162,7 +163,7 @@ def input_gradient(gy: np.ndarray, W: np.ndarray, window: Window, groups: int) -
         (tables, np.ascontiguousarray(by_tap[:, met]).reshape(groups, len(tables.a_columns), depth))
         for met, tables in _backward_tables(window, step, inputs, len(W), groups)
     ]
-    gx, zeros = native.empty((len(gy), *window.size, inputs)), np.zeros(inputs, np.float32)
+    gx, zeros = np.empty((len(gy), *window.size, inputs), np.float32), np.zeros(inputs, np.float32)
     for block, padded in _padded_blocks(gy, padding):
         for tables, filters in products:
             _multiply(padded, tables, filters, gx[block], zeros, step)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._arrays import Array, Shape
+from chainerlite.backend._arrays import Array
 
+_FLOAT32 = np.dtype(np.float32)
 _CHOICES = ("numpy", "baseline", "avx2", "avx512")
 
 
@@ -41,16 +42,11 @@ def select(name: str) -> None:
 def takes(*arrays: Array) -> bool:
     """Says whether the C kernels are in use and these are arrays for them."""
     for array in arrays:
-        if type(array) is not np.ndarray or array.dtype != np.float32:
+        if type(array) is not np.ndarray or array.dtype != _FLOAT32:
             return False
         if not array.size or not array.flags.aligned:
             return False
     return library is not None
-
-
-def empty(shape: Shape) -> np.ndarray:
-    """Returns a float32 array for a C kernel to fill."""
-    return np.empty(shape, np.float32)
 
 
 library: Any = None

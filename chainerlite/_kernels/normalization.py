@@ -64,7 +64,7 @@ def affine(
 ) -> Array:
     """Returns ``(x - center) * scale + shift``, plus ``other * other_scale`` if given."""
     if native.takes(x) and (other is None or native.takes(other)):
-        y = native.empty(x.shape)
+        y = np.empty(x.shape, np.float32)
         native.library.affine(x, center, scale, shift, other, other_scale, y)
         return y
     y = x - center

@@ -39,7 +39,7 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     padded = window.padded(channels_last(x), -math.inf)
     if native.takes(padded):
         batch, channels = x.shape[:2]
-        y = native.empty((batch, *window.out_size, channels))
+        y = np.empty((batch, *window.out_size, channels), np.float32)
         picks = np.empty(y.shape, np.int32)
         native.library.max_pool(padded, batch, *_tables(window, channels), channels, y, picks)
     else:
@@ -60,7 +60,7 @@ def put_picks(gy: Array, picks: Array, window: Window) -> Array:
     xp, (batch, channels) = get_array_module(gy), gy.shape[:2]
     gy, picks = channels_last(gy), channels_last(picks)
     if native.takes(gy):
-        gx = native.empty((batch, *window.padded_size, channels))
+        gx = np.empty((batch, *window.padded_size, channels), np.float32)
         gy, picks = np.ascontiguousarray(gy), np.ascontiguousarray(picks)
         native.library.put_picks(gx, batch, *_tables(window, channels), channels, gy, picks)
         return channels_first(window.interior(gx))

@@ -8,12 +8,13 @@ import numpy as np
 
 from chainerlite.backend._arrays import Array, Shape
 
+_FLOAT16 = np.dtype(np.float16)
 _WORTH_BLAS = 4096  # elements, below which setting up the product costs more than it saves
 
 
 def widened(x: Array) -> Array:
     """Returns float16 as float32: sums of it lose everything, and NumPy has no BLAS for it."""
-    return x.astype(np.float32) if x.dtype == np.float16 else x
+    return x.astype(np.float32) if x.dtype == _FLOAT16 else x
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -22,7 +23,7 @@ def matmul(a: Array, b: Array) -> Array:
 
 
 def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
-    if x.dtype == np.float16:
+    if x.dtype == _FLOAT16:
         return sum_over(widened(x), axes, keepdims).astype(np.float16)
     if type(x) is np.ndarray and x.size >= _WORTH_BLAS and len(axes) < x.ndim:
         kept = [i for i in range(x.ndim) if i not in axes]

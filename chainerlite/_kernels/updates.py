@@ -9,9 +9,10 @@ from chainerlite.backend._arrays import Array, get_array_module
 
 def _fused(grad: Array, *updated: Array) -> bool:
     """Says whether C can do it: a user may have given a parameter any array at all."""
-    if not native.takes(grad, *updated) or not grad.flags.c_contiguous:
-        return False
-    return all(array.flags.carray and array.shape == grad.shape for array in updated)
+    for array in updated:
+        if array.shape != grad.shape or not array.flags.c_contiguous:
+            return False
+    return native.takes(grad, *updated) and grad.flags.c_contiguous
 
 
 def sgd(param: Array, grad: Array, lr: float) -> None:

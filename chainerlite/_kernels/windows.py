@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -34,10 +35,7 @@ class Window(NamedTuple):
 
     @property
     def padded_size(self) -> Shape:
-        return tuple(
-            max(p + size, (out - 1) * s + (k - 1) * d + 1)
-            for size, out, k, s, p, d in zip(*self, strict=True)
-        )
+        return _padded_size(self)
 
     def padded(self, x: Array, fill: float) -> Array:
         """Returns channels-last ``x`` inside a border of ``fill``, C-contiguous."""
@@ -74,6 +72,14 @@ class Window(NamedTuple):
                 index = (..., *tap, slice(None))
                 target[index] += windows[index]
         return self.interior(padded)
+
+
+@functools.lru_cache(maxsize=256)
+def _padded_size(window: Window) -> Shape:
+    return tuple(
+        max(p + size, (out - 1) * s + (k - 1) * d + 1)
+        for size, out, k, s, p, d in zip(*window, strict=True)
+    )
 
 
 def _times(a: Iterable[int], b: Iterable[int]) -> list[int]:

@@ -26,19 +26,12 @@ def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = Non
     first = batch[0]
     if not isinstance(first, tuple | dict):
         return _stack("the examples", batch, padding)
-    for example in batch:
-        if len(example) != len(first):
-            raise ValueError(
-                f"concat_examples: needs examples of {len(first)} fields each, got {len(example)}"
-            )
-    fields = {
-        key: _stack(
-            f"field {key!r}",
-            [example[key] for example in batch],
-            padding[key] if isinstance(padding, tuple | dict) else padding,
-        )
-        for key in (first if isinstance(first, dict) else range(len(first)))
-    }
+    if len(sizes := set(map(len, batch))) > 1:
+        raise ValueError(f"concat_examples: needs one number of fields, got {sorted(sizes)}")
+    fields = {}
+    for key in first if isinstance(first, dict) else range(len(first)):
+        fill = padding[key] if isinstance(padding, tuple | dict) else padding
+        fields[key] = _stack(f"field {key!r}", [example[key] for example in batch], fill)
     return fields if isinstance(first, dict) else tuple(fields.values())
 
 

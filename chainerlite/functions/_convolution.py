@@ -35,7 +35,7 @@ class Convolution(_Convolving):
         return convolution.convolve(x, W, b, self.window, self.groups)
 
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
-        wants_x, wants_W, *wants_b = self.wanted
+        wants_x, wants_W, *wants_b = self._wanted
         return (
             self.sibling(ConvolutionGradX, gy, W) if wants_x else None,
             self.sibling(ConvolutionGradW, x, gy) if wants_W else None,
@@ -49,8 +49,8 @@ class ConvolutionGradX(_Convolving):
 
     def vjp(self, gy: Operand, g: Operand, W: Operand) -> Any:
         return (
-            self.sibling(Convolution, gy, W) if self.wanted[0] else None,
-            self.sibling(ConvolutionGradW, gy, g) if self.wanted[1] else None,
+            self.sibling(Convolution, gy, W) if self._wanted[0] else None,
+            self.sibling(ConvolutionGradW, gy, g) if self._wanted[1] else None,
         )
 
 
@@ -60,8 +60,8 @@ class ConvolutionGradW(_Convolving):
 
     def vjp(self, gy: Operand, x: Operand, g: Operand) -> Any:
         return (
-            self.sibling(ConvolutionGradX, g, gy) if self.wanted[0] else None,
-            self.sibling(Convolution, x, gy) if self.wanted[1] else None,
+            self.sibling(ConvolutionGradX, g, gy) if self._wanted[0] else None,
+            self.sibling(Convolution, x, gy) if self._wanted[1] else None,
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from chainerlite.backend._arrays import Array
+from chainerlite.backend._arrays import Array, get_array_module
 from chainerlite.configuration import is_debug
 
 
@@ -21,7 +21,7 @@ def check_labels(
         bad &= t != ignore_label
     if not isinstance(t, np.ndarray) and not is_debug():
         return bad
-    if bad.any():
+    if get_array_module(t).count_nonzero(bad):
         ignored = "" if ignore_label is None else f" (or {ignore_label}, to be ignored)"
         raise ValueError(
             f"{call}: needs labels from 0 to {classes - 1}{ignored} for {classes} classes, "

@@ -52,8 +52,8 @@ class LinearFunction(Op):
         return y
 
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
-        gx = MatMul().on(gy, W) if self.wanted[0] else None
-        gW = MatMul().on(gy.T, x) if self.wanted[1] else None
+        gx = MatMul().on(gy, W) if self._wanted[0] else None
+        gW = MatMul().on(gy.T, x) if self._wanted[1] else None
         return gx, gW, gy
 
 

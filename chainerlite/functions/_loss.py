@@ -30,6 +30,12 @@ def _expect_choice(call: str, name: str, value: str, *choices: str) -> None:
         raise ValueError(f"{call}: {name} must be {' or '.join(map(repr, choices))}, got {value!r}")
 
 
+def _count(counted: Array) -> Any:
+    """Returns how many labels count, or 1 for none. On a device it does not wait for the answer."""
+    count = get_array_module(counted).count_nonzero(counted)
+    return count + (count == 0)
+
+
 def _difference(call: str, x0: Operand, x1: Operand) -> Variable:
     a, b = operands(call, x0, x1)
     expect_floats(call, x0=a, x1=b)
@@ -141,7 +147,7 @@ def softmax_cross_entropy(
     weights = counted.astype(np.promote_types(scores.dtype, np.float32))
     labels = labels * (counted if bad is None else counted & ~bad)
     if reduce == "mean":
-        weights /= xp.maximum(counted.sum(), 1) if normalize else max(len(scores), 1)
+        weights /= _count(counted) if normalize else max(len(scores), 1)
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
         if factors.shape != (classes,):
@@ -200,5 +206,5 @@ def sigmoid_cross_entropy(
     loss = op(x)
     if reduce == "no":
         return loss
-    count = xp.maximum(op.counted.sum(), 1) if normalize else max(math.prod(scores.shape[:1]), 1)
+    count = _count(op.counted) if normalize else max(math.prod(scores.shape[:1]), 1)
     return cast(sum(cast(loss, np.promote_types(loss.dtype, np.float32))) / count, loss.dtype)

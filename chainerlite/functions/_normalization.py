@@ -76,7 +76,7 @@ class BatchNormalization(_Normalizing):
         zeros = get_array_module(x).zeros_like(self.mean)
         gbeta, moment = normalization.centered_sums(g, zeros, matrix, self.mean)
         ggamma, gx = moment * self.inv_std, None
-        if self.wanted[0]:
+        if self._wanted[0]:
             scale = _flat(matrix, gamma)[0] * self.inv_std
             slope, shift = scale * self.inv_std * ggamma / -rows, scale * gbeta / -rows
             gx = normalization.affine(matrix, self.mean, slope, shift, g, scale)

@@ -11,6 +11,7 @@ class Hooks:
 
     def __init__(self) -> None:
         self._entries: dict[str, tuple[str, Callable[..., Any]]] = {}
+        self.by_timing: dict[str, list[Callable[..., Any]]] = {"pre": [], "post": []}
 
     def add(self, hook: Callable[..., Any], name: str | None, timing: str) -> None:
         if not callable(hook):
@@ -25,10 +26,14 @@ class Hooks:
         if name in self._entries:
             raise KeyError(f"add_hook: there is already a hook named {name!r}")
         self._entries[name] = timing, hook
+        self._sort()
 
     def remove(self, name: str) -> None:
         if self._entries.pop(name, None) is None:
             raise KeyError(f"remove_hook: no hook is named {name!r}, among {list(self._entries)}")
+        self._sort()
 
-    def at(self, timing: str) -> list[Callable[..., Any]]:
-        return [hook for when, hook in self._entries.values() if when == timing]
+    def _sort(self) -> None:
+        # New lists, so that a hook may remove itself while they are being gone through.
+        for timing in self.by_timing:
+            self.by_timing[timing] = [h for when, h in self._entries.values() if when == timing]

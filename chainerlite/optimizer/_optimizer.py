@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
@@ -67,7 +67,7 @@ class Optimizer:
 
     def call_hooks(self, timing: str = "pre") -> None:
         """Calls the hooks of that timing, in the order in which they were added."""
-        for hook in self._hooks.at(timing):
+        for hook in self._hooks.by_timing[timing]:
             self.call_hook(hook)
 
     def call_hook(self, hook: Callable[..., Any]) -> None:
@@ -112,9 +112,7 @@ class GradientMethod(Optimizer):
 
     def reallocate_cleared_grads(self) -> None:
         """Gives zeros to the parameters that the backward pass did not reach."""
-        for param in self.target.params(False):
-            if param.grad is None:
-                param.zerograd()
+        _ready_gradients(self.target.params())
 
     def call_hook(self, hook: Callable[..., Any]) -> None:
         super().call_hook(hook)
@@ -133,15 +131,21 @@ class GradientMethod(Optimizer):
                 self.target.zerograds()
             loss.backward(loss_scale=self._loss_scale)
             del loss
-        self.reallocate_cleared_grads()
         params = list(self.target.params())
-        for param in params:
-            unscale_gradient(param)  # before the hooks, which should see true gradients
+        _ready_gradients(params)
         self.call_hooks("pre")
         self.t += 1
         for param in params:
             param.update()
         self.call_hooks("post")
+
+
+def _ready_gradients(params: Iterable[Parameter]) -> None:
+    """Gives each parameter its true gradient, for hooks and rules to read."""
+    for param in params:
+        if param._grad is None:
+            param.zerograd()
+        unscale_gradient(param)
 
 
 def _warn_of_unregistered(link: Link) -> None:

@@ -17,14 +17,15 @@ from chainerlite.serializer import Deserializer, _load_optional
 class Hyperparameter:
     """A set of values such as ``lr``. One that is not set here is looked up in ``parent``."""
 
+    __slots__ = ("__dict__", "_parent")
+
     def __init__(self, parent: Hyperparameter | None = None) -> None:
         self._parent = parent
 
     def __getattr__(self, name: str) -> Any:
-        parent = self.__dict__.get("_parent")
-        if parent is None or name.startswith("__"):
+        if name.startswith("_") or self._parent is None:
             raise AttributeError(f"there is no hyperparameter {name!r}")
-        return getattr(parent, name)
+        return getattr(self._parent, name)
 
     @property
     def parent(self) -> Hyperparameter | None:
@@ -32,8 +33,7 @@ class Hyperparameter:
 
     def get_dict(self) -> dict[str, Any]:
         """Returns every value, the inherited ones too."""
-        own = {name: value for name, value in vars(self).items() if name != "_parent"}
-        return own if self._parent is None else self._parent.get_dict() | own
+        return ({} if self._parent is None else self._parent.get_dict()) | self.__dict__
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value}" for name, value in sorted(self.get_dict().items()))
@@ -96,10 +96,10 @@ class UpdateRule:
             self._state = {}
             self.init_state(param)
         unscale_gradient(param)
-        for hook in self._hooks.at("pre"):
+        for hook in self._hooks.by_timing["pre"]:
             hook(self, param)
         self.update_core(param)
-        for hook in self._hooks.at("post"):
+        for hook in self._hooks.by_timing["post"]:
             hook(self, param)
 
     def init_state(self, param: Parameter) -> None:
@@ -107,7 +107,7 @@ class UpdateRule:
 
     def update_core(self, param: Parameter) -> None:
         """Changes ``param.array`` in place."""
-        if param.xp is np:
+        if isinstance(param.array, np.ndarray):
             self.update_core_cpu(param)
         else:
             self.update_core_gpu(param)
@@ -146,12 +146,12 @@ class PortableRule(UpdateRule):
 
     is_elementwise = True
 
-    def step(self, param: Parameter) -> None:
+    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
         raise NotImplementedError
 
     def update_core_cpu(self, param: Parameter) -> None:
-        if param.grad is not None:
-            self.step(param)
+        if (grad := param.grad) is not None:
+            self.step(param.array, grad, self.hyperparam.get_dict())
 
     update_core_gpu = update_core_cpu
 

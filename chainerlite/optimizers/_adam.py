@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from chainerlite._autograd import Parameter
 from chainerlite._kernels import updates
+from chainerlite.backend._arrays import Array
 from chainerlite.optimizer._optimizer import GradientMethod
 from chainerlite.optimizer._rule import Hyperparameter, HyperparameterProxy, PortableRule
 
 
-def _corrected_rate(hp: Hyperparameter, t: int) -> float:
+def _corrected_rate(hp: dict[str, Any], t: int) -> float:
     """Returns ``alpha`` corrected for the moments' having started at zero."""
     if t == 0:
         raise RuntimeError("Adam: the learning rate is defined only after the first update")
-    return hp.alpha * math.sqrt(1 - hp.beta2**t) / (1 - hp.beta1**t)
+    return hp["alpha"] * math.sqrt(1 - hp["beta2"] ** t) / (1 - hp["beta1"] ** t)
 
 
 class AdamRule(PortableRule):
@@ -24,31 +26,29 @@ class AdamRule(PortableRule):
 
     @property
     def alpha_t(self) -> float:
-        return _corrected_rate(self.hyperparam, self.t)
+        return _corrected_rate(self.hyperparam.get_dict(), self.t)
 
     lr = alpha_t
 
     def init_state(self, param: Parameter) -> None:
         self._zeros(param, "m", "v", *["vhat"] * bool(self.hyperparam.amsgrad))
 
-    def step(self, param: Parameter) -> None:
-        hp, state, bounds = self.hyperparam, self.state, None
-        if hp.adabound:
-            final = hp.final_lr * hp.alpha / self.initial_alpha  # it follows a schedule on alpha
-            bounds = (
-                final * (1 - 1 / (hp.gamma * self.t + 1)),
-                final * (1 + 1 / (hp.gamma * self.t)),
-            )
+    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
+        state, bounds = self._state, None
+        if hp["adabound"]:
+            final = hp["final_lr"] * hp["alpha"] / self.initial_alpha  # follows alpha's schedule
+            progress = hp["gamma"] * self.t
+            bounds = final * (1 - 1 / (progress + 1)), final * (1 + 1 / progress)
         updates.adam(
-            param.array,
-            param.grad,
+            array,
+            grad,
             state["m"],
             state["v"],
-            betas=(hp.beta1, hp.beta2),
-            rate=self.alpha_t,
-            eps=hp.eps,
-            eta=hp.eta,
-            decay=hp.weight_decay_rate,
+            betas=(hp["beta1"], hp["beta2"]),
+            rate=_corrected_rate(hp, self.t),
+            eps=hp["eps"],
+            eta=hp["eta"],
+            decay=hp["weight_decay_rate"],
             vhat=state.get("vhat"),
             bounds=bounds,
         )
@@ -98,6 +98,6 @@ class Adam(GradientMethod):
     @property
     def alpha_t(self) -> float:
         """The step size of the last update."""
-        return _corrected_rate(self.hyperparam, self.t)
+        return _corrected_rate(self.hyperparam.get_dict(), self.t)
 
     lr = alpha_t

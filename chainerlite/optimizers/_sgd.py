@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from chainerlite._autograd import Parameter
 from chainerlite._kernels import updates
+from chainerlite.backend._arrays import Array
 from chainerlite.optimizer._optimizer import GradientMethod
 from chainerlite.optimizer._rule import HyperparameterProxy, PortableRule
 
 
 class SGDRule(PortableRule):
-    def step(self, param: Parameter) -> None:
-        updates.sgd(param.array, param.grad, self.hyperparam.lr)
+    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
+        updates.sgd(array, grad, hp["lr"])
 
 
 class SGD(GradientMethod):
@@ -30,9 +33,8 @@ class MomentumSGDRule(PortableRule):
     def init_state(self, param: Parameter) -> None:
         self._zeros(param, "v")
 
-    def step(self, param: Parameter) -> None:
-        hp = self.hyperparam
-        updates.momentum_sgd(param.array, param.grad, self.state["v"], hp.lr, hp.momentum)
+    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
+        updates.momentum_sgd(array, grad, self._state["v"], hp["lr"], hp["momentum"])
 
 
 class MomentumSGD(GradientMethod):

@@ -29,27 +29,29 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Sequence[float], weights: np.ndarray, finite_only: bool) -> Moments:
         """Returns the statistics of a block, computed in two passes."""
-        x, w = np.array(values, np.float64), weights
+        x, w = np.fromiter(values, np.float64, len(values)), weights
         if finite_only:
             x, w = x[np.isfinite(x)], w[np.isfinite(x)]
-        count, x, w = len(x), x[w > 0], w[w > 0]
+        count = len(x)
+        if np.count_nonzero(w) < count:
+            x, w = x[w > 0], w[w > 0]
         if not len(x):
             return cls(count)
-        with np.errstate(all="ignore"):
-            weight, total = float(w.sum()), float((w * x).sum())
-            least, most = float(x.min()), float(x.max())
-            if not (math.isfinite(least) and math.isfinite(most)):
-                return cls(count, weight, total, least + most, 0.0, math.nan, least, most)
-            # Powers of two scale exactly, and keep products and squares within range.
-            scale = math.frexp(max(-least, most))[1]
-            x, w = np.ldexp(x, -scale), np.ldexp(w, -math.frexp(weight)[1])
-            share = w.sum()
-            mean = min(max((w * x).sum() / share, x.min()), x.max())
+        weight, least, most = float(w.sum()), float(x.min()), float(x.max())
+        if not (math.isfinite(least) and math.isfinite(most)):
+            return cls(count, weight, least + most, least + most, 0.0, math.nan, least, most)
+        # Powers of two scale exactly, and keep the products and squares within range.
+        x_unit, w_unit = _power_of_two_near(max(-least, most)), _power_of_two_near(weight)
+        with np.errstate(under="ignore"):
+            x, w, share = x / x_unit, w / w_unit, weight / w_unit
+            total = float((w * x).sum())
+            mean = min(max(total / share, least / x_unit), most / x_unit)
             x -= mean
-            residue = (w * x).sum() / share
-            std = math.sqrt((w * (x - residue) ** 2).sum() / share)
-            mean, residue, std = np.ldexp([mean, residue, std], scale).tolist()
-        return cls(count, weight, total, mean, residue, std, least, most)
+            residue = float((w * x).sum()) / share
+            x -= residue
+            std = math.sqrt((w * x * x).sum() / share)
+        mean, residue, std = mean * x_unit, residue * x_unit, std * x_unit
+        return cls(count, weight, total * w_unit * x_unit, mean, residue, std, least, most)
 
     @classmethod
     def from_sums(cls, total: float, squares: float, weight: float) -> Moments:
@@ -73,7 +75,7 @@ class Moments(NamedTuple):
         """Returns the statistics of both streams (Chan, Golub and LeVeque, 1979)."""
         a, b = (self, other) if self.weight >= other.weight else (other, self)
         if b.weight == 0:
-            return a._replace(values=a.values + b.values)
+            return Moments(a.values + b.values, *a[1:])
         weight = a.weight + b.weight
         share_a, share_b = a.weight / weight, b.weight / weight
         if math.isfinite(a.mean) and math.isfinite(b.mean):
@@ -89,6 +91,10 @@ class Moments(NamedTuple):
             least, most = float(np.minimum(a.least, b.least)), float(np.maximum(a.most, b.most))
         count, total = a.values + b.values, a.total + b.total
         return Moments(count, weight, total, mean, residue, std, least, most)
+
+
+def _power_of_two_near(size: float) -> float:
+    return math.ldexp(0.5, math.frexp(size)[1])
 
 
 def _exact_sum(a: float, b: float) -> tuple[float, float]:

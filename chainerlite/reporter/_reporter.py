@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_array
-from chainerlite.configuration import _setting
+from chainerlite.configuration import _settings
 
 Observation: TypeAlias = MutableMapping[str, Any]
 
@@ -35,6 +35,24 @@ class _Scope:
 _current: ContextVar[_Scope | None] = ContextVar("reporter", default=None)
 
 
+class _Names(dict[str, str]):
+    """The full names of one observer's keys, each built and hashed only once."""
+
+    def __init__(self, prefix: str, observer: Any) -> None:
+        self.prefix = prefix
+        # Python reuses the ids of dead objects, so an id alone does not tell who is reporting.
+        try:
+            self.observer: Callable[[], Any] = weakref.ref(observer)
+        except TypeError:  # it takes no weak references, so it is kept alive, and its id with it
+            self.observer = lambda: observer
+
+    def __missing__(self, key: str) -> str:
+        if len(self) >= 4096:  # keys that never come again must not pile up
+            self.clear()
+        name = self[key] = f"{self.prefix}/{key}"
+        return name
+
+
 class Reporter:
     """Collects reported values in a dictionary, under the names of those who report them.
 
@@ -47,8 +65,7 @@ class Reporter:
     """
 
     def __init__(self) -> None:
-        # Each name is stored with its observer, because Python reuses the ids of dead objects.
-        self._observers: dict[int, tuple[str, Callable[[], Any]]] = {}
+        self._observers: dict[int, _Names] = {}
         self._observation: Observation = {}
 
     def __enter__(self) -> Self:
@@ -85,10 +102,7 @@ class Reporter:
 
     def add_observer(self, name: str, observer: Any) -> None:
         """Registers an object, usually a link, whose reports get the prefix ``name/``."""
-        try:
-            self._observers[id(observer)] = name, weakref.ref(observer)
-        except TypeError:  # it takes no weak references, so it is kept alive, and its id with it
-            self._observers[id(observer)] = name, lambda: observer
+        self._observers[id(observer)] = _Names(name, observer)
 
     def add_observers(self, prefix: str, observers: Iterable[tuple[str, Any]]) -> None:
         """Registers each (name, observer) pair, such as ``link.namedlinks()``, under a prefix."""
@@ -102,27 +116,26 @@ class Reporter:
         ``config.keep_graph_on_report`` is set.
         """
         observation = self.observation
-        prefix = None if observer is None else self._name_of(observer)
-        for key, value in values.items():
-            name = key if prefix is None else f"{prefix}/{key}"
-            observation[name] = value if type(value) is float else _as_it_is_now(value)
-
-    def _name_of(self, observer: Any) -> str:
-        entry = self._observers.get(id(observer))
-        if entry is None or entry[1]() is not observer:
+        if observer is None:
+            for key, value in values.items():
+                observation[key] = value if type(value) is float else _as_it_is_now(value)
+            return
+        names = self._observers.get(id(observer))
+        if names is None or names.observer() is not observer:
             raise KeyError(
                 f"report: this {type(observer).__name__} is not registered with the current "
                 "reporter; create it inside init_scope(), or call add_observer"
             )
-        return entry[0]
+        for key, value in values.items():
+            observation[names[key]] = value if type(value) is float else _as_it_is_now(value)
 
 
 def _as_it_is_now(value: Any) -> Any:
     if isinstance(value, Variable):
-        if _setting("keep_graph_on_report"):
+        if _settings()["keep_graph_on_report"]:
             return value
         array = _as_it_is_now(value.array)
-        return Variable(array, name=value.name, requires_grad=value.requires_grad)
+        return Variable._wrap(array, value.requires_grad)
     if type(value) is tuple:  # a value and its weight
         return tuple(map(_as_it_is_now, value))
     return value.copy() if is_array(value) and value.ndim == 0 else value

@@ -19,6 +19,7 @@ from chainerlite.serializer import Deserializer, _load_optional
 # exact than an update for each. The last bits depend on where the folds fall, so nothing but
 # `add` ever folds.
 _BLOCK = 1024
+_ONE = 1  # compared by identity, which is quickest; any other 1 just takes the longer way
 
 
 def _as_number(value: Any) -> float | None:
@@ -60,19 +61,21 @@ class Summary:
             given, value = value, _as_number(value)
             if value is None:
                 raise TypeError(f"Summary.add: needs a real scalar, got {_describe(given)}")
-        waiting: list[Any]
-        if type(weight) is int and weight == 1:
-            waiting = self._plain
-            waiting.append(value)
-        else:
-            number = _as_number(weight)
-            if number is None or not 0 <= number < math.inf:
-                got = _describe(weight) if number is None else number
-                raise ValueError(f"Summary.add: needs a finite weight of at least 0, got {got}")
-            waiting = self._weighted
-            waiting.append((value, number))
-        if len(waiting) >= _BLOCK:
-            self._folded, self._plain, self._weighted = self._moments(), [], []
+        if weight is _ONE:
+            self._plain.append(value)
+            if len(self._plain) >= _BLOCK:
+                self._fold()
+            return
+        number = _as_number(weight)
+        if number is None or not 0 <= number < math.inf:
+            got = _describe(weight) if number is None else number
+            raise ValueError(f"Summary.add: needs a finite weight of at least 0, got {got}")
+        self._weighted.append((value, number))
+        if len(self._weighted) >= _BLOCK:
+            self._fold()
+
+    def _fold(self) -> None:
+        self._folded, self._plain, self._weighted = self._moments(), [], []
 
     def __lshift__(self, value: Any) -> Self:
         self.add(value)
@@ -89,9 +92,10 @@ class Summary:
     def _moments(self) -> Moments:
         if not self._plain and not self._weighted:
             return self._folded
-        values = self._plain + [value for value, _ in self._weighted]
-        weights = np.ones(len(values))
-        weights[len(self._plain) :] = [weight for _, weight in self._weighted]
+        values, weights = self._plain, np.ones(len(self._plain) + len(self._weighted))
+        if self._weighted:
+            more, weights[len(values) :] = zip(*self._weighted, strict=True)
+            values = [*values, *more]
         return self._folded.merged(Moments.of(values, weights, self._skip_nonfinite))
 
     def compute_mean(self) -> float:
@@ -204,8 +208,11 @@ class DictSummary(Mapping[str, Summary]):
         """Adds each scalar or (scalar, weight) pair to its key's summary, and skips the rest."""
         summaries = self._summaries
         for key, value in d.items():
-            if type(value) is float and key in summaries:
-                summaries[key].add(value)
+            if type(value) is float and key in summaries:  # Summary.add, without the call
+                plain = summaries[key]._plain
+                plain.append(value)
+                if len(plain) >= _BLOCK:
+                    summaries[key]._fold()
                 continue
             value, weight = value if isinstance(value, tuple) and len(value) == 2 else (value, 1)
             if (number := _as_number(value)) is None:

@@ -4,7 +4,7 @@
 #define MAX_DEPTH 320      /* of a panel of b, which must stay in the L1 cache */
 #define MAX_ROWS 768       /* of a that meet every panel in turn, from the L2 cache */
 
-/* A block of b, at most two vectors wide, packed and padded with zeros. */
+/* A block of b, at most two vectors wide, copied to lie in the order of use. */
 typedef struct {
     Floats values[2 * MAX_DEPTH], start[2];
     int64_t first_k, depth, first_n, width;
@@ -45,10 +45,13 @@ INLINE void sweep(const Product *p, Panel *panel, int64_t first_m, int64_t last_
         const int64_t n = panel->first_n + v * LANES, lanes = panel->width - v * LANES;
         panel->start[v] = p->start ? load(p->start + n, lanes) : (Floats){0};
     }
+    /* Whole vectors are read wherever b goes on. The lanes past the width are never stored. */
+    const int64_t b_size = (p->depth - 1) * p->b_stride + p->width;
     for (int64_t k = 0; k < panel->depth; k++) {
-        const float *b = p->b + (panel->first_k + k) * p->b_stride + panel->first_n;
-        UNROLLED for (int v = 0; v < vectors; v++)
-            panel->values[k * vectors + v] = load(b + v * LANES, panel->width - v * LANES);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            const int64_t at = (panel->first_k + k) * p->b_stride + panel->first_n + v * LANES;
+            panel->values[k * vectors + v] = load(p->b + at, b_size - at);
+        }
     }
     for (int64_t m = first_m; m < last_m; m += rows) tile(p, panel, m, last_m - m, rows, vectors);
 }

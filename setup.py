@@ -14,6 +14,7 @@ setup(
             depends=sorted(path.as_posix() for path in SOURCES.glob("*.h")),
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
             py_limited_api=True,
+            libraries=["m"],
             # No -ffast-math: NaN and infinity must come out as they do from NumPy.
             extra_compile_args=[
                 "-O3",

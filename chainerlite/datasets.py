@@ -30,13 +30,6 @@ class TupleDataset:
         return list(zip(*items, strict=True)) if isinstance(index, slice) else tuple(items)
 
 
-def _examples(dataset: Any, indexes: list[int]) -> list[Any]:
-    """Returns ``dataset[i]`` for each index. Plain arrays need no call for each example."""
-    if type(dataset) is TupleDataset and all(type(d) is np.ndarray for d in dataset._datasets):
-        return list(zip(*[map(d.__getitem__, indexes) for d in dataset._datasets], strict=True))
-    return [dataset[i] for i in indexes]
-
-
 class SubDataset(DatasetMixin):
     """The examples from ``start`` up to ``finish``, counted in the permutation ``order``."""
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.dataset import Iterator
-from chainerlite.datasets import _examples
+from chainerlite.dataset import Iterator, concat_examples
+from chainerlite.datasets import TupleDataset
 
 __all__ = ["OrderSampler", "SerialIterator", "ShuffleOrderSampler"]
 
@@ -90,6 +90,9 @@ class SerialIterator(Iterator):
         return None if self._previous_epoch_detail < 0 else self._previous_epoch_detail
 
     def __next__(self) -> list[Any]:
+        return [self.dataset[i] for i in self._next_indexes()]
+
+    def _next_indexes(self) -> list[int]:
         size = self._epoch_size
         if not self._repeat and (self.epoch or not size):
             raise StopIteration
@@ -108,7 +111,7 @@ class SerialIterator(Iterator):
                 self._start_next_epoch(start)
             else:
                 self.current_position = stop
-        return _examples(self.dataset, indexes)
+        return indexes
 
     def _start_next_epoch(self, position: int) -> None:
         if self._repeat and self.order_sampler is not None:
@@ -132,3 +135,18 @@ class SerialIterator(Iterator):
         self._previous_epoch_detail = serializer(
             "previous_epoch_detail", self._previous_epoch_detail
         )
+
+
+def _next_arrays(iterator: Any, converter: Callable[..., Any], device: Any) -> Any:
+    """Returns ``converter(iterator.next(), device)``.
+
+    Where all the parts are the stock ones, the batch is cut straight out of the arrays, and
+    not split into examples only to be stacked again.
+    """
+    stock = converter is concat_examples and type(iterator) is SerialIterator
+    if stock and type(iterator.dataset) is TupleDataset:
+        arrays = iterator.dataset._datasets
+        if all(type(array) is np.ndarray and array.dtype.kind in "biuf" for array in arrays):
+            indexes = np.array(iterator._next_indexes())
+            return tuple([array[indexes] for array in arrays])
+    return converter(iterator.next(), device)

@@ -19,6 +19,8 @@ def widened(x: Array) -> Array:
 
 def matmul(a: Array, b: Array) -> Array:
     """Returns ``a @ b`` in the dtype of ``a``."""
+    if a.dtype == b.dtype != _FLOAT16:
+        return a @ b
     return (widened(a) @ widened(b)).astype(a.dtype, copy=False)
 
 

@@ -9,6 +9,7 @@ from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.arithmetic import MatMul
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape
+from chainerlite._autograd.summation import Sum
 from chainerlite._kernels import products
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import describe, expect_floats, invalid
@@ -16,8 +17,9 @@ from chainerlite.backend._checks import describe, expect_floats, invalid
 
 def check_weights(call: str, x: Array, W: Array, b: Array | None) -> None:
     """Checks what all layers ask of their dtypes and bias."""
-    expect_floats(call, x=x, b=b)
-    expect_floats(call, W=W)  # it may be wider or narrower than x, whose dtype the result has
+    if not (x.dtype.kind == W.dtype.kind == "f" and (b is None or b.dtype == x.dtype)):
+        expect_floats(call, x=x, b=b)
+        expect_floats(call, W=W)  # it may be wider or narrower than x, whose dtype the result has
     if b is not None and b.shape != W.shape[:1]:
         raise invalid(call, "one element of b for each output of W", describe(W=W, b=b))
 
@@ -54,7 +56,7 @@ class LinearFunction(Op):
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
         gx = MatMul().on(gy, W) if self._wanted[0] else None
         gW = MatMul().on(gy.T, x) if self._wanted[1] else None
-        return gx, gW, gy
+        return gx, gW, Sum((0,)).on(gy) if True in self._wanted[2:] else None
 
 
 def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int = 1) -> Variable:

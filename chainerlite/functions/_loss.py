@@ -12,6 +12,7 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import cast, reshape, transpose
 from chainerlite._autograd.summation import average, sum
 from chainerlite._kernels import activation
+from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.backend._checks import (
     describe,
@@ -79,29 +80,31 @@ def huber_loss(
 
 
 class SoftmaxCrossEntropy(Op):
-    """The loss of scores (N, K), each row's times its weight, and summed or not."""
+    """The loss of scores (N, K), each row's times its weight, and summed or not.
 
-    def __init__(self, labels: Array, weights: Array, summed: bool) -> None:
-        self.index = get_array_module(labels).arange(len(labels)), labels
+    ``weights`` is an array, or one number for all the rows.
+    """
+
+    check = Op.accept
+
+    def __init__(self, labels: Array, weights: Any, summed: bool) -> None:
+        self.labels = labels
         self.weights = weights
         self.summed = summed
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        self.log_p = activation.log_softmax(x, 1)
-        # A row of weight 0 must add nothing, even if its score is -inf.
-        losses = xp.where(self.weights == 0, 0, -self.log_p[self.index]) * self.weights
-        return (losses.sum() if self.summed else losses).astype(x.dtype)
+        losses, self.slopes = activation.cross_entropy(x, self.labels)
+        if type(self.weights) is not float:  # a row of weight 0 adds nothing, even if infinite
+            losses = xp.where(self.weights == 0, xp.zeros_like(losses), losses)
+        losses = losses * self.weights
+        return xp.asarray(losses.sum() if self.summed else losses, x.dtype)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        one_hot = get_array_module(x).zeros(x.shape, x.dtype)
-        one_hot[self.index] = 1
-        return (Softmax((1,)).on(x) - one_hot) * (gy * self.weights)[:, None]
+        one_hot = self.labels[:, None] == get_array_module(x).arange(x.shape[1])
+        return (Softmax((1,)).on(x) - one_hot) * (gy * self.weights).reshape(-1, 1)
 
     def fused_vjp(self, gy: Array, x: Array) -> Any:
-        gx = get_array_module(x).exp(self.log_p)
-        gx[self.index] -= 1
-        gx *= (gy * self.weights)[:, None]
-        return gx
+        return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
 
 
 def softmax_cross_entropy(
@@ -141,25 +144,34 @@ def softmax_cross_entropy(
     if labels.shape != shape:
         raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels))
 
-    xp, labels = get_array_module(scores), labels.ravel()
-    bad = check_labels(call, labels, classes, ignore_label)
-    counted = labels != ignore_label
-    weights = counted.astype(np.promote_types(scores.dtype, np.float32))
-    labels = labels * (counted if bad is None else counted & ~bad)
+    labels, weights = _label_weights(labels.ravel(), scores, ignore_label)
     if reduce == "mean":
-        weights /= _count(counted) if normalize else max(len(scores), 1)
+        counted = max(len(labels), 1) if type(weights) is float else _count(weights)
+        weights /= counted if normalize else max(len(scores), 1)
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
         if factors.shape != (classes,):
             got = describe(class_weight=factors)
             raise invalid(call, f"a class_weight for each of {classes} classes", got)
-        weights *= factors[labels]
-    if bad is not None:
-        weights += xp.where(bad, math.nan, 0)
+        weights = weights * factors[labels].astype(np.promote_types(scores.dtype, np.float32))
     if scores.ndim > 2:
         x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (len(labels), classes))
     loss = SoftmaxCrossEntropy(labels, weights, reduce == "mean")(x)
     return loss if reduce == "mean" else reshape(loss, shape)
+
+
+def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, Any]:
+    """Returns labels that are safe to index with, and a weight: 1, 0 if ignored, NaN if bad."""
+    xp, classes, t = get_array_module(scores), scores.shape[1], t.astype(np.int64, copy=False)
+    ignorable = ignore_label is not None and 0 <= ignore_label < classes
+    if xp is np and not ignorable and not np.count_nonzero(t.view(np.uint64) >= classes):
+        return t, 1.0  # as unsigned numbers, negative labels are too large as well
+    bad = check_labels("softmax_cross_entropy", t, classes, ignore_label)
+    counted = t != ignore_label
+    weights = counted.astype(np.promote_types(scores.dtype, np.float32))
+    if bad is None:
+        return t * counted, weights
+    return t * (counted & ~bad), xp.where(bad, xp.full_like(weights, math.nan), weights)
 
 
 def _soft_target_loss(x: Operand, t: Operand, reduce: str, kind: str) -> Variable:

@@ -44,6 +44,9 @@ class Chain(Link):
         with self.init_scope():
             setattr(self, name, link)
 
+    def _child_links(self) -> Iterable[Link]:
+        return map(self.__dict__.__getitem__, sorted(self._children))
+
     def _named_children(self) -> Iterable[tuple[str, Link]]:
         return [(name, self.__dict__[name]) for name in sorted(self._children)]
 
@@ -101,6 +104,9 @@ class ChainList(Link, MutableSequence[Any]):
     def _renumber(self, start: int = 0) -> None:
         for position in range(start, len(self._children)):
             self._children[position].name = str(position)
+
+    def _child_links(self) -> Iterable[Link]:
+        return self._children
 
     def _named_children(self) -> Iterable[tuple[str, Link]]:
         return [(str(position), child) for position, child in enumerate(self._children)]

@@ -106,27 +106,30 @@ class Link:
 
     # Walking the tree
 
+    def _child_links(self) -> Iterable[Link]:
+        return ()
+
     def _named_children(self) -> Iterable[tuple[str, Link]]:
-        """The one method that a container must define for the walks below."""
+        """A container defines this and `_child_links`, and gets all the walks below."""
         return ()
 
     def children(self) -> Iterator[Link]:
         """Yields the links directly below this one."""
-        return (child for _, child in self._named_children())
+        return iter(self._child_links())
 
     def params(self, include_uninit: bool = True) -> Iterator[Parameter]:
         """Yields every parameter in the tree."""
         for name in sorted(self._params):
-            param = vars(self)[name]
+            param = self.__dict__[name]
             if include_uninit or param.is_initialized:
                 yield param
-        for _, child in self._named_children():
+        for child in self._child_links():
             yield from child.params(include_uninit)
 
     def namedparams(self, include_uninit: bool = True) -> Iterator[tuple[str, Parameter]]:
         """Yields every parameter in the tree with its path, such as ``/conv/W``."""
         for name in sorted(self._params):
-            param = vars(self)[name]
+            param = self.__dict__[name]
             if include_uninit or param.is_initialized:
                 yield f"/{name}", param
         for name, child in self._named_children():

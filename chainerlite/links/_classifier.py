@@ -47,7 +47,7 @@ class Classifier(Chain):
                 f"arguments and the keywords {list(kwargs)}; to predict, call its .predictor"
             )
         t = inputs.pop(key) if isinstance(key, int) else kwargs.pop(key)
-        self.y = self.loss = self.accuracy = None  # frees the last graph before the next is built
+        vars(self).update(y=None, loss=None, accuracy=None)  # the last graph goes before the next
         self.y = self.predictor(*inputs, **kwargs)
         self.loss = self.lossfun(self.y, t)
         report({"loss": self.loss}, self)

@@ -7,6 +7,7 @@ from typing import Any
 
 from chainerlite.backend._arrays import require_host_device
 from chainerlite.dataset import concat_examples
+from chainerlite.iterators import _next_arrays
 
 __all__ = ["StandardUpdater", "Updater"]
 
@@ -112,13 +113,13 @@ class StandardUpdater(Updater):
         """The step itself."""
         iterator, optimizer = self._iterators["main"], self._optimizers["main"]
         try:
-            batch = iterator.next()
+            arrays = _next_arrays(iterator, self.converter, self.device)
         except StopIteration:
             raise RuntimeError(
                 "StandardUpdater: the iterator ran out before training ended; give it repeat=True"
             ) from None
         loss_func = optimizer.target if self.loss_func is None else self.loss_func
-        _call_on_batch(optimizer.update, self.converter(batch, self.device), loss_func)
+        _call_on_batch(optimizer.update, arrays, loss_func)
         if self.auto_new_epoch and iterator.is_new_epoch:
             optimizer.new_epoch(auto=True)
 

@@ -1,4 +1,4 @@
-/* Plain loops that the compiler vectorises: normalization, ReLU and optimizer steps. */
+/* Plain loops for the compiler to vectorise: normalization, ReLU, the loss and optimizer steps. */
 
 #define ROWS_PER_FLUSH 32 /* float sums stay short, and move into doubles before they drift */
 
@@ -42,6 +42,19 @@ KERNEL void relu(int64_t size, const float *restrict x, float *restrict y) {
 KERNEL void relu_gradient(int64_t size, const float *restrict y, const float *restrict gy,
                           float *restrict gx) {
     for (int64_t i = 0; i < size; i++) gx[i] = gy[i] * (y[i] > 0 ? 1.0f : 0.0f);
+}
+
+KERNEL void cross_entropy(int64_t rows, int64_t classes, const float *x, const int64_t *labels,
+                          float *losses, float *slopes) {
+    for (int64_t row = 0; row < rows; row++, x += classes, slopes += classes) {
+        float peak = x[0];
+        for (int64_t c = 1; c < classes; c++) peak = x[c] > peak ? x[c] : peak;
+        double total = 0;
+        for (int64_t c = 0; c < classes; c++) total += slopes[c] = __builtin_expf(x[c] - peak);
+        for (int64_t c = 0; c < classes; c++) slopes[c] /= (float)total;
+        slopes[labels[row]] -= 1;
+        losses[row] = __builtin_logf(total) - (x[labels[row]] - peak);
+    }
 }
 
 KERNEL void sgd(int64_t size, float *param, const float *grad, float lr) {

@@ -50,5 +50,5 @@ INLINE void store(void *to, Floats value, int64_t count) {
 
 const Kernels TABLE = {
     NAME, gemm, max_pool, put_picks, centered_sums, affine, relu, relu_gradient,
-    sgd, momentum_sgd, adam,
+    cross_entropy, sgd, momentum_sgd, adam,
 };

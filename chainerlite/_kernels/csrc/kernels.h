@@ -46,6 +46,8 @@ typedef struct {
                    const float *other_scale, float *y);
     void (*relu)(int64_t size, const float *x, float *y);
     void (*relu_gradient)(int64_t size, const float *y, const float *gy, float *gx);
+    void (*cross_entropy)(int64_t rows, int64_t classes, const float *x, const int64_t *labels,
+                          float *losses, float *slopes);
     void (*sgd)(int64_t size, float *param, const float *grad, float lr);
     void (*momentum_sgd)(int64_t size, float *param, const float *grad, float *v, float lr,
                          float momentum);

@@ -210,6 +210,14 @@ FUNCTION(relu_gradient, "ffF") {
     return DONE;
 }
 
+FUNCTION(cross_entropy, "ftFF") {
+    const int64_t rows = a[1].size, classes = rows ? a[0].size / rows : 0;
+    if (reach(a + 1, classes) >= classes || a[2].size != rows || a[3].size != a[0].size)
+        return BAD_SIZES;
+    kernels->cross_entropy(rows, classes, a[0].data, a[1].data, a[2].data, a[3].data);
+    return DONE;
+}
+
 FUNCTION(sgd, "Ffx") {
     if (!same_sizes(a, 2)) return BAD_SIZES;
     kernels->sgd(a[0].size, a[0].data, a[1].data, a[2].number);
@@ -279,6 +287,7 @@ static PyMethodDef methods[] = {
     METHOD(affine),
     METHOD(relu),
     METHOD(relu_gradient),
+    METHOD(cross_entropy),
     METHOD(sgd),
     METHOD(momentum_sgd),
     METHOD(adam),

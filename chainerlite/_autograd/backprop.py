@@ -36,11 +36,11 @@ class _Pass:
         self, nodes: Sequence[VariableNode], gxs: Sequence[Any], wanted: Sequence[bool]
     ) -> None:
         """Adds to the gradients of some nodes, and lines up the functions that made them."""
-        grads = self.grads
+        grads, kind = self.grads, Variable if self.recording else ndarray
         for node, gx, want in zip(nodes, gxs, wanted):  # noqa: B905 (a keyword makes zip slow)
             if gx is None or not want:
                 continue
-            if type(gx) is not ndarray or gx.shape != node.shape or gx.dtype is not node.dtype:
+            if type(gx) is not kind or gx.shape != node.shape or gx.dtype is not node.dtype:
                 if node.dtype.kind != "f":
                     continue
                 gx = self._conform(node, gx)

@@ -8,6 +8,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from tokenize import TokenError
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,8 @@ from chainerlite.serializers import _archive
 from chainerlite.serializers._undo import undone_on_failure
 from chainerlite.utils._files import replacing
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
+# What zipfile and NumPy raise for damaged bytes. RuntimeError covers "encrypted" and "unsupported".
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, ValueError)
 
 
 class DictionarySerializer(Serializer):
@@ -86,7 +88,7 @@ class NpzDeserializer(Deserializer):
     def _naming(self, key: str) -> Iterator[None]:
         try:
             yield
-        except (*_DAMAGE, TypeError) as error:
+        except (*_DAMAGE, OSError, TypeError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"cannot load {key!r} from {self._source}: {error}") from None
 

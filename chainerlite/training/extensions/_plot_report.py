@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from chainerlite.reporter import DictSummary
+from chainerlite.serializer import Deserializer, _load_optional
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import key_list, progress, selected
 from chainerlite.training.triggers import get_trigger
@@ -81,18 +82,25 @@ class PlotReport(Extension):
                 axes.plot(*zip(*points, strict=True), marker=self._marker, label=key)
         if self._postprocess is not None:
             self._postprocess(figure, axes, summary)
-        # Left to itself, a legend drops names that start with _ and typesets those with $.
-        lines = {line.get_label(): line for line in axes.lines if line.get_label() in self._data}
-        lines |= {
-            label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
-        legend = axes.legend(lines.values(), ["key"] * len(lines))
-        for text, label in zip(legend.get_texts(), lines, strict=True):
-            text.set(text=label, parse_math=label not in self._data)
+        self._add_legend(axes)
         with replacing(path) as file:
             figure.savefig(file, format=os.path.splitext(path)[1][1:] or "png")
+
+    def _add_legend(self, axes: Any) -> None:
+        """Left to itself, a legend drops keys that start with _ and typesets those with $."""
+        entries = {line.get_label(): line for line in axes.lines if line.get_label() in self._data}
+        handles, labels = axes.get_legend_handles_labels()  # with what a postprocess has added
+        entries.update(zip(labels, handles, strict=True))
+        legend = axes.legend(entries.values(), ["key"] * len(entries))
+        for text, label in zip(legend.get_texts(), entries, strict=True):
+            text.set(text=label, parse_math=label not in self._data)
 
     def serialize(self, serializer: Any) -> None:
         text = json.dumps(self._data)
         if (loaded := serializer(f"_plot_{self._file_name}", text)) is not text:
             self._data = json.loads(loaded)
+        pending = serializer["_lite"]  # Chainer does not save the interval in progress
+        if not isinstance(pending, Deserializer) or _load_optional(pending, "_names") is not None:
+            self._summary.serialize(pending)
+            if hasattr(self._trigger, "serialize"):
+                self._trigger.serialize(pending["_trigger"])

@@ -1,0 +1,32 @@
+# Each target sets up what it needs in .venv. Choose the Python with `make PYTHON=python3.12 ...`.
+PYTHON ?= python3
+BIN := .venv/bin
+BUILD_INPUTS := setup.cfg setup.py $(wildcard chainerlite/_kernels/csrc/*)
+
+.PHONY: demo test tox clean
+
+demo: .venv/.examples
+	$(BIN)/python examples/train_digits.py
+
+test: .venv/.test
+	$(BIN)/python -m pytest
+	CHAINERLITE_KERNELS=numpy $(BIN)/python -m pytest
+
+tox: .venv/.tox
+	$(BIN)/python -m tox
+
+clean:
+	rm -rf .venv .tox build *.egg-info chainerlite/_kernels/*.so
+
+.venv/.created:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/.examples .venv/.test: .venv/.%: .venv/.created $(BUILD_INPUTS)
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
+
+.venv/.tox: .venv/.created
+	$(BIN)/python -m pip install --quiet 'tox>=4'
+	@touch $@

@@ -1,0 +1,160 @@
+"""Inputs, initial weights and the timing loop that every side shares.
+
+A workload is a function that sets up and returns a ``Case``. All sides start
+from the same numbers, so ``compare.py`` can verify that they did the same work.
+"""
+
+import argparse
+import json
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+REPORT_KEYS = [f"metric{i}" for i in range(10)]
+REPORT_ROUNDS = 200
+SUMMARY_ADDS = 2000
+TINY_OPS = 200
+MLP_SIZES = (784, 256, 256, 10)
+TRAINER_SIZES = (64, 64, 10)
+TRAINER_BATCH, TRAINER_ITERATIONS = 32, 100
+RESNET_BLOCKS = ((16, 16, 1), (16, 32, 2), (32, 64, 2))  # in, out, stride
+SGD_LR, SGD_MOMENTUM = 0.01, 0.9
+
+
+class Case(NamedTuple):
+    run: Callable  # the timed call
+    check: Callable = float  # result of run() -> number to compare; not timed
+    per: int = 1  # the time of run() is divided by this
+
+
+def normal(seed: int, *shape: int, scale: float = 1.0) -> np.ndarray:
+    return (np.random.RandomState(seed).randn(*shape) * scale).astype(np.float32)
+
+
+def weight(seed: int, *shape: int) -> np.ndarray:
+    return normal(seed, *shape, scale=np.prod(shape[1:]) ** -0.5)
+
+
+def batch(*shape: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns float32 inputs and int32 labels of ten classes."""
+    labels = np.random.RandomState(1).randint(10, size=shape[0])
+    return normal(0, *shape), labels.astype(np.int32)
+
+
+def scalars(n: int) -> list[float]:
+    return (normal(0, n) + 3).tolist()
+
+
+def tiny_inputs() -> tuple[np.ndarray, ...]:
+    """Returns x, a, b for the chain ``h = tanh(h * a + b) - x``."""
+    return normal(0, 16), normal(1, 16, scale=0.5), normal(2, 16)
+
+
+def mlp_weights(sizes: tuple[int, ...]) -> list[np.ndarray]:
+    return [weight(i + 2, sizes[i + 1], sizes[i]) for i in range(len(sizes) - 1)]
+
+
+def lenet_weights() -> list[np.ndarray]:
+    shapes = [(6, 1, 5, 5), (16, 6, 5, 5), (120, 400), (84, 120), (10, 84)]
+    return [weight(i + 2, *shape) for i, shape in enumerate(shapes)]
+
+
+def resnet_weights() -> tuple[np.ndarray, list[Any], np.ndarray]:
+    """Returns the stem, (conv1, conv2, shortcut or None, stride)s, the head."""
+    blocks = [
+        (
+            weight(10 + i, o, c, 3, 3),
+            weight(20 + i, o, o, 3, 3),
+            weight(30 + i, o, c, 1, 1) if stride > 1 else None,
+            stride,
+        )
+        for i, (c, o, stride) in enumerate(RESNET_BLOCKS)
+    ]
+    return weight(2, 16, 3, 3, 3), blocks, weight(3, 10, 64)
+
+
+def checksum(array: Any) -> float:
+    """Returns a number that depends on the values and on their order."""
+    flat = np.asarray(array, np.float64).ravel()
+    return float(flat @ np.cos(np.arange(flat.size)))
+
+
+def sgemm_case(matmul: Callable = np.matmul, convert: Callable = np.asarray) -> Case:
+    """A 512^3 float32 product: shows when a side has been given a slow BLAS."""
+    a = convert(normal(0, 512, 512))
+    return Case(lambda: matmul(a, a), checksum)
+
+
+def _memory_kib(field: str) -> int:
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith(field))
+
+
+def measure(make_case: Callable[[], Case], seconds: float, clock: Callable[[], float]) -> dict:
+    """Returns the best time per unit, the check value and the peak memory."""
+    case = make_case()
+    linux = sys.platform == "linux"
+    resident = _memory_kib("RssAnon") if linux else None
+    case.run()
+    case.run()
+    start = clock()
+    third = case.run()  # by now a loss depends on backward and update as well
+    once = clock() - start
+    result = {"check": case.check(third)}
+    del third
+    if linux:  # growth during the first three calls, less the libraries' code
+        result["peak_mib"] = (_memory_kib("VmHWM") - _memory_kib("RssFile") - resident) / 1024
+    # A sample lasts about 5 ms, so that periodic costs are counted in it.
+    calls = max(1, min(1000, int(0.005 / max(once, 1e-7))))
+    samples = []
+    deadline = time.perf_counter() + seconds
+    while len(samples) < 2 or time.perf_counter() < deadline:
+        start = clock()
+        for _ in range(calls):
+            case.run()
+        samples.append((clock() - start) / calls)
+    result["seconds"] = min(samples) / case.per
+    return result
+
+
+def _report(
+    name: str, make_case: Callable[[], Case], seconds: float, clock: Callable[[], float]
+) -> None:
+    try:
+        result = measure(make_case, seconds, clock)
+    except Exception as error:
+        traceback.print_exc()
+        result = {"error": f"{type(error).__name__}: {error}"}
+    print("RESULT", json.dumps({"name": name, **result}), flush=True)
+
+
+def parser() -> argparse.ArgumentParser:
+    p = argparse.ArgumentParser()
+    p.add_argument("--only", help="comma-separated workloads")
+    p.add_argument("--threads", type=int, default=1)
+    p.add_argument("--seconds", type=float, default=0.25, help="per workload")
+    return p
+
+
+def run(workloads: dict[str, Callable[[], Case]], args: argparse.Namespace) -> None:
+    """Prints one RESULT line for each requested workload."""
+    linux = sys.platform == "linux"
+    # CPU time ignores other processes, but means little with several threads.
+    clock = time.process_time if linux and args.threads == 1 else time.perf_counter
+    for name in args.only.split(",") if args.only else workloads:
+        if name not in workloads:
+            print("RESULT", json.dumps({"name": name, "absent": True}), flush=True)
+        elif not linux:
+            _report(name, workloads[name], args.seconds, clock)
+        elif pid := os.fork():  # own heap, own peak memory, own crash
+            os.waitpid(pid, 0)
+        else:
+            try:
+                _report(name, workloads[name], args.seconds, clock)
+            finally:
+                os._exit(0)

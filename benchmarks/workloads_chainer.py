@@ -1,0 +1,225 @@
+"""The workloads in Chainer's public API, for ``chainer`` or ``chainerlite``."""
+
+import importlib
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import common
+import numpy as np
+from common import Case
+
+chainer = None  # the library under test, set by main()
+
+
+def module(name: str) -> Any:
+    return importlib.import_module(f"{chainer.__name__}.{name}")
+
+
+def training_case(model: Any, optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
+    optimizer.setup(model)
+
+    def step() -> Any:
+        loss = compute_loss()
+        model.cleargrads()
+        loss.backward()
+        optimizer.update()
+        return float(loss.array)
+
+    return Case(step)
+
+
+def classifier_case(model: Any, optimizer: Any, *shape: int) -> Case:
+    F = module("functions")
+    x, t = common.batch(*shape)
+    return training_case(model, optimizer, lambda: F.softmax_cross_entropy(model(x), t))
+
+
+def momentum_sgd() -> Any:
+    return module("optimizers").MomentumSGD(common.SGD_LR, common.SGD_MOMENTUM)
+
+
+def linear(w: np.ndarray) -> Any:
+    return module("links").Linear(w.shape[1], w.shape[0], initialW=w)
+
+
+def conv(w: np.ndarray, stride: int = 1, pad: int = 0, nobias: bool = False) -> Any:
+    out, in_, size, _ = w.shape
+    return module("links").Convolution2D(in_, out, size, stride, pad, nobias, initialW=w)
+
+
+def make_mlp(sizes: tuple[int, ...]) -> Any:
+    F = module("functions")
+
+    class MLP(chainer.ChainList):
+        def forward(self, x: Any) -> Any:
+            *hidden, last = self.children()
+            for layer in hidden:
+                x = F.relu(layer(x))
+            return last(x)
+
+    return MLP(*map(linear, common.mlp_weights(sizes)))
+
+
+def make_resnet() -> Any:
+    F, L = module("functions"), module("links")
+    stem, blocks, head = common.resnet_weights()
+
+    class ConvBN(chainer.Chain):
+        def __init__(self, w: np.ndarray, stride: int = 1) -> None:
+            super().__init__()
+            with self.init_scope():
+                self.conv = conv(w, stride, w.shape[2] // 2, nobias=True)
+                self.bn = L.BatchNormalization(len(w))
+
+        def forward(self, x: Any) -> Any:
+            return self.bn(self.conv(x))
+
+    class Block(chainer.Chain):
+        def __init__(
+            self, w1: np.ndarray, w2: np.ndarray, shortcut: np.ndarray | None, stride: int
+        ) -> None:
+            super().__init__()
+            with self.init_scope():
+                self.first = ConvBN(w1, stride)
+                self.second = ConvBN(w2)
+                self.shortcut = None if shortcut is None else ConvBN(shortcut, stride)
+
+        def forward(self, x: Any) -> Any:
+            h = self.second(F.relu(self.first(x)))
+            return F.relu(h + (x if self.shortcut is None else self.shortcut(x)))
+
+    class ResNet(chainer.Chain):
+        def __init__(self) -> None:
+            super().__init__()
+            with self.init_scope():
+                self.stem = ConvBN(stem)
+                self.blocks = chainer.ChainList(*[Block(*b) for b in blocks])
+                self.head = linear(head)
+
+        def forward(self, x: Any) -> Any:
+            h = F.relu(self.stem(x))
+            for block in self.blocks:
+                h = block(h)
+            return self.head(F.average_pooling_2d(h, 8))
+
+    return ResNet()
+
+
+def report() -> Case:
+    reporter, observer = chainer.Reporter(), object()
+    reporter.add_observer("main", observer)
+    rows = [dict.fromkeys(common.REPORT_KEYS, v) for v in common.scalars(common.REPORT_ROUNDS)]
+
+    def run() -> Any:
+        summary = chainer.DictSummary()
+        for row in rows:
+            observation = {}
+            with reporter.scope(observation):
+                chainer.report(row, observer)
+            summary.add(observation)
+        return summary.compute_mean()["main/metric0"]
+
+    return Case(run, per=len(rows))
+
+
+def summary_add() -> Case:
+    values = common.scalars(common.SUMMARY_ADDS)
+
+    def run() -> Any:
+        summary = chainer.Summary()
+        for value in values:
+            summary.add(value)
+        return summary.compute_mean()
+
+    return Case(run, per=len(values))
+
+
+def tiny_ops() -> Case:
+    F = module("functions")
+    x, a, b = map(chainer.Variable, common.tiny_inputs())
+
+    def run() -> Any:
+        for leaf in x, a, b:
+            leaf.cleargrad()
+        h = x
+        for _ in range(common.TINY_OPS // 4):
+            h = F.tanh(h * a + b) - x
+        F.sum(h).backward()
+        return a.grad
+
+    return Case(run, common.checksum)
+
+
+def mlp() -> Case:
+    return classifier_case(make_mlp(common.MLP_SIZES), module("optimizers").Adam(), 128, 784)
+
+
+def mlp_trainer() -> Case:
+    training, extensions = module("training"), module("training.extensions")
+    size = common.TRAINER_BATCH * common.TRAINER_ITERATIONS
+    dataset = module("datasets").TupleDataset(*common.batch(size, common.TRAINER_SIZES[0]))
+    model = module("links").Classifier(make_mlp(common.TRAINER_SIZES))
+    optimizer = module("optimizers").Adam()
+    optimizer.setup(model)
+
+    def run() -> Any:
+        iterator = module("iterators").SerialIterator(dataset, common.TRAINER_BATCH)
+        updater = training.updaters.StandardUpdater(iterator, optimizer)
+        log = extensions.LogReport()
+        with tempfile.TemporaryDirectory() as out:
+            trainer = training.Trainer(updater, (1, "epoch"), out=out)
+            trainer.extend(log)
+            trainer.run()
+        return log.log[-1]["main/loss"]
+
+    return Case(run)
+
+
+def lenet() -> Case:
+    F = module("functions")
+    w = common.lenet_weights()
+
+    class LeNet(chainer.Chain):
+        def __init__(self) -> None:
+            super().__init__()
+            with self.init_scope():
+                self.conv1, self.conv2 = conv(w[0], pad=2), conv(w[1])
+                self.fc1, self.fc2, self.fc3 = map(linear, w[2:])
+
+        def forward(self, x: Any) -> Any:
+            h = F.max_pooling_2d(F.relu(self.conv1(x)), 2)
+            h = F.max_pooling_2d(F.relu(self.conv2(h)), 2)
+            return self.fc3(F.relu(self.fc2(F.relu(self.fc1(h)))))
+
+    return classifier_case(LeNet(), momentum_sgd(), 64, 1, 28, 28)
+
+
+def resnet() -> Case:
+    return classifier_case(make_resnet(), momentum_sgd(), 32, 3, 32, 32)
+
+
+def infer(size: int) -> Case:
+    model, (x, _) = make_resnet(), common.batch(size, 3, 32, 32)
+
+    def run() -> Any:
+        with chainer.using_config("train", False), chainer.no_backprop_mode():
+            return model(x).array
+
+    return Case(run, common.checksum)
+
+
+def main() -> None:
+    global chainer
+    parser = common.parser()
+    parser.add_argument("library", choices=["chainer", "chainerlite"])
+    args = parser.parse_args()
+    chainer = importlib.import_module(args.library)
+    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet]
+    workloads = {case.__name__: case for case in cases}
+    workloads.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32), sgemm=common.sgemm_case)
+    common.run(workloads, args)
+
+
+if __name__ == "__main__":
+    main()

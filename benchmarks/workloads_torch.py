@@ -1,0 +1,207 @@
+"""The workloads in eager PyTorch, with fused optimizers and channels-last."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import common
+import numpy as np
+import torch
+import torch._dynamo  # every optimizer imports it; here it is paid for once
+import torch.nn.functional as F
+from common import Case
+from torch import nn
+
+
+def training_case(optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
+    def step() -> Any:
+        loss = compute_loss()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return Case(step)
+
+
+def batch(*shape: int) -> tuple[torch.Tensor, torch.Tensor]:
+    x, t = map(torch.from_numpy, common.batch(*shape))
+    return x.to(memory_format=torch.channels_last) if x.ndim == 4 else x, t.long()
+
+
+def classifier_case(model: nn.Module, make_optimizer: Callable, *shape: int) -> Case:
+    x, t = batch(*shape)
+    return training_case(make_optimizer(model), lambda: F.cross_entropy(model(x), t))
+
+
+def adam(model: nn.Module) -> torch.optim.Optimizer:
+    return torch.optim.Adam(model.parameters(), fused=True)
+
+
+def momentum_sgd(model: nn.Module) -> torch.optim.Optimizer:
+    return torch.optim.SGD(model.parameters(), common.SGD_LR, common.SGD_MOMENTUM, fused=True)
+
+
+def initialized(layer: Any, w: np.ndarray) -> nn.Module:
+    layer.weight.data.copy_(torch.from_numpy(w))
+    if layer.bias is not None:
+        layer.bias.data.zero_()
+    return layer
+
+
+def linear(w: np.ndarray) -> Any:
+    return initialized(nn.Linear(w.shape[1], w.shape[0]), w)
+
+
+def conv(w: np.ndarray, stride: int = 1, pad: int = 0, bias: bool = True) -> nn.Module:
+    out, in_, size, _ = w.shape
+    return initialized(nn.Conv2d(in_, out, size, stride, pad, bias=bias), w)
+
+
+def make_mlp(sizes: tuple[int, ...]) -> Any:
+    layers = []
+    for w in common.mlp_weights(sizes):
+        layers += [linear(w), nn.ReLU(True)]
+    return nn.Sequential(*layers[:-1])
+
+
+def conv_bn(w: np.ndarray, stride: int = 1) -> nn.Module:
+    layer = conv(w, stride, w.shape[2] // 2, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(len(w), eps=2e-5))
+
+
+class Block(nn.Module):
+    def __init__(
+        self, w1: np.ndarray, w2: np.ndarray, shortcut: np.ndarray | None, stride: int
+    ) -> None:
+        super().__init__()
+        self.first, self.second = conv_bn(w1, stride), conv_bn(w2)
+        self.shortcut = None if shortcut is None else conv_bn(shortcut, stride)
+
+    def forward(self, x: Any) -> Any:
+        h = self.second(self.first(x).relu_())
+        h += x if self.shortcut is None else self.shortcut(x)
+        return h.relu_()
+
+
+def make_resnet() -> Any:
+    stem, blocks, head = common.resnet_weights()
+    body = [conv_bn(stem), nn.ReLU(True), *[Block(*b) for b in blocks]]
+    model = nn.Sequential(*body, nn.AvgPool2d(8), nn.Flatten(), linear(head))
+    return model.to(memory_format=torch.channels_last)
+
+
+def report() -> Case:
+    from pytorch_pfn_extras import reporting
+
+    reporter, observer = reporting.Reporter(), nn.Identity()
+    reporter.add_observer("main", observer)
+    rows = [dict.fromkeys(common.REPORT_KEYS, v) for v in common.scalars(common.REPORT_ROUNDS)]
+
+    def run() -> Any:
+        summary = reporting.DictSummary()
+        for row in rows:
+            observation = {}
+            with reporter.scope(observation):
+                reporting.report(row, observer)
+            summary.add(observation)
+        return summary.compute_mean()["main/metric0"]
+
+    return Case(run, per=len(rows))
+
+
+def summary_add() -> Case:
+    from pytorch_pfn_extras import reporting
+
+    values = common.scalars(common.SUMMARY_ADDS)
+
+    def run() -> Any:
+        summary = reporting.Summary()
+        for value in values:
+            summary.add(value)
+        return summary.compute_mean()
+
+    return Case(run, per=len(values))
+
+
+def tiny_ops() -> Case:
+    x, a, b = (torch.from_numpy(v).requires_grad_() for v in common.tiny_inputs())
+
+    def run() -> Any:
+        x.grad = a.grad = b.grad = None
+        h = x
+        for _ in range(common.TINY_OPS // 4):
+            h = torch.tanh(h * a + b) - x
+        h.sum().backward()
+        return a.grad
+
+    return Case(run, common.checksum)
+
+
+def mlp() -> Case:
+    return classifier_case(make_mlp(common.MLP_SIZES), adam, 128, 784)
+
+
+def mlp_trainer() -> Case:
+    size = common.TRAINER_BATCH * common.TRAINER_ITERATIONS
+    dataset = torch.utils.data.TensorDataset(*batch(size, common.TRAINER_SIZES[0]))
+    model = make_mlp(common.TRAINER_SIZES)
+    optimizer = adam(model)
+
+    def run() -> Any:
+        loader = torch.utils.data.DataLoader(dataset, common.TRAINER_BATCH, shuffle=True)
+        total_loss = total_accuracy = 0.0
+        for x, t in loader:
+            y = model(x)
+            loss = F.cross_entropy(y, t)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            total_loss += loss.item()
+            total_accuracy += (y.argmax(1) == t).sum().item() / len(t)
+        log = {"loss": total_loss / len(loader), "accuracy": total_accuracy / len(loader)}
+        with tempfile.TemporaryDirectory() as out, open(os.path.join(out, "log"), "w") as file:
+            json.dump([log], file)
+        return log["loss"]
+
+    return Case(run)
+
+
+def lenet() -> Case:
+    w = common.lenet_weights()
+    model = nn.Sequential(
+        *(conv(w[0], pad=2), nn.ReLU(True), nn.MaxPool2d(2)),
+        *(conv(w[1]), nn.ReLU(True), nn.MaxPool2d(2), nn.Flatten()),
+        *(linear(w[2]), nn.ReLU(True), linear(w[3]), nn.ReLU(True), linear(w[4])),
+    )
+    return classifier_case(model.to(memory_format=torch.channels_last), momentum_sgd, 64, 1, 28, 28)
+
+
+def resnet() -> Case:
+    return classifier_case(make_resnet(), momentum_sgd, 32, 3, 32, 32)
+
+
+def infer(size: int) -> Case:
+    model, (x, _) = make_resnet().eval(), batch(size, 3, 32, 32)
+
+    def run() -> Any:
+        with torch.inference_mode():
+            return model(x)
+
+    return Case(run, common.checksum)
+
+
+def main() -> None:
+    args = common.parser().parse_args()
+    torch.set_num_threads(args.threads)
+    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet]
+    workloads = {case.__name__: case for case in cases}
+    workloads.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32))
+    workloads["sgemm"] = lambda: common.sgemm_case(torch.mm, torch.from_numpy)
+    common.run(workloads, args)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""Settings for the tests and for the examples in docstrings and docs."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from chainerlite._kernels import native
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return f"kernels: {native.selected}, of {', '.join(native.available())}; NumPy {np.__version__}"
+
+
+@pytest.fixture(autouse=True)
+def _seeded_in_a_scratch_folder(tmp_path, monkeypatch):
+    np.random.seed(0)
+    monkeypatch.chdir(tmp_path)

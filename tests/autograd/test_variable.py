@@ -1,0 +1,85 @@
+"""Variable and Parameter as holders of arrays."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+from chainerlite import Parameter, Variable, initializers, using_config
+
+
+def test_only_arrays_are_accepted():
+    with pytest.raises(TypeError, match=r"Variable: needs an array or None, got list; .*asarray"):
+        Variable([1.0])
+    with pytest.raises(TypeError, match=r"got Variable; pass its \.array"):
+        Variable().array = Variable()
+
+
+def test_a_gradient_must_match_the_array():
+    x = Variable(np.ones(2, np.float32))
+    with pytest.raises(TypeError, match="needs dtype float32, got float64"):
+        x.grad = np.ones(2)
+    with pytest.raises(ValueError, match=r"needs shape \(2,\), got \(3,\)"):
+        x.grad = np.ones(3, np.float32)
+
+
+def test_comparison_and_truth_are_refused():
+    x = Variable(np.ones(1))
+    for attempt in (lambda: x == x, lambda: x < 1, lambda: bool(x)):
+        with pytest.raises(TypeError, match=r"use its \.array"):
+            attempt()
+
+
+def test_text():
+    assert repr(Variable(np.ones((2, 1)), name="a")) == "variable a([[1.],\n            [1.]])"
+    assert str(Variable(np.arange(2))) == "variable([0 1])"
+    assert repr(Variable()) == "variable(None)"
+
+
+def test_a_new_array_of_another_shape_gets_its_own_gradient():
+    x = Variable(np.ones(1))
+    (x * 2).backward()
+    x.data, x.grad = np.ones((1, 1), np.float32), None
+    (x * 2).backward()
+    assert (x.grad.shape, x.grad.dtype) == ((1, 1), np.float32)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_copies_keep_values_and_attributes_and_drop_the_graph(duplicate):
+    y = Variable(np.ones(1)) * 2
+    y.grad, y.note = np.ones(1), "mine"
+    twin = duplicate(y)
+    assert (twin.array, twin.grad, twin.note, twin.creator) == (2, 1, "mine", None)
+
+
+def test_a_parameter_may_get_its_shape_late():
+    param = Parameter(initializers.Constant(3, np.float16))
+    assert (param.is_initialized, param.array, param.dtype) == (False, None, np.float16)
+    param.initialize((2,))
+    assert (param.array.tolist(), param.dtype) == ([3, 3], np.float16)
+
+
+def test_a_parameter_takes_the_configured_dtype_or_its_arrays():
+    with using_config("dtype", np.float64):
+        assert Parameter(0, 2).dtype == np.float64
+    array = np.ones(2)
+    assert Parameter(array).array is array
+    assert Parameter(array, (2,)).dtype == np.float32
+
+
+def test_a_gradient_that_was_never_cleared_is_nan():
+    eager, cleared = Parameter(1, 1), Parameter(1)
+    cleared.cleargrad()
+    cleared.initialize(1)
+    (eager * cleared).backward()
+    assert np.isnan(eager.grad)
+    assert cleared.grad == 1
+
+
+def test_addgrad_copies_and_then_adds():
+    source, target = Variable(np.ones(()), grad=np.full((), 2.0)), Variable(np.ones(()))
+    target.addgrad(source)
+    assert target.grad is not source.grad
+    target.addgrad(source)
+    assert (target.grad, source.grad) == (4, 2)

@@ -1,0 +1,105 @@
+"""Losses and accuracies."""
+
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite.utils.type_check import InvalidType
+from tests.functions.table.row import Error, Row, labels, log_softmax, ones
+
+PAIR = [(2, 3), (2, 3)]
+GRID = labels(0, 2, -1, 1).reshape(2, 2)
+BITS = labels(0, 1, -1, 1, 1, 0).reshape(2, 3)
+SOFT = np.array([[0.25, 0.25, 0.5], [0.125, 0.75, 0.125]])
+
+
+def cross_entropy(shape, t, **options):
+    def reference(x, t):
+        counted = t != options.get("ignore_label", -1)
+        picked = np.take_along_axis(log_softmax(x), (t * counted)[:, None], 1)[:, 0]
+        losses = -picked * counted * options.get("class_weight", np.ones(x.shape[1]))[t * counted]
+        if options.get("reduce") == "no":
+            return losses
+        return losses.sum() / max(1, counted.sum() if options.get("normalize", True) else len(x))
+
+    return Row("softmax_cross_entropy", [shape, t], reference, **options)
+
+
+def binary_cross_entropy(x, t):
+    p = 1 / (1 + np.exp(-x))
+    return -np.log(np.where(t == 1, p, 1 - p)) * (t != -1)
+
+
+def huber(a, b):
+    return np.where(abs(a - b) < 1, (a - b) ** 2 / 2, abs(a - b) - 0.5)
+
+
+ROWS = [
+    cross_entropy((4, 3), labels(0, 2, 2, 1)),
+    cross_entropy((4, 3), labels(0, 2, 2, 1).astype(np.int64), reduce="no"),
+    cross_entropy((4, 3), labels(0, -1, 2, 1)),
+    cross_entropy((4, 3), labels(0, 1, 2, 1), ignore_label=1, normalize=False),
+    cross_entropy((4, 3), labels(0, 1, 2, 1), class_weight=np.array([0.5, 2.0, 0.0])),
+    cross_entropy((2, 3), labels(-1, -1)),
+    cross_entropy((0, 3), labels()),
+    cross_entropy((2, 3, 2), GRID),
+    cross_entropy((2, 3, 2), GRID, reduce="no"),
+    cross_entropy((2, 3, 2), abs(GRID), normalize=False),
+    Row("softmax_cross_entropy", [(2, 3), SOFT], lambda x, t: -(t * log_softmax(x)).sum() / 2),
+    Row(
+        "softmax_cross_entropy",
+        [(2, 3), SOFT],
+        lambda x, t: (t * (np.log(t) - log_softmax(x))).sum(1),
+        soft_target_loss="kl-divergence",
+        reduce="no",
+    ),
+    Row("sigmoid_cross_entropy", [(2, 3), BITS], binary_cross_entropy, reduce="no"),
+    Row("sigmoid_cross_entropy", [(2, 3), BITS], lambda *a: binary_cross_entropy(*a).sum() / 5),
+    Row(
+        "sigmoid_cross_entropy",
+        [(2, 3), BITS],
+        lambda *a: binary_cross_entropy(*a).sum() / 2,
+        normalize=False,
+    ),
+    Row("squared_error", PAIR, lambda a, b: (a - b) ** 2),
+    Row("absolute_error", PAIR, lambda a, b: abs(a - b)),
+    Row("mean_squared_error", PAIR, lambda a, b: ((a - b) ** 2).mean()),
+    Row("mean_absolute_error", PAIR, lambda a, b: abs(a - b).mean()),
+    Row("huber_loss", PAIR, lambda a, b: huber(a, b).sum(1), delta=1.0),
+    Row("huber_loss", [(5,), (5,)], huber, delta=1.0, reduce="no"),
+    Row("accuracy", [(5, 3), labels(0, 1, 2, 1, 0)], lambda y, t: (y.argmax(1) == t).mean()),
+    Row(
+        "accuracy",
+        [(2, 3, 2), GRID],
+        lambda y, t: (y.argmax(1) == t)[t != -1].mean(),
+        ignore_label=-1,
+    ),
+    Row("accuracy", [(2, 3), labels(1, 1)], lambda y, t: np.zeros(()), ignore_label=1),
+    Row("binary_accuracy", [(2, 3), BITS], lambda y, t: ((y >= 0) == t)[t != -1].mean()),
+]
+
+X, T = ones(2, 3), labels(0, 1)
+ERRORS = [
+    Error(
+        lambda: F.softmax_cross_entropy(X, labels(0, 3)),
+        ValueError,
+        r"softmax_cross_entropy: needs labels from 0 to 2 \(or -1, to be ignored\) .* got 3",
+    ),
+    Error(lambda: F.softmax_cross_entropy(X, labels(-2, 0)), ValueError, "labels .* got -2"),
+    Error(
+        lambda: F.softmax_cross_entropy(X, ones(2)),
+        InvalidType,
+        r"softmax_cross_entropy: needs integer labels, got t float32 \(2,\); .*int32",
+    ),
+    Error(lambda: F.softmax_cross_entropy(X, T[:, None]), InvalidType, r"t of shape \(2,\)"),
+    Error(lambda: F.softmax_cross_entropy(ones(2), T), InvalidType, r"\(batch, classes"),
+    Error(lambda: F.softmax_cross_entropy(X, T, reduce="sum"), ValueError, "reduce .* got 'sum'"),
+    Error(lambda: F.softmax_cross_entropy(X, T, class_weight=ones(2)), InvalidType, "3 classes"),
+    Error(lambda: F.sigmoid_cross_entropy(X, X), InvalidType, "sigmoid_cross_entropy: .*integer"),
+    Error(lambda: F.sigmoid_cross_entropy(ones(2), T * 2), ValueError, "from 0 to 1 .* got 2"),
+    Error(lambda: F.mean_squared_error(X, ones(3)), InvalidType, "mean_squared_error: .*one shape"),
+    Error(lambda: F.mean_absolute_error(X, X.astype("d")), InvalidType, "error: .*one dtype"),
+    Error(lambda: F.huber_loss(ones(2), ones(2), 1), InvalidType, "huber_loss: .*reduce='no'"),
+    Error(lambda: F.accuracy(X, ones(2)), InvalidType, "accuracy: needs integer labels"),
+    Error(lambda: F.accuracy(X, labels(0)), InvalidType, r"accuracy: .* and t int32 \(1,\)"),
+    Error(lambda: F.binary_accuracy(X, T), InvalidType, "binary_accuracy: .*one shape"),
+]

@@ -1,0 +1,119 @@
+"""What a row of the table cannot say: ties, extremes, randomness and side effects."""
+
+import numpy as np
+import pytest
+
+import chainerlite
+from chainerlite import Variable
+from chainerlite import functions as F
+
+
+def gradient(function, *values):
+    x = Variable(np.array(values, np.float32))
+    F.sum(function(x)).backward()
+    return x.grad.tolist()
+
+
+def test_gradients_at_kinks_are_chainers():
+    assert gradient(F.relu, 0) == [0]
+    assert gradient(lambda x: F.leaky_relu(x, 0.5), 0) == [0.5]
+    assert gradient(lambda x: F.elu(x, 2.0), 0) == [2]
+    assert gradient(lambda x: F.clip(x, 0.0, 1.0), 0, 1, 2) == [1, 1, 0]
+    assert gradient(lambda x: F.clipped_relu(x, 1.0), 0, 0.5, 1) == [0, 1, 0]
+    assert gradient(F.max, 3, 3, 1) == [1, 1, 0]
+    assert gradient(lambda x: F.maximum(x[0], x[1]), 1, 1) == [1, 0]
+    assert gradient(lambda x: F.max_pooling_2d(x.reshape(1, 1, 2, 2), 2), 0, 5, 5, 5) == [
+        0,
+        1,
+        0,
+        0,
+    ]
+
+
+def test_powers_of_zero_have_finite_gradients():
+    assert gradient(lambda x: x[0] ** x[1], 0, 2) == [0, 0]
+    assert gradient(lambda x: x ** np.zeros(1), 0) == [0]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_large_scores_do_not_overflow(dtype):
+    x, t = np.array([[1000, -1000]], dtype), np.array([1], np.int32)
+    assert F.sigmoid(x).array.tolist() == F.softmax(x).array.tolist() == [[1, 0]]
+    assert F.softplus(x).array.tolist() == [[1000, 0]]
+    assert F.elu(x).array.tolist() == [[1000, -1]]
+    assert F.logsumexp(x).item() == 1000
+    assert F.softmax_cross_entropy(x, t).item() == 2000
+    assert F.sigmoid_cross_entropy(x, np.array([[0, 0]])).item() == 500
+
+
+def test_masked_scores_of_minus_infinity_are_harmless():
+    x = Variable(np.array([[-np.inf, 0], [-np.inf, 0]], np.float32))
+    loss = F.softmax_cross_entropy(x, np.array([1, -1]))
+    loss.backward()
+    assert loss.item() == 0
+    assert not x.grad.any()
+    assert F.logsumexp(x, 0).array[0] == -np.inf
+
+
+def test_float16_sums_are_not_accumulated_in_float16():
+    x = np.full((5000, 2), 100, np.float16)
+    assert F.mean(x).item() == 100
+    assert F.sum(x / 100, 0).array.tolist() == [5000, 5000]
+
+
+def test_labels_may_be_any_integer_type():
+    x = np.random.randn(2, 300).astype("f")
+    expected = F.softmax_cross_entropy(x, np.array([100, 7], np.int32)).item()
+    for dtype in "int8", "uint8", "uint64":
+        assert F.softmax_cross_entropy(x, np.array([100, 7], dtype)).item() == expected
+
+
+def test_weights_of_another_dtype_get_gradients_of_their_own():
+    x, W = Variable(np.ones((1, 1, 2, 2))), Variable(np.ones((1, 1, 2, 2), np.float32))
+    y = F.convolution_2d(x, W)[0, 0] + F.linear(x, W.reshape(1, 4))
+    y.backward()
+    assert (y.dtype, x.grad.dtype, W.grad.dtype) == (np.float64, np.float64, np.float32)
+    assert (W.grad == 2).all()
+
+
+def test_an_index_array_may_be_reused_before_backward():
+    x, index = Variable(np.zeros(3)), np.array([0, 0])
+    y = F.sum(x[index])
+    index[:] = 2
+    y.backward()
+    assert x.grad.tolist() == [2, 0, 0]
+
+
+def test_max_pooling_returns_positions_in_the_window():
+    x = np.array([[[[1, 2, 9], [4, 3, 0]]]], np.float32)
+    y, indices = F.max_pooling_2d(x, 2, return_indices=True)
+    assert (y.array.ravel().tolist(), indices.ravel().tolist()) == ([4, 9], [2, 0])
+
+
+def test_dropout_and_gaussian_make_chainers_draws():
+    x = np.ones((3, 4), np.float32)
+    np.random.seed(5)
+    dropped, sampled = F.dropout(x, 0.2), F.gaussian(x, 0 * x)
+    np.random.seed(5)
+    np.testing.assert_array_equal(dropped.array, (np.random.rand(3, 4) >= 0.2) * 1.25)
+    np.testing.assert_allclose(sampled.array, 1 + np.random.standard_normal((3, 4)), atol=1e-6)
+
+
+def test_dropout_does_nothing_outside_training():
+    x = Variable(np.ones(9, np.float32))
+    with chainerlite.using_config("train", False):
+        assert F.dropout(x) is x
+
+
+def test_batch_normalization_moves_the_running_statistics():
+    x, ones = np.array([[1.0], [3.0]], np.float32), np.ones(1, np.float32)
+    mean, var = ones * 10, ones * 10
+    F.batch_normalization(x, ones, ones, running_mean=mean, running_var=var, decay=0.75)
+    assert (mean, var) == (8, 8)  # toward the mean 2 and the unbiased variance 2
+
+
+def test_batch_normalization_is_exact_far_from_zero():
+    x, ones = (np.random.randn(4096, 3) + 1e4).astype("f"), np.ones(3, np.float32)
+    y = F.batch_normalization(x, ones, 0 * ones).array
+    np.testing.assert_allclose(y.std(0, dtype="d"), 1, atol=1e-4)
+    np.testing.assert_allclose(y.mean(0, dtype="d"), 0, atol=1e-3)

@@ -1,0 +1,140 @@
+"""The tests that every row of the op table goes through."""
+
+import numpy as np
+import pytest
+
+import chainerlite
+from chainerlite import Variable, gradient_check
+from chainerlite import functions as F
+from tests.functions.table import ERRORS, ROWS
+
+each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+each_dtype = pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+TOLERANCE = {"float16": 1e-2, "float32": 2e-5, "float64": 1e-11}
+
+
+def as_tuple(result):
+    return result if isinstance(result, tuple) else (result,)
+
+
+def is_float(x):
+    return x.dtype.kind == "f"
+
+
+def assert_close(actual, expected, dtype):
+    assert actual.shape == np.shape(expected)
+    scale = max(1, np.abs(expected).max(initial=0))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=TOLERANCE[dtype] * scale)
+
+
+def random_like(arrays):
+    rng = np.random.default_rng(1)
+    return [rng.uniform(-1, 1, x.shape).astype("float16").astype(x.dtype) for x in arrays]
+
+
+def run(row, arrays, recording=False):
+    """Returns the outputs, and the gradients of the float inputs."""
+    xs = [Variable(x) if is_float(x) else x for x in arrays]
+    ys = as_tuple(row.call(F, *xs))
+    floats, leaves = list(filter(is_float, ys)), list(filter(is_float, xs))
+    gxs = chainerlite.grad(floats, leaves, random_like(floats), enable_double_backprop=recording)
+    return [y.array for y in ys], [
+        np.zeros_like(x.array) if gx is None else gx.array
+        for x, gx in zip(leaves, gxs, strict=True)
+    ]
+
+
+def test_every_public_function_has_a_row():
+    assert set(F.__all__) == {row.name for row in ROWS} - {"operator"}
+
+
+@each_row
+@each_dtype
+def test_values_match_the_reference_and_keep_the_dtype(row, dtype):
+    arrays = row.arrays(dtype)
+    expected = as_tuple(row.reference(*[x.astype("d") if is_float(x) else x for x in arrays]))
+    ys, _ = run(row, arrays)
+    for y, reference in zip(ys, expected, strict=True):
+        assert type(y) is np.ndarray
+        assert y.dtype == (dtype if is_float(np.asarray(reference)) else "int32")
+        assert_close(y, reference, dtype)
+    for x, original in zip(arrays, row.arrays(dtype), strict=True):
+        np.testing.assert_array_equal(x, original, "an input was changed")
+
+
+@each_row
+def test_values_are_the_same_with_no_graph_and_under_a_hook(row):
+    expected, _ = run(row, row.arrays("float32"))
+    for scope in chainerlite.no_backprop_mode(), chainerlite.FunctionHook():
+        with scope:
+            ys = as_tuple(row.call(F, *map(Variable, row.arrays("float32"))))
+        for y, reference in zip(ys, expected, strict=True):
+            np.testing.assert_array_equal(y.array, reference)
+
+
+@each_row
+@each_dtype
+@pytest.mark.parametrize("recording", [False, True], ids=["arrays", "variables"])
+def test_both_gradient_paths_match_float64_in_every_dtype(row, dtype, recording):
+    arrays = row.arrays(dtype)
+    _, expected = run(row, [x.astype("d") if is_float(x) else x for x in arrays])
+    for gx, reference in zip(run(row, arrays, recording)[1], expected, strict=True):
+        assert gx.dtype == dtype
+        assert_close(gx, reference, dtype)
+
+
+def spaced(x):
+    wide = np.zeros((*x.shape, 2), x.dtype)
+    wide[..., 0] = x
+    return wide[..., 0]
+
+
+def reversed_in_memory(x):
+    return np.flip(np.flip(x).copy()) if x.ndim else x
+
+
+@each_row
+@pytest.mark.parametrize("layout", [spaced, reversed_in_memory, lambda x: x.copy("F")])
+def test_strided_read_only_input_gives_the_same(row, layout):
+    arrays = row.arrays("float32")
+    strided = [layout(x) for x in arrays]
+    for x in strided:
+        x.flags.writeable = False
+    for actual, expected in zip(run(row, strided), run(row, arrays), strict=True):
+        for a, b in zip(actual, expected, strict=True):
+            assert_close(a, b, "float32")
+
+
+def differentiable(row):
+    """Returns a function of the float inputs alone, those inputs, and gradients of its outputs."""
+    arrays = row.arrays("float64")
+
+    def function(*floats):
+        given = iter(floats)
+        ys = row.call(F, *[next(given) if is_float(x) else x for x in arrays])
+        return tuple(F.cast(y, "float64") for y in as_tuple(ys))
+
+    floats = list(filter(is_float, arrays))
+    return function, floats, random_like(function(*map(Variable, floats)))
+
+
+@each_row
+def test_first_gradient_matches_finite_differences(row):
+    gradient_check.check_backward(*differentiable(row), eps=1e-5, atol=1e-8, rtol=1e-6)
+
+
+@each_row
+def test_second_gradient_matches_finite_differences(row):
+    function, xs, gys = differentiable(row)
+
+    def curved(*xs):  # so that the gradient of a linear op is differentiated too
+        return tuple(y * y for y in function(*xs))
+
+    ggxs = random_like(xs)
+    gradient_check.check_double_backward(curved, xs, gys, ggxs, eps=1e-5, atol=1e-7, rtol=1e-5)
+
+
+@pytest.mark.parametrize("error", ERRORS, ids=lambda error: error.message[:30])
+def test_a_bad_call_says_what_it_needed_and_what_it_got(error):
+    with pytest.raises(error.kind, match=error.message):
+        error.call()

@@ -1,0 +1,161 @@
+"""Each C kernel equals the portable one, for every instruction set that this machine has."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
+
+from chainerlite._kernels import activation, convolution, native, normalization, pooling, updates
+from chainerlite._kernels.windows import Window, get_conv_outsize
+
+pytestmark = pytest.mark.parametrize("kind", native.available()[1:])
+
+channels = st.integers(1, 100)
+layouts = st.sampled_from(["C", "F", "channels last", "spaced", "reversed"])
+
+
+@contextlib.contextmanager
+def using(kind):
+    previous = native.selected
+    native.select(kind)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        native.select(previous)
+
+
+def assert_same(kind, compute, tolerance=1e-5):
+    with using("numpy"):
+        expected = compute()
+    with using(kind):
+        actual = compute()
+    for a, b in zip(actual, expected, strict=True):
+        assert (a.shape, a.dtype) == (b.shape, b.dtype)
+        scale = np.abs(b[np.isfinite(b)]).max(initial=1)
+        np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * scale)
+
+
+def random(shape, layout="C", nonfinite=False):
+    x = np.random.randn(*shape).astype(np.float32)
+    if nonfinite and x.size:
+        x.flat[np.random.randint(x.size, size=6)] = [np.nan, np.inf, -np.inf] * 2
+    if layout == "channels last" and x.ndim > 1:
+        return np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1)
+    if layout == "spaced":
+        return np.repeat(x, 2, -1)[..., ::2]
+    return np.flip(x) if layout == "reversed" else x.copy("F" if layout == "F" else "C")
+
+
+def window_of(size, ksize, stride, pad, dilate, cover_all=False):
+    out = tuple(map(get_conv_outsize, size, ksize, stride, pad, [cover_all] * len(size), dilate))
+    return Window(size, out, ksize, stride, pad, dilate)
+
+
+@st.composite
+def windows(draw):
+    ndim = draw(st.sampled_from([2, 2, 2, 1, 3]))
+    limits = [(1, 15 // ndim + 2), (1, 4), (1, 3), (0, 3), (1, 2)]
+    fields = [draw(st.tuples(*[st.integers(*limit)] * ndim)) for limit in limits]
+    window = window_of(*fields, draw(st.booleans()))
+    assume(min(window.out_size) > 0)
+    return window
+
+
+# The examples take several blocks of samples, of rows and of depth, each with a short last one.
+@example(window_of((30, 31), (3, 3), (1, 1), (1, 1), (1, 1)), 5, 17, 33, 1, "channels last")
+@example(window_of((41, 40), (3, 3), (2, 2), (1, 1), (1, 1)), 3, 40, 50, 2, "C")
+@given(windows(), st.integers(0, 3), channels, channels, st.integers(1, 3), layouts)
+def test_convolution_and_its_gradients(kind, window, batch, inputs, outputs, groups, layout):
+    x = random((batch, inputs * groups, *window.size), layout)
+    W, b = random((outputs * groups, inputs, *window.ksize), layout), random([outputs * groups])
+    gy = random((batch, outputs * groups, *window.out_size), layout)
+    assert_same(
+        kind,
+        lambda: [
+            convolution.convolve(x, W, b, window, groups),
+            convolution.convolve(x, W, None, window, groups),
+            convolution.input_gradient(gy, W, window, groups),
+            convolution.weight_gradient(x, gy, window, groups),
+        ],
+    )
+
+
+def test_convolution_spreads_nan_and_infinity_no_further(kind):
+    window = window_of((9, 9), (3, 3), (2, 2), (1, 1), (1, 1))
+    x, gy = random((9, 11, 9, 9), nonfinite=True), random((9, 11, 5, 5), nonfinite=True)
+    W = random((11, 11, 3, 3))
+    assert_same(
+        kind,
+        lambda: [
+            convolution.convolve(x, W, None, window, 1),
+            convolution.input_gradient(gy, W, window, 1),
+            convolution.weight_gradient(x, gy, window, 1),
+        ],
+    )
+
+
+@given(windows(), st.integers(0, 3), channels, layouts, st.booleans())
+def test_max_pooling_and_its_gradient(kind, window, batch, channels, layout, nonfinite):
+    x = random((batch, channels, *window.size), layout, nonfinite).round()  # with ties
+    gy = random((batch, channels, *window.out_size), layout)
+
+    def compute():
+        y, picks = pooling.max_pool(x, window)
+        return y, picks, pooling.put_picks(gy, picks, window)
+
+    assert_same(kind, compute)
+
+
+@example(3000, 3, False)
+@example(70, 300, False)
+@given(st.integers(1, 200), channels, st.booleans())
+def test_normalization_passes(kind, rows, channels, nonfinite):
+    x, g = random((rows, channels), nonfinite=nonfinite) + 3, random((rows, channels))
+    a, b, c, d = random((4, channels))
+    assert_same(
+        kind,
+        lambda: [
+            *normalization.moments(x),
+            *normalization.centered_sums(g, a, x, b),
+            normalization.affine(x, a, b, c),
+            normalization.affine(x, a, b, c, g, d),
+        ],
+    )
+
+
+@given(st.tuples(st.integers(0, 3), channels, st.integers(5, 40)), layouts, layouts)
+def test_relu_and_its_gradient(kind, shape, layout, gy_layout):
+    x, gy = random(shape, layout, nonfinite=True), random(shape, gy_layout, nonfinite=True)
+    assert_same(kind, lambda: [activation.relu(x), activation.relu_gradient(x, gy)], tolerance=0)
+
+
+@given(st.integers(0, 40), channels, layouts, st.booleans())
+def test_cross_entropy(kind, rows, classes, layout, nonfinite):
+    x = random((rows, classes), layout, nonfinite) * 30
+    labels = np.random.randint(classes, size=rows, dtype=np.int64)
+    assert_same(kind, lambda: activation.cross_entropy(x, labels))
+
+
+@given(st.tuples(st.integers(0, 9), channels), layouts, st.booleans())
+def test_optimizer_steps(kind, shape, layout, nonfinite):
+    start, grad = random(shape), random(shape, layout, nonfinite)
+
+    def compute():
+        plain, heavy, adaptive, velocity, m = (start.copy() for _ in range(5))
+        v = abs(start) + 1
+        updates.sgd(plain, grad, 0.1)
+        updates.momentum_sgd(heavy, grad, velocity, 0.1, 0.8)
+        updates.adam(adaptive, grad, m, v, (0.8, 0.9), rate=0.1, eps=0.01, eta=0.7, decay=0.2)
+        return plain, heavy, velocity, adaptive, m, v
+
+    assert_same(kind, compute)
+
+
+def test_unaligned_arrays_take_the_portable_path(kind):
+    x = np.zeros(4 * 2000 + 1, np.uint8)[1:].view(np.float32)
+    x[:] = random([2000])
+    assert not x.flags.aligned
+    assert_same(kind, lambda: [activation.relu(x)])

@@ -1,0 +1,48 @@
+"""``import chainer`` after ``compat.install()``, and what importing chainerlite leaves alone."""
+
+import subprocess
+import sys
+import textwrap
+
+import chainerlite
+
+
+def run(code):
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_chainers_paths_give_our_objects():
+    printed = run("""
+        import chainerlite
+        chainerlite.compat.install()
+        chainerlite.compat.install()
+        import chainer, chainer.functions as F
+        from chainer import *
+        from chainer.function_node import FunctionNode
+        from chainer.functions.array.reshape import reshape
+        from chainer.training import extensions
+        assert (Variable, FunctionNode) == (chainerlite.Variable, chainerlite.FunctionNode)
+        assert F is chainerlite.functions and reshape is F.reshape is F.array.reshape.reshape
+        assert chainer.links.connection.linear.Linear is chainerlite.links.Linear
+        assert extensions.log_report.LogReport is extensions.LogReport
+        print(chainer.__version__, chainerlite.__version__)
+        try:
+            chainer.static_graph
+        except AttributeError as error:
+            print(error)
+    """)
+    assert printed[:3] == ["7.8.1", chainerlite.__version__, "chainer.static_graph"]
+
+
+def test_importing_chainerlite_as_chainer_has_the_old_modules_too():
+    assert chainerlite.function_node.FunctionNode is chainerlite.FunctionNode
+    assert chainerlite.initializer.get_fans((2, 3)) == (3, 2)
+
+
+def test_importing_registers_no_chainer_and_loads_nothing_heavy():
+    loaded = run("import sys, chainerlite; print(*sys.modules)")
+    assert not {"chainer", "cupy", "matplotlib", "six", "tqdm"} & set(loaded)

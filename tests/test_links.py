@@ -1,0 +1,175 @@
+"""Links, their containers and the stock layers."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+from chainerlite import Chain, ChainList, Link, Parameter, Reporter, Sequential, using_config
+from chainerlite import functions as F
+from chainerlite import links as L
+from chainerlite.utils.type_check import InvalidType
+
+X = np.arange(6, dtype=np.float32).reshape(3, 2)
+
+
+class Net(Chain):
+    def __init__(self):
+        super().__init__()
+        with self.init_scope():
+            self.stack = ChainList(L.Linear(2, 2, nobias=True), L.BatchNormalization(2))
+            self.head = L.Linear(None, 1)
+            self.gain = Parameter(1, ())
+        self.unregistered = L.Linear(1, 1)
+
+    def forward(self, x):
+        return self.head(self.stack[1](self.stack[0](x))) * self.gain
+
+
+def test_the_tree_is_walked_in_chainers_order():
+    net = Net()
+    paths = ["/gain", "/head/W", "/head/b", "/stack/0/W", "/stack/1/beta", "/stack/1/gamma"]
+    assert [path for path, _ in net.namedparams()] == paths
+    assert list(map(id, net.params())) == [id(param) for _, param in net.namedparams()]
+    assert [path for path, _ in net.namedlinks()] == [
+        "/",
+        "/head",
+        "/stack",
+        "/stack/0",
+        "/stack/1",
+    ]
+    assert [link.name for link in net.children()] == ["head", "stack"]
+    assert (len(list(net.params(include_uninit=False))), net.count_params()) == (5, 10)
+    del net.head, net.gain
+    assert net.count_params() == 8
+
+
+def test_the_older_ways_to_register():
+    link = Link(W=(2, 3), half=((4,), np.float16))
+    link.add_param("b", 2, initializer=0)
+    assert (link.W.shape, link.half.dtype, link.b.name) == ((2, 3), np.float16, "b")
+    chain = Chain(first=link)
+    with pytest.raises(AttributeError, match="already has an attribute 'first'"):
+        chain.add_link("first", Link())
+    assert chain["first"] is link
+
+
+def test_a_forgotten_super_init_is_named():
+    with pytest.raises(RuntimeError, match=r"call super\(\).__init__\(\)"):
+        Net.__new__(Net).init_scope().__enter__()
+
+
+def test_a_shared_copy_has_the_same_arrays_even_lazy_ones_and_its_own_gradients():
+    net = Net()
+    twin = net.copy()
+    twin.cleargrads()
+    F.sum(twin(X)).backward()
+    assert net.head.W.array is twin.head.W.array is not None
+    assert np.isnan(net.gain.grad)
+    assert np.isfinite(twin.gain.grad)
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [copy.deepcopy, lambda net: net.copy("copy"), lambda net: pickle.loads(pickle.dumps(net))],
+)
+def test_a_full_copy_is_independent(duplicate):
+    net = Net()
+    net.last = net(X)
+    twin = duplicate(net)
+    np.testing.assert_array_equal(twin(X).array, net(X).array)
+    twin.gain.array = np.zeros((), np.float32)
+    twin.head.W.array[...] = 0
+    assert net.gain.array == 1
+    assert net.head.W.array.all()
+
+
+def test_repeat_draws_new_weights_unless_they_are_shared():
+    first, second = L.Linear(2, 2).repeat(2)
+    assert (first.W.array != second.W.array).all()
+    first, second = L.Linear(2, 2).repeat(2, "share")
+    assert first.W.array is second.W.array
+
+
+def test_copyparams_and_addgrads():
+    source, target = Net(), Net()
+    source.cleargrads()
+    F.sum(source(X) ** 2).backward()
+    target.copyparams(source)
+    np.testing.assert_array_equal(target.stack[1].avg_mean, source.stack[1].avg_mean)
+    np.testing.assert_array_equal(target(X).array, source(X).array)
+    target.zerograds()
+    target.addgrads(source)
+    assert target.gain.grad == source.gain.grad != 0
+
+
+def test_a_chain_list_names_its_links_by_position():
+    a, b, c = Link(), Link(), Link()
+    chain = ChainList(a, b)
+    chain.insert(-1, c)
+    assert (a.name, c.name, b.name) == ("0", "1", "2")
+    del chain[0]
+    assert (list(chain), b.name) == ([c, b], "1")
+    with pytest.raises(TypeError, match="needs a Link, got function"):
+        chain.append(F.relu)
+
+
+def test_sequential_runs_in_order_and_numbers_its_links_as_chainer_does():
+    links = [L.Linear(n, n + 1) for n in range(2, 6)]
+    model = Sequential(links[0], F.tanh, links[1], F.tanh, links[2], F.tanh, links[3])
+    assert model(X).shape == (3, 6)
+    assert [link.name for link in links] == ["0", "3", "2", "1"]
+
+
+def test_sequential_is_a_list_of_layers():
+    linear = L.Linear(2, 2)
+    model = Sequential(F.relu, Sequential(linear, F.relu)).flatten() + Sequential(F.tanh)
+    assert (len(model), model.index(linear), model.count_by_layer_type("relu")) == (4, 1, 2)
+    model.remove_by_layer_type("relu")
+    model[0] = F.sigmoid
+    assert (list(model), list(model.params())) == ([F.sigmoid, F.tanh], [])
+    assert model.pop() is F.tanh
+    assert Sequential(lambda x: (x, 2 * x), F.add)(X).array[0, 1] == 3
+
+
+def test_bad_input_does_not_fix_a_lazy_shape():
+    linear, convolution = L.Linear(3), L.Convolution2D(4, 3)
+    for link in linear, convolution:
+        with pytest.raises(InvalidType, match="needs x of shape"):
+            link(X[0])
+    assert (linear(X).shape, linear.W.shape) == ((3, 3), (3, 2))
+    assert convolution(np.ones((1, 2, 5, 5), np.float32)).shape == (1, 4, 3, 3)
+
+
+def test_convolution_passes_its_settings_on():
+    link = L.Convolution2D(4, 6, (3, 2), 2, 1, initial_bias=1, dilate=(1, 2), groups=2)
+    x = np.random.randn(2, 4, 7, 7).astype("f")
+    expected = F.convolution_2d(x, link.W, np.ones(6, "f"), 2, 1, dilate=(1, 2), groups=2)
+    np.testing.assert_array_equal(link(x).array, expected.array)
+    with pytest.raises(ValueError, match="divide into 4 groups, got 4 in and 6 out"):
+        L.Convolution2D(4, 6, 3, groups=4)
+
+
+def test_batch_normalization_uses_its_averages_outside_training():
+    link = L.BatchNormalization(axis=0, use_gamma=False, initial_beta=1)
+    link.start_finetuning()
+    link(X, finetune=True)
+    link(X + 2, finetune=True)
+    assert (link.avg_mean.tolist(), link.avg_var.tolist(), link.N) == ([3, 4], [4, 4], 2)
+    with using_config("train", False):
+        np.testing.assert_allclose(link(X).array, (X - [3, 4]) / 2 + 1, atol=1e-5)
+    assert link.avg_mean.tolist() == [3, 4]
+
+
+def test_a_classifier_reports_its_loss_and_accuracy():
+    model, reporter, t = L.Classifier(F.identity), Reporter(), np.array([1, 1, 0])
+    reporter.add_observer("main", model)
+    with reporter:
+        loss = model(X, t)
+    assert loss.item() == F.softmax_cross_entropy(X, t).item()
+    values = {key: value.item() for key, value in reporter.observation.items()}
+    assert values == pytest.approx({"main/loss": loss.item(), "main/accuracy": 2 / 3})
+    assert L.Classifier(F.identity, label_key="t")(X, t=t).item() == loss.item()
+    with pytest.raises(ValueError, match=r"needs inputs and labels .* call its \.predictor"):
+        model(X)

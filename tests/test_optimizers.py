@@ -1,0 +1,140 @@
+"""Optimizers follow their formulas, and the machinery around them keeps Chainer's contract."""
+
+import io
+
+import numpy as np
+import pytest
+
+from chainerlite import Chain, GradientMethod, Link, Parameter, UpdateRule, optimizers, serializers
+from chainerlite import functions as F
+from chainerlite import links as L
+
+START = np.array([1.0, -2.0, 0.5])
+
+
+class Bowl(Link):
+    """A loss whose gradient is the parameter itself."""
+
+    def __init__(self, dtype=np.float32):
+        super().__init__()
+        with self.init_scope():
+            self.w = Parameter(START.astype(dtype))
+
+    def forward(self):
+        return F.sum(self.w * self.w) / 2
+
+
+def by_hand_momentum(lr, momentum):
+    w, v = START.copy(), 0
+    for _ in range(5):
+        v = momentum * v - lr * w
+        w += v
+    return w
+
+
+def by_hand_adam(eta=1, weight_decay_rate=0, amsgrad=False, adabound=False):
+    w, m, v, top = START.copy(), 0, 0, 0
+    for t in range(1, 6):
+        m, v = 0.9 * m + 0.1 * w, 0.5 * v + 0.5 * w * w
+        top = np.maximum(top, v) if amsgrad else v
+        step = 0.2 * np.sqrt(1 - 0.5**t) / (1 - 0.9**t) / (np.sqrt(top) + 1e-8)
+        if adabound:
+            step = np.clip(step, 0.1 * (1 - 1 / (t + 1)), 0.1 * (1 + 1 / t))
+        w -= eta * (step * m + weight_decay_rate * w)
+    return w
+
+
+VARIANTS = [{}, {"eta": 0.5, "weight_decay_rate": 0.1}, {"amsgrad": True}, {"adabound": True}]
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [("f2", 5e-3), ("f4", 1e-6), ("f8", 1e-14)])
+@pytest.mark.parametrize(
+    ("optimizer", "expected"),
+    [
+        (optimizers.SGD(0.1), by_hand_momentum(0.1, 0)),
+        (optimizers.MomentumSGD(0.1, 0.7), by_hand_momentum(0.1, 0.7)),
+        *[(optimizers.Adam(0.2, beta2=0.5, gamma=1, **v), by_hand_adam(**v)) for v in VARIANTS],
+    ],
+)
+def test_five_steps_follow_the_formula_in_place(optimizer, expected, dtype, atol):
+    model = Bowl(dtype)
+    array = model.w.array
+    optimizer.setup(model)
+    for _ in range(5):
+        optimizer.update(model)
+    assert (model.w.array is array, array.dtype, optimizer.t) == (True, dtype, 5)
+    np.testing.assert_allclose(array, expected, atol=atol)
+
+
+def test_a_rule_inherits_hyperparameters_until_it_has_its_own():
+    model = Chain(a=Bowl(), b=Bowl(), frozen=Bowl())
+    optimizer = optimizers.SGD().setup(model)
+    model.b.w.update_rule.hyperparam.lr = 1
+    model.frozen.disable_update()
+    optimizer.lr = 0.5
+    optimizer.update(lambda: model.a() + model.b() + model.frozen())
+    assert [link.w.array[0] for link in model.children()] == [0.5, 0, 1]
+    assert (model.update_enabled, model.frozen.update_enabled) == (True, False)
+
+
+def test_unused_and_shapeless_parameters_do_no_harm():
+    model = Chain(used=Bowl(), unused=Bowl(), lazy=L.Linear(2))
+    optimizers.Adam().setup(model).update(model.used)
+    np.testing.assert_array_equal(model.unused.w.array, START)
+
+
+def test_a_scaled_loss_gives_the_same_step():
+    model = Bowl()
+    optimizer = optimizers.SGD(0.5).setup(model)
+    model().backward(loss_scale=128)
+    assert model.w.grad[0] == 128
+    optimizer.update()
+    np.testing.assert_array_equal(model.w.array, START / 2)
+
+
+def test_hooks_run_around_the_update():
+    model, seen = Bowl(), []
+    optimizer = optimizers.SGD(1).setup(model)
+
+    def halve(rule, param):
+        param.grad *= 0.5
+
+    halve.call_for_each_param = True
+    optimizer.add_hook(halve)
+    optimizer.add_hook(lambda o: seen.append(o.target.w.array[0]), "watch", timing="post")
+    model.w.update_rule.add_hook(halve)
+    optimizer.update(model)
+    optimizer.remove_hook("halve")
+    optimizer.update(model)
+    assert seen == [0.75, 0.375]
+
+
+def test_a_users_own_rule_with_state_resumes():
+    class Counting(UpdateRule):
+        def init_state(self, param):
+            self.state["total"] = np.zeros_like(param.array)
+
+        def update_core_cpu(self, param):
+            self.state["total"] += param.grad
+
+    class Mine(GradientMethod):
+        def create_update_rule(self):
+            return Counting(self.hyperparam)
+
+    first, second = Mine().setup(Bowl()), Mine().setup(Bowl())
+    first.update(first.target)
+    serializers.save_npz(file := io.BytesIO(), first)
+    serializers.load_npz(file, second)
+    second.update(second.target)
+    assert (second.t, second.target.w.update_rule.state["total"][1]) == (2, -4)
+
+
+def test_misuse_is_named():
+    with pytest.raises(RuntimeError, match=r"SGD.update: call setup\(model\) first"):
+        optimizers.SGD().update()
+    with pytest.raises(TypeError, match="must return a Variable, got float"):
+        optimizers.SGD().setup(Bowl()).update(float)
+    forgetful = Chain()
+    forgetful.layer = L.Linear(2, 2)
+    with pytest.warns(UserWarning, match=r"assign Chain.layer inside `with self.init_scope"):
+        optimizers.SGD().setup(forgetful)

@@ -1,0 +1,39 @@
+"""The example and the benchmark run as their users would run them."""
+
+import json
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from chainerlite import links, serializers
+
+ROOT = Path(__file__).parent.parent
+
+
+def run(script, *arguments):
+    command = [sys.executable, ROOT / script, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_digits_are_learned_and_the_results_are_left():
+    printed = run("examples/train_digits.py")
+    log = json.loads(Path("result/log").read_text())
+    assert log[-1]["validation/main/accuracy"] > 0.97
+    assert "validation/main/accuracy" in printed
+    assert "%|" in printed
+    assert Path("result/accuracy.png").stat().st_size
+    model = links.Classifier(runpy.run_path(str(ROOT / "examples/train_digits.py"))["DigitNet"]())
+    serializers.load_npz("result/model.npz", model)
+    assert model.predictor.scores.W.shape == (10, 1024)
+
+
+def test_every_benchmark_workload_runs():
+    options = ["--rounds", "1", "--seconds", "0", "--json", "results.json"]
+    run("benchmarks/compare.py", "--chainerlite", shlex.quote(sys.executable), *options)
+    results = json.loads(Path("results.json").read_text())["results"]
+    assert all("seconds" in row["chainerlite"] for row in results.values())
+    assert "resnet" in results

@@ -1,0 +1,125 @@
+"""Evaluator, the log, the table, the bar and the plot."""
+
+import importlib.util
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from chainerlite import Link, config, iterators, report
+from chainerlite.training import PRIORITY_WRITER, extensions
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def reporting(trainer, values):
+    trainer.extend(lambda t: report(values(t.updater.iteration)), priority=PRIORITY_WRITER)
+    return trainer
+
+
+def test_an_evaluator_averages_over_batches_in_test_mode():
+    class Probe(Link):
+        def forward(self, x):
+            modes = {"train": config.train, "backprop": config.enable_backprop}
+            report({"mean": x.mean(), "weighted": (x.mean(), len(x)), **modes}, self)
+
+    evaluator = extensions.Evaluator(iterators.SerialIterator([1, 1, 4], 2, False, False), Probe())
+    expected = {"main/mean": 2.5, "main/weighted": 2, "main/train": 0, "main/backprop": 0}
+    assert evaluator() == evaluator() == expected
+
+
+def test_an_evaluator_warns_of_an_endless_iterator():
+    with pytest.warns(UserWarning, match="repeat=False"):
+        extensions.Evaluator(iterators.SerialIterator([1], 1), Link())
+
+
+def test_the_log_is_chainers_json(make_trainer, dataset):
+    trainer = reporting(make_trainer(), lambda i: {"step": i})
+    model = trainer.updater.get_optimizer("main").target
+    trainer.extend(extensions.LogReport())
+    trainer.extend(extensions.Evaluator(iterators.SerialIterator(dataset, 8, False), model))
+    trainer.run()
+    text = Path("result/log").read_text()
+    first, second = log = json.loads(text)
+    assert text == json.dumps(log, indent=4)
+    assert set(first) == {
+        *("main/loss", "main/accuracy", "validation/main/loss", "validation/main/accuracy"),
+        *("step", "epoch", "iteration", "elapsed_time"),
+    }
+    assert (first["step"], second["step"], second["epoch"], second["iteration"]) == (
+        5.5,
+        15.5,
+        2,
+        20,
+    )
+    assert second["validation/main/loss"] < first["validation/main/loss"] < np.log(3)
+
+
+def test_the_log_takes_keys_a_postprocess_and_a_file_name(make_trainer):
+    trainer = make_trainer()
+    log = extensions.LogReport(
+        ["main/loss"], (15, "iteration"), lambda e: e.update(a=1), "{a}.json"
+    )
+    trainer.extend(log)
+    trainer.run()
+    assert json.loads(Path("result/1.json").read_text()) == log.log
+    assert set(log.log[0]) == {"main/loss", "a", "epoch", "iteration", "elapsed_time"}
+
+
+def test_the_log_warns_once_of_each_key_that_it_drops(make_trainer):
+    trainer = reporting(make_trainer(), lambda i: {"none": None, "row": np.ones(1)})
+    trainer.extend(extensions.LogReport(log_name=None))
+    with pytest.warns(UserWarning, match="LogReport") as caught:
+        trainer.run()
+    assert [str(warning.message) for warning in caught] == [
+        "LogReport: 'none' needs a scalar, got NoneType",
+        "LogReport: 'row' needs a scalar, got ndarray of shape (1,)",
+    ]
+    assert not list(Path("result").iterdir())
+
+
+def test_a_file_gets_whole_lines_and_no_control_codes(make_trainer):
+    trainer, out = (
+        reporting(make_trainer(), lambda i: {"late": 0.5} if i > 10 else {}),
+        io.StringIO(),
+    )
+    trainer.extend(extensions.PrintReport(["epoch", "late"], extensions.LogReport(), out))
+    trainer.extend(extensions.ProgressBar(update_interval=15, out=out))
+    trainer.run()
+    header, first, bar, second = out.getvalue().removesuffix("\n").split("\n")
+    assert (header, first, second) == ("epoch       late", "1", "2           0.5")
+    assert bar.isprintable()
+    assert "epoch 1:  75%" in bar
+    assert "15/20" in bar
+
+
+def test_on_a_terminal_the_bar_stays_on_one_line_and_is_cleared(make_trainer):
+    trainer, out = make_trainer(lambda trainer: trainer.updater.iteration == 3), Terminal()
+    trainer.extend(extensions.ProgressBar(update_interval=1, out=out))
+    trainer.run()
+    assert (out.getvalue().count("\r"), out.getvalue().count("\n")) == (3, 0)
+    assert out.getvalue().endswith("\r\033[K")
+
+
+def test_the_plot_shows_each_key_under_its_own_name(make_trainer):
+    key, seen = r"_cost in $\oops$", []
+    trainer = reporting(make_trainer(), lambda i: {key: i})
+    trainer.extend(
+        extensions.PlotReport([key, "absent"], "epoch", postprocess=lambda *a: seen.append(a))
+    )
+    trainer.run()
+    axes = seen[-1][1]
+    assert [line.get_xydata().tolist() for line in axes.lines] == [[[1, 5.5], [2, 15.5]]]
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == [key]
+    assert Path("result/plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_without_matplotlib_the_plot_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(ImportError, match="pip install matplotlib"):
+        extensions.PlotReport("loss")

@@ -6,6 +6,7 @@ weights that it gave there.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +26,7 @@ from chainerlite.configuration import get_dtype
 
 __all__ = [
     "Constant",
+    "DownsamplingConvFilter",
     "GlorotNormal",
     "GlorotUniform",
     "HeNormal",
@@ -38,6 +40,7 @@ __all__ = [
     "One",
     "Orthogonal",
     "Uniform",
+    "UpsamplingDeconvFilter",
     "Zero",
     "generate_array",
     "get_fans",
@@ -121,6 +124,39 @@ class Identity(Initializer):
         if array.ndim != 2 or array.shape[0] != array.shape[1]:
             raise ValueError(f"Identity: needs a square matrix, got shape {array.shape}")
         return np.eye(len(array)) * self.scale
+
+
+class _Interpolating(Initializer):
+    """A filter that interpolates each channel linearly, and mixes none with another."""
+
+    def __init__(self, interpolation: str = "linear", dtype: Any = None) -> None:
+        if interpolation != "linear":
+            name = type(self).__name__
+            raise ValueError(f"{name}: interpolation must be 'linear', got {interpolation!r}")
+        super().__init__(dtype)
+
+    def _values(self, array: Array) -> Any:
+        shape = array.shape
+        if len(shape) < 3 or shape[1] not in (1, shape[0]) or len(set(shape[2:])) > 1:
+            raise ValueError(
+                f"{type(self).__name__}: needs shape (C, C or 1, K, ..., K), got {shape}"
+            )
+        size = shape[2]
+        tent = 1 - abs(np.arange(size) - (size - 1) / 2) / ((size + 1) // 2)
+        window = functools.reduce(np.multiply.outer, [tent] * (len(shape) - 2))
+        return np.multiply.outer(np.eye(shape[0]) if shape[1] > 1 else np.ones(shape[:2]), window)
+
+
+class UpsamplingDeconvFilter(_Interpolating):
+    """Makes a deconvolution enlarge its input by linear interpolation."""
+
+
+class DownsamplingConvFilter(_Interpolating):
+    """Makes a convolution shrink its input: the same filter, scaled to add up to 1."""
+
+    def _values(self, array: Array) -> Any:
+        values = super()._values(array)
+        return values / values[0, 0].sum()
 
 
 class _Random(Initializer):
@@ -245,9 +281,9 @@ class Orthogonal(_Random):
                 f"Orthogonal: mode {self.mode!r} cannot fill {rows} rows of {columns} columns"
             )
         matrix = rng.normal(size=(rows, columns))
-        q, r = np.linalg.qr(matrix.T if rows <= columns else matrix)
+        q, r = np.linalg.qr(matrix.T if rows < columns else matrix)
         q *= np.copysign(self.scale, np.diag(r))  # QR's choice of signs is not uniform
-        return (q.T if rows <= columns else q).reshape(array.shape)
+        return (q.T if rows < columns else q).reshape(array.shape)
 
 
 def _get_initializer(initializer: Any) -> Callable[[Array], None]:

@@ -114,9 +114,9 @@ class SerialIterator(Iterator):
         return indexes
 
     def _start_next_epoch(self, position: int) -> None:
-        if self._repeat and self.order_sampler is not None:
+        if self.order_sampler is not None:  # even with no epoch to come: Chainer makes the draw
             order = np.asarray(self.order_sampler(self._order, position))
-            if len(order) != len(self._order):
+            if self._repeat and len(order) != len(self._order):
                 raise ValueError(
                     f"SerialIterator: needs {len(self._order)} indexes from the order_sampler in "
                     f"every epoch, got {len(order)}"

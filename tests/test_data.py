@@ -49,6 +49,13 @@ def test_without_repeat_the_last_batch_is_short():
     assert (iterator.previous_epoch_detail, next(iterator)) == (None, ["a", "b"])
 
 
+def test_a_single_shuffled_epoch_draws_twice_as_in_chainer():
+    list(SerialIterator(range(5), 2, repeat=False))
+    rng = np.random.RandomState(0)
+    rng.permutation(5), rng.permutation(5)
+    assert np.random.rand() == rng.rand()
+
+
 def test_an_order_sampler_decides_the_epoch():
     iterator = SerialIterator("abc", 3, order_sampler=lambda order, position: [2, 0])
     assert (iterator.next(), iterator.epoch_detail) == (["c", "a", "c"], 1.5)

@@ -44,6 +44,19 @@ def test_orthogonal(shape):
     np.testing.assert_allclose(np.linalg.svd(matrix, compute_uv=False), 2, rtol=1e-5)
 
 
+def test_interpolating_filters():
+    up = generate(init.UpsamplingDeconvFilter(), (2, 2, 4))
+    assert (up[1, 1].tolist(), up[0, 1].any()) == ([0.25, 0.75, 0.75, 0.25], False)
+    down = generate(init.DownsamplingConvFilter(), (2, 1, 3, 3))
+    assert (down[1, 0] * 16).tolist() == [[1, 2, 1], [2, 4, 2], [1, 2, 1]]
+
+
+def test_a_square_orthogonal_matrix_is_chainers():
+    np.random.seed(1)
+    first_row = [0.942611, 0.423692, -0.049316, -0.373548]  # from Chainer 7.8.1
+    np.testing.assert_allclose(generate(init.Orthogonal(), (4, 4))[0], first_row, atol=1e-6)
+
+
 def test_constants():
     assert generate(init.Constant(np.array([1, 2])), (2, 2)).tolist() == [[1, 2], [1, 2]]
     assert generate(init.Identity(3), (2, 2)).tolist() == [[3, 0], [0, 3]]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
+from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import cast, reshape, transpose
 from chainerlite._autograd.summation import average, sum
@@ -23,7 +23,7 @@ from chainerlite.backend._checks import (
 )
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
 from chainerlite.functions._labels import check_labels
-from chainerlite.functions._math import Clip, log, square
+from chainerlite.functions._math import Clip, square
 
 
 def _expect_choice(call: str, name: str, value: str, *choices: str) -> None:
@@ -121,8 +121,8 @@ def softmax_cross_entropy(
     """``-log(softmax(x)[t])``, for scores ``x`` (N, K, ...) and integer labels ``t`` (N, ...).
 
     Args:
-        t: Or probabilities in the shape of ``x``. Then ``soft_target_loss`` chooses between
-            "cross-entropy" and "kl-divergence".
+        t: Or probabilities in the shape of ``x``. They get no gradient, and ``soft_target_loss``
+            chooses between "cross-entropy" and "kl-divergence".
         normalize: Divide the total by the number of labels that are not ignored, and not by N.
         class_weight: A factor for each of the K classes.
         ignore_label: A label that adds nothing to the loss.
@@ -138,7 +138,7 @@ def softmax_cross_entropy(
     if scores.ndim < 2 or not scores.shape[1]:
         raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
     if labels.dtype.kind == "f" and labels.shape == scores.shape:
-        return _soft_target_loss(x, t, reduce, soft_target_loss)
+        return _soft_target_loss(x, labels, reduce, soft_target_loss)
     expect_labels(call, labels)
     shape, classes = scores.shape[:1] + scores.shape[2:], scores.shape[1]
     if labels.shape != shape:
@@ -174,14 +174,13 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
     return t * (counted & ~bad), xp.where(bad, xp.full_like(weights, math.nan), weights)
 
 
-def _soft_target_loss(x: Operand, t: Operand, reduce: str, kind: str) -> Variable:
+def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
     call = "softmax_cross_entropy"
     _expect_choice(call, "soft_target_loss", kind, "cross-entropy", "kl-divergence")
-    t = cast(t, x.dtype)
     surprise = -log_softmax(x)
     if kind == "kl-divergence":
-        surprise += log(t + (as_array(t) == 0))  # 0 * log(0) counts as 0
-    loss = sum(t * surprise, 1)
+        surprise += get_array_module(t).log(t + (t == 0))  # 0 * log(0) counts as 0
+    loss = sum(surprise * t, 1)
     return average(loss) if reduce == "mean" else loss
 
 

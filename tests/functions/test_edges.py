@@ -55,6 +55,12 @@ def test_masked_scores_of_minus_infinity_are_harmless():
     assert F.logsumexp(x, 0).array[0] == -np.inf
 
 
+def test_soft_targets_get_no_gradient():
+    t = Variable(np.full((1, 2), 0.5))
+    F.softmax_cross_entropy(Variable(np.ones((1, 2))), t).backward()
+    assert t.grad is None
+
+
 def test_float16_sums_are_not_accumulated_in_float16():
     x = np.full((5000, 2), 100, np.float16)
     assert F.mean(x).item() == 100

@@ -24,6 +24,13 @@ def cross_entropy(shape, t, **options):
     return Row("softmax_cross_entropy", [shape, t], reference, **options)
 
 
+def soft_target(reference, **options):
+    def call(F, x):
+        return F.softmax_cross_entropy(x, SOFT.astype(x.dtype), **options)
+
+    return Row("softmax_cross_entropy", [(2, 3)], reference, call=call)
+
+
 def binary_cross_entropy(x, t):
     p = 1 / (1 + np.exp(-x))
     return -np.log(np.where(t == 1, p, 1 - p)) * (t != -1)
@@ -44,11 +51,9 @@ ROWS = [
     cross_entropy((2, 3, 2), GRID),
     cross_entropy((2, 3, 2), GRID, reduce="no"),
     cross_entropy((2, 3, 2), abs(GRID), normalize=False),
-    Row("softmax_cross_entropy", [(2, 3), SOFT], lambda x, t: -(t * log_softmax(x)).sum() / 2),
-    Row(
-        "softmax_cross_entropy",
-        [(2, 3), SOFT],
-        lambda x, t: (t * (np.log(t) - log_softmax(x))).sum(1),
+    soft_target(lambda x: -(SOFT * log_softmax(x)).sum() / 2),
+    soft_target(
+        lambda x: (SOFT * (np.log(SOFT) - log_softmax(x))).sum(1),
         soft_target_loss="kl-divergence",
         reduce="no",
     ),

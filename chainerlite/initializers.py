@@ -301,7 +301,7 @@ def _get_initializer(initializer: Any) -> Callable[[Array], None]:
 
 def generate_array(
     initializer: Callable[[Array], None],
-    shape: int | Shape,
+    shape: Any,
     xp: ArrayModule,
     dtype: Any = None,
     device: Any = None,
@@ -309,6 +309,9 @@ def generate_array(
     """Returns a new array of ``dtype``, the initializer's dtype or ``config.dtype``, filled."""
     require_host_device("generate_array", device)
     own = getattr(initializer, "dtype", None)
+    sizes = shape if np.iterable(shape) else (shape,)
+    if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes):
+        raise ValueError(f"a parameter's sizes must be integers of 0 or more, got shape {shape}")
     array = xp.empty(shape, get_dtype(own if dtype is None else dtype))
     initializer(array)
     return array

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from chainerlite import Chain, ChainList, Link, Parameter, Reporter, Sequential, using_config
+from chainerlite import Chain, ChainList, Link, Parameter, Reporter, Sequential, grad, using_config
 from chainerlite import functions as F
 from chainerlite import links as L
 from chainerlite.utils.type_check import InvalidType
@@ -46,7 +46,7 @@ def test_the_tree_is_walked_in_chainers_order():
 
 
 def test_the_older_ways_to_register():
-    link = Link(W=(2, 3), half=((4,), np.float16))
+    link = Link(W=(2, 3), half=((4,), "float16"))
     link.add_param("b", 2, initializer=0)
     assert (link.W.shape, link.half.dtype, link.b.name) == ((2, 3), np.float16, "b")
     chain = Chain(first=link)
@@ -56,7 +56,7 @@ def test_the_older_ways_to_register():
 
 
 def test_a_forgotten_super_init_is_named():
-    with pytest.raises(RuntimeError, match=r"call super\(\).__init__\(\)"):
+    with pytest.raises(RuntimeError, match=r"Net: .* call super\(\).__init__\(\)"):
         Net.__new__(Net).init_scope().__enter__()
 
 
@@ -173,3 +173,30 @@ def test_a_classifier_reports_its_loss_and_accuracy():
     assert L.Classifier(F.identity, label_key="t")(X, t=t).item() == loss.item()
     with pytest.raises(ValueError, match=r"needs inputs and labels .* call its \.predictor"):
         model(X)
+
+
+def test_a_training_step_does_not_disturb_a_test_mode_gradient():
+    link, x = L.BatchNormalization(2), Parameter(X)
+    with using_config("train", False):
+        y = F.sum(link(x))
+    link(X * 100)
+    np.testing.assert_allclose(grad([y], [x])[0].array, 1, rtol=1e-4)
+
+
+def test_a_recomputed_batch_is_not_counted_again():
+    link = L.BatchNormalization(2)
+    with using_config("in_recomputing", True):
+        link(X)
+    assert not link.avg_mean.any()
+
+
+def test_a_mixin_may_define_the_call():
+    mixin = type("Mixin", (), {"__call__": lambda self, x: 2 * x})
+    assert type("Model", (Chain, mixin), {})().to_cpu()(3) == 6
+
+
+def test_bad_sizes_and_a_missing_classifier_are_named():
+    with pytest.raises(ValueError, match=r"integers of 0 or more, got shape \(2, 2.0\)"):
+        L.Linear(4 / 2, 2)
+    with pytest.raises(TypeError, match=r"wrap the model in L\.Classifier"):
+        L.Linear(2, 2)(X, np.zeros(3, np.int32))

@@ -134,6 +134,8 @@ def test_misuse_is_named():
         optimizers.SGD().update()
     with pytest.raises(TypeError, match="must return a Variable, got float"):
         optimizers.SGD().setup(Bowl()).update(float)
+    with pytest.raises(TypeError, match=r"Adam: alpha must be a number, .* setup\(model\)"):
+        optimizers.Adam(Bowl().params())
     forgetful = Chain()
     forgetful.layer = L.Linear(2, 2)
     with pytest.warns(UserWarning, match=r"assign Chain.layer inside `with self.init_scope"):

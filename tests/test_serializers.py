@@ -153,3 +153,22 @@ def test_misuse_is_named():
         save_npz(link, "model")
     with pytest.raises(FileNotFoundError, match="'nowhere/model'"):
         save_npz("nowhere/model", Link())
+
+
+def test_optimizer_state_of_another_shape_is_refused():
+    trained = optimizers.MomentumSGD().setup(L.Linear(3, 2))
+    trained.update(lambda: F.sum(trained.target(X)))
+    save_npz("state", trained)
+    with pytest.raises(ValueError, match=r"'W/v' from 'state': needs shape \(2, 4\), got \(2, 3\)"):
+        load_npz("state", optimizers.MomentumSGD().setup(L.Linear(4, 2)))
+
+
+def test_persistent_values_keep_their_types():
+    values = {"sizes": [1, 2], "pair": (0.5, 2.0), "text": "é", "flag": True, "rate": 0.25}
+    source, target = Link(), Link()
+    for name, value in values.items():
+        source.add_persistent(name, value)
+        target.add_persistent(name, type(value)())
+    save_npz("link", source)
+    load_npz("link", target)
+    assert repr({name: getattr(target, name) for name in values}) == repr(values)

@@ -19,6 +19,17 @@ from chainerlite.backend._arrays import Array, get_array_module
 from chainerlite.configuration import is_debug, using_config
 
 
+def conformed(node: VariableNode, gx: Operand, recording: bool) -> Operand:
+    """Returns a gradient in the node's shape and dtype: a Variable if ``recording``."""
+    if gx.shape != node.shape:
+        gx = SumTo(node.shape).on(gx)
+    if gx.dtype != node.dtype:
+        gx = Cast(node.dtype).on(gx)
+    if isinstance(gx, np.generic):
+        gx = np.asarray(gx)
+    return as_variable(gx) if recording else as_array(gx)
+
+
 class _Pass:
     """One walk from some outputs back to the leaves, with no recursion.
 
@@ -59,13 +70,7 @@ class _Pass:
         self.add([variable.node], [gradient], [True])
 
     def _conform(self, node: VariableNode, gx: Operand) -> Operand:
-        if gx.shape != node.shape:
-            gx = SumTo(node.shape).on(gx)
-        if gx.dtype != node.dtype:
-            gx = Cast(node.dtype).on(gx)
-        if isinstance(gx, np.generic):
-            gx = np.asarray(gx)
-        return as_variable(gx) if self.recording else as_array(gx)
+        return conformed(node, gx, self.recording)
 
     def run(self, needed: Collection[VariableNode] | None = None) -> None:
         """Walks until ``grads`` holds only leaves. With ``needed``, skips all other nodes."""

@@ -133,7 +133,8 @@ class FunctionAdapter(FunctionNode):
     ) -> Sequence[Any]:
         self._function._weak_node = weakref.ref(self)  # output_data must be this call's
         gxs = self._function.backward(self._kept_inputs(), tuple(map(as_array, grad_outputs)))
-        if not isinstance(gxs, tuple | list) or len(gxs) != len(self.inputs):
+        needed = max(target_input_indexes) + 1  # those of trailing constants may be left out
+        if not isinstance(gxs, tuple | list) or not needed <= len(gxs) <= len(self.inputs):
             got = len(gxs) if isinstance(gxs, tuple | list) else type(gxs).__name__
             raise ValueError(
                 f"{self.label}: backward must return a tuple of {len(self.inputs)} gradients, "
@@ -142,7 +143,7 @@ class FunctionAdapter(FunctionNode):
         xp = get_array_module(*grad_outputs)
         sources = [gy for gy in grad_outputs if gy is not None]
         sources += [*self.get_retained_inputs(), *self.get_retained_outputs()]
-        arrays = [None if gx is None else xp.asarray(gx) for gx in gxs]
+        arrays = [None if gxs[i] is None else xp.asarray(gxs[i]) for i in target_input_indexes]
         marked = _OpaqueGradient(self.label)._connect(sources, arrays, config.enable_backprop)
         return [None if gx.array is None else gx for gx in marked]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 
 from chainerlite._autograd.hooks import FunctionHook, active_hooks
 from chainerlite._autograd.variable import Variable, as_array, as_variable
+from chainerlite._kernels.windows import channels_last
 from chainerlite.backend._arrays import Array, get_array_module, is_array, shared_array_module
 from chainerlite.configuration import _settings, using_config
 from chainerlite.utils import type_check
@@ -37,8 +39,15 @@ def has_nan(array: Array | None) -> bool:
     return bool(get_array_module(array).isnan(array).any())
 
 
+def _in_chainers_layout(x: Any) -> Any:
+    """Makes a channels-last image C-contiguous: users' code writes through ``ravel()`` views."""
+    if is_array(x) and x.ndim > 2 and not x.flags.c_contiguous:
+        return x.copy("C") if channels_last(x).flags.c_contiguous else x
+    return x
+
+
 class FunctionNode:
-    """A differentiable function, applied once.
+    """One application of a differentiable function.
 
     A subclass defines `forward` on arrays and `backward` on Variables, which makes it
     differentiable to any order.
@@ -157,8 +166,9 @@ class FunctionNode:
         if isinstance(inputs, Variable) or is_array(inputs):
             raise TypeError(f"{self.label}: apply takes a tuple of inputs, as in apply((x,))")
         inputs = tuple(inputs)
-        arrays = tuple(map(as_array, inputs))
-        shared_array_module(self.label, arrays)
+        arrays = tuple([_in_chainers_layout(as_array(x)) for x in inputs])
+        shared_array_module(self.label, [array for array in arrays if array is not None])
+        self._leave_last_graph()
         settings = _settings()
         if settings["type_check"]:
             type_check._run(self.label, self.check_type_forward, arrays)
@@ -178,6 +188,15 @@ class FunctionNode:
             self._input_arrays = list(map(arrays.__getitem__, self._input_indexes))
             self._output_arrays = list(map(results.__getitem__, self._output_indexes))
         return tuple(outputs)
+
+    def _leave_last_graph(self) -> None:
+        """Lets a node be applied again: a copy takes its place in the earlier graph."""
+        if self.outputs is not None:
+            stand_in = copy.copy(self)
+            for reference in self.outputs:
+                if (node := reference()) is not None and node.creator_node is self:
+                    node.creator_node = stand_in
+            self.inputs = self.outputs = None
 
     def _watched(self, forward: Callable[[], Any], arrays: Sequence[Array]) -> Any:
         """Runs ``forward`` between the hooks, and in debug mode looks for NaN in the result."""
@@ -200,10 +219,6 @@ class FunctionNode:
         if not recording:
             requires_grad = any(isinstance(x, Variable) and x._requires_grad for x in inputs)
             return list(map(Variable._wrap, results, itertools.repeat(requires_grad)))
-        if self.inputs is not None:
-            raise RuntimeError(
-                f"{self.label}: this node is already part of a graph; make a new one for each call"
-            )
         rank, nodes, wanted = 0, [], []
         for x in inputs:
             node = (x._node or x.node) if isinstance(x, Variable) else Variable._wrap(x, False).node
@@ -236,7 +251,9 @@ class FunctionNode:
     def _gradients(self, gys: list[Any], recording: bool) -> Sequence[Any]:
         """Returns a gradient or None for each input: Variables if ``recording``, else arrays."""
         indexes = tuple(itertools.compress(itertools.count(), self._wanted))
-        grad_outputs = tuple(None if gy is None else as_variable(gy) for gy in gys)
+        grad_outputs = tuple(
+            None if gy is None else as_variable(_in_chainers_layout(gy)) for gy in gys
+        )
         found = self.backward_accumulate(indexes, grad_outputs, (None,) * len(indexes))
         gxs: list[Any] = [None] * len(self.inputs)
         for i, gx in zip(indexes, found, strict=True):

@@ -39,7 +39,8 @@ class PutItem(Rearrangement):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         y = xp.zeros(self.shape, x.dtype)
         if any(is_array(index) and index.dtype != bool for index in self.slices):
-            xp.add.at(y, self.slices, x)  # an element may have been taken more than once
+            index = tuple(xp.asarray(each) if is_array(each) else each for each in self.slices)
+            xp.add.at(y, index, x)  # an element may have been taken more than once
         else:
             y[self.slices] = x
         return y

@@ -135,6 +135,7 @@ class Op(FunctionNode):
                 xp = shared_array_module(self.name, arrays)
                 break
         self.check(*arrays)
+        self._leave_last_graph()
         if _settings()["debug"] or self._hooks or active_hooks.get():
             y = self._watched(functools.partial(self.compute, xp, *arrays), arrays)
         else:
@@ -158,8 +159,32 @@ class Op(FunctionNode):
                 return self(*[np.asarray(x) if isinstance(x, np.generic) else x for x in inputs])
         return self.compute(get_array_module(*inputs), *inputs)
 
+    # FunctionNode's public interface, for hooks and for code that walks the graph
+
     def apply(self, inputs: Iterable[Any]) -> tuple[Variable, ...]:
         outputs = self(*inputs)
+        return outputs if self._several else (outputs,)
+
+    def backward(
+        self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
+    ) -> Sequence[Any]:
+        from chainerlite._autograd.backprop import conformed  # which is built on ops
+
+        gxs = self._gradients(list(grad_outputs), recording=True)
+        return tuple(
+            None if gxs[i] is None else conformed(self.inputs[i], gxs[i], True)
+            for i in target_input_indexes
+        )
+
+    def get_retained_inputs(self) -> tuple[Variable, ...]:
+        kept = zip(self.inputs, self._kept_inputs(), strict=True)
+        return tuple(node._standing_for(array) for node, array in kept if array is not None)
+
+    def get_retained_outputs(self) -> tuple[Variable, ...]:
+        kept = dict(zip(self._positions, self._kept, strict=False))
+        if _OUTPUT not in kept:
+            return ()
+        outputs = self._kept_variable(_OUTPUT, kept[_OUTPUT])
         return outputs if self._several else (outputs,)
 
     def unchain(self) -> None:

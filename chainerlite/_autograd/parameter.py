@@ -76,7 +76,8 @@ class Parameter(Variable):
             self._cleared = True
 
     def zerograd(self) -> None:
-        self.cleargrad()
+        if self._array is None:
+            self.cleargrad()
         super().zerograd()
 
     def addgrad(self, var: Variable) -> None:

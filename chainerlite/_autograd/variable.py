@@ -16,6 +16,7 @@ from chainerlite.backend._arrays import (
     copyto,
     get_array_module,
     is_array,
+    is_device_array,
     to_host,
 )
 
@@ -199,6 +200,11 @@ class Variable:
         """Returns the only element as a Python number."""
         return self._array.item()
 
+    def to_cpu(self) -> None:
+        """Moves the array and the gradient to the host, if they are not there."""
+        if is_device_array(self._array):
+            self.array, self._grad = to_host(self._array), to_host(self.grad)
+
     def copydata(self, var: Variable) -> None:
         """Copies the values of ``var`` into this variable's array."""
         if var._array is None:
@@ -253,7 +259,9 @@ class Variable:
 
     def zerograd(self) -> None:
         """Sets the gradient to zeros. `cleargrad` is faster."""
-        if self._array is not None:
+        if is_array(self._grad) and self._grad.shape == self.shape:
+            self._grad.fill(0)
+        elif self._array is not None:
             self._grad = self.xp.zeros(self.shape, self.dtype)
 
     def addgrad(self, var: Variable) -> None:

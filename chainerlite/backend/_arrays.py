@@ -35,7 +35,7 @@ def shared_array_module(call: str, arrays: Sequence[Any]) -> ArrayModule:
     """Returns the one module that all the inputs of ``call`` belong to."""
     for position, array in enumerate(arrays):
         if not is_array(array):
-            got = "a Variable with no array" if array is None else type(array).__name__
+            got = "None, or a Variable with no array" if array is None else type(array).__name__
             raise TypeError(f"{call}: input {position} must be a Variable or an array, got {got}")
     if len({is_device_array(array) for array in arrays}) > 1:
         places = ", ".join("GPU" if is_device_array(array) else "CPU" for array in arrays)

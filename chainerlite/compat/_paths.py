@@ -41,7 +41,7 @@ ALIASES = {
     "datasets.sub_dataset": "datasets",
     "datasets.tuple_dataset": "datasets",
     "functions.activation": "functions",
-    "functions.activation.relu": "functions._activation",
+    "functions.activation.relu": "functions",
     "functions.activation.sigmoid": "functions",
     "functions.activation.softmax": "functions",
     "functions.activation.tanh": "functions",

@@ -166,5 +166,6 @@ class Where(Op):
 
 def where(condition: Operand, x: Operand, y: Operand) -> Variable:
     """Takes ``x`` where the condition holds, and ``y`` elsewhere."""
+    condition = np.asarray(condition) if isinstance(condition, np.bool_) else condition
     operands("where", condition, x, y)
     return Where(as_array(condition))(x, y)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.arithmetic import MatMul
 from chainerlite._autograd.op import operands
@@ -25,6 +27,11 @@ def check_weights(call: str, x: Array, W: Array, b: Array | None) -> None:
 
 
 def expect_batch(x: Array, n_batch_axes: int) -> None:
+    if not isinstance(n_batch_axes, int | np.integer):
+        raise TypeError(
+            f"linear: n_batch_axes must be an integer, got {type(n_batch_axes).__name__}; "
+            "if those are labels, wrap the model in L.Classifier"
+        )
     if n_batch_axes < 1:
         raise ValueError(f"linear: n_batch_axes must be at least 1, got {n_batch_axes}")
     if x.ndim < max(2, n_batch_axes):
@@ -66,7 +73,7 @@ def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int =
     """
     weights = (W,) if b is None else (W, b)
     (array,) = operands("linear", x)
-    if array.ndim == 2 and n_batch_axes == 1:
+    if array.ndim == 2 and type(n_batch_axes) is int and n_batch_axes == 1:
         return LinearFunction()(x, *weights)
     expect_batch(array, n_batch_axes)
     batch, features = array.shape[:n_batch_axes], array.shape[n_batch_axes:]

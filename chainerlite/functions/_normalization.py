@@ -154,4 +154,6 @@ def fixed_batch_normalization(
     call, names = "fixed_batch_normalization", ("gamma", "beta", "mean", "var")
     array, *given = operands(call, x, gamma, beta, mean, var)
     axes = _reduced_axes(call, axis, array, **dict(zip(names, given, strict=True)))
+    # A training step may move the running averages in place before this one's backward pass.
+    mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
     return FixedBatchNormalization(axes, eps)(x, gamma, beta, mean, var)

@@ -11,7 +11,7 @@ import numpy as np
 
 from chainerlite import initializers
 from chainerlite._autograd import Parameter
-from chainerlite.backend._arrays import ArrayModule, copyto, get_array_module, is_array
+from chainerlite.backend._arrays import ArrayModule, copyto, get_array_module, is_array, to_host
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
@@ -42,24 +42,32 @@ class Link:
         self._params: set[str] = set()
         self._persistent: set[str] = set()
         for name, spec in params.items():
-            has_dtype = isinstance(spec, tuple) and len(spec) == 2 and not np.isscalar(spec[1])
+            has_dtype = (
+                isinstance(spec, tuple)
+                and len(spec) == 2
+                and not isinstance(spec[1], int | np.integer)
+            )
             self.add_param(name, *(spec if has_dtype else (spec,)))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
+        # A mixin listed after Link may define __call__ in place of forward.
+        return (getattr(super(), "__call__", None) or self.forward)(*args, **kwargs)  # noqa: B004
 
     # Registering
 
     @contextlib.contextmanager
     def init_scope(self) -> Iterator[None]:
         """Returns a block in which assigning a Parameter, or a link to a Chain, registers it."""
-        if "_params" not in vars(self):
-            raise RuntimeError(f"{type(self).__name__}: call super().__init__() before init_scope")
+        self._expect_init()
         outer, self._within_init_scope = self._within_init_scope, True
         try:
             yield
         finally:
             self._within_init_scope = outer
+
+    def _expect_init(self) -> None:
+        if "_params" not in vars(self):
+            raise RuntimeError(f"{type(self).__name__}: its __init__ must call super().__init__()")
 
     @property
     def within_init_scope(self) -> bool:
@@ -162,6 +170,16 @@ class Link:
     def xp(self) -> ArrayModule:
         """The module of the parameters' arrays: ``numpy`` or ``cupy``."""
         return get_array_module(next(self.params(False), None))
+
+    def to_cpu(self) -> Self:
+        """Moves the parameters and persistent arrays to the host. Returns the link."""
+        for name in self._params:
+            vars(self)[name].to_cpu()
+        for name in self._persistent:
+            vars(self)[name] = to_host(vars(self)[name])
+        for child in self._child_links():
+            child.to_cpu()
+        return self
 
     def count_params(self) -> int:
         """Returns the number of values in the parameters that have a shape so far."""

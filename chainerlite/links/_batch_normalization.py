@@ -89,6 +89,8 @@ class BatchNormalization(Link):
             return functions.fixed_batch_normalization(
                 x, gamma, beta, mean, var, self.eps, self.axis
             )
+        if config.in_recomputing:  # this batch has already been counted
+            return functions.batch_normalization(x, gamma, beta, self.eps, axis=self.axis)
         decay = self.N / (self.N + 1) if finetune else self.decay
         y = functions.batch_normalization(x, gamma, beta, self.eps, mean, var, decay, self.axis)
         if finetune:

@@ -9,7 +9,8 @@ from typing import Any, Self
 from chainerlite._autograd import Parameter, Variable
 from chainerlite.link._link import Link
 from chainerlite.optimizer._hooks import Hooks
-from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
+from chainerlite.optimizer._rule import Hyperparameter, PortableRule, UpdateRule, unscale_gradient
+from chainerlite.serializer import Deserializer
 
 
 class Optimizer:
@@ -28,6 +29,7 @@ class Optimizer:
         """Takes ``link`` as the target, with fresh counters and no hooks. Returns the optimizer."""
         if not isinstance(link, Link):
             raise TypeError(f"setup: needs a Link, got {type(link).__name__}")
+        link._expect_init()
         self.target = link
         self.t = self.epoch = 0
         self._hooks = Hooks()
@@ -85,6 +87,7 @@ class Optimizer:
         for path, param in self.target.namedparams():
             if param.update_rule is not None:
                 param.update_rule.serialize(serializer[path])
+                _fit_state(param, serializer[path])
 
 
 class GradientMethod(Optimizer):
@@ -138,6 +141,20 @@ class GradientMethod(Optimizer):
         for param in params:
             param.update()
         self.call_hooks("post")
+
+
+def _fit_state(param: Parameter, serializer: Any) -> None:
+    """A fresh rule takes its state as stored. This loads what does not fit again, with checks."""
+    rule = param.update_rule
+    if (
+        isinstance(serializer, Deserializer)
+        and isinstance(rule, PortableRule)
+        and param.is_initialized
+    ):
+        for key, value in (rule.state or {}).items():
+            fits = (value.shape, value.dtype) == (param.shape, param.dtype)
+            if not fits and not serializer._undoing:
+                rule.state[key] = serializer(key, param.xp.zeros(param.shape, param.dtype))
 
 
 def _ready_gradients(params: Iterable[Parameter]) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from chainerlite._autograd import Parameter
 from chainerlite.backend._arrays import Array
+from chainerlite.link import Link
 from chainerlite.optimizer._hooks import Hooks
 from chainerlite.serializer import Deserializer, _load_optional
 
@@ -50,6 +51,11 @@ class HyperparameterProxy:
         return self if obj is None else getattr(obj.hyperparam, self._attr_name)
 
     def __set__(self, obj: Any, value: Any) -> None:
+        if isinstance(value, Link | Iterator):  # as PyTorch would have it
+            raise TypeError(
+                f"{type(obj).__name__}: {self._attr_name} must be a number, got "
+                f"{type(value).__name__}; give the model to setup(model)"
+            )
         setattr(obj.hyperparam, self._attr_name, value)
 
 

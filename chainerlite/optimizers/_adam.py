@@ -49,7 +49,7 @@ class AdamRule(PortableRule):
             eps=hp["eps"],
             eta=hp["eta"],
             decay=hp["weight_decay_rate"],
-            vhat=state.get("vhat"),
+            vhat=state["vhat"] if hp["amsgrad"] else None,
             bounds=bounds,
         )
 

@@ -68,6 +68,15 @@ class Reporter:
         self._observers: dict[int, _Names] = {}
         self._observation: Observation = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy of an observer has another id, so the table is built again.
+        observers = [(names.prefix, names.observer()) for names in self._observers.values()]
+        return {**vars(self), "_observers": [pair for pair in observers if pair[1] is not None]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _observers={})
+        self.add_observers("", state["_observers"])
+
     def __enter__(self) -> Self:
         """Makes this the current reporter."""
         _Scope(self, None).__enter__()
@@ -135,7 +144,9 @@ def _as_it_is_now(value: Any) -> Any:
         if _settings()["keep_graph_on_report"]:
             return value
         array = _as_it_is_now(value.array)
-        return Variable._wrap(array, value.requires_grad)
+        twin = Variable._wrap(array, value._requires_grad)
+        twin._name = value._name
+        return twin
     if type(value) is tuple:  # a value and its weight
         return tuple(map(_as_it_is_now, value))
     return value.copy() if is_array(value) and value.ndim == 0 else value

@@ -27,6 +27,8 @@ def _as_number(value: Any) -> float | None:
     value = as_array(value)
     if getattr(value, "ndim", 0) != 0:
         return None
+    if isinstance(value, np.ndarray) and getattr(value, "mask", False):
+        return math.nan  # item() would give a masked value as 0
     if hasattr(value, "item"):
         value = value.item()
     real = hasattr(value, "__float__") and not isinstance(value, np.complexfloating)

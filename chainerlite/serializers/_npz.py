@@ -102,6 +102,8 @@ def _loaded(value: Any, stored: np.ndarray) -> Any:
     """Returns what was stored, in the type of ``value``."""
     if value is None:
         return stored
+    if isinstance(value, list | tuple) and stored.ndim:
+        return type(value)(stored.tolist())
     _expect_shape(value, stored.shape)
     if is_array(value):
         copyto(value, stored)

@@ -62,6 +62,11 @@ class Trainer:
         now = time.perf_counter() if self._ended is None else self._ended
         return self._snapshot_elapsed_time + now - self._started
 
+    @property
+    def is_before_training(self) -> bool:
+        """Whether no update has been made yet."""
+        return self.updater.iteration == 0
+
     def extend(
         self,
         extension: Any,

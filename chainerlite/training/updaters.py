@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite.backend._arrays import require_host_device
-from chainerlite.dataset import concat_examples
+from chainerlite.dataset import DatasetMixin, concat_examples
+from chainerlite.datasets import TupleDataset
 from chainerlite.iterators import _next_arrays
 
 __all__ = ["StandardUpdater", "Updater"]
@@ -14,6 +15,16 @@ __all__ = ["StandardUpdater", "Updater"]
 
 def _by_name(given: Any) -> dict[str, Any]:
     return given if isinstance(given, dict) else {"main": given}
+
+
+def _iterators_by_name(call: str, given: Any) -> dict[str, Any]:
+    for iterator in (iterators := _by_name(given)).values():
+        if isinstance(iterator, DatasetMixin | TupleDataset):
+            raise TypeError(
+                f"{call}: needs an iterator, got the dataset {type(iterator).__name__}; "
+                "wrap it in iterators.SerialIterator"
+            )
+    return iterators
 
 
 def _call_on_batch(function: Callable[..., Any], arrays: Any, *leading: Any) -> Any:
@@ -77,7 +88,7 @@ class StandardUpdater(Updater):
     ) -> None:
         require_host_device("StandardUpdater", device)
         require_host_device("StandardUpdater", input_device)
-        self._iterators = _by_name(iterator)
+        self._iterators = _iterators_by_name("StandardUpdater", iterator)
         self._optimizers = _by_name(optimizer)
         self.converter = converter
         self.device = device

@@ -37,11 +37,11 @@ __all__ = [
 class TypeInfo:
     """The shape and dtype of one input."""
 
-    def __init__(self, shape: tuple[int, ...], dtype: Any) -> None:
-        self.shape = shape
+    def __init__(self, shape: tuple[int, ...] | None, dtype: Any) -> None:
+        self.shape = shape  # None for an optional input that was left out
         self.dtype = dtype
-        self.ndim = len(shape)
-        self.size = math.prod(shape)
+        self.ndim = None if shape is None else len(shape)
+        self.size = None if shape is None else math.prod(shape)
 
 
 class _InTypes(tuple[Any, ...]):
@@ -178,7 +178,9 @@ def _argname(in_types: Sequence[Any], names: Sequence[str]) -> None:
 
 def _run(label: str, check: Callable[[Any], None], arrays: Sequence[Array]) -> None:
     """Runs a function's ``check_type_forward`` on its inputs."""
-    infos = _InTypes(TypeInfo(array.shape, array.dtype) for array in arrays)
+    infos = _InTypes(
+        TypeInfo(None, None) if a is None else TypeInfo(a.shape, a.dtype) for a in arrays
+    )
     try:
         check(infos)
     except (InvalidType, IndexError, AttributeError) as error:

@@ -101,11 +101,40 @@ def test_mistakes_in_a_function_are_named(methods, message):
         node_with(**methods).apply((Variable(np.ones(1)),))[0].backward()
 
 
-def test_a_node_cannot_be_in_a_graph_twice():
-    node, x = node_with(), Variable(np.ones(1))
-    node.apply((x,))
-    with pytest.raises(RuntimeError, match="Mine: this node is already part of a graph"):
-        node.apply((x,))
+def test_a_node_applied_again_leaves_its_first_graph_right():
+    node, a, b = ExpAndProduct(), Variable(np.array([2.0])), Variable(np.array([3.0]))
+    node.apply((node.apply((a, b))[1], b))[1].backward()
+    assert (a.grad, b.grad) == (9, 12)
+
+
+def test_an_optional_input_may_be_none_and_its_gradient_left_out():
+    x = Variable(np.array([3.0]))
+    OldSquare()(x, None).backward()
+    assert x.grad == 6
+
+
+def test_a_function_gets_images_c_contiguous():
+    class Contiguous(Function):
+        def forward(self, inputs):
+            seen.append(inputs[0].flags.c_contiguous)
+            return inputs
+
+        def backward(self, inputs, grad_outputs):
+            seen.append(grad_outputs[0].flags.c_contiguous)
+            return grad_outputs
+
+    seen, x = [], Variable(np.ones((1, 2, 4, 4)))
+    F.sum(F.max_pooling_2d(Contiguous()(F.max_pooling_2d(x, 2)), 2)).backward()
+    assert seen == [True, True]
+
+
+def test_built_in_nodes_answer_the_same_interface():
+    a, b = Variable(np.array([2.0, 3.0])), Variable(np.array(5.0))
+    y = F.exp(product := a * b)
+    (gb,) = product.creator.backward((1,), (Variable(np.ones(2)),))
+    assert gb.array == 5
+    assert [x.node for x in product.creator.get_retained_inputs()] == [a.node, b.node]
+    assert y.creator.get_retained_outputs()[0].array is y.array
 
 
 @pytest.mark.parametrize(

@@ -83,3 +83,10 @@ def test_addgrad_copies_and_then_adds():
     assert target.grad is not source.grad
     target.addgrad(source)
     assert (target.grad, source.grad) == (4, 2)
+
+
+def test_zerograd_fills_the_gradient_that_is_there():
+    x = Variable(np.ones(2), grad=(grad := np.ones(2)))
+    x.zerograd()
+    assert x.grad is grad
+    assert not grad.any()

@@ -243,3 +243,7 @@ def test_repr():
     assert repr(DictSummary() << {"a": (1, 3)} << {"a": 5}) == (
         "DictSummary({'a': Summary(count=2, weight=4, mean=2, std=1.73205, min=1, max=5)})"
     )
+
+
+def test_a_masked_value_is_not_a_zero():
+    assert math.isnan((Summary() << 2 << np.ma.masked).compute_mean())

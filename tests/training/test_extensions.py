@@ -123,3 +123,11 @@ def test_without_matplotlib_the_plot_says_what_to_install(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         extensions.PlotReport("loss")
+
+
+def test_what_is_reported_before_training_gets_an_entry_of_its_own(make_trainer):
+    trainer, log = make_trainer(), extensions.LogReport()
+    trainer.extend(lambda t: report({"step": t.updater.iteration}), call_before_training=True)
+    trainer.extend(log, call_before_training=True)
+    trainer.run()
+    assert [entry["step"] for entry in log.log] == [0, 5.5, 15.5]

@@ -1,5 +1,7 @@
 """The loop: when extensions run, in which order, and what happens when something fails."""
 
+import pickle
+
 import pytest
 
 from chainerlite import serializers, training
@@ -118,3 +120,17 @@ def test_an_updater_takes_a_converter_and_a_loss_function(make_trainer):
     trainer.run()
     plain.run()
     assert trainer.observation["main/loss"].item() == plain.observation["main/loss"].item()
+
+
+def test_a_pickled_trainer_reports_as_the_original_does(make_trainer):
+    trainer = make_trainer()
+    twin = pickle.loads(pickle.dumps(trainer))
+    trainer.run()
+    twin.run()
+    assert twin.observation["main/loss"].item() == trainer.observation["main/loss"].item()
+
+
+def test_a_dataset_in_place_of_an_iterator_is_named(dataset):
+    for make in training.StandardUpdater, extensions.Evaluator:
+        with pytest.raises(TypeError, match="needs an iterator, got the dataset TupleDataset"):
+            make(dataset, None)

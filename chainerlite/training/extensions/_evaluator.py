@@ -13,7 +13,7 @@ from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
 from chainerlite.reporter import DictSummary, Reporter, report, report_scope
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
-from chainerlite.training.updaters import _by_name, _call_on_batch
+from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name
 
 
 class Evaluator(Extension):
@@ -45,7 +45,7 @@ class Evaluator(Extension):
         progress_bar: bool = False,
     ) -> None:
         require_host_device("Evaluator", device)
-        self._iterators = _by_name(iterator)
+        self._iterators = _iterators_by_name("Evaluator", iterator)
         self._targets = _by_name(target)
         self.converter = converter
         self.device = device

@@ -56,7 +56,7 @@ class LogReport(Extension):
         self._summary.add(selected(trainer.observation, self._keys))
         if self._summary._skipped:
             self._warn_of_skipped()
-        if not self._trigger(trainer):
+        if not (self._trigger(trainer) or is_before_training(trainer)):
             return
         entry = {**self._summary.compute_mean(), **progress(trainer)}
         self._summary = DictSummary()
@@ -80,6 +80,11 @@ class LogReport(Extension):
         text = json.dumps(self._log)
         if (loaded := serializer("_log", text)) is not text:
             self._log = json.loads(loaded)
+
+
+def is_before_training(trainer: Any) -> bool:
+    # Scripts pass stand-ins for a Trainer that predate this attribute.
+    return getattr(trainer, "is_before_training", False)
 
 
 def key_list(keys: str | Iterable[str]) -> list[str]:

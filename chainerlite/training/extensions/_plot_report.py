@@ -11,7 +11,12 @@ from typing import Any
 from chainerlite.reporter import DictSummary
 from chainerlite.serializer import Deserializer, _load_optional
 from chainerlite.training.extension import Extension
-from chainerlite.training.extensions._log_report import key_list, progress, selected
+from chainerlite.training.extensions._log_report import (
+    is_before_training,
+    key_list,
+    progress,
+    selected,
+)
 from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import replacing
 
@@ -57,7 +62,7 @@ class PlotReport(Extension):
 
     def __call__(self, trainer: Any) -> None:
         self._summary.add(selected(trainer.observation, [*self._y_keys, self._x_key]))
-        if not self._trigger(trainer):
+        if not (self._trigger(trainer) or is_before_training(trainer)):
             return
         summary, self._summary = self._summary, DictSummary()
         values = {**summary.compute_mean(), **progress(trainer)}

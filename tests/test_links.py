@@ -200,3 +200,27 @@ def test_bad_sizes_and_a_missing_classifier_are_named():
         L.Linear(4 / 2, 2)
     with pytest.raises(TypeError, match=r"wrap the model in L\.Classifier"):
         L.Linear(2, 2)(X, np.zeros(3, np.int32))
+
+
+def test_a_sequential_copies_layer_by_layer():
+    model = Sequential(L.Linear(2, 2), F.tanh, L.Linear(2, 2), L.Linear(2, 1))
+    shared, fresh = model.copy(), model.copy("init")
+    assert (shared[0] is not model[0], shared[0].W.array is model[0].W.array) == (True, True)
+    assert (fresh(X).array != model(X).array).any()
+    fresh.copyparams(model)
+    np.testing.assert_array_equal(fresh(X).array, model(X).array)
+
+
+def test_links_print_their_settings_and_their_parts():
+    chain = ChainList(Link(), Link())
+    chain[:] = [L.Convolution2D(4, 3), L.BatchNormalization(4)]
+    assert str(Chain(body=chain)).splitlines() == [
+        "Chain(",
+        "  (body): ChainList(",
+        "    (0): Convolution2D(in_channels=None, out_channels=4, ksize=3, stride=(1, 1), "
+        "pad=(0, 0), nobias=False, dilate=(1, 1), groups=1),",
+        "    (1): BatchNormalization(size=4, decay=0.9, eps=2e-05, dtype=float32, "
+        "use_gamma=True, use_beta=True),",
+        "  ),",
+        ")",
+    ]

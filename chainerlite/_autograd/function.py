@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd.function_node import FunctionNode
+from chainerlite._autograd.function_node import Forward, FunctionNode
 from chainerlite._autograd.hooks import FunctionHook
 from chainerlite._autograd.variable import as_array
 from chainerlite.backend._arrays import Array, get_array_module
@@ -19,7 +19,7 @@ def _from_node(name: str) -> Any:
     return property(lambda self: getattr(self.node, name), doc=f"See `FunctionNode.{name}`.")
 
 
-class Function:
+class Function(Forward):
     """A function whose `forward` and `backward` both work on arrays.
 
     It is simpler to write than a `FunctionNode`, but can be differentiated only once. It
@@ -51,30 +51,12 @@ class Function:
             node = self._owned_node = FunctionAdapter(self)
         return node
 
-    @property
-    def label(self) -> str:
-        return type(self).__name__
-
     inputs = _from_node("inputs")
     outputs = _from_node("outputs")
     rank = _from_node("rank")
     stack = _from_node("stack")
     output_data = _from_node("output_data")
     local_function_hooks = _from_node("local_function_hooks")
-
-    def check_type_forward(self, in_types: Any) -> None:
-        """Checks the inputs with `chainerlite.utils.type_check`."""
-
-    def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        """Returns the tuple of output arrays."""
-        on_host = get_array_module(*inputs) is np
-        return self.forward_cpu(inputs) if on_host else self.forward_gpu(inputs)
-
-    def forward_cpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        raise NotImplementedError(f"{self.label} defines neither forward nor forward_cpu")
-
-    def forward_gpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        raise NotImplementedError(f"{self.label} defines neither forward nor forward_gpu")
 
     def backward(self, inputs: tuple[Array, ...], grad_outputs: tuple[Array, ...]) -> Any:
         """Returns a gradient array, or None, for each input."""

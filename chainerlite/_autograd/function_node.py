@@ -46,7 +46,32 @@ def _in_chainers_layout(x: Any) -> Any:
     return x
 
 
-class FunctionNode:
+class Forward:
+    """The forward half of a function, which `FunctionNode` and `Function` have in common."""
+
+    @property
+    def label(self) -> str:
+        """A short name for pictures of the graph and for error messages."""
+        return type(self).__name__
+
+    def check_type_forward(self, in_types: Any) -> None:
+        """Checks the inputs with `chainerlite.utils.type_check`."""
+
+    def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        """Returns the tuple of output arrays."""
+        on_host = get_array_module(*inputs) is np
+        return self.forward_cpu(inputs) if on_host else self.forward_gpu(inputs)
+
+    def forward_cpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        """`forward` for NumPy arrays alone."""
+        raise NotImplementedError(f"{self.label} defines neither forward nor forward_cpu")
+
+    def forward_gpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        """`forward` for CuPy arrays alone."""
+        raise NotImplementedError(f"{self.label} defines neither forward nor forward_gpu")
+
+
+class FunctionNode(Forward):
     """One application of a differentiable function.
 
     A subclass defines `forward` on arrays and `backward` on Variables, which makes it
@@ -81,28 +106,7 @@ class FunctionNode:
     _input_arrays: Sequence[Array] = ()
     _output_arrays: Sequence[Array] = ()
 
-    @property
-    def label(self) -> str:
-        """A short name for pictures of the graph and for error messages."""
-        return type(self).__name__
-
-    # What a subclass defines
-
-    def check_type_forward(self, in_types: Any) -> None:
-        """Checks the inputs with `chainerlite.utils.type_check`."""
-
-    def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        """Returns the tuple of output arrays."""
-        on_host = get_array_module(*inputs) is np
-        return self.forward_cpu(inputs) if on_host else self.forward_gpu(inputs)
-
-    def forward_cpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        """`forward` for NumPy arrays alone."""
-        raise NotImplementedError(f"{self.label} defines neither forward nor forward_cpu")
-
-    def forward_gpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        """`forward` for CuPy arrays alone."""
-        raise NotImplementedError(f"{self.label} defines neither forward nor forward_gpu")
+    # What a subclass defines, besides `forward`
 
     def backward(
         self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]

@@ -131,3 +131,17 @@ def test_what_is_reported_before_training_gets_an_entry_of_its_own(make_trainer)
     trainer.extend(log, call_before_training=True)
     trainer.run()
     assert [entry["step"] for entry in log.log] == [0, 5.5, 15.5]
+
+
+def test_an_evaluator_takes_a_hook_a_function_and_a_progress_bar(capsys):
+    seen = []
+    evaluator = extensions.Evaluator(
+        iter([[1], [3]]),
+        Link(),
+        eval_hook=seen.append,
+        eval_func=lambda x: report({"x": x[0]}),
+        progress_bar=True,
+    )
+    assert evaluator() == evaluator() == {"x": 2}
+    assert seen == [evaluator] * 2
+    assert "batches" in capsys.readouterr().err

@@ -83,6 +83,17 @@ def test_unused_and_shapeless_parameters_do_no_harm():
     np.testing.assert_array_equal(model.unused.w.array, START)
 
 
+def test_a_subclass_may_leave_unused_parameters_without_a_gradient():
+    class Sparse(optimizers.Adam):
+        def reallocate_cleared_grads(self):
+            pass
+
+    model = Chain(used=Bowl(), unused=Bowl())
+    Sparse(weight_decay_rate=0.5).setup(model).update(model.used)
+    assert model.unused.w.grad is None
+    np.testing.assert_array_equal(model.unused.w.array, START)
+
+
 def test_a_scaled_loss_gives_the_same_step():
     model = Bowl()
     optimizer = optimizers.SGD(0.5).setup(model)

@@ -10,7 +10,7 @@ from chainerlite.backend._arrays import Array, get_array_module
 def _fused(grad: Array, *updated: Array) -> bool:
     """Says whether C can do it: a user may have given a parameter any array at all."""
     for array in updated:
-        if array.shape != grad.shape or not array.flags.c_contiguous:
+        if array.shape != grad.shape or not array.flags.carray:
             return False
     return native.takes(grad, *updated) and grad.flags.c_contiguous
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
@@ -115,7 +115,9 @@ class GradientMethod(Optimizer):
 
     def reallocate_cleared_grads(self) -> None:
         """Gives zeros to the parameters that the backward pass did not reach."""
-        _ready_gradients(self.target.params())
+        for param in self.target.params():
+            if param._grad is None:
+                param.zerograd()
 
     def call_hook(self, hook: Callable[..., Any]) -> None:
         super().call_hook(hook)
@@ -134,8 +136,10 @@ class GradientMethod(Optimizer):
                 self.target.zerograds()
             loss.backward(loss_scale=self._loss_scale)
             del loss
+        self.reallocate_cleared_grads()
         params = list(self.target.params())
-        _ready_gradients(params)
+        for param in params:
+            unscale_gradient(param)  # before the hooks, which should see true gradients
         self.call_hooks("pre")
         self.t += 1
         for param in params:
@@ -155,14 +159,6 @@ def _fit_state(param: Parameter, serializer: Any) -> None:
             fits = (value.shape, value.dtype) == (param.shape, param.dtype)
             if not fits and not serializer._undoing:
                 rule.state[key] = serializer(key, param.xp.zeros(param.shape, param.dtype))
-
-
-def _ready_gradients(params: Iterable[Parameter]) -> None:
-    """Gives each parameter its true gradient, for hooks and rules to read."""
-    for param in params:
-        if param._grad is None:
-            param.zerograd()
-        unscale_gradient(param)
 
 
 def _warn_of_unregistered(link: Link) -> None:

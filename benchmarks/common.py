@@ -84,6 +84,36 @@ def checksum(array: Any) -> float:
     return float(flat @ np.cos(np.arange(flat.size)))
 
 
+def report_case(library: Any, observer: object) -> Case:
+    """Reports and summarises rows of values, with any library that has Chainer's Reporter."""
+    reporter = library.Reporter()
+    reporter.add_observer("main", observer)
+    rows = [dict.fromkeys(REPORT_KEYS, v) for v in scalars(REPORT_ROUNDS)]
+
+    def run() -> Any:
+        summary = library.DictSummary()
+        for row in rows:
+            observation = {}
+            with reporter.scope(observation):
+                library.report(row, observer)
+            summary.add(observation)
+        return summary.compute_mean()["main/metric0"]
+
+    return Case(run, per=len(rows))
+
+
+def summary_add_case(library: Any) -> Case:
+    values = scalars(SUMMARY_ADDS)
+
+    def run() -> Any:
+        summary = library.Summary()
+        for value in values:
+            summary.add(value)
+        return summary.compute_mean()
+
+    return Case(run, per=len(values))
+
+
 def sgemm_case(matmul: Callable = np.matmul, convert: Callable = np.asarray) -> Case:
     """A 512^3 float32 product: shows when a side has been given a slow BLAS."""
     a = convert(normal(0, 512, 512))

@@ -107,32 +107,11 @@ def make_resnet() -> Any:
 
 
 def report() -> Case:
-    reporter, observer = chainer.Reporter(), object()
-    reporter.add_observer("main", observer)
-    rows = [dict.fromkeys(common.REPORT_KEYS, v) for v in common.scalars(common.REPORT_ROUNDS)]
-
-    def run() -> Any:
-        summary = chainer.DictSummary()
-        for row in rows:
-            observation = {}
-            with reporter.scope(observation):
-                chainer.report(row, observer)
-            summary.add(observation)
-        return summary.compute_mean()["main/metric0"]
-
-    return Case(run, per=len(rows))
+    return common.report_case(chainer, observer=object())
 
 
 def summary_add() -> Case:
-    values = common.scalars(common.SUMMARY_ADDS)
-
-    def run() -> Any:
-        summary = chainer.Summary()
-        for value in values:
-            summary.add(value)
-        return summary.compute_mean()
-
-    return Case(run, per=len(values))
+    return common.summary_add_case(chainer)
 
 
 def tiny_ops() -> Case:

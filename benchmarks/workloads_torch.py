@@ -96,34 +96,13 @@ def make_resnet() -> Any:
 def report() -> Case:
     from pytorch_pfn_extras import reporting
 
-    reporter, observer = reporting.Reporter(), nn.Identity()
-    reporter.add_observer("main", observer)
-    rows = [dict.fromkeys(common.REPORT_KEYS, v) for v in common.scalars(common.REPORT_ROUNDS)]
-
-    def run() -> Any:
-        summary = reporting.DictSummary()
-        for row in rows:
-            observation = {}
-            with reporter.scope(observation):
-                reporting.report(row, observer)
-            summary.add(observation)
-        return summary.compute_mean()["main/metric0"]
-
-    return Case(run, per=len(rows))
+    return common.report_case(reporting, observer=nn.Identity())
 
 
 def summary_add() -> Case:
     from pytorch_pfn_extras import reporting
 
-    values = common.scalars(common.SUMMARY_ADDS)
-
-    def run() -> Any:
-        summary = reporting.Summary()
-        for value in values:
-            summary.add(value)
-        return summary.compute_mean()
-
-    return Case(run, per=len(values))
+    return common.summary_add_case(reporting)
 
 
 def tiny_ops() -> Case:

@@ -32,9 +32,6 @@ class Function(Forward):
     def __call__(self, *inputs: Any) -> Any:
         """Returns the output Variable, or a tuple if there are several."""
         node = self.node
-        if node.inputs is not None:  # called again: the earlier graph keeps its own node
-            hooks, node = node._hooks, FunctionAdapter(self)
-            node._hooks = hooks
         # From here the graph owns the node and the node the function, with no cycle.
         self._owned_node, self._weak_node = None, weakref.ref(node)
         outputs = node.apply(inputs)

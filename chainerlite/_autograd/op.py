@@ -6,7 +6,7 @@ import functools
 import operator
 import re
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -104,7 +104,7 @@ class Op(FunctionNode):
             or not settings["enable_backprop"]
             or (settings["debug"] or self._hooks or active_hooks.get() or self.inputs)
         ):
-            return self._apply((a,) if b is _ABSENT else (a, b, *more))
+            return self._apply((a,) if b is _ABSENT else (a, b, *more), settings)
         nodes: tuple[VariableNode, ...]
         wanted: tuple[bool, ...]
         first, last = a._node or a.node, other._node or other.node
@@ -117,7 +117,7 @@ class Op(FunctionNode):
             y = self.compute(np, x0, x1)
             nodes, wanted = (first, last), (first.requires_grad, last.requires_grad)
         if type(y) is not ndarray:
-            return self._finish((a, b)[: len(nodes)], [x0, x1], y)
+            return self._finish((a, b)[: len(nodes)], [x0, x1], y, recording=True)
         self.inputs = nodes
         self._wanted = wanted
         self._serial = next(serial_numbers)
@@ -128,25 +128,23 @@ class Op(FunctionNode):
             self._kept = self._pick((x0, x1, y))
         return result
 
-    def _apply(self, inputs: Sequence[Operand]) -> Any:
-        xp, arrays = np, list(map(as_array, inputs))
-        for array in arrays:
-            if type(array) is not ndarray:
-                xp = shared_array_module(self.name, arrays)
-                break
+    def _apply(self, inputs: Sequence[Operand], settings: Mapping[str, Any]) -> Any:
+        arrays = operands(self.name, *inputs)
+        xp = get_array_module(arrays[0])
         self.check(*arrays)
         self._leave_last_graph()
-        if _settings()["debug"] or self._hooks or active_hooks.get():
+        if settings["debug"] or self._hooks or active_hooks.get():
             y = self._watched(functools.partial(self.compute, xp, *arrays), arrays)
         else:
             y = self.compute(xp, *arrays)
-        return self._finish(inputs, arrays, y)
+        return self._finish(inputs, arrays, y, settings["enable_backprop"])
 
-    def _finish(self, inputs: Sequence[Operand], arrays: list[Array], y: Any) -> Any:
+    def _finish(
+        self, inputs: Sequence[Operand], arrays: list[Array], y: Any, recording: bool
+    ) -> Any:
         if type(y) is not ndarray:
             self._several = type(y) is tuple
             y = _as_result(y, arrays[0])
-        recording = _settings()["enable_backprop"]
         outputs = self._connect(inputs, y if self._several else (y,), recording)
         if self._positions and True in self._wanted:
             self._kept = self._pick((*arrays, y))

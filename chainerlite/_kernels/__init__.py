@@ -10,5 +10,5 @@ import numpy as np
 # glibc gives freed memory back to the system once it exceeds twice the largest mapped block
 # freed so far (mallopt(3), M_MMAP_THRESHOLD). Each training step would then fault all its
 # activations in again. Freeing one untouched block, just under the 32 MiB at which that
-# adjustment stops, lets the steps reuse their memory. It costs nothing on any system.
+# adjustment stops, lets the steps reuse their memory.
 np.empty(31 << 20, np.uint8)

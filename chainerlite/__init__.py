@@ -2,6 +2,7 @@
 
 from chainerlite import (
     backend,
+    backends,
     compat,
     configuration,
     dataset,
@@ -36,6 +37,8 @@ from chainerlite._autograd import (
 )
 from chainerlite._runtime_info import print_runtime_info
 from chainerlite._version import __version__
+from chainerlite.backend import get_device, using_device
+from chainerlite.backends import cuda
 from chainerlite.compat._paths import ALIASES as _ALIASES
 from chainerlite.configuration import (
     config,
@@ -83,15 +86,18 @@ __all__ = [
     "as_array",
     "as_variable",
     "backend",
+    "backends",
     "backward",
     "compat",
     "config",
     "configuration",
+    "cuda",
     "dataset",
     "datasets",
     "force_backprop_mode",
     "functions",
     "get_current_reporter",
+    "get_device",
     "get_dtype",
     "global_config",
     "grad",
@@ -113,6 +119,7 @@ __all__ = [
     "set_debug",
     "training",
     "using_config",
+    "using_device",
     "utils",
 ]
 

@@ -9,10 +9,19 @@ import numpy as np
 
 from chainerlite._kernels import native
 from chainerlite._version import __version__
+from chainerlite.backend import _cupy
+
+
+def _gpus() -> str:
+    if (cupy := _cupy.installed()) is None:
+        return "none (CuPy is not installed)"
+    if reason := _cupy.missing():
+        return f"none (it {reason})"
+    return f"{cupy.cuda.runtime.getDeviceCount()}, with CuPy {cupy.__version__}"
 
 
 def print_runtime_info(out: TextIO | None = None) -> None:
-    """Prints the versions, and whether the C kernels are in use."""
+    """Prints the versions, whether the C kernels are in use, and whether a GPU can be."""
     if native.library is not None:
         kernels = f"C ({native.selected})"
     elif len(native.available()) > 1:
@@ -24,6 +33,7 @@ def print_runtime_info(out: TextIO | None = None) -> None:
         f"Python: {platform.python_version()} on {platform.system()} {platform.machine()}",
         f"NumPy: {np.__version__}",
         f"Kernels: {kernels}",
+        f"GPU: {_gpus()}",
         sep="\n",
         file=out,
     )

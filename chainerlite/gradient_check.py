@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Variable, as_array, backward, force_backprop_mode, grad
-from chainerlite.backend._arrays import Array, get_array_module, to_host
+from chainerlite.backend._arrays import Array, on_its_device, to_host
+from chainerlite.backend._devices import get_device_from_array
 
 __all__ = [
     "NondifferentiableError",
@@ -75,10 +76,11 @@ def numerical_grad(
             for low, high, gy in zip(samples[0], samples[1], gys, strict=True):
                 if gy is not None and low is not None and high is not None:
                     gx[index] += ((high - low) * gy).sum() / (2 * eps)
-        gxs.append(get_array_module(x).asarray(gx, x.dtype))
+        gxs.append(get_device_from_array(x).send(gx.astype(x.dtype)))
     return gxs
 
 
+@on_its_device
 def _displaced(f: Callable[[], Any], x: Array, index: tuple[int, ...], step: float) -> list[Any]:
     original = x[index].copy()
     x[index] = original + step
@@ -148,7 +150,11 @@ def check_backward(
 
     with force_backprop_mode():
         ys = _as_tuple(func(*xs))
-    gys = (ys[0].xp.ones_like(ys[0].array),) if y_grad is None else _as_tuple(y_grad)
+    gys = (
+        (ys[0].device.send(np.ones(ys[0].shape, ys[0].dtype)),)
+        if y_grad is None
+        else _as_tuple(y_grad)
+    )
     if len(gys) != len(ys) or (y_grad is None and ys[0].size != 1):
         got = "none" if y_grad is None else len(gys)
         raise ValueError(f"check_backward: needs a y_grad for each of {len(ys)} outputs, got {got}")
@@ -165,6 +171,7 @@ def check_backward(
     origins = {id(x): x.array for x in [*xs, *params] if x is not None}
     moves = {id(x): direction for x, direction in zip(tested, directions, strict=True)}
 
+    @on_its_device
     def moved(x: Variable) -> Array:
         origin, xp = origins[id(x)], x.xp
         if origin.dtype.kind != "f":

@@ -20,8 +20,9 @@ from chainerlite.backend._arrays import (
     copyto,
     get_array_module,
     is_array,
-    require_host_device,
+    on_its_device,
 )
+from chainerlite.backend._devices import CPU, as_device
 from chainerlite.configuration import get_dtype
 
 __all__ = [
@@ -55,6 +56,7 @@ class Initializer:
     def __init__(self, dtype: Any = None) -> None:
         self.dtype = dtype
 
+    @on_its_device
     def __call__(self, array: Array) -> None:
         if self.dtype is not None and array.dtype != self.dtype:
             needed = np.dtype(self.dtype)
@@ -307,11 +309,12 @@ def generate_array(
     device: Any = None,
 ) -> Array:
     """Returns a new array of ``dtype``, the initializer's dtype or ``config.dtype``, filled."""
-    require_host_device("generate_array", device)
+    device = CPU if device is None else as_device("generate_array", device)
     own = getattr(initializer, "dtype", None)
     sizes = shape if np.iterable(shape) else (shape,)
     if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes):
         raise ValueError(f"a parameter's sizes must be integers of 0 or more, got shape {shape}")
-    array = xp.empty(shape, get_dtype(own if dtype is None else dtype))
-    initializer(array)
+    with device.create_context():
+        array = xp.empty(shape, get_dtype(own if dtype is None else dtype))
+        initializer(array)
     return array

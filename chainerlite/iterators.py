@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.dataset import Iterator, concat_examples
+from chainerlite.dataset import Iterator, concat_examples, to_device
+from chainerlite.dataset._convert import call_converter
 from chainerlite.datasets import TupleDataset
 
 __all__ = ["OrderSampler", "SerialIterator", "ShuffleOrderSampler"]
@@ -148,5 +149,5 @@ def _next_arrays(iterator: Any, converter: Callable[..., Any], device: Any) -> A
         arrays = iterator.dataset._datasets
         if all(type(array) is np.ndarray and array.dtype.kind in "biuf" for array in arrays):
             indexes = np.array(iterator._next_indexes())
-            return tuple([array[indexes] for array in arrays])
-    return converter(iterator.next(), device)
+            return to_device(device, tuple([array[indexes] for array in arrays]))
+    return call_converter(converter, iterator.next(), device)

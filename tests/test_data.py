@@ -83,8 +83,8 @@ def test_examples_are_stacked_field_by_field():
     assert (arrays["t"].tolist(), arrays["t"].dtype) == ([1, 2], np.int32)
     with pytest.raises(ValueError, match=r"field 'x', got \[\(1,\), \(2,\)\]; pass padding="):
         concat_examples(batch)
-    with pytest.raises(ValueError, match="device must be None or -1"):
-        concat_examples(batch, 0)
+    with pytest.raises(ValueError, match=r"concat_examples: device must be -1 or .* got 'gpu'"):
+        concat_examples(batch, "gpu")
 
 
 def test_cutting_a_batch_from_arrays_equals_stacking_its_examples():

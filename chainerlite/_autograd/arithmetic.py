@@ -10,7 +10,13 @@ from chainerlite._autograd.op import Op, Operand, operands
 from chainerlite._autograd.shaping import swap_last_axes
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._kernels import products
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, is_array
+from chainerlite.backend._arrays import (
+    Array,
+    ArrayModule,
+    get_array_module,
+    is_array,
+    on_its_device,
+)
 from chainerlite.backend._checks import (
     describe,
     expect_broadcastable,
@@ -23,14 +29,18 @@ _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 def operand(symbol: str, other: Any, x: Variable) -> Operand:
     """Returns the other side of an operator. A number or an array takes the dtype of ``x``."""
-    if isinstance(other, Variable):
-        return other
+    return other if isinstance(other, Variable) else _constant(symbol, other, x)
+
+
+@on_its_device
+def _constant(symbol: str, other: Any, x: Variable) -> Array:
     if not isinstance(other, _NUMBERS) and not is_array(other):
         raise TypeError(
             f"{symbol}: needs a Variable, an array or a number, got {type(other).__name__}"
         )
     (array,) = operands(symbol, x)
-    if array.dtype.kind != "f" and get_array_module(other).any(other % 1 != 0):
+    whole = isinstance(other, int) or getattr(other, "dtype", np.dtype(float)).kind != "f"
+    if array.dtype.kind != "f" and not whole and get_array_module(other).any(other % 1 != 0):
         needs = "a floating-point Variable to go with a fraction"
         raise invalid(symbol, needs, describe(x=array), "convert it with F.cast")
     if isinstance(other, _NUMBERS):
@@ -44,15 +54,19 @@ class _Binary(Op):
     symbol: str
     takes_integers = False
 
+    def __init_subclass__(cls) -> None:
+        cls.name = f"a {cls.symbol} b"
+        super().__init_subclass__()
+
     @property
     def label(self) -> str:
         return f"_ {self.symbol} _"
 
     def check(self, a: Array, b: Array) -> None:
         if a.dtype != b.dtype or not (self.takes_integers or a.dtype.kind == "f"):
-            expect_floats(f"a {self.symbol} b", a=a, b=b)
+            expect_floats(self.name, a=a, b=b)
         if a.shape != b.shape and a.ndim and b.ndim:
-            expect_broadcastable(f"a {self.symbol} b", a=a, b=b)
+            expect_broadcastable(self.name, a=a, b=b)
 
 
 class Add(_Binary):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
@@ -12,10 +12,11 @@ from numpy import ndarray
 from chainerlite._autograd.function_node import FunctionNode, has_nan
 from chainerlite._autograd.hooks import active_hooks
 from chainerlite._autograd.op import Operand
-from chainerlite._autograd.shaping import Cast
+from chainerlite._autograd.shaping import Cast, Reshape
 from chainerlite._autograd.summation import SumTo
 from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
-from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.backend._arrays import Array, get_array_module, on_its_device
+from chainerlite.backend._devices import get_device_from_array
 from chainerlite.configuration import is_debug, using_config
 
 
@@ -210,6 +211,7 @@ def _paired(call: str, name: str, variables: Sequence[Variable], grads: Any) -> 
     return pairs
 
 
+@on_its_device
 def backward_from(y: Variable, retain: bool, recording: bool, loss_scale: float | None) -> None:
     """The body of `Variable.backward`."""
     if y._grad is None:
@@ -238,16 +240,19 @@ def backward(
             gy = y._grad
         if gy is not None:
             seeds.append((y, gy))
-    _IntoVariables(seeds, enable_double_backprop, retain=False).deliver()
+    with get_device_from_array(*outputs).create_context():
+        _IntoVariables(seeds, enable_double_backprop, retain=False).deliver()
 
 
 def _nodes_between(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> set[VariableNode]:
     """Returns the nodes through which some input affects an output, and the inputs' own."""
     functions: dict[int, FunctionNode] = {}
     stack = [y.node for y in outputs]
+    # What was made before all the inputs cannot depend on them. Serial numbers count down.
+    oldest = max((x.creator_node._serial if x.creator_node else 1 for x in inputs), default=1)
     while stack:
         creator = stack.pop().creator_node
-        if creator is not None and creator._serial not in functions:
+        if creator is not None and creator._serial < oldest and creator._serial not in functions:
             functions[creator._serial] = creator
             stack += creator.inputs
     needed = {x.node for x in inputs if x.requires_grad}
@@ -289,7 +294,8 @@ def grad(
     walk = _IntoList(inputs, enable_double_backprop, retain_grad)
     seeds = _paired("grad", "grad_outputs", outputs, grad_outputs)
     addends = _paired("grad", "grad_inputs", inputs, grad_inputs)
-    with using_config("enable_backprop", enable_double_backprop):
+    device = get_device_from_array(*outputs)
+    with device.create_context(), using_config("enable_backprop", enable_double_backprop):
         for y, gy in seeds:
             walk.seed(y, Variable(_ones_like(y, loss_scale)) if gy is None else gy)
         for x, gx in addends:
@@ -297,12 +303,25 @@ def grad(
                 walk.seed(x, gx)
         walk.run(_nodes_between(inputs, outputs))
 
-    exclusive = _Exclusive(given for _, given in seeds + addends)
-    results = []
-    for x in inputs:
-        gx = walk.grads.get(x.node, walk.found[x.node])
-        result = gx if gx is None or enable_double_backprop else Variable(exclusive(gx))
-        if set_grad:
-            x._grad, x._loss_scale = result, loss_scale
-        results.append(result)
+        exclusive = _Exclusive(given for _, given in seeds + addends)
+        results = []
+        for x in inputs:
+            gx = walk.grads.get(x.node, walk.found[x.node])
+            result = gx if gx is None or enable_double_backprop else Variable(exclusive(gx))
+            if set_grad:
+                x._grad, x._loss_scale = result, loss_scale
+            results.append(result)
     return results
+
+
+def pull_back(
+    formula: Callable[..., Sequence[Variable]], xs: Sequence[Variable], gys: Sequence[Any]
+) -> tuple[Variable | None, ...]:
+    """The recorded gradient of a fused op, taken from a formula that composes it of plain ones."""
+    with using_config("enable_backprop", True):
+        # Fresh nodes, as one input may have been computed from another, or be given twice.
+        xs = [Reshape(x.shape)(x) for x in xs]
+        used = [(y, gy) for y, gy in zip(formula(*xs), gys, strict=True) if gy is not None]
+    return tuple(
+        grad([y for y, _ in used], xs, [gy for _, gy in used], enable_double_backprop=True)
+    )

@@ -14,7 +14,8 @@ import numpy as np
 from chainerlite._autograd.hooks import FunctionHook, active_hooks
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._kernels.windows import channels_last
-from chainerlite.backend._arrays import Array, get_array_module, is_array, shared_array_module
+from chainerlite.backend._arrays import Array, get_array_module, is_array, on_its_device
+from chainerlite.backend._devices import shared_device
 from chainerlite.configuration import _settings, using_config
 from chainerlite.utils import type_check
 
@@ -39,6 +40,7 @@ def has_nan(array: Array | None) -> bool:
     return bool(get_array_module(array).isnan(array).any())
 
 
+@on_its_device
 def _in_chainers_layout(x: Any) -> Any:
     """Makes a channels-last image C-contiguous: users' code writes through ``ravel()`` views."""
     if is_array(x) and x.ndim > 2 and not x.flags.c_contiguous:
@@ -171,13 +173,14 @@ class FunctionNode(Forward):
             raise TypeError(f"{self.label}: apply takes a tuple of inputs, as in apply((x,))")
         inputs = tuple(inputs)
         arrays = tuple([_in_chainers_layout(as_array(x)) for x in inputs])
-        shared_array_module(self.label, [array for array in arrays if array is not None])
+        device = shared_device(self.label, [array for array in arrays if array is not None])
         self._leave_last_graph()
         settings = _settings()
         if settings["type_check"]:
             type_check._run(self.label, self.check_type_forward, arrays)
         self._input_indexes = self._output_indexes = ()
-        results = self._watched(lambda: self.forward(arrays), arrays)
+        with device.create_context():
+            results = self._watched(lambda: self.forward(arrays), arrays)
         if not isinstance(results, tuple | list) or not all(
             result is None or is_array(result) or isinstance(result, np.generic)
             for result in results

@@ -11,7 +11,16 @@ import numpy as np
 from chainerlite._autograd.op import Operand, operands
 from chainerlite._autograd.shaping import Rearrangement, reshape
 from chainerlite._autograd.variable import Variable, as_array
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, is_array
+from chainerlite._kernels import products
+from chainerlite.backend._arrays import (
+    Array,
+    ArrayModule,
+    Shape,
+    get_array_module,
+    is_array,
+    is_device_array,
+    on_its_device,
+)
 from chainerlite.backend._checks import describe, normalize_axis
 
 
@@ -37,21 +46,22 @@ class PutItem(Rearrangement):
         self.shape = shape
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y = xp.zeros(self.shape, x.dtype)
         if any(is_array(index) and index.dtype != bool for index in self.slices):
             index = tuple(xp.asarray(each) if is_array(each) else each for each in self.slices)
-            xp.add.at(y, index, x)  # an element may have been taken more than once
-        else:
-            y[self.slices] = x
+            return products.scatter_add(self.shape, index, x)
+        y = xp.zeros(self.shape, x.dtype)
+        y[self.slices] = x
         return y
 
     def vjp(self, gy: Operand) -> Any:
         return GetItem(self.slices).on(gy)
 
 
-def _own_index(index: Any) -> Any:
+def _own_index(x: Operand, index: Any) -> Any:
     """Copies an index array, so that the caller may reuse it before the backward pass."""
     index = as_array(index)
+    if is_device_array(index):  # one on the host serves any device
+        operands("get_item", x, index)
     if is_array(index):
         return index.copy()
     if isinstance(index, Sequence):
@@ -59,12 +69,14 @@ def _own_index(index: Any) -> Any:
     return index
 
 
+@on_its_device
 def get_item(x: Operand, slices: Any) -> Variable:
     """Returns ``x[slices]``, for every kind of index that NumPy takes."""
     # NumPy 1 read a list with slices in it as a tuple, and old scripts build those.
     if isinstance(slices, list) and any(s is None or s is ... or type(s) is slice for s in slices):
         slices = tuple(slices)
-    return GetItem(tuple(map(_own_index, slices if isinstance(slices, tuple) else (slices,))))(x)
+    indexes = slices if isinstance(slices, tuple) else (slices,)
+    return GetItem(tuple([_own_index(x, index) for index in indexes]))(x)
 
 
 class Concat(Rearrangement):

@@ -15,8 +15,9 @@ from numpy import ndarray
 from chainerlite._autograd.function_node import FunctionNode, serial_numbers
 from chainerlite._autograd.hooks import active_hooks
 from chainerlite._autograd.variable import Variable, VariableNode, as_array
-from chainerlite.backend._arrays import Array, get_array_module, shared_array_module
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.backend._checks import expect_floats
+from chainerlite.backend._devices import shared_device
 from chainerlite.configuration import _settings
 
 Operand: TypeAlias = Any  # a Variable or an array
@@ -130,14 +131,19 @@ class Op(FunctionNode):
 
     def _apply(self, inputs: Sequence[Operand], settings: Mapping[str, Any]) -> Any:
         arrays = operands(self.name, *inputs)
-        xp = get_array_module(arrays[0])
         self.check(*arrays)
         self._leave_last_graph()
-        if settings["debug"] or self._hooks or active_hooks.get():
-            y = self._watched(functools.partial(self.compute, xp, *arrays), arrays)
+        if (xp := get_array_module(arrays[0])) is np:
+            y = self._result(xp, arrays, settings)
         else:
-            y = self.compute(xp, *arrays)
+            with arrays[0].device:
+                y = self._result(xp, arrays, settings)
         return self._finish(inputs, arrays, y, settings["enable_backprop"])
+
+    def _result(self, xp: ArrayModule, arrays: list[Array], settings: Mapping[str, Any]) -> Any:
+        if settings["debug"] or self._hooks or active_hooks.get():
+            return self._watched(functools.partial(self.compute, xp, *arrays), arrays)
+        return self.compute(xp, *arrays)
 
     def _finish(
         self, inputs: Sequence[Operand], arrays: list[Array], y: Any, recording: bool
@@ -231,6 +237,6 @@ def operands(call: str, *inputs: Operand) -> list[Array]:
     arrays = list(map(as_array, inputs))
     for array in arrays:
         if type(array) is not ndarray:
-            shared_array_module(call, arrays)
+            shared_device(call, arrays)
             break
     return arrays

@@ -10,7 +10,8 @@ import numpy as np
 
 from chainerlite import initializers
 from chainerlite._autograd.variable import Variable
-from chainerlite.backend._arrays import Array, Shape, get_array_module, is_array
+from chainerlite.backend._arrays import Array, Shape, is_array
+from chainerlite.backend._devices import Device
 from chainerlite.configuration import get_dtype
 
 
@@ -53,12 +54,14 @@ class Parameter(Variable):
 
     def initialize(self, shape: int | Shape) -> None:
         """Creates the array and fills it with the initializer."""
-        xp = get_array_module(self._array)
-        self.array = initializers.generate_array(self.initializer, shape, xp)
+        device = self.device
+        self.array = initializers.generate_array(self.initializer, shape, device.xp, device=device)
         if self._cleared:
             self._grad = None
-        else:
-            self._grad = xp.full(self.shape, math.nan if self.dtype.kind == "f" else 0, self.dtype)
+            return
+        with device.create_context():
+            unset = math.nan if self.dtype.kind == "f" else 0
+            self._grad = device.xp.full(self.shape, unset, self.dtype)
 
     @property
     def is_initialized(self) -> bool:
@@ -94,6 +97,11 @@ class Parameter(Variable):
         for holder in self._shared.holders():
             Variable._set_array(holder, array)
 
+    def _move(self, device: Device) -> None:
+        super()._move(device)
+        self._shared.leave(self)  # its twins stay behind, which is how a model gets onto two GPUs
+        self._shared = _SharedArray(self)
+
     def __copy__(self) -> Self:
         """Returns a parameter that has the same array, now and after either is assigned to."""
         twin = object.__new__(type(self))
@@ -117,6 +125,9 @@ class _SharedArray:
 
     def join(self, holder: Parameter) -> None:
         self._holders = [*map(weakref.ref, self.holders()), weakref.ref(holder)]
+
+    def leave(self, holder: Parameter) -> None:
+        self._holders = [ref for ref in self._holders if ref() is not holder]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _SharedArray, ()  # each copied parameter joins the copy by itself

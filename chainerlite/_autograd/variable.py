@@ -14,11 +14,11 @@ from chainerlite.backend._arrays import (
     ArrayModule,
     Shape,
     copyto,
-    get_array_module,
     is_array,
-    is_device_array,
+    on_its_device,
     to_host,
 )
+from chainerlite.backend._devices import CPU, Device, as_device, get_device_from_array, gpu_device
 
 if TYPE_CHECKING:
     from chainerlite._autograd.function_node import FunctionNode
@@ -116,6 +116,7 @@ class Variable:
     _name: str | None = None
     _requires_grad = True
     _loss_scale: float | None = None
+    _device: Device = CPU  # where the array is to go, while there is none
 
     __array_priority__ = 200  # array * variable is ours to compute, not NumPy's
 
@@ -189,9 +190,14 @@ class Variable:
         return self._array.dtype
 
     @property
+    def device(self) -> Device:
+        """Where the array is."""
+        return self._device if self._array is None else get_device_from_array(self._array)
+
+    @property
     def xp(self) -> ArrayModule:
         """The module of the array: ``numpy`` or ``cupy``."""
-        return get_array_module(self._array)
+        return self.device.xp
 
     def __len__(self) -> int:
         return len(self._array)
@@ -200,17 +206,32 @@ class Variable:
         """Returns the only element as a Python number."""
         return self._array.item()
 
-    def to_cpu(self) -> None:
-        """Moves the array and the gradient to the host, if they are not there."""
-        if is_device_array(self._array):
-            self.array, self._grad = to_host(self._array), to_host(self.grad)
+    def to_device(self, device: Any) -> None:
+        """Moves the array and the gradient, unless they are there. The graph is not moved."""
+        if (device := as_device("to_device", device)) != self.device:
+            self._move(device)
 
+    def to_cpu(self) -> None:
+        """Moves the array and the gradient to the host."""
+        self.to_device(CPU)
+
+    def to_gpu(self, device: Any = None) -> None:
+        """Moves the array and the gradient to that GPU, or to the current one."""
+        self.to_device(gpu_device("to_gpu", device))
+
+    def _move(self, device: Device) -> None:
+        self._array, self._grad = device.send((self._array, self.grad))
+        vars(self).pop("_device", None)
+        if self._array is None and device != CPU:
+            self._device = device
+
+    @on_its_device
     def copydata(self, var: Variable) -> None:
         """Copies the values of ``var`` into this variable's array."""
         if var._array is None:
             return
         if self._array is None:
-            self.array = var._array.copy()
+            self.array = self.device.send(var._array.copy())
         elif self.shape != var.shape:
             raise ValueError(f"copydata: needs shape {self.shape}, got {var.shape}")
         else:
@@ -248,6 +269,8 @@ class Variable:
             raise TypeError(f"Variable.grad: needs dtype {self.dtype}, got {grad.dtype}")
         if grad.shape != self.shape:
             raise ValueError(f"Variable.grad: needs shape {self.shape}, got {grad.shape}")
+        if (place := get_device_from_array(grad)) != self.device:
+            raise TypeError(f"Variable.grad: needs an array on {self.device}, got one on {place}")
 
     @property
     def requires_grad(self) -> bool:
@@ -257,6 +280,7 @@ class Variable:
         """Drops the gradient."""
         self._grad = None
 
+    @on_its_device
     def zerograd(self) -> None:
         """Sets the gradient to zeros. `cleargrad` is faster."""
         if is_array(self._grad) and self._grad.shape == self.shape:
@@ -264,12 +288,15 @@ class Variable:
         elif self._array is not None:
             self._grad = self.xp.zeros(self.shape, self.dtype)
 
+    @on_its_device
     def addgrad(self, var: Variable) -> None:
-        """Adds the gradient of ``var`` to this variable's."""
-        if var._grad is None:
+        """Adds the gradient of ``var``, which may be on another device, to this variable's."""
+        if (grad := var._grad) is None:
             return
-        self._check_grad(var._grad)
-        self._grad = var._grad * 1 if self._grad is None else self._grad + var._grad
+        if var.device != self.device:
+            grad = self.device.send(var.grad)
+        self._check_grad(grad)
+        self._grad = grad * 1 if self._grad is None else self._grad + grad
         if not isinstance(self._grad, Variable):
             self._grad = self.xp.asarray(self._grad, self.dtype)
 

@@ -1,4 +1,4 @@
-"""ReLU, softmax and the cross entropy, with their gradients."""
+"""ReLU, the sigmoid, softmax and the cross entropy, with their gradients."""
 
 from __future__ import annotations
 
@@ -35,6 +35,13 @@ def relu_gradient(y: Array, gy: Array) -> Array:
     if y.size >= _WORTH_C and native.takes(y, gy):
         return _elementwise(native.library.relu_gradient, y, gy)
     return gy * (y > 0)
+
+
+def sigmoid_in_place(x: Array) -> None:
+    x *= 0.5
+    get_array_module(x).tanh(x, out=x)
+    x *= 0.5
+    x += 0.5
 
 
 def log_softmax(x: Array, axes: int | Shape) -> Array:

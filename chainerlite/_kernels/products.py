@@ -1,12 +1,13 @@
-"""Matrix products and sums, with float16 computed in float32."""
+"""Matrix products, sums and scattered sums, with float16 computed in float32."""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._arrays import Array, Shape
+from chainerlite.backend._arrays import Array, Shape, get_array_module
 
 _FLOAT16 = np.dtype(np.float16)
 _WORTH_BLAS = 4096  # elements, below which setting up the product costs more than it saves
@@ -36,3 +37,17 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
             shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
             return y.reshape(shape)
     return x.sum(axes, keepdims=keepdims)
+
+
+def scatter_add(shape: Shape, index: tuple[Any, ...], x: Array) -> Array:
+    """Returns zeros with ``x`` added at an index, which may name an element more than once."""
+    xp, wide = get_array_module(x), widened(x)
+    y = xp.zeros(shape, wide.dtype)
+    if xp is np and len(index) == 1 and len(shape) > 1:
+        # NumPy's add.at is many times faster on a flat array.
+        width = math.prod(shape[1:])
+        flat = index[0].reshape(-1, 1).astype(np.intp) * width + np.arange(width)
+        np.add.at(y.reshape(-1), flat.reshape(-1), wide.reshape(-1))
+    else:
+        xp.add.at(y, index, wide)
+    return y.astype(x.dtype, copy=False)

@@ -2,22 +2,65 @@
 
 from __future__ import annotations
 
-from chainerlite._kernels import native
+import math
+
+import numpy as np
+
+from chainerlite._kernels import cuda, native
 from chainerlite._kernels.products import widened
-from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.backend._arrays import Array
+
+_SGD = cuda.Kernel(
+    "sgd", "G grad, float64 lr", "T param", "param = T(Real(param) - Real(lr) * Real(grad));"
+)
+
+_MOMENTUM_SGD = cuda.Kernel(
+    "momentum_sgd",
+    "G grad, float64 lr, float64 momentum",
+    "T param, S v",
+    """
+    const Real velocity = Real(momentum) * Real(v) - Real(lr) * Real(grad);
+    v = S(velocity);
+    param = T(Real(param) + velocity);
+    """,
+)
+
+_ADAM = cuda.Kernel(
+    "adam",
+    "G grad, float64 fade1, float64 fade2, float64 rate, float64 eps, float64 eta, float64 decay, "
+    "float64 low, float64 high, bool amsgrad",
+    "T param, S m, S v, S vhat",
+    """
+    const Real g = grad, mean = Real(m) + Real(fade1) * (g - Real(m));
+    Real square = Real(v) + Real(fade2) * (g * g - Real(v));
+    m = S(mean);
+    v = S(square);
+    if (amsgrad) {
+        if (Real(vhat) > square) square = vhat;
+        vhat = S(square);
+    }
+    Real step = Real(rate) / (sqrt(square) + Real(eps));
+    step = step < Real(low) ? Real(low) : step > Real(high) ? Real(high) : step;
+    param = T(Real(param) * Real(1 - eta * decay) - Real(eta) * step * mean);
+    """,
+)
 
 
 def _fused(grad: Array, *updated: Array) -> bool:
     """Says whether C can do it: a user may have given a parameter any array at all."""
+    if not native.takes(grad, *updated):
+        return False
     for array in updated:
         if array.shape != grad.shape or not array.flags.carray:
             return False
-    return native.takes(grad, *updated) and grad.flags.c_contiguous
+    return grad.flags.c_contiguous
 
 
 def sgd(param: Array, grad: Array, lr: float) -> None:
     if _fused(grad, param):
         native.library.sgd(param, grad, lr)
+    elif not isinstance(param, np.ndarray):
+        _SGD(grad, lr, param)
     else:
         param -= lr * grad
 
@@ -25,6 +68,8 @@ def sgd(param: Array, grad: Array, lr: float) -> None:
 def momentum_sgd(param: Array, grad: Array, v: Array, lr: float, momentum: float) -> None:
     if _fused(grad, param, v):
         native.library.momentum_sgd(param, grad, v, lr, momentum)
+    elif not isinstance(param, np.ndarray):
+        _MOMENTUM_SGD(grad, lr, momentum, param, v)
     else:
         v *= momentum
         v -= lr * grad
@@ -45,18 +90,22 @@ def adam(
     bounds: tuple[float, float] | None = None,
 ) -> None:
     """Takes an Adam step. ``vhat`` makes it AMSGrad, and ``bounds`` on the rate AdaBound."""
-    beta1, beta2 = betas
+    fades = 1 - betas[0], 1 - betas[1]
     if vhat is None and bounds is None and _fused(grad, param, m, v):
-        native.library.adam(param, grad, m, v, 1 - beta1, 1 - beta2, rate, eps, eta, decay)
+        native.library.adam(param, grad, m, v, *fades, rate, eps, eta, decay)
         return
-    xp, grad = get_array_module(param), widened(grad)
-    m += (1 - beta1) * (grad - m)
-    v += (1 - beta2) * (grad * grad - v)
+    if not isinstance(param, np.ndarray):
+        settings = *fades, rate, eps, eta, decay, *(bounds or (-math.inf, math.inf))
+        _ADAM(grad, *settings, vhat is not None, param, m, v, v if vhat is None else vhat)
+        return
+    grad = widened(grad)
+    m += fades[0] * (grad - m)
+    v += fades[1] * (grad * grad - v)
     if vhat is not None:
-        v = xp.maximum(vhat, v, out=vhat)
-    step = rate / (xp.sqrt(widened(v)) + eps)
+        v = np.maximum(vhat, v, out=vhat)
+    step = rate / (np.sqrt(widened(v)) + eps)
     if bounds is not None:
-        step = xp.clip(step, *bounds)
+        step = np.clip(step, *bounds)
     if decay:
         param *= 1 - eta * decay
     param -= eta * step * m

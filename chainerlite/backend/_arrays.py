@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -12,8 +13,11 @@ Array: TypeAlias = Any  # a numpy.ndarray or a cupy.ndarray
 ArrayModule: TypeAlias = Any  # numpy or cupy
 Shape: TypeAlias = tuple[int, ...]
 
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
-def is_device_array(value: object) -> bool:
+
+def is_device_array(value: object) -> TypeGuard[Array]:
     # Whoever holds a CuPy array has imported CuPy.
     cupy = sys.modules.get("cupy")
     return cupy is not None and isinstance(value, cupy.ndarray)
@@ -31,16 +35,23 @@ def get_array_module(*args: Any) -> ArrayModule:
     return np
 
 
-def shared_array_module(call: str, arrays: Sequence[Any]) -> ArrayModule:
-    """Returns the one module that all the inputs of ``call`` belong to."""
-    for position, array in enumerate(arrays):
-        if not is_array(array):
-            got = "None, or a Variable with no array" if array is None else type(array).__name__
-            raise TypeError(f"{call}: input {position} must be a Variable or an array, got {got}")
-    if len({is_device_array(array) for array in arrays}) > 1:
-        places = ", ".join("GPU" if is_device_array(array) else "CPU" for array in arrays)
-        raise TypeError(f"{call}: needs all inputs on one device, got {places}")
-    return get_array_module(*arrays)
+def on_its_device(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Makes a function run on the GPU of its first array or Variable that is on one.
+
+    CuPy computes on the current GPU, wherever the operands are. Ops see to this themselves, so
+    it is for the functions that touch arrays outside an op.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        if "cupy" in sys.modules:
+            for arg in (*args, *kwargs.values()):
+                if is_device_array(array := getattr(arg, "_array", arg)):
+                    with array.device:
+                        return function(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return wrapper
 
 
 def to_host(value: Any) -> Any:
@@ -48,14 +59,8 @@ def to_host(value: Any) -> Any:
     return value.get() if is_device_array(value) else value
 
 
+@on_its_device
 def copyto(dst: Array, src: Array) -> None:
     """Copies the values of ``src`` into ``dst``, wherever each of them lives."""
     xp = get_array_module(dst)
     xp.copyto(dst, to_host(src) if xp is np else xp.asarray(src))
-
-
-def require_host_device(call: str, device: object) -> None:
-    """Accepts the ways in which Chainer scripts ask for the CPU, and refuses the rest."""
-    negative = isinstance(device, int | np.integer) and device < 0
-    if not (device is None or negative or device in ("-1", "@numpy")):
-        raise ValueError(f"{call}: device must be None or -1 (the CPU), got {device!r}")

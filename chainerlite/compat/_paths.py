@@ -3,6 +3,8 @@
 # The same module at the same path.
 MODULES = [
     "backend",
+    "backends",
+    "backends.cuda",
     "configuration",
     "dataset",
     "datasets",
@@ -24,11 +26,14 @@ MODULES = [
     "training.updaters",
     "utils",
     "utils.conv",
+    "utils.rnn",
     "utils.type_check",
 ]
 
 # Chainer's path, and the module of ours that has its names. A parent comes before its children.
 ALIASES = {
+    "_backend": "backend",
+    "cuda": "backends.cuda",
     "function": "_autograd",
     "function_hook": "_autograd",
     "function_node": "_autograd",
@@ -50,8 +55,10 @@ ALIASES = {
     "functions.array.concat": "functions",
     "functions.array.reshape": "functions",
     "functions.array.transpose": "functions",
+    "functions.array.transpose_sequence": "functions",
     "functions.connection": "functions",
     "functions.connection.convolution_2d": "functions",
+    "functions.connection.embed_id": "functions",
     "functions.connection.linear": "functions",
     "functions.evaluation": "functions",
     "functions.evaluation.accuracy": "functions",

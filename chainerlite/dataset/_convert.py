@@ -1,13 +1,46 @@
-"""Turns a list of examples into arrays with a batch axis."""
+"""Converters, which turn a list of examples into arrays on a device."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._arrays import Array, get_array_module, require_host_device
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._devices import get_device_from_array, optional_device
+
+
+def to_device(device: Any, x: Any) -> Any:
+    """Returns the array on that device, or as it is if ``device`` is None."""
+    device = optional_device("to_device", device)
+    return x if device is None else device.send(x)
+
+
+def converter() -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Returns a decorator for ``convert(batch, device)``, which then gets a device object or None.
+
+    An undecorated converter gets the device's number from updaters and evaluators.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def convert(batch: Any, *args: Any, **kwargs: Any) -> Any:
+            if args:
+                args = (optional_device("converter", args[0]), *args[1:])
+            elif "device" in kwargs:
+                kwargs["device"] = optional_device("converter", kwargs["device"])
+            return function(batch, *args, **kwargs)
+
+        return convert
+
+    return decorate
+
+
+def call_converter(convert: Callable[..., Any], batch: Any, device: Any) -> Any:
+    device = optional_device("converter", device)
+    return convert(batch, None if device is None else int(device))
 
 
 def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = None) -> Any:
@@ -20,23 +53,29 @@ def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = Non
     ``padding`` fills up examples of different shapes. It may be a tuple or a dictionary, with a
     value for each field.
     """
-    require_host_device("concat_examples", device)
+    device = optional_device("concat_examples", device)
     if len(batch) == 0:
         raise ValueError("concat_examples: needs at least one example, got an empty batch")
     first = batch[0]
     if not isinstance(first, tuple | dict):
-        return _stack("the examples", batch, padding)
+        return to_device(device, _stack("the examples", batch, padding))
     if len(sizes := set(map(len, batch))) > 1:
         raise ValueError(f"concat_examples: needs one number of fields, got {sorted(sizes)}")
     fields = {}
     for key in first if isinstance(first, dict) else range(len(first)):
         fill = padding[key] if isinstance(padding, tuple | dict) else padding
-        fields[key] = _stack(f"field {key!r}", [example[key] for example in batch], fill)
+        stacked = _stack(f"field {key!r}", [example[key] for example in batch], fill)
+        fields[key] = to_device(device, stacked)
     return fields if isinstance(first, dict) else tuple(fields.values())
 
 
 def _stack(what: str, items: Sequence[Any], padding: Any) -> Array:
-    xp = get_array_module(items[0])
+    device = get_device_from_array(items[0])
+    with device.create_context():
+        return _stack_with(device.xp, what, items, padding)
+
+
+def _stack_with(xp: ArrayModule, what: str, items: Sequence[Any], padding: Any) -> Array:
     if padding is None:
         try:
             return np.array(items) if xp is np else xp.stack(items)

@@ -30,6 +30,7 @@ from chainerlite.functions._array import (
     where,
 )
 from chainerlite.functions._convolution import convolution_2d
+from chainerlite.functions._embedding import embed_id
 from chainerlite.functions._evaluation import accuracy, binary_accuracy
 from chainerlite.functions._linear import linear
 from chainerlite.functions._loss import (
@@ -41,6 +42,7 @@ from chainerlite.functions._loss import (
     softmax_cross_entropy,
     squared_error,
 )
+from chainerlite.functions._lstm import lstm
 from chainerlite.functions._math import (
     absolute,
     add,
@@ -55,14 +57,31 @@ from chainerlite.functions._math import (
     sqrt,
     square,
 )
+from chainerlite.functions._n_step import (
+    n_step_bigru,
+    n_step_bilstm,
+    n_step_birnn,
+    n_step_gru,
+    n_step_lstm,
+    n_step_rnn,
+)
 from chainerlite.functions._noise import dropout, gaussian
 from chainerlite.functions._normalization import batch_normalization, fixed_batch_normalization
 from chainerlite.functions._pooling import average_pooling_2d, max_pooling_2d
 from chainerlite.functions._reduction import argmax, argmin, logsumexp, max, min
+from chainerlite.functions._sequence import (
+    pack_padded_sequence,
+    pack_sequence,
+    pad_packed_sequence,
+    pad_sequence,
+    transpose_sequence,
+)
+from chainerlite.utils.rnn import PackedSequence
 
 mean = average
 
 __all__ = [
+    "PackedSequence",
     "absolute",
     "absolute_error",
     "accuracy",
@@ -83,6 +102,7 @@ __all__ = [
     "cos",
     "dropout",
     "elu",
+    "embed_id",
     "exp",
     "expand_dims",
     "fixed_batch_normalization",
@@ -97,6 +117,7 @@ __all__ = [
     "log",
     "log_softmax",
     "logsumexp",
+    "lstm",
     "matmul",
     "max",
     "max_pooling_2d",
@@ -106,6 +127,16 @@ __all__ = [
     "mean_squared_error",
     "min",
     "minimum",
+    "n_step_bigru",
+    "n_step_bilstm",
+    "n_step_birnn",
+    "n_step_gru",
+    "n_step_lstm",
+    "n_step_rnn",
+    "pack_padded_sequence",
+    "pack_sequence",
+    "pad_packed_sequence",
+    "pad_sequence",
     "relu",
     "relu6",
     "reshape",
@@ -128,5 +159,6 @@ __all__ = [
     "swapaxes",
     "tanh",
     "transpose",
+    "transpose_sequence",
     "where",
 ]

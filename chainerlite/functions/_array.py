@@ -13,7 +13,7 @@ from chainerlite._autograd.indexing import Concat, GetItem, SplitAxis
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Rearrangement, Reshape, Transpose, reshape
 from chainerlite._autograd.summation import broadcast_to
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, to_host
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device, to_host
 from chainerlite.backend._checks import (
     describe,
     expect_broadcastable,
@@ -76,14 +76,14 @@ def broadcast(*args: Operand) -> Any:
     return ys[0] if len(ys) == 1 else ys
 
 
-def _joinable(call: str, xs: Iterable[Operand]) -> tuple[Operand, ...]:
+def joinable(call: str, xs: Iterable[Operand]) -> tuple[Operand, ...]:
     xs = tuple(xs)
     if not operands(call, *xs):
         raise invalid(call, "at least one input", "none")
     return xs
 
 
-def _expect_alike(call: str, xs: tuple[Operand, ...], free_axis: int | None) -> None:
+def expect_alike(call: str, xs: tuple[Operand, ...], free_axis: int | None) -> None:
     def outline(x: Operand) -> tuple[Any, ...]:
         return x.dtype, x.ndim, [n for i, n in enumerate(x.shape) if i != free_axis]
 
@@ -97,17 +97,17 @@ def _expect_alike(call: str, xs: tuple[Operand, ...], free_axis: int | None) -> 
 
 def concat(xs: Iterable[Operand], axis: int = 1) -> Variable:
     """Joins the inputs along an axis that they have."""
-    xs = _joinable("concat", xs)
+    xs = joinable("concat", xs)
     axis = normalize_axis("concat", axis, xs[0].ndim)
-    _expect_alike("concat", xs, axis)
+    expect_alike("concat", xs, axis)
     return Concat(axis)(*xs)
 
 
 def stack(xs: Iterable[Operand], axis: int = 0) -> Variable:
     """Joins the inputs along a new axis."""
-    xs = _joinable("stack", xs)
+    xs = joinable("stack", xs)
     axis = normalize_axis("stack", axis, xs[0].ndim + 1)
-    _expect_alike("stack", xs, None)
+    expect_alike("stack", xs, None)
     return Concat(axis)(*[expand_dims(x, axis) for x in xs])
 
 
@@ -134,6 +134,7 @@ def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: boo
     return ys if force_tuple or len(ys) > 1 else ys[0]
 
 
+@on_its_device
 def select_item(x: Operand, t: Operand) -> Variable:
     """Returns ``x[i, t[i]]`` for each row ``i``."""
     array, labels = operands("select_item", x, t)

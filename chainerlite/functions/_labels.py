@@ -9,7 +9,7 @@ from chainerlite.configuration import is_debug
 
 
 def check_labels(
-    call: str, t: Array, classes: int, ignore_label: int | None = None
+    call: str, t: Array, classes: int, ignore_label: int | None = None, what: str = "classes"
 ) -> Array | None:
     """Raises for a label out of range, and otherwise returns None.
 
@@ -24,7 +24,7 @@ def check_labels(
     if get_array_module(t).count_nonzero(bad):
         ignored = "" if ignore_label is None else f" (or {ignore_label}, to be ignored)"
         raise ValueError(
-            f"{call}: needs labels from 0 to {classes - 1}{ignored} for {classes} classes, "
+            f"{call}: needs labels from 0 to {classes - 1}{ignored} for {classes} {what}, "
             f"got {int(t[bad][0])}"
         )
     return None

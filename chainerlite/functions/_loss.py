@@ -13,7 +13,7 @@ from chainerlite._autograd.shaping import cast, reshape, transpose
 from chainerlite._autograd.summation import average, sum
 from chainerlite._kernels import activation
 from chainerlite._kernels.products import widened
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
     expect_floats,
@@ -107,6 +107,7 @@ class SoftmaxCrossEntropy(Op):
         return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
 
 
+@on_its_device
 def softmax_cross_entropy(
     x: Operand,
     t: Operand,
@@ -167,7 +168,7 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
     if xp is np and not ignorable and not np.count_nonzero(t.view(np.uint64) >= classes):
         return t, 1.0  # as unsigned numbers, negative labels are too large as well
     bad = check_labels("softmax_cross_entropy", t, classes, ignore_label)
-    counted = t != ignore_label
+    counted = xp.ones(t.shape, bool) if ignore_label is None else t != ignore_label
     weights = counted.astype(np.promote_types(scores.dtype, np.float32))
     if bad is None:
         return t * counted, weights
@@ -196,6 +197,7 @@ class SigmoidCrossEntropy(Op):
         return gy * (Sigmoid().on(x) - self.labels) * self.counted
 
 
+@on_its_device
 def sigmoid_cross_entropy(
     x: Operand, t: Operand, normalize: bool = True, reduce: str = "mean"
 ) -> Variable:

@@ -6,7 +6,7 @@ from typing import Any
 
 from chainerlite._autograd import Op, Operand, as_variable
 from chainerlite._autograd.op import operands
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import expect_floats, expect_same_shape
 from chainerlite.configuration import config
 from chainerlite.functions._math import exp
@@ -23,6 +23,7 @@ class Dropout(Op):
         return gy * self.mask
 
 
+@on_its_device
 def dropout(
     x: Operand, ratio: float = 0.5, *, mask: Array | None = None, return_mask: bool = False
 ) -> Any:
@@ -48,6 +49,7 @@ def dropout(
     return (y, mask) if return_mask else y
 
 
+@on_its_device
 def gaussian(
     mean: Operand, ln_var: Operand, *, eps: Array | None = None, return_eps: bool = False
 ) -> Any:

@@ -10,7 +10,7 @@ from chainerlite._autograd.shaping import Cast
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import Channels
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
 from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
 
 
@@ -84,6 +84,7 @@ class BatchNormalization(_Normalizing):
         return gx, ggamma.reshape(gamma.shape), gbeta.reshape(gamma.shape)
 
 
+@on_its_device
 def batch_normalization(
     x: Operand,
     gamma: Operand,
@@ -141,6 +142,7 @@ class FixedBatchNormalization(_Normalizing):
         return gy * scale, *(each.reshape(shape) for each in per_channel)
 
 
+@on_its_device
 def fixed_batch_normalization(
     x: Operand,
     gamma: Operand,

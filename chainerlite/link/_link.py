@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from chainerlite import initializers
-from chainerlite._autograd import Parameter
-from chainerlite.backend._arrays import ArrayModule, copyto, get_array_module, is_array, to_host
+from chainerlite._autograd import Parameter, Variable
+from chainerlite.backend._arrays import ArrayModule, copyto, is_array, to_host
+from chainerlite.backend._devices import CPU, Device, as_device, gpu_device
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
@@ -37,6 +39,8 @@ class Link:
     forward: Callable[..., Any]
     name: str | None = None
     _within_init_scope = False
+    _gpu: Device | None = None  # the one that the link was moved to
+    _state_names: tuple[str, ...] = ()  # of the Variables that last from one call to the next
 
     def __init__(self, **params: Any) -> None:
         self._params: set[str] = set()
@@ -164,22 +168,61 @@ class Link:
                 raise KeyError(f"{call}: needs a source with a link {name!r}, got {list(theirs)}")
             yield child, theirs[name]
 
-    # Parameters and gradients
+    # Devices
+
+    @property
+    def device(self) -> Device:
+        """The GPU that the link was moved to, or else the device of its first parameter."""
+        return self._gpu or getattr(next(self.params(), None), "device", CPU)
 
     @property
     def xp(self) -> ArrayModule:
-        """The module of the parameters' arrays: ``numpy`` or ``cupy``."""
-        return get_array_module(next(self.params(False), None))
+        """The module of the link's arrays: ``numpy`` or ``cupy``."""
+        return self.device.xp
+
+    def to_device(self, device: Any) -> Self:
+        """Moves the tree's parameters, persistent arrays and state. Returns the link.
+
+        It works through `to_cpu` and `to_gpu`, which a link with other arrays may override.
+        """
+        device = as_device("to_device", device)
+        places = {link.device for link in self.links()} | {p.device for p in self.params()}
+        if device == CPU or places - {CPU, device}:
+            self.to_cpu()
+        if device != CPU:
+            self.to_gpu(int(device))
+        return self
 
     def to_cpu(self) -> Self:
-        """Moves the parameters and persistent arrays to the host. Returns the link."""
-        for name in self._params:
-            vars(self)[name].to_cpu()
-        for name in self._persistent:
-            vars(self)[name] = to_host(vars(self)[name])
+        """Moves the tree to the host. Returns the link."""
+        self._move_own(CPU)
+        vars(self).pop("_gpu", None)
         for child in self._child_links():
             child.to_cpu()
         return self
+
+    def to_gpu(self, device: Any = None) -> Self:
+        """Moves the tree to that GPU or the current one, but for links that are on another."""
+        device = gpu_device("to_gpu", device)
+        if self._gpu not in (None, device):
+            message = f"to_gpu: a link stays on {self._gpu}; to_device would move it to {device}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            return self
+        self._move_own(device)
+        self._gpu = device
+        for child in self._child_links():
+            child.to_gpu(int(device))
+        return self
+
+    def _move_own(self, device: Device) -> None:
+        own = vars(self)
+        for name in (*self._params, *self._persistent, *self._state_names):
+            if isinstance(own.get(name), Variable):
+                own[name].to_device(device)
+            elif is_array(own.get(name)):
+                own[name] = device.send(own[name])
+
+    # Parameters and gradients
 
     def count_params(self) -> int:
         """Returns the number of values in the parameters that have a shape so far."""
@@ -262,6 +305,8 @@ class Link:
         for name in self._persistent if copy_persistent else ():
             if is_array(mine[name]) and is_array(theirs[name]):
                 copyto(mine[name], theirs[name])
+            elif is_array(theirs[name]):
+                mine[name] = self.device.send(np.array(to_host(theirs[name])))
             else:
                 mine[name] = copy.deepcopy(theirs[name])
         for child, source in self._paired_children("copyparams", link):
@@ -278,7 +323,10 @@ class Link:
             elif array is None and getattr(serializer, "_undoing", False):
                 param.array = param.grad = None
         for name in sorted(self._persistent):
-            vars(self)[name] = serializer(name, vars(self)[name])
+            value = vars(self)[name]
+            loaded = serializer(name, value)
+            fresh = value is None and is_array(loaded) and self._gpu is not None
+            vars(self)[name] = self.device.send(loaded) if fresh else loaded
         for name, child in self._named_children():
             child.serialize(serializer[name])
 

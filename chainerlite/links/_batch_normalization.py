@@ -6,12 +6,10 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
-from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.backend._arrays import Array, get_array_module, on_its_device
 from chainerlite.backend._checks import normalize_axes
 from chainerlite.configuration import config, get_dtype
 from chainerlite.initializers import _get_initializer, generate_array
@@ -70,12 +68,13 @@ class BatchNormalization(Link):
         return initializer
 
     def _initialize_params(self, shape: Any) -> None:
-        self.avg_mean = generate_array(self._initial_avg_mean, shape, np)
-        self.avg_var = generate_array(self._initial_avg_var, shape, np)
+        self.avg_mean = generate_array(self._initial_avg_mean, shape, self.xp, device=self.device)
+        self.avg_var = generate_array(self._initial_avg_var, shape, self.xp, device=self.device)
         for param in self.gamma, self.beta:
             if param is not None:
                 param.initialize(shape)
 
+    @on_its_device
     def forward(self, x: Operand, finetune: bool = False) -> Variable:
         """With ``finetune``, the averages weigh every batch since `start_finetuning` equally."""
         if self.avg_mean is None:

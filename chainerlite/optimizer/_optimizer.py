@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
+
 from chainerlite._autograd import Parameter, Variable
 from chainerlite.link._link import Link
 from chainerlite.optimizer._hooks import Hooks
@@ -75,7 +77,8 @@ class Optimizer:
     def call_hook(self, hook: Callable[..., Any]) -> None:
         if getattr(hook, "call_for_each_param", False):
             for param in self.target.params():
-                hook(param.update_rule, param)
+                with param.device.create_context():
+                    hook(param.update_rule, param)
         else:
             hook(self)
 
@@ -158,7 +161,7 @@ def _fit_state(param: Parameter, serializer: Any) -> None:
         for key, value in (rule.state or {}).items():
             fits = (value.shape, value.dtype) == (param.shape, param.dtype)
             if not fits and not serializer._undoing:
-                rule.state[key] = serializer(key, param.xp.zeros(param.shape, param.dtype))
+                rule.state[key] = serializer(key, np.zeros(param.shape, param.dtype))
 
 
 def _warn_of_unregistered(link: Link) -> None:

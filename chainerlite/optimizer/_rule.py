@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Parameter
-from chainerlite.backend._arrays import Array
+from chainerlite.backend._arrays import Array, is_array
+from chainerlite.backend._devices import CPU
 from chainerlite.link import Link
 from chainerlite.optimizer._hooks import Hooks
 from chainerlite.serializer import Deserializer, _load_optional
@@ -69,6 +70,7 @@ class UpdateRule:
     """
 
     is_elementwise = False
+    _was_on_gpu = False
 
     def __init__(self, parent_hyperparam: Hyperparameter | None = None) -> None:
         self.enabled = True
@@ -98,6 +100,18 @@ class UpdateRule:
         self.t += 1
         if param.array is None:
             return
+        if isinstance(param.array, np.ndarray) and not self._was_on_gpu:
+            self._step(param)
+            return
+        device = param.device
+        self._was_on_gpu = device != CPU
+        for key, value in (self._state or {}).items():  # it follows the parameter
+            if is_array(value):
+                self._state[key] = device.send(value)
+        with device.create_context():
+            self._step(param)
+
+    def _step(self, param: Parameter) -> None:
         if self._state is None:
             self._state = {}
             self.init_state(param)
@@ -169,5 +183,6 @@ class PortableRule(UpdateRule):
 def unscale_gradient(param: Parameter) -> None:
     """Undoes ``backward(loss_scale=...)``."""
     if param._loss_scale is not None and param.grad is not None:
-        param.grad /= param._loss_scale
+        with param.device.create_context():
+            param.grad /= param._loss_scale
         param._loss_scale = None

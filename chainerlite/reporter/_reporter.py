@@ -8,8 +8,10 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, Self, TypeAlias
 
+import numpy as np
+
 from chainerlite._autograd import Variable
-from chainerlite.backend._arrays import is_array
+from chainerlite.backend._arrays import is_device_array
 from chainerlite.configuration import _settings
 
 Observation: TypeAlias = MutableMapping[str, Any]
@@ -149,7 +151,12 @@ def _as_it_is_now(value: Any) -> Any:
         return twin
     if type(value) is tuple:  # a value and its weight
         return tuple(map(_as_it_is_now, value))
-    return value.copy() if is_array(value) and value.ndim == 0 else value
+    if isinstance(value, np.ndarray):
+        return value if value.ndim else value.copy()
+    if is_device_array(value) and value.ndim == 0:
+        with value.device:
+            return value.copy()
+    return value
 
 
 def get_current_reporter() -> Reporter:

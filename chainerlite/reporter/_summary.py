@@ -7,11 +7,16 @@ import json
 import math
 import warnings
 from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
 from chainerlite._autograd import as_array
+from chainerlite.backend._arrays import is_device_array
+from chainerlite.backend._devices import Device, get_device_from_array
+from chainerlite.configuration import is_debug
+from chainerlite.reporter._device_moments import DeviceMoments
 from chainerlite.reporter._moments import Moments
 from chainerlite.serializer import Deserializer, _load_optional
 
@@ -35,9 +40,25 @@ def _as_number(value: Any) -> float | None:
     return float(value) if real else None
 
 
+def _as_scalar(value: Any) -> Any:
+    """As `_as_number`, but a real scalar on a GPU stays there, since reading it would wait."""
+    array = as_array(value)
+    if type(array) is not np.ndarray and is_device_array(array):
+        return array if array.ndim == 0 and array.dtype.kind in "biuf" else None
+    return _as_number(array)
+
+
 def _describe(value: Any) -> str:
     shape = getattr(as_array(value), "shape", ())
     return type(value).__name__ + (f" of shape {tuple(shape)}" if shape else "")
+
+
+def _read_weight(weight: Any) -> Any:
+    number = _as_number(weight) if is_debug() else _as_scalar(weight)
+    if number is None or (type(number) is float and not 0 <= number < math.inf):
+        got = _describe(weight) if number is None else number
+        raise ValueError(f"Summary.add: needs a finite weight of at least 0, got {got}")
+    return number
 
 
 class Summary:
@@ -49,7 +70,10 @@ class Summary:
     (3.0, 3, 4.0, 4.5)
 
     With ``skip_nonfinite``, NaN and infinities are left out as if they had not been added.
+    Values on a GPU are accumulated there, so only reading a statistic waits for it.
     """
+
+    _on_gpus: Mapping[Device, DeviceMoments] = MappingProxyType({})
 
     def __init__(self, *, skip_nonfinite: bool = False) -> None:
         self._skip_nonfinite = skip_nonfinite
@@ -59,25 +83,30 @@ class Summary:
 
     def add(self, value: Any, weight: Any = 1) -> None:
         """Adds a number, or a scalar array or Variable. A weight of 0 gives it no effect."""
-        if type(value) is not float:
-            given, value = value, _as_number(value)
-            if value is None:
-                raise TypeError(f"Summary.add: needs a real scalar, got {_describe(given)}")
-        if weight is _ONE:
-            self._plain.append(value)
-            if len(self._plain) >= _BLOCK:
-                self._fold()
+        if type(value) is not float or weight is not _ONE:
+            if (scalar := _as_scalar(value)) is None:
+                raise TypeError(f"Summary.add: needs a real scalar, got {_describe(value)}")
+            self._add_scalar(scalar, weight)
             return
-        number = _as_number(weight)
-        if number is None or not 0 <= number < math.inf:
-            got = _describe(weight) if number is None else number
-            raise ValueError(f"Summary.add: needs a finite weight of at least 0, got {got}")
-        self._weighted.append((value, number))
-        if len(self._weighted) >= _BLOCK:
+        self._plain.append(value)
+        if len(self._plain) >= _BLOCK:
+            self._fold()
+
+    def _add_scalar(self, value: Any, weight: Any) -> None:
+        if type(value) is float and weight is _ONE:
+            self._plain.append(value)
+        elif type(number := _read_weight(weight)) is float and type(value) is float:
+            self._weighted.append((value, number))
+        else:
+            device = get_device_from_array(value, number)
+            if device not in self._on_gpus:
+                self._on_gpus = {**self._on_gpus, device: DeviceMoments(device)}
+            self._on_gpus[device].add(value, number, self._skip_nonfinite)
+        if len(self._plain) >= _BLOCK or len(self._weighted) >= _BLOCK:
             self._fold()
 
     def _fold(self) -> None:
-        self._folded, self._plain, self._weighted = self._moments(), [], []
+        self._folded, self._plain, self._weighted = self._host_moments(), [], []
 
     def __lshift__(self, value: Any) -> Self:
         self.add(value)
@@ -92,6 +121,14 @@ class Summary:
         return merged
 
     def _moments(self) -> Moments:
+        return self._with_gpus(self._host_moments())
+
+    def _with_gpus(self, moments: Moments) -> Moments:
+        for each in self._on_gpus.values():
+            moments = moments.merged(each.read())
+        return moments
+
+    def _host_moments(self) -> Moments:
         if not self._plain and not self._weighted:
             return self._folded
         values, weights = self._plain, np.ones(len(self._plain) + len(self._weighted))
@@ -151,7 +188,8 @@ class Summary:
         return f"Summary(count={self.count}{shown})"
 
     def __getstate__(self) -> dict[str, Any]:
-        rest = {k: v for k, v in vars(self).items() if k not in ("_folded", "_plain", "_weighted")}
+        in_state = "_folded", "_plain", "_weighted", "_on_gpus"
+        rest = {k: v for k, v in vars(self).items() if k not in in_state}
         return {**rest, "_lite": self._state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -161,13 +199,14 @@ class Summary:
     def _state(self) -> list[float]:
         """Returns everything as one list, the form that pickles and files hold."""
         pairs = [number for pair in self._weighted for number in pair]
-        return [*self._folded, len(self._plain), *self._plain, *pairs]
+        return [*self._with_gpus(self._folded), len(self._plain), *self._plain, *pairs]
 
     def _restore(self, state: list[float]) -> None:
         fields = len(Moments._fields)
         plain, waiting = int(state[fields]), state[fields + 1 :]
         self._weighted = list(zip(waiting[plain::2], waiting[plain + 1 :: 2], strict=True))
         self._folded, self._plain = Moments(*state[:fields]), waiting[:plain]
+        vars(self).pop("_on_gpus", None)
 
     def serialize(self, serializer: Any) -> None:
         """Saves or loads Chainer's three sums, and beside them the exact state."""
@@ -217,12 +256,12 @@ class DictSummary(Mapping[str, Summary]):
                     summaries[key]._fold()
                 continue
             value, weight = value if isinstance(value, tuple) and len(value) == 2 else (value, 1)
-            if (number := _as_number(value)) is None:
+            if (number := _as_scalar(value)) is None:
                 self._skipped[key] = _describe(value)
                 continue
             summary = summaries.get(key) or Summary(skip_nonfinite=self._skip_nonfinite)
             try:
-                summary.add(number, weight)
+                summary._add_scalar(number, weight)
             except ValueError as error:
                 raise ValueError(f"{key!r}: {error}") from None
             summaries[key] = summary

@@ -6,7 +6,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, Self
 
-from chainerlite.backend._arrays import copyto, is_array
+import numpy as np
+
+from chainerlite.backend._arrays import copyto, is_array, to_host
 from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
 
 
@@ -21,7 +23,10 @@ class _InMemory(AbstractSerializer):
 
 class _Backup(_InMemory, Serializer):
     def __call__(self, key: str, value: Any) -> Any:
-        self._values[self._path + key] = value, value.copy() if is_array(value) else None
+        self._values[self._path + key] = (
+            value,
+            np.array(to_host(value)) if is_array(value) else None,
+        )
         return value
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite.backend._arrays import require_host_device
+from chainerlite.backend._devices import CPU, Device, optional_device
 from chainerlite.dataset import DatasetMixin, concat_examples
 from chainerlite.datasets import TupleDataset
 from chainerlite.iterators import _next_arrays
@@ -69,9 +69,11 @@ class StandardUpdater(Updater):
 
     Args:
         converter: Called as ``converter(batch, device)`` to make the loss function's arguments.
+        device: Where the models and the batches go. None leaves both where they are.
         loss_func: By default the optimizer's target.
         loss_scale: A factor on the gradients during the backward pass, for float16.
         auto_new_epoch: Call the optimizer's ``new_epoch`` at the end of each epoch.
+        input_device: Where the batches go, if that is not ``device``.
     """
 
     def __init__(
@@ -86,12 +88,11 @@ class StandardUpdater(Updater):
         *,
         input_device: Any = None,
     ) -> None:
-        require_host_device("StandardUpdater", device)
-        require_host_device("StandardUpdater", input_device)
         self._iterators = _iterators_by_name("StandardUpdater", iterator)
         self._optimizers = _by_name(optimizer)
         self.converter = converter
-        self.device = device
+        self.device = optional_device("StandardUpdater", device)
+        self._input_device = optional_device("StandardUpdater", input_device)
         self.loss_func = loss_func
         self.loss_scale = loss_scale
         self.auto_new_epoch = auto_new_epoch
@@ -101,6 +102,18 @@ class StandardUpdater(Updater):
                 each._loss_scale = loss_scale
             if auto_new_epoch:
                 each.use_auto_new_epoch = True
+            if self.device is not None and each.target is not None:
+                # Not to_device, which would gather a model that is spread over several GPUs.
+                each.target.to_cpu() if self.device == CPU else each.target.to_gpu(int(self.device))
+
+    @property
+    def input_device(self) -> Device | None:
+        """Where the batches go."""
+        return self._input_device or self.device
+
+    @input_device.setter
+    def input_device(self, device: Any) -> None:
+        self._input_device = optional_device("StandardUpdater", device)
 
     epoch = _of_main_iterator("epoch")
     epoch_detail = _of_main_iterator("epoch_detail")
@@ -124,7 +137,7 @@ class StandardUpdater(Updater):
         """The step itself."""
         iterator, optimizer = self._iterators["main"], self._optimizers["main"]
         try:
-            arrays = _next_arrays(iterator, self.converter, self.device)
+            arrays = _next_arrays(iterator, self.converter, self.input_device)
         except StopIteration:
             raise RuntimeError(
                 "StandardUpdater: the iterator ran out before training ended; give it repeat=True"

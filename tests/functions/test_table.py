@@ -7,6 +7,7 @@ import chainerlite
 from chainerlite import Variable, gradient_check
 from chainerlite import functions as F
 from tests.functions.table import ERRORS, ROWS
+from tests.functions.table.row import beside
 
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 each_dtype = pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
@@ -29,7 +30,9 @@ def assert_close(actual, expected, dtype):
 
 def random_like(arrays):
     rng = np.random.default_rng(1)
-    return [rng.uniform(-1, 1, x.shape).astype("float16").astype(x.dtype) for x in arrays]
+    return [
+        beside(x, rng.uniform(-1, 1, x.shape).astype("float16").astype(x.dtype)) for x in arrays
+    ]
 
 
 def run(row, arrays, recording=False):
@@ -39,13 +42,13 @@ def run(row, arrays, recording=False):
     floats, leaves = list(filter(is_float, ys)), list(filter(is_float, xs))
     gxs = chainerlite.grad(floats, leaves, random_like(floats), enable_double_backprop=recording)
     return [y.array for y in ys], [
-        np.zeros_like(x.array) if gx is None else gx.array
+        beside(x, np.zeros(x.shape, x.dtype)) if gx is None else gx.array
         for x, gx in zip(leaves, gxs, strict=True)
     ]
 
 
 def test_every_public_function_has_a_row():
-    assert set(F.__all__) == {row.name for row in ROWS} - {"operator"}
+    assert set(F.__all__) == {row.name for row in ROWS} - {"operator"} | {"PackedSequence"}
 
 
 @each_row

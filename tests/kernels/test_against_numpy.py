@@ -7,7 +7,15 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from chainerlite._kernels import activation, convolution, native, normalization, pooling, updates
+from chainerlite._kernels import (
+    activation,
+    convolution,
+    lstm,
+    native,
+    normalization,
+    pooling,
+    updates,
+)
 from chainerlite._kernels.windows import Window, get_conv_outsize
 
 pytestmark = pytest.mark.parametrize("kind", native.available()[1:])
@@ -152,6 +160,29 @@ def test_optimizer_steps(kind, shape, layout, nonfinite):
         return plain, heavy, velocity, adaptive, m, v
 
     assert_same(kind, compute)
+
+
+@given(st.integers(0, 5), channels, st.sampled_from([1e-3, 1, 30, 1e30]), st.booleans())
+def test_lstm_gates_and_their_gradient(kind, rows, width, scale, nonfinite):
+    start, lateral = (random((rows, 4 * width), nonfinite=nonfinite) * scale for _ in range(2))
+    c_before, gy, gh, gc_after = (random((rows, width)) for _ in range(4))
+
+    def compute():
+        gates, slopes, gc = start.copy(), np.empty_like(start), gc_after.copy()
+        c, h = np.empty_like(gc), np.empty_like(gc)
+        lstm.forward(gates, lateral if rows % 2 else None, c_before, c, h)
+        lstm.backward(gates, c_before, c, gy, gh, gc, slopes)
+        return gates, c, h, gc, slopes
+
+    assert_same(kind, compute, tolerance=2e-6)
+
+
+def test_tanh_keeps_its_relative_accuracy_over_the_whole_range(kind):
+    x = np.geomspace(1e-30, 100, 20_000).astype(np.float32) * np.float32([[1], [-1]])
+    gates, (c_before, c, h) = np.tile(x, 4), np.zeros((3, *x.shape), np.float32)
+    with using(kind):
+        lstm.forward(gates, None, c_before, c, h)
+    np.testing.assert_allclose(gates[:, : x.shape[1]], np.tanh(x.astype("d")), rtol=4e-7)
 
 
 def test_unaligned_arrays_take_the_portable_path(kind):

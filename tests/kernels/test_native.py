@@ -52,6 +52,8 @@ GOOD = {
     "sgd": [floats(3), floats(3), 0.1],
     "momentum_sgd": [floats(3), floats(3), floats(3), 0.1, 0.1],
     "adam": [floats(3), floats(3), floats(3), floats(3), *[0.1] * 6],
+    "lstm": [floats(24), floats(24), *map(floats, [6] * 3), 3],
+    "lstm_gradient": [floats(24), *map(floats, [6] * 5), floats(24), 3],
 }
 
 

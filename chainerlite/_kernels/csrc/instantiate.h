@@ -46,9 +46,10 @@ INLINE void store(void *to, Floats value, int64_t count) {
 
 #include "elementwise.h"
 #include "gemm.h"
+#include "lstm.h"
 #include "pooling.h"
 
 const Kernels TABLE = {
     NAME, gemm, max_pool, put_picks, centered_sums, affine, relu, relu_gradient,
-    cross_entropy, sgd, momentum_sgd, adam,
+    cross_entropy, sgd, momentum_sgd, adam, lstm, lstm_gradient,
 };

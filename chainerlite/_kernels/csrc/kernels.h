@@ -52,6 +52,12 @@ typedef struct {
     void (*momentum_sgd)(int64_t size, float *param, const float *grad, float *v, float lr,
                          float momentum);
     void (*adam)(int64_t size, float *param, const float *grad, float *m, float *v, AdamStep step);
+    /* A row of gates, of lateral and of slopes has 4 * n elements, and one of the others n. */
+    void (*lstm)(int64_t rows, int64_t n, float *gates, const float *lateral,
+                 const float *c_before, float *c, float *h);
+    void (*lstm_gradient)(int64_t rows, int64_t n, const float *gates, const float *c_before,
+                          const float *c, const float *gy, const float *gh, float *gc,
+                          float *slopes);
 } Kernels;
 
 extern const Kernels baseline_kernels;

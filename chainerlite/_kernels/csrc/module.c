@@ -238,6 +238,31 @@ FUNCTION(adam, "FfFFxxxxxx") {
     return DONE;
 }
 
+/* The gates of an LSTM */
+
+static int fits_gates(const Argument *gates, const Argument *state, int64_t n) {
+    return n > 0 && state->size % n == 0 && gates->size == 4 * state->size;
+}
+
+/* lstm(gates, lateral, c_before, c, h, n) */
+FUNCTION(lstm, "FofFFn") {
+    const int64_t n = a[5].size;
+    if (!fits_gates(a, a + 2, n) || !same_sizes(a + 2, 3) || (a[1].data && !same_sizes(a, 2)))
+        return BAD_SIZES;
+    kernels->lstm(a[2].size / n, n, a[0].data, a[1].data, a[2].data, a[3].data, a[4].data);
+    return DONE;
+}
+
+/* lstm_gradient(gates, c_before, c, gy, gh, gc, slopes, n) */
+FUNCTION(lstm_gradient, "fffffFFn") {
+    const int64_t n = a[7].size;
+    if (!fits_gates(a, a + 1, n) || !same_sizes(a + 1, 5) || a[6].size != a[0].size)
+        return BAD_SIZES;
+    kernels->lstm_gradient(a[1].size / n, n, a[0].data, a[1].data, a[2].data, a[3].data,
+                           a[4].data, a[5].data, a[6].data);
+    return DONE;
+}
+
 /* Choosing the instruction set */
 
 /* Lists the tables that this processor can run, fastest last, and returns their number. */
@@ -291,6 +316,8 @@ static PyMethodDef methods[] = {
     METHOD(sgd),
     METHOD(momentum_sgd),
     METHOD(adam),
+    METHOD(lstm),
+    METHOD(lstm_gradient),
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"select", select_kernels, METH_VARARGS, NULL},
     {NULL},

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite._autograd import no_backprop_mode
-from chainerlite.backend._arrays import require_host_device
+from chainerlite.backend._devices import optional_device
 from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
+from chainerlite.dataset._convert import call_converter
 from chainerlite.reporter import DictSummary, Reporter, report, report_scope
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name
@@ -24,6 +25,7 @@ class Evaluator(Extension):
 
     Args:
         iterator: It must end: give a `SerialIterator` ``repeat=False``.
+        device: Where the batches go. The target is not moved.
         eval_hook: Called with the evaluator before each evaluation.
         eval_func: What to call on a batch in place of the target.
         progress_bar: Count the batches on standard error.
@@ -44,11 +46,10 @@ class Evaluator(Extension):
         *,
         progress_bar: bool = False,
     ) -> None:
-        require_host_device("Evaluator", device)
         self._iterators = _iterators_by_name("Evaluator", iterator)
         self._targets = _by_name(target)
         self.converter = converter
-        self.device = device
+        self.device = optional_device("Evaluator", device)
         self.eval_hook = eval_hook
         self.eval_func = eval_func
         self._progress_bar = progress_bar
@@ -101,7 +102,7 @@ class Evaluator(Extension):
         for batch in batches:
             observation: dict[str, Any] = {}
             with report_scope(observation), no_backprop_mode():
-                _call_on_batch(function, self.converter(batch, self.device))
+                _call_on_batch(function, call_converter(self.converter, batch, self.device))
             summary.add(observation)
         return summary.compute_mean()
 

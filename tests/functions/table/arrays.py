@@ -7,6 +7,7 @@ from chainerlite import functions as F
 from chainerlite.utils.type_check import InvalidType
 from tests.functions.table.row import Error, Row, labels, ones
 
+MASK = np.array([True, False, True])
 INDEXES = [
     1,
     -1,
@@ -16,7 +17,7 @@ INDEXES = [
     [2, 0, 2],
     [],
     ([0, 0, 1], slice(None), [1, 1, 0]),
-    np.array([True, False, True]),
+    MASK,
     (slice(None), np.array([[0, 3], [3, 3]])),
 ]
 CONDITION = np.array([[True, False, True], [False, False, True]])
@@ -65,7 +66,10 @@ ROWS = [
         for cuts in (1, 3, [1, 1, 4], np.array([2, 6]), [-2])
     ],
     Row("split_axis", [(6,)], lambda x: x[2:4], call=lambda F, x: F.split_axis(x, 3, 0)[1]),
-    *[Row("get_item", [(3, 4, 2)], lambda x, i=index: x[i], slices=index) for index in INDEXES],
+    *[
+        Row("get_item", [(3, 4, 2)], lambda x, i=index: x[i], slices=index, waits=index is MASK)
+        for index in INDEXES
+    ],
     Row("select_item", [(3, 4), labels(3, 0, 3)], lambda x, t: x[np.arange(3), t]),
     Row("where", [CONDITION, (2, 3), (2, 3)], np.where),
     Row("where", [CONDITION, (3,), ()], np.where),

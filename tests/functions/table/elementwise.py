@@ -7,7 +7,7 @@ import numpy as np
 from chainerlite import Variable
 from chainerlite import functions as F
 from chainerlite.utils.type_check import InvalidType
-from tests.functions.table.row import Error, Row, log_softmax, ones
+from tests.functions.table.row import Error, Row, beside, log_softmax, ones
 
 UNARY = {
     "absolute": np.abs,
@@ -36,9 +36,12 @@ def operation(function, inputs, **options):
 
 
 def with_constant(op, constant):
+    def near(x):
+        return beside(x, constant) if isinstance(constant, np.ndarray) else constant
+
     return [
         operation(function, [shape], positive=True)
-        for function in (lambda x: op(x, constant), lambda x: op(constant, x))
+        for function in (lambda x: op(x, near(x)), lambda x: op(near(x), x))
         for shape in [(2, 3), ()]
     ]
 
@@ -79,13 +82,15 @@ ROWS = [
         "dropout",
         [(2, 3)],
         lambda x: x * MASK,
-        call=lambda F, x: F.dropout(x, mask=MASK.astype(x.dtype)),
+        call=lambda F, x: F.dropout(x, mask=beside(x, MASK.astype(x.dtype))),
     ),
     Row(
         "gaussian",
         [(2, 3), (2, 3)],
         lambda mean, ln_var: mean + np.exp(ln_var / 2) * MASK,
-        call=lambda F, mean, ln_var: F.gaussian(mean, ln_var, eps=MASK.astype(mean.dtype)),
+        call=lambda F, mean, ln_var: F.gaussian(
+            mean, ln_var, eps=beside(mean, MASK.astype(mean.dtype))
+        ),
     ),
 ]
 

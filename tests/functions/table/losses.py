@@ -4,7 +4,7 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite.utils.type_check import InvalidType
-from tests.functions.table.row import Error, Row, labels, log_softmax, ones
+from tests.functions.table.row import Error, Row, beside, labels, log_softmax, ones
 
 PAIR = [(2, 3), (2, 3)]
 GRID = labels(0, 2, -1, 1).reshape(2, 2)
@@ -21,12 +21,16 @@ def cross_entropy(shape, t, **options):
             return losses
         return losses.sum() / max(1, counted.sum() if options.get("normalize", True) else len(x))
 
-    return Row("softmax_cross_entropy", [shape, t], reference, **options)
+    def call(F, x, t):
+        given = {k: beside(x, v) if k == "class_weight" else v for k, v in options.items()}
+        return F.softmax_cross_entropy(x, t, **given)
+
+    return Row("softmax_cross_entropy", [shape, t], reference, call=call)
 
 
 def soft_target(reference, **options):
     def call(F, x):
-        return F.softmax_cross_entropy(x, SOFT.astype(x.dtype), **options)
+        return F.softmax_cross_entropy(x, beside(x, SOFT.astype(x.dtype)), **options)
 
     return Row("softmax_cross_entropy", [(2, 3)], reference, call=call)
 
@@ -46,6 +50,7 @@ ROWS = [
     cross_entropy((4, 3), labels(0, -1, 2, 1)),
     cross_entropy((4, 3), labels(0, 1, 2, 1), ignore_label=1, normalize=False),
     cross_entropy((4, 3), labels(0, 1, 2, 1), class_weight=np.array([0.5, 2.0, 0.0])),
+    cross_entropy((2, 3), labels(0, 2), ignore_label=None),
     cross_entropy((2, 3), labels(-1, -1)),
     cross_entropy((0, 3), labels()),
     cross_entropy((2, 3, 2), GRID),

@@ -4,7 +4,7 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite.utils.type_check import InvalidType
-from tests.functions.table.row import Error, Row, ones
+from tests.functions.table.row import Error, Row, beside, ones
 
 AXES = [{}, {"axis": -1}, {"axis": (0, 2), "keepdims": True}]
 PRODUCTS = [
@@ -47,7 +47,9 @@ ROWS = [
     *[Row("matmul", shapes, np.matmul) for shapes in PRODUCTS],
     Row("matmul", [(3, 2), (4, 3)], lambda a, b: a.T @ b.T, transa=True, transb=True),
     Row("operator", [(2, 3), (3, 4)], np.matmul, call=lambda F, a, b: a @ b),
-    Row("operator", [(3, 4)], lambda b: ones(2, 3) @ b, call=lambda F, b: ones(2, 3) @ b),
+    Row(
+        "operator", [(3, 4)], lambda b: ones(2, 3) @ b, call=lambda F, b: beside(b, ones(2, 3)) @ b
+    ),
 ]
 
 X = ones(2, 3)

@@ -5,16 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chainerlite.backend import get_device_from_array
+
 
 class Row:
     """One call of ``F.<name>``, and the same in plain float64 NumPy.
 
     ``inputs`` are shapes, to be filled with floats, or arrays. They come first in the call
-    unless ``call(F, *inputs)`` arranges them otherwise.
+    unless ``call(F, *inputs)`` arranges them otherwise. ``waits`` is for a call whose result has
+    a shape that only the device can tell.
     """
 
-    def __init__(self, name, inputs, reference, *, call=None, positive=False, **kwargs):
+    def __init__(
+        self, name, inputs, reference, *, call=None, positive=False, waits=False, **kwargs
+    ):
         self.name, self.inputs, self.reference, self.positive = name, inputs, reference, positive
+        self.waits = waits
         self.call = call or (lambda F, *xs: getattr(F, name)(*xs, **kwargs))
 
     def arrays(self, dtype):
@@ -36,6 +42,11 @@ class Error(NamedTuple):
     call: Callable
     kind: type
     message: str
+
+
+def beside(x, constant):
+    """Returns a constant on the device of ``x``."""
+    return get_device_from_array(x).send(constant)
 
 
 def ones(*shape, dtype="float32"):

@@ -1,0 +1,39 @@
+"""CUDA kernels are declared as text, beside their portable versions, and built at first use."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+_PREAMBLE = """
+// What an element of type T is computed in: double for float64, and otherwise float.
+template <int size> struct Wide { typedef float type; };
+template <> struct Wide<8> { typedef double type; };
+typedef Wide<sizeof(T)>::type Real;
+
+// Unlike a formula with exp(-x), this cannot overflow.
+__device__ Real sigmoid(Real x) { return tanh(x * Real(0.5)) * Real(0.5) + Real(0.5); }
+"""
+
+
+class Kernel(NamedTuple):
+    """A ``cupy.ElementwiseKernel`` with a type ``T``. Call it with its inputs and its outputs.
+
+    Each thread writes only outputs of its own, so results do not depend on timing.
+    """
+
+    name: str
+    inputs: str
+    outputs: str
+    body: str
+
+    def __call__(self, *arguments: Any, **size: int) -> None:
+        self.built(sys.modules["cupy"])(*arguments, **size)
+
+    @functools.cache  # noqa: B019 (kernels live as long as the process)
+    def built(self, cupy: Any) -> Any:
+        name = f"chainerlite_{self.name}"
+        return cupy.ElementwiseKernel(
+            self.inputs, self.outputs, self.body, name, preamble=_PREAMBLE
+        )

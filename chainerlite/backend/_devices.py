@@ -1,0 +1,219 @@
+"""The places where an array can live, and the ways to name one."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NoReturn
+
+import numpy as np
+
+from chainerlite.backend import _cupy
+from chainerlite.backend._arrays import Array, ArrayModule, is_array, is_device_array, to_host
+
+_SPECIFIERS = "-1 or '@numpy' for the CPU, or a number from 0 or '@cupy:0' for a GPU"
+
+
+@functools.total_ordering
+class Device:
+    """The CPU or one GPU.
+
+    It compares as its number, -1 for the CPU, since that is what older scripts expect to find
+    in ``updater.device``.
+    """
+
+    _id: int
+    name: Any
+    xp: Any
+
+    def __int__(self) -> int:
+        return self._id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device | int | np.integer) and self._id == int(other)
+
+    def __lt__(self, other: Any) -> bool:
+        return self._id < int(other)
+
+    def __hash__(self) -> int:
+        return hash(self._id)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    @property
+    def supported_array_types(self) -> tuple[type, ...]:
+        return (self.xp.ndarray,)
+
+    def is_array_supported(self, array: Array) -> bool:
+        """Says whether the array lives here."""
+        return is_array(array) and get_device_from_array(array) == self
+
+    def create_context(self) -> AbstractContextManager[Any]:
+        """Returns a block in which new CuPy arrays are made on this device."""
+        return contextlib.nullcontext()
+
+    def use(self) -> None:
+        """Has this thread make new CuPy arrays on this device from now on."""
+
+    def send(self, arrays: Any) -> Any:
+        """Returns an array, or a list or tuple of them, here. What is here already is no copy."""
+        if not isinstance(arrays, list | tuple):
+            return self.send_array(arrays)
+        sent = {key: self.send_array(x) for key, x in {id(x): x for x in arrays}.items()}
+        return type(arrays)([sent[id(x)] for x in arrays])
+
+    def send_array(self, array: Array | None) -> Array | None:
+        """`send` for one array, a scalar or None."""
+        if array is None:
+            return None
+        if not is_array(array) and not np.isscalar(array):
+            cure = "; pass its .array, or call its to_device" if hasattr(array, "to_device") else ""
+            raise TypeError(f"sending to {self}: needs an array, got {type(array).__name__}{cure}")
+        return self._receive(array)
+
+    def _receive(self, array: Array) -> Array:
+        raise NotImplementedError
+
+
+class CpuDevice(Device):
+    """The host, whose arrays are NumPy's."""
+
+    _id, name, xp = -1, "@numpy", np
+
+    @staticmethod
+    def from_array(array: Array) -> CpuDevice | None:
+        return CPU if isinstance(array, np.ndarray) else None
+
+    def _receive(self, array: Array) -> Array:
+        return np.asanyarray(to_host(array))
+
+
+CPU = CpuDevice()
+
+
+class GpuDevice(Device):
+    """One GPU, given as a ``cupy.cuda.Device``."""
+
+    def __init__(self, device: Any) -> None:
+        self._id = int(device)
+
+    @staticmethod
+    def from_device_id(device_id: int) -> GpuDevice:
+        return gpu_device("GpuDevice.from_device_id", device_id)
+
+    @staticmethod
+    def from_array(array: Array) -> GpuDevice | None:
+        return GpuDevice(array.device) if is_device_array(array) else None
+
+    @property
+    def name(self) -> str:
+        return f"@cupy:{self._id}"
+
+    @property
+    def xp(self) -> ArrayModule:
+        return sys.modules.get("cupy") or _cupy.require(self.name)
+
+    @property
+    def device(self) -> Any:
+        """The ``cupy.cuda.Device``."""
+        return self.xp.cuda.Device(self._id)
+
+    def create_context(self) -> AbstractContextManager[Any]:
+        return self.device
+
+    def use(self) -> None:
+        self.device.use()
+
+    def _receive(self, array: Array) -> Array:
+        with self.device:
+            return self.xp.asarray(array)
+
+
+class ChainerxDevice(Device):
+    """A class that no device has, for scripts that test for ChainerX with ``isinstance``."""
+
+    def __init__(self, device: Any) -> NoReturn:
+        raise RuntimeError(f"ChainerX is not supported; a device is {_SPECIFIERS}")
+
+
+def _number(call: str, spec: Any) -> int:
+    """Returns the number of the GPU that ``spec`` names, or a negative one for the CPU."""
+    if isinstance(spec, str):
+        text = spec.strip().lower()
+        if match := re.fullmatch(r"-?\d+|@cupy:(\d+)", text):
+            return int(match[1] or text)
+        if text == "@numpy":
+            return -1
+        raise ValueError(f"{call}: device must be {_SPECIFIERS}, got {spec!r}")
+    number = getattr(spec, "id", spec)  # CuPy's devices and cuda.DummyDevice have one
+    if isinstance(number, bool) or not isinstance(number, Device | int | np.integer):
+        raise TypeError(f"{call}: device must be {_SPECIFIERS}, got {spec!r}")
+    return int(number)
+
+
+def as_device(call: str, spec: Any) -> Device:
+    """`get_device`, with the caller's name in its errors."""
+    if isinstance(spec, Device):
+        return spec
+    number = _number(call, spec)
+    return CPU if number < 0 else gpu_device(call, number)
+
+
+def optional_device(call: str, spec: Any) -> Device | None:
+    return None if spec is None else as_device(call, spec)
+
+
+def gpu_device(call: str, spec: Any) -> GpuDevice:
+    """Returns the GPU that ``spec`` names, and for None the current one."""
+    if spec is None:
+        return GpuDevice(_cupy.require(call).cuda.Device())
+    if (number := _number(call, spec)) < 0:
+        raise ValueError(f"{call}: needs a GPU, numbered from 0, got {spec!r}; try to_device")
+    _cupy.require(call, number)
+    return GpuDevice(number)
+
+
+def get_device(device_spec: Any) -> Device:
+    """Returns the device for -1 or "@numpy" (the CPU), or for 0 or "@cupy:0" (the first GPU).
+
+    >>> get_device(-1).send([np.arange(2), None])
+    [array([0, 1]), None]
+    """
+    return as_device("get_device", device_spec)
+
+
+def using_device(device_spec: Any) -> AbstractContextManager[Any]:
+    """Returns a block in which new CuPy arrays are made on that device."""
+    return as_device("using_device", device_spec).create_context()
+
+
+def get_device_from_array(*arrays: Any) -> Device:
+    """Returns the device of the first array or Variable that is on a GPU, or else the CPU."""
+    for array in arrays:
+        if device := GpuDevice.from_array(getattr(array, "array", array)):
+            return device
+    return CPU
+
+
+def shared_device(call: str, arrays: Sequence[Any]) -> Device:
+    """Returns the one device that all the inputs of ``call`` are on."""
+    for position, array in enumerate(arrays):
+        if not is_array(array):
+            got = "None, or a Variable with no array" if array is None else type(array).__name__
+            raise TypeError(f"{call}: input {position} must be a Variable or an array, got {got}")
+    numbers = [-1 if isinstance(array, np.ndarray) else array.device.id for array in arrays]
+    if len(set(numbers)) > 1:
+        places = ", ".join(str(get_device_from_array(array)) for array in arrays)
+        raise TypeError(
+            f"{call}: needs all inputs on one device, got {places}; move a model with "
+            "model.to_device(device) and an array with device.send(array)"
+        )
+    return get_device_from_array(*arrays[:1])

@@ -1,0 +1,5 @@
+"""Chainer's functions for each kind of hardware."""
+
+from chainerlite.backends import cuda
+
+__all__ = ["cuda"]

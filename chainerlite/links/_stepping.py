@@ -1,0 +1,207 @@
+"""The LSTM and GRU layers that take one step at each call."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from chainerlite import functions
+from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd.op import operands
+from chainerlite.functions._linear import expect_batch
+from chainerlite.initializers import _get_initializer
+from chainerlite.link._chain import Chain
+from chainerlite.links._linear import Linear
+
+
+class _Stateful(Chain):
+    """A layer that keeps the Variables in ``_state_names`` from one call to the next."""
+
+    def reset_state(self) -> None:
+        """Forgets the state, so that the next call starts from zeros."""
+        vars(self).update(dict.fromkeys(self._state_names))
+
+    def _set_state(self, *states: Variable) -> None:
+        if not all(isinstance(state, Variable) for state in states):
+            kinds = " and ".join(type(state).__name__ for state in states)
+            raise TypeError(f"{type(self).__name__}.set_state: needs Variables, got {kinds}")
+        for name, state in zip(self._state_names, states, strict=True):
+            state.to_device(self.device)
+            setattr(self, name, state)
+
+
+class LSTMBase(Chain):
+    """The gates of `F.lstm` are ``upward(x) + lateral(h)``.
+
+    With ``in_size=None``, or only one size given, the first input decides it. The forget gate's
+    bias starts at 1 and the others at 0, unless initializers are given.
+    """
+
+    def __init__(
+        self,
+        in_size: int | None,
+        out_size: Any = None,
+        lateral_init: Any = None,
+        upward_init: Any = None,
+        bias_init: Any = None,
+        forget_bias_init: Any = None,
+    ) -> None:
+        super().__init__()
+        if out_size is None:
+            in_size, out_size = None, in_size
+        self.state_size = out_size
+        self.lateral_init = lateral_init
+        self.upward_init = upward_init
+        self.bias_init = 0 if bias_init is None else bias_init
+        self.forget_bias_init = 1 if forget_bias_init is None else forget_bias_init
+        with self.init_scope():
+            self.upward = Linear(in_size, 4 * out_size, initialW=0)
+            self.lateral = Linear(out_size, 4 * out_size, nobias=True, initialW=0)
+        if in_size is not None:
+            self._initialize_params()
+
+    def _initialize_params(self) -> None:
+        """Each initializer fills a quarter at a time, so it sees the size of one gate."""
+        size = self.state_size
+        bias: Any = self.upward.b
+        with self.device.create_context():
+            for k in range(4):
+                for layer, given in (
+                    (self.lateral, self.lateral_init),
+                    (self.upward, self.upward_init),
+                ):
+                    _get_initializer(given)(layer.W.array[k * size : (k + 1) * size])
+            for k in range(4):
+                initializer = _get_initializer(self.forget_bias_init if k == 2 else self.bias_init)
+                initializer(bias.array.reshape(1, size, 4, 1)[:, :, k])
+
+    def _step(self, c: Operand | None, h: Operand | None, x: Operand) -> tuple[Variable, Variable]:
+        if self.upward.W.array is None:
+            (array,) = operands(type(self).__name__, x)
+            expect_batch(array, 1)
+            self.upward._initialize_params(math.prod(array.shape[1:]))
+            self._initialize_params()
+        gates = self.upward(x) if h is None else self.upward(x) + self.lateral(h)
+        if c is None:
+            with gates.device.create_context():
+                c = gates.xp.zeros((len(gates), self.state_size), gates.dtype)
+        return functions.lstm(c, gates)
+
+
+class StatelessLSTM(LSTMBase):
+    """An LSTM whose state the caller keeps."""
+
+    def forward(
+        self, c: Operand | None, h: Operand | None, x: Operand
+    ) -> tuple[Variable, Variable]:
+        """Returns the next ``(c, h)``. None stands for zeros."""
+        return self._step(c, h, x)
+
+
+class LSTM(LSTMBase, _Stateful):
+    """An LSTM that keeps its state in ``c`` and ``h``."""
+
+    c: Any = None
+    h: Any = None
+    _state_names = ("c", "h")
+
+    def set_state(self, c: Variable, h: Variable) -> None:
+        """Takes these Variables for the state, and moves them to the link's device."""
+        self._set_state(c, h)
+
+    def forward(self, x: Operand) -> Variable:
+        """Returns the next ``h``. A shorter batch leaves the other rows of the state alone."""
+        h, ended = self.h, None
+        if h is not None and len(x) != len(h):
+            if len(x) > len(h):
+                raise TypeError(
+                    f"LSTM: needs a batch of at most the {len(h)} rows of its state, got {len(x)}; "
+                    "call reset_state() before new sequences"
+                )
+            h, ended = functions.split_axis(h, [len(x)], 0)
+        self.c, y = self._step(self.c, h, x)
+        self.h = y if ended is None else functions.concat([y, ended], 0)
+        return y
+
+
+class GRUBase(Chain):
+    """``r = sigmoid(W_r(x) + U_r(h))``, ``z = sigmoid(W_z(x) + U_z(h))``, and the next state is
+    ``z * tanh(W(x) + U(r * h)) + (1 - z) * h``. This is not the formula of `F.n_step_gru`.
+
+    ``init`` initializes the three ``W`` layers, and ``inner_init`` the three ``U``.
+    """
+
+    def __init__(
+        self,
+        in_size: int | None,
+        out_size: int,
+        init: Any = None,
+        inner_init: Any = None,
+        bias_init: Any = None,
+    ) -> None:
+        super().__init__()
+
+        def pair() -> tuple[Linear, Linear]:
+            return (
+                Linear(in_size, out_size, initialW=init, initial_bias=bias_init),
+                Linear(out_size, out_size, initialW=inner_init, initial_bias=bias_init),
+            )
+
+        with self.init_scope():
+            self.W_r, self.U_r = pair()
+            self.W_z, self.U_z = pair()
+            self.W, self.U = pair()
+
+    def _step(self, h: Operand, x: Operand) -> Variable:
+        r = functions.sigmoid(self.W_r(x) + self.U_r(h))
+        z = functions.sigmoid(self.W_z(x) + self.U_z(h))
+        return z * functions.tanh(self.W(x) + self.U(r * h)) + (1 - z) * h
+
+
+class StatelessGRU(GRUBase):
+    """A GRU whose state the caller keeps."""
+
+    def forward(self, h: Operand, x: Operand) -> Variable:
+        """Returns the next ``h``."""
+        return self._step(h, x)
+
+
+class StatefulGRU(GRUBase, _Stateful):
+    """A GRU that keeps its state in ``h``. With no state, the ``U`` layers add not even a bias."""
+
+    h: Any = None
+    _state_names = ("h",)
+
+    def __init__(
+        self,
+        in_size: int | None,
+        out_size: int,
+        init: Any = None,
+        inner_init: Any = None,
+        bias_init: Any = 0,
+    ) -> None:
+        super().__init__(in_size, out_size, init, inner_init, bias_init)
+        self.state_size = out_size
+
+    def set_state(self, h: Variable) -> None:
+        """Takes this Variable for the state, and moves it to the link's device."""
+        self._set_state(h)
+
+    def forward(self, x: Operand) -> Variable:
+        """Returns the next ``h``."""
+        if self.h is None:
+            self.h = functions.sigmoid(self.W_z(x)) * functions.tanh(self.W(x))
+        else:
+            self.h = self._step(self.h, x)
+        return self.h
+
+
+class GRU(StatefulGRU):
+    """`StatefulGRU`, under the name that Chainer 1 had for the stateless one."""
+
+    def forward(self, *args: Operand) -> Variable:
+        if len(args) != 1:
+            raise ValueError(
+                f"GRU: needs one input, got {len(args)}; to pass the state in, use L.StatelessGRU"
+            )
+        return super().forward(*args)

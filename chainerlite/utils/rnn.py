@@ -1,0 +1,120 @@
+"""Packs sequences of different lengths into rows with no padding, and unpacks them.
+
+Packed rows are time-major: the first step of every sequence, longest sequence first, then the
+second step of those that have one, and so on. Lengths and batch sizes decide shapes, so like
+shapes they live on the host. Ones that come on a GPU are downloaded, which waits for it.
+
+>>> padded = np.array([[1, 10], [2, 0], [3, 0]])
+>>> batch_sizes = compute_batch_sizes([3, 1])
+>>> print(batch_sizes, pack(padded, batch_sizes))
+[2 1 1] [ 1 10  2  3]
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chainerlite._kernels import packing
+from chainerlite.backend._arrays import Array, on_its_device
+from chainerlite.backend._devices import shared_device
+from chainerlite.utils import _lengths
+
+__all__ = ["PackedSequence", "compute_batch_sizes", "compute_lengths", "pack", "unpack"]
+
+
+class PackedSequence(NamedTuple):
+    """Packed rows, with what it takes to unpack them. ``_replace(data=...)`` swaps the rows.
+
+    Attributes:
+        data: A Variable of the rows.
+        batch_sizes: The number of rows in each step.
+        sorted_indices: The number that each sequence had, longest first. It is None if they
+            came sorted and none is empty.
+        unsorted_indices: The inverse of that permutation.
+    """
+
+    data: Any
+    batch_sizes: np.ndarray
+    sorted_indices: np.ndarray | None = None
+    unsorted_indices: np.ndarray | None = None
+
+
+def compute_batch_sizes(lengths: Any) -> np.ndarray:
+    """Returns for each step how many of the lengths, in any order, reach it."""
+    return packing.count_above(_lengths.integers("compute_batch_sizes", "lengths", lengths))
+
+
+def compute_lengths(batch_sizes: Any) -> np.ndarray:
+    """Returns the lengths that have these batch sizes, longest first and without the zeros."""
+    return packing.count_above(_lengths.integers("compute_lengths", "batch_sizes", batch_sizes))
+
+
+def _check_arrays(call: str, x: Array, out: Array | None, accumulate: bool) -> None:
+    shared_device(call, [x] if out is None else [x, out])
+    if out is None:
+        if accumulate:
+            raise ValueError(f"{call}: needs out to accumulate into, got None")
+    elif out.dtype != x.dtype:
+        raise TypeError(f"{call}: needs out of dtype {x.dtype}, got {out.dtype}")
+    elif np.may_share_memory(x, out):
+        raise ValueError(f"{call}: needs out apart from the input, got memory that may overlap")
+
+
+def _expect_out(call: str, out: Array | None, shape: tuple[int, ...]) -> None:
+    if out is not None and out.shape != shape:
+        raise ValueError(f"{call}: needs out of shape {shape}, got {out.shape}")
+
+
+@on_its_device
+def pack(
+    padded: Array,
+    batch_sizes: Any,
+    batch_first: bool = False,
+    *,
+    out: Array | None = None,
+    accumulate: bool = False,
+) -> Array:
+    """Returns the first ``batch_sizes[t]`` sequences of each step ``t``, as rows.
+
+    Args:
+        padded: (step, sequence, ...), or with ``batch_first`` (sequence, step, ...), longest
+            sequence first. It may have more steps and sequences than are used.
+        out: The array to write to, or with ``accumulate`` to add to.
+    """
+    _check_arrays("pack", padded, out, accumulate)
+    total_length, batch = _lengths.padded_size("pack", padded, batch_first)
+    layout = _lengths.from_batch_sizes("pack", batch_sizes, batch)
+    _lengths.total_length("pack", layout, total_length, "a padded length")
+    _expect_out("pack", out, (int(layout.offsets[-1]), *padded.shape[2:]))
+    return packing.pack(padded, layout, bool(batch_first), out, bool(accumulate))
+
+
+@on_its_device
+def unpack(
+    packed: Array,
+    batch_sizes: Any,
+    batch_first: bool = False,
+    total_length: int | None = None,
+    *,
+    padding_value: Any = 0,
+    out: Array | None = None,
+    accumulate: bool = False,
+) -> Array:
+    """The reverse of `pack`, and its gradient.
+
+    Args:
+        total_length: The number of steps to pad to, if more than there are batch sizes.
+        out: The array to write to, which may have more steps and sequences than are used. With
+            ``accumulate`` it is added to, and its padding is left as it is.
+    """
+    _check_arrays("unpack", packed, out, accumulate)
+    steps, batch = (None, None) if out is None else _lengths.padded_size("unpack", out, batch_first)
+    layout = _lengths.from_batch_sizes("unpack", batch_sizes, batch)
+    _lengths.expect_rows("unpack", packed, layout)
+    steps = _lengths.total_length("unpack", layout, steps if total_length is None else total_length)
+    leading = (layout.batch, steps) if batch_first else (steps, layout.batch)
+    _expect_out("unpack", out, leading + packed.shape[1:])
+    padding = _lengths.padding("unpack", padding_value, packed.dtype)
+    return packing.unpack(packed, layout, bool(batch_first), steps, padding, out, bool(accumulate))

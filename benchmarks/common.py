@@ -23,6 +23,7 @@ MLP_SIZES = (784, 256, 256, 10)
 TRAINER_SIZES = (64, 64, 10)
 TRAINER_BATCH, TRAINER_ITERATIONS = 32, 100
 RESNET_BLOCKS = ((16, 16, 1), (16, 32, 2), (32, 64, 2))  # in, out, stride
+LSTM_LAYERS, LSTM_WIDTH = 2, 128
 SGD_LR, SGD_MOMENTUM = 0.01, 0.9
 
 
@@ -78,6 +79,26 @@ def resnet_weights() -> tuple[np.ndarray, list[Any], np.ndarray]:
     return weight(2, 16, 3, 3, 3), blocks, weight(3, 10, 64)
 
 
+def lengths(count: int, longest: int) -> np.ndarray:
+    """Returns sequence lengths from ``longest`` down to a fifth of it."""
+    return np.linspace(longest, longest // 5, count).round().astype(np.int64)
+
+
+def lstm_sequences(scale: int) -> list[np.ndarray]:
+    return [normal(i, n * scale, LSTM_WIDTH) for i, n in enumerate(lengths(32, 50))]
+
+
+def lstm_weights() -> list[tuple[np.ndarray, np.ndarray]]:
+    """Returns each layer's matrices for the input and the state, with gates i, f, g and o."""
+    shape = 4 * LSTM_WIDTH, LSTM_WIDTH
+    return [(weight(40 + i, *shape), weight(50 + i, *shape)) for i in range(LSTM_LAYERS)]
+
+
+def padded() -> tuple[np.ndarray, np.ndarray]:
+    """Returns a (step, sequence, feature) array whose padding is not zero, and its lengths."""
+    return normal(0, 100, 64, 256), lengths(64, 100)
+
+
 def checksum(array: Any) -> float:
     """Returns a number that depends on the values and on their order."""
     flat = np.asarray(array, np.float64).ravel()
@@ -114,10 +135,10 @@ def summary_add_case(library: Any) -> Case:
     return Case(run, per=len(values))
 
 
-def sgemm_case(matmul: Callable = np.matmul, convert: Callable = np.asarray) -> Case:
+def sgemm_case(send: Callable, check: Callable) -> Case:
     """A 512^3 float32 product: shows when a side has been given a slow BLAS."""
-    a = convert(normal(0, 512, 512))
-    return Case(lambda: matmul(a, a), checksum)
+    a = send(normal(0, 512, 512))
+    return Case(lambda: a @ a, check)
 
 
 def _memory_kib(field: str) -> int:
@@ -125,11 +146,13 @@ def _memory_kib(field: str) -> int:
         return next(int(line.split()[1]) for line in status if line.startswith(field))
 
 
-def measure(make_case: Callable[[], Case], seconds: float, clock: Callable[[], float]) -> dict:
+def measure(
+    make_case: Callable[[], Case], args: argparse.Namespace, clock: Callable[[], float]
+) -> dict:
     """Returns the best time per unit, the check value and the peak memory."""
     case = make_case()
-    linux = sys.platform == "linux"
-    resident = _memory_kib("RssAnon") if linux else None
+    with_memory = sys.platform == "linux" and args.device < 0
+    resident = _memory_kib("RssAnon") if with_memory else None
     case.run()
     case.run()
     start = clock()
@@ -137,12 +160,12 @@ def measure(make_case: Callable[[], Case], seconds: float, clock: Callable[[], f
     once = clock() - start
     result = {"check": case.check(third)}
     del third
-    if linux:  # growth during the first three calls, less the libraries' code
+    if with_memory:  # growth during the first three calls, less the libraries' code
         result["peak_mib"] = (_memory_kib("VmHWM") - _memory_kib("RssFile") - resident) / 1024
     # A sample lasts about 5 ms, so that periodic costs are counted in it.
     calls = max(1, min(1000, int(0.005 / max(once, 1e-7))))
     samples = []
-    deadline = time.perf_counter() + seconds
+    deadline = time.perf_counter() + args.seconds
     while len(samples) < 2 or time.perf_counter() < deadline:
         start = clock()
         for _ in range(calls):
@@ -153,10 +176,10 @@ def measure(make_case: Callable[[], Case], seconds: float, clock: Callable[[], f
 
 
 def _report(
-    name: str, make_case: Callable[[], Case], seconds: float, clock: Callable[[], float]
+    name: str, make_case: Callable[[], Case], args: argparse.Namespace, clock: Callable[[], float]
 ) -> None:
     try:
-        result = measure(make_case, seconds, clock)
+        result = measure(make_case, args, clock)
     except Exception as error:
         traceback.print_exc()
         result = {"error": f"{type(error).__name__}: {error}"}
@@ -167,24 +190,33 @@ def parser() -> argparse.ArgumentParser:
     p = argparse.ArgumentParser()
     p.add_argument("--only", help="comma-separated workloads")
     p.add_argument("--threads", type=int, default=1)
+    p.add_argument("--device", type=int, default=-1)
     p.add_argument("--seconds", type=float, default=0.25, help="per workload")
     return p
 
 
-def run(workloads: dict[str, Callable[[], Case]], args: argparse.Namespace) -> None:
-    """Prints one RESULT line for each requested workload."""
+def run(
+    workloads: dict[str, Callable[[], Case]], args: argparse.Namespace, wait: Callable[[], Any]
+) -> None:
+    """Prints one RESULT line for each requested workload. ``wait`` lets a GPU finish its work."""
     linux = sys.platform == "linux"
-    # CPU time ignores other processes, but means little with several threads.
-    clock = time.process_time if linux and args.threads == 1 else time.perf_counter
+
+    def wall_clock() -> float:
+        if args.device >= 0:
+            wait()
+        return time.perf_counter()
+
+    # CPU time ignores other processes, but means little with several threads or a GPU.
+    clock = time.process_time if linux and args.threads == 1 and args.device < 0 else wall_clock
     for name in args.only.split(",") if args.only else workloads:
         if name not in workloads:
             print("RESULT", json.dumps({"name": name, "absent": True}), flush=True)
-        elif not linux:
-            _report(name, workloads[name], args.seconds, clock)
+        elif not linux or args.device >= 0:  # CUDA does not survive a fork
+            _report(name, workloads[name], args, clock)
         elif pid := os.fork():  # own heap, own peak memory, own crash
             os.waitpid(pid, 0)
         else:
             try:
-                _report(name, workloads[name], args.seconds, clock)
+                _report(name, workloads[name], args, clock)
             finally:
                 os._exit(0)

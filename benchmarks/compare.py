@@ -14,9 +14,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-WORKLOADS = (
-    "import report summary_add tiny_ops mlp mlp_trainer lenet resnet infer_1 infer_32 sgemm".split()
-)
+HOST_ONLY = "import report summary_add".split()
+WORKLOADS = [
+    *HOST_ONLY,
+    *"tiny_ops mlp mlp_trainer lenet resnet lstm lstm_10x pack unpack".split(),
+    *"infer_1 infer_32 sgemm".split(),
+]
+WITH_MEMORY = "resnet", "lstm", "lstm_10x"
 LIBRARIES = ("chainerlite", "chainer", "torch", "nnabla")
 SCRIPTS = {  # nnabla has none: it is the peer to beat on import alone
     "chainerlite": ["workloads_chainer.py", "chainerlite"],
@@ -39,6 +43,8 @@ def environment(threads: int) -> dict[str, str]:
         env.pop(name, None)
     for library in "OMP", "OPENBLAS", "MKL", "NUMBA":
         env[f"{library}_NUM_THREADS"] = str(threads)
+    # chainerlite is this checkout, whether or not it is installed.
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE.parent), env.get("PYTHONPATH")]))
     return env
 
 
@@ -72,7 +78,7 @@ def run_side(
     if names := [name for name in names if name != "import"]:
         script, *rest = SCRIPTS[side]
         options = f"--only {','.join(names)} --threads {args.threads} --seconds {args.seconds}"
-        command = [*python, str(HERE / script), *rest, *options.split()]
+        command = [*python, str(HERE / script), *rest, *options.split(), f"--device={args.device}"]
         records, reason = execute(command, args.threads)
         results.update({name: records.get(name, {"error": reason}) for name in names})
     return results
@@ -118,12 +124,12 @@ def cells(
             yield show(record[key])
 
 
-def print_table(results: dict[str, dict], sides: list[str]) -> None:
+def print_table(results: dict[str, dict], sides: list[str], on_host: bool) -> None:
     table = [["workload", *sides]]
     for name, row in results.items():
         table.append([name, *cells(row, sides, "seconds", format_time)])
-        if name == "resnet":
-            table.append(["resnet memory", *cells(row, sides, "peak_mib", "{:.0f} MiB".format)])
+        if on_host and name in WITH_MEMORY:
+            table.append([f"{name} memory", *cells(row, sides, "peak_mib", "{:.0f} MiB".format)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * width for width in widths])
     for line in table:
@@ -141,13 +147,15 @@ def parse_arguments() -> argparse.Namespace:
     for side in LIBRARIES:
         parser.add_argument(f"--{side}", metavar="PY", help=f"command of a Python that has {side}")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", type=int, default=-1, help="-1 for the CPU, or a GPU from 0")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.2, help="per workload and round")
     parser.add_argument("--only", help=f"comma-separated, from: infer {' '.join(WORKLOADS)}")
     parser.add_argument("--json", metavar="FILE", type=Path)
     args = parser.parse_args()
     args.names = []
-    for name in args.only.split(",") if args.only else WORKLOADS:
+    usual = [name for name in WORKLOADS if args.device < 0 or name not in HOST_ONLY]
+    for name in args.only.split(",") if args.only else usual:
         args.names += ["infer_1", "infer_32"] if name == "infer" else [name]
     if unknown := set(args.names) - set(WORKLOADS):
         parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
@@ -170,7 +178,8 @@ def main() -> int:
                 results[name][side] = better(results[name].get(side), record)
     for name, row in results.items():
         reject_wrong_answers(name, row)
-    print_table(results, [s for s in pythons if any(s in row for row in results.values())])
+    sides = [side for side in pythons if any(side in row for row in results.values())]
+    print_table(results, sides, on_host=args.device < 0)
     failures = [
         f"{side} {name}: {record['error']}"
         for name, row in results.items()
@@ -180,7 +189,8 @@ def main() -> int:
     for failure in failures:
         print(failure, file=sys.stderr)
     if args.json:
-        document = {"threads": args.threads, "rounds": args.rounds, "results": results}
+        document = {key: getattr(args, key) for key in ("device", "threads", "rounds")}
+        document["results"] = results
         args.json.write_text(json.dumps(document, indent=1) + "\n")
     return 1 if failures else 0
 

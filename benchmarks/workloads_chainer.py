@@ -9,29 +9,33 @@ import common
 import numpy as np
 from common import Case
 
-chainer = None  # the library under test, set by main()
+chainer = device = None  # the library under test and where it runs, set by prepare()
 
 
 def module(name: str) -> Any:
     return importlib.import_module(f"{chainer.__name__}.{name}")
 
 
+def checksum(result: Any) -> float:
+    return common.checksum(chainer.cuda.to_cpu(getattr(result, "array", result)))
+
+
 def training_case(model: Any, optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
-    optimizer.setup(model)
+    optimizer.setup(model.to_device(device))
 
     def step() -> Any:
         loss = compute_loss()
         model.cleargrads()
         loss.backward()
         optimizer.update()
-        return float(loss.array)
+        return loss.array
 
     return Case(step)
 
 
 def classifier_case(model: Any, optimizer: Any, *shape: int) -> Case:
     F = module("functions")
-    x, t = common.batch(*shape)
+    x, t = device.send(common.batch(*shape))
     return training_case(model, optimizer, lambda: F.softmax_cross_entropy(model(x), t))
 
 
@@ -116,7 +120,7 @@ def summary_add() -> Case:
 
 def tiny_ops() -> Case:
     F = module("functions")
-    x, a, b = map(chainer.Variable, common.tiny_inputs())
+    x, a, b = map(chainer.Variable, device.send(common.tiny_inputs()))
 
     def run() -> Any:
         for leaf in x, a, b:
@@ -127,7 +131,7 @@ def tiny_ops() -> Case:
         F.sum(h).backward()
         return a.grad
 
-    return Case(run, common.checksum)
+    return Case(run, checksum)
 
 
 def mlp() -> Case:
@@ -144,7 +148,7 @@ def mlp_trainer() -> Case:
 
     def run() -> Any:
         iterator = module("iterators").SerialIterator(dataset, common.TRAINER_BATCH)
-        updater = training.updaters.StandardUpdater(iterator, optimizer)
+        updater = training.updaters.StandardUpdater(iterator, optimizer, device=device)
         log = extensions.LogReport()
         with tempfile.TemporaryDirectory() as out:
             trainer = training.Trainer(updater, (1, "epoch"), out=out)
@@ -178,26 +182,66 @@ def resnet() -> Case:
     return classifier_case(make_resnet(), momentum_sgd(), 32, 3, 32, 32)
 
 
+def lstm(scale: int) -> Case:
+    F = module("functions")
+    rnn = module("links").NStepLSTM(common.LSTM_LAYERS, common.LSTM_WIDTH, common.LSTM_WIDTH, 0.0)
+    for params, matrices in zip(rnn.ws, common.lstm_weights(), strict=True):
+        for param, value in zip(params, np.split(np.concatenate(matrices), 8), strict=True):
+            param.array[...] = value
+    xs = device.send(common.lstm_sequences(scale))
+
+    def compute_loss() -> Any:
+        y = F.concat(rnn(None, None, xs)[2], axis=0)
+        return F.sum(y * y) / (len(xs) * scale)
+
+    return training_case(rnn, momentum_sgd(), compute_loss)
+
+
+def pack() -> Case:
+    F, (x, lengths) = module("functions"), common.padded()
+    x = chainer.Variable(device.send(x))
+    return Case(lambda: F.pack_padded_sequence(x, lengths).data, checksum)
+
+
+def unpack() -> Case:
+    F, (x, lengths) = module("functions"), common.padded()
+    packed = F.pack_padded_sequence(chainer.Variable(device.send(x)), lengths)
+    return Case(lambda: F.pad_packed_sequence(packed)[0], checksum)
+
+
 def infer(size: int) -> Case:
-    model, (x, _) = make_resnet(), common.batch(size, 3, 32, 32)
+    model, (x, _) = make_resnet().to_device(device), device.send(common.batch(size, 3, 32, 32))
 
     def run() -> Any:
         with chainer.using_config("train", False), chainer.no_backprop_mode():
             return model(x).array
 
-    return Case(run, common.checksum)
+    return Case(run, checksum)
+
+
+def prepare(library: str, device_id: int) -> None:
+    global chainer, device
+    chainer = importlib.import_module(library)
+    device = chainer.get_device(device_id)
+    device.use()
+
+
+def workloads() -> dict[str, Callable[[], Case]]:
+    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet]
+    found = {"lstm": lambda: lstm(1), "infer_1": lambda: infer(1), "infer_32": lambda: infer(32)}
+    found["sgemm"] = lambda: common.sgemm_case(device.send, checksum)
+    found["lstm_10x"] = lambda: lstm(10)
+    if chainer.__name__ == "chainerlite":  # Chainer has no packed sequences
+        cases += [pack, unpack]
+    return found | {case.__name__: case for case in cases}
 
 
 def main() -> None:
-    global chainer
     parser = common.parser()
     parser.add_argument("library", choices=["chainer", "chainerlite"])
     args = parser.parse_args()
-    chainer = importlib.import_module(args.library)
-    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet]
-    workloads = {case.__name__: case for case in cases}
-    workloads.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32), sgemm=common.sgemm_case)
-    common.run(workloads, args)
+    prepare(args.library, args.device)
+    common.run(workloads(), args, wait=lambda: device.device.synchronize())
 
 
 if __name__ == "__main__":

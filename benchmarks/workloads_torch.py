@@ -13,6 +13,17 @@ import torch._dynamo  # every optimizer imports it; here it is paid for once
 import torch.nn.functional as F
 from common import Case
 from torch import nn
+from torch.nn.utils import rnn
+
+device = torch.device("cpu")  # set by main()
+
+
+def send(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array).to(device)
+
+
+def checksum(result: torch.Tensor) -> float:
+    return common.checksum(result.detach().cpu())
 
 
 def training_case(optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
@@ -21,19 +32,19 @@ def training_case(optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        return loss.item()
+        return loss.detach()
 
     return Case(step)
 
 
 def batch(*shape: int) -> tuple[torch.Tensor, torch.Tensor]:
-    x, t = map(torch.from_numpy, common.batch(*shape))
+    x, t = map(send, common.batch(*shape))
     return x.to(memory_format=torch.channels_last) if x.ndim == 4 else x, t.long()
 
 
 def classifier_case(model: nn.Module, make_optimizer: Callable, *shape: int) -> Case:
     x, t = batch(*shape)
-    return training_case(make_optimizer(model), lambda: F.cross_entropy(model(x), t))
+    return training_case(make_optimizer(model.to(device)), lambda: F.cross_entropy(model(x), t))
 
 
 def adam(model: nn.Module) -> torch.optim.Optimizer:
@@ -106,7 +117,7 @@ def summary_add() -> Case:
 
 
 def tiny_ops() -> Case:
-    x, a, b = (torch.from_numpy(v).requires_grad_() for v in common.tiny_inputs())
+    x, a, b = (send(v).requires_grad_() for v in common.tiny_inputs())
 
     def run() -> Any:
         x.grad = a.grad = b.grad = None
@@ -116,7 +127,7 @@ def tiny_ops() -> Case:
         h.sum().backward()
         return a.grad
 
-    return Case(run, common.checksum)
+    return Case(run, checksum)
 
 
 def mlp() -> Case:
@@ -125,14 +136,17 @@ def mlp() -> Case:
 
 def mlp_trainer() -> Case:
     size = common.TRAINER_BATCH * common.TRAINER_ITERATIONS
-    dataset = torch.utils.data.TensorDataset(*batch(size, common.TRAINER_SIZES[0]))
-    model = make_mlp(common.TRAINER_SIZES)
+    dataset = torch.utils.data.TensorDataset(
+        *(v.cpu() for v in batch(size, common.TRAINER_SIZES[0]))
+    )
+    model = make_mlp(common.TRAINER_SIZES).to(device)
     optimizer = adam(model)
 
     def run() -> Any:
         loader = torch.utils.data.DataLoader(dataset, common.TRAINER_BATCH, shuffle=True)
         total_loss = total_accuracy = 0.0
         for x, t in loader:
+            x, t = x.to(device), t.to(device)
             y = model(x)
             loss = F.cross_entropy(y, t)
             optimizer.zero_grad()
@@ -162,24 +176,56 @@ def resnet() -> Case:
     return classifier_case(make_resnet(), momentum_sgd, 32, 3, 32, 32)
 
 
+def lstm(scale: int) -> Case:
+    model = nn.LSTM(common.LSTM_WIDTH, common.LSTM_WIDTH, common.LSTM_LAYERS)
+    for params, matrices in zip(model.all_weights, common.lstm_weights(), strict=True):
+        for param, value in zip(params, (*matrices, 0.0, 0.0), strict=True):
+            param.data[...] = torch.as_tensor(value)
+    xs = [send(x) for x in common.lstm_sequences(scale)]
+    mask = rnn.pad_sequence([x.new_ones(len(x), 1) for x in xs])
+
+    def compute_loss() -> Any:  # padded and masked, which on a CPU is faster than packed
+        y = model(rnn.pad_sequence(xs))[0] * mask
+        return (y * y).sum() / (len(xs) * scale)
+
+    return training_case(momentum_sgd(model.to(device)), compute_loss)
+
+
+def pack() -> Case:
+    x, lengths = common.padded()
+    x, lengths = send(x), torch.from_numpy(lengths)
+    return Case(lambda: rnn.pack_padded_sequence(x, lengths).data, checksum)
+
+
+def unpack() -> Case:
+    x, lengths = common.padded()
+    packed = rnn.pack_padded_sequence(send(x), torch.from_numpy(lengths))
+    return Case(lambda: rnn.pad_packed_sequence(packed)[0], checksum)
+
+
 def infer(size: int) -> Case:
-    model, (x, _) = make_resnet().eval(), batch(size, 3, 32, 32)
+    model, (x, _) = make_resnet().to(device).eval(), batch(size, 3, 32, 32)
 
     def run() -> Any:
         with torch.inference_mode():
             return model(x)
 
-    return Case(run, common.checksum)
+    return Case(run, checksum)
 
 
 def main() -> None:
+    global device
     args = common.parser().parse_args()
     torch.set_num_threads(args.threads)
-    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet]
+    if args.device >= 0:
+        device = torch.device("cuda", args.device)
+        torch.backends.cudnn.allow_tf32 = False  # CuPy computes in full float32
+    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet, pack, unpack]
     workloads = {case.__name__: case for case in cases}
+    workloads.update(lstm=lambda: lstm(1), lstm_10x=lambda: lstm(10))
     workloads.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32))
-    workloads["sgemm"] = lambda: common.sgemm_case(torch.mm, torch.from_numpy)
-    common.run(workloads, args)
+    workloads["sgemm"] = lambda: common.sgemm_case(send, checksum)
+    common.run(workloads, args, wait=lambda: torch.cuda.synchronize(device))
 
 
 if __name__ == "__main__":

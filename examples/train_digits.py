@@ -41,10 +41,15 @@ def main() -> None:
     parser.add_argument("--epoch", type=int, default=10, help="passes over the training set")
     parser.add_argument("--batchsize", type=int, default=32)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", default="-1", help="-1 for the CPU, 0 for the first GPU")
     parser.add_argument("--out", type=Path, default="result", help="folder for the results")
     args = parser.parse_args()
     if args.epoch < 1:
         parser.error(f"--epoch must be 1 or more, got {args.epoch}")
+    try:
+        device = chainer.get_device(args.device)
+    except (RuntimeError, ValueError) as error:
+        parser.error(str(error))
     chainer.print_runtime_info()
     np.random.seed(args.seed)
 
@@ -56,7 +61,8 @@ def main() -> None:
 
     model = L.Classifier(DigitNet())
     optimizer = chainer.optimizers.Adam().setup(model)
-    updater = training.StandardUpdater(iterators.SerialIterator(train, args.batchsize), optimizer)
+    iterator = iterators.SerialIterator(train, args.batchsize)
+    updater = training.StandardUpdater(iterator, optimizer, device=device)
     trainer = training.Trainer(updater, (args.epoch, "epoch"), args.out)
 
     # Batches of one size, so that the mean over batches is the mean over digits.
@@ -65,7 +71,7 @@ def main() -> None:
     )
     accuracies = ["main/accuracy", "validation/main/accuracy"]
     log = extensions.LogReport()
-    trainer.extend(extensions.Evaluator(batches, model))
+    trainer.extend(extensions.Evaluator(batches, model, device=device))
     trainer.extend(log)
     trainer.extend(extensions.PlotReport(accuracies, "epoch", filename="accuracy.png"))
     trainer.extend(extensions.PrintReport(["epoch", "main/loss", *accuracies, "elapsed_time"]))

@@ -1,6 +1,7 @@
-"""The example and the benchmark run as their users would run them."""
+"""The examples and the benchmark run as their users would run them."""
 
 import json
+import re
 import runpy
 import shlex
 import subprocess
@@ -29,6 +30,12 @@ def test_the_digits_are_learned_and_the_results_are_left():
     model = links.Classifier(runpy.run_path(str(ROOT / "examples/train_digits.py"))["DigitNet"]())
     serializers.load_npz("result/model.npz", model)
     assert model.predictor.scores.W.shape == (10, 1024)
+
+
+def test_the_names_are_learned_far_better_than_the_commonest_category():
+    printed = run("examples/train_sequences.py", "--epoch", "2", "--size", "4000")
+    learned, majority = map(float, re.findall(r"([\d.]+)%", printed))
+    assert learned > majority + 20
 
 
 def test_every_benchmark_workload_runs():

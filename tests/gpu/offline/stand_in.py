@@ -1,0 +1,335 @@
+"""A strict stand-in for the ``cupy`` module, with two GPUs.
+
+NumPy computes, and the real CuPy says which names and keywords exist. Kernels run their real
+source on the host. Where CuPy would hide a mistake, this raises: for an index out of range, for
+a NumPy array given to a function, and for work on a GPU that is not the current one.
+"""
+
+import collections
+import functools
+import inspect
+import math
+import threading
+import types
+
+import cupy as real
+import cupyx
+import numpy as np
+
+from tests.gpu.offline import host
+
+vars(cupyx)  # CuPy loads it at first use, which would fail once this module is in its place
+
+__version__ = f"{real.__version__} (stand-in)"
+
+counts = collections.Counter()  # of "waits" for the device, and of "calls" that give it work
+launches = collections.deque(maxlen=1000)  # of ElementwiseKernels and ReductionKernels
+
+_WAITING = set(
+    "allclose argwhere array_equal bincount compress extract flatnonzero nanmax nanmin nonzero "
+    "unique".split()
+)
+_VIEWS = set(
+    "as_strided ascontiguousarray astype broadcast_to expand_dims moveaxis ravel reshape squeeze "
+    "swapaxes transpose view".split()
+)
+_KEEPING_ORDER = {"copy", "array", "asarray", "astype"}
+_ON_HOST = set(
+    "broadcast_shapes can_cast finfo iinfo isscalar issubdtype may_share_memory ndim "
+    "promote_types result_type shape size".split()
+)
+_UFUNC_METHODS = {
+    "at": ("add", "maximum", "minimum"),
+    "reduce": ("add", "multiply"),
+    "accumulate": ("add", "multiply"),
+    "reduceat": ("add",),
+}
+
+
+class _Thread(threading.local):
+    device = 0
+    outer = ()
+
+
+_thread = _Thread()
+
+
+class Device:
+    def __init__(self, device=None):
+        self.id = _thread.device if device is None else int(device)
+
+    def __int__(self):
+        return self.id
+
+    def __eq__(self, other):
+        return isinstance(other, Device) and self.id == other.id
+
+    def __enter__(self):
+        _thread.outer = (*_thread.outer, _thread.device)
+        return self.use()
+
+    def __exit__(self, *exc_info):
+        *_thread.outer, _thread.device = _thread.outer
+
+    def use(self):
+        _thread.device = self.id
+        return self
+
+    def synchronize(self):
+        counts["waits"] += 1
+
+
+def _unwrap(x, anywhere=False):
+    if isinstance(x, ndarray):
+        if not anywhere and x._device != _thread.device:
+            raise ValueError(f"the array is on GPU {x._device}, the current is {_thread.device}")
+        return x._host
+    if isinstance(x, np.ndarray):
+        raise TypeError(f"Unsupported type {type(x)}")
+    return type(x)(_unwrap(each, anywhere) for each in x) if type(x) in (list, tuple) else x
+
+
+def _wrap(x, order="K"):
+    """A reduction gives a 0-dimensional array, and most results are C-contiguous."""
+    if isinstance(x, np.ndarray | np.generic):
+        return ndarray(np.asarray(x, order=order), _thread.device)
+    return type(x)(_wrap(each, order) for each in x) if type(x) in (list, tuple) else x
+
+
+def _call(name, function, args, kwargs):
+    if name in _VIEWS:
+        source = _unwrap(args[0], anywhere=True)
+        result = function(source, *args[1:], **kwargs)
+        if result is source:
+            return args[0]
+        if np.may_share_memory(result, source) or (not source.size and name != "astype"):
+            return ndarray(result, args[0]._device)
+    counts["calls"] += 1
+    counts["waits"] += name in _WAITING or (name == "repeat" and isinstance(args[1], ndarray))
+    with np.errstate(all="ignore"):  # a device never warns
+        result = function(*_unwrap(args), **{key: _unwrap(each) for key, each in kwargs.items()})
+    for given in (*args, kwargs.get("out")):
+        if isinstance(given, ndarray) and result is given._host:
+            return given
+    if name == "count_nonzero":
+        result = np.asarray(result)
+    if name in ("empty", "empty_like"):  # so that what is never written shows
+        result.fill(math.nan if result.dtype.kind == "f" else 99)
+    return _wrap(result, "K" if name in _KEEPING_ORDER or name.endswith("_like") else "C")
+
+
+def _check_keywords(name, kwargs, allowed):
+    if extra := set(kwargs) - set(allowed):
+        raise TypeError(f"cupy's {name} takes no {sorted(extra)}")
+
+
+@functools.cache
+def _method_keywords(name):
+    """Cython's methods have no signature, but the first line of their docstring is one."""
+    line = getattr(real.ndarray, name).__doc__.splitlines()[0]
+    parameters = line[line.index("(") + 1 : line.rindex(")")].split(",")
+    return {word for each in parameters for word in each.split("=")[0].split(":")[0].split()[-1:]}
+
+
+class ndarray:
+    """Wraps a NumPy array. A subclass would slip through ``numpy.asarray``."""
+
+    __slots__ = ("_device", "_host")
+    __hash__ = None
+
+    def __init__(self, array, device):
+        if array.dtype.kind not in "biufc":
+            raise ValueError(f"Unsupported dtype {array.dtype}")
+        self._host, self._device = array, device
+
+    @property
+    def device(self):
+        return Device(self._device)
+
+    @property
+    def flags(self):
+        names = "c_contiguous", "f_contiguous", "owndata"
+        return types.SimpleNamespace(**{name: getattr(self._host.flags, name) for name in names})
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+
+    def __array_ufunc__(self, ufunc, method, *args, **kwargs):
+        return getattr(__getattr__(ufunc.__name__), method)(*args, **kwargs)
+
+    def __array_function__(self, function, kinds, args, kwargs):
+        return __getattr__(function.__name__)(*args, **kwargs)
+
+    def __getattr__(self, name):
+        if name.startswith("_") or name == "data":
+            raise AttributeError(name)
+        getattr(real.ndarray, name)
+        value = getattr(self._host, name)
+        if not callable(value):
+            return ndarray(value, self._device) if isinstance(value, np.ndarray) else value
+
+        def method(*args, **kwargs):
+            _check_keywords(name, kwargs, _method_keywords(name))
+            return _call(name, getattr(np.ndarray, name), (self, *args), kwargs)
+
+        return method
+
+    def __len__(self):
+        return len(self._host)
+
+    def __iter__(self):
+        return map(self.__getitem__, range(len(self)))
+
+    def __deepcopy__(self, memo):
+        return ndarray(self._host.copy(), self._device)
+
+    def __reduce__(self):
+        return array, (self.get(),)
+
+    def _key(self, key):
+        parts = key if type(key) is tuple else (key,)
+        parts = [part if isinstance(part, np.ndarray) else _unwrap(part) for part in parts]
+        counts["waits"] += any(getattr(part, "dtype", None) == np.bool_ for part in parts)
+        return (*parts,) if any(part is ... for part in parts) else (*parts, ...)
+
+    def __getitem__(self, key):
+        key = self._key(key)
+        if any(isinstance(part, np.ndarray | list) for part in key):
+            return _call("getitem", lambda x: x[key], (self,), {})
+        return ndarray(self._host[key], self._device)
+
+    def __setitem__(self, key, value):
+        if type(value) in (list, tuple):
+            raise TypeError("Unsupported type: a sequence")
+        key = self._key(key)
+        _call("setitem", lambda x, value: x.__setitem__(key, value), (self, value), {})
+
+
+def _waiting(function):
+    def method(self, *args):
+        counts["waits"] += 1
+        return function(self._host, *args)
+
+    return method
+
+
+def _operator(name):
+    def method(self, *others):
+        if all(isinstance(other, ndarray | np.ndarray) or np.isscalar(other) for other in others):
+            return _call(name, getattr(np.ndarray, name), (self, *others), {})
+        return NotImplemented
+
+    return method
+
+
+for _name, _function in {
+    "get": functools.partial(np.array, order="C"),
+    "item": np.ndarray.item,
+    "tolist": np.ndarray.tolist,
+    "__bool__": bool,
+    "__int__": int,
+    "__float__": float,
+    "__repr__": repr,
+    "__format__": format,
+}.items():
+    setattr(ndarray, _name, _waiting(_function))
+
+_OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor lt le gt ge eq ne neg pos abs"
+for _symbol in *_OPERATORS.split(), "invert":
+    for _name in f"__{_symbol}__", f"__r{_symbol}__", f"__i{_symbol}__":
+        if hasattr(real.ndarray, _name):
+            setattr(ndarray, _name, _operator(_name))
+
+
+class _Ufunc:
+    def __init__(self, name):
+        self._name, self._host = name, getattr(np, name)
+
+    def __call__(self, *args, **kwargs):
+        _check_keywords(self._name, kwargs, ("out", "dtype", "casting"))
+        if any(type(arg) in (list, tuple) for arg in args):
+            raise TypeError("Unsupported type: a sequence")
+        return _call(self._name, self._host, args, kwargs)
+
+    def __getattr__(self, method):
+        if method not in _UFUNC_METHODS:
+            raise AttributeError(method)
+        if self._name not in _UFUNC_METHODS[method]:
+            raise NotImplementedError(f"{self._name}.{method}")
+        return lambda *args, **kwargs: _call(method, getattr(self._host, method), args, kwargs)
+
+
+class _Kernel:
+    def __init__(self, *args, **kwargs):
+        self._kernel = getattr(real, type(self).__name__)(*args, **kwargs)
+
+    def __call__(self, *args, size=None):
+        launch, outputs = host.prepare(self._kernel, _unwrap(args), size)
+        counts["calls"] += 1
+        launches.append(launch)
+        launch.run()
+        outputs = args[self._kernel.nin :] or _wrap(tuple(outputs))
+        return outputs[0] if len(outputs) == 1 else outputs
+
+
+class ElementwiseKernel(_Kernel):
+    pass
+
+
+class ReductionKernel(_Kernel):
+    """It reduces over all the axes."""
+
+
+def array(obj, dtype=None, copy=True, order="K"):
+    """An upload does not wait, and never shares memory with the host or with another GPU."""
+    if isinstance(obj, ndarray) and obj._device == _thread.device and not copy:
+        return obj.astype(dtype or obj.dtype, order=order, copy=False)
+    return _wrap(np.array(obj._host if isinstance(obj, ndarray) else obj, dtype, order=order))
+
+
+def asarray(a, dtype=None, order=None):
+    return array(a, dtype, False, order or "K")
+
+
+def asnumpy(a):
+    return a.get() if isinstance(a, ndarray) else np.asarray(a)
+
+
+@functools.cache
+def _vetted(name, theirs, ours):
+    signature = inspect.signature(theirs)
+
+    def function(*args, **kwargs):
+        signature.bind(*args, **kwargs)
+        if name == "einsum":  # which hides its keywords behind **kwargs
+            _check_keywords(name, kwargs, ("dtype", "optimize"))
+        return _call(name, ours, args, kwargs)
+
+    return function
+
+
+class _Submodule:
+    def __init__(self, theirs, ours):
+        self._theirs, self._ours = theirs, ours
+
+    def __getattr__(self, name):
+        return _vetted(name, getattr(self._theirs, name), getattr(self._ours, name))
+
+
+# Drawing from numpy.random lets a seeded run be compared with the same run on the host.
+random = _Submodule(real.random, np.random)
+lib = types.SimpleNamespace(stride_tricks=_Submodule(real.lib.stride_tricks, np.lib.stride_tricks))
+cuda = types.SimpleNamespace(Device=Device, runtime=types.SimpleNamespace(getDeviceCount=lambda: 2))
+
+
+def __getattr__(name):
+    if name.startswith("__"):
+        raise AttributeError(name)
+    theirs, ours = getattr(real, name), getattr(np, name)
+    if inspect.ismodule(theirs):
+        raise AttributeError(f"the stand-in has no cupy.{name}")
+    if theirs is ours or not callable(theirs):
+        return ours
+    if name in _ON_HOST:
+        return lambda *args: ours(*(getattr(arg, "_host", arg) for arg in args))
+    return _Ufunc(name) if isinstance(ours, np.ufunc) else _vetted(name, theirs, ours)

@@ -1,0 +1,60 @@
+"""NVRTC compiles the source that each kernel is really launched with, for every dtype."""
+
+import concurrent.futures
+import sys
+
+import pytest
+
+from chainerlite import get_device
+from chainerlite._kernels import cuda
+from tests.gpu import test_kernels as checks
+from tests.test_packing import DTYPES
+
+pytestmark = pytest.mark.cuda
+
+FOR_ANY_DTYPE = {"pack", "unpack", "add_to_moments"}
+
+
+def declared_kernels():
+    modules = [module for name, module in sys.modules.items() if name.startswith("chainerlite.")]
+    return {v.name for m in modules for v in vars(m).values() if isinstance(v, cuda.Kernel)}
+
+
+def launches_for(stand_in, dtype):
+    """Returns the first launch of each kernel that its checks make."""
+    found = {}
+    for check in (
+        checks.check_packing,
+        checks.check_moments,
+        checks.check_lstm,
+        checks.check_updates,
+    ):
+        if dtype.startswith("float") or check in (checks.check_packing, checks.check_moments):
+            check(get_device(0), dtype)
+            for launch in stand_in.launches:
+                found.setdefault(launch.kernel.name.removeprefix("chainerlite_"), launch)
+    return found
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_kernel_compiles(stand_in, monkeypatch, dtype):
+    from tests.gpu.offline.compiling import nvrtc
+
+    launches = launches_for(stand_in, dtype)
+    assert set(launches) == (declared_kernels() if dtype.startswith("float") else FOR_ANY_DTYPE)
+    widths = [True, False] if dtype == "float32" else [True]  # of the indexes: 32 bits, or 64
+    sources = [launch.source(index32) for launch in launches.values() for index32 in widths]
+    monkeypatch.setitem(sys.modules, "cupy", stand_in.real)  # whose compiler imports it
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(nvrtc, code, sm) for code in sources for sm in ("sm_80", "sm_90")]
+    assert all(job.result().startswith(b"\x7fELF") for job in jobs)
+
+
+def test_a_mistake_that_only_one_dtype_shows_fails_to_compile():
+    from tests.gpu.offline import compiling, host
+
+    kernel = compiling.cupy.ElementwiseKernel("T x", "T y", "y = i ? x : 0.0f", "mixed")
+    single, half = (host.prepare(kernel, [compiling.np.zeros(2, dtype)])[0] for dtype in "fe")
+    assert compiling.nvrtc(single.source(), "sm_90")
+    with pytest.raises(compiling.compiler.CompileException):
+        compiling.nvrtc(half.source(), "sm_90")

@@ -1,0 +1,119 @@
+"""Trainers, the examples, the benchmark and the guide, on a GPU."""
+
+import doctest
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import chainerlite
+from chainerlite import datasets, iterators, optimizers, training
+from chainerlite import functions as F
+from chainerlite import links as L
+from chainerlite.training import extensions
+
+ROOT = Path(__file__).parents[2]
+
+
+def image_task():
+    x = np.random.randn(24, 2, 6, 6).astype(np.float32)
+    layers = L.Convolution2D(4, 3, pad=1, nobias=True), L.BatchNormalization(4), F.relu
+    model = chainerlite.Sequential(*layers, lambda h: F.max_pooling_2d(h, 2), L.Linear(2))
+    examples = datasets.TupleDataset(x, (x.mean((1, 2, 3)) > 0).astype(np.int32))
+    return model, examples, chainerlite.dataset.concat_examples
+
+
+def sequence_task():
+    class Reader(chainerlite.ChainList):
+        def forward(self, xs):
+            embed, lstm, gru, scores = self
+            ys = lstm(None, None, [embed(x) for x in xs])[2]
+            return scores(gru(None, ys)[0][0])
+
+    @chainerlite.dataset.converter()
+    def convert(batch, device):
+        return device.send(batch), device.send(np.array([x[0] % 2 for x in batch]))
+
+    layers = L.EmbedID(5, 3), L.NStepBiLSTM(2, 3, 2, 0), L.NStepGRU(1, 4, 3, 0), L.Linear(2)
+    return Reader(*layers), [np.random.randint(5, size=1 + i % 4) for i in range(24)], convert
+
+
+def trainer_on(device, task, make_optimizer):
+    np.random.seed(0)
+    predictor, examples, converter = task()
+    model = L.Classifier(predictor)
+    train, test = (iterators.SerialIterator(examples, 6, each, False) for each in (True, False))
+    updater = training.StandardUpdater(train, make_optimizer().setup(model), converter, device)
+    trainer = training.Trainer(updater, (2, "epoch"))
+    trainer.extend(extensions.Evaluator(test, model, converter, device))
+    trainer.extend(extensions.LogReport())
+    return trainer
+
+
+@pytest.mark.parametrize("task", [image_task, sequence_task])
+@pytest.mark.parametrize(
+    "make_optimizer", [optimizers.SGD, optimizers.MomentumSGD, lambda: optimizers.Adam(eps=1e-3)]
+)
+def test_a_trainer_logs_what_it_logs_on_the_host(gpu, task, make_optimizer):
+    logs = []
+    for device in gpu, -1:
+        trainer = trainer_on(device, task, make_optimizer)
+        trainer.run()
+        assert trainer.updater.get_optimizer("main").target.device == device
+        logs.append([{**row, "elapsed_time": 0} for row in trainer.get_extension("LogReport").log])
+    assert logs[0] == [pytest.approx(row, rel=1e-4) for row in logs[1]]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("task", [image_task, sequence_task])
+def test_an_iteration_waits_only_when_an_extension_reads_a_value(stand_in, task):
+    trainer, waits = trainer_on(1, task, optimizers.Adam), []
+    trainer.extend(extensions.ProgressBar(update_interval=1))
+    trainer.extend(lambda trainer: waits.append(stand_in.counts.pop("waits", 0)), priority=0)
+    trainer.run()
+    assert waits == [0, 0, 0, 4] * 2  # the loss and the accuracy, for the log and the evaluator
+
+
+@pytest.mark.cuda
+def test_an_update_is_one_launch_for_each_parameter(stand_in):
+    for optimizer in optimizers.SGD(), optimizers.MomentumSGD(), optimizers.Adam(amsgrad=True):
+        optimizer.setup(L.Linear(2, 2).to_gpu()).update()  # which also makes the state
+        stand_in.counts.clear()
+        optimizer.update()
+        assert +stand_in.counts == {"calls": 2}
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "least"),
+    [("train_digits.py", "--epoch 2", 0.9), ("train_sequences.py", "--epoch 1 --size 1500", 0.6)],
+)
+def test_the_examples_learn(gpu, monkeypatch, script, options, least):
+    monkeypatch.setattr(
+        sys, "argv", [script, "--device", str(gpu), "--out", "result", *options.split()]
+    )
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    assert json.loads(Path("result/log").read_text())[-1]["validation/main/accuracy"] > least
+
+
+@pytest.mark.parametrize(
+    "name", "tiny_ops mlp mlp_trainer lenet resnet lstm pack unpack infer_1".split()
+)
+def test_a_benchmark_workload_computes_what_it_does_on_the_host(gpu, monkeypatch, name):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    import workloads_chainer as workloads
+
+    checks = []
+    for device in int(gpu), -1:
+        np.random.seed(0)
+        workloads.prepare("chainerlite", device)
+        case = workloads.workloads()[name]()
+        checks.append(case.check(case.run()))
+    assert checks[0] == pytest.approx(checks[1], rel=2e-3)
+
+
+def test_the_guide(gpu):
+    results = doctest.testfile(str(ROOT / "docs/gpu.md"), module_relative=False)
+    assert results.attempted and not results.failed

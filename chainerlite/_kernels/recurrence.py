@@ -6,7 +6,7 @@ That leaves one small product and the gates for each step.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,25 +17,30 @@ from chainerlite._kernels.products import sum_over
 from chainerlite.backend._arrays import Array, get_array_module
 
 
+class Step(NamedTuple):
+    rows: slice  # of the packed input
+    before: slice  # the rows of the history that it reads
+    after: slice  # and those that it writes
+
+
 class Recurrence:
     """One run of a layer. It keeps what the gradient needs, and a subclass is the cell.
 
     ``history`` (state, row, unit) starts with a row of initial state for each sequence, and then
-    has one for each packed row. So a step reads the slice ``before`` and writes the slice
-    ``after``, and nothing is copied from one step to the next.
+    has one for each packed row. So nothing is copied from one step to the next.
     """
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._starts = np.concatenate([[0], layout.batch + layout.offsets])  # of steps, in history
 
-    def _steps(self) -> Iterator[tuple[slice, slice, slice]]:
-        """Yields the packed rows of each step, and its two slices of the history."""
-        starts, batch = self._starts.tolist(), self.layout.batch
-        for t, size in enumerate(self.layout.batch_sizes.tolist()):
-            before, after = starts[t], starts[t + 1]
-            rows = slice(after - batch, after - batch + size)
-            yield rows, slice(before, before + size), slice(after, after + size)
+    def _steps(self) -> list[Step]:
+        starts, sizes = self._starts.tolist(), self.layout.batch_sizes.tolist()
+        firsts = zip(self.layout.offsets.tolist(), starts, starts[1:], sizes, strict=False)
+        return [
+            Step(slice(row, row + n), slice(before, before + n), slice(after, after + n))
+            for row, before, after, n in firsts
+        ]
 
     def forward(
         self, x: Array, state: Array, W: Array, b: Array, U: Array, d: Array
@@ -52,8 +57,8 @@ class Recurrence:
         self.history[:, :batch] = state
         h = self.h = self.history[0]
         transposed = xp.ascontiguousarray(U.T)  # BLAS reads it faster in this order
-        for rows, before, after in self._steps():
-            self._step(h[before].dot(transposed), rows, before, after)
+        for step in self._steps():
+            self._step(step, h[step.before].dot(transposed))
         last = self._starts[self.layout.lengths] + np.arange(batch)
         return h[batch:], self.history.take(xp.asarray(last), 1)
 
@@ -65,15 +70,16 @@ class Recurrence:
         gy, gstate = xp.ascontiguousarray(gy), gstate.copy("C")
         slopes = xp.empty(self.gates.shape, x.dtype)
         lateral_slopes = self._lateral_slopes(slopes)
-        for rows, before, after in reversed(list(self._steps())):
+        for step in reversed(self._steps()):
+            rows = step.rows
             running = gstate[:, : rows.stop - rows.start]
             lateral = lateral_slopes[rows]
-            direct = self._step_back(gy[rows], running, slopes[rows], lateral, rows, before, after)
+            direct = self._step_back(step, gy[rows], running, slopes[rows], lateral)
             gh = lateral.dot(U, out=running[0])
             if direct is not None:
                 gh += direct
-        step, place = self.layout.coordinates
-        h_before = self.h.take(xp.asarray(self._starts[step] + place), 0)
+        t, place = self.layout.coordinates
+        h_before = self.h.take(xp.asarray(self._starts[t] + place), 0)
         gb = sum_over(slopes, (0,))
         gd = gb if lateral_slopes is slopes else sum_over(lateral_slopes, (0,))
         gx = slopes @ W if wants_gx else None
@@ -86,46 +92,46 @@ class Recurrence:
         """Returns the array for the gradient of ``h @ U.T + d``."""
         return slopes
 
-    def _step(self, lateral: Array, rows: slice, before: slice, after: slice) -> None:
+    def _step(self, step: Step, lateral: Array) -> None:
         raise NotImplementedError
 
     def _step_back(
-        self, gy: Array, gstate: Array, slopes: Array, lateral: Array, *where: slice
+        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> Array | None:
         """Fills in the slopes, and returns any gradient that reaches ``h`` without passing U."""
         raise NotImplementedError
 
 
 class TanhRNN(Recurrence):
-    def _step(self, lateral: Array, rows: slice, before: slice, after: slice) -> None:
-        self.xp.tanh(self.gates[rows] + lateral, out=self.h[after])
+    def _step(self, step: Step, lateral: Array) -> None:
+        self.xp.tanh(self.gates[step.rows] + lateral, out=self.h[step.after])
 
     def _step_back(
-        self, gy: Array, gstate: Array, slopes: Array, lateral: Array, *where: slice
+        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> None:
-        h = self.h[where[2]]
+        h = self.h[step.after]
         self.xp.multiply(gy + gstate[0], 1 - h * h, out=slopes)
 
 
 class ReluRNN(Recurrence):
-    def _step(self, lateral: Array, rows: slice, before: slice, after: slice) -> None:
-        self.xp.maximum(self.gates[rows] + lateral, 0, out=self.h[after])
+    def _step(self, step: Step, lateral: Array) -> None:
+        self.xp.maximum(self.gates[step.rows] + lateral, 0, out=self.h[step.after])
 
     def _step_back(
-        self, gy: Array, gstate: Array, slopes: Array, lateral: Array, *where: slice
+        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> None:
-        self.xp.multiply(gy + gstate[0], self.h[where[2]] > 0, out=slopes)
+        self.xp.multiply(gy + gstate[0], self.h[step.after] > 0, out=slopes)
 
 
 class LSTM(Recurrence):
-    def _step(self, lateral: Array, rows: slice, before: slice, after: slice) -> None:
-        c = self.history[1]
+    def _step(self, step: Step, lateral: Array) -> None:
+        (rows, before, after), c = step, self.history[1]
         lstm.forward(self.gates[rows], lateral, c[before], c[after], self.h[after])
 
     def _step_back(
-        self, gy: Array, gstate: Array, slopes: Array, lateral: Array, *where: slice
+        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> None:
-        (rows, before, after), c = where, self.history[1]
+        (rows, before, after), c = step, self.history[1]
         lstm.backward(self.gates[rows], c[before], c[after], gy, gstate[0], gstate[1], slopes)
 
 
@@ -144,28 +150,28 @@ class GRU(Recurrence):
     def _thirds(self, a: Array) -> tuple[Array, Array, Array]:
         return a[:, : self.width], a[:, self.width : 2 * self.width], a[:, 2 * self.width :]
 
-    def _step(self, lateral: Array, rows: slice, before: slice, after: slice) -> None:
-        gates, n = self.gates[rows], self.width
+    def _step(self, step: Step, lateral: Array) -> None:
+        gates, n = self.gates[step.rows], self.width
         lateral += self.d
         switches = gates[:, : 2 * n]
         switches += lateral[:, : 2 * n]
         sigmoid_in_place(switches)
         reset, update, candidate = self._thirds(gates)
-        self.recalled[rows] = recalled = lateral[:, 2 * n :]
+        self.recalled[step.rows] = recalled = lateral[:, 2 * n :]
         self.xp.tanh(candidate + reset * recalled, out=candidate)
-        self.xp.add(candidate, update * (self.h[before] - candidate), out=self.h[after])
+        self.xp.add(candidate, update * (self.h[step.before] - candidate), out=self.h[step.after])
 
     def _step_back(
-        self, gy: Array, gstate: Array, slopes: Array, lateral: Array, *where: slice
+        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> Array:
-        (rows, before, _), multiply = where, self.xp.multiply
-        reset, update, candidate = self._thirds(self.gates[rows])
+        multiply = self.xp.multiply
+        reset, update, candidate = self._thirds(self.gates[step.rows])
         g_reset, g_update, g_candidate = self._thirds(slopes)
         g = gy + gstate[0]
         direct = g * update
         multiply(g - direct, 1 - candidate * candidate, out=g_candidate)
-        multiply(direct * (1 - update), self.h[before] - candidate, out=g_update)
+        multiply(direct * (1 - update), self.h[step.before] - candidate, out=g_update)
         g_recalled = multiply(g_candidate, reset, out=self._thirds(lateral)[2])
-        multiply(g_recalled * (1 - reset), self.recalled[rows], out=g_reset)
+        multiply(g_recalled * (1 - reset), self.recalled[step.rows], out=g_reset)
         lateral[:, : 2 * self.width] = slopes[:, : 2 * self.width]
         return direct

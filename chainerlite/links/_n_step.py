@@ -109,11 +109,8 @@ class NStepRNNBase(ChainList):
         return ()
 
 
-class NStepLSTM(NStepRNNBase):
-    """`F.n_step_lstm` with its parameters."""
-
+class NStepLSTMBase(NStepRNNBase):
     n_weights, n_cells = 8, 2
-    rnn: Any = staticmethod(functions.n_step_lstm)
 
     def forward(self, hx: Operand | None, cx: Operand | None, xs: Any) -> tuple[Any, ...]:  # type: ignore[override]
         """Returns ``(hy, cy, ys)``. The cell states ``cx`` and ``cy`` are like ``hx`` and ``hy``.
@@ -126,11 +123,17 @@ class NStepLSTM(NStepRNNBase):
         return self._run([hx, cx], xs)
 
 
-class NStepBiLSTM(NStepLSTM):
+class NStepLSTM(NStepLSTMBase):
+    """`F.n_step_lstm` with its parameters."""
+
+    rnn: Any = staticmethod(functions.n_step_lstm)
+
+
+class NStepBiLSTM(NStepLSTMBase):
     """`F.n_step_bilstm` with its parameters."""
 
     use_bi_direction = True
-    rnn = staticmethod(functions.n_step_bilstm)
+    rnn: Any = staticmethod(functions.n_step_bilstm)
 
 
 class NStepGRU(NStepRNNBase):

@@ -1,6 +1,5 @@
 """NVRTC compiles the source that each kernel is really launched with, for every dtype."""
 
-import concurrent.futures
 import sys
 
 import pytest
@@ -45,9 +44,9 @@ def test_every_kernel_compiles(stand_in, monkeypatch, dtype):
     widths = [True, False] if dtype == "float32" else [True]  # of the indexes: 32 bits, or 64
     sources = [launch.source(index32) for launch in launches.values() for index32 in widths]
     monkeypatch.setitem(sys.modules, "cupy", stand_in.real)  # whose compiler imports it
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(nvrtc, code, sm) for code in sources for sm in ("sm_80", "sm_90")]
-    assert all(job.result().startswith(b"\x7fELF") for job in jobs)
+    for code in sources:
+        for architecture in "sm_80", "sm_90":
+            assert nvrtc(code, architecture).startswith(b"\x7fELF")
 
 
 def test_a_mistake_that_only_one_dtype_shows_fails_to_compile():

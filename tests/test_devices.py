@@ -64,6 +64,7 @@ def test_scripts_written_for_either_device_run_without_cupy(no_cupy):
     assert not isinstance(X, cuda.ndarray)
     assert cuda.get_array_module(X) is np is not cuda.cupy
     assert cuda.to_cpu(X) is X
+    assert not hasattr(cuda.cupy, "random")
     for device in (
         cuda.get_device_from_id(-1),
         cuda.get_device_from_array(X),
@@ -73,7 +74,7 @@ def test_scripts_written_for_either_device_run_without_cupy(no_cupy):
             entered.use()
             assert (entered, entered.id) == (cuda.DummyDevice, -1)
     for use in lambda: cuda.cupy.zeros(1), lambda: cuda.Device(0), lambda: cuda.Stream.null:
-        with pytest.raises(RuntimeError, match="needs CuPy"):
+        with pytest.raises((AttributeError, RuntimeError), match="needs CuPy"):
             use()
 
 
@@ -97,8 +98,23 @@ def test_a_wrong_name_gets_the_right_ones(spec):
 def test_an_updaters_device_serves_scripts_that_expect_a_number():
     device = updater(device=-1).device
     assert device == -1 and device < 0 and not device >= 0
+    assert (f"{device:d} {device}", ["gpu", "cpu"][device]) == ("-1 @numpy", "cpu")
     assert device.send(X) is X
     assert updater().device is None
+
+
+def test_attributes_that_scripts_name_after_devices_stay_their_own():
+    link, x = L.LSTM(2), Variable(X)
+    link.device = link._device = link._gpu = x.device = "mine"
+    link.to_device(-1)(x)
+    x.grad = X
+    assert (link.device, link._device, link._gpu, x.device) == ("mine",) * 4
+    assert link.xp is x.xp is np
+
+
+def test_a_decorated_converter_keeps_its_keywords():
+    convert = dataset.converter()(lambda examples, device=None: (examples, device.name))
+    assert convert(examples=1, device=-1) == (1, "@numpy")
 
 
 def test_sending_takes_arrays_and_not_variables():

@@ -184,7 +184,11 @@ def test_one_long_sequence_among_short_ones_is_never_padded():
         (lambda: rnn.pack(X, [3]), ValueError, "pack: .*at most the 2 sequences, got 3"),
         (lambda: rnn.pack(X, [1] * 4), ValueError, "pack: .*padded length of at least 4.*got 3"),
         (lambda: rnn.pack(X, [1, 2]), ValueError, "never rise, got 2 after 1 at position 1"),
-        (lambda: rnn.pack(X.tolist(), [1]), TypeError, "pack: input 0 .* got list"),
+        (
+            lambda: rnn.pack(X.tolist(), [1]),
+            TypeError,
+            "pack: needs NumPy or CuPy arrays, got list",
+        ),
         (lambda: rnn.pack(X, [2], accumulate=True), ValueError, "needs out to accumulate into"),
         (lambda: rnn.pack(X, [2], out=np.zeros(2)), TypeError, "dtype float32, got float64"),
         (lambda: rnn.pack(X, [2], out=X[0]), ValueError, "overlap"),

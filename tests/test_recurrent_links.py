@@ -55,6 +55,7 @@ def test_a_batch_gives_what_each_sequence_gives_alone(kind, make, lengths, layer
     ws, bs = ([[p.array for p in layer] for layer in lists] for lists in (link.ws, link.bs))
     final, outputs = recurrent(kind, link.direction, states, ws, bs, xs)
     states = [None if from_zeros else state for state in states]
+    assert_close([link.init_hx(xs)], [np.zeros_like(final[0])])
     *last, ys = link(*states, xs)
     assert_close([*last, *ys], [*final, *outputs])
     *last, packed = link(*states, F.pack_sequence(xs, enforce_sorted=False))

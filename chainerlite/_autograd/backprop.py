@@ -244,21 +244,27 @@ def backward(
         _IntoVariables(seeds, enable_double_backprop, retain=False).deliver()
 
 
+class _FormulaInput(Reshape):
+    """Gives `pull_back` a node of its own, behind which it has nothing to look for.
+
+    Without it, an input that was computed from another, or given twice, would count twice.
+    """
+
+
 def _nodes_between(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> set[VariableNode]:
     """Returns the nodes through which some input affects an output, and the inputs' own."""
     functions: dict[int, FunctionNode] = {}
     stack = [y.node for y in outputs]
-    # What was made before all the inputs cannot depend on them. Serial numbers count down.
-    oldest = max((x.creator_node._serial if x.creator_node else 1 for x in inputs), default=1)
+    ends = {x.node for x in inputs if isinstance(x.creator_node, _FormulaInput)}
     while stack:
-        creator = stack.pop().creator_node
-        if creator is not None and creator._serial < oldest and creator._serial not in functions:
+        creator = None if (node := stack.pop()) in ends else node.creator_node
+        if creator is not None and creator._serial not in functions:
             functions[creator._serial] = creator
             stack += creator.inputs
     needed = {x.node for x in inputs if x.requires_grad}
     for _, function in sorted(functions.items(), reverse=True):
         if not needed.isdisjoint(function.inputs):
-            needed.update(node for ref in function.outputs if (node := ref()) is not None)
+            needed.update(y for ref in function.outputs if (y := ref()) is not None)
     return needed
 
 
@@ -319,8 +325,7 @@ def pull_back(
 ) -> tuple[Variable | None, ...]:
     """The recorded gradient of a fused op, taken from a formula that composes it of plain ones."""
     with using_config("enable_backprop", True):
-        # Fresh nodes, as one input may have been computed from another, or be given twice.
-        xs = [Reshape(x.shape)(x) for x in xs]
+        xs = [_FormulaInput(x.shape)(x) for x in xs]
         used = [(y, gy) for y, gy in zip(formula(*xs), gys, strict=True) if gy is not None]
     return tuple(
         grad([y for y, _ in used], xs, [gy for _, gy in used], enable_double_backprop=True)

@@ -54,7 +54,7 @@ class Parameter(Variable):
 
     def initialize(self, shape: int | Shape) -> None:
         """Creates the array and fills it with the initializer."""
-        device = self.device
+        device = self._location
         self.array = initializers.generate_array(self.initializer, shape, device.xp, device=device)
         if self._cleared:
             self._grad = None

@@ -18,7 +18,14 @@ from chainerlite.backend._arrays import (
     on_its_device,
     to_host,
 )
-from chainerlite.backend._devices import CPU, Device, as_device, get_device_from_array, gpu_device
+from chainerlite.backend._devices import (
+    CPU,
+    Device,
+    DeviceAttribute,
+    as_device,
+    get_device_from_array,
+    gpu_device,
+)
 
 if TYPE_CHECKING:
     from chainerlite._autograd.function_node import FunctionNode
@@ -116,7 +123,7 @@ class Variable:
     _name: str | None = None
     _requires_grad = True
     _loss_scale: float | None = None
-    _device: Device = CPU  # where the array is to go, while there is none
+    _destination: Device = CPU  # where the array is to go, while there is none
 
     __array_priority__ = 200  # array * variable is ours to compute, not NumPy's
 
@@ -189,15 +196,16 @@ class Variable:
     def dtype(self) -> np.dtype:
         return self._array.dtype
 
+    device = DeviceAttribute()
+
     @property
-    def device(self) -> Device:
-        """Where the array is."""
-        return self._device if self._array is None else get_device_from_array(self._array)
+    def _location(self) -> Device:
+        return self._destination if self._array is None else get_device_from_array(self._array)
 
     @property
     def xp(self) -> ArrayModule:
         """The module of the array: ``numpy`` or ``cupy``."""
-        return self.device.xp
+        return self._location.xp
 
     def __len__(self) -> int:
         return len(self._array)
@@ -208,7 +216,7 @@ class Variable:
 
     def to_device(self, device: Any) -> None:
         """Moves the array and the gradient, unless they are there. The graph is not moved."""
-        if (device := as_device("to_device", device)) != self.device:
+        if (device := as_device("to_device", device)) != self._location:
             self._move(device)
 
     def to_cpu(self) -> None:
@@ -221,9 +229,9 @@ class Variable:
 
     def _move(self, device: Device) -> None:
         self._array, self._grad = device.send((self._array, self.grad))
-        vars(self).pop("_device", None)
+        vars(self).pop("_destination", None)
         if self._array is None and device != CPU:
-            self._device = device
+            self._destination = device
 
     @on_its_device
     def copydata(self, var: Variable) -> None:
@@ -231,7 +239,7 @@ class Variable:
         if var._array is None:
             return
         if self._array is None:
-            self.array = self.device.send(var._array.copy())
+            self.array = self._location.send(var._array.copy())
         elif self.shape != var.shape:
             raise ValueError(f"copydata: needs shape {self.shape}, got {var.shape}")
         else:
@@ -269,8 +277,10 @@ class Variable:
             raise TypeError(f"Variable.grad: needs dtype {self.dtype}, got {grad.dtype}")
         if grad.shape != self.shape:
             raise ValueError(f"Variable.grad: needs shape {self.shape}, got {grad.shape}")
-        if (place := get_device_from_array(grad)) != self.device:
-            raise TypeError(f"Variable.grad: needs an array on {self.device}, got one on {place}")
+        if (place := get_device_from_array(grad)) != self._location:
+            raise TypeError(
+                f"Variable.grad: needs an array on {self._location}, got one on {place}"
+            )
 
     @property
     def requires_grad(self) -> bool:
@@ -293,8 +303,8 @@ class Variable:
         """Adds the gradient of ``var``, which may be on another device, to this variable's."""
         if (grad := var._grad) is None:
             return
-        if var.device != self.device:
-            grad = self.device.send(var.grad)
+        if var._location != self._location:
+            grad = self._location.send(var.grad)
         self._check_grad(grad)
         self._grad = grad * 1 if self._grad is None else self._grad + grad
         if not isinstance(self._grad, Variable):

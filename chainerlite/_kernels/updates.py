@@ -60,7 +60,7 @@ def sgd(param: Array, grad: Array, lr: float) -> None:
     if _fused(grad, param):
         native.library.sgd(param, grad, lr)
     elif not isinstance(param, np.ndarray):
-        _SGD(grad, lr, param)
+        _SGD(grad, float(lr), param)
     else:
         param -= lr * grad
 
@@ -69,7 +69,7 @@ def momentum_sgd(param: Array, grad: Array, v: Array, lr: float, momentum: float
     if _fused(grad, param, v):
         native.library.momentum_sgd(param, grad, v, lr, momentum)
     elif not isinstance(param, np.ndarray):
-        _MOMENTUM_SGD(grad, lr, momentum, param, v)
+        _MOMENTUM_SGD(grad, float(lr), float(momentum), param, v)
     else:
         v *= momentum
         v -= lr * grad
@@ -95,7 +95,7 @@ def adam(
         native.library.adam(param, grad, m, v, *fades, rate, eps, eta, decay)
         return
     if not isinstance(param, np.ndarray):
-        settings = *fades, rate, eps, eta, decay, *(bounds or (-math.inf, math.inf))
+        settings = map(float, (*fades, rate, eps, eta, decay, *(bounds or (-math.inf, math.inf))))
         _ADAM(grad, *settings, vhat is not None, param, m, v, v if vhat is None else vhat)
         return
     grad = widened(grad)

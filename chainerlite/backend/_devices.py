@@ -22,7 +22,7 @@ _SPECIFIERS = "-1 or '@numpy' for the CPU, or a number from 0 or '@cupy:0' for a
 class Device:
     """The CPU or one GPU.
 
-    It compares as its number, -1 for the CPU, since that is what older scripts expect to find
+    It also serves as its number, -1 for the CPU, since that is what older scripts expect to find
     in ``updater.device``.
     """
 
@@ -30,8 +30,11 @@ class Device:
     name: Any
     xp: Any
 
-    def __int__(self) -> int:
+    def __index__(self) -> int:
         return self._id
+
+    def __format__(self, spec: str) -> str:
+        return format(self._id if spec.endswith("d") else self.name, spec)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device | int | np.integer) and self._id == int(other)
@@ -142,6 +145,16 @@ class ChainerxDevice(Device):
 
     def __init__(self, device: Any) -> NoReturn:
         raise RuntimeError(f"ChainerX is not supported; a device is {_SPECIFIERS}")
+
+
+class DeviceAttribute:
+    """The ``device`` of a link or a Variable, read from its ``_location``.
+
+    Unlike a property it gives way to an attribute of that name, which many scripts assign.
+    """
+
+    def __get__(self, owner: Any, kind: type | None = None) -> Any:
+        return self if owner is None else owner._location
 
 
 def _number(call: str, spec: Any) -> int:

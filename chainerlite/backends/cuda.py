@@ -52,8 +52,7 @@ class _Placeholder(type):
         raise RuntimeError(f"cuda.{cls.__name__}: {_cupy.missing()}")
 
     def __getattr__(cls, name: str) -> NoReturn:
-        kind = AttributeError if name.startswith("_") else RuntimeError
-        raise kind(f"cuda.{cls.__name__}.{name}: {_cupy.missing()}")
+        raise AttributeError(f"cuda.{cls.__name__}.{name}: {_cupy.missing()}")
 
 
 _PLACEHOLDERS = {name: _Placeholder(name, (), {}) for name in ("cupy", *_IN_CUPY)}

@@ -26,12 +26,12 @@ def converter() -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
-        def convert(batch: Any, *args: Any, **kwargs: Any) -> Any:
-            if args:
-                args = (optional_device("converter", args[0]), *args[1:])
+        def convert(*args: Any, **kwargs: Any) -> Any:
+            if len(args) > 1:
+                args = (args[0], optional_device("converter", args[1]), *args[2:])
             elif "device" in kwargs:
                 kwargs["device"] = optional_device("converter", kwargs["device"])
-            return function(batch, *args, **kwargs)
+            return function(*args, **kwargs)
 
         return convert
 

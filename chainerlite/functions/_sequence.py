@@ -96,6 +96,13 @@ def layout_of(call: str, packed: PackedSequence) -> Layout:
     if not isinstance(packed, PackedSequence):
         raise TypeError(f"{call}: needs a PackedSequence, got {type(packed).__name__}")
     layout = _lengths.from_batch_sizes(call, packed.batch_sizes, order=packed.sorted_indices)
+    if packed.unsorted_indices is not None:
+        places = _lengths.integers(call, "unsorted_indices", packed.unsorted_indices)
+        if not np.array_equal(places, layout.places):
+            raise ValueError(
+                f"{call}: needs unsorted_indices to be the inverse of sorted_indices, got "
+                f"{places} and {packed.sorted_indices}"
+            )
     _lengths.expect_rows(call, operands(call, packed.data)[0], layout)
     return layout
 

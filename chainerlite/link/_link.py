@@ -13,7 +13,7 @@ import numpy as np
 from chainerlite import initializers
 from chainerlite._autograd import Parameter, Variable
 from chainerlite.backend._arrays import ArrayModule, copyto, is_array, to_host
-from chainerlite.backend._devices import CPU, Device, as_device, gpu_device
+from chainerlite.backend._devices import CPU, Device, DeviceAttribute, as_device, gpu_device
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
@@ -39,8 +39,8 @@ class Link:
     forward: Callable[..., Any]
     name: str | None = None
     _within_init_scope = False
-    _gpu: Device | None = None  # the one that the link was moved to
-    _state_names: tuple[str, ...] = ()  # of the Variables that last from one call to the next
+    _moved_to_gpu: Device | None = None
+    _carried_variables: tuple[str, ...] = ()  # the names of those that last from call to call
 
     def __init__(self, **params: Any) -> None:
         self._params: set[str] = set()
@@ -170,15 +170,17 @@ class Link:
 
     # Devices
 
+    device = DeviceAttribute()
+
     @property
-    def device(self) -> Device:
+    def _location(self) -> Device:
         """The GPU that the link was moved to, or else the device of its first parameter."""
-        return self._gpu or getattr(next(self.params(), None), "device", CPU)
+        return self._moved_to_gpu or getattr(next(self.params(), None), "_location", CPU)
 
     @property
     def xp(self) -> ArrayModule:
         """The module of the link's arrays: ``numpy`` or ``cupy``."""
-        return self.device.xp
+        return self._location.xp
 
     def to_device(self, device: Any) -> Self:
         """Moves the tree's parameters, persistent arrays and state. Returns the link.
@@ -186,7 +188,7 @@ class Link:
         It works through `to_cpu` and `to_gpu`, which a link with other arrays may override.
         """
         device = as_device("to_device", device)
-        places = {link.device for link in self.links()} | {p.device for p in self.params()}
+        places = {link._location for link in self.links()} | {p._location for p in self.params()}
         if device == CPU or places - {CPU, device}:
             self.to_cpu()
         if device != CPU:
@@ -196,7 +198,7 @@ class Link:
     def to_cpu(self) -> Self:
         """Moves the tree to the host. Returns the link."""
         self._move_own(CPU)
-        vars(self).pop("_gpu", None)
+        vars(self).pop("_moved_to_gpu", None)
         for child in self._child_links():
             child.to_cpu()
         return self
@@ -204,19 +206,21 @@ class Link:
     def to_gpu(self, device: Any = None) -> Self:
         """Moves the tree to that GPU or the current one, but for links that are on another."""
         device = gpu_device("to_gpu", device)
-        if self._gpu not in (None, device):
-            message = f"to_gpu: a link stays on {self._gpu}; to_device would move it to {device}"
+        if self._moved_to_gpu not in (None, device):
+            message = (
+                f"to_gpu: a link stays on {self._moved_to_gpu}; to_device would move it to {device}"
+            )
             warnings.warn(message, RuntimeWarning, stacklevel=2)
             return self
         self._move_own(device)
-        self._gpu = device
+        self._moved_to_gpu = device
         for child in self._child_links():
             child.to_gpu(int(device))
         return self
 
     def _move_own(self, device: Device) -> None:
         own = vars(self)
-        for name in (*self._params, *self._persistent, *self._state_names):
+        for name in (*self._params, *self._persistent, *self._carried_variables):
             if isinstance(own.get(name), Variable):
                 own[name].to_device(device)
             elif is_array(own.get(name)):
@@ -306,7 +310,7 @@ class Link:
             if is_array(mine[name]) and is_array(theirs[name]):
                 copyto(mine[name], theirs[name])
             elif is_array(theirs[name]):
-                mine[name] = self.device.send(np.array(to_host(theirs[name])))
+                mine[name] = self._location.send(np.array(to_host(theirs[name])))
             else:
                 mine[name] = copy.deepcopy(theirs[name])
         for child, source in self._paired_children("copyparams", link):
@@ -325,8 +329,8 @@ class Link:
         for name in sorted(self._persistent):
             value = vars(self)[name]
             loaded = serializer(name, value)
-            fresh = value is None and is_array(loaded) and self._gpu is not None
-            vars(self)[name] = self.device.send(loaded) if fresh else loaded
+            fresh = value is None and is_array(loaded) and self._moved_to_gpu is not None
+            vars(self)[name] = self._location.send(loaded) if fresh else loaded
         for name, child in self._named_children():
             child.serialize(serializer[name])
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from chainerlite import functions
-from chainerlite._autograd import Operand, Parameter
+from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._kernels.packing import Layout, count_above
 from chainerlite.functions._sequence import described, interleaved, joined, separated
 from chainerlite.initializers import _get_initializer
@@ -67,6 +67,11 @@ class NStepRNNBase(ChainList):
     def _share_children(self) -> None:
         super()._share_children()
         self._list_parameters()
+
+    def init_hx(self, xs: Sequence[Operand]) -> Variable:
+        """Returns a state of zeros for a list of sequences."""
+        with self._location.create_context():
+            return Variable(self.xp.zeros((len(self), len(xs), self.out_size), xs[0].dtype))
 
     def rnn(self, *args: Any) -> tuple[Any, ...]:
         """The ``n_step`` function of this kind of layer."""

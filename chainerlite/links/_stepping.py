@@ -15,18 +15,18 @@ from chainerlite.links._linear import Linear
 
 
 class _Stateful(Chain):
-    """A layer that keeps the Variables in ``_state_names`` from one call to the next."""
+    """A layer that keeps the Variables in ``_carried_variables`` from one call to the next."""
 
     def reset_state(self) -> None:
         """Forgets the state, so that the next call starts from zeros."""
-        vars(self).update(dict.fromkeys(self._state_names))
+        vars(self).update(dict.fromkeys(self._carried_variables))
 
     def _set_state(self, *states: Variable) -> None:
         if not all(isinstance(state, Variable) for state in states):
             kinds = " and ".join(type(state).__name__ for state in states)
             raise TypeError(f"{type(self).__name__}.set_state: needs Variables, got {kinds}")
-        for name, state in zip(self._state_names, states, strict=True):
-            state.to_device(self.device)
+        for name, state in zip(self._carried_variables, states, strict=True):
+            state.to_device(self._location)
             setattr(self, name, state)
 
 
@@ -64,7 +64,7 @@ class LSTMBase(Chain):
         """Each initializer fills a quarter at a time, so it sees the size of one gate."""
         size = self.state_size
         bias: Any = self.upward.b
-        with self.device.create_context():
+        with self._location.create_context():
             for k in range(4):
                 for layer, given in (
                     (self.lateral, self.lateral_init),
@@ -103,7 +103,7 @@ class LSTM(LSTMBase, _Stateful):
 
     c: Any = None
     h: Any = None
-    _state_names = ("c", "h")
+    _carried_variables = ("c", "h")
 
     def set_state(self, c: Variable, h: Variable) -> None:
         """Takes these Variables for the state, and moves them to the link's device."""
@@ -170,7 +170,7 @@ class StatefulGRU(GRUBase, _Stateful):
     """A GRU that keeps its state in ``h``. With no state, the ``U`` layers add not even a bias."""
 
     h: Any = None
-    _state_names = ("h",)
+    _carried_variables = ("h",)
 
     def __init__(
         self,

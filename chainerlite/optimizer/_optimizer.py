@@ -77,7 +77,7 @@ class Optimizer:
     def call_hook(self, hook: Callable[..., Any]) -> None:
         if getattr(hook, "call_for_each_param", False):
             for param in self.target.params():
-                with param.device.create_context():
+                with param._location.create_context():
                     hook(param.update_rule, param)
         else:
             hook(self)

@@ -101,17 +101,17 @@ class UpdateRule:
         if param.array is None:
             return
         if isinstance(param.array, np.ndarray) and not self._was_on_gpu:
-            self._step(param)
+            self._update_in_place(param)
             return
-        device = param.device
+        device = param._location
         self._was_on_gpu = device != CPU
         for key, value in (self._state or {}).items():  # it follows the parameter
             if is_array(value):
                 self._state[key] = device.send(value)
         with device.create_context():
-            self._step(param)
+            self._update_in_place(param)
 
-    def _step(self, param: Parameter) -> None:
+    def _update_in_place(self, param: Parameter) -> None:
         if self._state is None:
             self._state = {}
             self.init_state(param)
@@ -183,6 +183,6 @@ class PortableRule(UpdateRule):
 def unscale_gradient(param: Parameter) -> None:
     """Undoes ``backward(loss_scale=...)``."""
     if param._loss_scale is not None and param.grad is not None:
-        with param.device.create_context():
+        with param._location.create_context():
             param.grad /= param._loss_scale
         param._loss_scale = None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels.packing import Layout, count_above
-from chainerlite.backend._arrays import Array, to_host
+from chainerlite.backend._arrays import Array, is_device_array, to_host
 from chainerlite.backend._checks import describe, invalid
 
 
@@ -17,6 +17,8 @@ def _shown(values: np.ndarray) -> str:
 
 def integers(call: str, name: str, given: Any) -> np.ndarray:
     """Returns a list, an array or a Variable as a new int64 array on the host."""
+    if isinstance(given, list | tuple) and given and is_device_array(given[0]):
+        given = [to_host(each) for each in given]
     values = np.asarray(to_host(getattr(given, "array", given)))
     if values.ndim != 1 or (values.size and values.dtype.kind not in "iu"):
         got = f"{values.dtype} of shape {values.shape}"

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainerlite._kernels import packing
-from chainerlite.backend._arrays import Array, on_its_device
+from chainerlite.backend._arrays import Array, is_array, on_its_device
 from chainerlite.backend._devices import shared_device
 from chainerlite.utils import _lengths
 
@@ -52,7 +52,11 @@ def compute_lengths(batch_sizes: Any) -> np.ndarray:
 
 
 def _check_arrays(call: str, x: Array, out: Array | None, accumulate: bool) -> None:
-    shared_device(call, [x] if out is None else [x, out])
+    arrays = [x] if out is None else [x, out]
+    if others := [type(each).__name__ for each in arrays if not is_array(each)]:
+        cure = "for Variables there are F.pack_padded_sequence and F.pad_packed_sequence"
+        raise TypeError(f"{call}: needs NumPy or CuPy arrays, got {others[0]}; {cure}")
+    shared_device(call, arrays)
     if out is None:
         if accumulate:
             raise ValueError(f"{call}: needs out to accumulate into, got None")

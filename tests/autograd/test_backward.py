@@ -194,3 +194,10 @@ def test_debug_mode_names_the_op_that_made_a_nan():
             F.log(scalar(-1))
         with pytest.raises(RuntimeError, match="Sqrt: the backward computation gave NaN"):
             (F.sqrt(scalar(0)) * 0).backward()
+
+
+def test_grad_reaches_an_input_that_was_given_a_creator_later():
+    h = Variable(np.ones(2))
+    y = F.sum(h * h)
+    h.creator_node = (Variable(np.ones(2)) * 2).creator
+    assert chainerlite.grad([y], [h])[0].array.tolist() == [2, 2]

@@ -183,6 +183,15 @@ def test_a_bad_label_gives_nan_and_in_debug_mode_an_error(gpu, no_waiting, funct
         function(x, t)
 
 
+def test_settings_and_lengths_may_be_scalar_arrays(gpu):
+    param = chainerlite.Parameter(gpu.send(X), name="p")
+    param.grad = gpu.send(X)
+    for lr in np.array(0.25), gpu.send(np.float32(0.25)):
+        optimizers.SGD(lr).create_update_rule().update(param)
+    packed = F.pack_padded_sequence(param, list(gpu.send(np.array([2, 1, 0]))))
+    assert packed.data.array.get().tolist() == [0, 0.5, 1.5]
+
+
 def test_noise_is_drawn_on_the_device(gpu, no_waiting):
     x = gpu.send(np.ones(10_000, np.float32))
     with no_waiting():

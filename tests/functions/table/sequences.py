@@ -197,6 +197,7 @@ ERRORS = [
     Error(unpack(batch_sizes=[1, 2, 1]), ValueError, "batch sizes that never rise, got 2 after 1"),
     Error(unpack(batch_sizes=[5, -1]), ValueError, "batch sizes of 0 or more, got -1"),
     Error(unpack(sorted_indices=[1, 1]), ValueError, r"must be a permutation, got \[1, 1\]"),
+    Error(unpack(unsorted_indices=[1, 0]), ValueError, r"inverse of sorted_indices, got \[1 0\]"),
     Error(unpack(sorted_indices=[0]), ValueError, "at most the 1 sequences, got 2"),
     Error(lambda: F.pack_sequence([X[:1], X]), ValueError, "pack_sequence: .*longest first"),
     Error(lambda: F.pack_sequence([X, X.T]), InvalidType, "pack_sequence: .*apart from axis 0"),

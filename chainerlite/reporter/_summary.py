@@ -43,6 +43,8 @@ def _as_number(value: Any) -> float | None:
 def _as_scalar(value: Any) -> Any:
     """As `_as_number`, but a real scalar on a GPU stays there, since reading it would wait."""
     array = as_array(value)
+    if isinstance(array, np.floating):
+        return float(array)
     if type(array) is not np.ndarray and is_device_array(array):
         return array if array.ndim == 0 and array.dtype.kind in "biuf" else None
     return _as_number(array)

@@ -32,6 +32,13 @@ def operand(symbol: str, other: Any, x: Variable) -> Operand:
     return other if isinstance(other, Variable) else _constant(symbol, other, x)
 
 
+def _has_fraction(value: Any) -> bool:
+    """Looks at the values only if their type allows one, since on a GPU that is a wait."""
+    if is_array(value) and value.dtype.kind in "biu":
+        return False
+    return bool(get_array_module(value).any(value % 1 != 0))
+
+
 @on_its_device
 def _constant(symbol: str, other: Any, x: Variable) -> Array:
     if not isinstance(other, _NUMBERS) and not is_array(other):
@@ -39,8 +46,7 @@ def _constant(symbol: str, other: Any, x: Variable) -> Array:
             f"{symbol}: needs a Variable, an array or a number, got {type(other).__name__}"
         )
     (array,) = operands(symbol, x)
-    whole = isinstance(other, int) or getattr(other, "dtype", np.dtype(float)).kind != "f"
-    if array.dtype.kind != "f" and not whole and get_array_module(other).any(other % 1 != 0):
+    if array.dtype.kind != "f" and _has_fraction(other):
         needs = "a floating-point Variable to go with a fraction"
         raise invalid(symbol, needs, describe(x=array), "convert it with F.cast")
     if isinstance(other, _NUMBERS):

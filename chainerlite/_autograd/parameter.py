@@ -58,10 +58,9 @@ class Parameter(Variable):
         self.array = initializers.generate_array(self.initializer, shape, device.xp, device=device)
         if self._cleared:
             self._grad = None
-            return
-        with device.create_context():
+        else:
             unset = math.nan if self.dtype.kind == "f" else 0
-            self._grad = device.xp.full(self.shape, unset, self.dtype)
+            self._grad = device._full(self.shape, unset, self.dtype)
 
     @property
     def is_initialized(self) -> bool:

@@ -54,6 +54,14 @@ class Layout:
         """Where each of the caller's sequences stands among the sorted ones."""
         return np.arange(self.batch) if self.order is None else inverted(self.order)
 
+    def sorted_indices(self) -> np.ndarray:
+        """Returns ``order`` as a new array, even if the sequences came sorted."""
+        return np.arange(self.batch) if self.order is None else self.order.copy()
+
+    def given_lengths(self) -> np.ndarray:
+        """Returns the length of each sequence, in the caller's order."""
+        return self.lengths[self.places]
+
     @functools.cached_property
     def coordinates(self) -> tuple[np.ndarray, np.ndarray]:
         """The step of each row, and the place of its sequence."""
@@ -63,7 +71,7 @@ class Layout:
     def joined_rows(self) -> np.ndarray:
         """Returns where each row lies when the caller's sequences are joined end to end."""
         step, sequence = self.padded_index(batch_first=False)
-        lengths = self.lengths[self.places]
+        lengths = self.given_lengths()
         return (lengths.cumsum() - lengths)[sequence] + step
 
     def mirrored_rows(self) -> np.ndarray:
@@ -136,7 +144,7 @@ def pack(
     if xp is not np:
         out = xp.empty((int(layout.offsets[-1]), *rest), padded.dtype) if out is None else out
         if out.size:
-            geometry = _geometry(padded, layout, inverted(layout.places), batch_first)
+            geometry = _geometry(padded, layout, layout.sorted_indices(), batch_first)
             _PACK(padded, *geometry, accumulate, out, size=out.size)
         return out
     outer, inner = layout.padded_index(batch_first)

@@ -13,7 +13,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from chainerlite.backend import _cupy
-from chainerlite.backend._arrays import Array, ArrayModule, is_array, is_device_array, to_host
+from chainerlite.backend._arrays import (
+    Array,
+    ArrayModule,
+    Shape,
+    is_array,
+    is_device_array,
+    to_host,
+)
 
 _SPECIFIERS = "-1 or '@numpy' for the CPU, or a number from 0 or '@cupy:0' for a GPU"
 
@@ -84,6 +91,11 @@ class Device:
 
     def _receive(self, array: Array) -> Array:
         raise NotImplementedError
+
+    def _full(self, shape: Shape, value: float, dtype: np.dtype) -> Array:
+        """Returns a new array here, whichever GPU is the current one."""
+        with self.create_context():
+            return self.xp.full(shape, value, dtype)
 
 
 class CpuDevice(Device):

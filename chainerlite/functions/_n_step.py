@@ -15,7 +15,6 @@ from chainerlite._autograd.shaping import reshape
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._checks import describe, expect_floats, invalid
-from chainerlite.backend._devices import get_device_from_array
 from chainerlite.functions import _cells
 from chainerlite.functions._array import stack
 from chainerlite.functions._cells import Cell, RecurrentLayer
@@ -83,10 +82,8 @@ class _Stack:
         """Returns the last states, in the caller's order of sequences, and the packed output."""
         x, named = self._rows(data), dict(zip(self.cell.state_names, states, strict=True))
         self._check(x.array, {k: v for k, v in named.items() if v is not None}, layout.batch)
-        device = get_device_from_array(x)
-        with device.create_context():
-            zeros = device.xp.zeros((self.count, layout.batch, self.units), x.dtype)
-        state = stack([zeros if given is None else given for given in states])
+        shape = self.count, layout.batch, self.units
+        state = stack([x._location._full(shape, 0, x.dtype) if s is None else s for s in states])
         if layout.order is not None:
             state = Permute(layout.order, 2)(state)
         initial, final = separate(state, 1), []

@@ -80,7 +80,7 @@ def interleaved(rows: Operand, layout: Layout) -> Variable:
 def separated(data: Operand, layout: Layout) -> tuple[Variable, ...]:
     """Turns packed rows into a Variable for each sequence, in the caller's order."""
     rows = Permute(packing.inverted(layout.joined_rows()))(data)
-    return SplitAxis(layout.lengths[layout.places].tolist(), 0)(rows)
+    return SplitAxis(layout.given_lengths().tolist(), 0)(rows)
 
 
 def described(data: Variable, layout: Layout) -> PackedSequence:
@@ -88,7 +88,7 @@ def described(data: Variable, layout: Layout) -> PackedSequence:
     sizes = layout.batch_sizes.copy()
     if layout.order is None and layout.batch == (sizes[0] if len(sizes) else 0):
         return PackedSequence(data, sizes)
-    return PackedSequence(data, sizes, packing.inverted(layout.places), layout.places.copy())
+    return PackedSequence(data, sizes, layout.sorted_indices(), layout.places.copy())
 
 
 def layout_of(call: str, packed: PackedSequence) -> Layout:
@@ -145,7 +145,7 @@ def pad_packed_sequence(
     length = _lengths.total_length(call, layout, total_length)
     padding = _lengths.padding(call, padding_value, packed.data.dtype)
     padded = Unpack(layout, bool(batch_first), length, padding)(packed.data)
-    return padded, layout.lengths[layout.places]
+    return padded, layout.given_lengths()
 
 
 def pack_sequence(sequences: Iterable[Operand], enforce_sorted: bool = True) -> PackedSequence:

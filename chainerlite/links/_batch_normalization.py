@@ -68,10 +68,9 @@ class BatchNormalization(Link):
         return initializer
 
     def _initialize_params(self, shape: Any) -> None:
-        self.avg_mean = generate_array(
-            self._initial_avg_mean, shape, self.xp, device=self._location
-        )
-        self.avg_var = generate_array(self._initial_avg_var, shape, self.xp, device=self._location)
+        device = self._location
+        self.avg_mean = generate_array(self._initial_avg_mean, shape, device.xp, device=device)
+        self.avg_var = generate_array(self._initial_avg_var, shape, device.xp, device=device)
         for param in self.gamma, self.beta:
             if param is not None:
                 param.initialize(shape)

@@ -70,8 +70,7 @@ class NStepRNNBase(ChainList):
 
     def init_hx(self, xs: Sequence[Operand]) -> Variable:
         """Returns a state of zeros for a list of sequences."""
-        with self._location.create_context():
-            return Variable(self.xp.zeros((len(self), len(xs), self.out_size), xs[0].dtype))
+        return Variable(self._location._full((len(self), len(xs), self.out_size), 0, xs[0].dtype))
 
     def rnn(self, *args: Any) -> tuple[Any, ...]:
         """The ``n_step`` function of this kind of layer."""

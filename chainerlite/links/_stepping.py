@@ -83,8 +83,7 @@ class LSTMBase(Chain):
             self._initialize_params()
         gates = self.upward(x) if h is None else self.upward(x) + self.lateral(h)
         if c is None:
-            with gates.device.create_context():
-                c = gates.xp.zeros((len(gates), self.state_size), gates.dtype)
+            c = gates._location._full((len(gates), self.state_size), 0, gates.dtype)
         return functions.lstm(c, gates)
 
 

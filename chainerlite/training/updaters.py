@@ -102,9 +102,12 @@ class StandardUpdater(Updater):
                 each._loss_scale = loss_scale
             if auto_new_epoch:
                 each.use_auto_new_epoch = True
-            if self.device is not None and each.target is not None:
-                # Not to_device, which would gather a model that is spread over several GPUs.
-                each.target.to_cpu() if self.device == CPU else each.target.to_gpu(int(self.device))
+            if self.device is None or each.target is None:
+                continue
+            if self.device == CPU:
+                each.target.to_cpu()
+            else:  # not to_device, which would gather a model that is spread over several GPUs
+                each.target.to_gpu(int(self.device))
 
     @property
     def input_device(self) -> Device | None:

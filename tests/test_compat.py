@@ -45,4 +45,6 @@ def test_importing_chainerlite_as_chainer_has_the_old_modules_too():
 
 def test_importing_registers_no_chainer_and_loads_nothing_heavy():
     loaded = run("import sys, chainerlite; print(*sys.modules)")
-    assert not {"chainer", "cupy", "matplotlib", "six", "tqdm"} & set(loaded)
+    assert not {"chainer", "cupy", "h5py", "multiprocessing", "matplotlib", "six", "tqdm"} & set(
+        loaded
+    )

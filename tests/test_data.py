@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from chainerlite import serializers
 from chainerlite.dataset import concat_examples
 from chainerlite.datasets import TupleDataset, split_dataset, split_dataset_random
-from chainerlite.iterators import SerialIterator, _next_arrays
+from chainerlite.iterators import SerialIterator
+from chainerlite.iterators._serial import _next_arrays
 
 
 def test_a_tuple_dataset_zips():

@@ -1,13 +1,16 @@
 """Optimizers follow their formulas, and the machinery around them keeps Chainer's contract."""
 
 import io
+import json
 
 import numpy as np
 import pytest
 
+import chainerlite
 from chainerlite import Chain, GradientMethod, Link, Parameter, UpdateRule, optimizers, serializers
 from chainerlite import functions as F
 from chainerlite import links as L
+from tests.data import optimizer_numbers
 
 START = np.array([1.0, -2.0, 0.5])
 
@@ -151,3 +154,71 @@ def test_misuse_is_named():
     forgetful.layer = L.Linear(2, 2)
     with pytest.warns(UserWarning, match=r"assign Chain.layer inside `with self.init_scope"):
         optimizers.SGD().setup(forgetful)
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [("f2", 4e-3), ("f4", 1e-6), ("f8", 1e-12)])
+@pytest.mark.parametrize("case", optimizer_numbers.CASES)
+def test_every_optimizer_and_hook_gives_chainers_numbers(case, dtype, atol):
+    expected = json.loads(optimizer_numbers.NUMBERS.read_text())[case]
+    actual = optimizer_numbers.moves(chainerlite, case, dtype)
+    np.testing.assert_allclose(actual, expected, rtol=atol, atol=atol)
+
+
+def resumed(make, steps):
+    """Returns the weights after six updates, with a save and a load after the first ``steps``."""
+    first, second = make(), make()
+    for _ in range(steps):
+        first.update(first.target)
+    for source, target in (first.target, second.target), (first, second):
+        serializers.save_npz(file := io.BytesIO(), source)
+        serializers.load_npz(file, target, refuse_unused=True)
+    for _ in range(6 - steps):
+        second.update(second.target)
+    return second.target.w.array.tolist()
+
+
+@pytest.mark.parametrize("name", optimizer_numbers.NAMES)
+def test_every_optimizer_resumes_exactly(name):
+    def make():
+        return getattr(optimizers, name)().setup(Bowl())
+
+    assert resumed(make, 0) == resumed(make, 3) != START.tolist()
+
+
+def test_a_parameter_can_have_a_rule_of_another_kind():
+    model = Chain(a=Bowl(), b=Bowl())
+    optimizer = optimizers.SGD(0.5).setup(model)
+    model.b.w.update_rule = optimizers.AdaGradRule(lr=0.25)
+    optimizer.update(lambda: model.a() + model.b())
+    assert [link.w.array[0] for link in model.children()] == [0.5, 0.75]
+    assert (
+        optimizers.AdamRule(None, 0.3).hyperparam.get_dict()
+        == optimizers.Adam(0.3).hyperparam.get_dict()
+    )
+
+
+def test_in_float32_small_steps_of_a_float16_parameter_add_up():
+    def make(wide=True):
+        optimizer = optimizers.MomentumSGD(1e-4, 0.1)
+        optimizer.use_fp32_update(wide)
+        return optimizer.setup(Bowl("f2"))
+
+    assert resumed(lambda: make(False), 0) == START.tolist()
+    assert resumed(make, 0) == resumed(make, 2) == (START * 0.99935).astype("f2").tolist()
+    (optimizer := make()).update(optimizer.target)
+    optimizer.target.w.array[0] = 8
+    optimizer.update(optimizer.target)
+    assert optimizer.target.w.array[0] == 8
+
+
+def test_a_dynamic_loss_scale_backs_off_from_an_overflow():
+    optimizer = optimizers.SGD(2**-10).setup(model := Bowl("f2"))
+    optimizer.loss_scaling(interval=2)
+    model.w.array *= 64
+    with (
+        np.errstate(over="ignore", invalid="ignore"),
+        pytest.warns(UserWarning, match="/w is not finite"),
+    ):
+        safe = [optimizer.update(model) or optimizer.is_safe_to_update() for _ in range(12)]
+    assert safe == [True] * 10 + [False, True]
+    assert (optimizer._loss_scale, np.isfinite(model.w.array).all()) == (512 * 2**0.5, True)

@@ -44,3 +44,8 @@ def test_every_benchmark_workload_runs():
     results = json.loads(Path("results.json").read_text())["results"]
     assert all("seconds" in row["chainerlite"] for row in results.values())
     assert "resnet" in results
+
+
+def test_the_benchmark_of_the_log_runs():
+    printed = run("benchmarks/logs.py", "--entries", "5", "--rounds", "1", "--seconds", "0")
+    assert re.findall(r"chainerlite (\w+) \| [\d.]+ \w?s", printed) == ["json", "jsonl", "csv"]

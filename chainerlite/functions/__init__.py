@@ -29,7 +29,7 @@ from chainerlite.functions._array import (
     swapaxes,
     where,
 )
-from chainerlite.functions._convolution import convolution_2d
+from chainerlite.functions._convolution import convolution_2d, deconvolution_2d
 from chainerlite.functions._embedding import embed_id
 from chainerlite.functions._evaluation import accuracy, binary_accuracy
 from chainerlite.functions._linear import linear
@@ -66,9 +66,14 @@ from chainerlite.functions._n_step import (
     n_step_rnn,
 )
 from chainerlite.functions._noise import dropout, gaussian
-from chainerlite.functions._normalization import batch_normalization, fixed_batch_normalization
+from chainerlite.functions._normalization import (
+    batch_normalization,
+    fixed_batch_normalization,
+    layer_normalization,
+)
 from chainerlite.functions._pooling import average_pooling_2d, max_pooling_2d
 from chainerlite.functions._reduction import argmax, argmin, logsumexp, max, min
+from chainerlite.functions._scaling import bias, scale
 from chainerlite.functions._sequence import (
     pack_padded_sequence,
     pack_sequence,
@@ -91,6 +96,7 @@ __all__ = [
     "average",
     "average_pooling_2d",
     "batch_normalization",
+    "bias",
     "binary_accuracy",
     "broadcast",
     "broadcast_to",
@@ -100,6 +106,7 @@ __all__ = [
     "concat",
     "convolution_2d",
     "cos",
+    "deconvolution_2d",
     "dropout",
     "elu",
     "embed_id",
@@ -112,6 +119,7 @@ __all__ = [
     "get_item",
     "huber_loss",
     "identity",
+    "layer_normalization",
     "leaky_relu",
     "linear",
     "log",
@@ -140,6 +148,7 @@ __all__ = [
     "relu",
     "relu6",
     "reshape",
+    "scale",
     "select_item",
     "separate",
     "sigmoid",

@@ -11,8 +11,9 @@ from chainerlite._kernels import convolution
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import describe, invalid
+from chainerlite.functions import _scaling
 from chainerlite.functions._linear import check_weights
-from chainerlite.functions._sliding import expect_images, window_over
+from chainerlite.functions._sliding import expect_images, window_onto, window_over
 
 
 class _Convolving(Op):
@@ -52,6 +53,12 @@ class ConvolutionGradX(_Convolving):
             self.sibling(Convolution, gy, W) if self._wanted[0] else None,
             self.sibling(ConvolutionGradW, gy, g) if self._wanted[1] else None,
         )
+
+
+class Deconvolution(ConvolutionGradX):
+    @property
+    def label(self) -> str:
+        return f"Deconvolution{len(self.window.size)}DFunction"
 
 
 class ConvolutionGradW(_Convolving):
@@ -108,3 +115,50 @@ def convolution_2d(
     """
     inputs = (x, W) if b is None else (x, W, b)
     return _convolution(2, inputs, stride, pad, cover_all, dilate, groups)
+
+
+def _deconvolution(
+    ndim: int,
+    x: Operand,
+    W: Operand,
+    b: Operand | None,
+    stride: Any,
+    pad: Any,
+    outsize: Any,
+    dilate: Any,
+    groups: int,
+) -> Variable:
+    call = f"deconvolution_{ndim}d"
+    images, filters, *bias = operands(call, x, W, *[b] * (b is not None))
+    expect_images(call, ndim, images)
+    if filters.ndim != images.ndim or len(filters) != images.shape[1] or 0 in filters.shape[2:]:
+        needs = f"W of shape (channels of x, outputs / groups) and {ndim} more axes"
+        raise invalid(call, needs, describe(x=images, W=filters))
+    if groups < 1 or len(filters) % groups:
+        raise invalid(call, f"x whose channels divide into {groups} groups", describe(x=images))
+    check_weights(call, images, filters, None)
+    if bias and (bias[0].shape, bias[0].dtype) != ((filters.shape[1] * groups,), images.dtype):
+        needs = "b with the dtype of x and one element for each output"
+        raise invalid(call, needs, describe(x=images, W=filters, b=bias[0]))
+    window = window_onto(call, images, filters.shape[2:], stride, pad, outsize, dilate)
+    y = Deconvolution(window, groups)(x, W)
+    return y if b is None else _scaling.bias(y, b)
+
+
+def deconvolution_2d(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    outsize: Any = None,
+    *,
+    dilate: Any = 1,
+    groups: int = 1,
+) -> Variable:
+    """The transpose of `convolution_2d`, for ``x`` (N, C, H, W) and ``W`` (C, O / groups, KH, KW).
+
+    The result is the smallest image that the convolution would take to the size of ``x``, or
+    else one of ``outsize``.
+    """
+    return _deconvolution(2, x, W, b, stride, pad, outsize, dilate, groups)

@@ -1,13 +1,15 @@
-"""Batch normalization, with the batch's own statistics or with fixed ones."""
+"""Batch normalization, with the batch's own statistics or fixed ones, and layer normalization."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Cast
-from chainerlite._autograd.summation import Mean, Sum
+from chainerlite._autograd.shaping import Cast, cast
+from chainerlite._autograd.summation import Mean, Sum, average
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import Channels
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
@@ -113,9 +115,9 @@ def batch_normalization(
     op = BatchNormalization(axes, eps)
     y = op(x, gamma, beta)
     unbiased = op.var * (op.channels.rows / max(op.channels.rows - 1, 1))
-    for average, value in zip(given[2:], (op.mean, unbiased), strict=False):
-        average *= float(decay)
-        average += (1 - float(decay)) * value.reshape(average.shape)
+    for kept, value in zip(given[2:], (op.mean, unbiased), strict=False):
+        kept *= float(decay)
+        kept += (1 - float(decay)) * value.reshape(kept.shape)
     return y
 
 
@@ -159,3 +161,18 @@ def fixed_batch_normalization(
     # A training step may move the running averages in place before this one's backward pass.
     mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
     return FixedBatchNormalization(axes, eps)(x, gamma, beta, mean, var)
+
+
+@on_its_device
+def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 1e-5) -> Variable:
+    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of each row of ``x``."""
+    call = "layer_normalization"
+    rows, scale, shift = operands(call, x, gamma, beta)
+    expect_floats(call, x=rows, gamma=scale, beta=shift)
+    if rows.ndim != 2 or not scale.shape == shift.shape == rows.shape[1:]:
+        needs = "x of shape (batch, size), and gamma and beta of shape (size,)"
+        raise invalid(call, needs, describe(x=rows, gamma=scale, beta=shift))
+    wide = cast(x, np.promote_types(rows.dtype, "f"))  # squares overflow float16 from 256
+    centered = wide - average(wide, 1, keepdims=True)
+    inv_std = (average(centered * centered, 1, keepdims=True) + float(eps)) ** -0.5
+    return cast(centered * inv_std, rows.dtype) * gamma + beta

@@ -14,6 +14,7 @@ from chainerlite import initializers
 from chainerlite._autograd import Parameter, Variable
 from chainerlite.backend._arrays import ArrayModule, copyto, is_array, to_host
 from chainerlite.backend._devices import CPU, Device, DeviceAttribute, as_device, gpu_device
+from chainerlite.serializer import _naming
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
@@ -322,8 +323,10 @@ class Link:
             param = vars(self)[name]
             array = serializer(name, param.array)
             if param.array is None and array is not None:
-                param.initialize(array.shape)
-                copyto(param.array, array)
+                with _naming(serializer, name):
+                    _expect_sizes(self._known_sizes(name), array.shape)
+                    param.initialize(array.shape)
+                    copyto(param.array, array)
             elif array is None and getattr(serializer, "_undoing", False):
                 param.array = param.grad = None
         for name in sorted(self._persistent):
@@ -333,6 +336,10 @@ class Link:
             vars(self)[name] = self._location.send(loaded) if fresh else loaded
         for name, child in self._named_children():
             child.serialize(serializer[name])
+
+    def _known_sizes(self, name: str) -> tuple[int | None, ...] | None:
+        """Returns the shape of a parameter that has no array yet, with None where it is open."""
+        return None
 
     # Printing
 
@@ -350,3 +357,12 @@ class Link:
             f"\n({name}): {part},".replace("\n", "\n  ") for name, part in self._printable_parts()
         ]
         return f"{type(self).__name__}({specs}{''.join(parts)}" + ("\n)" if parts else ")")
+
+
+def _expect_sizes(known: tuple[int | None, ...] | None, shape: tuple[int, ...]) -> None:
+    if known is None:
+        return
+    if len(known) != len(shape) or any(
+        k not in (None, n) for k, n in zip(known, shape, strict=True)
+    ):
+        raise ValueError(f"needs shape {known}, got {shape}")

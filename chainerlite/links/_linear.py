@@ -48,6 +48,9 @@ class Linear(Link):
     def _initialize_params(self, in_size: int) -> None:
         self.W.initialize((self.out_size, in_size))
 
+    def _known_sizes(self, name: str) -> tuple[int | None, ...] | None:
+        return (self.out_size, None) if name == "W" and type(self) is Linear else None
+
     def forward(self, x: Operand, n_batch_axes: int = 1) -> Variable:
         if self.W.array is None:
             (array,) = operands("linear", x)

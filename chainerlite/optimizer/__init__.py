@@ -1,6 +1,24 @@
-"""The base classes of optimizers and of their rules."""
+"""The base classes of optimizers and of their rules, and the hooks under their older names."""
 
 from chainerlite.optimizer._optimizer import GradientMethod, Optimizer
 from chainerlite.optimizer._rule import Hyperparameter, HyperparameterProxy, UpdateRule
+from chainerlite.optimizer_hooks import (
+    GradientClipping,
+    GradientHardClipping,
+    GradientNoise,
+    Lasso,
+    WeightDecay,
+)
 
-__all__ = ["GradientMethod", "Hyperparameter", "HyperparameterProxy", "Optimizer", "UpdateRule"]
+__all__ = [
+    "GradientClipping",
+    "GradientHardClipping",
+    "GradientMethod",
+    "GradientNoise",
+    "Hyperparameter",
+    "HyperparameterProxy",
+    "Lasso",
+    "Optimizer",
+    "UpdateRule",
+    "WeightDecay",
+]

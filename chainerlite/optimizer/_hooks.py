@@ -33,6 +33,9 @@ class Hooks:
             raise KeyError(f"remove_hook: no hook is named {name!r}, among {list(self._entries)}")
         self._sort()
 
+    def named(self) -> dict[str, Callable[..., Any]]:
+        return {name: hook for name, (_, hook) in self._entries.items()}
+
     def _sort(self) -> None:
         # New lists, so that a hook may remove itself while they are being gone through.
         for timing in self.by_timing:

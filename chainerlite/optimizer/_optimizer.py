@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
-
 from chainerlite._autograd import Parameter, Variable
 from chainerlite.link._link import Link
 from chainerlite.optimizer._hooks import Hooks
-from chainerlite.optimizer._rule import Hyperparameter, PortableRule, UpdateRule, unscale_gradient
-from chainerlite.serializer import Deserializer
+from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
+from chainerlite.serializer import _lacks
+
+_GREATEST_FLOAT16 = 65504.0
 
 
 class Optimizer:
@@ -25,7 +25,9 @@ class Optimizer:
     t = 0
     epoch = 0
     use_auto_new_epoch = False
-    _loss_scale: float | None = None
+    _loss_scale: Any = None
+    _loss_scale_interval: int | None = None  # None while the scale is fixed
+    _overflowed_now = _overflowed_before = False
 
     def setup(self, link: Link) -> Self:
         """Takes ``link`` as the target, with fresh counters and no hooks. Returns the optimizer."""
@@ -82,21 +84,65 @@ class Optimizer:
         else:
             hook(self)
 
+    def loss_scaling(self, interval: int = 1000, scale: float | None = None) -> None:
+        """Multiplies the gradients by ``scale`` during the backward pass, for float16.
+
+        With no ``scale`` it finds its own. An update whose gradients overflow is then skipped, and
+        halves the scale. The others raise it, by a factor of 2 in every ``interval`` updates.
+        """
+        if not (interval >= 1 if scale is None else scale > 0):
+            raise ValueError(
+                "loss_scaling: needs an interval of 1 or more or a scale above 0, "
+                f"got {interval} and {scale}"
+            )
+        self._loss_scale = 1.0 if scale is None else scale
+        self._loss_scale_interval = interval if scale is None else None
+        self._overflowed_now = self._overflowed_before = False
+
+    def set_loss_scale(self, loss_scale: float) -> None:
+        self.loss_scaling(scale=loss_scale)
+
+    def check_nan_in_grads(self) -> None:
+        """Looks for NaN and infinity in the gradients, if the loss scale finds its own level."""
+        self._overflowed_now = False
+        for path, param in self.target.namedparams() if self._loss_scale_interval else ():
+            with param._location.create_context():
+                if param.grad is not None and not param.xp.isfinite(param.grad).all():
+                    self._overflowed_now = self._overflowed_before = True
+                    message = f"the gradient of {path} is not finite, so an update is skipped"
+                    warnings.warn(message, stacklevel=3)
+                    return
+
+    def is_safe_to_update(self) -> bool:
+        """Says whether the last `check_nan_in_grads` found nothing."""
+        return not self._overflowed_now
+
+    def update_loss_scale(self) -> None:
+        if self._loss_scale_interval:  # until the first overflow it doubles at each update
+            growth = 2 ** (1 / self._loss_scale_interval) if self._overflowed_before else 2
+            scale = self._loss_scale * (0.5 if self._overflowed_now else growth)
+            self._loss_scale = min(max(scale, 1.0), _GREATEST_FLOAT16)
+
     def serialize(self, serializer: Any) -> None:
         """Saves or loads the counters and each rule's state, but not the parameters."""
         self._expect_setup("serialize")
         self.t = serializer("t", self.t)
         self.epoch = serializer("epoch", self.epoch)
         for path, param in self.target.namedparams():
-            if param.update_rule is not None:
+            if isinstance(param.update_rule, UpdateRule):
+                param.update_rule._serialize_for(param, serializer[path])
+            elif param.update_rule is not None:
                 param.update_rule.serialize(serializer[path])
-                _fit_state(param, serializer[path])
+        if self._loss_scale_interval and not _lacks(serializer, "_lite_loss_scale"):
+            self._loss_scale = serializer("_lite_loss_scale", self._loss_scale)
+            self._overflowed_before = serializer("_lite_overflowed", self._overflowed_before)
 
 
 class GradientMethod(Optimizer):
     """An optimizer that needs only first gradients. A subclass defines `create_update_rule`."""
 
     _use_cleargrads = True
+    _use_fp32_update = False
 
     def __init__(self) -> None:
         self.hyperparam = Hyperparameter()
@@ -109,8 +155,16 @@ class GradientMethod(Optimizer):
         super().setup(link)
         for param in link.params():
             param.update_rule = self.create_update_rule()
+        if self._use_fp32_update:
+            self.use_fp32_update()
         _warn_of_unregistered(link)
         return self
+
+    def use_fp32_update(self, flag: bool = True) -> None:
+        """Calls `UpdateRule.use_fp32_update` for every parameter, now or at `setup`."""
+        self._use_fp32_update = flag
+        for param in () if self.target is None else self.target.params():
+            param.update_rule.use_fp32_update(flag)
 
     def use_cleargrads(self, use: bool = True) -> None:
         """Chooses whether `update` drops the old gradients or fills them with zeros."""
@@ -141,27 +195,18 @@ class GradientMethod(Optimizer):
             del loss
         self.reallocate_cleared_grads()
         params = list(self.target.params())
-        for param in params:
-            unscale_gradient(param)  # before the hooks, which should see true gradients
-        self.call_hooks("pre")
+        self.check_nan_in_grads()
+        # Hooks should see true gradients. Without any, a rule can unscale in float32.
+        if not self._use_fp32_update or self._hooks.by_timing["pre"]:
+            for param in params:
+                unscale_gradient(param)
+        if safe := self.is_safe_to_update():
+            self.call_hooks("pre")
         self.t += 1
-        for param in params:
+        for param in params if safe else ():
             param.update()
         self.call_hooks("post")
-
-
-def _fit_state(param: Parameter, serializer: Any) -> None:
-    """A fresh rule takes its state as stored. This loads what does not fit again, with checks."""
-    rule = param.update_rule
-    if (
-        isinstance(serializer, Deserializer)
-        and isinstance(rule, PortableRule)
-        and param.is_initialized
-    ):
-        for key, value in (rule.state or {}).items():
-            fits = (value.shape, value.dtype) == (param.shape, param.dtype)
-            if not fits and not serializer._undoing:
-                rule.state[key] = serializer(key, np.zeros(param.shape, param.dtype))
+        self.update_loss_scale()
 
 
 def _warn_of_unregistered(link: Link) -> None:

@@ -13,7 +13,7 @@ from chainerlite.backend._arrays import Array, is_array
 from chainerlite.backend._devices import CPU
 from chainerlite.link import Link
 from chainerlite.optimizer._hooks import Hooks
-from chainerlite.serializer import Deserializer, _load_optional
+from chainerlite.serializer import Deserializer, _lacks, _load_optional
 
 
 class Hyperparameter:
@@ -71,6 +71,9 @@ class UpdateRule:
 
     is_elementwise = False
     _was_on_gpu = False
+    _use_fp32_update = False
+    _fp32_array: Array | None = None
+    _state_fits_param = False  # each array of the state has the shape of the parameter
 
     def __init__(self, parent_hyperparam: Hyperparameter | None = None) -> None:
         self.enabled = True
@@ -111,7 +114,30 @@ class UpdateRule:
         with device.create_context():
             self._update_in_place(param)
 
+    def use_fp32_update(self, flag: bool = True) -> None:
+        """Updates a float16 parameter through a float32 copy, so that small steps add up."""
+        self._use_fp32_update = flag
+
     def _update_in_place(self, param: Parameter) -> None:
+        if self._use_fp32_update and param.dtype == np.float16:
+            wide = self._widened(param)
+            self._step_between_hooks(wide)
+            self._fp32_array = wide.array
+            param.array[...] = wide.array
+        else:
+            self._step_between_hooks(param)
+
+    def _widened(self, param: Parameter) -> Parameter:
+        array = param.array.astype(np.float32)
+        if self._fp32_array is not None:  # it still holds wherever nobody changed the parameter
+            kept = param._location.send(self._fp32_array)
+            array = param.xp.where(kept.astype(np.float16) == param.array, kept, array)
+        wide = Parameter(array, name=param.name)
+        wide.grad = None if param.grad is None else param.grad.astype(np.float32)
+        wide._loss_scale = param._loss_scale
+        return wide
+
+    def _step_between_hooks(self, param: Parameter) -> None:
         if self._state is None:
             self._state = {}
             self.init_state(param)
@@ -149,35 +175,37 @@ class UpdateRule:
             for key, value in (self._state or {}).items():
                 self._state[key] = serializer(key, value)
 
+    def _serialize_for(self, param: Parameter, serializer: Any) -> None:
+        """`serialize`, with the parameter at hand to say what shapes a file may hold."""
+        loading = isinstance(serializer, Deserializer) and not serializer._undoing
+        if loading and self._state is None and self._state_fits_param and param.is_initialized:
+            dtype = np.promote_types(param.dtype, "f") if self._use_fp32_update else param.dtype
+            state = self._fresh_state(Parameter(np.zeros(param.shape, dtype)))
+            if state and all(map(serializer._holds, state)):
+                self._state = state
+        self.serialize(serializer)
+        if _lacks(serializer, "_lite_fp32"):
+            self._fp32_array = None
+        elif loading:
+            like = np.zeros(param.shape, np.float32) if param.is_initialized else None
+            self._fp32_array = serializer("_lite_fp32", like)
+        elif self._fp32_array is not None or isinstance(serializer, Deserializer):
+            self._fp32_array = serializer("_lite_fp32", self._fp32_array)
+
+    def _fresh_state(self, param: Parameter) -> dict[str, Array]:
+        probe = copy.copy(self)
+        probe._state = {}
+        probe.init_state(param)
+        return probe._state
+
     def _load_state(self, deserializer: Deserializer) -> dict[str, Array] | None:
         """Returns the state in the file, or None if this rule had not run when it was saved."""
-        probe = copy.copy(self)  # only init_state knows the keys
-        probe._state = {}
-        probe.init_state(Parameter(0, 1))
-        state = {key: _load_optional(deserializer, key) for key in probe._state}
+        keys = self._fresh_state(Parameter(0, 1))  # only init_state knows them
+        state = {key: _load_optional(deserializer, key) for key in keys}
         missing = [key for key, value in state.items() if value is None]
         if missing and self.t and self.enabled:
             deserializer(missing[0], None)  # a strict load raises here, naming the file and key
         return None if missing or not state else state
-
-
-class PortableRule(UpdateRule):
-    """A built-in rule. Its `step` calls a kernel, and so serves every device."""
-
-    is_elementwise = True
-
-    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
-        raise NotImplementedError
-
-    def update_core_cpu(self, param: Parameter) -> None:
-        if (grad := param.grad) is not None:
-            self.step(param.array, grad, self.hyperparam.get_dict())
-
-    update_core_gpu = update_core_cpu
-
-    def _zeros(self, param: Parameter, *names: str) -> None:
-        for name in names:
-            self._state[name] = param.xp.zeros(param.shape, param.dtype)
 
 
 def unscale_gradient(param: Parameter) -> None:

@@ -1,35 +1,32 @@
-"""Stochastic gradient descent, plain and with momentum."""
+"""Stochastic gradient descent, plain and with three kinds of momentum."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from chainerlite._autograd import Parameter
-from chainerlite._kernels import updates
+from chainerlite._kernels import update_formulas, updates
 from chainerlite.backend._arrays import Array
-from chainerlite.optimizer._optimizer import GradientMethod
-from chainerlite.optimizer._rule import HyperparameterProxy, PortableRule
+from chainerlite.optimizers._stock import StockOptimizer, StockRule
 
 
-class SGDRule(PortableRule):
+class SGDRule(StockRule):
+    def init_state(self, param: Parameter) -> None:
+        """It has none."""
+
     def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
         updates.sgd(array, grad, hp["lr"])
 
 
-class SGD(GradientMethod):
+class SGD(StockOptimizer, rule=SGDRule):
     """``param -= lr * grad``."""
-
-    lr = HyperparameterProxy("lr")
 
     def __init__(self, lr: float = 0.01) -> None:
         super().__init__()
         self.lr = lr
 
-    def create_update_rule(self) -> SGDRule:
-        return SGDRule(self.hyperparam)
 
-
-class MomentumSGDRule(PortableRule):
+class MomentumSGDRule(StockRule):
     def init_state(self, param: Parameter) -> None:
         self._zeros(param, "v")
 
@@ -37,16 +34,36 @@ class MomentumSGDRule(PortableRule):
         updates.momentum_sgd(array, grad, self._state["v"], hp["lr"], hp["momentum"])
 
 
-class MomentumSGD(GradientMethod):
+class MomentumSGD(StockOptimizer, rule=MomentumSGDRule):
     """``v = momentum * v - lr * grad``, then ``param += v``."""
-
-    lr = HyperparameterProxy("lr")
-    momentum = HyperparameterProxy("momentum")
 
     def __init__(self, lr: float = 0.01, momentum: float = 0.9) -> None:
         super().__init__()
-        self.lr = lr
-        self.momentum = momentum
+        self.lr, self.momentum = lr, momentum
 
-    def create_update_rule(self) -> MomentumSGDRule:
-        return MomentumSGDRule(self.hyperparam)
+
+class CorrectedMomentumSGDRule(StockRule):
+    formula = update_formulas.corrected_momentum_sgd
+
+
+class CorrectedMomentumSGD(StockOptimizer, rule=CorrectedMomentumSGDRule):
+    """``v = momentum * v - grad``, then ``param += lr * v``, so a new ``lr`` acts at once."""
+
+    def __init__(self, lr: float = 0.01, momentum: float = 0.9) -> None:
+        super().__init__()
+        self.lr, self.momentum = lr, momentum
+
+
+class NesterovAGRule(StockRule):
+    formula = update_formulas.nesterov_ag
+
+
+class NesterovAG(StockOptimizer, rule=NesterovAGRule):
+    """Nesterov's accelerated gradient. With ``v`` as in `MomentumSGD`:
+
+    ``param += momentum ** 2 * v - (1 + momentum) * lr * grad``
+    """
+
+    def __init__(self, lr: float = 0.01, momentum: float = 0.9) -> None:
+        super().__init__()
+        self.lr, self.momentum = lr, momentum

@@ -13,6 +13,7 @@ import numpy as np
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_device_array
 from chainerlite.configuration import _settings
+from chainerlite.reporter._summary import DictSummary
 
 Observation: TypeAlias = MutableMapping[str, Any]
 
@@ -64,9 +65,15 @@ class Reporter:
     ...     report({"loss": 0.25}, model)
     >>> observation
     {'main/loss': 0.25}
+
+    With ``average_repeats``, a scalar that is reported under a key which the observation already
+    has is averaged with what is there, and does not replace it.
     """
 
-    def __init__(self) -> None:
+    _average_repeats = False
+
+    def __init__(self, *, average_repeats: bool = False) -> None:
+        self._average_repeats = average_repeats
         self._observers: dict[int, _Names] = {}
         self._observation: Observation = {}
 
@@ -126,7 +133,9 @@ class Reporter:
         Scalar arrays are copied, and Variables are cut from their graph unless
         ``config.keep_graph_on_report`` is set.
         """
-        observation = self.observation
+        observation: Any = self.observation
+        if self._average_repeats:
+            observation = _Averaging(observation)
         if observer is None:
             for key, value in values.items():
                 observation[key] = value if type(value) is float else _as_it_is_now(value)
@@ -139,6 +148,31 @@ class Reporter:
             )
         for key, value in values.items():
             observation[names[key]] = value if type(value) is float else _as_it_is_now(value)
+
+
+class _Mean(float):
+    """The mean of what was reported under a key, which remembers of how many values."""
+
+    weight: float
+
+
+class _Averaging:
+    """Writes to an observation, and averages scalars and (scalar, weight) pairs on the way."""
+
+    def __init__(self, observation: Observation) -> None:
+        self._observation = observation
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key in self._observation:
+            old = self._observation[key]
+            both = DictSummary() << {key: (old, old.weight) if type(old) is _Mean else old}
+            both.add({key: value})
+            if not both._skipped and both[key].weight:
+                mean = _Mean(both[key].compute_mean())
+                mean.weight = both[key].weight
+                is_pair = type(old) is tuple or type(value) is tuple
+                value = (float(mean), mean.weight) if is_pair else mean
+        self._observation[key] = value
 
 
 def _as_it_is_now(value: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import json
 import math
 import warnings
 from collections.abc import Iterator, Mapping
@@ -18,7 +17,7 @@ from chainerlite.backend._devices import Device, get_device_from_array
 from chainerlite.configuration import is_debug
 from chainerlite.reporter._device_moments import DeviceMoments
 from chainerlite.reporter._moments import Moments
-from chainerlite.serializer import Deserializer, _load_optional
+from chainerlite.serializer import Deserializer, _lacks, _load_optional, _naming, _serialize_json
 
 # Values wait in a list and are folded in this many at a time, which is both faster and more
 # exact than an update for each. The last bits depend on where the folds fall, so nothing but
@@ -61,6 +60,10 @@ def _read_weight(weight: Any) -> Any:
         got = _describe(weight) if number is None else number
         raise ValueError(f"Summary.add: needs a finite weight of at least 0, got {got}")
     return number
+
+
+def _load_sums(deserializer: Deserializer) -> list[float]:
+    return [float(deserializer(key, 0.0)) for key in ("_x", "_x2", "_n")]
 
 
 class Summary:
@@ -221,13 +224,14 @@ class Summary:
             serializer("_n", int(moments.weight) if whole else moments.weight)
             serializer("_lite", np.array(self._state(), np.float64))
         elif (state := _load_optional(serializer, "_lite")) is not None:
-            try:
-                self._restore(state.astype(np.float64).tolist())
-            except (IndexError, OverflowError, TypeError, ValueError):
-                raise ValueError(f"a Summary's _lite entry is damaged: {state!r}") from None
-        elif (weight := _load_optional(serializer, "_n")) is not None:
-            total, squares = serializer("_x", 0.0), serializer("_x2", 0.0)
-            self._restore([*Moments.from_sums(total, squares, float(weight)), 0])
+            _load_sums(serializer)  # which are then not among the file's unused keys
+            with _naming(serializer, "_lite"):
+                try:
+                    self._restore(state.astype(np.float64).tolist())
+                except (IndexError, OverflowError, TypeError, ValueError):
+                    raise ValueError(f"a Summary's _lite entry is damaged: {state!r}") from None
+        elif serializer._holds("_n"):
+            self._restore([*Moments.from_sums(*_load_sums(serializer)), 0])
         else:
             warnings.warn("the file holds no statistics for this Summary", stacklevel=2)
 
@@ -317,13 +321,12 @@ class DictSummary(Mapping[str, Summary]):
 
     def serialize(self, serializer: Any) -> None:
         """Saves or loads every summary. Loading drops the keys that the file lacks."""
-        if not isinstance(serializer, Deserializer):
-            serializer("_names", json.dumps(list(self)))
-        elif (names := _load_optional(serializer, "_names")) is not None:
-            keys = json.loads(str(names))
-            self._summaries = {key: Summary(skip_nonfinite=self._skip_nonfinite) for key in keys}
-        else:
+        if _lacks(serializer, "_names"):
             warnings.warn("the file holds no statistics for this DictSummary", stacklevel=2)
             return
+        _serialize_json(serializer, "_names", list(self), self._start_with)
         for index, summary in enumerate(self.values()):
             summary.serialize(serializer["_summaries"][str(index)])
+
+    def _start_with(self, keys: list[str]) -> None:
+        self._summaries = {key: Summary(skip_nonfinite=self._skip_nonfinite) for key in keys}

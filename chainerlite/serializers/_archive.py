@@ -1,22 +1,34 @@
-"""The .npz container, read and written without ever unpickling.
+"""The .npz container, read and written without pickles unless the caller asks for them.
 
 Chainer stores None, the value of a parameter with no shape yet, as a pickled object array.
-That is the one pickle that is written or recognised.
+That is the one pickle that is always written, and it is recognised without being run.
 """
 
 from __future__ import annotations
 
+import contextlib
 import math
 import pickletools
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from chainerlite.backend._arrays import Shape
+from chainerlite.serializers._loading import (
+    GREATEST_RATIO,
+    Entries,
+    UnreadableError,
+    describe,
+    is_none,
+)
 
+# What zipfile and NumPy raise for damaged bytes. RuntimeError covers "encrypted" and "unsupported".
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, ValueError)
 # numpy.array(None). NumPy 2's own pickle names a module that Chainer's NumPy 1 lacks.
 _PICKLED_NONE = b"\x80\x02cnumpy\narray\nN\x85R."
 _NONE_ENDINGS = (
@@ -26,30 +38,57 @@ _NONE_ENDINGS = (
 _NONE_BYTES = 1024  # several times what either takes
 
 
-def is_none(array: np.ndarray) -> bool:
-    return array.dtype == object and array.shape == () and array[()] is None
-
-
-def write(file: IO[bytes], arrays: Mapping[str, np.ndarray], compress: bool) -> None:
+def write(
+    file: IO[bytes], arrays: Mapping[str, np.ndarray], compress: bool, allow_pickle: bool
+) -> None:
     for key, array in arrays.items():
-        if array.dtype.hasobject and not is_none(array):
-            raise TypeError(f"save_npz: {key!r} must hold numbers or text, got Python objects")
+        if array.dtype.hasobject and not is_none(array) and not allow_pickle:
+            raise TypeError(
+                f"save_npz: {key!r} must hold numbers or text, got Python objects; "
+                "allow_pickle=True stores them"
+            )
     method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with zipfile.ZipFile(file, "w", method) as archive:
-        for key, array in arrays.items():
-            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                if is_none(array):
-                    npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
-                    member.write(_PICKLED_NONE)
-                else:
-                    npy.write_array(member, array, allow_pickle=False)
+    key = ""
+    try:
+        with zipfile.ZipFile(file, "w", method) as archive:
+            for key, array in arrays.items():
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                    if is_none(array):
+                        npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
+                        member.write(_PICKLED_NONE)
+                    else:
+                        npy.write_array(member, array, allow_pickle=allow_pickle)
+    except OSError as error:
+        if error.strerror:
+            error.strerror += f" at the key {key!r}"
+        raise
 
 
-class Reader(Mapping[str, np.ndarray]):
-    """The arrays of an open archive, each read when it is asked for."""
+@contextlib.contextmanager
+def _reading(blame: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, OSError) as error:
+        if getattr(error, "filename", None):  # it could not be opened at all
+            raise
+        raise UnreadableError(f"{blame}{error}") from None
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+
+@contextlib.contextmanager
+def opened(file: Any, allow_pickle: bool = False) -> Iterator[Reader]:
+    with contextlib.ExitStack() as stack:
+        with _reading(f"load_npz: {describe(file)} is not a whole npz file: "):
+            archive = stack.enter_context(zipfile.ZipFile(file))
+            for member in archive.infolist():
+                # This compares the two copies of each name, or damage could hide an optional key.
+                archive.open(member).close()
+        yield Reader(archive, allow_pickle)
+
+
+class Reader(Entries):
+    def __init__(self, archive: zipfile.ZipFile, allow_pickle: bool) -> None:
         self._archive = archive
+        self._allow_pickle = allow_pickle
         self._members = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
 
     def __iter__(self) -> Iterator[str]:
@@ -61,23 +100,26 @@ class Reader(Mapping[str, np.ndarray]):
     def __contains__(self, key: object) -> bool:
         return key in self._members
 
-    def declared_shape(self, key: str) -> Shape | None:
-        """Returns an entry's shape, or None for a pickle, without reading its data."""
-        with self._archive.open(self._members[key]) as member:
+    def declared(self, key: str) -> tuple[Shape, np.dtype]:
+        info = self._members[key]
+        with _reading(), self._archive.open(info) as member:
             shape, dtype = _read_header(member)
-        return None if dtype.hasobject else shape
+        most = min(info.file_size, self._archive.start_dir * GREATEST_RATIO)
+        if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > most:
+            raise UnreadableError(f"it holds less data than its shape {shape} needs")
+        return shape, dtype
 
     def __getitem__(self, key: str) -> np.ndarray:
-        with self._archive.open(self._members[key]) as member:
+        with _reading(), self._archive.open(self._members[key]) as member:
             shape, dtype = _read_header(member)
-            if dtype.hasobject:
-                if shape != () or not _pickles_none(member.read(_NONE_BYTES)):
-                    raise ValueError("it holds pickled Python objects, which are never loaded")
+            if dtype.hasobject and shape == () and _pickles_none(member.read(_NONE_BYTES)):
                 return np.array(None)
-            if math.prod(shape) * dtype.itemsize > self._members[key].file_size:
-                raise ValueError(f"it holds less data than its shape {shape} needs")
-            member.seek(0)
-            return npy.read_array(member, allow_pickle=False)
+            if self._allow_pickle or not dtype.hasobject:
+                member.seek(0)
+                return npy.read_array(member, allow_pickle=self._allow_pickle)
+        raise ValueError(
+            "it holds pickled Python objects, which are never loaded without allow_pickle=True"
+        )
 
 
 def _read_header(member: IO[bytes]) -> tuple[Shape, Any]:
@@ -88,6 +130,8 @@ def _read_header(member: IO[bytes]) -> tuple[Shape, Any]:
 
 def _pickles_none(data: bytes) -> bool:
     """Looks at a pickle's instructions, and runs none of them."""
+    if len(data) == _NONE_BYTES:
+        return False
     names = [op.name for op, _, _ in pickletools.genops(data)]
     names = [name for name in names if name not in ("BINPUT", "MEMOIZE")]
     return any(names[-len(ending) :] == ending for ending in _NONE_ENDINGS)

@@ -13,6 +13,8 @@ from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
 
 
 class _InMemory(AbstractSerializer):
+    _in_memory = True
+
     def __init__(self, values: dict[str, Any], path: str = "") -> None:
         self._values = values
         self._path = path
@@ -34,6 +36,9 @@ class _Undo(_InMemory, Deserializer):
     """Hands back the very objects that `_Backup` saw, with the contents that they had."""
 
     _undoing = True
+
+    def _holds(self, key: str) -> bool:
+        return self._path + key in self._values
 
     def __call__(self, key: str, value: Any) -> Any:
         value, contents = self._values.get(self._path + key, (None, None))

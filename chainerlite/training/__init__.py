@@ -10,7 +10,7 @@ from chainerlite.training.extension import (
     make_extension,
 )
 from chainerlite.training.triggers import IntervalTrigger, get_trigger
-from chainerlite.training.updaters import StandardUpdater, Updater
+from chainerlite.training.updaters import ParallelUpdater, StandardUpdater, Updater
 
 __all__ = [
     "PRIORITY_EDITOR",
@@ -18,6 +18,7 @@ __all__ = [
     "PRIORITY_WRITER",
     "Extension",
     "IntervalTrigger",
+    "ParallelUpdater",
     "StandardUpdater",
     "Trainer",
     "Updater",

@@ -7,12 +7,17 @@ import itertools
 import os
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from chainerlite.reporter import Reporter
+from chainerlite.serializer import Deserializer, _is_in_memory, _serialize_json, _serialize_part
+from chainerlite.training import _resuming, _scalars
+from chainerlite.training._signals import HeldSignals
 from chainerlite.training.extension import Extension
-from chainerlite.training.triggers import get_trigger
+from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
+from chainerlite.utils._files import remove_leftovers
 
 
 class _Entry(NamedTuple):
@@ -27,7 +32,16 @@ class Trainer:
 
     Whatever is reported during an iteration, by the model or by an extension, goes to
     ``observation``. Extensions write their files into the folder ``out``.
+    ``average_repeats`` is that of the `Reporter`.
     """
+
+    # The extensions that have yet to have their turn in this iteration. None once the stop
+    # trigger has had its turn too. A snapshot holds them, so it can be taken at any point.
+    _waiting: deque[str] | None = None
+    _is_looping = False
+    _trigger_answers: dict[Any, bool] | None = None
+    _resumption: _resuming.Resumption | None = None
+    _settings_at_start: _resuming.Settings = {}  # noqa: RUF012 (replaced, never edited)
 
     def __init__(
         self,
@@ -35,12 +49,14 @@ class Trainer:
         stop_trigger: Any = None,
         out: str | os.PathLike[str] = "result",
         extensions: Iterable[Any] | None = None,
+        *,
+        average_repeats: bool = False,
     ) -> None:
         self.updater = updater
         self.stop_trigger = get_trigger(stop_trigger)
         self.out = out
         self.observation: dict[str, Any] = {}
-        self.reporter = Reporter()
+        self.reporter = Reporter(average_repeats=average_repeats)
         for name, optimizer in updater.get_all_optimizers().items():
             if optimizer.target is None:
                 raise RuntimeError(f"Trainer: call setup(model) on the optimizer {name!r} first")
@@ -50,6 +66,7 @@ class Trainer:
         self._snapshot_elapsed_time = 0.0
         self._started: float | None = None
         self._ended: float | None = None
+        self._settings_at_start = _resuming.read_settings(updater)
         updater.connect_trainer(self)
         for extension in extensions or ():
             self.extend(extension)
@@ -65,7 +82,7 @@ class Trainer:
     @property
     def is_before_training(self) -> bool:
         """Whether no update has been made yet."""
-        return self.updater.iteration == 0
+        return getattr(self.updater, "iteration", 0) == 0
 
     def extend(
         self,
@@ -111,33 +128,70 @@ class Trainer:
         if self._started is not None:
             raise RuntimeError("Trainer.run: this trainer has already run; make a new one")
         os.makedirs(self.out, exist_ok=True)
-        entries = sorted(self._extensions.values(), key=lambda entry: -entry.priority)
+        remove_leftovers(self.out)
+        names = sorted(self._extensions, key=lambda name: -self._extensions[name].priority)
+        entries = [self._extensions[name] for name in names]
         self._started = time.perf_counter()
         with contextlib.ExitStack() as cleanup:  # runs them all, last first, even if one fails
-            cleanup.callback(lambda: setattr(self, "_ended", time.perf_counter()))
+            savers = _methods(entries, "_on_signal")
+            signals = cleanup.enter_context(HeldSignals(bool(savers)))
+            cleanup.callback(self._end)
             cleanup.callback(self.updater.finalize)
             for finalize in reversed(_methods(entries, "finalize")):
                 cleanup.callback(finalize)
-            for initialize in _methods(entries, "initialize"):
-                initialize(self)
+            self._initialize(entries)
             try:
-                self._loop(entries)
+                self._loop(names, signals)
             except Exception as error:
                 self._tell_extensions(entries, error, show_loop_exception_msg)
                 raise
+            for save in savers if signals.caught else ():
+                save(self)
 
-    def _loop(self, entries: list[_Entry]) -> None:
-        with self.reporter.scope(self.observation):
+    def _end(self) -> None:
+        self._ended, self._is_looping, self._trigger_answers = time.perf_counter(), False, None
+
+    def _initialize(self, entries: list[_Entry]) -> None:
+        for autoload in _methods(entries, "_autoload"):
+            autoload(self)
+        with _resuming.initializing(self):
             for entry in entries:
-                if entry.call_before_training:
-                    entry.extension(self)
-        while not self.stop_trigger(self):
-            self.observation = {}
+                # As in Chainer, not one that will never be called again. But a schedule has to
+                # put its last value back.
+                is_over = getattr(entry.trigger, "finished", False)
+                if not is_over or getattr(entry.extension, "_always_initialize", False):
+                    for initialize in _methods([entry], "initialize"):
+                        initialize(self)
+
+    def _loop(self, names: list[str], signals: HeldSignals) -> None:
+        self._is_looping = True
+        if self._waiting is None:
+            first = [name for name in names if self._extensions[name].call_before_training]
+            self.observation, self._trigger_answers = {}, {}
+            self._waiting = deque(first if self.is_before_training else ())
+        with self.reporter.scope(self.observation):  # what a snapshot's iteration had left to do
+            self._call_waiting(unconditionally=self.is_before_training)
+        has_resumed = self._resumption is not None
+        if self._should_stop() or (has_resumed and has_ended(self.stop_trigger, self)):
+            return
+        while True:
+            self.observation, self._trigger_answers = {}, {}
             with self.reporter.scope(self.observation):
                 self.updater.update()
-                for entry in entries:
-                    if entry.trigger(self):
-                        entry.extension(self)
+                self._waiting = deque(names)
+                self._call_waiting()
+            if signals.caught or self._should_stop():
+                return
+
+    def _call_waiting(self, unconditionally: bool = False) -> None:
+        while self._waiting:
+            entry = self._extensions[self._waiting.popleft()]
+            if unconditionally or entry.trigger(self):
+                entry.extension(self)
+
+    def _should_stop(self) -> bool:
+        self._waiting = None
+        return self.stop_trigger(self)
 
     def _tell_extensions(self, entries: list[_Entry], error: Exception, announce: bool) -> None:
         if announce:  # now, as finalizing may take long or hang
@@ -149,21 +203,61 @@ class Trainer:
                 error.add_note(f"An extension's on_error failed as well: {second!r}")
 
     def serialize(self, serializer: Any) -> None:
-        """Saves or loads the updater, the triggers, the extensions and the elapsed time."""
+        """Saves or loads the updater, the triggers, the extensions and the elapsed time.
+
+        Under ``_lite`` is the rest of what a resumed run needs to be the same as an unbroken one.
+        """
+        has_extras = _resuming.serialize_version(extras := serializer["_lite"])
         self.updater.serialize(serializer["updater"])
-        _serialize(self.stop_trigger, serializer["stop_trigger"])
+        _serialize_part(self.stop_trigger, serializer["stop_trigger"])
         for name, entry in self._extensions.items():
-            _serialize(entry.extension, serializer["extensions"][name])
-            _serialize(entry.trigger, serializer["extension_triggers"][name])
+            _serialize_part(entry.extension, serializer["extensions"][name])
+            _serialize_part(entry.trigger, serializer["extension_triggers"][name])
         running = 0.0 if self._started is None else self.elapsed_time - self._snapshot_elapsed_time
         total = serializer("_snapshot_elapsed_time", self._snapshot_elapsed_time + running)
         self._snapshot_elapsed_time = total - running
+        if not has_extras:
+            return
+        self._serialize_iteration(extras)
+        models = {name: each.target for name, each in self.updater.get_all_optimizers().items()}
+        waiting = [self._extensions[name].extension for name in self._waiting or ()]
+        wanted = any(getattr(extension, "_reads_gradients", False) for extension in waiting)
+        _resuming.serialize_gradients(models, extras["gradients"], wanted)
+        _resuming.serialize_carried(models, extras["carried"])
+        _resuming.serialize_run(self, extras)
+
+    def _serialize_iteration(self, serializer: Any) -> None:
+        """Saves or loads how far the current iteration has come."""
+        if _is_in_memory(serializer):
+            kept = self._waiting, self.observation, self._trigger_answers
+            self._waiting, self.observation, self._trigger_answers = serializer("iteration", kept)
+            return
+        triggers = {name: entry.trigger for name, entry in self._extensions.items()}
+        triggers["training"] = self.stop_trigger  # a name that no extension can have
+        triggers = {name: each for name, each in triggers.items() if isinstance(each, Trigger)}
+
+        def restore(state: dict[str, Any] | None) -> None:
+            if self._is_looping:
+                return  # an extension is rolling the run back, and its iteration goes on
+            self._waiting = None
+            if state is not None:
+                self._waiting = deque(name for name in state["waiting"] if name in self._extensions)
+                self.observation = _scalars.decode(state["observation"])
+                answers = state["answers"].items()
+                self._trigger_answers = {triggers[k]: v for k, v in answers if k in triggers}
+
+        saved = None
+        if self._waiting is not None and not isinstance(serializer, Deserializer):
+            given = self._trigger_answers or {}
+            saved = {
+                "waiting": list(self._waiting),
+                "observation": _scalars.encode(self.observation),
+                "answers": {
+                    name: bool(given[each]) for name, each in triggers.items() if each in given
+                },
+            }
+        _serialize_json(serializer, "iteration", saved, restore)
 
 
 def _methods(entries: list[_Entry], name: str) -> list[Callable[..., Any]]:
     return [method for entry in entries if (method := getattr(entry.extension, name, None))]
-
-
-def _serialize(part: Any, serializer: Any) -> None:
-    if hasattr(part, "serialize"):
-        part.serialize(serializer)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite.backend._devices import CPU, Device, optional_device
+from chainerlite._autograd import force_backprop_mode
+from chainerlite.backend._devices import CPU, Device, as_device, optional_device
 from chainerlite.dataset import DatasetMixin, concat_examples
+from chainerlite.dataset._convert import call_converter
 from chainerlite.datasets import TupleDataset
-from chainerlite.iterators import _next_arrays
+from chainerlite.iterators._serial import _next_arrays
+from chainerlite.serializer import Deserializer
+from chainerlite.training._resuming import serialize_carried
 
-__all__ = ["StandardUpdater", "Updater"]
+__all__ = ["ParallelUpdater", "StandardUpdater", "Updater"]
 
 
 def _by_name(given: Any) -> dict[str, Any]:
@@ -32,6 +37,15 @@ def _call_on_batch(function: Callable[..., Any], arrays: Any, *leading: Any) -> 
     if isinstance(arrays, dict):
         return function(*leading, **arrays)
     return function(*leading, *arrays) if isinstance(arrays, tuple) else function(*leading, arrays)
+
+
+def _expect_more(read: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return read(*arguments)
+    except StopIteration:
+        raise RuntimeError(
+            "the updater's iterator ran out before training ended; give it repeat=True"
+        ) from None
 
 
 class Updater:
@@ -139,12 +153,7 @@ class StandardUpdater(Updater):
     def update_core(self) -> None:
         """The step itself."""
         iterator, optimizer = self._iterators["main"], self._optimizers["main"]
-        try:
-            arrays = _next_arrays(iterator, self.converter, self.input_device)
-        except StopIteration:
-            raise RuntimeError(
-                "StandardUpdater: the iterator ran out before training ended; give it repeat=True"
-            ) from None
+        arrays = _expect_more(_next_arrays, iterator, self.converter, self.input_device)
         loss_func = optimizer.target if self.loss_func is None else self.loss_func
         _call_on_batch(optimizer.update, arrays, loss_func)
         if self.auto_new_epoch and iterator.is_new_epoch:
@@ -161,3 +170,85 @@ class StandardUpdater(Updater):
             optimizer.serialize(serializer[f"optimizer:{name}"])
             optimizer.target.serialize(serializer[f"model:{name}"])
         self.iteration = serializer("iteration", self.iteration)
+
+
+class ParallelUpdater(StandardUpdater):
+    """Splits each batch among copies of the model on several devices, and sums their gradients.
+
+    It is the sum and not the mean, so divide the learning rate by the number of devices.
+
+    Args:
+        models: The copies by name, with the optimizer's target as "main". By default they are
+            made from the target, one for each of ``devices``.
+        devices: The device for each name. By default, where that model is.
+    """
+
+    def __init__(
+        self,
+        iterator: Any,
+        optimizer: Any,
+        converter: Callable[..., Any] = concat_examples,
+        models: dict[str, Any] | None = None,
+        devices: dict[str, Any] | None = None,
+        loss_func: Callable[..., Any] | None = None,
+        loss_scale: float | None = None,
+        auto_new_epoch: bool = True,
+    ) -> None:
+        super().__init__(
+            iterator, optimizer, converter, None, loss_func, loss_scale, auto_new_epoch
+        )
+        if models is None and devices is None:
+            raise ValueError("ParallelUpdater: needs models or devices, got neither")
+        if devices is None:
+            devices = {name: model._location for name, model in (models or {}).items()}
+        for name in models or ["main"]:
+            if name not in devices:
+                raise KeyError(f"ParallelUpdater: needs a device for {name!r}, got {list(devices)}")
+        self._devices = {name: as_device("ParallelUpdater", each) for name, each in devices.items()}
+        if models is None:
+            main = self._optimizers["main"].target
+            models = {"main": main} | {k: copy.deepcopy(main) for k in devices if k != "main"}
+            for name, model in models.items():
+                model.to_device(self._devices[name])
+        self._models = models
+
+    @property
+    def _replicas(self) -> dict[str, Any]:
+        main = self._optimizers["main"].target
+        return {name: model for name, model in self._models.items() if model is not main}
+
+    def connect_trainer(self, trainer: Any) -> None:
+        for name, model in self._replicas.items():
+            trainer.reporter.add_observer(name, model)
+            trainer.reporter.add_observers(name, model.namedlinks(skipself=True))
+
+    def update_core(self) -> None:
+        iterator, optimizer = self._iterators["main"], self._optimizers["main"]
+        batch, losses = _expect_more(iterator.next), []
+        # Every forward pass is under way before any backward pass, so that the devices overlap.
+        for position, (name, model) in enumerate(self._models.items()):
+            if len(part := batch[position :: len(self._models)]):
+                arrays = call_converter(self.converter, part, self._devices[name])
+                with force_backprop_mode(), self._devices[name].create_context():
+                    function = model if self.loss_func is None else self.loss_func
+                    losses.append(_call_on_batch(function, arrays))
+        for model in self._models.values():
+            model.cleargrads()
+        for loss in losses:
+            loss.backward(loss_scale=optimizer._loss_scale)
+        for model in self._replicas.values():
+            optimizer.target.addgrads(model)
+        optimizer.update()
+        self._spread_parameters()
+        if self.auto_new_epoch and iterator.is_new_epoch:
+            optimizer.new_epoch(auto=True)
+
+    def _spread_parameters(self) -> None:
+        for model in self._replicas.values():
+            model.copyparams(self._optimizers["main"].target)
+
+    def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
+        serialize_carried(self._replicas, serializer["_lite"])
+        if isinstance(serializer, Deserializer):
+            self._spread_parameters()

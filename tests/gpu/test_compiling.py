@@ -6,6 +6,7 @@ import pytest
 
 from chainerlite import get_device
 from chainerlite._kernels import cuda
+from chainerlite._kernels.fusion import Fused
 from tests.gpu import test_kernels as checks
 from tests.test_packing import DTYPES
 
@@ -16,7 +17,8 @@ FOR_ANY_DTYPE = {"pack", "unpack", "add_to_moments"}
 
 def declared_kernels():
     modules = [module for name, module in sys.modules.items() if name.startswith("chainerlite.")]
-    return {v.name for m in modules for v in vars(m).values() if isinstance(v, cuda.Kernel)}
+    found = [v.kernel if isinstance(v, Fused) else v for m in modules for v in vars(m).values()]
+    return {each.name for each in found if isinstance(each, cuda.Kernel)}
 
 
 def launches_for(stand_in, dtype):
@@ -27,6 +29,7 @@ def launches_for(stand_in, dtype):
         checks.check_moments,
         checks.check_lstm,
         checks.check_updates,
+        checks.check_formulas,
     ):
         if dtype.startswith("float") or check in (checks.check_packing, checks.check_moments):
             check(get_device(0), dtype)

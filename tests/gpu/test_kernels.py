@@ -1,5 +1,6 @@
 """Each CUDA kernel equals its NumPy reference, and a bug planted in one is noticed."""
 
+import functools
 import math
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from chainerlite import Summary, get_device
-from chainerlite._kernels import lstm, packing, updates
+from chainerlite._kernels import fusion, lstm, packing, update_formulas, updates
 from chainerlite.reporter import _device_moments
 from chainerlite.utils import rnn
 from tests.functions.test_table import assert_close, each_dtype
@@ -69,6 +70,17 @@ def check_updates(gpu, dtype="float32"):
         check_in_place(gpu, steps, uniform(dtype, *[shape] * 5))
 
 
+FORMULAS = [each for each in vars(update_formulas).values() if isinstance(each, fusion.Fused)]
+
+
+def check_formulas(gpu, dtype="float32"):
+    for formula in FORMULAS:
+        numbers = dict(zip(formula.numbers, np.linspace(0.3, 0.8, 7), strict=False))
+        grad, param, *state = uniform(dtype, *[(7, 5)] * (2 + len(formula.state)))
+        arrays = [grad, param, *map(abs, state)]
+        check_in_place(gpu, functools.partial(formula, **numbers), arrays)
+
+
 def statistics(summary):
     moments = summary._moments()
     return [getattr(moments, name) for name in moments._fields if name != "residue"]
@@ -106,6 +118,7 @@ def test_lstm_gates(gpu, dtype):
 @each_dtype
 def test_optimizer_steps(gpu, dtype):
     check_updates(gpu, dtype)
+    check_formulas(gpu, dtype)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

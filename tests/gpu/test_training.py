@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import datasets, iterators, optimizers, training
+from chainerlite import datasets, iterators, optimizer_hooks, optimizers, serializers, training
 from chainerlite import functions as F
 from chainerlite import links as L
 from chainerlite.training import extensions
+from tests.data import optimizer_numbers
+from tests.training.test_observing import parallel
 
 ROOT = Path(__file__).parents[2]
 
@@ -71,6 +73,9 @@ def test_a_trainer_logs_what_it_logs_on_the_host(gpu, task, make_optimizer):
 @pytest.mark.parametrize("task", [image_task, sequence_task])
 def test_an_iteration_waits_only_when_an_extension_reads_a_value(stand_in, task):
     trainer, waits = trainer_on(1, task, optimizers.Adam), []
+    optimizer = trainer.updater.get_optimizer("main")
+    for hook in optimizer_hooks.GradientClipping(1), optimizer_hooks.GradientLARS():
+        optimizer.add_hook(hook)
     trainer.extend(extensions.ProgressBar(update_interval=1))
     trainer.extend(lambda trainer: waits.append(stand_in.counts.pop("waits", 0)), priority=0)
     trainer.run()
@@ -79,11 +84,57 @@ def test_an_iteration_waits_only_when_an_extension_reads_a_value(stand_in, task)
 
 @pytest.mark.cuda
 def test_an_update_is_one_launch_for_each_parameter(stand_in):
-    for optimizer in optimizers.SGD(), optimizers.MomentumSGD(), optimizers.Adam(amsgrad=True):
+    for optimizer in (getattr(optimizers, name)() for name in optimizer_numbers.NAMES):
         optimizer.setup(L.Linear(2, 2).to_gpu()).update()  # which also makes the state
         stand_in.counts.clear()
         optimizer.update()
         assert +stand_in.counts == {"calls": 2}
+
+
+@pytest.mark.parametrize("case", [c for c in optimizer_numbers.CASES if c != "GradientNoise"])
+def test_optimizers_and_hooks_move_as_on_the_host(gpu, case):
+    moves = [optimizer_numbers.moves(chainerlite, case, "f", device) for device in (gpu, -1)]
+    np.testing.assert_allclose(*moves, atol=1e-5)
+
+
+@pytest.mark.parametrize("save", [serializers.save_npz, serializers.save_hdf5])
+def test_a_watched_run_resumes_on_another_device(gpu, save):
+    def make(device, out):
+        trainer = trainer_on(device, image_task, optimizers.RMSprop)
+        model, trainer.out = trainer.updater.get_optimizer("main").target, out
+        trainer.extend(extensions.ParameterStatistics(model))
+        trainer.extend(extensions.FailOnNonNumber())
+        trainer.extend(extensions.MicroAverage("main/loss", "main/accuracy", "ratio"))
+        trainer.extend(extensions.VariableStatisticsPlot(model, trigger=(9, "epoch")))
+        saver = extensions.snapshot(save, autoload=True)
+        trainer.extend(saver, trigger=(5, "iteration"), priority=400)
+        trainer.run()
+        return {**trainer.get_extension("LogReport").log[-1], "elapsed_time": 0}
+
+    for first, second in (gpu, -1), (-1, gpu):
+        assert make(first, str(first)) == pytest.approx(make(second, str(first)), 1e-3, 1e-5)
+
+
+def test_a_float16_parameter_keeps_its_float32_copy_across_devices(gpu):
+    with chainerlite.using_config("dtype", np.float16):
+        model = L.Linear(1, 1, True, 1).to_device(gpu)
+    optimizer = optimizers.SGD(1e-4).setup(model)
+    optimizer.use_fp32_update()
+    for device in gpu, gpu, -1, gpu:
+        model.to_device(device)
+        model.W.grad = model.device.send(np.ones((1, 1), np.float16))
+        optimizer.update()
+    assert model.W.item() == np.float16(0.9996)
+
+
+def test_a_parallel_updater_trains_as_one_device_does(gpu):
+    x = np.random.randn(40, 3).astype(np.float32)
+    examples, weights = datasets.TupleDataset(x, x.argmax(1).astype(np.int32)), []
+    for devices in {"main": gpu, "second": 0}, {"main": -1}:
+        trainer, model = parallel(examples, devices, 6)
+        trainer.run()
+        weights.append(model.to_cpu().predictor.W.array)
+    np.testing.assert_allclose(*weights, atol=1e-5)
 
 
 @pytest.mark.parametrize(

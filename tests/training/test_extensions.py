@@ -30,7 +30,22 @@ def test_an_evaluator_averages_over_batches_in_test_mode():
 
     evaluator = extensions.Evaluator(iterators.SerialIterator([1, 1, 4], 2, False, False), Probe())
     expected = {"main/mean": 2.5, "main/weighted": 2, "main/train": 0, "main/backprop": 0}
-    assert evaluator() == evaluator() == expected
+    with pytest.warns(UserWarning, match="batches of 1 and of 2 examples") as caught:
+        assert evaluator() == evaluator() == expected
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("size", "weighted", "expected"),
+    [(1, None, 0.8), (2, False, 2 / 3), (4, False, 0.5), (2, True, 0.8), (4, True, 0.8)],
+)
+def test_a_weighted_evaluator_does_not_depend_on_the_batch_size(size, weighted, expected):
+    def measure(x):
+        report({"right": x.mean(), "own weight": (x.mean(), x.sum())})
+
+    batches = iterators.SerialIterator([1, 1, 1, 1, 0], size, False, False)
+    result = extensions.Evaluator(batches, Link(), eval_func=measure, weighted=weighted)()
+    assert result == {"right": pytest.approx(expected), "own weight": 1}
 
 
 def test_an_evaluator_warns_of_an_endless_iterator():

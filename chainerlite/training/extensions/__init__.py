@@ -1,8 +1,56 @@
-"""Extensions that evaluate a model, and log, print and plot what is reported."""
+"""Extensions that evaluate, log, print, plot, schedule and save."""
 
+from chainerlite.training.extensions import snapshot_writers, util
 from chainerlite.training.extensions._evaluator import Evaluator
+from chainerlite.training.extensions._graph import DumpGraph, unchain_variables
 from chainerlite.training.extensions._log_report import LogReport
+from chainerlite.training.extensions._observing import (
+    FailOnNonNumber,
+    MicroAverage,
+    ParameterStatistics,
+    observe_lr,
+    observe_value,
+)
 from chainerlite.training.extensions._plot_report import PlotReport
+from chainerlite.training.extensions._shifts import (
+    ExponentialShift,
+    InverseShift,
+    LinearShift,
+    MultistepShift,
+    PolynomialShift,
+    StepShift,
+    WarmupShift,
+)
+from chainerlite.training.extensions._snapshot import snapshot, snapshot_object
+from chainerlite.training.extensions._statistics_plot import VariableStatisticsPlot
 from chainerlite.training.extensions._terminal import PrintReport, ProgressBar
 
-__all__ = ["Evaluator", "LogReport", "PlotReport", "PrintReport", "ProgressBar"]
+dump_graph = DumpGraph
+
+__all__ = [
+    "DumpGraph",
+    "Evaluator",
+    "ExponentialShift",
+    "FailOnNonNumber",
+    "InverseShift",
+    "LinearShift",
+    "LogReport",
+    "MicroAverage",
+    "MultistepShift",
+    "ParameterStatistics",
+    "PlotReport",
+    "PolynomialShift",
+    "PrintReport",
+    "ProgressBar",
+    "StepShift",
+    "VariableStatisticsPlot",
+    "WarmupShift",
+    "dump_graph",
+    "observe_lr",
+    "observe_value",
+    "snapshot",
+    "snapshot_object",
+    "snapshot_writers",
+    "unchain_variables",
+    "util",
+]

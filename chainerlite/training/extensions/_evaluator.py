@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 from chainerlite._autograd import no_backprop_mode
@@ -12,7 +12,9 @@ from chainerlite.backend._devices import optional_device
 from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
 from chainerlite.dataset._convert import call_converter
+from chainerlite.iterators._serial import Batching
 from chainerlite.reporter import DictSummary, Reporter, report, report_scope
+from chainerlite.training._resuming import serialize_carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name
 
@@ -20,8 +22,7 @@ from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_b
 class Evaluator(Extension):
     """Calls the target on each batch with ``config.train`` off, and averages what it reports.
 
-    The means are reported under the extension's name, as in ``validation/main/loss``. Every
-    batch counts the same, as in Chainer, so a short last batch weighs more than its share.
+    The means are reported under the extension's name, as in ``validation/main/loss``.
 
     Args:
         iterator: It must end: give a `SerialIterator` ``repeat=False``.
@@ -29,11 +30,17 @@ class Evaluator(Extension):
         eval_hook: Called with the evaluator before each evaluation.
         eval_func: What to call on a batch in place of the target.
         progress_bar: Count the batches on standard error.
+        weighted: Weigh each batch by its length, which gives the mean over the examples. Without
+            it a short last batch counts as much as the others, as in Chainer, and there is one
+            warning of that unless this is False.
+        average_repeats: That of the `Reporter`.
     """
 
     trigger = (1, "epoch")
     default_name = "validation"
     priority = PRIORITY_WRITER
+    _weighted: bool | None = None
+    _average_repeats = False
 
     def __init__(
         self,
@@ -45,7 +52,10 @@ class Evaluator(Extension):
         eval_func: Callable[..., Any] | None = None,
         *,
         progress_bar: bool = False,
+        weighted: bool | None = None,
+        average_repeats: bool = False,
     ) -> None:
+        self._weighted, self._average_repeats = weighted, average_repeats
         self._iterators = _iterators_by_name("Evaluator", iterator)
         self._targets = _by_name(target)
         self.converter = converter
@@ -75,7 +85,8 @@ class Evaluator(Extension):
 
     def __call__(self, trainer: Any = None) -> dict[str, Any]:
         """Evaluates, reports the result and returns it. It needs no trainer."""
-        reporter, prefix = Reporter(), "" if self.name is None else f"{self.name}/"
+        reporter = Reporter(average_repeats=self._average_repeats)
+        prefix = "" if self.name is None else f"{self.name}/"
         for name, target in self._targets.items():
             reporter.add_observer(prefix + name, target)
             reporter.add_observers(prefix + name, target.namedlinks(skipself=True))
@@ -98,13 +109,30 @@ class Evaluator(Extension):
             from tqdm import tqdm
 
             batches = tqdm(batches, self.name or self.default_name, unit=" batches", leave=False)
-        summary = DictSummary()
+        summary, sizes = DictSummary(), set()
         for batch in batches:
             observation: dict[str, Any] = {}
             with report_scope(observation), no_backprop_mode():
                 _call_on_batch(function, call_converter(self.converter, batch, self.device))
-            summary.add(observation)
+            size = len(batch) if isinstance(batch, Sized) else 1
+            unweighted = {k: (v, size) for k, v in observation.items() if not isinstance(v, tuple)}
+            summary.add(observation | unweighted if self._weighted else observation)
+            sizes.update([size] if unweighted else [])
+        if len(sizes) > 1 and self._weighted is None:
+            self._weighted = False
+            warnings.warn(
+                f"Evaluator: batches of {min(sizes)} and of {max(sizes)} examples count the same, "
+                "as in Chainer; weighted=True gives the mean over the examples",
+                stacklevel=1,
+            )
         return summary.compute_mean()
+
+    def serialize(self, serializer: Any) -> None:
+        """Saves or loads what one evaluation leaves to the next, under ``_lite``."""
+        for name, iterator in getattr(self, "_iterators", {}).items():
+            if isinstance(iterator, Batching):
+                iterator._serialize_randomness(serializer["_lite"][f"iterator:{name}"])
+        serialize_carried(getattr(self, "_targets", {}), serializer["_lite"]["carried"])
 
     def finalize(self) -> None:
         for iterator in self._iterators.values():

@@ -1,23 +1,32 @@
-"""LogReport, which averages observations over each interval and keeps them in a JSON file."""
+"""LogReport, which sums up observations over each interval and keeps the results in a file."""
 
 from __future__ import annotations
 
-import json
 import os
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from chainerlite.reporter import DictSummary
+from chainerlite.reporter import DictSummary, Summary
+from chainerlite.serializer import _is_in_memory, _serialize_json, _serialize_part
+from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extension import Extension
+from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._files import replacing
 
 _SAME: Any = object()  # an old name of an argument was not used
+_STATISTICS: dict[str, Callable[[Summary], Any]] = {
+    "mean": Summary.compute_mean,
+    "std": lambda summary: summary.make_statistics()[1],
+    "min": lambda summary: summary.min,
+    "max": lambda summary: summary.max,
+    "count": lambda summary: summary.count,
+    "sum": lambda summary: summary.sum,
+}
 
 
 class LogReport(Extension):
-    """Appends an entry to `log` each time ``trigger`` fires, and writes them all to a file.
+    """Appends an entry to `log` each time ``trigger`` fires, and keeps them all in a file.
 
     An entry holds the mean of each key since the last, and ``epoch``, ``iteration`` and
     ``elapsed_time``. Give the interval here and not to ``trainer.extend``, since the extension
@@ -28,44 +37,97 @@ class LogReport(Extension):
         postprocess: Called with each entry before it is logged, and may edit it.
         filename: A name inside ``trainer.out``, which may hold fields of the entry such as
             ``{epoch}``. None writes no file. ``log_name`` is its older name.
+        statistics: Any of "mean", "std", "min", "max", "count" and "sum". The mean is logged as
+            ``key``, and the others as ``key.std`` and so on.
+        format: "json" for Chainer's array, "jsonl" for a line each, or "csv".
+        strict_json: Write NaN and infinities as null, which every JSON parser reads.
+        log_remainder: When training ends inside an interval, log that part too.
     """
+
+    _statistics: tuple[str, ...] = ("mean",)
+    _format, _strict_json, _log_remainder = "json", False, False
+    _file: LogFile | None = None
+    _trainer: Any = None
+    _remainder: Entry | None = None  # the last entry, if its interval goes on in a resumed run
 
     def __init__(
         self,
         keys: Iterable[str] | None = None,
         trigger: Any = (1, "epoch"),
-        postprocess: Callable[[dict[str, Any]], Any] | None = None,
+        postprocess: Callable[[Entry], Any] | None = None,
         filename: str | None = "log",
         *,
         log_name: str | None = _SAME,
+        statistics: Iterable[str] = ("mean",),
+        format: str = "json",
+        strict_json: bool = False,
+        log_remainder: bool = False,
     ) -> None:
+        self._statistics = tuple(key_list(statistics))
+        if not self._statistics or not set(self._statistics) <= set(_STATISTICS):
+            choices = ", ".join(_STATISTICS)
+            raise ValueError(f"LogReport: statistics must be among {choices}, got {statistics!r}")
+        if format not in FORMATS:
+            raise ValueError(f"LogReport: format must be {' or '.join(FORMATS)}, got {format!r}")
+        self._format, self._strict_json, self._log_remainder = format, strict_json, log_remainder
         self._keys = None if keys is None else key_list(keys)
         self._trigger = get_trigger(trigger)
         self._postprocess = postprocess
         self._log_name = filename if log_name is _SAME else log_name
-        self._log: list[dict[str, Any]] = []
+        self._log: list[Entry] = []
         self._summary = DictSummary()
         self._warned: set[str] = set()
 
     @property
-    def log(self) -> list[dict[str, Any]]:
+    def log(self) -> list[Entry]:
         """The entries so far."""
         return self._log
+
+    def initialize(self, trainer: Any) -> None:
+        self._log, self._remainder = self._whole_entries(), None
+        self._trainer = trainer if self._log_remainder else None
+        # The run that is resumed may have logged on past its snapshot.
+        if fresh_resumption(trainer) and (self._log or "{" not in str(self._log_name)):
+            self._write(trainer)
 
     def __call__(self, trainer: Any) -> None:
         self._summary.add(selected(trainer.observation, self._keys))
         if self._summary._skipped:
             self._warn_of_skipped()
-        if not (self._trigger(trainer) or is_before_training(trainer)):
-            return
-        entry = {**self._summary.compute_mean(), **progress(trainer)}
-        self._summary = DictSummary()
+        if self._trigger(trainer) or is_before_training(trainer):
+            summary, self._summary = self._summary, DictSummary()
+            self._log.append(self._entry(trainer, summary))
+            self._write(trainer)
+
+    def finalize(self) -> None:
+        trainer, self._trainer = self._trainer, None
+        if trainer is not None and self._summary:
+            self._remainder = self._entry(trainer, self._summary)
+            self._log.append(self._remainder)
+            self._write(trainer)
+
+    def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
+        entry: Entry = summary.compute_mean()
+        if self._statistics != ("mean",):
+            keys, entry = list(entry), {}
+            for key, statistic in ((key, each) for key in keys for each in self._statistics):
+                name = key if statistic == "mean" else f"{key}.{statistic}"
+                if name != key and name in keys:
+                    raise ValueError(
+                        f"LogReport: the {statistic} of {key!r} would overwrite the key {name!r}; "
+                        "rename one of them"
+                    )
+                entry[name] = _STATISTICS[statistic](summary[key])
+        entry.update(progress(trainer))
         if self._postprocess is not None:
             self._postprocess(entry)
-        self._log.append(entry)
+        return entry
+
+    def _write(self, trainer: Any) -> None:
         if self._log_name is not None:
-            with replacing(os.path.join(trainer.out, self._log_name.format(**entry))) as file:
-                file.write(json.dumps(self._log, indent=4).encode())
+            self._file = self._file or FORMATS[self._format](self._strict_json)
+            name = os.fspath(self._log_name).format(**(self._log[-1] if self._log else {}))
+            self._file.write(os.path.join(trainer.out, name), self._log)
 
     def _warn_of_skipped(self) -> None:
         for key, held in self._summary._skipped.items():
@@ -73,13 +135,19 @@ class LogReport(Extension):
                 self._warned.add(key)
                 warnings.warn(f"LogReport: {key!r} needs a scalar, got {held}", stacklevel=1)
 
+    def _whole_entries(self) -> list[Entry]:
+        return self._log[:-1] if self._log and self._log[-1] is self._remainder else self._log
+
     def serialize(self, serializer: Any) -> None:
-        if hasattr(self._trigger, "serialize"):
-            self._trigger.serialize(serializer["_trigger"])
+        _serialize_part(self._trigger, serializer["_trigger"])
         self._summary.serialize(serializer["_summary"])
-        text = json.dumps(self._log)
-        if (loaded := serializer("_log", text)) is not text:
-            self._log = json.loads(loaded)
+        if _is_in_memory(serializer):
+            self._log = serializer("_log", self._log)
+        else:
+            _serialize_json(serializer, "_log", self._whole_entries(), self._restore)
+
+    def _restore(self, log: list[Entry]) -> None:
+        self._log = [dict(entry) for entry in log]
 
 
 def is_before_training(trainer: Any) -> bool:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
-import json
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from chainerlite.reporter import DictSummary
-from chainerlite.serializer import Deserializer, _load_optional
+from chainerlite.serializer import _lacks, _serialize_json, _serialize_part
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import (
     is_before_training,
@@ -21,7 +20,23 @@ from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import replacing
 
 
-class PlotReport(Extension):
+class Plotting(Extension):
+    def __init__(self) -> None:
+        if not self.available():
+            raise ImportError(f"{type(self).__name__} needs matplotlib: pip install matplotlib")
+
+    @staticmethod
+    def available() -> bool:
+        """Says whether matplotlib is installed."""
+        return importlib.util.find_spec("matplotlib") is not None
+
+
+def save_figure(figure: Any, path: str) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format=os.path.splitext(path)[1][1:] or "png")
+
+
+class PlotReport(Plotting):
     """Adds the mean of each key to a chart each time ``trigger`` fires. It needs matplotlib.
 
     Args:
@@ -43,8 +58,7 @@ class PlotReport(Extension):
         *,
         file_name: str | None = None,
     ) -> None:
-        if not self.available():
-            raise ImportError("PlotReport needs matplotlib: pip install matplotlib")
+        super().__init__()
         self._y_keys = key_list(y_keys)
         self._x_key = x_key
         self._trigger = get_trigger(trigger)
@@ -54,11 +68,6 @@ class PlotReport(Extension):
         self._grid = grid
         self._data: dict[str, list[Any]] = {key: [] for key in self._y_keys}
         self._summary = DictSummary()
-
-    @staticmethod
-    def available() -> bool:
-        """Says whether matplotlib is installed."""
-        return importlib.util.find_spec("matplotlib") is not None
 
     def __call__(self, trainer: Any) -> None:
         self._summary.add(selected(trainer.observation, [*self._y_keys, self._x_key]))
@@ -88,8 +97,7 @@ class PlotReport(Extension):
         if self._postprocess is not None:
             self._postprocess(figure, axes, summary)
         self._add_legend(axes)
-        with replacing(path) as file:
-            figure.savefig(file, format=os.path.splitext(path)[1][1:] or "png")
+        save_figure(figure, path)
 
     def _add_legend(self, axes: Any) -> None:
         """Left to itself, a legend drops keys that start with _ and typesets those with $."""
@@ -101,11 +109,11 @@ class PlotReport(Extension):
             text.set(text=label, parse_math=label not in self._data)
 
     def serialize(self, serializer: Any) -> None:
-        text = json.dumps(self._data)
-        if (loaded := serializer(f"_plot_{self._file_name}", text)) is not text:
-            self._data = json.loads(loaded)
+        _serialize_json(serializer, f"_plot_{self._file_name}", self._data, self._restore)
         pending = serializer["_lite"]  # Chainer does not save the interval in progress
-        if not isinstance(pending, Deserializer) or _load_optional(pending, "_names") is not None:
+        if not _lacks(pending, "_names"):
             self._summary.serialize(pending)
-            if hasattr(self._trigger, "serialize"):
-                self._trigger.serialize(pending["_trigger"])
+            _serialize_part(self._trigger, pending["_trigger"])
+
+    def _restore(self, data: dict[str, list[Any]]) -> None:
+        self._data = {key: list(points) for key, points in data.items()}

@@ -6,6 +6,7 @@ writes. A file gets whole lines and no control codes.
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 import shutil
@@ -46,6 +47,8 @@ class PrintReport(_Printing):
         out: A text stream, by default standard output.
     """
 
+    _shown: Any = None
+
     def __init__(
         self, entries: Iterable[str], log_report: Any = "LogReport", out: TextIO | None = None
     ) -> None:
@@ -56,12 +59,27 @@ class PrintReport(_Printing):
         self._out = out
         self._log_len = 0
 
+    def _source(self, trainer: Any) -> Any:
+        given = self._log_report
+        return trainer.get_extension(given) if isinstance(given, str) else given
+
+    def initialize(self, trainer: Any) -> None:
+        if isinstance(self._log_report, LogReport):
+            self._log_report.initialize(trainer)
+        with contextlib.suppress(ValueError):  # which the first call will raise
+            self._shown = self._source(trainer)
+
     def __call__(self, trainer: Any) -> None:
-        if isinstance(self._log_report, str):
-            log = trainer.get_extension(self._log_report).log
-        else:
+        if isinstance(self._log_report, LogReport):
             self._log_report(trainer)
-            log = self._log_report.log
+        self._print(self._source(trainer).log)
+
+    def finalize(self) -> None:
+        if isinstance(self._shown, LogReport) and self._shown._log_remainder:
+            self._shown.finalize()  # whichever of the two comes first
+            self._print(self._shown.log)
+
+    def _print(self, log: list[dict[str, Any]]) -> None:
         for entry in log[self._log_len :]:
             if self._log_len == 0:
                 self._write_row(self._entries)

@@ -31,6 +31,19 @@ def convolution(inputs, **options):
     return Row("convolution_2d", inputs, lambda *xs: convolve(*xs, **options), **options)
 
 
+def deconvolution(inputs, size, **options):
+    """The reference builds the matrix of the convolution, and multiplies by its transpose."""
+
+    def reference(x, W, b=None):
+        geometry = {key: value for key, value in options.items() if key != "outsize"}
+        shape = (W.shape[1] * options.get("groups", 1), *size)
+        matrix = convolve(np.eye(np.prod(shape)).reshape(-1, *shape), W, cover_all=True, **geometry)
+        y = np.einsum("pcyx,ncyx->np", matrix[:, :, : x.shape[2], : x.shape[3]], x)
+        return y.reshape(len(x), *shape) + (0 if b is None else b[:, None, None])
+
+    return Row("deconvolution_2d", inputs, reference, **options)
+
+
 def max_pooling(shape, ksize, stride=None, pad=0, cover_all=True):
     def reference(x):
         return windows(x, ksize, stride or ksize, pad, cover_all, -np.inf).max((4, 5))
@@ -77,6 +90,19 @@ ROWS = [
     convolution([(1, 3, 4, 4), (3, 1, 3, 3)], groups=3),
     convolution([(2, 2, 5, 5), (2, 2, 1, 1)], stride=2),
     convolution([(0, 2, 4, 4), (3, 2, 3, 3), (3,)]),
+    deconvolution([(2, 3, 2, 3), (3, 2, 3, 2), (2,)], (4, 4)),
+    deconvolution([(2, 2, 3, 3), (2, 3, 4, 4)], (6, 6), stride=2, pad=1),
+    deconvolution([(1, 2, 3, 2), (2, 1, 3, 3)], (6, 2), stride=2, pad=1, outsize=(6, 2)),
+    deconvolution([(2, 4, 3, 2), (4, 3, 2, 2), (6,)], (5, 4), dilate=2, groups=2),
+    deconvolution([(0, 2, 2, 2), (2, 3, 2, 2), (3,)], (3, 3)),
+    Row("scale", [(2, 3, 4), (3,)], lambda x, y: x * y[:, None]),
+    Row("bias", [(2, 3, 4), (2, 3)], lambda x, y: x + y[..., None], axis=0),
+    Row(
+        "layer_normalization",
+        [(3, 4), (4,), (4,)],
+        lambda x, gamma, beta: normalize(1, x, np.ones(3), np.zeros(3)) * gamma + beta,
+        eps=2e-5,
+    ),
     max_pooling((2, 2, 4, 4), 2),
     max_pooling((1, 3, 5, 6), 2),
     max_pooling((1, 2, 6, 5), (3, 2), stride=(2, 1), pad=1, cover_all=False),
@@ -118,6 +144,18 @@ ERRORS = [
     Error(lambda: F.convolution_2d(IMAGES, FILTERS, stride=0), ValueError, "stride must .* got 0"),
     Error(lambda: F.convolution_2d(IMAGES, FILTERS, pad=-1), ValueError, "pad must .* got -1"),
     Error(lambda: F.convolution_2d(IMAGES, FILTERS, pad=0.5), TypeError, "pad must .* got 0.5"),
+    Error(lambda: F.deconvolution_2d(IMAGES, FILTERS), InvalidType, r"W of shape \(channels of x"),
+    Error(lambda: F.deconvolution_2d(IMAGES, FILTERS[:3], PAIR), InvalidType, "needs b with"),
+    Error(lambda: F.deconvolution_2d(IMAGES, FILTERS[:3], pad=4), InvalidType, "large enough"),
+    Error(lambda: F.deconvolution_2d(IMAGES, FILTERS[:3], groups=2), InvalidType, "into 2 groups"),
+    Error(
+        lambda: F.deconvolution_2d(IMAGES, FILTERS[:3], outsize=(7, 8)),
+        InvalidType,
+        r"deconvolution_2d: needs an outsize .* \(7, 7\), got \(7, 8\)",
+    ),
+    Error(lambda: F.scale(IMAGES, PAIR), InvalidType, "scale: .* shape from axis 1 on"),
+    Error(lambda: F.bias(PAIR, PAIR), InvalidType, "bias: .* shape from axis 1 on"),
+    Error(lambda: F.layer_normalization(IMAGES, PAIR, PAIR), InvalidType, r"\(batch, size\)"),
     Error(lambda: F.max_pooling_2d(IMAGES, (2, 2, 2)), ValueError, "max_pooling_2d: ksize must"),
     Error(lambda: F.max_pooling_2d(IMAGES.astype("u1"), 2), InvalidType, "max_pooling_2d: .*uint8"),
     Error(lambda: F.average_pooling_2d(IMAGES, 6), InvalidType, "average_pooling_2d: .* large"),

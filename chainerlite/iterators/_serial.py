@@ -1,7 +1,8 @@
-"""Iterators, which go through a dataset in batches."""
+"""The order of the examples, the position in it, and the iterator that reads them one by one."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 from chainerlite.dataset import Iterator, concat_examples, to_device
 from chainerlite.dataset._convert import call_converter
 from chainerlite.datasets import TupleDataset
-
-__all__ = ["OrderSampler", "SerialIterator", "ShuffleOrderSampler"]
+from chainerlite.serializer import Deserializer, _extras, _lacks, _naming, _serialize_json
+from chainerlite.utils import _random
 
 
 class OrderSampler:
@@ -25,22 +26,26 @@ class OrderSampler:
 class ShuffleOrderSampler(OrderSampler):
     """A new permutation for each epoch, from ``random_state`` or from ``numpy.random``."""
 
+    _random: Any = None
+
     def __init__(self, random_state: Any = None) -> None:
         self._random = random_state
 
     def __call__(self, current_order: np.ndarray, current_position: int) -> np.ndarray:
         return (self._random or np.random).permutation(len(current_order))
 
+    def serialize(self, serializer: Any) -> None:
+        """Saves or loads the state of ``random_state``."""
+        own = isinstance(self._random, np.random.RandomState | np.random.Generator)
+        if own and not _lacks(serializer, "random"):
+            restore = functools.partial(_random.set_state, self._random)
+            _serialize_json(serializer, "random", _random.get_state(self._random), restore)
 
-class SerialIterator(Iterator):
-    """Reads batches one after another, in this thread.
 
-    Args:
-        repeat: Go on for ever, filling the last batch of an epoch from the next. Without it
-            there is one epoch, whose last batch may be short.
-        shuffle: Take a new random order for each epoch. It is the default.
-        order_sampler: An `OrderSampler`, in place of ``shuffle``.
-    """
+class Batching(Iterator):
+    """Says which examples make up each batch. A subclass reads them."""
+
+    _order_key = "order"
 
     def __init__(
         self,
@@ -50,15 +55,16 @@ class SerialIterator(Iterator):
         shuffle: bool | None = None,
         order_sampler: Callable[[np.ndarray, int], Any] | None = None,
     ) -> None:
+        call = type(self).__name__
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:
-            raise ValueError(f"SerialIterator: needs a batch_size of 1 or more, got {batch_size!r}")
+            raise ValueError(f"{call}: needs a batch_size of 1 or more, got {batch_size!r}")
         if shuffle is not None and order_sampler is not None:
-            raise ValueError("SerialIterator: needs either shuffle or order_sampler, got both")
+            raise ValueError(f"{call}: needs either shuffle or order_sampler, got both")
         if order_sampler is None and (shuffle or shuffle is None):
             order_sampler = ShuffleOrderSampler()
         self.dataset = dataset
         self.batch_size = batch_size
-        self.order_sampler = order_sampler
+        self.order_sampler: Any = order_sampler
         self._repeat = repeat
         self._shuffle = shuffle
         self.reset()
@@ -90,15 +96,15 @@ class SerialIterator(Iterator):
         """`epoch_detail` before the last batch, or None before the first."""
         return None if self._previous_epoch_detail < 0 else self._previous_epoch_detail
 
-    def __next__(self) -> list[Any]:
-        return [self.dataset[i] for i in self._next_indexes()]
+    @property
+    def _is_exhausted(self) -> bool:
+        return not self._repeat and bool(self.epoch or not self._epoch_size)
 
     def _next_indexes(self) -> list[int]:
-        size = self._epoch_size
-        if not self._repeat and (self.epoch or not size):
+        if self._is_exhausted:
             raise StopIteration
-        if not size:
-            raise ValueError("SerialIterator: needs examples to repeat, got an empty dataset")
+        if not (size := self._epoch_size):
+            raise ValueError("an iterator needs examples to repeat, got an empty dataset")
         self._previous_epoch_detail = self.epoch_detail
         self.is_new_epoch = False
         indexes: list[int] = []
@@ -116,26 +122,59 @@ class SerialIterator(Iterator):
 
     def _start_next_epoch(self, position: int) -> None:
         if self.order_sampler is not None:  # even with no epoch to come: Chainer makes the draw
-            order = np.asarray(self.order_sampler(self._order, position))
-            if self._repeat and len(order) != len(self._order):
-                raise ValueError(
-                    f"SerialIterator: needs {len(self._order)} indexes from the order_sampler in "
-                    f"every epoch, got {len(order)}"
-                )
-            self._order = order
+            self._order = self._next_order(position)
         self.current_position = 0
         self.epoch += 1
         self.is_new_epoch = True
 
+    def _next_order(self, position: int) -> np.ndarray:
+        order = np.asarray(self.order_sampler(self._order, position))
+        if self._repeat and len(order) != len(self._order):
+            raise ValueError(
+                f"an iterator needs {len(self._order)} indexes from the order_sampler in every "
+                f"epoch, got {len(order)}"
+            )
+        return order
+
     def serialize(self, serializer: Any) -> None:
+        """Saves or loads the position after the last batch that was handed out, and the order."""
         self.current_position = serializer("current_position", self.current_position)
+        if isinstance(serializer, Deserializer):
+            with _naming(serializer, "current_position"):
+                if self.current_position not in range(size := max(self._epoch_size, 1)):
+                    raise ValueError(f"needs a position below {size}, got {self.current_position}")
         self.epoch = serializer("epoch", self.epoch)
         self.is_new_epoch = serializer("is_new_epoch", self.is_new_epoch)
-        if self._order is not None:
-            self._order = serializer("order", self._order)
+        if self._order is not None:  # Chainer's iterators differ in their name for it
+            keys = (
+                key for key in (self._order_key, "order", "_order") if not _lacks(serializer, key)
+            )
+            # Into a copy: the array may be a sampler's, or that of a copy of this iterator.
+            order = serializer(next(keys, self._order_key), self._order.copy())
+            self._order = self._order if order is None else order
         self._previous_epoch_detail = serializer(
             "previous_epoch_detail", self._previous_epoch_detail
         )
+        self._serialize_randomness(serializer)
+
+    def _serialize_randomness(self, serializer: Any) -> None:
+        """Saves or loads what outlasts a `reset`."""
+        if hasattr(self.order_sampler, "serialize") and (extras := _extras(serializer)):
+            self.order_sampler.serialize(extras["sampler"])
+
+
+class SerialIterator(Batching):
+    """Reads batches one after another, in this thread.
+
+    Args:
+        repeat: Go on for ever, filling the last batch of an epoch from the next. Without it
+            there is one epoch, whose last batch may be short.
+        shuffle: Take a new random order for each epoch. It is the default.
+        order_sampler: An `OrderSampler`, in place of ``shuffle``.
+    """
+
+    def __next__(self) -> list[Any]:
+        return [self.dataset[i] for i in self._next_indexes()]
 
 
 def _next_arrays(iterator: Any, converter: Callable[..., Any], device: Any) -> Any:

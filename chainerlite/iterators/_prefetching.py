@@ -1,0 +1,218 @@
+"""Iterators that read the coming batches in threads or processes while the model trains.
+
+Only the reading is done elsewhere. The order is drawn in the caller's thread, at the same point of
+every run, and the position is always that of the last batch that was handed out.
+"""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+import itertools
+import json
+import os
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from chainerlite.iterators._serial import Batching
+from chainerlite.serializer import Deserializer, _as_builtin, _extras, _lacks
+from chainerlite.utils import _random
+
+if TYPE_CHECKING:  # the pools are slow to import, and most scripts need none
+    from concurrent.futures import Future
+
+    from chainerlite.iterators._workers import Threads
+
+
+class _Scout(Batching):
+    """Walks ahead of an iterator, and leaves it the orders that it draws on the way."""
+
+    def __init__(self, owner: _Prefetching) -> None:
+        vars(self).update({k: v for k, v in vars(owner).items() if k not in ("_scout", "_pool")})
+        self._left = owner._coming_orders
+        self._known = collections.deque(self._left)
+
+    def _next_order(self, position: int) -> np.ndarray:
+        if self._known:
+            return self._known.popleft()
+        self._order = self._order.copy()  # a sampler may shuffle it in place
+        self._left.append(order := super()._next_order(position).copy())
+        return order
+
+
+class _Prefetching(Batching):
+    n_prefetch = 1
+    _pool: Threads | None = None
+    _scout: _Scout | None = None
+    _seed = 0
+
+    def reset(self) -> None:
+        self._forget_prefetched()
+        self._coming_orders: list[np.ndarray] = []
+        super().reset()
+
+    def _forget_prefetched(self) -> None:
+        for _, parts in getattr(self, "_prefetched", ()):
+            for part in parts:
+                part.cancel()
+        self._prefetched: collections.deque[tuple[Any, list[Future[Any]]]] = collections.deque()
+        self._scout = None
+
+    def _next_order(self, position: int) -> np.ndarray:
+        return self._coming_orders.pop(0)
+
+    def __next__(self) -> list[Any]:
+        if not self._prefetched or self._prefetched[0][0] != _place(self):  # moved by hand
+            self._forget_prefetched()
+        self._prefetch(1)
+        self._next_indexes()
+        _, parts = self._prefetched.popleft()
+        self._prefetch(self.n_prefetch)
+        return [example for part in parts for example in self._result(part)]
+
+    def _prefetch(self, batches: int) -> None:
+        scout = self._scout = self._scout or _Scout(self)
+        while len(self._prefetched) < batches and not scout._is_exhausted:
+            place, size = _place(scout), scout._epoch_size
+            start = scout.epoch * size + scout.current_position
+            examples = [
+                (index, (self._seed, *divmod(count, size)))
+                for count, index in zip(itertools.count(start), scout._next_indexes())
+            ]
+            self._pool = self._pool or self._start_pool()
+            self._prefetched.append((place, self._pool.read(self.dataset, examples)))
+
+    def _start_pool(self) -> Threads:
+        raise NotImplementedError
+
+    def _result(self, part: Future[Any]) -> list[Any]:
+        return part.result()
+
+    def finalize(self) -> None:
+        """Stops the workers. They start again if another batch is asked for."""
+        self._forget_prefetched()
+        if (pool := vars(self).pop("_pool", None)) is not None:
+            pool.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        fresh = {"_prefetched": collections.deque(), "_coming_orders": list(self._coming_orders)}
+        return {**vars(self), **fresh, "_pool": None, "_scout": None}
+
+    def _serialize_randomness(self, serializer: Any) -> None:
+        if isinstance(serializer, Deserializer):
+            self._forget_prefetched()
+            self._coming_orders = []
+        super()._serialize_randomness(serializer)
+        if (extras := _extras(serializer, "_lite_prefetch")) is None:
+            return
+        self._seed = extras("seed", self._seed)
+        for k in range(extras("orders", len(self._coming_orders))):
+            if k == len(self._coming_orders):
+                self._coming_orders.append(np.zeros(self._epoch_size, np.intp))
+            self._coming_orders[k] = extras(f"order_{k}", self._coming_orders[k])
+
+
+def _place(iterator: Batching) -> tuple[int, int, int]:
+    return iterator.epoch, iterator.current_position, iterator.batch_size
+
+
+def _expect_count(call: str, name: str, value: Any) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"{call}: {name} must be 1 or more, got {value!r}")
+    return int(value)
+
+
+class MultithreadIterator(_Prefetching):
+    """A `SerialIterator` that reads the next batch in ``n_threads`` threads.
+
+    The threads share ``numpy.random`` with the model, so random transforms are not repeatable.
+    """
+
+    _order_key = "_order"
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int,
+        repeat: bool = True,
+        shuffle: bool | None = None,
+        n_threads: int = 1,
+        order_sampler: Callable[[np.ndarray, int], Any] | None = None,
+    ) -> None:
+        self.n_threads = _expect_count("MultithreadIterator", "n_threads", n_threads)
+        super().__init__(dataset, batch_size, repeat, shuffle, order_sampler)
+
+    def _start_pool(self) -> Threads:
+        from chainerlite.iterators._workers import Threads
+
+        return Threads(self.n_threads)
+
+    def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
+        if self._order is None and not _lacks(serializer, "_order"):
+            serializer("_order", None)  # which Chainer's asks for, shuffled or not
+
+
+class MultiprocessIterator(_Prefetching):
+    """A `SerialIterator` that reads the next ``n_prefetch`` batches in worker processes.
+
+    A worker seeds ``numpy.random`` and ``random`` for each example, from the iterator's seed, the
+    epoch and the position. So random transforms are repeatable, with any number of workers.
+
+    Args:
+        n_processes: By default the number of processors.
+        shared_mem: Has no effect. Examples of any size come back through pipes.
+        dataset_timeout: The seconds to wait for a batch before each `TimeoutWarning`, or None.
+        maxtasksperchild: The number of batches after which a worker is replaced by a new one.
+    """
+
+    class TimeoutWarning(RuntimeWarning):
+        """The dataset is taking longer than ``dataset_timeout``."""
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int,
+        repeat: bool = True,
+        shuffle: bool | None = None,
+        n_processes: int | None = None,
+        n_prefetch: int = 1,
+        shared_mem: int | None = None,
+        order_sampler: Callable[[np.ndarray, int], Any] | None = None,
+        dataset_timeout: float | None = 30.0,
+        maxtasksperchild: int | None = None,
+    ) -> None:
+        n_processes = n_processes or os.cpu_count() or 1
+        self.n_processes = _expect_count("MultiprocessIterator", "n_processes", n_processes)
+        self.n_prefetch = max(n_prefetch, 1)
+        self.shuffle = shuffle
+        self.shared_mem = shared_mem
+        self.dataset_timeout = dataset_timeout
+        self._maxtasksperchild = maxtasksperchild
+        super().__init__(dataset, batch_size, repeat, shuffle, order_sampler)
+
+    def reset(self) -> None:
+        super().reset()
+        # It follows numpy.random.seed and takes no draw, which would shift a script's numbers.
+        source = json.dumps([self._seed, _random.get_state(np.random)], default=_as_builtin)
+        self._seed = int.from_bytes(hashlib.sha256(source.encode()).digest()[:4])
+
+    def _start_pool(self) -> Threads:
+        from chainerlite.iterators._workers import Processes
+
+        return Processes(self.n_processes, self.dataset, self._maxtasksperchild)
+
+    def _result(self, part: Future[Any]) -> list[Any]:
+        from concurrent.futures import wait
+
+        while not wait([part], self.dataset_timeout or None).done:
+            message = (
+                f"MultiprocessIterator: the dataset has given nothing for {self.dataset_timeout:g} "
+                "seconds; if it is stuck in a library's threads, such as OpenCV's, call "
+                "multiprocessing.set_start_method('spawn') first"
+            )
+            warnings.warn(message, self.TimeoutWarning, stacklevel=3)
+        return part.result()

@@ -1,0 +1,154 @@
+"""Hooks that change the gradients before an update. Give them to ``optimizer.add_hook``.
+
+All but `GradientClipping` can also be added to the ``update_rule`` of a single parameter.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chainerlite._kernels.products import widened
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
+
+__all__ = [
+    "GradientClipping",
+    "GradientHardClipping",
+    "GradientLARS",
+    "GradientNoise",
+    "Lasso",
+    "WeightDecay",
+    "exponential_decay_noise",
+]
+
+
+def _square_norm(x: Array) -> Array:
+    flat = widened(x).ravel()
+    return flat.dot(flat)
+
+
+class _Hook:
+    timing = "pre"
+
+
+class GradientClipping(_Hook):
+    """Scales all the gradients down together, so that their L2 norm is at most ``threshold``."""
+
+    name = "GradientClipping"
+
+    def __init__(self, threshold: float) -> None:
+        self.threshold = threshold
+
+    def __call__(self, opt: Any) -> None:
+        if not hasattr(opt, "target"):
+            raise TypeError("GradientClipping: add it to an optimizer, not to an update rule")
+        params = [param for param in opt.target.params(False) if param.grad is not None]
+        if not params:
+            return
+        home, total = params[0]._location, 0.0
+        for param in params:
+            with param._location.create_context():
+                square = _square_norm(param.grad)
+            with home.create_context():
+                total = total + home.send(square).astype("d")
+        with home.create_context():  # no branch on the norm, which would wait for a GPU
+            rate = self.threshold / home.xp.maximum(home.xp.sqrt(total), self.threshold or 1)
+        if int(home) < 0 and rate == 1:
+            return
+        for param in params:
+            with param._location.create_context():
+                grad = param.grad
+                grad *= param._location.send(rate).astype(np.promote_types(grad.dtype, "f"))
+
+
+class _ForEachParam(_Hook):
+    call_for_each_param = True
+
+    def __call__(self, rule: Any, param: Any) -> None:
+        if param.array is not None and param.grad is not None:
+            with param._location.create_context():
+                self._edit(param.xp, param.grad, param.array, rule)
+
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+        raise NotImplementedError
+
+
+class GradientHardClipping(_ForEachParam):
+    """Holds each element of the gradient between two bounds."""
+
+    name = "GradientHardClipping"
+
+    def __init__(self, lower_bound: float, upper_bound: float) -> None:
+        self.lower_bound = lower_bound
+        self.upper_bound = upper_bound
+
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+        grad.clip(self.lower_bound, self.upper_bound, out=grad)
+
+
+class WeightDecay(_ForEachParam):
+    """L2 regularization: ``grad += rate * param``."""
+
+    name = "WeightDecay"
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+        grad += float(self.rate) * array
+
+
+class Lasso(_ForEachParam):
+    """L1 regularization: ``grad += rate * sign(param)``."""
+
+    name = "Lasso"
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+        grad += float(self.rate) * xp.sign(array)
+
+
+class GradientLARS(_ForEachParam):
+    """Layer-wise adaptive rate scaling (You et al., 2017).
+
+    Adds the weight decay. Then, if ``|param|`` is above ``threshold``, it scales the gradient by
+    ``|param| / (eps + |grad| + weight_decay * |param|)``.
+    """
+
+    name = "GradientLARS"
+
+    def __init__(self, threshold: float = 1e-2, weight_decay: float = 0.0, eps: float = 1e-9):
+        self.threshold = threshold
+        self.weight_decay = weight_decay
+        self.eps = eps
+
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+        size, slope = xp.sqrt(_square_norm(array)), xp.sqrt(_square_norm(grad))
+        rate = size / (self.eps + slope + self.weight_decay * size)
+        grad += float(self.weight_decay) * array
+        grad *= xp.where(size > self.threshold, rate, 1)
+
+
+def exponential_decay_noise(
+    xp: ArrayModule, shape: Shape, dtype: Any, hook: GradientNoise, opt: Any
+) -> Array:
+    """Returns Gaussian noise of variance ``eta / (1 + t) ** 0.55`` (Neelakantan et al., 2015)."""
+    return xp.random.normal(0, math.sqrt(hook.eta / (1 + opt.t) ** 0.55), shape).astype(dtype)
+
+
+class GradientNoise(_ForEachParam):
+    """Adds ``noise_func(xp, shape, dtype, hook, rule)`` to each gradient."""
+
+    name = "GradientNoise"
+
+    def __init__(self, eta: float, noise_func: Callable[..., Array] = exponential_decay_noise):
+        self.eta = eta
+        self.noise_func = noise_func
+
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+        grad += self.noise_func(xp, grad.shape, grad.dtype, self, rule)

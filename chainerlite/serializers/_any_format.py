@@ -1,0 +1,31 @@
+"""Reads a snapshot whose format is not known, since any ``savefun`` may have written it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from chainerlite.serializers import _archive, _hdf5
+from chainerlite.serializers._npz import NpzDeserializer, load_npz
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def _is_hdf5(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
+
+
+def load(path: str, obj: Any) -> None:
+    (_hdf5.load_hdf5 if _is_hdf5(path) else load_npz)(path, obj)
+
+
+def stored_count(path: str, key: str) -> int | None:
+    """Returns one whole number from a file: 0 if it lacks the key, and None if it is damaged."""
+    try:
+        if _is_hdf5(path):
+            with _hdf5.opened(path) as deserializer:
+                return deserializer(key, 0) if deserializer._holds(key) else 0
+        with _archive.opened(path) as entries:
+            return NpzDeserializer(entries, strict=False)(key, 0)
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,53 @@
+"""Scalars as JSON that keeps their types, on which the last bit of later arithmetic depends."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Variable
+from chainerlite.backend._arrays import is_array
+
+
+def encode(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out whatever is not a number, text, None, or a tuple of those."""
+    encoded = {}
+    for key, value in values.items():
+        try:
+            encoded[str(key)] = _encoded(value)
+        except TypeError:
+            continue
+    return encoded
+
+
+def _encoded(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_encoded(item) for item in value]
+    array = value.array if isinstance(value, Variable) else value
+    if is_array(array) or isinstance(array, np.generic):
+        if array.ndim == 0 and array.dtype.kind in "biuf" and array.dtype.itemsize <= 8:
+            kind = "array" if array is value else "variable"
+            kind = "scalar" if isinstance(value, np.generic) else kind
+            return {"kind": kind, "dtype": array.dtype.name, "value": array.item()}
+    elif value is None or isinstance(value, int | float | str):
+        return value
+    raise TypeError
+
+
+def decode(encoded: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _decoded(value) for key, value in encoded.items()}
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_decoded, value))
+    if not isinstance(value, dict):
+        return value
+    if (dtype := np.dtype(value["dtype"])).kind not in "biuf":
+        raise ValueError(f"needs the dtype of a number, got {dtype}")
+    array = np.array(value["value"], dtype)
+    if value["kind"] == "variable":
+        return Variable(array)
+    return array[()] if value["kind"] == "scalar" else array

@@ -1,0 +1,127 @@
+"""The formats of a log. Each encodes an entry once, however often the file is written."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from chainerlite.serializer import _as_builtin
+from chainerlite.utils._files import append, replacing
+
+Entry = dict[str, Any]
+
+
+def _without_nan(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class LogFile:
+    def __init__(self, strict_json: bool) -> None:
+        self._strict_json = strict_json
+
+    def write(self, path: str, entries: list[Entry]) -> None:
+        """Makes the file hold these entries."""
+        raise NotImplementedError
+
+    def _json(self, entry: Entry, indent: int | None = None) -> str:
+        value = _without_nan(entry) if self._strict_json else entry
+        return json.dumps(value, indent=indent, default=_as_builtin)
+
+
+class JsonFile(LogFile):
+    """Chainer's array. It ends in a bracket, so it is replaced and never appended to."""
+
+    def __init__(self, strict_json: bool) -> None:
+        super().__init__(strict_json)
+        self._encoded: list[Entry] = []  # copies, which show if anyone has edited the log since
+        self._text = bytearray()
+
+    def write(self, path: str, entries: list[Entry]) -> None:
+        if not self._starts(entries):
+            self._encoded, self._text = [], bytearray()
+        for entry in entries[len(self._encoded) :]:
+            text = "\n" + self._json(entry, indent=4)
+            self._text += ("," * bool(self._text) + text.replace("\n", "\n    ")).encode()
+            self._encoded.append(dict(entry))
+        with replacing(path) as file:
+            file.writelines([b"[", self._text, b"\n]" if entries else b"]"])
+
+    def _starts(self, entries: list[Entry]) -> bool:
+        try:
+            return entries[: len(self._encoded)] == self._encoded
+        except ValueError:  # an array has been put in the place of another
+            return False
+
+
+class _GrowingFile(LogFile):
+    """New entries are appended. At the first write of a run, the file is replaced."""
+
+    _count = 0
+    _last: Entry | None = None
+    _as_left: tuple[str, int] | None = None  # the path and the size
+
+    def write(self, path: str, entries: list[Entry]) -> None:
+        is_as_left = os.path.isfile(path) and (path, os.path.getsize(path)) == self._as_left
+        goes_on = 0 < self._count <= len(entries) and entries[self._count - 1] is self._last
+        self._as_left = None
+        if is_as_left and goes_on and self._can_append(new := entries[self._count :]):
+            append(path, self._records(new))
+        else:
+            with replacing(path) as file:
+                file.write(self._header(entries))
+                file.write(self._records(entries))
+        self._count, self._last = len(entries), entries[-1] if entries else None
+        self._as_left = path, os.path.getsize(path)
+
+    def _can_append(self, entries: list[Entry]) -> bool:
+        return True
+
+    def _header(self, entries: list[Entry]) -> bytes:
+        return b""
+
+    def _records(self, entries: list[Entry]) -> bytes:
+        raise NotImplementedError
+
+
+class JsonLinesFile(_GrowingFile):
+    def _records(self, entries: list[Entry]) -> bytes:
+        return "".join(self._json(entry) + "\n" for entry in entries).encode()
+
+
+class CsvFile(_GrowingFile):
+    """A key that first appears late gets its column, which means writing the file again."""
+
+    _columns: dict[str, None]
+
+    def _can_append(self, entries: list[Entry]) -> bool:
+        return all(entry.keys() <= self._columns.keys() for entry in entries)
+
+    def _header(self, entries: list[Entry]) -> bytes:
+        self._columns = {key: None for entry in entries for key in entry}
+        return self._rows([self._columns] if entries else [])
+
+    def _records(self, entries: list[Entry]) -> bytes:
+        return self._rows(map(entry.get, self._columns) for entry in entries)
+
+    def _rows(self, rows: Iterable[Iterable[Any]]) -> bytes:
+        csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
+        return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    """Puts a quote before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
+FORMATS: dict[str, type[LogFile]] = {"json": JsonFile, "jsonl": JsonLinesFile, "csv": CsvFile}

@@ -1,0 +1,174 @@
+"""Extensions that add values to the observation, or watch the parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from chainerlite._kernels.products import widened
+from chainerlite.backend._arrays import Array, get_array_module, is_array
+from chainerlite.reporter import DictSummary, Summary, report
+from chainerlite.serializer import Deserializer, _extras, _serialize_part
+from chainerlite.training.extension import (
+    PRIORITY_EDITOR,
+    PRIORITY_WRITER,
+    Extension,
+    make_extension,
+)
+from chainerlite.training.triggers import get_trigger
+
+PERCENTILES = (0.13, 2.28, 15.87, 50, 84.13, 97.72, 99.87)  # -3 to 3 deviations of a Gaussian
+
+
+def observe_value(observation_key: str, target_func: Callable[[Any], Any]) -> Any:
+    """Returns an extension that observes ``target_func(trainer)``, by default once an epoch."""
+
+    @make_extension(trigger=(1, "epoch"), priority=PRIORITY_WRITER)
+    def _observe_value(trainer: Any) -> None:  # its name is a key in Chainer's snapshots
+        trainer.observation[observation_key] = target_func(trainer)
+
+    return _observe_value
+
+
+def observe_lr(optimizer_name: str = "main", observation_key: str = "lr") -> Any:
+    """Returns `observe_value` of an optimizer's learning rate."""
+    return observe_value(
+        observation_key, lambda trainer: trainer.updater.get_optimizer(optimizer_name).lr
+    )
+
+
+class MicroAverage(Extension):
+    """Reports the sum of one key over the sum of another, such as right answers over questions.
+
+    Give the interval here and not to ``trainer.extend``. With a sum of 0 below, the result is NaN.
+    """
+
+    priority = PRIORITY_EDITOR
+
+    def __init__(
+        self,
+        numerator_key: str,
+        denominator_key: str,
+        result_key: str,
+        trigger: Any = (1, "epoch"),
+    ) -> None:
+        self._keys = {"_numerator": numerator_key, "_denominator": denominator_key}
+        self._result_key = result_key
+        self._trigger = get_trigger(trigger)
+        self._sums = {part: Summary() for part in self._keys}
+
+    def __call__(self, trainer: Any) -> None:
+        if not all(key in trainer.observation for key in self._keys.values()):
+            return
+        for part, key in self._keys.items():
+            self._sums[part].add(trainer.observation[key])
+        if self._trigger(trainer):
+            above, below = (summary.sum for summary in self._sums.values())
+            self._sums = {part: Summary() for part in self._keys}
+            report({self._result_key: above / below if below else math.nan})
+
+    def serialize(self, serializer: Any) -> None:
+        for part, summary in self._sums.items():
+            total = serializer(part, summary.sum)
+            if isinstance(serializer, Deserializer):
+                self._sums[part] = Summary() << total
+        if extras := _extras(serializer):
+            _serialize_part(self._trigger, extras["trigger"])
+            for part, summary in self._sums.items():
+                summary.serialize(extras[part])
+
+
+class ParameterStatistics(Extension):
+    """Reports statistics of each parameter and gradient, averaged over each interval.
+
+    The keys are such as ``predictor/l1/W/grad/std``. Give the interval here and not to
+    ``trainer.extend``.
+
+    Args:
+        links: A link, or a list of them.
+        statistics: Functions of a flat array, by name. One may return several numbers.
+        skip_nan_params: Give NaN for an array that holds any, and do not call the functions.
+    """
+
+    default_name = "parameter_statistics"
+    priority = PRIORITY_WRITER
+    report_key_template = "{prefix}{link_name}{param_name}/{attr_name}/{function_name}"
+    default_statistics: dict[str, Callable[[Array], Any]] = {  # noqa: RUF012 (copied before use)
+        "mean": lambda x: widened(x).mean(),
+        "std": lambda x: widened(x).std(),
+        "min": lambda x: x.min(),
+        "max": lambda x: x.max(),
+        "zeros": lambda x: (x == 0).sum(),
+        "percentile": lambda x: get_array_module(x).percentile(widened(x), PERCENTILES),
+    }
+    _reads_gradients = True
+
+    def __init__(
+        self,
+        links: Any,
+        statistics: Any = "default",
+        report_params: bool = True,
+        report_grads: bool = True,
+        prefix: str | None = None,
+        trigger: Any = (1, "epoch"),
+        skip_nan_params: bool = False,
+    ) -> None:
+        self._links = links if isinstance(links, list | tuple) else [links]
+        chosen = self.default_statistics if statistics == "default" else statistics
+        self._statistics = dict(chosen or {})
+        self._attrs = ["data"] * bool(report_params) + ["grad"] * bool(report_grads)
+        self._prefix = prefix
+        self._trigger = get_trigger(trigger)
+        self._skip_nan_params = skip_nan_params
+        self._summary = DictSummary()
+
+    def register_statistics(self, name: str, function: Callable[[Array], Any]) -> None:
+        self._statistics[name] = function
+
+    def __call__(self, trainer: Any) -> None:
+        for link in self._links:
+            for path, param in link.namedparams(False):
+                with param._location.create_context():
+                    self._summary.add(dict(self._measure(link, path, param)))
+        if self._trigger(trainer):
+            report(self._summary.compute_mean())
+            self._summary = DictSummary()
+
+    def _measure(self, link: Any, path: str, param: Any) -> Iterator[tuple[str, Any]]:
+        for attr in self._attrs:
+            if (array := getattr(param, attr)) is None or not array.size:
+                continue
+            is_skipped = self._skip_nan_params and param.xp.isnan(array).any()
+            for name, function in self._statistics.items():
+                value: Any = math.nan if is_skipped else function(array.ravel())
+                key = self.report_key_template.format(
+                    prefix=f"{self._prefix}/" if self._prefix else "",
+                    link_name=link.name,
+                    param_name=path,
+                    attr_name=attr,
+                    function_name=name,
+                )
+                if is_array(value) and value.size > 1:
+                    yield from ((f"{key}/{i}", each) for i, each in enumerate(value))
+                else:
+                    yield key, value.reshape(()) if is_array(value) and value.size else value
+
+    def serialize(self, serializer: Any) -> None:
+        if extras := _extras(serializer):
+            _serialize_part(self._trigger, extras["trigger"])
+            self._summary.serialize(extras["summary"])
+
+
+class FailOnNonNumber(Extension):
+    """Stops training with a RuntimeError when a parameter holds NaN or infinity."""
+
+    def __call__(self, trainer: Any) -> None:
+        for name, optimizer in trainer.updater.get_all_optimizers().items():
+            for path, param in optimizer.target.namedparams(False):
+                with param._location.create_context():
+                    if not param.xp.isfinite(param.array).all():
+                        raise RuntimeError(
+                            f"FailOnNonNumber: {path} of the optimizer {name!r} is not finite at "
+                            f"iteration {trainer.updater.iteration}"
+                        )

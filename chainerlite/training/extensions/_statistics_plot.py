@@ -1,0 +1,131 @@
+"""VariableStatisticsPlot, which draws how the values of some parameters are spread over time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Variable
+from chainerlite.backend._arrays import to_host
+from chainerlite.link import Link
+from chainerlite.serializer import _extras, _serialize_json, _serialize_part
+from chainerlite.training.extensions._observing import PERCENTILES
+from chainerlite.training.extensions._plot_report import Plotting, save_figure
+from chainerlite.training.triggers import get_trigger
+
+
+def _variables(targets: Any) -> Iterator[Variable]:
+    if isinstance(targets, Variable):
+        yield targets
+    elif isinstance(targets, Link):
+        yield from targets.params()
+    elif isinstance(targets, list | tuple):
+        for target in targets:
+            yield from _variables(target)
+
+
+class VariableStatisticsPlot(Plotting):
+    """Draws the mean, deviation and percentiles of all the values and gradients of ``targets``.
+
+    Args:
+        targets: A Variable, a link, or a list of those.
+        max_sample_size: The most iterations to show. They are evenly spaced over the whole run.
+        trigger: When to draw. Give it here and not to ``trainer.extend``.
+        filename: A name inside ``trainer.out``. ``file_name`` is its older name.
+    """
+
+    _reads_gradients = True
+
+    def __init__(
+        self,
+        targets: Any,
+        max_sample_size: int = 1000,
+        report_data: bool = True,
+        report_grad: bool = True,
+        plot_mean: bool = True,
+        plot_std: bool = True,
+        percentile_sigmas: Sequence[float] | float | None = (0, *PERCENTILES, 100),
+        trigger: Any = (1, "epoch"),
+        filename: str | None = "statistics.png",
+        figsize: tuple[float, float] | None = None,
+        marker: str | None = None,
+        grid: bool = True,
+        *,
+        file_name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._vars = list(_variables(targets))
+        self._keys = ["data"] * bool(report_data) + ["grad"] * bool(report_grad)
+        self._percentiles = sorted(np.ravel(percentile_sigmas or ()))
+        if not self._vars:
+            raise ValueError(f"VariableStatisticsPlot: needs Variables or links, got {targets!r}")
+        if not (self._keys and (plot_mean or plot_std or self._percentiles)):
+            raise ValueError("VariableStatisticsPlot: needs something to plot, got all turned off")
+        self._most = max(max_sample_size, 1)
+        self._plot_mean, self._plot_std = plot_mean, plot_std
+        self._trigger = get_trigger(trigger)
+        self._filename = file_name or filename or "statistics.png"
+        self._figsize, self._marker, self._grid = figsize, marker, grid
+        # Thinned by a rule and not at random, which would shift the draws of the model.
+        self._history: dict[str, Any] = {"calls": 0, "spacing": 1, "samples": []}
+
+    def __call__(self, trainer: Any) -> None:
+        history = self._history
+        if history["calls"] % history["spacing"] == 0:
+            history["samples"].append([trainer.updater.iteration, *map(self._measure, self._keys)])
+            if len(history["samples"]) > self._most:
+                history.update(samples=history["samples"][::2], spacing=2 * history["spacing"])
+        history["calls"] += 1
+        if self._trigger(trainer):
+            self._draw(os.path.join(trainer.out, self._filename))
+
+    def _measure(self, key: str) -> list[float]:
+        """Returns the mean, the deviation and then the percentiles."""
+        arrays = [
+            to_host(array) for each in self._vars if (array := getattr(each, key)) is not None
+        ]
+        values = np.concatenate([array.ravel() for array in arrays] or [[np.nan]], dtype="d")
+        with np.errstate(invalid="ignore"):
+            return [values.mean(), values.std(), *np.percentile(values, self._percentiles)]
+
+    def _draw(self, path: str) -> None:
+        from matplotlib.figure import Figure
+
+        rows = [self._draw_moments] * bool(self._plot_mean or self._plot_std)
+        rows += [self._draw_percentiles] * bool(self._percentiles)
+        figure = Figure(self._figsize, layout="constrained")
+        grid: Any = figure.subplots(len(rows), len(self._keys), sharex=True, squeeze=False)
+        iterations, *columns = zip(*self._history["samples"], strict=True)
+        for key, column, values in zip(self._keys, grid.T, columns, strict=True):
+            column[0].set_title(key)
+            column[-1].set_xlabel("iteration")
+            for draw, axes in zip(rows, column, strict=True):
+                draw(axes, iterations, np.array(values).T)
+                axes.grid(self._grid)
+                axes.legend()
+        save_figure(figure, path)
+
+    def _draw_moments(self, axes: Any, x: Sequence[int], values: np.ndarray) -> None:
+        mean, std = values[:2]
+        line, label = (mean, "mean") if self._plot_mean else (std, "std")
+        axes.plot(x, line, marker=self._marker, label=label)
+        if self._plot_mean and self._plot_std:
+            axes.fill_between(x, mean - std, mean + std, alpha=0.2, linewidth=0, label="std")
+
+    def _draw_percentiles(self, axes: Any, x: Sequence[int], values: np.ndarray) -> None:
+        levels, middle = values[2:], len(self._percentiles) // 2
+        for k in range(middle):
+            label = "percentiles" if k == 0 else None
+            band = levels[k], levels[-1 - k]
+            axes.fill_between(x, *band, color="C0", alpha=0.2, linewidth=0, label=label)
+        if len(levels) % 2:
+            label = f"{self._percentiles[middle]:g}%"
+            axes.plot(x, levels[middle], color="C0", marker=self._marker, label=label)
+
+    def serialize(self, serializer: Any) -> None:
+        if extras := _extras(serializer):
+            _serialize_part(self._trigger, extras["trigger"])
+            _serialize_json(extras, "history", self._history, self._history.update)

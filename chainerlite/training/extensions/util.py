@@ -1,0 +1,54 @@
+"""The base of progress displays that take several lines, for extensions of your own."""
+
+from __future__ import annotations
+
+import collections
+import math
+import sys
+import time
+from collections.abc import Sequence
+from typing import TextIO
+
+__all__ = ["ProgressBar"]
+
+
+class ProgressBar:
+    """`update` writes what a subclass's `get_lines` returns, on a terminal over the last lines."""
+
+    def __init__(self, bar_length: int | None = None, out: TextIO | None = None) -> None:
+        self._bar_length = 50 if bar_length is None else bar_length
+        self._out = sys.stdout if out is None else out
+        self._recent: collections.deque[tuple[float, ...]] = collections.deque(maxlen=100)
+
+    def get_lines(self) -> Sequence[str]:
+        """Returns the lines to show, each ending in a newline."""
+        raise NotImplementedError(f"{type(self).__name__} does not define get_lines")
+
+    def update_speed(self, iteration: int, epoch_detail: float) -> tuple[float, float]:
+        """Returns the iterations and the epochs a second, over the last hundred calls."""
+        self._recent.append(now := (iteration, epoch_detail, time.perf_counter()))
+        iterations, epochs, seconds = (b - a for a, b in zip(self._recent[0], now, strict=True))
+        return (iterations / seconds, epochs / seconds) if seconds else (math.inf, math.inf)
+
+    def update(self) -> None:
+        self.erase_console()
+        self._out.write("".join(lines := self.get_lines()))
+        self.move_cursor_up(len(lines))
+        self.flush()
+
+    def close(self) -> None:
+        self.erase_console()
+        self.flush()
+
+    def erase_console(self) -> None:
+        self._control("J")
+
+    def move_cursor_up(self, n: int) -> None:
+        self._control(f"{n}A")
+
+    def _control(self, code: str) -> None:
+        if getattr(self._out, "isatty", bool)():
+            self._out.write(f"\033[{code}")
+
+    def flush(self) -> None:
+        getattr(self._out, "flush", bool)()

@@ -1,0 +1,178 @@
+"""Triggers that follow the count of iterations or epochs, or the clock."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from chainerlite.serializer import _lacks
+
+# 0.3 / 0.1 is 2.9999999999999996, and the third period has ended all the same.
+_ROUNDING = 1 + 1e-14
+
+
+class Trigger:
+    """Decides once in each iteration of a Trainer, so that several extensions can share it."""
+
+    def __call__(self, trainer: Any) -> bool:
+        answers = getattr(trainer, "_trigger_answers", None)
+        if type(answers) is not dict:  # it is not a running Trainer
+            return self._decide(trainer)
+        if self not in answers:
+            answers[self] = self._decide(trainer)
+        return answers[self]
+
+    def _decide(self, trainer: Any) -> bool:
+        raise NotImplementedError
+
+
+def has_ended(stop_trigger: Any, trainer: Any) -> bool:
+    """Says whether a stock stop trigger fired before this run, which then has nothing to do."""
+    return hasattr(stop_trigger, "_has_ended") and stop_trigger._has_ended(trainer)
+
+
+class _Counting(Trigger):
+    """Fires for what lies between the progress at its last call and the progress now."""
+
+    def __init__(self, unit: str) -> None:
+        if unit not in ("epoch", "iteration"):
+            raise ValueError(f"a trigger's unit must be 'epoch' or 'iteration', got {unit!r}")
+        self.unit = unit
+        self._previous_iteration = 0  # negative if it is not known
+        self._previous_epoch_detail = 0.0
+
+    def _progress(self, updater: Any) -> float:
+        return updater.epoch_detail if self.unit == "epoch" else updater.iteration
+
+    def _advance(self, updater: Any) -> tuple[float, float]:
+        now = self._progress(updater)
+        before = self._previous_epoch_detail if self.unit == "epoch" else self._previous_iteration
+        if before < 0:
+            before = (updater.previous_epoch_detail or 0) if self.unit == "epoch" else now - 1
+        self._previous_iteration = updater.iteration
+        if self.unit == "epoch":
+            self._previous_epoch_detail = now
+        return max(before, 0), now
+
+    def serialize(self, serializer: Any) -> None:
+        if _lacks(serializer, "previous_iteration") or _lacks(serializer, "previous_epoch_detail"):
+            # Such as that of an extension which was added for the resumed run.
+            warnings.warn(f"the file has no state for {self!r}, which starts now", stacklevel=2)
+            self._previous_iteration, self._previous_epoch_detail = -1, -1.0
+            return
+        self._previous_iteration = serializer("previous_iteration", self._previous_iteration)
+        self._previous_epoch_detail = serializer(
+            "previous_epoch_detail", float(self._previous_epoch_detail)
+        )
+
+
+class IntervalTrigger(_Counting):
+    """Fires once every ``period`` of "iteration" or "epoch". The period may be a fraction."""
+
+    def __init__(self, period: float, unit: str) -> None:
+        super().__init__(unit)
+        if isinstance(period, str) or not period > 0:
+            raise ValueError(f"a trigger's period must be a number above 0, got {period!r}")
+        self.period = period
+
+    def _periods_in(self, progress: float) -> int:
+        return math.floor(progress / self.period * _ROUNDING)
+
+    def _decide(self, trainer: Any) -> bool:
+        before, now = self._advance(trainer.updater)
+        return self._periods_in(before) != self._periods_in(now)
+
+    def _has_ended(self, trainer: Any) -> bool:
+        return self._periods_in(self._progress(trainer.updater)) > 0
+
+    def get_training_length(self) -> tuple[float, str]:
+        return self.period, self.unit
+
+    def __repr__(self) -> str:
+        return f"IntervalTrigger({self.period}, {self.unit!r})"
+
+
+class ManualScheduleTrigger(_Counting):
+    """Fires at each of ``points``, a number or a list of them, in "iteration" or "epoch".
+
+    ``finished`` says whether the last has passed.
+    """
+
+    def __init__(self, points: float | Iterable[float], unit: str) -> None:
+        super().__init__(unit)
+        self.points = list(points) if isinstance(points, Iterable) else [points]
+        if any(isinstance(point, str) for point in self.points):
+            raise ValueError(f"a trigger's points must be numbers, got {points!r}")
+        self.finished = False
+
+    def _decide(self, trainer: Any) -> bool:
+        before, now = (each * _ROUNDING for each in self._advance(trainer.updater))
+        self.finished = all(point <= now for point in self.points)
+        return any(before < point <= now for point in self.points)
+
+    def _has_ended(self, trainer: Any) -> bool:
+        return any(0 < point <= self._progress(trainer.updater) for point in self.points)
+
+    def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
+        if not _lacks(serializer, "finished"):
+            self.finished = serializer("finished", self.finished)
+
+    def __repr__(self) -> str:
+        return f"ManualScheduleTrigger({self.points}, {self.unit!r})"
+
+
+class OnceTrigger(Trigger):
+    """Fires at the first iteration, and with ``call_on_resume`` at the first of a resumed run."""
+
+    def __init__(self, call_on_resume: bool = False) -> None:
+        self._flag_first = True
+        self._flag_resumed = call_on_resume
+
+    @property
+    def finished(self) -> bool:
+        return not (self._flag_first or self._flag_resumed)
+
+    def _decide(self, trainer: Any) -> bool:
+        fires = not self.finished
+        self._flag_first = self._flag_resumed = False
+        return fires
+
+    def serialize(self, serializer: Any) -> None:
+        if _lacks(serializer, "_flag_first"):
+            warnings.warn(
+                "the file has no state for a OnceTrigger; taking it as fired", stacklevel=2
+            )
+            self._flag_first = False
+        else:
+            self._flag_first = serializer("_flag_first", self._flag_first)
+
+
+class TimeTrigger(Trigger):
+    """Fires once for each ``period`` seconds of the trainer's ``elapsed_time``."""
+
+    def __init__(self, period: float) -> None:
+        self._period = self._next_time = period
+
+    def _decide(self, trainer: Any) -> bool:
+        if fires := self._next_time < trainer.elapsed_time:
+            self._next_time += self._period
+        return fires
+
+    def serialize(self, serializer: Any) -> None:
+        self._next_time = serializer("next_time", self._next_time)
+
+
+def _never(trainer: Any) -> bool:
+    return False
+
+
+def get_trigger(trigger: Any) -> Callable[[Any], bool]:
+    """Returns a trigger for a callable, a pair such as ``(1, "epoch")``, or None (never)."""
+    if trigger is None or callable(trigger):
+        return _never if trigger is None else trigger
+    if not isinstance(trigger, tuple | list) or len(trigger) != 2:
+        raise TypeError(f"a trigger must be callable or a pair like (1, 'epoch'), got {trigger!r}")
+    return IntervalTrigger(*trigger)

@@ -1,0 +1,154 @@
+"""Triggers that watch the mean of a reported value."""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from chainerlite.reporter import DictSummary
+from chainerlite.serializer import _extras, _serialize_number, _serialize_part
+from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
+
+
+class _Watching(Trigger):
+    def __init__(self, interval: Any) -> None:
+        self._interval_trigger = get_trigger(interval)
+        self._init_summary()
+
+    def _init_summary(self) -> None:
+        self._summary = DictSummary()
+
+    def _interval_is_over(self, trainer: Any, key: str) -> bool:
+        if key in trainer.observation:
+            self._summary.add({key: trainer.observation[key]})
+        return self._interval_trigger(trainer)
+
+    def _take_mean(self, trainer: Any, key: str) -> float:
+        if key not in (means := self._summary.compute_mean()):
+            raise KeyError(
+                f"{type(self).__name__}: needs a scalar to be reported as {key!r} in each "
+                f"interval, got the keys {sorted(trainer.observation)}"
+            )
+        self._init_summary()
+        return means[key]
+
+    def serialize(self, serializer: Any) -> None:
+        _serialize_part(self._interval_trigger, serializer["interval_trigger"])
+        self._summary.serialize(serializer["summary"])
+
+
+class BestValueTrigger(_Watching):
+    """Fires at the end of an interval if ``compare(best so far, mean of key)`` is true.
+
+    It always fires for the first interval. Any number replaces a best value of NaN.
+    """
+
+    def __init__(
+        self, key: str, compare: Callable[[float, float], bool], trigger: Any = (1, "epoch")
+    ) -> None:
+        super().__init__(trigger)
+        self._key = key
+        self._compare = compare
+        self._best_value: float | None = None
+
+    def _decide(self, trainer: Any) -> bool:
+        if not self._interval_is_over(trainer, self._key):
+            return False
+        best, value = self._best_value, self._take_mean(trainer, self._key)
+        if best is None or (math.isnan(best) > math.isnan(value)) or self._compare(best, value):
+            self._best_value = value
+            return True
+        return False
+
+    def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
+        self._best_value = _serialize_number(serializer, "best_value", self._best_value)
+
+
+class MaxValueTrigger(BestValueTrigger):
+    """Fires when the mean of ``key`` over an interval is the greatest so far."""
+
+    def __init__(self, key: str, trigger: Any = (1, "epoch")) -> None:
+        super().__init__(key, operator.lt, trigger)
+
+
+class MinValueTrigger(BestValueTrigger):
+    """Fires when the mean of ``key`` over an interval is the least so far."""
+
+    def __init__(self, key: str, trigger: Any = (1, "epoch")) -> None:
+        super().__init__(key, operator.gt, trigger)
+
+
+class EarlyStoppingTrigger(_Watching):
+    """A stop trigger for when ``monitor`` has not improved in ``patience`` checks in a row.
+
+    Args:
+        mode: "min", "max", or "auto", which is "max" if ``monitor`` contains "accuracy".
+        max_trigger: When to stop in any case.
+        patients: The older name of ``patience``.
+    """
+
+    def __init__(
+        self,
+        check_trigger: Any = (1, "epoch"),
+        monitor: str = "main/loss",
+        patience: int = 3,
+        mode: str = "auto",
+        verbose: bool = False,
+        max_trigger: Any = (100, "epoch"),
+        *,
+        patients: int | None = None,
+    ) -> None:
+        if mode not in ("auto", "min", "max"):
+            raise ValueError(f"EarlyStoppingTrigger: mode must be auto, min or max, got {mode!r}")
+        if patients is not None and patience != 3:
+            raise TypeError("EarlyStoppingTrigger: needs either patience or patients, got both")
+        super().__init__(check_trigger)
+        self.monitor = monitor
+        self.patience = patience if patients is None else patients
+        self.verbose = verbose
+        self._max_trigger: Any = get_trigger(max_trigger)
+        rising = mode == "max" or (mode == "auto" and "accuracy" in monitor)
+        self._compare = operator.gt if rising else operator.lt
+        self.best = -math.inf if rising else math.inf
+        self.count = 0  # of the checks since the best one
+
+    def _decide(self, trainer: Any) -> bool:
+        is_last = self._max_trigger(trainer)  # it is checked too, for a run that goes on later
+        if not self._interval_is_over(trainer, self.monitor):
+            return is_last
+        if self.monitor not in trainer.observation:
+            warnings.warn(
+                f"EarlyStoppingTrigger: {self.monitor!r} is not in the observation, whose keys "
+                f"are {sorted(trainer.observation)}",
+                stacklevel=1,
+            )
+            return is_last
+        value = self._take_mean(trainer, self.monitor)
+        if self._compare(value, self.best):
+            self.best, self.count = value, 0
+        else:
+            self.count += 1
+        if self.verbose and self._stop_condition():
+            print(f"Stopping early at epoch {trainer.updater.epoch}: {self.monitor} has stalled")
+        return is_last or self._stop_condition()
+
+    def _stop_condition(self) -> bool:
+        return self.count >= self.patience
+
+    def _has_ended(self, trainer: Any) -> bool:
+        stalled = self._stop_condition() and (self.count > 0 or math.isfinite(self.best))
+        return stalled or has_ended(self._max_trigger, trainer)
+
+    def get_training_length(self) -> tuple[float, str]:
+        return self._max_trigger.get_training_length()
+
+    def serialize(self, serializer: Any) -> None:
+        if extras := _extras(serializer):
+            super().serialize(extras)
+            _serialize_part(self._max_trigger, extras["max_trigger"])
+            self.best = extras("best", float(self.best))
+            self.count = extras("count", self.count)

@@ -1,0 +1,25 @@
+"""The state of NumPy's random generators, in a form for JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def get_state(generator: Any) -> dict[str, Any]:
+    """Takes ``numpy.random`` itself, a RandomState or a Generator."""
+    if isinstance(generator, np.random.Generator):
+        return dict(generator.bit_generator.state)
+    return generator.get_state(legacy=False)
+
+
+def set_state(generator: Any, state: dict[str, Any]) -> None:
+    # NumPy would read its tables at whatever position it is given.
+    for position, most in (state["state"].get("pos", 0), 624), (state.get("buffer_pos", 0), 4):
+        if not 0 <= position <= most:
+            raise ValueError(f"needs a generator's position from 0 to {most}, got {position}")
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    else:
+        generator.set_state(state)

@@ -1,0 +1,173 @@
+"""The iterators that read ahead give what a SerialIterator gives, and fail with an error."""
+
+import copy
+import functools
+import io
+import multiprocessing
+import os
+import pickle
+import random
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from chainerlite import serializers
+from chainerlite.iterators import MultiprocessIterator, MultithreadIterator, SerialIterator
+
+KINDS = [
+    functools.partial(MultithreadIterator, n_threads=2),
+    functools.partial(MultiprocessIterator, n_processes=2, n_prefetch=3),
+]
+each_kind = pytest.mark.parametrize("kind", KINDS, ids=["threads", "processes"])
+
+
+class Calling:
+    def __init__(self, function):
+        self.function = function
+
+    def __len__(self):
+        return 6
+
+    def __getitem__(self, i):
+        return self.function(i)
+
+
+def walk(iterator, steps):
+    names = "epoch", "current_position", "is_new_epoch", "epoch_detail", "previous_epoch_detail"
+    return [(next(iterator, None), *(getattr(iterator, n) for n in names)) for _ in range(steps)]
+
+
+@each_kind
+@settings(max_examples=20)
+@given(st.integers(1, 7), st.integers(1, 9), st.booleans(), st.booleans(), st.integers(0, 4))
+def test_it_is_a_serial_iterator_and_resumes_after_the_last_batch(
+    kind, n, size, repeat, shuffle, k
+):
+    def make(kind, seed):
+        np.random.seed(seed)
+        return kind(list(range(n)), size, repeat, shuffle)
+
+    expected = walk(make(SerialIterator, 0), 8)
+    with make(kind, 0) as first:
+        taken = walk(first, k)
+        serializers.save_npz(file := io.BytesIO(), first)
+        state, twin = np.random.get_state(), pickle.loads(pickle.dumps(first))
+    with make(kind, 1) as second, twin:
+        next(second)
+        serializers.load_npz(file, second, refuse_unused=True)
+        for iterator in second, twin, first:  # which starts its workers again
+            np.random.set_state(state)
+            assert taken + walk(iterator, 8 - k) == expected
+
+
+@each_kind
+def test_it_follows_a_reset_a_copy_and_a_move_by_hand(kind):
+    with kind(list(range(6)), 2, False, False) as iterator:
+        assert next(iterator) == [0, 1]
+        with copy.copy(iterator) as twin:
+            assert list(twin) == [[2, 3], [4, 5]]
+        iterator.current_position = 1
+        assert next(iterator) == [1, 2]
+        iterator.reset()
+        assert list(iterator) == [[0, 1], [2, 3], [4, 5]]
+
+
+def draw(i):
+    return np.random.rand(), random.random()
+
+
+def test_random_transforms_follow_the_seed_and_not_the_workers():
+    def draws(seed, size, **options):
+        np.random.seed(seed)
+        with MultiprocessIterator(Calling(draw), size, shuffle=False, **options) as iterator:
+            passes = [[next(iterator) for _ in range(12 // size)]]
+            iterator.reset()
+            passes.append([next(iterator) for _ in range(6 // size)])
+        return [number for each in passes for number in np.ravel(each)]
+
+    one = draws(0, 2, n_processes=1)
+    assert one == draws(0, 3, n_processes=3, n_prefetch=2, maxtasksperchild=2)
+    assert len({*one, *draws(1, 2)}) == 2 * len(one)
+
+
+def test_workers_are_replaced_and_stopped():
+    with MultiprocessIterator(
+        Calling(lambda i: os.getpid()), 1, False, None, 1, maxtasksperchild=2
+    ) as it:
+        assert len({pid for (pid,) in it}) == 3
+    assert not multiprocessing.active_children()
+
+
+class Fussy(Exception):
+    def __init__(self, a, b):
+        super().__init__(f"{a} and {b}")
+
+
+def fail(i):
+    if i == 1:
+        raise Fussy(1, 2)
+    return 1 // i
+
+
+@each_kind
+def test_an_error_in_the_dataset_reaches_the_caller_at_its_batch(kind):
+    with kind(Calling(fail), 1, shuffle=False) as iterator:
+        with pytest.raises(ZeroDivisionError):
+            next(iterator)
+        with pytest.raises((Fussy, RuntimeError), match="1 and 2"):
+            next(iterator)
+        assert next(iterator) == [0]
+
+
+def die(i):
+    return os._exit(3) if i == 4 else i
+
+
+def test_a_worker_that_dies_is_an_error():
+    with MultiprocessIterator(Calling(die), 2, False, False, 2) as iterator:
+        assert [next(iterator), next(iterator)] == [[0, 1], [2, 3]]
+        with pytest.raises(RuntimeError, match=r"exit code 3 while it had the indexes \[4\]"):
+            next(iterator)
+
+
+def test_workers_outlast_the_signals_that_a_job_gets():
+    with MultiprocessIterator(Calling(lambda i: os.getpid()), 1, n_processes=1) as iterator:
+        (pid,) = next(iterator)
+        os.kill(pid, signal.SIGINT)
+        os.kill(pid, signal.SIGTERM)
+        assert [next(iterator) for _ in range(3)] == [[pid]] * 3
+
+
+def test_a_stalled_dataset_is_warned_of_and_can_be_stopped():
+    stalled = Calling(lambda i: time.sleep(600))
+    with (
+        pytest.raises(MultiprocessIterator.TimeoutWarning),  # the tests make warnings errors
+        MultiprocessIterator(stalled, 1, n_processes=1, dataset_timeout=0.05) as iterator,
+    ):
+        next(iterator)
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize(
+    ("guard", "expected"),
+    [("__name__ == '__main__'", "[[0], [1]]"), ("True", "a worker ended with exit code 1")],
+)
+def test_under_spawn_and_without_finalize(tmp_path, guard, expected):
+    script = f"""
+        import multiprocessing
+        from chainerlite.iterators import MultiprocessIterator
+        if {guard}:
+            multiprocessing.set_start_method("spawn", force=True)
+            iterator = MultiprocessIterator(list(range(10**6)), 1, shuffle=False, n_processes=1)
+            print([next(iterator), next(iterator)])
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=60)
+    assert expected in done.stdout + done.stderr

@@ -1,0 +1,121 @@
+"""Extensions that measure, the picture of the graph, and the parallel updater."""
+
+import io
+import math
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from chainerlite import Parameter, Variable, iterators, optimizers, serializers, training
+from chainerlite import functions as F
+from chainerlite import links as L
+from chainerlite.computational_graph import build_computational_graph
+from chainerlite.training import extensions
+from tests.training.test_extensions import Terminal, reporting
+
+
+def logged(trainer, *added):
+    for extension in *added, (log := extensions.LogReport(filename=None)):
+        trainer.extend(extension)
+    trainer.run()
+    return log.log
+
+
+def test_a_micro_average_divides_the_sums(make_trainer):
+    trainer = reporting(make_trainer(), lambda i: {"a": Variable(np.array(i)), "b": 2 * (i <= 10)})
+    first, second = logged(trainer, extensions.MicroAverage("a", "b", "ratio"))
+    assert (first["ratio"], math.isnan(second["ratio"])) == (55 / 20, True)
+
+
+def test_observed_values_reach_the_log(make_trainer):
+    trainer = make_trainer()
+    log = logged(trainer, extensions.observe_lr(), extensions.observe_value("n", lambda t: 7))
+    assert (log[-1]["lr"], log[-1]["n"]) == (trainer.updater.get_optimizer("main").lr, 7)
+
+
+def test_parameter_statistics(make_trainer):
+    link = L.Linear(None, 1)
+    link.b = Parameter(np.float32([0, 1, 5]))
+    link.name = "l"
+    statistics = extensions.ParameterStatistics(link, prefix="p")
+    statistics.register_statistics("last", lambda x: x[-1])
+    entry = logged(make_trainer(), statistics)[0]
+    found = {key.removeprefix("p/l/b/data/"): entry[key] for key in entry if key.startswith("p/")}
+    assert len(found) == 13  # no gradient, and nothing of W
+    names = "mean std min max zeros percentile/3 last".split()
+    assert [found[name] for name in names] == pytest.approx([2, np.std([0, 1, 5]), 0, 5, 1, 1, 5])
+
+
+@pytest.mark.parametrize("options", [{}, {"plot_mean": False, "percentile_sigmas": 50}])
+def test_the_statistics_plot_spreads_its_samples_over_the_run(make_trainer, options):
+    trainer = make_trainer()
+    model = trainer.updater.get_optimizer("main").target
+    plot = extensions.VariableStatisticsPlot(model, 6, trigger=(2, "epoch"), **options)
+    logged(trainer, plot)
+    assert [sample[0] for sample in plot._history["samples"]] == [1, 5, 9, 13, 17]
+    assert Path("result/statistics.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_graph_has_each_node_and_edge_once_and_names_stay_text():
+    x = Variable(np.ones(2, np.float32), name='a"];\\<b>')
+    h = F.tanh(x)
+    y = h * h
+    graph = build_computational_graph(y, variable_style={"shape": "record"})
+    assert (len(graph.nodes), len(graph.edges), graph.dump().count("->")) == (5, 4, 4)
+    assert r'label="a\"];\\\<b\>: ' in graph.dump()
+    functions_only = build_computational_graph([y], remove_variable=True).dump()
+    assert re.findall(r'label="(.*?)"', functions_only) == ["_ * _", "Tanh"]
+    assert f"{id(h.creator)} -> {id(y.creator)};" in functions_only
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for Graphviz is a shell script")
+@pytest.mark.parametrize("works", [True, False])
+def test_graphviz_draws_the_graph_if_it_can(make_trainer, monkeypatch, works):
+    Path("dot").write_text("#!/bin/sh\n" + ("cat" if works else "exit 1"))
+    Path("dot").chmod(0o700)
+    monkeypatch.setattr(shutil, "which", lambda name: "./dot")
+    dump = extensions.dump_graph("main/loss", out_name="g.dot")
+    if works:
+        logged(make_trainer(), dump)
+        assert Path("result/g.png").read_text() == Path("result/g.dot").read_text()
+    else:
+        with pytest.warns(UserWarning, match="could not draw"):
+            logged(make_trainer(), dump)
+    assert "SoftmaxCrossEntropy" in Path("result/g.dot").read_text()
+
+
+@pytest.mark.parametrize(
+    ("out", "text"), [(io.StringIO(), "a\n"), (Terminal(), "\033[Ja\n\033[1A\033[J")]
+)
+def test_the_base_of_progress_displays(out, text):
+    bar = extensions.util.ProgressBar(out=out)
+    bar.get_lines = lambda: ["a\n"]
+    bar.update()
+    bar.close()
+    assert (out.getvalue(), bar.update_speed(1, 0.1)) == (text, (math.inf, math.inf))
+
+
+def parallel(dataset, devices, length):
+    model = L.Classifier(L.Linear(3, 3, initialW=0))
+    batches = iterators.SerialIterator(dataset, 8, shuffle=False)
+    optimizer = optimizers.MomentumSGD(0.2 / len(devices)).setup(model)
+    updater = training.ParallelUpdater(batches, optimizer, devices=devices)
+    return training.Trainer(updater, (length, "iteration")), model
+
+
+def test_two_copies_train_as_one_does_and_resume(dataset):
+    (one, expected), pair = parallel(dataset, {"main": -1}, 6), {"main": -1, "second": -1}
+    (first, _), (second, model) = parallel(dataset, pair, 3), parallel(dataset, pair, 6)
+    one.run()
+    first.run()
+    serializers.save_npz("snapshot", first)
+    serializers.load_npz("snapshot", second)
+    second.run()
+    np.testing.assert_allclose(model.predictor.W.array, expected.predictor.W.array, atol=1e-6)
+    assert {"main/loss", "second/loss"} <= set(second.observation)
+    with pytest.raises(KeyError, match="needs a device for 'main'"):
+        parallel(dataset, {"second": -1}, 1)

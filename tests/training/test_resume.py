@@ -1,0 +1,383 @@
+"""A run that is stopped and resumed is the unbroken run, bit for bit."""
+
+import io
+import os
+import pickle
+import random
+import signal
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import chainerlite
+from chainerlite import functions as F
+from chainerlite import iterators, optimizer_hooks, optimizers, serializers, training
+from chainerlite import links as L
+from chainerlite.training import _resuming, extensions, triggers
+from tests.data import snapshots
+from tests.training import killing
+
+DATA = Path(snapshots.__file__).parent
+LENGTH = 14
+
+
+class Net(chainerlite.ChainList):
+    """It has a lazy layer, running statistics, dropout, and a state that outlasts each batch."""
+
+    def __init__(self):
+        super().__init__(L.Linear(4), L.BatchNormalization(4), L.LSTM(4, 3))
+
+    def forward(self, x, t):
+        y = self[2](F.dropout(self[1](self[0](x)), 0.2 + 0.1 * random.random()))
+        self[2].set_state(*(chainerlite.Variable(each.array) for each in (self[2].c, y)))
+        loss = F.softmax_cross_entropy(y, t)
+        chainerlite.report({"loss": loss, "right": (y.array.argmax(1) == t).sum(), "all": 4}, self)
+        return loss
+
+
+class Examples(chainerlite.dataset.DatasetMixin):
+    def __init__(self, size, noisy):
+        self.x, self.noisy = np.random.randn(size, 3).astype(np.float32), noisy
+
+    def __len__(self):
+        return len(self.x)
+
+    def get_example(self, i):
+        noise = np.random.rand() * random.random() if self.noisy else 0
+        return self.x[i] + np.float32(noise), np.int32(self.x[i].argmax())
+
+
+def batches(kind, size, repeat):
+    if kind == "threads":
+        return iterators.MultithreadIterator(Examples(size, False), 4, repeat, n_threads=2)
+    if kind == "processes":
+        return iterators.MultiprocessIterator(Examples(size, True), 4, repeat, None, 2, 4)
+    sampler = iterators.ShuffleOrderSampler(np.random.RandomState(1) if kind == "own" else None)
+    return iterators.SerialIterator(Examples(size, True), 4, repeat, order_sampler=sampler)
+
+
+class Cosine(training.Extension):
+    """A schedule as users write them, which reads its starting point from the optimizer."""
+
+    t = 0
+
+    def initialize(self, trainer):
+        self.start = trainer.updater.get_optimizer("main").momentum
+        self.phase = self.t / 7
+        np.random.rand()
+
+    def __call__(self, trainer):
+        trainer.updater.get_optimizer("main").momentum = self.start * np.cos(self.phase)
+        self.t += 1
+        self.phase = self.t / 7
+
+    def serialize(self, serializer):
+        self.t = serializer("t", self.t)
+
+
+def meddle(trainer):
+    optimizer = trainer.updater.get_optimizer("main")
+    optimizer.lr *= 0.5 + float(trainer.observation["main/loss"].array) / 4
+    optimizer.target[0].W.update_rule.hyperparam.lr = optimizer.lr * 2
+    optimizer.target[1].gamma.update_rule.enabled ^= True
+    optimizer._hooks.named()["WeightDecay"].rate *= 2
+
+
+def mark(name):
+    return lambda trainer: chainerlite.report({name: trainer.updater.iteration})
+
+
+def every(n):
+    return n, "iteration"
+
+
+# Each gives the extensions and their triggers, for a model and a kind of iterator.
+CHOICES = {
+    "evaluator": lambda m, k: [(extensions.Evaluator(batches(k, 8, False), m.copy()), None)],
+    "exponential": lambda m, k: [(extensions.ExponentialShift("lr", 0.8), (0.7, "epoch"))],
+    "manual": lambda m, k: [
+        (extensions.ExponentialShift("lr", 0.5), triggers.ManualScheduleTrigger([1, 2], "epoch"))
+    ],
+    "warmup": lambda m, k: [(extensions.WarmupShift("lr", 0.01, 4, 0.2), None)],
+    "multistep": lambda m, k: [(extensions.MultistepShift("lr", 0.5, [2, 3], None), every(3))],
+    "linear": lambda m, k: [(extensions.LinearShift("momentum", (0.9, 0.5), (1, 5)), every(2))],
+    "cosine": lambda m, k: [(Cosine(), every(2))],
+    "meddle": lambda m, k: [(meddle, every(3))],
+    "lr": lambda m, k: [(extensions.observe_lr(), every(2))],
+    "once": lambda m, k: [(mark("once"), triggers.OnceTrigger())],
+    "best": lambda m, k: [
+        (mark(name), trigger)
+        for trigger in [triggers.MinValueTrigger("main/loss", every(2))]
+        for name in ("best", "best too")
+    ],
+    "micro": lambda m, k: [(extensions.MicroAverage("main/right", "main/all", "micro"), None)],
+    "statistics": lambda m, k: [(extensions.ParameterStatistics(m[0], trigger=every(4)), None)],
+    "graph": lambda m, k: [(extensions.DumpGraph("main/loss"), None)],
+}
+
+
+class Stop(Exception):
+    pass
+
+
+def build(out, plan, kind, early, seed, length=LENGTH):
+    np.random.seed(0)
+    random.seed(0)
+    model = Net()
+    optimizer = optimizers.NesterovAG(0.1).setup(model)
+    optimizer.add_hook(optimizer_hooks.WeightDecay(0.001))
+    optimizer.add_hook(optimizer_hooks.GradientNoise(0.001))
+    stop = triggers.EarlyStoppingTrigger(every(2), patience=early, max_trigger=every(length))
+    updater = training.StandardUpdater(batches(kind, 10, True), optimizer)
+    trainer = training.Trainer(updater, stop if early else every(length), out)
+    for name, priority in plan:
+        if name == "log":
+            options = {"format": "jsonl", "statistics": ("mean", "std"), "log_remainder": True}
+            made = [(extensions.LogReport(trigger=every(3), **options), None)]
+        else:
+            made = CHOICES[name](model, kind)
+        for extension, trigger in made:
+            trainer.extend(extension, trigger=trigger, priority=priority)
+    np.random.seed(seed)
+    random.seed(seed)
+    return trainer
+
+
+def outcome(trainer):
+    model = trainer.updater.get_optimizer("main").target
+    weights = {key: value.tobytes() for key, value in serializers.serialize(model).items()}
+    path = Path(trainer.out, "log")
+    path.replace(path := path.with_suffix(".jsonl"))
+    return trainer.updater.iteration, weights, repr(killing.read(path))
+
+
+priorities = st.sampled_from([None, None, None, -200, -100, 100, 400])
+
+
+@st.composite
+def plans(draw):
+    names = draw(st.lists(st.sampled_from(sorted(CHOICES)), unique=True))
+    return [(name, draw(priorities)) for name in draw(st.permutations([*names, "log"]))]
+
+
+@settings(max_examples=40)
+@given(
+    plan=plans(),
+    kind=st.sampled_from(["serial", "serial", "own", "threads", "processes"]),
+    early=st.sampled_from([0, 2, 3]),
+    stop=st.integers(1, LENGTH),
+    how=st.sampled_from(["autoload", "hdf5", "by hand", "on error", "after the run"]),
+    priority=priorities,
+)
+@example([(name, None) for name in [*CHOICES, "log"]], "processes", 3, 5, "autoload", 400)
+@example([("log", None)], "serial", 0, LENGTH, "after the run", None)
+def test_stopping_anywhere_changes_nothing(plan, kind, early, stop, how, priority):
+    def crash(trainer):
+        if trainer.updater.iteration == stop:
+            raise Stop
+
+    def with_snapshots(trainer, trigger):
+        savefun = serializers.save_hdf5 if how == "hdf5" else None
+        automatic = how in ("autoload", "hdf5", "on error")
+        saver = extensions.snapshot(savefun, autoload=automatic, snapshot_on_error=True)
+        trainer.extend(
+            saver, trigger=triggers.ManualScheduleTrigger(trigger, "iteration"), priority=priority
+        )
+        return trainer
+
+    with tempfile.TemporaryDirectory() as whole_out, tempfile.TemporaryDirectory() as out:
+        whole = build(whole_out, plan, kind, early, seed=1)
+        whole.run()
+        stop = min(stop, whole.updater.iteration)
+
+        length = stop if how == "after the run" else LENGTH
+        first = build(out, plan, kind, early, 1, length)
+        with_snapshots(first, [] if how in ("on error", "after the run") else [stop])
+        if how == "on error":
+            first.extend(crash, priority=priority)
+            with pytest.raises(Stop):
+                first.run(show_loop_exception_msg=False)
+        else:
+            first.run()  # it logs on past the snapshot
+        if how == "after the run":
+            serializers.save_npz(Path(out, f"snapshot_iter_{stop}"), first)
+
+        second = with_snapshots(build(out, plan, kind, early, seed=2), [])
+        if how in ("by hand", "after the run"):
+            serializers.load_npz(Path(out, f"snapshot_iter_{stop}"), second)
+        second.run()
+        assert outcome(second) == outcome(whole)
+    assert not chainerlite.config.keep_graph_on_report
+
+
+def test_watching_a_run_does_not_change_it():
+    plain, watched = (build(out, [("log", None)], "serial", 0, 1) for out in "ab")
+    model = watched.updater.get_optimizer("main").target
+    for extension in (
+        extensions.DumpGraph("main/loss"),
+        extensions.DumpGraph("main/loss", "again.dot"),
+        extensions.unchain_variables(),
+        extensions.FailOnNonNumber(),
+        extensions.VariableStatisticsPlot(model, 2, trigger=every(LENGTH)),
+        extensions.ProgressBar(update_interval=1, out=io.StringIO()),
+        extensions.snapshot(n_retains=1),
+    ):
+        watched.extend(extension, trigger=every(1))
+    for trainer in plain, watched:
+        np.random.seed(1)
+        random.seed(1)
+        trainer.run()
+    assert outcome(watched) == outcome(plain)
+    assert not chainerlite.config.keep_graph_on_report
+    assert Path("b/again.dot").read_text().count("->") > 10
+
+
+def test_early_stopping_keeps_its_count(make_trainer):
+    def rising():
+        trainer = make_trainer(triggers.EarlyStoppingTrigger(every(1), "rising", 3))
+        trainer.extend(mark("rising"))
+        trainer.extend(extensions.snapshot(), trigger=every(3))
+        return trainer
+
+    rising().run()
+    serializers.load_npz("result/snapshot_iter_3", resumed := rising())
+    resumed.run()
+    assert resumed.updater.iteration == 4
+
+
+@pytest.mark.parametrize(
+    ("at_start", "after_load", "expected"), [(0.1, None, 0.05), (0.3, None, 0.3), (0.1, 0.7, 0.7)]
+)
+def test_a_hyperparameter_that_the_script_changes_stays(dataset, at_start, after_load, expected):
+    def make(lr):
+        optimizer = optimizers.SGD(lr).setup(L.Classifier(L.Linear(3)))
+        updater = training.StandardUpdater(iterators.SerialIterator(dataset, 4), optimizer)
+        return training.Trainer(updater, every(1)), optimizer
+
+    first, optimizer = make(0.1)
+    optimizer.lr = 0.05
+    serializers.save_npz("snapshot", first)
+    second, optimizer = make(at_start)
+    serializers.load_npz("snapshot", second)
+    optimizer.lr = after_load or optimizer.lr
+    second.run()
+    assert optimizer.lr == expected
+
+
+def state_of(trainer):
+    entries = serializers.serialize(trainer)
+    return {key: repr(value.tolist()) for key, value in entries.items() if "elapsed" not in key}
+
+
+def test_a_failure_at_any_key_leaves_the_trainer_as_it_was():
+    plan = [(name, None) for name in [*CHOICES, "log"] if name != "statistics"]
+    first = build("a", plan, "threads", 3, 1, 7)
+    first.extend(extensions.snapshot(), trigger=every(7), priority=400)
+    first.run()
+    with np.load("a/snapshot_iter_7", allow_pickle=True) as file:
+        entries = dict(file)
+    second = build("b", plan, "threads", 3, 2)
+    before = state_of(second)
+    for key in [key for key in entries if key.startswith("_lite")] + list(entries)[::9]:
+        if "gradients" in key or "_Snapshot" in key:
+            continue
+        serializers.save_npz("bad", {**entries, key: np.full((2, 1), "?")}, False)
+        with pytest.raises((TypeError, ValueError), match="from 'bad'"):
+            serializers.load_npz("bad", second)
+        assert state_of(second) == before, key
+
+
+@pytest.mark.parametrize("text", ["{", "[]", "[" * 100_000, '{"numpy": {"state": {"pos": 1e9}}}'])
+def test_damaged_random_state_is_named(make_trainer, text):
+    serializers.save_npz("bad", {**serializers.serialize(make_trainer()), "_lite/random": text})
+    with pytest.raises((TypeError, ValueError), match="cannot load '_lite/random' from 'bad'"):
+        serializers.load_npz("bad", make_trainer())
+
+
+def test_a_newer_format_is_refused(make_trainer):
+    os.mkdir("result")
+    entries = {**serializers.serialize(make_trainer()), "_lite/version": _resuming.FORMAT + 1}
+    serializers.save_npz("result/snapshot_iter_5", entries)
+    trainer = make_trainer()
+    trainer.extend(extensions.snapshot(autoload=True))
+    with pytest.raises(ValueError, match=r"snapshot_iter_5': .* format 2, .* upgrade chainerlite"):
+        trainer.run()
+
+
+def test_an_extension_may_be_added_for_the_resumed_run(make_trainer):
+    (first := make_trainer(every(5))).run()
+    serializers.save_npz("snapshot", first)
+    second, fired = make_trainer(every(9)), []
+    second.extend(lambda trainer: fired.append(trainer.updater.iteration), trigger=every(4))
+    with pytest.warns(UserWarning, match="no state for IntervalTrigger"):
+        serializers.load_npz("snapshot", second)
+    second.run()
+    assert fired == [8]
+
+
+def test_what_comes_before_training_is_not_repeated(make_trainer):
+    def make(length):
+        trainer = make_trainer(every(length))
+        trainer.extend(log := extensions.LogReport(trigger=every(2)), call_before_training=True)
+        trainer.extend(extensions.snapshot(autoload=True), trigger=every(3))
+        trainer.run()
+        return [entry["iteration"] for entry in log.log]
+
+    assert (make(3), make(6)) == ([0, 2], [0, 2, 4, 6])
+
+
+@pytest.mark.parametrize("name", snapshots.FILES)
+def test_stored_snapshots_resume_to_the_stored_log(name):
+    trainer = snapshots.build(chainerlite, name)
+    load = serializers.load_hdf5 if name.endswith(".h5") else serializers.load_npz
+    load(DATA / name, trainer, refuse_unused=True)
+    assert snapshots.finish(trainer) == pytest.approx(snapshots.expected(name), rel=1e-4)
+
+
+def test_a_trainer_pickled_by_an_earlier_release_runs():
+    trainer = pickle.loads((DATA / "trainer-0.pickle").read_bytes())
+    assert snapshots.finish(trainer) == pytest.approx(snapshots.expected("trainer-0.npz"), rel=1e-4)
+    serializers.save_npz("snapshot", trainer)
+
+
+@pytest.mark.parametrize(
+    ("number", "raised"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+)
+def test_a_signal_finishes_the_iteration_and_saves(number, raised):
+    def make(out):
+        trainer = build(out, [("log", None)], "serial", 0, 1)
+        trainer.extend(
+            extensions.snapshot(snapshot_on_error=True, autoload=True), trigger=every(99)
+        )
+        return trainer
+
+    handler = signal.getsignal(number)
+    (whole := make("whole")).run()
+    first = make("parts")
+    first.extend(lambda trainer: signal.raise_signal(number), trigger=every(5), priority=999)
+    with pytest.raises(raised):
+        first.run()
+    assert (sorted(os.listdir("parts")), signal.getsignal(number)) == (
+        ["log", "snapshot_iter_5"],
+        handler,
+    )
+    (second := make("parts")).run()
+    assert outcome(second) == outcome(whole)
+
+
+@pytest.mark.parametrize(("on_signal", "times"), [(True, 2), (False, 1)])
+def test_a_second_signal_or_an_unasked_one_acts_at_once(make_trainer, on_signal, times):
+    trainer = make_trainer()
+    trainer.extend(extensions.snapshot(snapshot_on_error=True, snapshot_on_signal=on_signal))
+    trainer.extend(lambda t: [signal.raise_signal(signal.SIGINT) for _ in range(times)])
+    with pytest.raises(KeyboardInterrupt):
+        trainer.run()
+    assert not os.listdir("result")
+
+
+def test_a_run_that_is_killed_ends_as_an_undisturbed_one():
+    killing.check(kills=4, iterations=30)

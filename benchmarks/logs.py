@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from types import SimpleNamespace
 
 from compare import execute, format_time
@@ -18,33 +19,46 @@ from compare import execute, format_time
 KEYS = [f"{part}main/{name}" for part in ("", "validation/") for name in ("loss", "accuracy")]
 
 
-def seconds_per_entry(library: str, kind: str, entries: int, seconds: float) -> float:
-    """Returns the median time on the wall clock, which includes the disk's."""
-    extensions = importlib.import_module(f"{library}.training.extensions")
-    options = {} if kind == "json" else {"format": kind}
-    report = extensions.LogReport(trigger=(1, "iteration"), **options)
-    updater = SimpleNamespace(epoch=0, epoch_detail=0.0, iteration=entries)
+def values(n: int) -> dict[str, float]:
+    return {key: 1 / (n + k + 3) for k, key in enumerate(KEYS)}
 
-    def values(n: int) -> dict[str, float]:
-        return {key: 1 / (n + k + 3) for k, key in enumerate(KEYS)}
 
-    report.log.extend(
-        {**values(n), "epoch": 0, "iteration": n, "elapsed_time": n / 7} for n in range(entries)
-    )
-    times: list[float] = []
+class Log:
+    """A LogReport that holds some entries already, and the least of a trainer that it needs."""
+
+    def __init__(self, library: str, kind: str, entries: int, out: str) -> None:
+        extensions = importlib.import_module(f"{library}.training.extensions")
+        options = {} if kind == "json" else {"format": kind}
+        self.report = extensions.LogReport(None, (1, "iteration"), None, str(entries), **options)
+        self.report.log.extend(
+            {**values(n), "epoch": 0, "iteration": n, "elapsed_time": n / 7} for n in range(entries)
+        )
+        self.updater = SimpleNamespace(epoch=0, epoch_detail=0.0, iteration=entries)
+        self.out, self.is_before_training = out, False
+        self.time_an_entry()  # the first also writes those that were there
+
+    def time_an_entry(self) -> float:
+        self.updater.iteration += 1
+        self.observation = values(self.updater.iteration)
+        self.elapsed_time = self.updater.iteration / 7
+        start = time.perf_counter()  # the wall clock includes the wait for the disk
+        self.report(self)
+        return time.perf_counter() - start
+
+
+def measure(library: str, kind: str, sizes: list[int], seconds: float) -> Iterator[float]:
+    """Yields the median time of an entry for each size. The sizes take turns of five entries."""
     with tempfile.TemporaryDirectory() as out:
-        trainer = SimpleNamespace(updater=updater, out=out, is_before_training=False)
-        while len(times) < 4 or (len(times) < 50 and sum(times[1:]) < seconds):
-            updater.iteration += 1
-            trainer.observation = values(updater.iteration)
-            trainer.elapsed_time = updater.iteration / 7
-            start = time.perf_counter()
-            report(trainer)
-            times.append(time.perf_counter() - start)
-        with open(f"{out}/log") as file:
-            written = json.load(file) if kind == "json" else file.readlines()[kind == "csv" :]
-    assert len(written) == entries + len(times)
-    return statistics.median(times[1:])  # the first also writes the entries that were there
+        logs = [Log(library, kind, size, out) for size in sizes]
+        times: list[list[float]] = [[] for _ in sizes]
+        while not times[0] or (len(times[0]) < 50 and sum(map(sum, times)) < seconds):
+            for log, taken in zip(logs, times, strict=True):
+                taken += [log.time_an_entry() for _ in range(5)]
+        for size, taken in zip(sizes, times, strict=True):
+            with open(f"{out}/{size}") as file:
+                written = json.load(file) if kind == "json" else file.readlines()[kind == "csv" :]
+            assert len(written) == size + 1 + len(taken)
+            yield statistics.median(taken)
 
 
 def main() -> None:
@@ -52,13 +66,13 @@ def main() -> None:
     parser.add_argument("--chainer", metavar="PY", help="command of a Python that has Chainer")
     parser.add_argument("--entries", type=int, nargs="+", default=[100, 10_000, 100_000])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.5, help="per cell and round")
+    parser.add_argument("--seconds", type=float, default=2, help="per format and round")
     parser.add_argument("--side", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.side:
-        for n in args.entries:
-            record = {"name": n, "seconds": seconds_per_entry(*args.side, n, args.seconds)}
-            print("RESULT", json.dumps(record))
+        times = measure(*args.side, args.entries, args.seconds)
+        for n, seconds in zip(args.entries, times, strict=True):
+            print("RESULT", json.dumps({"name": n, "seconds": seconds}))
         return
     sides = {("chainerlite", kind): [sys.executable] for kind in ("json", "jsonl", "csv")}
     if args.chainer:

@@ -90,6 +90,19 @@ def test_a_bad_entry_is_named_and_the_model_is_left_as_it_was(spoil, message):
     assert contents(model) == before
 
 
+def test_damage_anywhere_in_an_hdf5_file_is_named_or_harmless():
+    save_hdf5(file := io.BytesIO(), source := L.Linear(3, 2))
+    data = file.getvalue()
+    for i in [i for i, byte in enumerate(data) if byte]:
+        before = contents(target := L.Linear(3, 2))
+        try:
+            load_hdf5(io.BytesIO(data[:i] + bytes([data[i] ^ 0x81]) + data[i + 1 :]), target)
+        except (KeyError, ValueError) as error:
+            assert ("the file object" in str(error), contents(target)) == (True, before)
+        else:
+            assert contents(target) == contents(source)
+
+
 @each_format
 def test_a_file_that_is_cut_empty_foreign_or_absent_is_named(save, load):
     save("good", model := make_model())

@@ -149,7 +149,8 @@ class HDF5Deserializer(EntryDeserializer):
 def save_hdf5(filename: Any, obj: Any, compression: int | None = 4) -> None:
     """`save_npz` in HDF5. ``compression`` is gzip's level, from 0 to 9, or None."""
     # Built in memory, because the library cannot close a file on a disk that is full.
-    with _h5py().File(image := io.BytesIO(), "w") as root:
+    # From HDF5 1.10 (2016) on, the structure of a file has checksums.
+    with _h5py().File(image := io.BytesIO(), "w", libver=("v110", "v110")) as root:
         save_with("save_hdf5", HDF5Serializer(root, compression), obj)
     with replacing(filename, durable=True) as file:
         file.write(image.getbuffer())

@@ -80,7 +80,8 @@ class EntryDeserializer(Deserializer):
         self._found[whole] = self._holds(key)
         if not self._found[whole]:
             if self.strict:
-                known = _some(self._entries)
+                with self._naming(key):
+                    known = _some(self._entries)
                 raise KeyError(f"{self._source} has no {whole!r}; its keys are {known}")
             return value
         with self._naming(key):

@@ -77,6 +77,15 @@ def test_the_array_follows_edits_of_the_log(logging):
     assert LOG.read_text() == json.dumps(log, indent=4)
 
 
+def test_an_edit_far_back_reaches_the_array_when_training_ends(logging, monkeypatch):
+    monkeypatch.setattr(_log_files.JsonFile, "_WATCHED", 2)
+    trainer = logging(6)
+    log = trainer.get_extension("LogReport").log
+    trainer.extend(lambda trainer: log[0].update(step=0), trigger=(5, "iteration"))
+    trainer.run()
+    assert column("json", "step") == [0, 2, 3, 4, 5, 6]
+
+
 def test_a_late_key_gets_its_column_and_text_stays_text(logging):
     def values(i):
         return {"=late,\n": -0.5} if i == 2 else {}

@@ -33,22 +33,35 @@ class LogFile:
         """Makes the file hold these entries."""
         raise NotImplementedError
 
+    def finish(self, entries: list[Entry]) -> None:
+        """Called when training ends."""
+
     def _json(self, entry: Entry, indent: int | None = None) -> str:
         value = _without_nan(entry) if self._strict_json else entry
         return json.dumps(value, indent=indent, default=_as_builtin)
 
 
 class JsonFile(LogFile):
-    """Chainer's array. It ends in a bracket, so it is replaced and never appended to."""
+    """Chainer's array. It ends in a bracket, so it is replaced and never appended to.
+
+    Scripts edit entries after they were logged. Each write looks for that in the latest ones, and
+    `finish` in the rest.
+    """
+
+    _WATCHED = 500
 
     def __init__(self, strict_json: bool) -> None:
         super().__init__(strict_json)
-        self._encoded: list[Entry] = []  # copies, which show if anyone has edited the log since
+        self._forget()
+
+    def _forget(self) -> None:
+        self._encoded: list[Entry] = []  # copies
         self._text = bytearray()
 
     def write(self, path: str, entries: list[Entry]) -> None:
-        if not self._starts(entries):
-            self._encoded, self._text = [], bytearray()
+        self._path = path
+        if self._was_edited(entries, slice(-self._WATCHED, None)):
+            self._forget()
         for entry in entries[len(self._encoded) :]:
             text = "\n" + self._json(entry, indent=4)
             self._text += ("," * bool(self._text) + text.replace("\n", "\n    ")).encode()
@@ -56,11 +69,17 @@ class JsonFile(LogFile):
         with replacing(path) as file:
             file.writelines([b"[", self._text, b"\n]" if entries else b"]"])
 
-    def _starts(self, entries: list[Entry]) -> bool:
+    def finish(self, entries: list[Entry]) -> None:
+        if self._was_edited(entries, slice(-self._WATCHED)):
+            self._forget()
+            self.write(self._path, entries)
+
+    def _was_edited(self, entries: list[Entry], part: slice) -> bool:
+        part = slice(*part.indices(len(self._encoded)))
         try:
-            return entries[: len(self._encoded)] == self._encoded
+            return entries[part] != self._encoded[part]
         except ValueError:  # an array has been put in the place of another
-            return False
+            return True
 
 
 class _GrowingFile(LogFile):

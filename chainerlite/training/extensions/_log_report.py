@@ -105,6 +105,8 @@ class LogReport(Extension):
             self._remainder = self._entry(trainer, self._summary)
             self._log.append(self._remainder)
             self._write(trainer)
+        if self._file is not None:
+            self._file.finish(self._log)
 
     def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
         entry: Entry = summary.compute_mean()

@@ -70,7 +70,8 @@ class MicroAverage(Extension):
 
     def serialize(self, serializer: Any) -> None:
         for part, summary in self._sums.items():
-            total = serializer(part, summary.sum)
+            total = summary.sum  # Chainer can load only an integer here
+            total = serializer(part, int(total) if total % 1 == 0 and abs(total) < 2**63 else total)
             if isinstance(serializer, Deserializer):
                 self._sums[part] = Summary() << total
         if extras := _extras(serializer):

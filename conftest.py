@@ -22,6 +22,7 @@ def pytest_report_header():
 
 
 @pytest.fixture(autouse=True)
-def _seeded_in_a_scratch_folder(tmp_path, monkeypatch):
+def _seeded_in_a_scratch_folder(request):
     np.random.seed(0)
-    monkeypatch.chdir(tmp_path)
+    if request.path.name != "test_table.py":  # thousands of tests, none of which writes a file
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

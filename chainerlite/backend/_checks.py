@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ class InvalidType(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InvalidType, (self.expect, self.actual, str(self))
+
+
+class RemovedArgumentError(ValueError, TypeError):
+    """Chainer raises the one for an argument that it no longer takes, and Python the other."""
 
 
 def invalid(call: str, needs: str, got: str, cure: str = "") -> InvalidType:
@@ -45,6 +49,24 @@ def expect_floats(call: str, **arrays: Array) -> None:
             cure = "convert with astype or F.cast (models are float32 by default)"
             raise invalid(call, "inputs of one dtype", describe(**arrays), cure)
         dtype = array.dtype
+
+
+_REMOVED = {
+    "volatile": "use `with chainer.no_backprop_mode():`",
+    "train": "use `with chainer.using_config('train', train):`",
+    "test": "use `with chainer.using_config('train', not test):`",
+    "use_cudnn": "leave it out",
+    "deterministic": "leave it out",
+    "wscale": "give an initializer a scale, as in `chainer.initializers.LeCunNormal(wscale)`",
+}
+
+
+def refuse_removed(call: str, keywords: Mapping[str, Any]) -> None:
+    """Raises for any ``**keywords``. One that Chainer 2 removed gets its replacement."""
+    for name in keywords:
+        if name in _REMOVED:
+            raise RemovedArgumentError(f"{call}: Chainer 2 removed {name}=; {_REMOVED[name]}")
+        raise TypeError(f"{call}() got an unexpected keyword argument {name!r}")
 
 
 def expect_labels(call: str, t: Array) -> None:

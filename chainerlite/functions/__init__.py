@@ -171,3 +171,29 @@ __all__ = [
     "transpose_sequence",
     "where",
 ]
+
+# ruff: noqa
+from chainerlite.functions._new_math import *
+from chainerlite.functions._new_math import __all__ as _math_names
+
+__all__ += _math_names
+from chainerlite.functions._new_arrays import *
+from chainerlite.functions._new_arrays import __all__ as _arrays_names
+
+__all__ += _arrays_names
+from chainerlite.functions._new_losses import *
+from chainerlite.functions._new_losses import __all__ as _losses_names
+
+__all__ += _losses_names
+from chainerlite.functions._new_windows import *
+from chainerlite.functions._new_windows import __all__ as _windows_names
+
+__all__ += _windows_names
+from chainerlite.functions._new_sampling import *
+from chainerlite.functions._new_sampling import __all__ as _sampling_names
+
+__all__ += _sampling_names
+from chainerlite.functions._new_core import *
+from chainerlite.functions._new_core import __all__ as _core_names
+
+__all__ += _core_names

@@ -1,7 +1,31 @@
 """The op table: every public function, with inputs, a NumPy reference and bad calls."""
 
-from tests.functions.table import arrays, elementwise, layers, losses, reductions, sequences
+from tests.functions.table import (
+    algebra,
+    arrays,
+    elementwise,
+    engine,
+    layers,
+    losses,
+    reductions,
+    sampling,
+    sequences,
+    structured,
+    windows,
+)
 
-FAMILIES = arrays, elementwise, layers, losses, reductions, sequences
+FAMILIES = (
+    algebra,
+    engine,
+    sampling,
+    structured,
+    windows,
+    arrays,
+    elementwise,
+    layers,
+    losses,
+    reductions,
+    sequences,
+)
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 ERRORS = [error for family in FAMILIES for error in family.ERRORS]

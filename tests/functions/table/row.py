@@ -13,14 +13,23 @@ class Row:
 
     ``inputs`` are shapes, to be filled with floats, or arrays. They come first in the call
     unless ``call(F, *inputs)`` arranges them otherwise. ``waits`` is for a call whose result has
-    a shape that only the device can tell.
+    a shape that only the device can tell. ``unlike_chainer`` says why Chainer is no yardstick for it.
     """
 
     def __init__(
-        self, name, inputs, reference, *, call=None, positive=False, waits=False, **kwargs
+        self,
+        name,
+        inputs,
+        reference,
+        *,
+        call=None,
+        positive=False,
+        waits=False,
+        unlike_chainer="",
+        **kwargs,
     ):
         self.name, self.inputs, self.reference, self.positive = name, inputs, reference, positive
-        self.waits = waits
+        self.waits, self.unlike_chainer = waits, unlike_chainer
         self.call = call or (lambda F, *xs: getattr(F, name)(*xs, **kwargs))
 
     def arrays(self, dtype):

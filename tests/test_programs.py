@@ -49,3 +49,9 @@ def test_every_benchmark_workload_runs():
 def test_the_benchmark_of_the_log_runs():
     printed = run("benchmarks/logs.py", "--entries", "5", "--rounds", "1", "--seconds", "0")
     assert re.findall(r"chainerlite (\w+) \| [\d.]+ \w?s", printed) == ["json", "jsonl", "csv"]
+
+
+def test_the_reference_is_that_of_the_code():
+    maker = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+    stored = maker["PAGE"].read_text(encoding="utf-8")
+    assert stored == maker["page"](), "run python docs/make_reference.py"

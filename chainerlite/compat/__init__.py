@@ -2,47 +2,52 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.machinery
+import functools
 import sys
-import types
 from typing import Any
 
-from chainerlite.compat._paths import ALIASES, MODULES
+from chainerlite.compat import _modules
+from chainerlite.compat._paths import MODULES
 
 __all__ = ["install"]
 
-_CHAINER_VERSION = "7.8.1"
 
+def install(*, old_numpy: bool = False) -> None:
+    """Registers ``chainer`` in this process and its ``multiprocessing`` workers.
 
-class _Alias(types.ModuleType):
-    """A module of Chainer's whose contents live in another of ours."""
-
-    def __init__(self, name: str, target: types.ModuleType) -> None:
-        super().__init__(name, target.__doc__)
-        self.__path__ = []
-        self.__spec__ = importlib.machinery.ModuleSpec(name, None, is_package=True)
-        self.__all__ = [each for each in vars(target) if not each.startswith("_")]
-        self._target = target
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or not hasattr(self._target, name):
-            raise AttributeError(f"{self.__name__}.{name} does not exist in chainerlite")
-        return getattr(self._target, name)
-
-
-def install() -> None:
-    """Registers ``chainer`` and its submodules in this process. Calling it again does nothing."""
-    if isinstance(sys.modules.get("chainer"), _Alias):
-        return
-    if "chainer" in sys.modules:
+    ``old_numpy`` also brings back removed names such as ``numpy.float`` and
+    ``collections.Iterable``. Calling it again does no harm.
+    """
+    root = _modules.module_at("")
+    if sys.modules.setdefault("chainer", root) is not root:
         raise RuntimeError("compat.install: the real chainer is already imported; call this first")
-    root = sys.modules["chainer"] = _Alias("chainer", importlib.import_module("chainerlite"))
-    vars(root)["__version__"] = _CHAINER_VERSION
-    for path in MODULES:
-        sys.modules[f"chainer.{path}"] = importlib.import_module(f"chainerlite.{path}")
-    for path, target in ALIASES.items():
-        parent, _, name = f"chainer.{path}".rpartition(".")
-        module = _Alias(f"chainer.{path}", importlib.import_module(f"chainerlite.{target}"))
-        sys.modules[module.__name__] = module
-        setattr(sys.modules[parent], name, module)
+    if _modules.Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _modules.Finder)
+        sys.modules.update({f"chainer.{path}": _modules.module_at(path) for path in MODULES})
+        sys.modules["chainerx"] = _modules.chainerx()
+        _ForWorkers.attach()
+    if old_numpy:
+        from chainerlite.compat import _old_numpy
+
+        _old_numpy.restore()
+        _ForWorkers.old_numpy = True
+
+
+class _ForWorkers:
+    """Calls `install` when it is unpickled.
+
+    A spawned worker starts from a fresh interpreter. It unpickles what its parent has prepared
+    before it imports the script, which is the one moment early enough.
+    """
+
+    old_numpy = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(install, old_numpy=self.old_numpy), ()
+
+    @classmethod
+    def attach(cls) -> None:
+        from multiprocessing import spawn
+
+        prepare = spawn.get_preparation_data
+        vars(spawn)["get_preparation_data"] = lambda name: {**prepare(name), "chainerlite": cls()}

@@ -1,111 +1,102 @@
 """Chainer's module paths, and where their contents live here."""
 
 # The same module at the same path.
-MODULES = [
-    "backend",
-    "backends",
-    "backends.cuda",
-    "computational_graph",
-    "configuration",
-    "dataset",
-    "datasets",
-    "functions",
-    "gradient_check",
-    "initializers",
-    "iterators",
-    "link",
-    "links",
-    "optimizer",
-    "optimizer_hooks",
-    "optimizers",
-    "reporter",
-    "serializer",
-    "serializers",
-    "training",
-    "training.extension",
-    "training.extensions",
-    "training.extensions.snapshot_writers",
-    "training.extensions.util",
-    "training.triggers",
-    "training.updaters",
-    "utils",
-    "utils.conv",
-    "utils.rnn",
-    "utils.type_check",
-]
+MODULES = """
+    backend backends backends.cuda backends.intel64 computational_graph configuration dataset
+    datasets function_hooks functions gradient_check initializers iterators link link_hooks links
+    optimizer optimizer_hooks optimizers reporter serializer serializers testing training
+    training.extension training.extensions training.extensions._snapshot
+    training.extensions.snapshot_writers training.extensions.util training.triggers
+    training.updaters utils utils.argument utils.conv utils.conv_nd utils.rnn utils.type_check
+""".split()
 
-# Chainer's path, and the module of ours that has its names. A parent comes before its children.
+# Chainer has a file for each thing. Each of these gives the names of the nearest module above it.
+_FILES = {
+    "dataset": "convert dataset_mixin download iterator",
+    "datasets": """cifar concatenated_dataset dict_dataset fashion_mnist image_dataset mnist
+        pickle_dataset ptb sub_dataset text_dataset transform_dataset tuple_dataset""",
+    "function_hooks": "debug_print timer",
+    "functions": "activation array connection evaluation loss math noise normalization pooling rnn util",
+    # Until version 7, the recurrent functions and links lay under activation and connection.
+    "functions.activation": """clipped_relu crelu elu hard_sigmoid leaky_relu log_softmax lstm
+        maxout prelu relu selu sigmoid softmax softplus swish tanh""",
+    "functions.array": """broadcast cast concat copy depth2space diagonal dstack expand_dims flatten
+        flip fliplr flipud get_item hstack im2col moveaxis pad pad_sequence permutate repeat reshape
+        resize_images rollaxis scatter_add select_item separate space2depth spatial_transformer_grid
+        spatial_transformer_sampler split_axis squeeze stack swapaxes tile transpose
+        transpose_sequence vstack where""",
+    "functions.connection": """convolution_2d convolution_nd deconvolution_2d deconvolution_nd
+        depthwise_convolution_2d dilated_convolution_2d embed_id linear n_step_gru n_step_lstm
+        n_step_rnn""",
+    "functions.evaluation": "accuracy binary_accuracy classification_summary r2_score",
+    "functions.loss": """absolute_error contrastive crf1d hinge huber_loss mean_absolute_error
+        mean_squared_error negative_sampling sigmoid_cross_entropy softmax_cross_entropy
+        squared_error triplet vae""",
+    "functions.math": """arctanh average basic_math batch_l2_norm_squared bias ceil clip cumprod
+        cumsum det einsum erf exponential exponential_m1 floor hyperbolic identity inv logarithm_1p
+        logsumexp matmul maximum minimum minmax prod scale sign sqrt square squared_difference sum
+        tensordot trigonometric""",
+    "functions.noise": "dropout gaussian gumbel_softmax",
+    "functions.normalization": """batch_normalization group_normalization l2_normalization
+        layer_normalization local_response_normalization""",
+    "functions.pooling": """average_pooling_2d average_pooling_nd max_pooling_2d max_pooling_nd
+        roi_average_align_2d roi_average_pooling_2d roi_max_align_2d roi_max_pooling_2d
+        roi_pooling_2d spatial_pyramid_pooling_2d unpooling_2d unpooling_nd upsampling_2d""",
+    "functions.rnn": "lstm n_step_gru n_step_lstm n_step_rnn",
+    "functions.util": "forget",
+    "initializers": "constant normal orthogonal sampling uniform",
+    "iterators": "multiprocess_iterator multithread_iterator order_samplers serial_iterator",
+    "link_hooks": "spectral_normalization timer weight_standardization",
+    "links": "activation connection loss model normalization rnn",
+    "links.activation": "maxout prelu swish",
+    "links.connection": """bias convolution_2d convolution_nd deconvolution_2d deconvolution_nd
+        depthwise_convolution_2d dilated_convolution_2d embed_id gru highway linear lstm
+        mlp_convolution_2d n_step_gru n_step_lstm n_step_rnn parameter scale""",
+    "links.loss": "crf1d negative_sampling",
+    "links.model": "classifier vision",
+    "links.model.vision": "resnet vgg",
+    "links.normalization": "batch_normalization group_normalization layer_normalization",
+    "links.rnn": "gru lstm n_step_gru n_step_lstm n_step_rnn",
+    "optimizer_hooks": """gradient_clipping gradient_hard_clipping gradient_lars gradient_noise
+        lasso weight_decay""",
+    "optimizers": """ada_delta ada_grad adam corrected_momentum_sgd momentum_sgd msvag nesterov_ag
+        rmsprop rmsprop_graves sgd smorms3""",
+    "serializers": "hdf5 npz",
+    "training": "trainer",
+    "training.extensions": """computational_graph evaluator exponential_shift fail_on_nonnumber
+        inverse_shift linear_shift log_report micro_average multistep_shift parameter_statistics
+        plot_report polynomial_shift print_report progress_bar step_shift value_observation
+        variable_statistics_plot variable_unchain warmup_shift""",
+    "training.triggers": """early_stopping_trigger interval_trigger manual_schedule_trigger
+        minmax_value_trigger once_trigger time_trigger""",
+    "training.updaters": "parallel_updater standard_updater",
+    "utils": "array walker_alias",
+}
+
+
+def _nearest(path: str) -> str:
+    return path if path in MODULES else _nearest(path.rpartition(".")[0])
+
+
+# Chainer's path, and the module of ours that has its names.
 ALIASES = {
+    **{f"{path}.{name}": _nearest(path) for path in _FILES for name in _FILES[path].split()},
     "_backend": "backend",
     "cuda": "backends.cuda",
     "function": "_autograd",
     "function_hook": "_autograd",
     "function_node": "_autograd",
-    "variable": "_autograd",
     "initializer": "initializers",
+    "link_hook": "link",
     "sequential": "link",
-    "dataset.convert": "dataset",
-    "dataset.dataset_mixin": "dataset",
-    "dataset.iterator": "dataset",
-    "datasets.sub_dataset": "datasets",
-    "datasets.tuple_dataset": "datasets",
-    "functions.activation": "functions",
-    "functions.activation.relu": "functions",
-    "functions.activation.sigmoid": "functions",
-    "functions.activation.softmax": "functions",
-    "functions.activation.tanh": "functions",
-    "functions.array": "functions",
-    "functions.array.broadcast": "functions",
-    "functions.array.concat": "functions",
-    "functions.array.reshape": "functions",
-    "functions.array.transpose": "functions",
-    "functions.array.transpose_sequence": "functions",
-    "functions.connection": "functions",
-    "functions.connection.convolution_2d": "functions",
-    "functions.connection.embed_id": "functions",
-    "functions.connection.linear": "functions",
-    "functions.evaluation": "functions",
-    "functions.evaluation.accuracy": "functions",
-    "functions.loss": "functions",
-    "functions.loss.mean_squared_error": "functions",
-    "functions.loss.softmax_cross_entropy": "functions",
-    "functions.math": "functions",
-    "functions.math.sum": "functions",
-    "functions.normalization": "functions",
-    "functions.normalization.batch_normalization": "functions",
-    "initializers.constant": "initializers",
-    "initializers.normal": "initializers",
-    "initializers.uniform": "initializers",
-    "iterators.multiprocess_iterator": "iterators",
-    "iterators.multithread_iterator": "iterators",
-    "iterators.order_samplers": "iterators",
-    "iterators.serial_iterator": "iterators",
-    "links.connection": "links",
-    "links.connection.convolution_2d": "links",
-    "links.connection.linear": "links",
-    "optimizer_hooks.gradient_clipping": "optimizer_hooks",
-    "optimizer_hooks.gradient_hard_clipping": "optimizer_hooks",
-    "optimizer_hooks.gradient_lars": "optimizer_hooks",
-    "optimizer_hooks.gradient_noise": "optimizer_hooks",
-    "optimizer_hooks.lasso": "optimizer_hooks",
-    "optimizer_hooks.weight_decay": "optimizer_hooks",
-    "optimizers.ada_delta": "optimizers",
-    "optimizers.ada_grad": "optimizers",
-    "optimizers.adam": "optimizers",
-    "optimizers.corrected_momentum_sgd": "optimizers",
-    "optimizers.momentum_sgd": "optimizers",
-    "optimizers.msvag": "optimizers",
-    "optimizers.nesterov_ag": "optimizers",
-    "optimizers.rmsprop": "optimizers",
-    "optimizers.rmsprop_graves": "optimizers",
-    "optimizers.sgd": "optimizers",
-    "optimizers.smorms3": "optimizers",
-    "serializers.hdf5": "serializers",
-    "serializers.npz": "serializers",
-    "training.extensions.evaluator": "training.extensions",
-    "training.extensions.log_report": "training.extensions",
-    "training.trainer": "training",
+    "training._updater": "training.updaters",
     "training.trigger": "training.triggers",
     "training.updater": "training.updaters",
     "training.util": "training.triggers",
+    "variable": "_autograd",
+}
+
+# Names that only such a file has, and the private module of ours that holds them.
+EXTRAS: dict[str, tuple[str, str]] = {
+    "functions.activation.relu": ("functions._activation", "ReLU"),
 }

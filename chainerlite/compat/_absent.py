@@ -1,0 +1,57 @@
+"""What Chainer has or had and chainerlite lacks, and what to use in its place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+_CONVERT = "convert the model to .npz once with the real Chainer, and load that"
+_ADVICE = {
+    "chainer.FunctionSet": "use chainer.Chain",
+    "chainer.Flag": "use `with chainer.no_backprop_mode():`",
+    "chainer.DebugMode": "use `with chainer.using_config('debug', True):`",
+    "chainer.mixed16": "use numpy.float16, with optimizer.use_fp32_update()",
+    "chainer.static_graph": "remove the decorator; the results are the same",
+    "chainer.distributions": "for a Gaussian, use F.gaussian, F.gaussian_nll and F.gaussian_kl_divergence",
+    "chainer.exporters": "save the weights with serializers.save_npz",
+    "chainer.dataset.ConcatWithAsyncTransfer": "use chainer.dataset.concat_examples",
+    "chainer.dataset.convert.ConcatWithAsyncTransfer": "use chainer.dataset.concat_examples",
+    "chainer.dataset.tabular": "use datasets.DictDataset or datasets.TransformDataset",
+    "chainer.functions.caffe": _CONVERT,
+    "chainer.links.caffe": _CONVERT,
+    "chainer.functions.MaxPooling2D": "use F.max_pooling_2d(..., return_indices=True)",
+    "chainer.functions.MaxPoolingND": "use F.max_pooling_nd(..., return_indices=True)",
+    "chainer.functions.batch_det": "use F.det on each matrix",
+    "chainer.functions.linear_interpolate": "write p * x + (1 - p) * y",
+    "chainer.functions.erfc": "write 1 - F.erf(x)",
+    "chainer.iterators.DaliIterator": "use iterators.MultiprocessIterator",
+    "chainer.training.updaters.MultiprocessParallelUpdater": "use ParallelUpdater",
+    **{
+        f"chainer.training.extensions.snapshot_writers.{kind}Writer": "use ThreadWriter"
+        for kind in ("Process", "ProcessQueue", "Queue", "ThreadQueue")
+    },
+    "chainerx": "chainerx.is_available() is False; use NumPy or CuPy",
+}
+_ADVICE["chainer.flag"] = _ADVICE["chainer.ON"] = _ADVICE["chainer.OFF"] = _ADVICE["chainer.Flag"]
+
+
+def explain(path: str, siblings: Iterable[str] = ()) -> str:
+    """Returns the message for a dotted name that does not exist, given those beside it."""
+    parent, _, name = path.rpartition(".")
+    advice = _ADVICE.get(path) or _ADVICE.get(parent)
+    if advice is None:  # Chainer 1 had a class for each function, and links among the functions
+        import difflib
+
+        spellings = {each.replace("_", "").lower(): each for each in siblings if each[0] != "_"}
+        wanted = name.replace("_", "").lower().removesuffix("function")
+        close = difflib.get_close_matches(wanted, spellings, 1, 0.9)
+        if parent == "chainer.functions" and name[0].isupper() and _is_link(name):
+            advice = f"use chainer.links.{name}"
+        elif close:
+            advice = f"the nearest name is {spellings[close[0]]}"
+    return f"{path} does not exist in chainerlite" + (f"; {advice}" if advice else "")
+
+
+def _is_link(name: str) -> bool:
+    from chainerlite import links
+
+    return name in links.__all__

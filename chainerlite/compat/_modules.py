@@ -1,0 +1,115 @@
+"""Modules that stand for Chainer's files, and the errors for names that do not exist."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.machinery
+import sys
+import types
+from typing import Any
+
+from chainerlite.compat._absent import explain
+from chainerlite.compat._paths import ALIASES, EXTRAS, MODULES
+
+CHAINER_VERSION = "7.8.1"
+
+
+def _ours(path: str) -> types.ModuleType:
+    return importlib.import_module(f"chainerlite.{path}".rstrip("."))
+
+
+class Alias(types.ModuleType):
+    """A module of Chainer's whose contents live in another of ours."""
+
+    def __init__(self, path: str, target: types.ModuleType) -> None:
+        super().__init__(name := f"chainer.{path}".rstrip("."), target.__doc__)
+        self.__path__ = []
+        self.__spec__ = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        self.__all__ = list(getattr(target, "__all__", ()))
+        self._path, self._target = path, target
+        if path in EXTRAS:
+            source, names = EXTRAS[path]
+            vars(self).update({each: getattr(_ours(source), each) for each in names.split()})
+
+    def __getattr__(self, name: str) -> Any:
+        is_file = f"{self._path}.{name}".lstrip(".") in ALIASES
+        if not is_file and not name.startswith("__") and hasattr(self._target, name):
+            return getattr(self._target, name)
+        return _missing(self._path, self._target, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *self.__all__})
+
+    def __reduce__(self) -> tuple[Any, ...]:  # joblib sends modules to its workers
+        return module_at, (self._path,)
+
+
+@functools.cache
+def module_at(path: str) -> types.ModuleType:
+    """Returns what ``import chainer.<path>`` gives."""
+    if path in MODULES:
+        return _ours(path)
+    if path:
+        target = _ours(ALIASES[path])
+        return target if path == "cuda" else Alias(path, target)  # scripts assign to cuda's names
+    root = Alias("", package := _ours(""))
+    vars(root).update({name: getattr(package, name) for name in package.__all__})
+    vars(root)["__version__"] = CHAINER_VERSION
+    return root
+
+
+def _missing(path: str, module: types.ModuleType, name: str, own: Any = None) -> Any:
+    whole = f"{path}.{name}".lstrip(".")
+    if whole in ALIASES:
+        return module_at(whole)
+    if own is not None:
+        try:
+            return own(name)
+        except AttributeError:
+            pass
+    siblings = () if name.startswith("_") else getattr(module, "__all__", ())
+    raise AttributeError(explain(f"chainer.{whole}", siblings), name=name)
+
+
+def extend_our_modules() -> None:
+    """Gives them Chainer's paths as attributes, so ``import chainerlite as chainer`` has those."""
+    for path in "", *MODULES:
+        module = _ours(path)
+        own = vars(module).get("__getattr__")
+        vars(module)["__getattr__"] = functools.partial(_missing, path, module, own=own)
+
+
+class Finder:
+    """Imports every path below ``chainer``. It never falls through to a real Chainer's files."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+        package, _, inside = name.partition(".")
+        if package != "chainer":
+            return None
+        if inside and inside not in ALIASES and inside not in MODULES:
+            parent = sys.modules.get(name.rpartition(".")[0])
+            raise ModuleNotFoundError(explain(name, getattr(parent, "__all__", ())))
+        return importlib.machinery.ModuleSpec(name, cls, is_package=True)  # type: ignore[arg-type]
+
+    @staticmethod
+    def create_module(spec: Any) -> None:
+        return None
+
+    @staticmethod
+    def exec_module(module: types.ModuleType) -> None:
+        sys.modules[module.__name__] = module_at(module.__name__.partition(".")[2])
+
+
+def chainerx() -> types.ModuleType:
+    """Returns the ``chainerx`` of a Chainer that was built without it."""
+
+    def missing(name: str) -> Any:
+        raise AttributeError(explain(f"chainerx.{name}"))
+
+    module = types.ModuleType("chainerx")
+    module.__spec__ = importlib.machinery.ModuleSpec("chainerx", None)
+    ndarray = type("ndarray", (), {"__init__": lambda *args, **kwargs: missing("ndarray")})
+    vars(module).update(is_available=lambda: False, ndarray=ndarray, __getattr__=missing)
+    return module

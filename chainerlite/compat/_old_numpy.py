@@ -1,0 +1,86 @@
+"""Names that NumPy and Python have removed since Chainer's day."""
+
+from __future__ import annotations
+
+import collections
+import collections.abc
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+
+def _asscalar(a: Any) -> Any:
+    return a.item()
+
+
+def _asfarray(a: Any, dtype: Any = np.float64) -> np.ndarray:
+    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
+
+
+def _in1d(ar1: Any, ar2: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+    return np.isin(np.ravel(ar1), ar2, *args, **kwargs)
+
+
+# What each meant, and how to write that today.
+_NUMPY: dict[str, tuple[Any, str]] = {
+    **{kind.__name__: (kind, kind.__name__) for kind in (bool, complex, float, int, object, str)},
+    **dict.fromkeys(["Inf", "Infinity", "PINF", "infty"], (math.inf, "numpy.inf")),
+    **dict.fromkeys(["NAN", "NaN"], (math.nan, "numpy.nan")),
+    "NINF": (-math.inf, "-numpy.inf"),
+    "long": (int, "int"),
+    "unicode": (str, "str"),
+    "math": (math, "math"),
+    "asscalar": (_asscalar, "x.item()"),
+    "asfarray": (_asfarray, "numpy.asarray(x, float)"),
+    "in1d": (_in1d, "numpy.isin"),
+    **{
+        old: (vars(np)[new], f"numpy.{new}")
+        for old, new in (
+            pair.split(":")
+            for pair in """alltrue:all bool8:bool_ complex_:complex128 cumproduct:cumprod
+                float_:float64 mat:asmatrix product:prod round_:round row_stack:vstack sometrue:any
+                string_:bytes_ trapz:trapezoid unicode_:str_""".split()
+        )
+        if new in vars(np)
+    },
+}
+_COLLECTIONS = {
+    name: (getattr(collections.abc, name), f"collections.abc.{name}")
+    for name in """Callable Container Hashable Iterable Iterator Mapping MutableMapping
+        MutableSequence MutableSet Sequence Set Sized""".split()
+}
+_REMOVED = {np: _NUMPY, collections: _COLLECTIONS}
+# Worked out before any is restored.
+_GONE = {
+    f"{module.__name__}.{name}": today
+    for module, names in _REMOVED.items()
+    for name, (_, today) in names.items()
+    if name not in vars(module)
+}
+
+
+def restore() -> None:
+    for module, names in _REMOVED.items():
+        for name, (value, _) in names.items():
+            vars(module).setdefault(name, value)
+
+
+def advice(path: str) -> str | None:
+    """Returns what to do about a dotted name such as ``numpy.float``, if it is one of these."""
+    if path not in _GONE:
+        return None
+    return f"{path} has been removed; write {_GONE[path]}, or use `chainerlite run --old-numpy`"
+
+
+def advice_for(error: BaseException) -> str | None:
+    if isinstance(error, AttributeError | ImportError):
+        text = str(error)
+        if found := re.match(r"module '(\w+)' has no attribute '(\w+)'", text):
+            return advice(f"{found[1]}.{found[2]}")
+        if found := re.match(r"cannot import name '(\w+)' from '(\w+)'", text):
+            return advice(f"{found[2]}.{found[1]}")
+        if found := re.match(r"`np\.(\w+)` was removed", text):
+            return advice(f"numpy.{found[1]}")
+    return None

@@ -1,0 +1,73 @@
+"""Writes reference.md from the signatures and docstrings: ``python docs/make_reference.py``."""
+
+import importlib
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from chainerlite.compat._paths import MODULES
+
+PAGE = Path(__file__).with_name("reference.md")
+HEAD = """# Reference
+
+Every public function and class, with its arguments and the first paragraph of its docstring.
+`help()` gives the rest. `python docs/make_reference.py` writes this page.
+"""
+
+
+def shown(default: Any) -> str:
+    if type(default) is object:
+        return "..."
+    return default.__name__ if callable(default) else repr(default)
+
+
+def arguments(function: Any) -> str:
+    words = []
+    for name, each in inspect.signature(function).parameters.items():
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+        if each.kind is each.KEYWORD_ONLY and not any(word.startswith("*") for word in words):
+            words.append("*")
+        if name not in ("self", "cls", "removed"):
+            words.append(stars + name + ("" if each.default is each.empty else f"={shown(each.default)}"))
+    return ", ".join(words)
+
+
+def is_ours(value: Any) -> bool:
+    return (getattr(value, "__module__", None) or "").startswith("chainerlite")
+
+
+def entry(name: str, value: Any) -> str:
+    function = value.__init__ if inspect.isclass(value) else value
+    called = f"({arguments(function)})" if is_ours(function) else ""
+    is_made_up = inspect.isclass(value) and (value.__doc__ or "").startswith(f"{name}(")
+    text = "" if is_made_up else (value.__doc__ or "").strip()
+    summary = " ".join(text.split("\n\n")[0].split())
+    return f"- `{name}{called}`" + (summary and f": {summary}")
+
+
+def members(kind: type) -> Iterator[str]:
+    for name, value in vars(kind).items():
+        if not name.startswith("_") and inspect.isfunction(value) and value.__doc__:
+            yield "  " + entry(name, value)
+
+
+def page() -> str:
+    lines, seen = [HEAD], set()
+    paths = [path for path in MODULES if "._" not in path]
+    # A name that several modules export is listed under the first.
+    for path in "", "optimizer_hooks", *sorted({*paths, "compat"} - {"optimizer_hooks"}):
+        module = importlib.import_module(f"chainerlite.{path}".rstrip("."))
+        found = [(name, vars(module).get(name)) for name in sorted(module.__all__)]
+        found = [(name, value) for name, value in found if callable(value) and is_ours(value)]
+        if found := [pair for pair in found if pair not in seen]:
+            seen.update(found)
+            lines += [f"## {module.__name__}", ""]
+            for name, value in found:
+                lines += [entry(name, value), *(members(value) if inspect.isclass(value) else ())]
+            lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

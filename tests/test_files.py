@@ -91,10 +91,16 @@ def test_a_bad_entry_is_named_and_the_model_is_left_as_it_was(spoil, message):
 
 
 def test_damage_anywhere_in_an_hdf5_file_is_named_or_harmless():
-    save_hdf5(file := io.BytesIO(), source := L.Linear(3, 2))
+    def make(text, number):
+        link = L.Linear(3, 2, nobias=True)
+        link.add_persistent("text", text)
+        link.add_persistent("number", number)
+        return link
+
+    save_hdf5(file := io.BytesIO(), source := make("0.1", 7))
     data = file.getvalue()
     for i in [i for i, byte in enumerate(data) if byte]:
-        before = contents(target := L.Linear(3, 2))
+        before = contents(target := make("", 0))
         try:
             load_hdf5(io.BytesIO(data[:i] + bytes([data[i] ^ 0x81]) + data[i + 1 :]), target)
         except (KeyError, ValueError) as error:
@@ -145,6 +151,24 @@ def test_a_lazy_layer_refuses_sizes_that_it_knows_to_be_wrong(save, load, make):
     load("layer", make(None, 3))
     with pytest.raises(ValueError, match=r"'W' from 'layer': needs shape \(.*None"):
         load("layer", make(None, 2))
+
+
+def test_an_object_with_nothing_to_save_yet_can_load():
+    class Late:
+        def serialize(self, serializer):
+            self.x = serializer("x", self.x if hasattr(serializer, "save") else None)
+
+    save_npz("late", {"x": 3})
+    load_npz("late", late := Late())
+    assert late.x == 3
+
+
+def test_damage_cannot_hide_the_last_entries_of_an_npz_file():
+    save_npz(file := io.BytesIO(), L.Linear(1, 1))
+    data = bytearray(file.getvalue())
+    data[data.index(b"PK\x01\x02") + 33] = 1  # the length of the first entry's comment
+    with pytest.raises(ValueError, match="not a whole npz file"):
+        load_npz(io.BytesIO(data), L.Linear(1, 1), strict=False)
 
 
 def test_pickles_are_stored_and_loaded_only_on_request():

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,3 +172,25 @@ def test_under_spawn_and_without_finalize(tmp_path, guard, expected):
     (tmp_path / "script.py").write_text(textwrap.dedent(script))
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=60)
     assert expected in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "ending"),
+    [("Multithread", "pass"), ("Multiprocess", "pass"), ("Multiprocess", "os._exit(0)")],
+)
+def test_a_stuck_dataset_keeps_nothing_alive(kind, ending):
+    script = f"""
+        import os, time
+        from chainerlite.iterators import {kind}Iterator
+        class Stuck(list):
+            def __getitem__(self, i):
+                time.sleep(100 * i)
+        next(iterator := {kind}Iterator(Stuck([0, 1]), 1, shuffle=False))
+        time.sleep(0.1)
+        {ending}
+    """
+    Path("script.py").write_text("if __name__ == '__main__':" + script)
+    # The output ends only when every worker has.
+    assert (
+        subprocess.run([sys.executable, "script.py"], capture_output=True, timeout=60).stderr == b""
+    )

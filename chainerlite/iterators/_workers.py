@@ -17,7 +17,8 @@ import signal
 import sys
 import threading
 import traceback
-from concurrent.futures import Future, ThreadPoolExecutor
+import weakref
+from concurrent.futures import Future
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NoReturn
 
@@ -31,44 +32,59 @@ _starting = threading.Lock()
 
 
 class Threads:
-    def __init__(self, count: int) -> None:
+    """Not a ThreadPoolExecutor, for whose threads Python waits at exit, even if they are stuck."""
+
+    def __init__(self, count: int, readers: list[Any] | None = None) -> None:
         self._count = count
-        self._executor = ThreadPoolExecutor(count, "chainerlite-iterator")
+        self._tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._threads = [
+            threading.Thread(target=_work, args=(self._tasks, read), daemon=True)
+            for read in readers or [_read] * count
+        ]
+        self._dismiss = weakref.finalize(self, self._tasks.put, None)
+        for thread in self._threads:
+            thread.start()
 
     def read(self, dataset: Any, examples: list[Example]) -> list[Future[list[Any]]]:
         """Starts to read a batch, in a part for each worker."""
-        size = -(-len(examples) // self._count)
-        parts = (examples[start : start + size] for start in range(0, len(examples), size))
-        return [self._executor.submit(self._read, dataset, part) for part in parts]
-
-    def _read(self, dataset: Any, examples: list[Example]) -> list[Any]:
-        return [dataset[index] for index, _ in examples]
+        size, parts = -(-len(examples) // self._count), []
+        for start in range(0, len(examples), size):
+            parts.append(part := Future[list[Any]]())
+            self._tasks.put((part, dataset, examples[start : start + size]))
+        return parts
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False, cancel_futures=True)
+        self._dismiss()
+
+
+def _read(dataset: Any, examples: list[Example]) -> list[Any]:
+    return [dataset[index] for index, _ in examples]
+
+
+def _work(tasks: queue.SimpleQueue[Any], read: Any) -> None:
+    for part, dataset, examples in iter(tasks.get, None):
+        if part.set_running_or_notify_cancel():
+            try:
+                part.set_result(read(dataset, examples))
+            except BaseException as error:
+                part.set_exception(error)
+    tasks.put(None)  # for the next thread
 
 
 class Processes(Threads):
     def __init__(self, count: int, dataset: Any, most_tasks: int | None) -> None:
-        super().__init__(count)
         workers = [_Worker(dataset, most_tasks) for _ in range(count)]
         # This also runs when the pool is dropped, and at exit before multiprocessing would wait.
         self._stop = multiprocessing.util.Finalize(self, _close_all, [workers], exitpriority=10)
-        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         for worker in workers:
             worker.start()  # before there are threads, which a fork would not copy
-            self._idle.put(worker)
-
-    def _read(self, dataset: Any, examples: list[Example]) -> list[Any]:
-        worker = self._idle.get()
-        try:
-            return worker.read(examples)
-        finally:
-            self._idle.put(worker)
+        super().__init__(count, [worker.read for worker in workers])
 
     def close(self) -> None:
         self._stop()
-        self._executor.shutdown(cancel_futures=True)
+        super().close()
+        for thread in self._threads:
+            thread.join()
 
 
 def _close_all(workers: list[_Worker]) -> None:
@@ -104,17 +120,17 @@ class _Worker:
                 process.start()
             self._process, self._tasks = process, 0
 
-    def read(self, examples: list[Example]) -> list[Any]:
+    def read(self, dataset: Any, examples: list[Example]) -> list[Any]:
         if self._tasks == self._most_tasks:
-            self._kill()
-            self.start()
-        self._tasks += 1
+            self._restart()
         try:
-            if self._unsent:
-                self._pipe.send_bytes(self._unsent)
-                self._unsent = None
-            self._pipe.send(examples)
-            reply = self._pipe.recv_bytes()
+            try:
+                reply = self._ask(examples)
+            except (EOFError, OSError):
+                if self._tasks:
+                    raise
+                self._restart()  # while it was starting, a Ctrl-C could still end it
+                reply = self._ask(examples)
         except (EOFError, OSError):
             self._process.join(5)
             raise RuntimeError(
@@ -125,6 +141,19 @@ class _Worker:
         if isinstance(result := pickle.loads(reply), BaseException):
             raise result
         return result
+
+    def _ask(self, examples: list[Example]) -> bytes:
+        if self._unsent:
+            self._pipe.send_bytes(self._unsent)
+            self._unsent = None
+        self._pipe.send(examples)
+        reply = self._pipe.recv_bytes()
+        self._tasks += 1
+        return reply
+
+    def _restart(self) -> None:
+        self._kill()
+        self.start()
 
     def _kill(self) -> None:
         if self._process is not None:
@@ -143,6 +172,7 @@ def _serve(pipe: Any, parents_end: Any, dataset: Any) -> NoReturn:
     # These reach every process of a job. The parent may want to finish its iteration first.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: None)
+    threading.Thread(target=_follow_parent, daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         dataset = pipe.recv() if dataset is None else dataset
         while True:
@@ -150,6 +180,13 @@ def _serve(pipe: Any, parents_end: Any, dataset: Any) -> NoReturn:
             if sys.stdout is not None:
                 sys.stdout.flush()
             pipe.send_bytes(reply)
+    os._exit(0)
+
+
+def _follow_parent() -> NoReturn:
+    """Ends the worker when its parent has gone, even if the dataset is stuck."""
+    parent: Any = multiprocessing.parent_process()
+    parent.join()
     os._exit(0)
 
 

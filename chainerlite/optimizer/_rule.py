@@ -73,6 +73,7 @@ class UpdateRule:
     _was_on_gpu = False
     _use_fp32_update = False
     _fp32_array: Array | None = None
+    _may_lack_state = False
     _state_fits_param = False  # each array of the state has the shape of the parameter
 
     def __init__(self, parent_hyperparam: Hyperparameter | None = None) -> None:
@@ -183,6 +184,7 @@ class UpdateRule:
             state = self._fresh_state(Parameter(np.zeros(param.shape, dtype)))
             if state and all(map(serializer._holds, state)):
                 self._state = state
+        self._may_lack_state = not param.is_initialized  # t counts for one with no array too
         self.serialize(serializer)
         if _lacks(serializer, "_lite_fp32"):
             self._fp32_array = None
@@ -203,7 +205,8 @@ class UpdateRule:
         keys = self._fresh_state(Parameter(0, 1))  # only init_state knows them
         state = {key: _load_optional(deserializer, key) for key in keys}
         missing = [key for key, value in state.items() if value is None]
-        if missing and self.t and self.enabled:
+        never_ran = self._may_lack_state and len(missing) == len(state)
+        if missing and self.t and self.enabled and not never_ran:
             deserializer(missing[0], None)  # a strict load raises here, naming the file and key
         return None if missing or not state else state
 

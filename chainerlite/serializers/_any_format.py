@@ -15,8 +15,8 @@ def _is_hdf5(path: str) -> bool:
         return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
 
 
-def load(path: str, obj: Any) -> None:
-    (_hdf5.load_hdf5 if _is_hdf5(path) else load_npz)(path, obj)
+def load(file: str, obj: Any, path: str = "") -> None:
+    (_hdf5.load_hdf5 if _is_hdf5(file) else load_npz)(file, obj, path=path)
 
 
 def stored_count(path: str, key: str) -> int | None:

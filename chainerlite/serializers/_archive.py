@@ -82,6 +82,8 @@ def opened(file: Any, allow_pickle: bool = False) -> Iterator[Reader]:
             for member in archive.infolist():
                 # This compares the two copies of each name, or damage could hide an optional key.
                 archive.open(member).close()
+                if b"PK\x01\x02" in member.comment + member.extra:  # how the next entry starts
+                    raise ValueError("a damaged length hides a part of its directory")
         yield Reader(archive, allow_pickle)
 
 

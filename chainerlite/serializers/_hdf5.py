@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import math
+import zlib
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from chainerlite.serializers._loading import (
 from chainerlite.serializers._npz import save_with
 from chainerlite.utils._files import replacing
 
+_CHECKSUM = "_lite_crc32"
 _SMALL = 1 << 24  # bytes that may be allocated with nothing in the file to show for them
 
 
@@ -45,7 +47,8 @@ class HDF5Serializer(Serializer):
         return type(self)(self.group.require_group(key.strip("/")), self.compression)
 
     def __call__(self, key: str, value: Any) -> Any:
-        key, array, options = key.lstrip("/"), np.asarray(to_host(value)), {}
+        key, array = key.lstrip("/"), np.asarray(to_host(value))
+        options = {}
         if is_none(array):
             array = _h5py().Empty("f")
         elif array.dtype.hasobject:
@@ -57,7 +60,9 @@ class HDF5Serializer(Serializer):
             options = {"compression": self.compression, "fletcher32": True}
         if isinstance(self.group.get(key), _h5py().Dataset):
             del self.group[key]
-        self.group.create_dataset(key, data=array, **options)
+        dataset = self.group.create_dataset(key, data=array, **options)
+        if dataset.shape is not None and not options:  # HDF5's own checksum needs chunks
+            dataset.attrs[_CHECKSUM] = zlib.crc32(array.tobytes())
         return value
 
 
@@ -120,7 +125,12 @@ class _Reader(Entries):
                 return np.array(None)
             if _h5py().check_string_dtype(dataset.dtype):
                 return np.array(dataset.asstr("utf-8")[()], str)
-            return np.asarray(dataset[()])
+            array = dataset[...]
+            if _CHECKSUM in dataset.attrs and dataset.attrs[_CHECKSUM] != zlib.crc32(
+                array.tobytes()
+            ):
+                raise ValueError(f"it does not match the checksum in its attribute {_CHECKSUM}")
+            return array
 
 
 @contextlib.contextmanager

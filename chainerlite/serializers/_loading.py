@@ -107,7 +107,12 @@ class EntryDeserializer(Deserializer):
         """Loads all of ``obj``, or raises and leaves it as it was."""
         self._source = describe(file)
         with undone_on_failure(obj):
-            self.load(obj)
+            try:
+                self.load(obj)
+            except Exception as error:
+                if self._found and self._source not in str(error):
+                    error.add_note(f"It came after {list(self._found)[-1]!r} of {self._source}.")
+                raise
             keys = self._unmatched() if list_keys or refuse_unused else None
             if keys and keys.unused and refuse_unused:
                 raise ValueError(

@@ -11,6 +11,8 @@ import numpy as np
 from chainerlite.backend._arrays import copyto, is_array, to_host
 from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
 
+_IS_WHOLE = "\0"  # a key that no object has
+
 
 class _InMemory(AbstractSerializer):
     _in_memory = True
@@ -41,7 +43,8 @@ class _Undo(_InMemory, Deserializer):
         return self._path + key in self._values
 
     def __call__(self, key: str, value: Any) -> Any:
-        value, contents = self._values.get(self._path + key, (None, None))
+        unknown = None if self._values[_IS_WHOLE] else value
+        value, contents = self._values.get(self._path + key, (unknown, None))
         if contents is not None:
             copyto(value, contents)
         return value
@@ -49,10 +52,14 @@ class _Undo(_InMemory, Deserializer):
 
 @contextlib.contextmanager
 def undone_on_failure(obj: Any) -> Iterator[None]:
-    values: dict[str, Any] = {}
-    _Backup(values).save(obj)
+    values: dict[str, Any] = {_IS_WHOLE: False}
+    # An object may have nothing to save before its first load. What came before it is still kept.
+    with contextlib.suppress(Exception):
+        _Backup(values).save(obj)
+        values[_IS_WHOLE] = True
     try:
         yield
     except BaseException:
-        _Undo(values).load(obj)
+        with contextlib.suppress(*() if values[_IS_WHOLE] else (Exception,)):
+            _Undo(values).load(obj)
         raise

@@ -12,6 +12,7 @@ import numpy as np
 
 from chainerlite import optimizer_hooks
 from chainerlite._autograd import Variable
+from chainerlite.iterators._serial import Batching
 from chainerlite.serializer import Deserializer, _is_in_memory, _lacks, _naming, _serialize_json
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
@@ -21,6 +22,10 @@ FORMAT = 1
 
 # For each object that has settings, by a name for it, their values by their names.
 Settings = dict[str, dict[str, Any]]
+
+
+def iteration_of(trainer: Any) -> int:
+    return getattr(trainer.updater, "iteration", 0)  # an updater of one's own need not count
 
 
 def serialize_version(serializer: Any) -> bool:
@@ -38,6 +43,10 @@ def serialize_version(serializer: Any) -> bool:
 
 def _owners(updater: Any) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
     """Yields a name, an object, and which of its attributes are settings (None for all)."""
+    iterators = getattr(updater, "_iterators", None)
+    for name, iterator in iterators.items() if isinstance(iterators, dict) else ():
+        if isinstance(iterator, Batching):
+            yield f"iterator:{name}", iterator, ("batch_size",)
     for name, optimizer in updater.get_all_optimizers().items():
         rules = {
             name + path: getattr(param, "update_rule", None)
@@ -96,16 +105,19 @@ def serialize_run(trainer: Any, serializer: Any) -> None:
     """Saves or loads the hyperparameters and the random state. It comes last in a load."""
     if _is_in_memory(serializer):
         trainer._resumption = serializer("resumption", trainer._resumption)
-        owners = [(vars(owner), dict(vars(owner))) for _, owner, _ in _owners(trainer.updater)]
-        for attributes, saved in serializer("settings", owners):
-            attributes.clear()
-            attributes.update(saved)
+        owners = [
+            (vars(each), dict(vars(each)), names) for _, each, names in _owners(trainer.updater)
+        ]
+        for attributes, saved, names in serializer("settings", owners):
+            if names is None:
+                attributes.clear()
+            attributes.update({k: v for k, v in saved.items() if not names or k in names})
         _set_random_state(serializer("random", _get_random_state()))
         return
     if isinstance(serializer, Deserializer):
         if trainer._resumption is not None:  # from an earlier load
             trainer._resumption.undo_settings()
-        trainer._resumption = Resumption(trainer.updater.iteration, [])
+        trainer._resumption = Resumption(iteration_of(trainer), [])
 
     def restore_settings(stored: dict[str, Settings]) -> None:
         trainer._resumption.changes = list(_changes(trainer, stored["at_start"], stored["now"]))
@@ -160,14 +172,14 @@ def initializing(trainer: Any) -> Iterator[None]:
 def fresh_resumption(trainer: Any) -> Resumption | None:
     """Returns what was loaded, if the trainer has not made an update since."""
     found = getattr(trainer, "_resumption", None)
-    is_fresh = isinstance(found, Resumption) and found.iteration == trainer.updater.iteration
+    is_fresh = isinstance(found, Resumption) and found.iteration == iteration_of(trainer)
     return found if is_fresh else None
 
 
 def serialize_carried(models: Mapping[str, Any], serializer: Any) -> None:
     """Saves or loads what links such as ``L.LSTM`` carry from one call to the next."""
     for name, model in models.items():
-        for path, link in model.namedlinks():
+        for path, link in model.namedlinks() if hasattr(model, "namedlinks") else ():
             for attribute in getattr(link, "_carried_variables", ()):
                 key, state = f"{name}{path.rstrip('/')}/{attribute}", getattr(link, attribute)
                 if _is_in_memory(serializer):

@@ -9,22 +9,29 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 from chainerlite.reporter import Reporter
 from chainerlite.serializer import Deserializer, _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training import _resuming, _scalars
 from chainerlite.training._signals import HeldSignals
 from chainerlite.training.extension import Extension
-from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
+from chainerlite.training.triggers._schedules import get_trigger, has_ended
 from chainerlite.utils._files import remove_leftovers
 
 
-class _Entry(NamedTuple):
+class _Entry:
+    """An extension and when to call it. Scripts assign to these."""
+
     extension: Any
     trigger: Callable[[Any], bool]
     priority: int
     call_before_training: bool
+
+    def __new__(cls, *values: Any) -> Self:  # which is how older pickles give them
+        entry = super().__new__(cls)
+        vars(entry).update(zip(_Entry.__annotations__, values, strict=False))
+        return entry
 
 
 class Trainer:
@@ -39,7 +46,7 @@ class Trainer:
     # trigger has had its turn too. A snapshot holds them, so it can be taken at any point.
     _waiting: deque[str] | None = None
     _is_looping = False
-    _trigger_answers: dict[Any, bool] | None = None
+    _turn: int | None = None  # numbers the iteration while extensions and triggers are asked
     _resumption: _resuming.Resumption | None = None
     _settings_at_start: _resuming.Settings = {}  # noqa: RUF012 (replaced, never edited)
 
@@ -82,7 +89,7 @@ class Trainer:
     @property
     def is_before_training(self) -> bool:
         """Whether no update has been made yet."""
-        return getattr(self.updater, "iteration", 0) == 0
+        return _resuming.iteration_of(self) == 0
 
     def extend(
         self,
@@ -133,13 +140,13 @@ class Trainer:
         entries = [self._extensions[name] for name in names]
         self._started = time.perf_counter()
         with contextlib.ExitStack() as cleanup:  # runs them all, last first, even if one fails
-            savers = _methods(entries, "_on_signal")
+            savers = _methods(entries, "_lite_on_signal")
             signals = cleanup.enter_context(HeldSignals(bool(savers)))
-            cleanup.callback(self._end)
+            cleanup.callback(self._note_the_end)
             cleanup.callback(self.updater.finalize)
             for finalize in reversed(_methods(entries, "finalize")):
                 cleanup.callback(finalize)
-            self._initialize(entries)
+            self._initialize_extensions(entries)
             try:
                 self._loop(names, signals)
             except Exception as error:
@@ -148,11 +155,11 @@ class Trainer:
             for save in savers if signals.caught else ():
                 save(self)
 
-    def _end(self) -> None:
-        self._ended, self._is_looping, self._trigger_answers = time.perf_counter(), False, None
+    def _note_the_end(self) -> None:
+        self._ended, self._is_looping, self._turn = time.perf_counter(), False, None
 
-    def _initialize(self, entries: list[_Entry]) -> None:
-        for autoload in _methods(entries, "_autoload"):
+    def _initialize_extensions(self, entries: list[_Entry]) -> None:
+        for autoload in _methods(entries, "_lite_autoload"):
             autoload(self)
         with _resuming.initializing(self):
             for entry in entries:
@@ -165,29 +172,40 @@ class Trainer:
 
     def _loop(self, names: list[str], signals: HeldSignals) -> None:
         self._is_looping = True
+        turns = itertools.count(_resuming.iteration_of(self) + 1)
         if self._waiting is None:
             first = [name for name in names if self._extensions[name].call_before_training]
-            self.observation, self._trigger_answers = {}, {}
+            self.observation, self._turn = {}, None
             self._waiting = deque(first if self.is_before_training else ())
+        if self._turn is not None:
+            turns = itertools.count(self._turn + 1)
+        # If it is shared with an extension, its answer may be for a shorter run than this one.
+        has_answered = getattr(self.stop_trigger, "_answered_in", -1) == self._turn
         with self.reporter.scope(self.observation):  # what a snapshot's iteration had left to do
             self._call_waiting(unconditionally=self.is_before_training)
-        has_resumed = self._resumption is not None
-        if self._should_stop() or (has_resumed and has_ended(self.stop_trigger, self)):
+        if self._should_stop() and not has_answered:
             return
-        while True:
-            self.observation, self._trigger_answers = {}, {}
+        if self._resumption is not None and has_ended(self.stop_trigger, self):
+            return
+        for turn in turns:
+            self.observation, self._turn = {}, None
             with self.reporter.scope(self.observation):
                 self.updater.update()
-                self._waiting = deque(names)
+                self._waiting, self._turn = deque(names), turn
                 self._call_waiting()
             if signals.caught or self._should_stop():
                 return
 
     def _call_waiting(self, unconditionally: bool = False) -> None:
         while self._waiting:
-            entry = self._extensions[self._waiting.popleft()]
-            if unconditionally or entry.trigger(self):
-                entry.extension(self)
+            entry = self._extensions[name := self._waiting.popleft()]
+            try:
+                if unconditionally or entry.trigger(self):
+                    entry.extension(self)
+            except BaseException:
+                if getattr(entry.extension, "_lite_may_repeat", False):  # in a resumed run
+                    self._waiting.appendleft(name)
+                raise
 
     def _should_stop(self) -> bool:
         self._waiting = None
@@ -229,12 +247,9 @@ class Trainer:
     def _serialize_iteration(self, serializer: Any) -> None:
         """Saves or loads how far the current iteration has come."""
         if _is_in_memory(serializer):
-            kept = self._waiting, self.observation, self._trigger_answers
-            self._waiting, self.observation, self._trigger_answers = serializer("iteration", kept)
+            kept = self._waiting, self.observation, self._turn
+            self._waiting, self.observation, self._turn = serializer("iteration", kept)
             return
-        triggers = {name: entry.trigger for name, entry in self._extensions.items()}
-        triggers["training"] = self.stop_trigger  # a name that no extension can have
-        triggers = {name: each for name, each in triggers.items() if isinstance(each, Trigger)}
 
         def restore(state: dict[str, Any] | None) -> None:
             if self._is_looping:
@@ -243,19 +258,12 @@ class Trainer:
             if state is not None:
                 self._waiting = deque(name for name in state["waiting"] if name in self._extensions)
                 self.observation = _scalars.decode(state["observation"])
-                answers = state["answers"].items()
-                self._trigger_answers = {triggers[k]: v for k, v in answers if k in triggers}
+                self._turn = None if state["turn"] is None else int(state["turn"])
 
         saved = None
         if self._waiting is not None and not isinstance(serializer, Deserializer):
-            given = self._trigger_answers or {}
-            saved = {
-                "waiting": list(self._waiting),
-                "observation": _scalars.encode(self.observation),
-                "answers": {
-                    name: bool(given[each]) for name, each in triggers.items() if each in given
-                },
-            }
+            observation = _scalars.encode(self.observation)
+            saved = {"waiting": list(self._waiting), "observation": observation, "turn": self._turn}
         _serialize_json(serializer, "iteration", saved, restore)
 
 

@@ -26,12 +26,14 @@ LENGTH = 14
 
 
 class Net(chainerlite.ChainList):
-    """It has a lazy layer, running statistics, dropout, and a state that outlasts each batch."""
+    """It has two lazy layers, one unused, running statistics, dropout, and a lasting state."""
 
     def __init__(self):
-        super().__init__(L.Linear(4), L.BatchNormalization(4), L.LSTM(4, 3))
+        super().__init__(L.Linear(4), L.BatchNormalization(4), L.LSTM(4, 3), L.Linear(1))
 
     def forward(self, x, t):
+        if self[2].h is not None and len(self[2].h) != len(x):
+            self[2].reset_state()
         y = self[2](F.dropout(self[1](self[0](x)), 0.2 + 0.1 * random.random()))
         self[2].set_state(*(chainerlite.Variable(each.array) for each in (self[2].c, y)))
         loss = F.softmax_cross_entropy(y, t)
@@ -87,6 +89,10 @@ def meddle(trainer):
     optimizer._hooks.named()["WeightDecay"].rate *= 2
 
 
+def resize(trainer):
+    trainer.updater.get_iterator("main").batch_size = 3
+
+
 def mark(name):
     return lambda trainer: chainerlite.report({name: trainer.updater.iteration})
 
@@ -113,6 +119,12 @@ CHOICES = {
         (mark(name), trigger)
         for trigger in [triggers.MinValueTrigger("main/loss", every(2))]
         for name in ("best", "best too")
+    ],
+    "batch size": lambda m, k: [(resize, every(4))],
+    "inner": lambda m, k: [
+        (extensions.MicroAverage("main/right", "main/all", name, trigger), None)
+        for trigger in [triggers.IntervalTrigger(2, "iteration")]
+        for name in ("inner", "inner too")
     ],
     "micro": lambda m, k: [(extensions.MicroAverage("main/right", "main/all", "micro"), None)],
     "statistics": lambda m, k: [(extensions.ParameterStatistics(m[0], trigger=every(4)), None)],
@@ -319,6 +331,49 @@ def test_an_extension_may_be_added_for_the_resumed_run(make_trainer):
     assert fired == [8]
 
 
+@pytest.mark.parametrize("exists_before", [True, False])
+def test_autoload_restores_state_that_initialize_makes(make_trainer, exists_before):
+    class Counter(training.Extension):
+        def initialize(self, trainer):
+            self.calls = np.zeros(1)
+
+        def __call__(self, trainer):
+            self.calls += 1
+
+        def serialize(self, serializer):
+            serializer("calls", self.calls)
+
+    for length in 3, 5:
+        trainer, counter = make_trainer(every(length)), Counter()
+        if exists_before:
+            counter.initialize(trainer)
+        trainer.extend(counter)
+        trainer.extend(extensions.snapshot(autoload=True), trigger=every(3))
+        trainer.run()
+        assert counter.calls == length
+
+
+def test_a_stop_trigger_that_also_saves_can_be_moved_on(make_trainer):
+    for length, expected in (3, 3), (3, 3), (5, 5):
+        trainer = make_trainer(stop := triggers.IntervalTrigger(length, "iteration"))
+        trainer.extend(extensions.snapshot(autoload=True), trigger=stop)
+        trainer.run()
+        assert trainer.updater.iteration == expected
+
+
+def test_restarting_after_nan_fails_again_and_evicts_nothing(make_trainer):
+    for _ in range(3):
+        trainer = make_trainer()
+        bias = trainer.updater.get_optimizer("main").target.predictor.b
+        trainer.extend(lambda t, bias=bias: bias.array.fill(np.nan), trigger=every(3))
+        trainer.extend(extensions.FailOnNonNumber())
+        saver = extensions.snapshot(autoload=True, n_retains=1, snapshot_on_error=True)
+        trainer.extend(saver, trigger=every(1))
+        with pytest.raises(RuntimeError, match="not finite at iteration 3"):
+            trainer.run(False)
+        assert sorted(os.listdir("result")) == ["snapshot_iter_2", "snapshot_iter_3"]
+
+
 def test_what_comes_before_training_is_not_repeated(make_trainer):
     def make(length):
         trainer = make_trainer(every(length))
@@ -373,6 +428,7 @@ def test_a_signal_finishes_the_iteration_and_saves(number, raised):
 def test_a_second_signal_or_an_unasked_one_acts_at_once(make_trainer, on_signal, times):
     trainer = make_trainer()
     trainer.extend(extensions.snapshot(snapshot_on_error=True, snapshot_on_signal=on_signal))
+    trainer.extend(extensions.snapshot_object(trainer.updater, "best", snapshot_on_error=True))
     trainer.extend(lambda t: [signal.raise_signal(signal.SIGINT) for _ in range(times)])
     with pytest.raises(KeyboardInterrupt):
         trainer.run()

@@ -44,6 +44,14 @@ def test_the_stop_trigger_can_be_shared(make_trainer):
     assert fired(make_trainer(stop), stop) == [[3]]
 
 
+def test_within_an_update_a_trigger_decides_each_time(make_trainer):
+    trainer, trigger, seen = make_trainer((1, "epoch")), T.IntervalTrigger(0.5, "epoch"), []
+    step = trainer.updater.update_core
+    trainer.updater.update_core = lambda: seen.extend(step() or trigger(trainer) for _ in range(2))
+    trainer.run()
+    assert seen == ([False] * 4 + [True]) * 2
+
+
 def test_a_time_trigger_follows_the_elapsed_time():
     trigger = T.TimeTrigger(2)
     times = [trigger(SimpleNamespace(elapsed_time=t)) for t in (1, 2.5, 3, 4.5)]

@@ -91,6 +91,19 @@ def test_autoload_takes_the_highest_readable_iteration(saving, savefun):
     assert files() == {"snapshot_iter_10", "snapshot_iter_12", "snapshot_iter_100"}
 
 
+def test_a_damaged_file_is_not_among_those_retained(saving):
+    saving(2).run()
+    Path("result/snapshot_iter_2").write_bytes(b"")
+    with pytest.warns(UserWarning, match="autoload: skipping"):
+        saving(3, 3, autoload=True, n_retains=2).run()
+    assert {"snapshot_iter_1", "snapshot_iter_3"} <= files()
+
+
+def test_a_name_that_autoload_could_not_read_is_warned_of(saving):
+    with pytest.warns(UserWarning, match="cannot tell the iteration from a name like 'a'"):
+        saving(10, 10, filename="{.updater.iteration:x}", autoload=True).run()
+
+
 def test_autoload_looks_inside_files_whose_names_do_not_tell(saving):
     def make(length):
         trainer = saving(length, filename="{.observation[loss]:.2f}", autoload=True)

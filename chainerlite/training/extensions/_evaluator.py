@@ -39,6 +39,7 @@ class Evaluator(Extension):
     trigger = (1, "epoch")
     default_name = "validation"
     priority = PRIORITY_WRITER
+    _lite_may_repeat = True
     _weighted: bool | None = None
     _average_repeats = False
 

@@ -75,8 +75,11 @@ class LogReport(Extension):
         self._postprocess = postprocess
         self._log_name = filename if log_name is _SAME else log_name
         self._log: list[Entry] = []
-        self._summary = DictSummary()
         self._warned: set[str] = set()
+        self._init_summary()
+
+    def _init_summary(self) -> None:
+        self._summary = DictSummary()
 
     @property
     def log(self) -> list[Entry]:
@@ -95,7 +98,8 @@ class LogReport(Extension):
         if self._summary._skipped:
             self._warn_of_skipped()
         if self._trigger(trainer) or is_before_training(trainer):
-            summary, self._summary = self._summary, DictSummary()
+            summary = self._summary
+            self._init_summary()
             self._log.append(self._entry(trainer, summary))
             self._write(trainer)
 

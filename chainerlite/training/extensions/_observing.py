@@ -164,6 +164,8 @@ class ParameterStatistics(Extension):
 class FailOnNonNumber(Extension):
     """Stops training with a RuntimeError when a parameter holds NaN or infinity."""
 
+    _lite_may_repeat = True  # or a run that resumes from the failure would go on, and save NaN
+
     def __call__(self, trainer: Any) -> None:
         for name, optimizer in trainer.updater.get_all_optimizers().items():
             for path, param in optimizer.target.namedparams(False):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import warnings
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import numpy as np
 from chainerlite.serializers import save_npz, serialize
 from chainerlite.serializers._any_format import load, stored_count
 from chainerlite.serializers._loading import UnreadableError, expect_serializable
+from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._snapshot_names import Pattern
 from chainerlite.training.extensions.snapshot_writers import (
@@ -49,7 +51,7 @@ def snapshot(
         n_retains: How many files to keep, if above 0. ``num_retain`` is its older name.
         autoload: Start from the readable file of the highest iteration, if there is one.
         snapshot_on_signal: On Ctrl-C or SIGTERM, finish the iteration, save, and then stop. By
-            default it is the same as ``snapshot_on_error``.
+            default it follows ``snapshot_on_error``, unless there is a ``target``.
     """
     if savefun is not None and writer is not None:
         raise TypeError("snapshot: needs either savefun or writer, got both")
@@ -68,8 +70,8 @@ def snapshot(
         n_retains if num_retain is None else num_retain,
         autoload,
     )
-    if snapshot_on_error if snapshot_on_signal is None else snapshot_on_signal:
-        extension._on_signal = extension._make_snapshot
+    if snapshot_on_signal or (snapshot_on_signal is None and snapshot_on_error and target is None):
+        extension._lite_on_signal = extension._save_out_of_turn
     return extension
 
 
@@ -95,7 +97,7 @@ def snapshot_object(
 class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
     trigger = (1, "epoch")
     priority = -100
-    _on_signal: Callable[[Any], None] | None = None
+    _lite_on_signal: Callable[[Any], None] | None = None
 
     def __init__(
         self,
@@ -115,6 +117,8 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
         self.n_retains = n_retains
         self.autoload = autoload
         self._written: dict[str, int] = {}  # the files of this run, oldest first, and when
+        self._pattern: Pattern | None = None
+        self._unreadable: set[str] = set()  # which must not take the place of a file to keep
         self._unloaded: list[str] | None = None  # what autoload has yet to try, newest last
 
     # Saving
@@ -124,9 +128,11 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             self._make_snapshot(trainer)
 
     def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
-        """Saves what a failure has left, which evicts no file and never replaces a better one."""
-        if not self._snapshot_on_error:
-            return
+        if self._snapshot_on_error:
+            self._save_out_of_turn(trainer)
+
+    def _save_out_of_turn(self, trainer: Any) -> None:
+        """It evicts no file, and never replaces a better one."""
         name, iteration = self._name(trainer), trainer.updater.iteration
         if self._written.get(name) == iteration:
             return
@@ -146,7 +152,11 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
     def _make_snapshot(self, trainer: Any) -> None:
         self._written.pop(name := self._name(trainer), None)
         self._written[name] = trainer.updater.iteration
+        self._unreadable.discard(name)
         self.writer(name, trainer.out, self._arrays(trainer))
+        if self.autoload and self._pattern and not self._pattern.reads_back(name, trainer):
+            message = f"snapshot: autoload cannot tell the iteration from a name like {name!r}"
+            warnings.warn(f"{message}; use decimal numbers with text between them", stacklevel=1)
 
     def _arrays(self, trainer: Any) -> dict[str, np.ndarray]:
         arrays = serialize(trainer if self._target is None else self._target)
@@ -179,7 +189,8 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
         names = list(self._written)
         names = names[: names.index(newest)]
         if self._pattern is not None and self._pattern.progress(newest) is not None:
-            ages = {name: self._age(name) for name in self._pattern.files_in(self._out)}
+            found = set(self._pattern.files_in(self._out)) - self._unreadable
+            ages = {name: self._age(name) for name in found}
             limit = ages.pop(newest, None) or self._age(newest)
             earlier = (name for name in ages if ages[name][0] <= limit[0])
             names = sorted(earlier, key=ages.__getitem__)
@@ -190,7 +201,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
 
     # Resuming
 
-    def _autoload(self, trainer: Any) -> None:
+    def _lite_autoload(self, trainer: Any) -> None:
         """Runs before any extension's ``initialize``, as loading by hand does."""
         self._load_newest(trainer, is_early=True)
 
@@ -209,10 +220,25 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             # Chainer loads after the other extensions are initialized, and its numbers show it.
             if is_early and stored_count(path, "_lite/version") == 0:
                 return
-            self._unloaded.pop()
             try:
                 load(path, trainer if self._target is None else self._target)
             except UnreadableError as error:
+                self._unreadable.add(self._unloaded.pop())
                 warnings.warn(f"autoload: skipping {path!r}: {error}", stacklevel=1)
-            else:
-                self._unloaded = []
+                continue
+            except Exception:
+                if is_early:  # an extension may be able to load only once it is initialized
+                    return
+                raise
+            self._unloaded = []
+            if is_early and (resumption := fresh_resumption(trainer)):
+                resumption.after_initializing.append(functools.partial(_reload, path, trainer))
+
+
+def _reload(path: str, trainer: Any) -> None:
+    """Loads users' extensions again, as one may set its state afresh in ``initialize``."""
+    for name, entry in trainer._extensions.items():
+        initialize = getattr(entry.extension, "initialize", None)
+        is_own = not getattr(initialize, "__module__", "chainerlite.").startswith("chainerlite.")
+        if is_own and hasattr(entry.extension, "serialize"):
+            load(path, entry.extension, path=f"extensions/{name}/")

@@ -50,6 +50,13 @@ class Pattern:
             found[field] = numbers[0]
         return tuple(found[field] for field in _PROGRESS if field in found)
 
+    def reads_back(self, name: str, trainer: Any) -> bool:
+        """Says whether the name that was just made for this trainer is understood."""
+        progress, has_iteration = self.progress(name), ".updater.iteration" in dict(self._numbers)
+        return progress is not None and (
+            not has_iteration or progress[0] == trainer.updater.iteration
+        )
+
     def files_in(self, folder: Any) -> list[str]:
         names = glob.glob(self._glob, root_dir=folder)
         matching = (name for name in names if self.progress(name) is not None)

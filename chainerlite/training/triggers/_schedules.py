@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from chainerlite.serializer import _lacks
+from chainerlite.serializer import _lacks, _naming
 
 # 0.3 / 0.1 is 2.9999999999999996, and the third period has ended all the same.
 _ROUNDING = 1 + 1e-14
@@ -16,16 +16,23 @@ _ROUNDING = 1 + 1e-14
 class Trigger:
     """Decides once in each iteration of a Trainer, so that several extensions can share it."""
 
+    _answered_in, _answer = -1, False  # the trainer's turn, and what it was told then
+
     def __call__(self, trainer: Any) -> bool:
-        answers = getattr(trainer, "_trigger_answers", None)
-        if type(answers) is not dict:  # it is not a running Trainer
+        if type(turn := getattr(trainer, "_turn", None)) is not int:
             return self._decide(trainer)
-        if self not in answers:
-            answers[self] = self._decide(trainer)
-        return answers[self]
+        if turn != self._answered_in:
+            self._answer, self._answered_in = bool(self._decide(trainer)), turn
+        return self._answer
 
     def _decide(self, trainer: Any) -> bool:
         raise NotImplementedError
+
+    def serialize(self, serializer: Any) -> None:
+        if not _lacks(serializer, "_lite_answer"):
+            answer = serializer("_lite_answer", [self._answered_in, int(self._answer)])
+            with _naming(serializer, "_lite_answer"):
+                self._answered_in, self._answer = int(answer[0]), bool(answer[1])
 
 
 def has_ended(stop_trigger: Any, trainer: Any) -> bool:
@@ -57,6 +64,7 @@ class _Counting(Trigger):
         return max(before, 0), now
 
     def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
         if _lacks(serializer, "previous_iteration") or _lacks(serializer, "previous_epoch_detail"):
             # Such as that of an extension which was added for the resumed run.
             warnings.warn(f"the file has no state for {self!r}, which starts now", stacklevel=2)
@@ -141,6 +149,7 @@ class OnceTrigger(Trigger):
         return fires
 
     def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
         if _lacks(serializer, "_flag_first"):
             warnings.warn(
                 "the file has no state for a OnceTrigger; taking it as fired", stacklevel=2
@@ -162,6 +171,7 @@ class TimeTrigger(Trigger):
         return fires
 
     def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
         self._next_time = serializer("next_time", self._next_time)
 
 

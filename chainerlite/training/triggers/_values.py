@@ -36,6 +36,7 @@ class _Watching(Trigger):
         return means[key]
 
     def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
         _serialize_part(self._interval_trigger, serializer["interval_trigger"])
         self._summary.serialize(serializer["summary"])
 

@@ -44,7 +44,7 @@ def _side(
 
     With ``shares`` of the same shape, the samples of a bin are weighted and summed into one.
     """
-    (filled,) = valid.any(1).nonzero()
+    filled = np.flatnonzero(valid.any(1))
     if not len(filled):
         return None
     bins = slice(int(filled[0]), int(filled[-1]) + 1)

@@ -60,7 +60,7 @@ def _counts(call: str, name: str, value: Any, optional: bool = False) -> tuple[A
     """Returns a count for the rows and one for the columns. The exceptions are Chainer's."""
     pair = tuple(value) if isinstance(value, Iterable) else (value, value)
     given = [n for n in pair if not (optional and n is None)]
-    wrong = not all(isinstance(n, numbers.Integral) and n > 0 for n in given)
+    wrong = not all(isinstance(n, numbers.Integral) and int(n) > 0 for n in given)
     if wrong or len(pair) != 2:
         kind = TypeError if wrong else ValueError
         raise kind(f"{call}: {name} must be a positive integer or two, got {value!r}")
@@ -71,7 +71,7 @@ def _scaled(call: str, corners: np.ndarray, spatial_scale: Any) -> np.ndarray:
     if not (isinstance(spatial_scale, numbers.Real) and float(spatial_scale) > 0):
         raise TypeError(f"{call}: spatial_scale must be a positive number, got {spatial_scale!r}")
     corners = corners.astype(np.float64) * float(spatial_scale)
-    (bad,) = (~np.isfinite(corners).all(1)).nonzero()
+    bad = np.flatnonzero(~np.isfinite(corners).all(1))
     if len(bad):
         raise ValueError(f"{call}: needs finite boxes, got NaN or infinity in rois[{bad[0]}]")
     return corners

@@ -1,0 +1,1 @@
+"""Image classifiers that load the weights which Chainer converted from Caffe."""

@@ -1,0 +1,57 @@
+"""Turns pictures into the input that networks trained in Caffe expect."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite.backend._checks import describe
+from chainerlite.configuration import get_dtype
+
+
+def has_pillow() -> bool:
+    return importlib.util.find_spec("PIL") is not None
+
+
+def prepared(image: Any, size: Any, mean: Sequence[float]) -> np.ndarray:
+    """Returns a picture as (3, height, width) in the order BGR, less the mean of each channel."""
+    try:
+        from PIL import Image
+    except ImportError as error:
+        raise ImportError("prepare needs Pillow: pip install pillow") from error
+    if isinstance(image, np.ndarray):
+        image = Image.fromarray(_pixels(image))
+    elif not hasattr(image, "convert"):
+        raise TypeError(f"prepare: needs a PIL image or a NumPy array, got {type(image).__name__}")
+    image = image.convert("RGB")
+    if size:
+        image = image.resize(size)
+    bgr = np.asarray(image, get_dtype())[..., ::-1]
+    return (bgr - np.array(mean, bgr.dtype)).transpose(2, 0, 1)
+
+
+def _pixels(image: np.ndarray) -> np.ndarray:
+    """Returns bytes in Pillow's layout."""
+    planar = image.ndim == 3 and len(image) in (1, 3)
+    pixels = image.transpose(1, 2, 0) if planar else image
+    if pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (2,), (3,), (4,)]:
+        needs = "an image of shape (H, W), (H, W, channels) or (channels, H, W)"
+        raise TypeError(f"prepare: needs {needs}, got {describe(image=image)}")
+    return (pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).astype(np.uint8)
+
+
+def crops(x: np.ndarray, size: int, oversample: bool) -> np.ndarray:
+    """Returns the middle of square images, or ten crops of each.
+
+    Those are the four corners and the middle, and then their mirror images.
+    """
+    far = x.shape[-1] - size
+    corners = [(0, 0), (0, far), (far, 0), (far, far)] if oversample else []
+    corners.append((far // 2, far // 2))
+    views = [x[..., top : top + size, left : left + size] for top, left in corners]
+    if oversample:
+        views += [view[..., ::-1] for view in views]
+    return np.stack(views, 1).reshape(-1, x.shape[1], size, size)

@@ -1,0 +1,106 @@
+"""VGG networks (Simonyan and Zisserman, 2014), with the layers and names of their Caffe models."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite import initializers
+from chainerlite._autograd import Operand, Variable
+from chainerlite.links._convolution import Convolution2D
+from chainerlite.links._linear import Linear
+from chainerlite.links._vision.images import has_pillow, prepared
+from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
+
+available = has_pillow()
+
+_CHANNELS = 3, 64, 128, 256, 512, 512  # of the input, and after each block
+_CONVOLUTIONS = {16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
+
+
+def prepare(image: Any, size: Any = (224, 224)) -> np.ndarray:
+    """Turns a PIL image or an RGB array into a VGG network's input (3, height, width).
+
+    ``size`` is a width and a height, or None to keep those of the image.
+    """
+    return prepared(image, size, VGGLayers._mean_pixel)
+
+
+def _max_pooling_2d(x: Operand) -> Variable:
+    return F.max_pooling_2d(x, 2)
+
+
+class VGGLayers(NamedLayers):
+    """The links of a VGG network of 16 or 19 layers. A subclass orders them in `functions`.
+
+    ``pretrained_model`` is an .npz file, or None for random weights. "auto" means the file that
+    Chainer converted, such as ``VGG_ILSVRC_16_layers.npz``, in ``pfnet/chainer/models`` under the
+    dataset root.
+    """
+
+    _mean_pixel = 103.939, 116.779, 123.68
+    _feature_layer = "fc7"
+
+    def __init__(self, pretrained_model: Any = "auto", n_layers: int = 16) -> None:
+        super().__init__()
+        call, file = type(self).__name__, pretrained_model
+        if n_layers not in _CONVOLUTIONS:
+            raise ValueError(f"{call}: n_layers must be 16 or 19, got {n_layers!r}")
+        if file == "auto":
+            file = cached_weights(call, f"VGG_ILSVRC_{n_layers}_layers.npz")
+        initialW = initializers.Zero() if file else initializers.Normal(0.01)
+
+        def add_convolution(block: int, i: int) -> None:
+            channels = _CHANNELS[block - (i == 1)], _CHANNELS[block]
+            setattr(self, f"conv{block}_{i}", Convolution2D(*channels, 3, 1, 1, initialW=initialW))
+
+        with self.init_scope():
+            for block, count in enumerate(_CONVOLUTIONS[16], 1):
+                for i in range(1, count + 1):
+                    add_convolution(block, i)
+            self.fc6 = Linear(512 * 7 * 7, 4096, initialW=initialW)
+            self.fc7 = Linear(4096, 4096, initialW=initialW)
+            self.fc8 = Linear(4096, 1000, initialW=initialW)
+            if n_layers == 19:  # last, which is the order that Chainer draws the weights in
+                for block in 3, 4, 5:
+                    add_convolution(block, 4)
+        if file:
+            load_weights(file, self)
+
+    def _stages(self, n_layers: int) -> Stages:
+        stages = OrderedDict[str, list[Callable[..., Any]]]()
+        for block, count in enumerate(_CONVOLUTIONS[n_layers], 1):
+            for name in (f"conv{block}_{i}" for i in range(1, count + 1)):
+                stages[name] = [getattr(self, name), F.relu]
+            stages[f"pool{block}"] = [_max_pooling_2d]
+        stages["fc6"] = [self.fc6, F.relu, F.dropout]
+        stages["fc7"] = [self.fc7, F.relu, F.dropout]
+        stages["fc8"] = [self.fc8]
+        stages["prob"] = [F.softmax]
+        return stages
+
+
+class VGG16Layers(VGGLayers):
+    """The VGG network of 16 layers for ImageNet's 1,000 classes. See `VGGLayers`."""
+
+    def __init__(self, pretrained_model: Any = "auto") -> None:
+        super().__init__(pretrained_model, 16)
+
+    @property
+    def functions(self) -> Stages:
+        return self._stages(16)
+
+
+class VGG19Layers(VGGLayers):
+    """The VGG network of 19 layers for ImageNet's 1,000 classes. See `VGGLayers`."""
+
+    def __init__(self, pretrained_model: Any = "auto") -> None:
+        super().__init__(pretrained_model, 19)
+
+    @property
+    def functions(self) -> Stages:
+        return self._stages(19)

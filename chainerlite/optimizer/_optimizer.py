@@ -73,6 +73,9 @@ class Optimizer:
 
     def call_hooks(self, timing: str = "pre") -> None:
         """Calls the hooks of that timing, in the order in which they were added."""
+        if timing not in ("pre", "post"):
+            raise ValueError(f"call_hooks: timing must be 'pre' or 'post', got {timing!r}")
+        self._expect_setup("call_hooks")
         for hook in self._hooks.by_timing[timing]:
             self.call_hook(hook)
 

@@ -22,13 +22,9 @@ from chainerlite.backend._checks import (
     invalid,
 )
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
+from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import Clip, square
-
-
-def _expect_choice(call: str, name: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise ValueError(f"{call}: {name} must be {' or '.join(map(repr, choices))}, got {value!r}")
 
 
 def _count(counted: Array) -> Any:
@@ -68,7 +64,7 @@ def huber_loss(
     x: Operand, t: Operand, delta: float, reduce: str = "sum_along_second_axis"
 ) -> Variable:
     """Half the squared error up to ``delta`` and linear beyond. ``reduce`` may be "no"."""
-    _expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
+    expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
     if not delta > 0:
         raise ValueError(f"huber_loss: delta must be positive, got {delta}")
     error = _difference("huber_loss", x, t)
@@ -133,7 +129,7 @@ def softmax_cross_entropy(
     Here the one implementation does both.
     """
     call = "softmax_cross_entropy"
-    _expect_choice(call, "reduce", reduce, "mean", "no")
+    expect_choice(call, "reduce", reduce, "mean", "no")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)
     if scores.ndim < 2 or not scores.shape[1]:
@@ -177,7 +173,7 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
 
 def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
     call = "softmax_cross_entropy"
-    _expect_choice(call, "soft_target_loss", kind, "cross-entropy", "kl-divergence")
+    expect_choice(call, "soft_target_loss", kind, "cross-entropy", "kl-divergence")
     surprise = -log_softmax(x)
     if kind == "kl-divergence":
         surprise += get_array_module(t).log(t + (t == 0))  # 0 * log(0) counts as 0
@@ -207,7 +203,7 @@ def sigmoid_cross_entropy(
     ``reduce="no"`` returns each element's loss.
     """
     call = "sigmoid_cross_entropy"
-    _expect_choice(call, "reduce", reduce, "mean", "no")
+    expect_choice(call, "reduce", reduce, "mean", "no")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)
     expect_labels(call, labels)

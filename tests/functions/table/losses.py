@@ -44,7 +44,27 @@ def huber(a, b):
     return np.where(abs(a - b) < 1, (a - b) ** 2 / 2, abs(a - b) - 0.5)
 
 
+def divergence(mean, ln_var):
+    return (mean**2 + np.exp(ln_var) - ln_var - 1) / 2
+
+
+def bernoulli(x, y):
+    p = 1 / (1 + np.exp(-y))
+    return -x * np.log(p) - (1 - x) * np.log(1 - p)
+
+
+def gaussian(x, mean, ln_var):
+    var = np.exp(ln_var)
+    return -np.log(np.exp(-((x - mean) ** 2) / (2 * var)) / np.sqrt(2 * np.pi * var))
+
+
 ROWS = [
+    Row("gaussian_kl_divergence", PAIR, lambda *a: divergence(*a).sum()),
+    Row("gaussian_kl_divergence", [(2, 3), (3,)], divergence, reduce="no"),
+    Row("bernoulli_nll", PAIR, lambda *a: bernoulli(*a).sum()),
+    Row("bernoulli_nll", [abs(BITS), (2, 3)], lambda *a: bernoulli(*a).mean(), reduce="mean"),
+    Row("gaussian_nll", [*PAIR, (2, 3)], lambda *a: gaussian(*a).sum()),
+    Row("gaussian_nll", [(2, 3), (3,), ()], gaussian, reduce="no"),
     cross_entropy((4, 3), labels(0, 2, 2, 1)),
     cross_entropy((4, 3), labels(0, 2, 2, 1).astype(np.int64), reduce="no"),
     cross_entropy((4, 3), labels(0, -1, 2, 1)),
@@ -89,6 +109,9 @@ ROWS = [
 
 X, T = ones(2, 3), labels(0, 1)
 ERRORS = [
+    Error(lambda: F.gaussian_kl_divergence(X, X, "max"), ValueError, "divergence: reduce .*'max'"),
+    Error(lambda: F.bernoulli_nll(X, BITS), InvalidType, "bernoulli_nll: .*floating-point"),
+    Error(lambda: F.gaussian_nll(X, ones(2), X), InvalidType, "gaussian_nll: .*broadcast"),
     Error(
         lambda: F.softmax_cross_entropy(X, labels(0, 3)),
         ValueError,

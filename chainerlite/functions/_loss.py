@@ -130,6 +130,7 @@ def softmax_cross_entropy(
     """
     call = "softmax_cross_entropy"
     expect_choice(call, "reduce", reduce, "mean", "no")
+    expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)
     if scores.ndim < 2 or not scores.shape[1]:
@@ -147,6 +148,9 @@ def softmax_cross_entropy(
         weights /= counted if normalize else max(len(scores), 1)
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
+        if isinstance(class_weight, Variable) or factors.ndim != 1:
+            got = f"{type(class_weight).__name__} of shape {factors.shape}"
+            raise ValueError(f"{call}: class_weight must be an array with one axis, got {got}")
         if factors.shape != (classes,):
             got = describe(class_weight=factors)
             raise invalid(call, f"a class_weight for each of {classes} classes", got)
@@ -172,11 +176,9 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
 
 
 def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
-    call = "softmax_cross_entropy"
-    expect_choice(call, "soft_target_loss", kind, "cross-entropy", "kl-divergence")
     surprise = -log_softmax(x)
     if kind == "kl-divergence":
-        surprise += get_array_module(t).log(t + (t == 0))  # 0 * log(0) counts as 0
+        surprise += get_array_module(t).log(t + 1e-7)  # Chainer's guard against log(0)
     loss = sum(surprise * t, 1)
     return average(loss) if reduce == "mean" else loss
 

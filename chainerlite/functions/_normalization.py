@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
-
-import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Cast, cast
-from chainerlite._autograd.summation import Mean, Sum, average
+from chainerlite._autograd.summation import Mean, Sum
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import Channels
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
-from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+from chainerlite.backend._checks import (
+    describe,
+    expect_floats,
+    invalid,
+    normalize_axes,
+    refuse_removed,
+)
+from chainerlite.functions._rescaling import Standardize, widened
+
+_RUNNING = ("running_mean", "running_var")
 
 
 def _reduced_axes(call: str, axis: Any, x: Array, gamma: Array, **others: Array) -> Shape:
     """Checks the inputs, and returns the axes over which statistics are taken."""
     expect_floats(call, x=x)
-    if x.dtype == "float16":  # its statistics may be kept in a wider type
-        expect_floats(call, gamma=gamma, **others)
-    else:
-        expect_floats(call, x=x, gamma=gamma, **others)
+    expect_floats(call, gamma=gamma, **{k: v for k, v in others.items() if k not in _RUNNING})
     if axis is None:
         axes = (0, *range(gamma.ndim + 1, x.ndim))
     else:
@@ -96,6 +101,7 @@ def batch_normalization(
     running_var: Array | None = None,
     decay: float = 0.9,
     axis: Any = None,
+    **removed: Any,
 ) -> Variable:
     """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of this batch.
 
@@ -104,16 +110,26 @@ def batch_normalization(
     (the variance toward its unbiased estimate).
     """
     call = "batch_normalization"
+    if removed:
+        refuse_removed(call, removed)
     if (running_mean is None) != (running_var is None):
         raise ValueError(f"{call}: needs both running_mean and running_var or neither, got one")
     running = () if running_mean is None else (running_mean, running_var)
     array, *given = operands(call, x, gamma, beta, *running)
-    names = ("gamma", "beta", "running_mean", "running_var")
+    names = ("gamma", "beta", *_RUNNING)
+    for name, kept in zip(_RUNNING, given[2:], strict=False):
+        expect_floats(call, **{name: kept})
     axes = _reduced_axes(call, axis, array, **dict(zip(names, given, strict=False)))
     if any(array.shape[i] == 0 for i in axes):
         raise invalid(call, "at least one example to take statistics of", describe(x=array))
     op = BatchNormalization(axes, eps)
     y = op(x, gamma, beta)
+    if op.channels.rows == 1:
+        message = (
+            f"{call}: the statistics of {describe(x=array)} over axes {axes} are those of one "
+            "value, so the output is beta whatever x is; to evaluate, turn config.train off"
+        )
+        warnings.warn(message, UserWarning, stacklevel=3)
     unbiased = op.var * (op.channels.rows / max(op.channels.rows - 1, 1))
     for kept, value in zip(given[2:], (op.mean, unbiased), strict=False):
         kept *= float(decay)
@@ -172,7 +188,4 @@ def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 
     if rows.ndim != 2 or not scale.shape == shift.shape == rows.shape[1:]:
         needs = "x of shape (batch, size), and gamma and beta of shape (size,)"
         raise invalid(call, needs, describe(x=rows, gamma=scale, beta=shift))
-    wide = cast(x, np.promote_types(rows.dtype, "f"))  # squares overflow float16 from 256
-    centered = wide - average(wide, 1, keepdims=True)
-    inv_std = (average(centered * centered, 1, keepdims=True) + float(eps)) ** -0.5
-    return cast(centered * inv_std, rows.dtype) * gamma + beta
+    return cast(Standardize(eps)(widened(x)), rows.dtype) * gamma + beta

@@ -10,10 +10,17 @@ from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
-from chainerlite.backend._checks import normalize_axes
+from chainerlite.backend._checks import normalize_axes, refuse_removed
 from chainerlite.configuration import config, get_dtype
 from chainerlite.initializers import _get_initializer, generate_array
 from chainerlite.link._link import Link
+
+
+def typed_initializer(given: Any, default: float, dtype: Any) -> Any:
+    """Returns an initializer that makes arrays of ``dtype``, and leaves the given one as it is."""
+    initializer: Any = copy.copy(_get_initializer(default if given is None else given))
+    initializer.dtype = dtype
+    return initializer
 
 
 class BatchNormalization(Link):
@@ -49,23 +56,24 @@ class BatchNormalization(Link):
         self.decay = decay
         self.eps = eps
         self.axis = (axis,) if isinstance(axis, int) else axis
-        self._dtype = get_dtype(dtype)
-        self._initial_avg_mean = self._initializer(initial_avg_mean, 0)
-        self._initial_avg_var = self._initializer(initial_avg_var, 1)
+        self._dtype = dtype = get_dtype(dtype)
+        self._initial_avg_mean = typed_initializer(initial_avg_mean, 0, dtype)
+        self._initial_avg_var = typed_initializer(initial_avg_var, 1, dtype)
         for name, value in ("avg_mean", None), ("avg_var", None), ("N", 0):
-            self.add_persistent(name, value)
+            setattr(self, name, value)
+            self.register_persistent(name)
         with self.init_scope():
             if use_gamma:
-                self.gamma = Parameter(self._initializer(initial_gamma, 1))
+                self.gamma = Parameter(typed_initializer(initial_gamma, 1, dtype))
             if use_beta:
-                self.beta = Parameter(self._initializer(initial_beta, 0))
+                self.beta = Parameter(typed_initializer(initial_beta, 0, dtype))
         if size is not None:
             self._initialize_params(size)
 
-    def _initializer(self, given: Any, default: float) -> Any:
-        initializer: Any = copy.copy(_get_initializer(default if given is None else given))
-        initializer.dtype = self._dtype
-        return initializer
+    @property
+    def _highprec_dtype(self) -> Any:
+        """Chainer 7's name for ``_dtype``, which subclasses read."""
+        return self._dtype
 
     def _initialize_params(self, shape: Any) -> None:
         device = self._location
@@ -76,8 +84,10 @@ class BatchNormalization(Link):
                 param.initialize(shape)
 
     @on_its_device
-    def forward(self, x: Operand, finetune: bool = False) -> Variable:
+    def forward(self, x: Operand, finetune: bool = False, **removed: Any) -> Variable:
         """With ``finetune``, the averages weigh every batch since `start_finetuning` equally."""
+        if removed:
+            refuse_removed("BatchNormalization", removed)
         if self.avg_mean is None:
             (array,) = operands("batch_normalization", x)
             axes = normalize_axes("batch_normalization", self.axis, array.ndim)

@@ -12,7 +12,7 @@ BITS = labels(0, 1, -1, 1, 1, 0).reshape(2, 3)
 SOFT = np.array([[0.25, 0.25, 0.5], [0.125, 0.75, 0.125]])
 
 
-def cross_entropy(shape, t, **options):
+def cross_entropy(shape, t, unlike_chainer="", **options):
     def reference(x, t):
         counted = t != options.get("ignore_label", -1)
         picked = np.take_along_axis(log_softmax(x), (t * counted)[:, None], 1)[:, 0]
@@ -25,7 +25,9 @@ def cross_entropy(shape, t, **options):
         given = {k: beside(x, v) if k == "class_weight" else v for k, v in options.items()}
         return F.softmax_cross_entropy(x, t, **given)
 
-    return Row("softmax_cross_entropy", [shape, t], reference, call=call)
+    return Row(
+        "softmax_cross_entropy", [shape, t], reference, call=call, unlike_chainer=unlike_chainer
+    )
 
 
 def soft_target(reference, **options):
@@ -62,7 +64,7 @@ ROWS = [
     Row("gaussian_kl_divergence", PAIR, lambda *a: divergence(*a).sum()),
     Row("gaussian_kl_divergence", [(2, 3), (3,)], divergence, reduce="no"),
     Row("bernoulli_nll", PAIR, lambda *a: bernoulli(*a).sum()),
-    Row("bernoulli_nll", [abs(BITS), (2, 3)], lambda *a: bernoulli(*a).mean(), reduce="mean"),
+    Row("bernoulli_nll", PAIR, lambda *a: bernoulli(*a).mean(), reduce="mean"),
     Row("gaussian_nll", [*PAIR, (2, 3)], lambda *a: gaussian(*a).sum()),
     Row("gaussian_nll", [(2, 3), (3,), ()], gaussian, reduce="no"),
     cross_entropy((4, 3), labels(0, 2, 2, 1)),
@@ -72,13 +74,13 @@ ROWS = [
     cross_entropy((4, 3), labels(0, 1, 2, 1), class_weight=np.array([0.5, 2.0, 0.0])),
     cross_entropy((2, 3), labels(0, 2), ignore_label=None),
     cross_entropy((2, 3), labels(-1, -1)),
-    cross_entropy((0, 3), labels()),
+    cross_entropy((0, 3), labels(), "Chainer cannot reshape an empty batch"),
     cross_entropy((2, 3, 2), GRID),
     cross_entropy((2, 3, 2), GRID, reduce="no"),
     cross_entropy((2, 3, 2), abs(GRID), normalize=False),
     soft_target(lambda x: -(SOFT * log_softmax(x)).sum() / 2),
     soft_target(
-        lambda x: (SOFT * (np.log(SOFT) - log_softmax(x))).sum(1),
+        lambda x: (SOFT * (np.log(SOFT + 1e-7) - log_softmax(x))).sum(1),
         soft_target_loss="kl-divergence",
         reduce="no",
     ),
@@ -127,6 +129,8 @@ ERRORS = [
     Error(lambda: F.softmax_cross_entropy(ones(2), T), InvalidType, r"\(batch, classes"),
     Error(lambda: F.softmax_cross_entropy(X, T, reduce="sum"), ValueError, "reduce .* got 'sum'"),
     Error(lambda: F.softmax_cross_entropy(X, T, class_weight=ones(2)), InvalidType, "3 classes"),
+    Error(lambda: F.softmax_cross_entropy(X, T, class_weight=X), ValueError, r"one axis.*\(2, 3"),
+    Error(lambda: F.softmax_cross_entropy(X, T, soft_target_loss="kl"), ValueError, "loss .*'kl'"),
     Error(lambda: F.sigmoid_cross_entropy(X, X), InvalidType, "sigmoid_cross_entropy: .*integer"),
     Error(lambda: F.sigmoid_cross_entropy(ones(2), T * 2), ValueError, "from 0 to 1 .* got 2"),
     Error(lambda: F.mean_squared_error(X, ones(3)), InvalidType, "mean_squared_error: .*one shape"),

@@ -1,0 +1,156 @@
+"""Normalizations within one example: by its length, its nearby channels or groups of them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import cast, reshape
+from chainerlite._autograd.summation import Mean, Sum
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
+from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+
+
+def widened(x: Operand) -> Variable:
+    """Returns float16 as float32, since its squares overflow from 256."""
+    return cast(x, np.promote_types(x.dtype, np.float32))
+
+
+class Norm(Op):
+    """The Euclidean length along some axes, which stay at size 1. Its gradient at 0 is 0."""
+
+    def __init__(self, axes: Shape) -> None:
+        self.axes = axes
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.sqrt(Sum(self.axes, keepdims=True).on(x * x))
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        zero = as_array(y) == 0
+        return x * (gy * ~zero / (y + zero))
+
+
+@on_its_device
+def normalize(x: Operand, eps: float = 1e-5, axis: Any = 1) -> Variable:
+    """``x / (length + eps)``, with the Euclidean length along one axis or several."""
+    (array,) = operands("normalize", x)
+    expect_floats("normalize", x=array)
+    axes, wide = normalize_axes("normalize", axis, array.ndim), widened(x)
+    return cast(wide * (1 / (Norm(axes)(wide) + float(eps))), array.dtype)
+
+
+class NeighborSum(Op):
+    """Adds to each channel those within ``reach`` of it. It is its own gradient."""
+
+    def __init__(self, reach: int) -> None:
+        self.reach = reach
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        y = x.copy("K")
+        for shift in range(1, min(self.reach + 1, x.shape[1])):
+            y[:, shift:] += x[:, :-shift]
+            y[:, :-shift] += x[:, shift:]
+        return y
+
+    def vjp(self, gy: Operand) -> Any:
+        return NeighborSum(self.reach).on(gy)
+
+
+class LocalResponseNormalization(Op):
+    def __init__(self, n: int, k: float, alpha: float, beta: float) -> None:
+        self.reach = n // 2
+        self.k, self.alpha, self.beta = float(k), float(alpha), float(beta)
+
+    def _factors(self, x: Operand) -> tuple[Operand, Operand]:
+        base = NeighborSum(self.reach).on(x * x) * self.alpha + self.k
+        return base, base**-self.beta
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.factors = self._factors(x)
+        return x * self.factors[1]
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        base, scale = self._factors(x) if isinstance(x, Variable) else self.factors
+        direct = gy * scale
+        shared = NeighborSum(self.reach).on(direct * x / base)
+        return direct - shared * x * (2 * self.alpha * self.beta)
+
+
+@on_its_device
+def local_response_normalization(
+    x: Operand, n: int = 5, k: float = 2, alpha: float = 1e-4, beta: float = 0.75
+) -> Variable:
+    """``x / (k + alpha * s) ** beta``, where ``s`` sums ``x ** 2`` over neighboring channels.
+
+    ``x`` is (batch, channel, ...), and the neighbors are the ``n // 2`` channels on each side.
+    """
+    call = "local_response_normalization"
+    (array,) = operands(call, x)
+    expect_floats(call, x=array)
+    if array.ndim < 2:
+        raise invalid(call, "x of shape (batch, channel, ...)", describe(x=array))
+    if not isinstance(n, int | np.integer):
+        raise TypeError(f"{call}: n must be an integer, got {n!r}")
+    return cast(LocalResponseNormalization(n, k, alpha, beta)(widened(x)), array.dtype)
+
+
+class Standardize(Op):
+    """Gives each row of a matrix a mean of 0 and a variance of 1."""
+
+    def __init__(self, eps: float) -> None:
+        self.eps = float(eps)
+
+    @staticmethod
+    def _mean(x: Operand) -> Operand:
+        return Mean((1,), keepdims=True).on(x)
+
+    def _parts(self, x: Operand) -> tuple[Operand, Operand]:
+        centered = x - self._mean(x)
+        return centered, (self._mean(centered * centered) + self.eps) ** -0.5
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        y, self.inv_std = self._parts(x)
+        y *= self.inv_std
+        return y
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        inv_std = self._parts(x)[1] if isinstance(x, Variable) else self.inv_std
+        return (gy - self._mean(gy) - y * self._mean(gy * y)) * inv_std
+
+
+def expect_groups(groups: int, channels: int) -> None:
+    if not isinstance(groups, int | np.integer):
+        raise TypeError(f"group_normalization: groups must be an integer, got {groups!r}")
+    if groups < 1 or channels % groups:
+        raise ValueError(
+            f"group_normalization: needs groups that divide the {channels} channels, got {groups}"
+        )
+
+
+@on_its_device
+def group_normalization(
+    x: Operand, groups: int, gamma: Operand, beta: Operand, eps: float = 1e-5
+) -> Variable:
+    """``(x - mean) / sqrt(var + eps) * gamma + beta``, for ``x`` of shape (batch, channel, ...).
+
+    The channels are cut into ``groups`` equal runs, and each run of each example has its own
+    statistics. ``gamma`` and ``beta`` have a value for each channel.
+    """
+    call = "group_normalization"
+    array, scale, shift = operands(call, x, gamma, beta)
+    expect_floats(call, x=array)
+    expect_floats(call, gamma=scale, beta=shift)
+    if array.ndim < 2 or not scale.shape == shift.shape == array.shape[1:2]:
+        needs = "x of shape (batch, channel, ...), and gamma and beta of shape (channel,)"
+        raise invalid(call, needs, describe(x=array, gamma=scale, beta=shift))
+    batch, channels, *rest = array.shape
+    expect_groups(groups, channels)
+    dtype, area = np.result_type(array.dtype, scale.dtype, np.float32), math.prod(rest)
+    rows = reshape(cast(x, dtype), (batch * groups, channels // groups * area))
+    standard = reshape(Standardize(eps)(rows), (batch, channels, area))
+    gamma, beta = (reshape(cast(each, dtype), (channels, 1)) for each in (gamma, beta))
+    return cast(reshape(standard * gamma + beta, array.shape), array.dtype)

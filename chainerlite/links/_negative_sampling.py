@@ -1,0 +1,52 @@
+"""The output layer of word2vec."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+
+from chainerlite import functions
+from chainerlite._autograd import Operand, Parameter
+from chainerlite.configuration import get_dtype
+from chainerlite.link._link import Link
+from chainerlite.utils._walker_alias import WalkerAlias
+
+
+class NegativeSampling(Link):
+    """`F.negative_sampling` with its ``W`` (words, in_size), which starts at 0.
+
+    Its ``sampler`` draws words in proportion to ``counts ** power``. As in Chainer, ``dtype`` is
+    the type that those weights are computed in, and ``W`` has ``config.dtype``.
+    """
+
+    def __init__(
+        self, in_size: int, counts: Any, sample_size: int, power: float = 0.75, dtype: Any = None
+    ) -> None:
+        super().__init__()
+        dtype = get_dtype(dtype)
+        self.sample_size = sample_size
+        self.sampler = WalkerAlias(np.power(np.array(counts, dtype), dtype.type(power)))
+        with self.init_scope():
+            self.W = Parameter(0, (len(counts), in_size))
+
+    def forward(
+        self, x: Operand, t: Operand, reduce: str = "sum", *, return_samples: bool = False
+    ) -> Any:
+        sample, size = self.sampler.sample, self.sample_size
+        return functions.negative_sampling(
+            x, t, self.W, sample, size, reduce, return_samples=return_samples
+        )
+
+    def to_cpu(self) -> Self:
+        return super().to_cpu()._bring_sampler()
+
+    def to_gpu(self, device: Any = None) -> Self:
+        return super().to_gpu(device)._bring_sampler()
+
+    def _bring_sampler(self) -> Self:
+        # A copy moves, since the twins of copy("share") hold this sampler and stay behind.
+        self.sampler = copy.copy(self.sampler)
+        self.sampler.to_device(self._location)
+        return self

@@ -1,0 +1,82 @@
+"""Drawing from a fixed discrete distribution, in constant time for each draw."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from chainerlite.backend._arrays import Array, ArrayModule, to_host
+from chainerlite.backend._devices import (
+    CPU,
+    Device,
+    as_device,
+    get_device_from_array,
+    gpu_device,
+)
+
+
+class WalkerAlias:
+    """Draws integers in proportion to the weights ``probs``, by Walker's alias method.
+
+    A draw picks one of ``len(probs)`` slots. Slot ``i`` gives ``values[2 * i]`` with probability
+    ``threshold[i]``, and otherwise its alias ``values[2 * i + 1]``.
+
+    >>> WalkerAlias([0, 0, 5]).sample(4).tolist()
+    [2, 2, 2, 2]
+    """
+
+    def __init__(self, probs: Any) -> None:
+        weights = np.array(to_host(probs), np.float32)
+        total = weights.sum()
+        if weights.ndim != 1 or (weights < 0).any() or not 0 < total < np.inf:
+            raise ValueError(
+                "WalkerAlias: needs a list of weights of 0 or more with a finite, positive sum, "
+                f"got {np.array2string(weights, threshold=10)}"
+            )
+        shares = weights / total
+        order = shares.argsort(kind="stable")
+        self.threshold = np.empty(len(order), np.float32)
+        self.values = np.zeros(2 * len(order), np.int32)
+        self.values[::2] = order
+        # The slots go from rare to common. One that overflows tops up the earlier ones in turn.
+        topped = 0
+        for slot, mass in enumerate((shares[order].astype(np.float64) * len(order)).tolist()):
+            while mass > 1 and topped < slot:
+                self.values[2 * topped + 1] = order[slot]
+                mass -= 1 - float(self.threshold[topped])
+                topped += 1
+            self.threshold[slot] = mass
+
+    @property
+    def device(self) -> Device:
+        return get_device_from_array(self.threshold)
+
+    @property
+    def xp(self) -> ArrayModule:
+        return self.device.xp
+
+    @property
+    def use_gpu(self) -> bool:
+        return self.device != CPU
+
+    def to_device(self, device: Any) -> Self:
+        """Moves the tables, and with them later draws. Returns the sampler."""
+        tables = self.threshold, self.values
+        self.threshold, self.values = as_device("to_device", device).send(tables)
+        return self
+
+    def to_cpu(self) -> Self:
+        return self.to_device(CPU)
+
+    def to_gpu(self, device: Any = None) -> Self:
+        return self.to_device(gpu_device("to_gpu", device))
+
+    def sample(self, shape: Any) -> Array:
+        """Returns an int32 array of draws."""
+        xp, slots = self.xp, len(self.threshold)
+        with self.device.create_context():
+            position = xp.random.uniform(0, slots, shape)
+            slot = xp.minimum(position.astype(np.int32), slots - 1)  # rounding may reach the end
+            within = position.astype(np.float32) - slot.astype(np.float32)
+            return self.values[2 * slot + (self.threshold[slot] < within)]

@@ -22,13 +22,9 @@ from chainerlite.backend._checks import (
     invalid,
 )
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
+from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import Clip, square
-
-
-def _expect_choice(call: str, name: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise ValueError(f"{call}: {name} must be {' or '.join(map(repr, choices))}, got {value!r}")
 
 
 def _count(counted: Array) -> Any:
@@ -68,7 +64,7 @@ def huber_loss(
     x: Operand, t: Operand, delta: float, reduce: str = "sum_along_second_axis"
 ) -> Variable:
     """Half the squared error up to ``delta`` and linear beyond. ``reduce`` may be "no"."""
-    _expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
+    expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
     if not delta > 0:
         raise ValueError(f"huber_loss: delta must be positive, got {delta}")
     error = _difference("huber_loss", x, t)
@@ -133,7 +129,8 @@ def softmax_cross_entropy(
     Here the one implementation does both.
     """
     call = "softmax_cross_entropy"
-    _expect_choice(call, "reduce", reduce, "mean", "no")
+    expect_choice(call, "reduce", reduce, "mean", "no")
+    expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)
     if scores.ndim < 2 or not scores.shape[1]:
@@ -151,6 +148,9 @@ def softmax_cross_entropy(
         weights /= counted if normalize else max(len(scores), 1)
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
+        if isinstance(class_weight, Variable) or factors.ndim != 1:
+            got = f"{type(class_weight).__name__} of shape {factors.shape}"
+            raise ValueError(f"{call}: class_weight must be an array with one axis, got {got}")
         if factors.shape != (classes,):
             got = describe(class_weight=factors)
             raise invalid(call, f"a class_weight for each of {classes} classes", got)
@@ -176,11 +176,9 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
 
 
 def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
-    call = "softmax_cross_entropy"
-    _expect_choice(call, "soft_target_loss", kind, "cross-entropy", "kl-divergence")
     surprise = -log_softmax(x)
     if kind == "kl-divergence":
-        surprise += get_array_module(t).log(t + (t == 0))  # 0 * log(0) counts as 0
+        surprise += get_array_module(t).log(t + 1e-7)  # Chainer's guard against log(0)
     loss = sum(surprise * t, 1)
     return average(loss) if reduce == "mean" else loss
 
@@ -207,7 +205,7 @@ def sigmoid_cross_entropy(
     ``reduce="no"`` returns each element's loss.
     """
     call = "sigmoid_cross_entropy"
-    _expect_choice(call, "reduce", reduce, "mean", "no")
+    expect_choice(call, "reduce", reduce, "mean", "no")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)
     expect_labels(call, labels)

@@ -70,16 +70,31 @@ def put_picks(gy: Array, picks: Array, window: Window) -> Array:
     return channels_first(window.overlap_add(windows.reshape(shape)))
 
 
-def average_pool(x: Array, window: Window) -> Array:
-    """Returns the mean of each window. Padding counts as zeros."""
+def coverage(window: Window) -> np.ndarray:
+    """Returns how many elements of each window lie inside the image, as (*out_size, 1)."""
+    lengths = []
+    for size, out, k, s, p, _ in zip(*window, strict=True):
+        starts = np.arange(out) * s - p
+        lengths.append(np.minimum(starts + k, size) - np.maximum(starts, 0))
+    return functools.reduce(np.multiply.outer, lengths)[..., None]
+
+
+def _divided(x: Array, divisor: int | np.ndarray) -> Array:
+    if isinstance(divisor, int):
+        return x if divisor == 1 else x / divisor
+    return x / get_array_module(x).asarray(divisor.astype(x.dtype))
+
+
+def sum_pool(x: Array, window: Window, divisor: int | np.ndarray) -> Array:
+    """Returns the sum of each window over ``divisor``, which is a number or a `coverage`."""
     windows = window.views(window.padded(channels_last(widened(x)), 0))
-    y = windows.sum(tuple(range(x.ndim - 1, windows.ndim - 1))) / math.prod(window.ksize)
-    return channels_first(y).astype(x.dtype, copy=False)
+    y = windows.sum(tuple(range(x.ndim - 1, windows.ndim - 1)))
+    return channels_first(_divided(y, divisor)).astype(x.dtype, copy=False)
 
 
-def average_spread(gy: Array, window: Window) -> Array:
-    """The transpose of `average_pool`: shares each value evenly over its window."""
-    share = channels_last(widened(gy)) / math.prod(window.ksize)
+def spread(gy: Array, window: Window, divisor: int | np.ndarray) -> Array:
+    """The transpose of `sum_pool`: adds each value over ``divisor`` to all of its window."""
+    share = _divided(channels_last(widened(gy)), divisor)
     *leading, channels = share.shape
     share = share.reshape(*leading, *(1,) * len(window.ksize), channels)
     windows = get_array_module(gy).broadcast_to(share, (*leading, *window.ksize, channels))

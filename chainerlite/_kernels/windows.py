@@ -94,6 +94,27 @@ def channels_first(x: Array) -> Array:
     return x.transpose(0, x.ndim - 1, *range(1, x.ndim - 1))
 
 
+def unfold(x: Array, window: Window, fill: float = 0) -> Array:
+    """Copies out the windows of (batch, channel, *size) as (batch, channel, *ksize, *out_size)."""
+    planes = x.reshape(math.prod(x.shape[:2]), *window.size, 1)
+    windows = _swap_halves(window.views(window.padded(planes, fill))[..., 0])
+    return windows.copy().reshape(*x.shape[:2], *window.ksize, *window.out_size)
+
+
+def fold(columns: Array, window: Window) -> Array:
+    """The transpose of `unfold`: adds each window back at its place."""
+    planes = columns.reshape(math.prod(columns.shape[:2]), *window.ksize, *window.out_size)
+    return window.overlap_add(_swap_halves(planes)[..., None]).reshape(
+        *columns.shape[:2], *window.size
+    )
+
+
+def _swap_halves(a: Array) -> Array:
+    """Turns (plane, *places, *taps) into (plane, *taps, *places), or back."""
+    middle = 1 + a.ndim // 2
+    return a.transpose(0, *range(middle, a.ndim), *range(1, middle))
+
+
 def offsets(shape: Shape, indexes: Sequence[Iterable[int]]) -> np.ndarray:
     """Returns where each combination of indexes on the leading axes lies in a C array."""
     table = np.zeros((), np.int64)

@@ -1,97 +1,72 @@
-"""Convolution. It is linear in each input, so three ops are all of one another's gradients."""
+"""Convolution and its transpose, under their names for each number of spatial axes."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from chainerlite._autograd import Op, Operand, Variable
+import numpy as np
+
+from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.summation import Sum
-from chainerlite._kernels import convolution
-from chainerlite._kernels.windows import Window
-from chainerlite.backend._arrays import Array, ArrayModule
-from chainerlite.backend._checks import describe, invalid
-from chainerlite.functions import _scaling
-from chainerlite.functions._linear import check_weights
+from chainerlite._autograd.shaping import reshape, transpose
+from chainerlite.backend._arrays import Array
+from chainerlite.backend._checks import (
+    InvalidType,
+    describe,
+    expect_floats,
+    invalid,
+    refuse_removed,
+)
+from chainerlite.functions._convolution_ops import Convolution, Deconvolution
 from chainerlite.functions._sliding import expect_images, window_onto, window_over
 
 
-class _Convolving(Op):
-    check = Op.accept
-
-    def __init__(self, window: Window, groups: int) -> None:
-        self.window = window
-        self.groups = groups
-
-    def sibling(self, kind: type[_Convolving], *inputs: Operand) -> Operand:
-        return kind(self.window, self.groups).on(*inputs)
+class GroupsError(InvalidType, TypeError, ValueError):
+    """The channels do not divide into the groups. What Chainer raises depends on the call."""
 
 
-class Convolution(_Convolving):
-    @property
-    def label(self) -> str:
-        return f"Convolution{len(self.window.size)}DFunction"
-
-    def compute(self, xp: ArrayModule, x: Array, W: Array, b: Array | None = None) -> Array:
-        return convolution.convolve(x, W, b, self.window, self.groups)
-
-    def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
-        wants_x, wants_W, *wants_b = self._wanted
-        return (
-            self.sibling(ConvolutionGradX, gy, W) if wants_x else None,
-            self.sibling(ConvolutionGradW, x, gy) if wants_W else None,
-            Sum((0, *range(2, gy.ndim))).on(gy) if any(wants_b) else None,
-        )
+def _expect_groups(call: str, what: str, count: int, groups: int, **shown: Array) -> None:
+    if not isinstance(groups, int | np.integer):
+        raise TypeError(f"{call}: groups must be an integer, got {groups!r}")
+    if groups < 1 or count % groups:
+        needs, got = f"{what} divide into {groups} groups", describe(**shown)
+        raise GroupsError(needs, got, str(invalid(call, needs, got)))
 
 
-class ConvolutionGradX(_Convolving):
-    def compute(self, xp: ArrayModule, g: Array, W: Array) -> Array:
-        return convolution.input_gradient(g, W, self.window, self.groups)
-
-    def vjp(self, gy: Operand, g: Operand, W: Operand) -> Any:
-        return (
-            self.sibling(Convolution, gy, W) if self._wanted[0] else None,
-            self.sibling(ConvolutionGradW, gy, g) if self._wanted[1] else None,
-        )
-
-
-class Deconvolution(ConvolutionGradX):
-    @property
-    def label(self) -> str:
-        return f"Deconvolution{len(self.window.size)}DFunction"
-
-
-class ConvolutionGradW(_Convolving):
-    def compute(self, xp: ArrayModule, x: Array, g: Array) -> Array:
-        return convolution.weight_gradient(x, g, self.window, self.groups)
-
-    def vjp(self, gy: Operand, x: Operand, g: Operand) -> Any:
-        return (
-            self.sibling(ConvolutionGradX, g, gy) if self._wanted[0] else None,
-            self.sibling(Convolution, x, gy) if self._wanted[1] else None,
-        )
+def _expect_dtypes(call: str, ndim: int | None, x: Array, W: Array, b: Array | None = None) -> None:
+    """The result has the dtype of ``x``. As in Chainer, only in 2-d must ``b`` have it too."""
+    if not (x.dtype.kind == W.dtype.kind == "f" and (b is None or b.dtype == x.dtype)):
+        expect_floats(call, x=x, b=b if ndim == 2 else None)
+        expect_floats(call, W=W)
+        expect_floats(call, b=b)
 
 
 def _convolution(
-    ndim: int,
-    inputs: tuple[Operand, ...],
+    call: str,
+    ndim: int | None,
+    x: Operand,
+    W: Operand,
+    b: Operand | None,
     stride: Any,
     pad: Any,
     cover_all: bool,
     dilate: Any,
     groups: int,
 ) -> Variable:
-    call = f"convolution_{ndim}d"
-    x, W, *b = operands(call, *inputs)
+    inputs = (x, W) if b is None else (x, W, b)
+    x, W, *bias = operands(call, *inputs)
     expect_images(call, ndim, x)
     if W.ndim != x.ndim:
-        raise invalid(call, f"W of shape (outputs, inputs) and {ndim} more axes", describe(W=W))
-    check_weights(call, x, W, b[0] if b else None)
-    if groups < 1 or len(W) % groups:
-        raise invalid(call, f"W whose outputs divide into {groups} groups", describe(W=W))
+        needs = f"W of shape (outputs, inputs) and {x.ndim - 2} more axes"
+        raise invalid(call, needs, describe(W=W))
+    _expect_dtypes(call, ndim, x, W, *bias)
+    if bias and bias[0].shape != W.shape[:1]:
+        raise invalid(call, "one element of b for each output of W", describe(W=W, b=bias[0]))
+    _expect_groups(call, "W whose outputs", len(W), groups, W=W)
     if x.shape[1] != W.shape[1] * groups:
         needs = f"x with {W.shape[1] * groups} channels for W {W.shape} and groups={groups}"
-        raise invalid(call, needs, describe(x=x), "channels go on axis 1")
+        got, cure = describe(x=x), "channels go on axis 1"
+        raise GroupsError(needs, got, str(invalid(call, needs, got, cure)))
     window = window_over(call, x, W.shape[2:], stride, pad, cover_all, dilate)
     return Convolution(window, groups)(*inputs)
 
@@ -106,6 +81,7 @@ def convolution_2d(
     *,
     dilate: Any = 1,
     groups: int = 1,
+    **removed: Any,
 ) -> Variable:
     """Correlates images ``x`` (N, C, H, W) with filters ``W`` (O, C / groups, KH, KW).
 
@@ -113,12 +89,87 @@ def convolution_2d(
     and column of outputs where the stride would leave pixels out. ``groups`` splits the
     channels into that many independent convolutions.
     """
-    inputs = (x, W) if b is None else (x, W, b)
-    return _convolution(2, inputs, stride, pad, cover_all, dilate, groups)
+    if removed:
+        refuse_removed("convolution_2d", removed)
+    return _convolution("convolution_2d", 2, x, W, b, stride, pad, cover_all, dilate, groups)
+
+
+def convolution_1d(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    cover_all: bool = False,
+    dilate: Any = 1,
+    groups: int = 1,
+) -> Variable:
+    """`convolution_2d` for sequences ``x`` (N, C, L) and filters ``W`` (O, C / groups, K)."""
+    return _convolution("convolution_1d", 1, x, W, b, stride, pad, cover_all, dilate, groups)
+
+
+def convolution_3d(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    cover_all: bool = False,
+    dilate: Any = 1,
+    groups: int = 1,
+) -> Variable:
+    """`convolution_2d` for volumes ``x`` (N, C, D, H, W)."""
+    return _convolution("convolution_3d", 3, x, W, b, stride, pad, cover_all, dilate, groups)
+
+
+def convolution_nd(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    cover_all: bool = False,
+    dilate: Any = 1,
+    groups: int = 1,
+) -> Variable:
+    """`convolution_2d` over however many axes follow the channels of ``x``."""
+    return _convolution("convolution_nd", None, x, W, b, stride, pad, cover_all, dilate, groups)
+
+
+def dilated_convolution_2d(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    dilate: Any = 1,
+    cover_all: bool = False,
+) -> Variable:
+    """`convolution_2d`, with the taps of each filter ``dilate`` pixels apart."""
+    return _convolution("dilated_convolution_2d", 2, x, W, b, stride, pad, cover_all, dilate, 1)
+
+
+def depthwise_convolution_2d(
+    x: Operand, W: Operand, b: Operand | None = None, stride: Any = 1, pad: Any = 0
+) -> Variable:
+    """Filters each channel of ``x`` (N, C, H, W) by itself, M times, with ``W`` (M, C, KH, KW).
+
+    Channel ``c * M + m`` of the result is channel ``c`` under ``W[m, c]``.
+    """
+    call = "depthwise_convolution_2d"
+    images, filters = operands(call, x, W)
+    expect_images(call, 2, images)
+    if filters.ndim != 4 or filters.shape[1] != images.shape[1]:
+        needs = "W of shape (multiplier, channels of x) and 2 more axes"
+        raise invalid(call, needs, describe(x=images, W=filters))
+    multiplier, channels, *ksize = filters.shape
+    W = reshape(transpose(W, (1, 0, 2, 3)), (channels * multiplier, 1, *ksize))
+    return _convolution(call, 2, x, W, b, stride, pad, False, 1, channels)
 
 
 def _deconvolution(
-    ndim: int,
+    call: str,
+    ndim: int | None,
     x: Operand,
     W: Operand,
     b: Operand | None,
@@ -128,21 +179,19 @@ def _deconvolution(
     dilate: Any,
     groups: int,
 ) -> Variable:
-    call = f"deconvolution_{ndim}d"
-    images, filters, *bias = operands(call, x, W, *[b] * (b is not None))
-    expect_images(call, ndim, images)
-    if filters.ndim != images.ndim or len(filters) != images.shape[1] or 0 in filters.shape[2:]:
-        needs = f"W of shape (channels of x, outputs / groups) and {ndim} more axes"
-        raise invalid(call, needs, describe(x=images, W=filters))
-    if groups < 1 or len(filters) % groups:
-        raise invalid(call, f"x whose channels divide into {groups} groups", describe(x=images))
-    check_weights(call, images, filters, None)
-    if bias and (bias[0].shape, bias[0].dtype) != ((filters.shape[1] * groups,), images.dtype):
-        needs = "b with the dtype of x and one element for each output"
-        raise invalid(call, needs, describe(x=images, W=filters, b=bias[0]))
-    window = window_onto(call, images, filters.shape[2:], stride, pad, outsize, dilate)
-    y = Deconvolution(window, groups)(x, W)
-    return y if b is None else _scaling.bias(y, b)
+    inputs = (x, W) if b is None else (x, W, b)
+    x, W, *bias = operands(call, *inputs)
+    expect_images(call, ndim, x)
+    if W.ndim != x.ndim or len(W) != x.shape[1] or 0 in W.shape[2:]:
+        needs = f"W of shape (channels of x, outputs / groups) and {x.ndim - 2} more axes"
+        raise invalid(call, needs, describe(x=x, W=W))
+    _expect_groups(call, "x whose channels", len(W), groups, x=x)
+    _expect_dtypes(call, ndim, x, W, *bias)
+    if bias and bias[0].shape != (W.shape[1] * groups,):
+        needs = f"b with one element for each of the {W.shape[1] * groups} outputs"
+        raise invalid(call, needs, describe(W=W, b=bias[0]))
+    window = window_onto(call, x, W.shape[2:], stride, pad, outsize, None, dilate)
+    return Deconvolution(window, groups)(*inputs)
 
 
 def deconvolution_2d(
@@ -155,10 +204,55 @@ def deconvolution_2d(
     *,
     dilate: Any = 1,
     groups: int = 1,
+    **removed: Any,
 ) -> Variable:
     """The transpose of `convolution_2d`, for ``x`` (N, C, H, W) and ``W`` (C, O / groups, KH, KW).
 
     The result is the smallest image that the convolution would take to the size of ``x``, or
     else one of ``outsize``.
     """
-    return _deconvolution(2, x, W, b, stride, pad, outsize, dilate, groups)
+    if removed:
+        refuse_removed("deconvolution_2d", removed)
+    return _deconvolution("deconvolution_2d", 2, x, W, b, stride, pad, outsize, dilate, groups)
+
+
+def deconvolution_1d(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    outsize: Any = None,
+    dilate: Any = 1,
+    groups: int = 1,
+) -> Variable:
+    """The transpose of `convolution_1d`, for ``x`` (N, C, L) and ``W`` (C, O / groups, K)."""
+    return _deconvolution("deconvolution_1d", 1, x, W, b, stride, pad, outsize, dilate, groups)
+
+
+def deconvolution_3d(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    outsize: Any = None,
+    dilate: Any = 1,
+    groups: int = 1,
+) -> Variable:
+    """The transpose of `convolution_3d`, for volumes ``x`` (N, C, D, H, W)."""
+    return _deconvolution("deconvolution_3d", 3, x, W, b, stride, pad, outsize, dilate, groups)
+
+
+def deconvolution_nd(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    stride: Any = 1,
+    pad: Any = 0,
+    outsize: Any = None,
+    dilate: Any = 1,
+    groups: int = 1,
+) -> Variable:
+    """`deconvolution_2d` over however many axes follow the channels of ``x``."""
+    return _deconvolution("deconvolution_nd", None, x, W, b, stride, pad, outsize, dilate, groups)

@@ -4,16 +4,39 @@ from __future__ import annotations
 
 from typing import Any
 
+from chainerlite._autograd import Operand
+from chainerlite._autograd.op import operands
 from chainerlite._kernels.windows import Window, get_conv_outsize
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import describe, invalid, per_axis
+from chainerlite.backend._checks import InvalidType, describe, expect_floats, invalid, per_axis
 from chainerlite.utils.conv import get_deconv_outsize
 
 
-def expect_images(call: str, ndim: int, x: Array) -> None:
-    if x.ndim != ndim + 2 or 0 in x.shape[2:]:
-        needs = f"x of shape (batch, channels) and {ndim} spatial axes, none empty"
-        raise invalid(call, needs, describe(x=x))
+class RankError(InvalidType, ValueError):
+    """``x`` has the wrong number of axes. Which of the two Chainer raises depends on the call."""
+
+
+class NoOutputError(InvalidType, RuntimeError, AssertionError):
+    """The result would have no pixels. Chainer raises one of the last two, by the call."""
+
+
+def _invalid(kind: type[InvalidType], call: str, needs: str, x: Array) -> InvalidType:
+    return kind(needs, got := describe(x=x), str(invalid(call, needs, got)))
+
+
+def expect_images(call: str, ndim: int | None, x: Array) -> None:
+    """Checks for ``ndim`` spatial axes, or with None for any number."""
+    if (x.ndim < 3 if ndim is None else x.ndim != ndim + 2) or 0 in x.shape[2:]:
+        axes = "1 spatial axis" if ndim == 1 else f"{ndim or '1 or more'} spatial axes"
+        raise _invalid(RankError, call, f"x of shape (batch, channels) and {axes}, none empty", x)
+
+
+def float_images(call: str, ndim: int | None, x: Operand) -> Array:
+    """Returns the checked array of a function's only input."""
+    (array,) = operands(call, x)
+    expect_images(call, ndim, array)
+    expect_floats(call, x=array)
+    return array
 
 
 def window_over(
@@ -28,25 +51,51 @@ def window_over(
     out_size = tuple(map(get_conv_outsize, size, ksize, stride, pad, [cover_all] * ndim, dilate))
     if min(out_size) < 1:
         needs = f"x large enough for ksize {ksize} with pad {pad} and dilate {dilate}"
-        raise invalid(call, needs, describe(x=x))
+        raise _invalid(NoOutputError, call, needs, x)
     return Window(size, out_size, ksize, stride, pad, dilate)
 
 
 def window_onto(
-    call: str, x: Array, ksize: Shape, stride: Any, pad: Any, outsize: Any, dilate: Any
+    call: str,
+    x: Array,
+    ksize: Any,
+    stride: Any,
+    pad: Any,
+    outsize: Any,
+    cover_all: bool | None,
+    dilate: Any = 1,
 ) -> Window:
-    """Returns the window of a convolution whose output has the size of ``x``."""
+    """Returns a window that takes images of ``outsize`` to the size of ``x``.
+
+    With ``cover_all=None`` it may do so by either rule. An ``outsize`` that is left out is the
+    smallest that fits, and for None that is by the rule of False.
+    """
     given, ndim = x.shape[2:], x.ndim - 2
+    ksize, dilate = (
+        per_axis(call, "ksize", ksize, ndim, 1),
+        per_axis(call, "dilate", dilate, ndim, 1),
+    )
     stride, pad = per_axis(call, "stride", stride, ndim, 1), per_axis(call, "pad", pad, ndim, 0)
-    dilate = per_axis(call, "dilate", dilate, ndim, 1)
-    size = tuple(map(get_deconv_outsize, given, ksize, stride, pad, [False] * ndim, dilate))
+    rule = [bool(cover_all)] * ndim
+    size = tuple(map(get_deconv_outsize, given, ksize, stride, pad, rule, dilate))
     if outsize is not None:
-        least = size
-        if hasattr(outsize, "__len__") and len(outsize) == ndim:
-            outsize = [m if n is None else n for n, m in zip(outsize, least, strict=True)]
-        size = per_axis(call, "outsize", outsize, ndim, 1)
-        if any(abs(n - m) >= s for n, m, s in zip(size, least, stride, strict=True)):
-            raise invalid(call, f"an outsize less than the stride away from {least}", f"{size}")
+        size = _chosen_size(call, outsize, size, stride, may_be_less=cover_all is None)
     if min(size) < 1:
-        raise invalid(call, f"x large enough for ksize {ksize} with pad {pad}", describe(x=x))
+        raise _invalid(NoOutputError, call, f"x large enough for ksize {ksize} with pad {pad}", x)
     return Window(size, given, ksize, stride, pad, dilate)
+
+
+def _chosen_size(call: str, outsize: Any, usual: Shape, stride: Shape, may_be_less: bool) -> Shape:
+    if hasattr(outsize, "__len__") and len(outsize) == len(usual):
+        if all(n is None for n in outsize):
+            return usual
+        outsize = [m if n is None else n for n, m in zip(outsize, usual, strict=True)]
+    size = per_axis(call, "outsize", outsize, len(usual), 1)
+    for n, m, s in zip(size, usual, stride, strict=True):
+        if may_be_less and abs(n - m) >= s:
+            raise invalid(call, f"an outsize less than the stride away from {usual}", f"{size}")
+        if not may_be_less and not m <= n < m + s:
+            most = tuple(m + s - 1 for m, s in zip(usual, stride, strict=True))
+            cure = "cover_all must be what the pooling had"
+            raise invalid(call, f"an outsize from {usual} to {most}", f"{size}", cure)
+    return size

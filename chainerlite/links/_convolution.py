@@ -1,24 +1,42 @@
-"""The convolution layer and its transpose."""
+"""The 2-d convolution layers, and what they share with those of any dimension."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
-from chainerlite.backend._checks import per_axis
+from chainerlite._autograd.variable import as_array
+from chainerlite.backend._checks import per_axis, refuse_removed
 from chainerlite.functions._sliding import expect_images
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link
 from chainerlite.links._linear import bias
 
 
+def is_stock(link: Link) -> bool:
+    """Says whether a link is not of a user's subclass, which may shape its weights as it likes."""
+    return type(link).__module__.startswith(f"{__package__}.")
+
+
+def arguments_for(call: str, W: Operand, b: Operand | None, groups: int) -> tuple[Any, ...]:
+    """Returns the in_channels, out_channels and ksize of a convolution that has ``W`` and ``b``."""
+    if W.ndim < 3:
+        raise ValueError(f"{call}: needs W of shape (outputs, inputs, *ksize), got {W.shape}")
+    if b is not None and b.size != len(W):
+        raise ValueError(
+            f"{call}: needs one element of b for each output of W {W.shape}, got {b.shape}"
+        )
+    return W.shape[1] * groups, len(W), W.shape[2:]
+
+
 class _Filtering(Link):
     """Filters ``W`` and a bias ``b``, over any number of spatial axes."""
 
     _ndim = 2
+    _transposed = False
 
     def __init__(
         self,
@@ -33,16 +51,16 @@ class _Filtering(Link):
         *,
         dilate: Any = 1,
         groups: int = 1,
+        **removed: Any,
     ) -> None:
         super().__init__()
+        call = type(self).__name__
+        refuse_removed(call, removed)
         if ksize is None:
             in_channels, out_channels, ksize = None, in_channels, out_channels
-        call = type(self).__name__
         self.in_channels = in_channels
         self.out_channels = out_channels
-        self.ksize = ksize
-        self.stride = per_axis(call, "stride", stride, self._ndim, 1)
-        self.pad = per_axis(call, "pad", pad, self._ndim, 0)
+        self._set_window(call, ksize, stride, pad)
         self.dilate = per_axis(call, "dilate", dilate, self._ndim, 1)
         self.groups = int(groups)
         with self.init_scope():
@@ -51,17 +69,20 @@ class _Filtering(Link):
                 self._initialize_params(in_channels)
             self.b = bias(out_channels, nobias, initial_bias)
 
-    def _channel_axes(self, in_channels: Any) -> tuple[Any, Any]:
-        """Returns the first two sizes of ``W``, with None for one that is not known yet."""
-        raise NotImplementedError
+    def _set_window(self, call: str, ksize: Any, stride: Any, pad: Any) -> None:
+        self.ksize = ksize
+        self.stride: Any = per_axis(call, "stride", stride, self._ndim, 1)
+        self.pad: Any = per_axis(call, "pad", pad, self._ndim, 0)
 
     def _filter_shape(self, in_channels: int | None) -> tuple[Any, ...]:
+        """Returns the shape of ``W``, with None for a size that is not known yet."""
         ksize = per_axis(type(self).__name__, "ksize", self.ksize, self._ndim, 1)
-        return *self._channel_axes(in_channels), *ksize
+        if self._transposed:
+            return in_channels, self.out_channels // self.groups, *ksize
+        return self.out_channels, in_channels and in_channels // self.groups, *ksize
 
     def _known_sizes(self, name: str) -> tuple[int | None, ...] | None:
-        is_stock = type(self).__module__ == __name__  # a subclass may shape W as it likes
-        return self._filter_shape(None) if name == "W" and is_stock else None
+        return self._filter_shape(None) if name == "W" and is_stock(self) else None
 
     def _initialize_params(self, in_channels: int) -> None:
         if self.groups < 1 or in_channels % self.groups or self.out_channels % self.groups:
@@ -91,8 +112,22 @@ class Convolution2D(_Filtering):
     decides it.
     """
 
-    def _channel_axes(self, in_channels: Any) -> tuple[Any, Any]:
-        return self.out_channels, in_channels and in_channels // self.groups
+    @classmethod
+    def from_params(
+        cls,
+        W: Operand,
+        b: Operand | None = None,
+        stride: Any = 1,
+        pad: Any = 0,
+        nobias: bool = False,
+        *,
+        dilate: Any = 1,
+        groups: int = 1,
+    ) -> Self:
+        """Returns a layer that starts from copies of ``W`` and ``b``."""
+        sizes = arguments_for(f"{cls.__name__}.from_params", W, b, groups)
+        initial = {"initialW": as_array(W), "initial_bias": as_array(b)}
+        return cls(*(*sizes, stride, pad, nobias), **initial, dilate=dilate, groups=groups)
 
     def forward(self, x: Operand) -> Variable:
         if self.W.array is None:
@@ -104,6 +139,8 @@ class Convolution2D(_Filtering):
 
 class Deconvolution2D(_Filtering):
     """`F.deconvolution_2d` with its filters ``W`` and bias ``b``, made as `Convolution2D` is."""
+
+    _transposed = True
 
     def __init__(
         self,
@@ -119,13 +156,11 @@ class Deconvolution2D(_Filtering):
         *,
         dilate: Any = 1,
         groups: int = 1,
+        **removed: Any,
     ) -> None:
-        sizes = in_channels, out_channels, ksize, stride, pad
-        super().__init__(*sizes, nobias, initialW, initial_bias, dilate=dilate, groups=groups)
         self.outsize = (None, None) if outsize is None else outsize
-
-    def _channel_axes(self, in_channels: Any) -> tuple[Any, Any]:
-        return in_channels, self.out_channels // self.groups
+        shared = in_channels, out_channels, ksize, stride, pad, nobias, initialW, initial_bias
+        super().__init__(*shared, dilate=dilate, groups=groups, **removed)
 
     def forward(self, x: Operand) -> Variable:
         if self.W.array is None:
@@ -133,4 +168,32 @@ class Deconvolution2D(_Filtering):
         geometry = self.stride, self.pad, self.outsize
         return functions.deconvolution_2d(
             x, self.W, self.b, *geometry, dilate=self.dilate, groups=self.groups
+        )
+
+
+class DilatedConvolution2D(_Filtering):
+    """`Convolution2D`, with the taps of each filter ``dilate`` pixels apart."""
+
+    def __init__(
+        self,
+        in_channels: int | None,
+        out_channels: Any,
+        ksize: Any = None,
+        stride: Any = 1,
+        pad: Any = 0,
+        dilate: Any = 1,
+        nobias: bool = False,
+        initialW: Any = None,
+        initial_bias: Any = None,
+        **removed: Any,
+    ) -> None:
+        refuse_removed(type(self).__name__, removed)
+        shared = in_channels, out_channels, ksize, stride, pad, nobias, initialW, initial_bias
+        super().__init__(*shared, dilate=dilate)
+
+    def forward(self, x: Operand) -> Variable:
+        if self.W.array is None:
+            self._initialize_for("dilated_convolution_2d", x)
+        return functions.dilated_convolution_2d(
+            x, self.W, self.b, self.stride, self.pad, self.dilate
         )

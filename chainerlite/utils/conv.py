@@ -1,8 +1,25 @@
-"""The sizes of convolutions' outputs."""
+"""The sizes of convolutions' outputs, and the windows of images as arrays."""
 
-from chainerlite._kernels.windows import get_conv_outsize
+from __future__ import annotations
 
-__all__ = ["get_conv_outsize", "get_deconv_outsize"]
+from chainerlite._kernels.windows import Window, fold, get_conv_outsize, unfold
+from chainerlite.backend._arrays import Array, on_its_device
+from chainerlite.backend._checks import describe, per_axis
+
+__all__ = [
+    "col2im",
+    "col2im_cpu",
+    "col2im_gpu",
+    "get_conv_outsize",
+    "get_deconv_outsize",
+    "im2col",
+    "im2col_cpu",
+    "im2col_gpu",
+]
+
+
+class _SizeError(ValueError, AssertionError):
+    """Sizes that do not fit together, which Chainer finds with an ``assert``."""
 
 
 def get_deconv_outsize(
@@ -15,3 +32,86 @@ def get_deconv_outsize(
     """
     covered = (size - 1) * s + (k - 1) * d + 1 - 2 * p
     return covered - (s - 1) if cover_all else covered
+
+
+def _steps(call: str, *pairs: tuple[int, int]) -> list[tuple[int, ...]]:
+    """Checks a window's ksize, stride, pad and dilate."""
+    fields = zip(("ksize", "stride", "pad", "dilate"), pairs, (1, 1, 0, 1), strict=True)
+    return [per_axis(call, name, pair, 2, least) for name, pair, least in fields]
+
+
+@on_its_device
+def im2col_cpu(
+    img: Array,
+    kh: int,
+    kw: int,
+    sy: int,
+    sx: int,
+    ph: int,
+    pw: int,
+    pval: float = 0,
+    cover_all: bool = False,
+    dy: int = 1,
+    dx: int = 1,
+    out_h: int | None = None,
+    out_w: int | None = None,
+) -> Array:
+    """`im2col`, with ``pval`` in the padding."""
+    if img.ndim != 4:
+        raise ValueError(f"im2col: needs img of shape (N, C, H, W), got {describe(img=img)}")
+    steps = _steps("im2col", (kh, kw), (sy, sx), (ph, pw), (dy, dx))
+    if out_h is None:
+        out_h = get_conv_outsize(img.shape[2], kh, sy, ph, cover_all, dy)
+    if out_w is None:
+        out_w = get_conv_outsize(img.shape[3], kw, sx, pw, cover_all, dx)
+    if min(out_h, out_w) < 1:
+        raise _SizeError(
+            f"im2col: needs room for a window of {steps[0]}, got {describe(img=img)}, "
+            f"which gives {out_h} by {out_w} of them"
+        )
+    return unfold(img, Window(img.shape[2:], (out_h, out_w), *steps), pval)
+
+
+def im2col(
+    img: Array,
+    kh: int,
+    kw: int,
+    sy: int,
+    sx: int,
+    ph: int,
+    pw: int,
+    cover_all: bool = False,
+    dy: int = 1,
+    dx: int = 1,
+    out_h: int | None = None,
+    out_w: int | None = None,
+) -> Array:
+    """Copies out the windows of images (N, C, H, W), as (N, C, kh, kw, out_h, out_w).
+
+    ``sy, sx`` is the stride, ``ph, pw`` the padding of zeros and ``dy, dx`` the dilation.
+    """
+    return im2col_cpu(img, kh, kw, sy, sx, ph, pw, 0, cover_all, dy, dx, out_h, out_w)
+
+
+@on_its_device
+def col2im(
+    col: Array, sy: int, sx: int, ph: int, pw: int, h: int, w: int, dy: int = 1, dx: int = 1
+) -> Array:
+    """The transpose of `im2col`: adds each window back at its place in images (N, C, h, w)."""
+    if col.ndim != 6:
+        raise ValueError(
+            f"col2im: needs col of shape (N, C, kh, kw, out_h, out_w), got {describe(col=col)}"
+        )
+    steps = _steps("col2im", col.shape[2:4], (sy, sx), (ph, pw), (dy, dx))
+    size = per_axis("col2im", "h and w", (h, w), 2, 1)
+    most = tuple(map(get_conv_outsize, size, *steps[:3], (True, True), steps[3]))
+    if col.shape[4] > most[0] or col.shape[5] > most[1]:
+        raise ValueError(
+            f"col2im: needs at most {most} windows for images of {size}, got {describe(col=col)}"
+        )
+    return fold(col, Window(size, col.shape[4:], *steps))
+
+
+# Each works on arrays of either kind.
+im2col_gpu = im2col
+col2im_cpu = col2im_gpu = col2im

@@ -1,0 +1,63 @@
+"""The convolution layer that keeps its input channels apart."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from chainerlite import functions
+from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd.op import operands
+from chainerlite.backend._checks import per_axis
+from chainerlite.functions._sliding import expect_images
+from chainerlite.initializers import _get_initializer
+from chainerlite.link._link import Link
+from chainerlite.links._convolution import is_stock
+
+
+class DepthwiseConvolution2D(Link):
+    """`F.depthwise_convolution_2d` with ``channel_multiplier`` filters for each input channel.
+
+    With ``in_channels=None`` the first input decides it, and with it the size of the bias.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | None,
+        channel_multiplier: int,
+        ksize: Any,
+        stride: Any = 1,
+        pad: Any = 0,
+        nobias: bool = False,
+        initialW: Any = None,
+        initial_bias: Any = None,
+    ) -> None:
+        super().__init__()
+        self.ksize = ksize
+        self.stride = per_axis(type(self).__name__, "stride", stride, 2, 1)
+        self.pad = per_axis(type(self).__name__, "pad", pad, 2, 0)
+        self.channel_multiplier = channel_multiplier
+        self.nobias = nobias
+        initial_bias = 0 if initial_bias is None else initial_bias
+        with self.init_scope():
+            self.W = Parameter(_get_initializer(initialW))
+            self.b = None if nobias else Parameter(_get_initializer(initial_bias))
+        if in_channels is not None:
+            self._initialize_params(in_channels)
+
+    def _filter_shape(self, in_channels: int | None) -> tuple[Any, ...]:
+        ksize = per_axis(type(self).__name__, "ksize", self.ksize, 2, 1)
+        return self.channel_multiplier, in_channels, *ksize
+
+    def _known_sizes(self, name: str) -> tuple[int | None, ...] | None:
+        return self._filter_shape(None) if name == "W" and is_stock(self) else None
+
+    def _initialize_params(self, in_channels: int) -> None:
+        self.W.initialize(self._filter_shape(in_channels))
+        if self.b is not None:
+            self.b.initialize(in_channels * self.channel_multiplier)
+
+    def forward(self, x: Operand) -> Variable:
+        if self.W.array is None:
+            expect_images("depthwise_convolution_2d", 2, *operands("depthwise_convolution_2d", x))
+            self._initialize_params(x.shape[1])
+        return functions.depthwise_convolution_2d(x, self.W, self.b, self.stride, self.pad)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from chainerlite._kernels import convolution_c, native
+from chainerlite._kernels import convolution_c, depthwise, native
 from chainerlite._kernels.products import widened
 from chainerlite._kernels.windows import Window, channels_first, channels_last
 from chainerlite.backend._arrays import Array, get_array_module
@@ -23,18 +23,24 @@ def convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -
     """Takes x (N, C, *size), W (O, C / groups, *ksize) and b (O,). Returns (N, O, *out_size)."""
     dtype, x, W = x.dtype, channels_last(widened(x)), widened(W)
     run = convolution_c.convolve if native.takes(x, W) else _convolve
+    if depthwise.takes(x, x.shape[-1], len(W), groups):
+        run = depthwise.convolve
     return channels_first(run(x, W, b, window, groups)).astype(dtype, copy=False)
 
 
 def input_gradient(gy: Array, W: Array, window: Window, groups: int) -> Array:
     dtype, gy, W = gy.dtype, channels_last(widened(gy)), widened(W)
     run = convolution_c.input_gradient if native.takes(gy, W) else _input_gradient
+    if depthwise.takes(gy, W.shape[1] * groups, len(W), groups):
+        run = depthwise.input_gradient
     return channels_first(run(gy, W, window, groups)).astype(dtype, copy=False)
 
 
 def weight_gradient(x: Array, gy: Array, window: Window, groups: int) -> Array:
     dtype, x, gy = x.dtype, channels_last(widened(x)), channels_last(widened(gy))
     run = convolution_c.weight_gradient if native.takes(x, gy) else _weight_gradient
+    if depthwise.takes(x, x.shape[-1], gy.shape[-1], groups):
+        run = depthwise.weight_gradient
     inputs, outputs = x.shape[-1] // groups, gy.shape[-1] // groups
     by_tap = run(x, gy, window, groups).reshape(groups, math.prod(window.ksize), inputs, outputs)
     gW = get_array_module(x).empty((groups * outputs, inputs, *window.ksize), dtype)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from chainerlite._kernels.windows import (
     taps,
 )
 from chainerlite.backend._arrays import Array, get_array_module
+
+_LONG_ROW = 16  # windows, from which a pass along rows beats moving the channels last
 
 
 @functools.lru_cache(maxsize=128)
@@ -85,17 +88,52 @@ def _divided(x: Array, divisor: int | np.ndarray) -> Array:
     return x / get_array_module(x).asarray(divisor.astype(x.dtype))
 
 
+def _by_planes(x: Array, window: Window, dear_to_move: bool = False) -> bool:
+    """Says whether to work along the rows of each channel's plane, a tap at a time.
+
+    NumPy's inner loops should be long. With channels last they run over the channels, which may
+    be few, or may first have to be moved there.
+    """
+    if not isinstance(x, np.ndarray) or math.prod(window.ksize) > math.prod(window.out_size):
+        return False
+    row = window.out_size[-1]
+    return row > 2 * x.shape[1] or (row >= _LONG_ROW and dear_to_move)
+
+
+def _planes(x: Array) -> Array:
+    """Returns each channel of each image as a channels-last image of its own."""
+    return x.reshape(math.prod(x.shape[:2]), *x.shape[2:], 1)
+
+
 def sum_pool(x: Array, window: Window, divisor: int | np.ndarray) -> Array:
     """Returns the sum of each window over ``divisor``, which is a number or a `coverage`."""
-    windows = window.views(window.padded(channels_last(widened(x)), 0))
-    y = windows.sum(tuple(range(x.ndim - 1, windows.ndim - 1)))
-    return channels_first(_divided(y, divisor)).astype(x.dtype, copy=False)
+    if _by_planes(x, window, dear_to_move=x.flags.c_contiguous):
+        windows = window.views(window.padded(_planes(widened(x)), 0))
+        first, *others = (windows[..., *tap, :] for tap in np.ndindex(window.ksize))
+        y = functools.reduce(operator.iadd, others, first.copy())
+        y = _divided(y, divisor).reshape(*x.shape[:2], *window.out_size)
+    else:
+        windows = window.views(window.padded(channels_last(widened(x)), 0))
+        y = channels_first(
+            _divided(windows.sum(tuple(range(x.ndim - 1, windows.ndim - 1))), divisor)
+        )
+    return y.astype(x.dtype, copy=False)
 
 
 def spread(gy: Array, window: Window, divisor: int | np.ndarray) -> Array:
     """The transpose of `sum_pool`: adds each value over ``divisor`` to all of its window."""
-    share = _divided(channels_last(widened(gy)), divisor)
-    *leading, channels = share.shape
-    share = share.reshape(*leading, *(1,) * len(window.ksize), channels)
-    windows = get_array_module(gy).broadcast_to(share, (*leading, *window.ksize, channels))
-    return channels_first(window.overlap_add(windows)).astype(gy.dtype, copy=False)
+    if _by_planes(gy, window):
+        share = _divided(_planes(widened(gy)), divisor)
+        padded = np.zeros((len(share), *window.padded_size, 1), share.dtype)
+        windows = window.views(padded)
+        for tap in np.ndindex(window.ksize):
+            windows[..., *tap, :] += share
+        gx = window.interior(padded).reshape(*gy.shape[:2], *window.size)
+    else:
+        xp = get_array_module(gy)
+        share = xp.ascontiguousarray(_divided(channels_last(widened(gy)), divisor))
+        *leading, channels = share.shape
+        share = share.reshape(*leading, *(1,) * len(window.ksize), channels)
+        windows = xp.broadcast_to(share, (*leading, *window.ksize, channels))
+        gx = channels_first(window.overlap_add(windows))
+    return gx.astype(gy.dtype, copy=False)

@@ -11,26 +11,20 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape, transpose
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._checks import (
-    InvalidType,
     describe,
     expect_floats,
     invalid,
     refuse_removed,
 )
 from chainerlite.functions._convolution_ops import Convolution, Deconvolution
-from chainerlite.functions._sliding import expect_images, window_onto, window_over
-
-
-class GroupsError(InvalidType, TypeError, ValueError):
-    """The channels do not divide into the groups. What Chainer raises depends on the call."""
+from chainerlite.functions._sliding import ChannelsError, expect_images, window_onto, window_over
 
 
 def _expect_groups(call: str, what: str, count: int, groups: int, **shown: Array) -> None:
     if not isinstance(groups, int | np.integer):
         raise TypeError(f"{call}: groups must be an integer, got {groups!r}")
     if groups < 1 or count % groups:
-        needs, got = f"{what} divide into {groups} groups", describe(**shown)
-        raise GroupsError(needs, got, str(invalid(call, needs, got)))
+        raise ChannelsError.of(call, f"{what} divide into {groups} groups", describe(**shown))
 
 
 def _expect_dtypes(call: str, ndim: int | None, x: Array, W: Array, b: Array | None = None) -> None:
@@ -65,8 +59,7 @@ def _convolution(
     _expect_groups(call, "W whose outputs", len(W), groups, W=W)
     if x.shape[1] != W.shape[1] * groups:
         needs = f"x with {W.shape[1] * groups} channels for W {W.shape} and groups={groups}"
-        got, cure = describe(x=x), "channels go on axis 1"
-        raise GroupsError(needs, got, str(invalid(call, needs, got, cure)))
+        raise ChannelsError.of(call, needs, describe(x=x), "channels go on axis 1")
     window = window_over(call, x, W.shape[2:], stride, pad, cover_all, dilate)
     return Convolution(window, groups)(*inputs)
 

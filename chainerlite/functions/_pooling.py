@@ -48,12 +48,12 @@ class MaxPoolingND(TakePicks):
 
     @property
     def indexes(self) -> Array:
-        return as_indices(self.picks)
+        """The caller's own copy of the picks, with Chainer's dtype and layout."""
+        return _as_int64(self.picks)
 
 
 @on_its_device
-def as_indices(picks: Array) -> Array:
-    """Returns the caller's own copy of the picks, with Chainer's dtype and layout."""
+def _as_int64(picks: Array) -> Array:
     return picks.astype(np.int64, order="C")
 
 

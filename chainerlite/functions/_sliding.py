@@ -12,23 +12,33 @@ from chainerlite.backend._checks import InvalidType, describe, expect_floats, in
 from chainerlite.utils.conv import get_deconv_outsize
 
 
-class RankError(InvalidType, ValueError):
-    """``x`` has the wrong number of axes. Which of the two Chainer raises depends on the call."""
+class _SharedError(InvalidType):
+    """An `InvalidType` that is also whatever else Chainer raises for the same mistake."""
+
+    @classmethod
+    def of(cls, call: str, needs: str, got: str, cure: str = "") -> InvalidType:
+        return cls(needs, got, str(invalid(call, needs, got, cure)))
 
 
-class NoOutputError(InvalidType, RuntimeError, AssertionError):
-    """The result would have no pixels. Chainer raises one of the last two, by the call."""
+class RankError(_SharedError, ValueError):
+    """``x`` has the wrong number of axes."""
 
 
-def _invalid(kind: type[InvalidType], call: str, needs: str, x: Array) -> InvalidType:
-    return kind(needs, got := describe(x=x), str(invalid(call, needs, got)))
+class NoOutputError(_SharedError, RuntimeError, AssertionError):
+    """The result would have no pixels."""
+
+
+class ChannelsError(_SharedError, TypeError, ValueError):
+    """The channels do not fit the filters or the groups."""
 
 
 def expect_images(call: str, ndim: int | None, x: Array) -> None:
     """Checks for ``ndim`` spatial axes, or with None for any number."""
     if (x.ndim < 3 if ndim is None else x.ndim != ndim + 2) or 0 in x.shape[2:]:
         axes = "1 spatial axis" if ndim == 1 else f"{ndim or '1 or more'} spatial axes"
-        raise _invalid(RankError, call, f"x of shape (batch, channels) and {axes}, none empty", x)
+        raise RankError.of(
+            call, f"x of shape (batch, channels) and {axes}, none empty", describe(x=x)
+        )
 
 
 def float_images(call: str, ndim: int | None, x: Operand) -> Array:
@@ -51,7 +61,7 @@ def window_over(
     out_size = tuple(map(get_conv_outsize, size, ksize, stride, pad, [cover_all] * ndim, dilate))
     if min(out_size) < 1:
         needs = f"x large enough for ksize {ksize} with pad {pad} and dilate {dilate}"
-        raise _invalid(NoOutputError, call, needs, x)
+        raise NoOutputError.of(call, needs, describe(x=x))
     return Window(size, out_size, ksize, stride, pad, dilate)
 
 
@@ -81,7 +91,9 @@ def window_onto(
     if outsize is not None:
         size = _chosen_size(call, outsize, size, stride, may_be_less=cover_all is None)
     if min(size) < 1:
-        raise _invalid(NoOutputError, call, f"x large enough for ksize {ksize} with pad {pad}", x)
+        raise NoOutputError.of(
+            call, f"x large enough for ksize {ksize} with pad {pad}", describe(x=x)
+        )
     return Window(size, given, ksize, stride, pad, dilate)
 
 

@@ -60,10 +60,12 @@ class ConvolutionND(_FilteringND):
     ) -> Self:
         """Returns a layer that starts from copies of ``W`` and ``b``."""
         sizes = arguments_for(f"{cls.__name__}.from_params", W, b, groups)
-        ndim = () if issubclass(cls, Convolution1D | Convolution3D) else (W.ndim - 2,)
-        initial = {"initialW": as_array(W), "initial_bias": as_array(b)}
-        options = {"cover_all": cover_all, "dilate": dilate, "groups": groups}
-        return cls(*(*ndim, *sizes, stride, pad, nobias), **initial, **options)
+        if not issubclass(cls, Convolution1D | Convolution3D):
+            sizes = W.ndim - 2, *sizes
+        arguments = *sizes, stride, pad, nobias
+        options: dict[str, Any] = {"initialW": as_array(W), "initial_bias": as_array(b)}
+        options.update(cover_all=cover_all, dilate=dilate, groups=groups)
+        return cls(*arguments, **options)
 
     def forward(self, x: Operand) -> Variable:
         if self.W.array is None:

@@ -6,8 +6,6 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from chainerlite import functions
 from chainerlite._autograd import Operand, Variable
 from chainerlite.backend._checks import refuse_removed
@@ -39,7 +37,7 @@ class MLPConvolution2D(ChainList):
         refuse_removed(call, removed)
         if ksize is None:
             in_channels, out_channels, ksize = None, in_channels, out_channels
-        if not np.iterable(out_channels):
+        if not hasattr(out_channels, "__len__"):
             raise TypeError(f"{call}: needs a sequence of out_channels, got {out_channels!r}")
         if not len(out_channels):
             raise ValueError(f"{call}: needs out_channels for at least one layer, got none")

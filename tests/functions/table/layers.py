@@ -31,7 +31,7 @@ def convolution(inputs, **options):
     return Row("convolution_2d", inputs, lambda *xs: convolve(*xs, **options), **options)
 
 
-def deconvolution(inputs, size, **options):
+def deconvolution(inputs, size, unlike_chainer="", **options):
     """The reference builds the matrix of the convolution, and multiplies by its transpose."""
 
     def reference(x, W, b=None):
@@ -41,15 +41,15 @@ def deconvolution(inputs, size, **options):
         y = np.einsum("pcyx,ncyx->np", matrix[:, :, : x.shape[2], : x.shape[3]], x)
         return y.reshape(len(x), *shape) + (0 if b is None else b[:, None, None])
 
-    return Row("deconvolution_2d", inputs, reference, **options)
+    return Row("deconvolution_2d", inputs, reference, unlike_chainer=unlike_chainer, **options)
 
 
-def max_pooling(shape, ksize, stride=None, pad=0, cover_all=True):
+def max_pooling(shape, ksize, stride=None, pad=0, cover_all=True, **notes):
     def reference(x):
         return windows(x, ksize, stride or ksize, pad, cover_all, -np.inf).max((4, 5))
 
     options = {"ksize": ksize, "stride": stride, "pad": pad, "cover_all": cover_all}
-    return Row("max_pooling_2d", [shape], reference, **options)
+    return Row("max_pooling_2d", [shape], reference, **options, **notes)
 
 
 def average_pooling(shape, ksize, stride=None, pad=0):
@@ -92,7 +92,14 @@ ROWS = [
     convolution([(0, 2, 4, 4), (3, 2, 3, 3), (3,)]),
     deconvolution([(2, 3, 2, 3), (3, 2, 3, 2), (2,)], (4, 4)),
     deconvolution([(2, 2, 3, 3), (2, 3, 4, 4)], (6, 6), stride=2, pad=1),
-    deconvolution([(1, 2, 3, 2), (2, 1, 3, 3)], (6, 2), stride=2, pad=1, outsize=(6, 2)),
+    deconvolution(
+        [(1, 2, 3, 2), (2, 1, 3, 3)],
+        (6, 2),
+        stride=2,
+        pad=1,
+        outsize=(6, 2),
+        unlike_chainer="its backward fails if one side is longer than usual and one shorter",
+    ),
     deconvolution([(2, 4, 3, 2), (4, 3, 2, 2), (6,)], (5, 4), dilate=2, groups=2),
     deconvolution([(0, 2, 2, 2), (2, 3, 2, 2), (3,)], (3, 3)),
     Row("scale", [(2, 3, 4), (3,)], lambda x, y: x * y[:, None]),
@@ -106,7 +113,7 @@ ROWS = [
     max_pooling((2, 2, 4, 4), 2),
     max_pooling((1, 3, 5, 6), 2),
     max_pooling((1, 2, 6, 5), (3, 2), stride=(2, 1), pad=1, cover_all=False),
-    max_pooling((0, 2, 4, 4), 2),
+    max_pooling((0, 2, 4, 4), 2, unlike_chainer="it refuses an empty batch"),
     average_pooling((2, 2, 5, 4), 2),
     average_pooling((1, 2, 6, 5), (3, 2), stride=(2, 1), pad=1),
     average_pooling((2, 3, 3, 3), 3),

@@ -1,0 +1,124 @@
+"""Helpers for test suites that were written with ``chainer.testing``, under unittest or pytest."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib.util
+import itertools
+import reprlib
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import as_array
+from chainerlite.backend._arrays import to_host
+
+__all__ = ["assert_allclose", "parameterize", "product", "product_dict", "run_module"]
+
+
+def assert_allclose(
+    x: Any, y: Any, atol: float = 1e-5, rtol: float = 1e-4, verbose: bool = True
+) -> None:
+    """Checks that ``|x - y| <= atol + rtol * |y|`` everywhere, whichever devices they are on."""
+    x, y = to_host(as_array(x)), to_host(as_array(y))
+    np.testing.assert_allclose(x, y, rtol=rtol, atol=atol, verbose=verbose)
+
+
+def product_dict(*parameters: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Returns a merged dictionary for each way to pick one from each list.
+
+    >>> product_dict([{"a": 1}, {"a": 2}], [{"b": 3}])
+    [{'a': 1, 'b': 3}, {'a': 2, 'b': 3}]
+    """
+    return [
+        dict(item for each in picked for item in each.items())
+        for picked in itertools.product(*parameters)
+    ]
+
+
+def product(parameter: Any) -> list[dict[str, Any]]:
+    """Returns a dictionary for each combination of values. A list goes to `product_dict`.
+
+    A key may be several names, whose values then come together.
+
+    >>> product({"a": [1, 2], "b,c": [(3, 4)]})
+    [{'a': 1, 'b': 3, 'c': 4}, {'a': 2, 'b': 3, 'c': 4}]
+    """
+    if isinstance(parameter, dict):
+        return product_dict(*[_choices(key, parameter[key]) for key in sorted(parameter)])
+    if isinstance(parameter, list) and all(
+        isinstance(group, list) and all(isinstance(each, dict) for each in group)
+        for group in parameter
+    ):
+        return product_dict(*parameter)
+    raise TypeError(
+        f"product: needs a dict of lists, or a list of lists of dicts, got {reprlib.repr(parameter)}"
+    )
+
+
+def _choices(key: str, values: Iterable[Any]) -> list[dict[str, Any]]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"product: needs a list of values for {key!r}, got {values!r}")
+    names = [name.strip() for name in key.split(",")]
+    rows = [value if len(names) > 1 else [value] for value in values]
+    for row in rows:
+        if not isinstance(row, list | tuple) or len(row) != len(names):
+            raise ValueError(f"product: needs {len(names)} values for {key!r}, got {row!r}")
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+@dataclasses.dataclass
+class _Generated:
+    """Takes the place of a decorated class, which must not run without its parameters."""
+
+    classes: list[type]
+
+
+def parameterize(*params: Mapping[str, Any]) -> Callable[[Any], Any]:
+    """Returns a decorator that replaces a test class with one subclass for each dictionary.
+
+    Each has the dictionary's items as attributes. Stacked decorators give every combination.
+    """
+    for each in params:
+        if not isinstance(each, Mapping):
+            raise TypeError(
+                f"parameterize: needs dicts, got {reprlib.repr(each)}; unpack a list with *"
+            )
+
+    def decorate(target: Any) -> _Generated:
+        if isinstance(target, _Generated):
+            bases = target.classes
+            for base in bases:
+                delattr(sys.modules[base.__module__], base.__name__)
+        elif isinstance(target, type):
+            bases = [target]
+        else:
+            raise TypeError(f"parameterize: needs a test class, got {target!r}")
+        return _Generated([_subclass(base, *each) for base in bases for each in enumerate(params)])
+
+    return decorate
+
+
+def _subclass(base: type, number: int, values: Mapping[str, Any]) -> type:
+    shown = ", ".join(f"{key}={_brief(values[key])}" for key in sorted(values))
+    name = f"{base.__name__}_param_{number}_{{{shown}}}"
+    # A function must not turn into a method.
+    members = {key: staticmethod(x) if callable(x) else x for key, x in values.items()}
+    subclass = type(name, (base,), {**members, "__module__": base.__module__})
+    setattr(sys.modules[base.__module__], name, subclass)
+    return subclass
+
+
+def _brief(value: Any) -> str:
+    return str(getattr(value, "__name__", "")) or " ".join(reprlib.repr(value).split())
+
+
+def run_module(name: str, file: str) -> None:
+    """Runs the tests of a file and exits with their status, if ``name`` is ``"__main__"``."""
+    if name != "__main__":
+        return
+    if importlib.util.find_spec("pytest"):
+        sys.exit(importlib.import_module("pytest").main([file, "-v"]))
+    importlib.import_module("unittest").main(name, argv=[file])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._arrays import Array, ArrayModule, is_array
 from chainerlite.backend._devices import get_device_from_array, optional_device
 
 
@@ -25,6 +25,9 @@ def converter() -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        if not callable(function):
+            raise TypeError(f"converter: needs a function to decorate, got {function!r}")
+
         @functools.wraps(function)
         def convert(*args: Any, **kwargs: Any) -> Any:
             if len(args) > 1:
@@ -69,6 +72,16 @@ def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = Non
     return fields if isinstance(first, dict) else tuple(fields.values())
 
 
+def _concat_arrays(arrays: Sequence[Any], padding: Any) -> Array:
+    """Stacks one field of a batch. Private in Chainer too, but users' converters call it."""
+    return _stack("the arrays", arrays, padding)
+
+
+def _concat_arrays_with_padding(arrays: Sequence[Any], padding: Any) -> Array:
+    """`_concat_arrays`, under the name that Chainer has for it when ``padding`` is given."""
+    return _concat_arrays(arrays, padding)
+
+
 def _stack(what: str, items: Sequence[Any], padding: Any) -> Array:
     device = get_device_from_array(items[0])
     with device.create_context():
@@ -89,8 +102,19 @@ def _stack_with(xp: ArrayModule, what: str, items: Sequence[Any], padding: Any) 
         shapes = sorted({array.shape for array in arrays})
         raise ValueError(f"concat_examples: needs one number of axes for {what}, got {shapes}")
     shape = map(max, zip(*[array.shape for array in arrays], strict=True))
-    dtype = np.result_type(*{array.dtype for array in arrays})
+    dtype = _padded_dtype(arrays, like_first=is_array(items[0]))
+    if isinstance(padding, int) and dtype.kind in "iu":
+        padding = np.array(padding).astype(dtype)[()]  # -1 is 255 in uint8, as it was in NumPy 1
     stacked = xp.full((len(arrays), *shape), padding, dtype)
     for i, array in enumerate(arrays):
         stacked[(i, *map(slice, array.shape))] = array
     return stacked
+
+
+def _padded_dtype(arrays: Sequence[Array], like_first: bool) -> np.dtype:
+    """Returns the first array's dtype, as Chainer does, unless fractions or text would be cut."""
+    first = arrays[0].dtype
+    # An empty one has no say, as numpy.array([]) is float64 among arrays of word ids.
+    dtypes = {array.dtype for array in arrays if array.size} or {first}
+    fits = first.kind in "biufc" and all(np.can_cast(each, first, "same_kind") for each in dtypes)
+    return first if like_first and fits else np.result_type(*dtypes)

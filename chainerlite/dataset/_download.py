@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+import shutil
+import tempfile
+from collections.abc import Callable
 from typing import Any
+
+from chainerlite.utils._files import _replacing, replacing_by_name
 
 _root = os.environ.get(
     "CHAINER_DATASET_ROOT", os.path.join(os.path.expanduser("~"), ".chainer", "dataset")
@@ -27,3 +33,60 @@ def get_dataset_directory(dataset_name: str, create_directory: bool = True) -> s
     if create_directory:
         os.makedirs(path, exist_ok=True)
     return path
+
+
+def cached_download(url: str) -> str:
+    """Returns the path of a copy of ``url``, which is downloaded only the first time.
+
+    The copy is ``_dl_cache/<the MD5 of the address>`` under the root, as in Chainer.
+    """
+    name = hashlib.md5(url.encode(), usedforsecurity=False).hexdigest()
+    path = os.path.join(get_dataset_directory("_dl_cache"), name)
+    if not os.path.exists(path):
+        try:
+            with replacing_by_name(path) as temporary:
+                _retrieve(url, temporary)
+        except OSError as error:  # it keeps its type, since scripts catch URLError and HTTPError
+            error.add_note(f"cached_download: to do without a download, save {url} as {path}")
+            raise
+    return path
+
+
+def _retrieve(url: str, path: str) -> None:
+    # Not pooch: there is no checksum to check, and old scripts call this with no extra installed.
+    from urllib.request import urlretrieve
+
+    from tqdm import tqdm
+
+    with tqdm(desc=f"Downloading {url}", unit="B", unit_scale=True) as bar:
+
+        def advance(blocks: int, block_size: int, total: int) -> None:
+            bar.total = total if total > 0 else None
+            bar.update(min(blocks * block_size, bar.total or float("inf")) - bar.n)
+
+        urlretrieve(url, path, advance)
+
+
+def cache_or_load_file(
+    path: Any, creator: Callable[[str], Any], loader: Callable[[Any], Any]
+) -> Any:
+    """Returns ``loader(path)`` if the file exists, and otherwise ``creator(temporary_path)``.
+
+    What the creator writes there, a file or a folder, becomes ``path`` once it has succeeded.
+    """
+    if os.path.exists(path):
+        return loader(path)
+    folder, name = os.path.split(os.path.abspath(path))
+    os.makedirs(folder, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        made = os.path.join(scratch, name)
+        content = creator(made)  # outside _replacing, which would blame its errors on ``path``
+        if not os.path.exists(made):
+            raise FileNotFoundError(
+                f"cache_or_load_file: the creator of {path} must write to the path that it is "
+                f"given, {made}, but it left {os.listdir(scratch) or 'nothing'}"
+            )
+        if not os.path.exists(path):  # another process may have been quicker
+            with _replacing(path, durable=os.path.isfile(made), in_folder=True) as temporary:
+                shutil.move(made, temporary)
+    return content

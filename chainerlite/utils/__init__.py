@@ -1,7 +1,19 @@
-"""Helpers that work on arrays and sizes."""
+"""Helpers that work on arrays, sizes and arguments."""
 
-from chainerlite.utils import conv, rnn, type_check
-from chainerlite.utils._arrays import force_array
+from collections import abc as collections_abc
+
+from chainerlite.utils import argument, conv, rnn, type_check
+from chainerlite.utils._arrays import force_array, size_of_shape
 from chainerlite.utils.conv import get_conv_outsize, get_deconv_outsize
 
-__all__ = ["conv", "force_array", "get_conv_outsize", "get_deconv_outsize", "rnn", "type_check"]
+__all__ = [
+    "argument",
+    "collections_abc",
+    "conv",
+    "force_array",
+    "get_conv_outsize",
+    "get_deconv_outsize",
+    "rnn",
+    "size_of_shape",
+    "type_check",
+]

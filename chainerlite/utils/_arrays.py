@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
-from chainerlite.backend._arrays import Array, get_array_module
+import numpy as np
+
+from chainerlite.backend._arrays import Array, on_its_device
 
 
+@on_its_device
 def force_array(x: Any, dtype: Any = None) -> Array:
     """Turns the scalar that NumPy returns for a 0-dimensional result back into an array."""
-    return get_array_module(x).asarray(x, dtype)
+    if np.isscalar(x) or isinstance(x, list | tuple):
+        return np.array(x, dtype)
+    return x if dtype is None else x.astype(dtype, copy=False)
+
+
+def size_of_shape(shape: Iterable[int]) -> int:
+    """Returns the number of elements in an array of that shape."""
+    return math.prod(map(int, shape))

@@ -1,0 +1,133 @@
+"""Datasets of image files, and the lists that name them."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chainerlite.configuration import get_dtype
+from chainerlite.dataset import DatasetMixin
+from chainerlite.utils._files import is_path
+
+# This and the next three names are in Chainer's ``image_dataset``, where users reach for them.
+available = importlib.util.find_spec("PIL") is not None
+
+
+def _check_pillow_availability() -> Any:
+    try:
+        from PIL import Image
+    except ImportError as error:
+        raise ImportError("reading images needs Pillow: pip install pillow") from error
+    return Image
+
+
+def _read_image_as_array(path: Any, dtype: Any) -> np.ndarray:
+    """Returns the pixels as (height, width, channel), or (height, width) for one channel."""
+    with _check_pillow_availability().open(path) as image:
+        return np.array(image, dtype)
+
+
+def _postprocess_image(image: np.ndarray) -> np.ndarray:
+    return image[None] if image.ndim == 2 else image.transpose(2, 0, 1)
+
+
+class _ImageFiles(DatasetMixin):
+    _list_file: Any = None
+
+    def __init__(self, listing: Any, root: Any, dtype: Any) -> None:
+        _check_pillow_availability()
+        self._list_file = listing if is_path(listing) else None
+        self._root = root
+        self._dtype = get_dtype(dtype)
+
+    def _read(self, path: Any) -> np.ndarray:
+        full_path = os.path.join(self._root, path)
+        try:
+            return _postprocess_image(_read_image_as_array(full_path, self._dtype))
+        except OSError as error:  # Pillow's "image file is truncated" does not say which
+            error.add_note(f"{type(self).__name__}: could not read {full_path}{self._origin(path)}")
+            raise
+
+    def _origin(self, path: Any) -> str:
+        if self._list_file is not None:
+            with contextlib.suppress(OSError, ValueError):
+                for number, row in _rows("", self._list_file):
+                    if path in (row, row.rsplit(None, 1)[0]):
+                        return f", which is named in {self._list_file}, line {number}"
+        return ""
+
+
+class ImageDataset(_ImageFiles):
+    """Images as (channel, height, width), with their files' own channels and range of values.
+
+    ``paths`` are relative to ``root``. They are a sequence, or a text file with one on each line.
+    """
+
+    def __init__(self, paths: Any, root: Any = ".", dtype: Any = None) -> None:
+        super().__init__(paths, root, dtype)
+        self._paths = [row for _, row in _rows("ImageDataset", paths)] if is_path(paths) else paths
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def get_example(self, i: int) -> Any:
+        return self._read(self._paths[i])
+
+
+class LabeledImageDataset(_ImageFiles):
+    """Pairs of an image, as in `ImageDataset`, and its label.
+
+    ``pairs`` is a sequence of (path, label), or a text file with ``path label`` on each line.
+    """
+
+    def __init__(
+        self, pairs: Any, root: Any = ".", dtype: Any = None, label_dtype: Any = np.int32
+    ) -> None:
+        super().__init__(pairs, root, dtype)
+        self._pairs = list(_labeled_rows(pairs, root)) if is_path(pairs) else pairs
+        self._label_dtype = label_dtype
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def get_example(self, i: int) -> Any:
+        path, label = self._pairs[i]
+        return self._read(path), np.array(label, self._label_dtype)
+
+
+def _rows(call: str, file: Any) -> list[tuple[int, str]]:
+    """Returns the number and the text of each line that is not blank."""
+    try:
+        text = Path(file).read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{call}: {file}, line {line} is not UTF-8; save it as UTF-8") from None
+    lines = enumerate(map(str.strip, io.StringIO(text, newline=None)), 1)
+    return [(number, row) for number, row in lines if row]
+
+
+def _labeled_rows(file: Any, root: Any) -> Iterator[tuple[str, int]]:
+    call = "LabeledImageDataset"
+    for number, row in _rows(call, file):
+        try:
+            path, last = row.rsplit(None, 1)
+            label = int(last)
+        except ValueError:
+            raise ValueError(
+                f"{call}: {file}, line {number} needs a path, a space or tab, and an integer "
+                f"label, got {row!r}"
+            ) from None
+        # Only the disk can tell a path with a space from a row with a column too many.
+        if len(path.split()) > 1 and not os.path.isfile(os.path.join(root, path)):
+            raise ValueError(
+                f"{call}: {file}, line {number} needs a path and one label, got {row!r}, "
+                f"and there is no file {os.path.join(root, path)!r}"
+            )
+        yield path, label

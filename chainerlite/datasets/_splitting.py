@@ -1,0 +1,121 @@
+"""Parts of a dataset, for validation and for cross-validation."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite.dataset import DatasetMixin
+
+
+class SubDataset(DatasetMixin):
+    """The examples from ``start`` up to ``finish``, counted in the permutation ``order``."""
+
+    def __init__(
+        self, dataset: Any, start: int, finish: int, order: Sequence[int] | None = None
+    ) -> None:
+        if not 0 <= start <= finish <= len(dataset):
+            raise ValueError(
+                f"SubDataset: needs a range within {len(dataset)} examples, got {start} to {finish}"
+            )
+        if order is not None and len(order) != len(dataset):
+            raise ValueError(f"SubDataset: needs an order of {len(dataset)}, got {len(order)}")
+        self._dataset = dataset
+        self._start = start
+        self._finish = finish
+        self._order = order
+
+    @functools.cached_property
+    def _size(self) -> int:  # scripts read and assign it; our earlier pickles lack it
+        return self._finish - self._start
+
+    def __len__(self) -> int:
+        return self._size
+
+    def get_example(self, i: int) -> Any:
+        if not -self._size <= i < self._size:
+            raise IndexError(f"SubDataset: has {self._size} examples, got index {i}")
+        index = int(self._start if i >= 0 else self._finish) + operator.index(i)
+        return self._dataset[index if self._order is None else self._order[index]]
+
+
+def split_dataset(dataset: Any, split_at: int, order: Any = None) -> tuple[SubDataset, SubDataset]:
+    """Returns the first ``split_at`` examples and the rest, counted in ``order`` if given."""
+    if not isinstance(split_at, int | np.integer):
+        raise TypeError(f"split_dataset: split_at must be an integer, got {split_at!r}")
+    first = SubDataset(dataset, 0, split_at, order)
+    return first, SubDataset(dataset, split_at, len(dataset), order)
+
+
+def split_dataset_random(
+    dataset: Any, first_size: int, seed: int | None = None
+) -> tuple[SubDataset, SubDataset]:
+    """Returns ``first_size`` examples chosen at random, and the rest."""
+    return split_dataset(dataset, first_size, _shuffled(dataset, seed))
+
+
+def split_dataset_n(dataset: Any, n: int, order: Any = None) -> list[SubDataset]:
+    """Returns ``n`` parts of one size. The last ``len(dataset) % n`` examples are in none."""
+    _expect_count("split_dataset_n", "n", n)
+    size = len(dataset) // n
+    return [SubDataset(dataset, i * size, (i + 1) * size, order) for i in range(n)]
+
+
+def split_dataset_n_random(dataset: Any, n: int, seed: int | None = None) -> list[SubDataset]:
+    """`split_dataset_n`, in a random order."""
+    return split_dataset_n(dataset, n, _shuffled(dataset, seed))
+
+
+def get_cross_validation_datasets(
+    dataset: Any, n_folds: int | None = None, order: Any = None, **kwargs: Any
+) -> list[tuple[SubDataset, SubDataset]]:
+    """Returns a training and a test set for each fold. The first test set is the last part.
+
+    >>> [(train[:], test[:]) for train, test in get_cross_validation_datasets("abcde", 2)]
+    [(['a', 'b'], ['c', 'd', 'e']), (['c', 'd', 'e'], ['a', 'b'])]
+    """
+    call, size = "get_cross_validation_datasets", len(dataset)
+    folds = _number_of_folds(call, n_folds, kwargs)
+    if folds > size:
+        raise ValueError(f"{call}: needs an example for each of {folds} folds, got {size}")
+    order = np.arange(size) if order is None else np.asarray(order)
+    borders = [size * i // folds for i in range(folds, -1, -1)]
+    return [
+        split_dataset(dataset, size - (end - start), np.roll(order, size - end))
+        for end, start in itertools.pairwise(borders)
+    ]
+
+
+def get_cross_validation_datasets_random(
+    dataset: Any, n_folds: int, seed: int | None = None, **kwargs: Any
+) -> list[tuple[SubDataset, SubDataset]]:
+    """`get_cross_validation_datasets`, in a random order."""
+    folds = _number_of_folds("get_cross_validation_datasets_random", n_folds, kwargs)
+    return get_cross_validation_datasets(dataset, folds, _shuffled(dataset, seed))
+
+
+def _shuffled(dataset: Any, seed: int | None) -> np.ndarray:
+    return np.random.RandomState(seed).permutation(len(dataset))
+
+
+def _number_of_folds(call: str, n_folds: Any, keywords: dict[str, Any]) -> int:
+    if "n_fold" in keywords:
+        warnings.warn(f"{call}: n_fold= is now n_folds=", DeprecationWarning, stacklevel=3)
+        n_folds = keywords.pop("n_fold")
+    if keywords:  # Chainer lets them pass, so an error would stop scripts that ran
+        warnings.warn(f"{call}: ignores {', '.join(keywords)}", stacklevel=3)
+    _expect_count(call, "n_folds", n_folds)
+    return int(n_folds)
+
+
+def _expect_count(call: str, name: str, value: Any) -> None:
+    if not isinstance(value, int | np.integer):
+        raise TypeError(f"{call}: {name} must be an integer, got {value!r}")
+    if value < 1:
+        raise ValueError(f"{call}: {name} must be 1 or more, got {value}")

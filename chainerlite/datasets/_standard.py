@@ -1,0 +1,205 @@
+"""MNIST, Fashion-MNIST, CIFAR and the Penn Treebank: their file formats, and the getters."""
+
+from __future__ import annotations
+
+import functools
+import gzip
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite.backend._arrays import Shape
+from chainerlite.configuration import get_dtype
+from chainerlite.datasets._combining import TupleDataset
+from chainerlite.datasets._sources import CIFAR10, CIFAR100, FASHION_MNIST, MNIST, PTB, Source
+from chainerlite.utils._files import replacing
+
+_MNIST_SHAPES = {1: (784,), 2: (28, 28), 3: (1, 28, 28)}
+_CIFAR_SHAPES = {1: (3072,), 3: (3, 32, 32)}
+
+
+def get_mnist(
+    withlabel: bool = True,
+    ndim: int = 1,
+    scale: float = 1.0,
+    dtype: Any = None,
+    label_dtype: Any = np.int32,
+    rgb_format: bool = False,
+) -> tuple[Any, Any]:
+    """Returns MNIST's training and test sets: (image, label) pairs, or an array of images.
+
+    Pixels run from 0 to ``scale``. For ``ndim`` 1, 2 and 3 an image is (784,), (28, 28) and
+    (1, 28, 28). ``rgb_format`` makes the last (3, 28, 28).
+    """
+    return _get_mnist(MNIST, withlabel, ndim, scale, dtype, label_dtype, rgb_format)
+
+
+def get_fashion_mnist(
+    withlabel: bool = True,
+    ndim: int = 1,
+    scale: float = 1.0,
+    dtype: Any = None,
+    label_dtype: Any = np.int32,
+    rgb_format: bool = False,
+) -> tuple[Any, Any]:
+    """`get_mnist`, for Zalando's pictures of clothes."""
+    return _get_mnist(FASHION_MNIST, withlabel, ndim, scale, dtype, label_dtype, rgb_format)
+
+
+def get_fashion_mnist_labels() -> list[str]:
+    """Returns the name of each class of Fashion-MNIST."""
+    return "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot".split(",")
+
+
+def get_cifar10(
+    withlabel: bool = True, ndim: int = 3, scale: float = 1.0, dtype: Any = None
+) -> tuple[Any, Any]:
+    """Returns CIFAR-10's training and test sets: (image, label) pairs, or an array of images.
+
+    Pixels run from 0 to ``scale``. For ``ndim`` 1 and 3 an image is (3072,) and (3, 32, 32).
+    """
+    return _get_cifar(CIFAR10, 10, withlabel, ndim, scale, dtype)
+
+
+def get_cifar100(
+    withlabel: bool = True, ndim: int = 3, scale: float = 1.0, dtype: Any = None
+) -> tuple[Any, Any]:
+    """`get_cifar10`, for CIFAR-100 with its fine labels."""
+    return _get_cifar(CIFAR100, 100, withlabel, ndim, scale, dtype)
+
+
+def get_ptb_words() -> tuple[np.ndarray, ...]:
+    """Returns the Penn Treebank's training, validation and test texts, as int32 word ids."""
+    return tuple(
+        PTB.arrays(f"{part}.npz", ["x"], functools.partial(_number_words, part))[0]
+        for part in ("train", "valid", "test")
+    )
+
+
+def get_ptb_words_vocabulary() -> dict[str, int]:
+    """Returns the id of each word of `get_ptb_words`. Each sentence ends in ``<eos>``."""
+    path = PTB.path("vocab.txt")
+    if os.path.exists(path):
+        words = [line.strip() for line in _read_lines(path)]
+    else:
+        words = list(dict.fromkeys(_read_words(PTB.fetch("ptb.train.txt"))))
+        with replacing(path, durable=True) as file:
+            file.write("".join(f"{word}\n" for word in words).encode())
+    return {word: i for i, word in enumerate(words)}
+
+
+def _image_format(
+    call: str, shapes: dict[int, Any], ndim: int, dtype: Any
+) -> tuple[Shape, np.dtype]:
+    if ndim not in shapes:
+        raise ValueError(f"{call}: ndim must be one of {list(shapes)}, got {ndim!r}")
+    if (dtype := get_dtype(dtype)).kind not in "fc":
+        raise TypeError(f"{call}: needs a floating-point dtype, got {dtype}")
+    return shapes[ndim], dtype
+
+
+def _scaled(pixels: np.ndarray, scale: float, dtype: np.dtype) -> np.ndarray:
+    images = pixels.astype(dtype, order="C")
+    images *= float(scale) / 255  # not a division of the pixels, which rounds differently
+    return images
+
+
+def _get_mnist(
+    source: Source,
+    withlabel: bool,
+    ndim: int,
+    scale: float,
+    dtype: Any,
+    label_dtype: Any,
+    rgb_format: bool,
+) -> tuple[Any, Any]:
+    shape, dtype = _image_format(source.call, _MNIST_SHAPES, ndim, dtype)
+
+    def part(name: str, prefix: str) -> Any:
+        x, y = source.arrays(name, ["x", "y"], lambda: _read_mnist(source, prefix))
+        x = x.reshape(-1, *shape)
+        images = _scaled(x.repeat(3, axis=1) if rgb_format and ndim == 3 else x, scale, dtype)
+        return TupleDataset(images, y.astype(label_dtype)) if withlabel else images
+
+    return part("train.npz", "train"), part("test.npz", "t10k")
+
+
+def _read_mnist(source: Source, prefix: str) -> Sequence[np.ndarray]:
+    images = source.fetch(f"{prefix}-images-idx3-ubyte.gz")
+    labels = source.fetch(f"{prefix}-labels-idx1-ubyte.gz")
+    x, y = _read_idx(source, images, (28, 28)), _read_idx(source, labels, ())
+    if len(x) != len(y):
+        raise ValueError(
+            f"{source.call}: {images} has {len(x)} images, but {labels} has {len(y)} labels"
+        )
+    return x.reshape(-1, 784), y
+
+
+def _read_idx(source: Source, path: str, item: Shape) -> np.ndarray:
+    """Reads bytes that follow a header of big-endian words: a type code, then each axis's size."""
+    with source.reading(path), gzip.open(path) as file:
+        data = file.read()
+        start = 4 * (2 + len(item))
+        count = max(len(data) - start, 0) // math.prod(item)
+        if data[:start] != np.array([0x801 + len(item), count, *item], ">u4").tobytes():
+            raise ValueError(f"it is not a whole IDX file of {'images' if item else 'labels'}")
+        return np.frombuffer(data, np.uint8, offset=start).reshape(count, *item)
+
+
+def _get_cifar(
+    source: Source, classes: int, withlabel: bool, ndim: int, scale: float, dtype: Any
+) -> tuple[Any, Any]:
+    shape, dtype = _image_format(source.call, _CIFAR_SHAPES, ndim, dtype)
+    keys = ["train_x", "train_y", "test_x", "test_y"]
+    arrays = source.arrays(f"cifar-{classes}.npz", keys, lambda: _read_cifar(source, classes))
+
+    def part(x: np.ndarray, y: np.ndarray) -> Any:
+        images = _scaled(x.reshape(-1, *shape), scale, dtype)
+        return TupleDataset(images, y.astype(np.int32)) if withlabel else images
+
+    return part(*arrays[:2]), part(*arrays[2:])
+
+
+def _read_cifar(source: Source, classes: int) -> Sequence[np.ndarray]:
+    """Reads rows of a label and 3072 pixels. In CIFAR-100 a coarse label comes first."""
+    import tarfile
+
+    if classes == 10:
+        parts, width = [[f"data_batch_{i}.bin" for i in range(1, 6)], ["test_batch.bin"]], 3073
+    else:
+        parts, width = [["train.bin"], ["test.bin"]], 3074
+    path, arrays = source.fetch(f"cifar-{classes}-binary.tar.gz"), []
+    with source.reading(path), tarfile.open(path) as archive:
+        # In the archive's own order, since going back in it means unpacking from the start.
+        files = ((each.name, archive.extractfile(each)) for each in archive if each.isfile())
+        contents = {name.rpartition("/")[2]: file.read() for name, file in files if file}
+        for names in parts:
+            for name in names:
+                if name not in contents or len(contents[name]) % width:
+                    raise ValueError(f"it lacks a whole {name}, which the binary version has")
+            rows = np.frombuffer(b"".join(map(contents.pop, names)), np.uint8).reshape(-1, width)
+            arrays += [rows[:, -3072:].copy(), rows[:, -3073].copy()]
+    return arrays
+
+
+def _read_lines(path: str) -> list[str]:
+    with PTB.reading(path), open(path, encoding="utf-8-sig") as file:
+        return list(file)
+
+
+def _read_words(path: str) -> list[str]:
+    return [word for line in _read_lines(path) for word in (*line.split(), "<eos>")]
+
+
+def _number_words(part: str) -> Sequence[np.ndarray]:
+    vocabulary = get_ptb_words_vocabulary()
+    words = _read_words(path := PTB.fetch(f"ptb.{part}.txt"))
+    try:
+        return [np.array([vocabulary[word] for word in words], np.int32)]
+    except KeyError as error:
+        raise ValueError(
+            f"get_ptb_words: {path} has the word {error}, which {PTB.path('vocab.txt')} lacks"
+        ) from None

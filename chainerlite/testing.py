@@ -53,9 +53,8 @@ def product(parameter: Any) -> list[dict[str, Any]]:
         for group in parameter
     ):
         return product_dict(*parameter)
-    raise TypeError(
-        f"product: needs a dict of lists, or a list of lists of dicts, got {reprlib.repr(parameter)}"
-    )
+    got = reprlib.repr(parameter)
+    raise TypeError(f"product: needs a dict of lists, or a list of lists of dicts, got {got}")
 
 
 def _choices(key: str, values: Iterable[Any]) -> list[dict[str, Any]]:

@@ -1,14 +1,15 @@
 """Datasets, iterators and batches."""
 
 import io
+import pickle
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chainerlite import serializers
-from chainerlite.dataset import concat_examples
+from chainerlite import datasets, serializers
+from chainerlite.dataset import _concat_arrays, _concat_arrays_with_padding, concat_examples
 from chainerlite.datasets import TupleDataset, split_dataset, split_dataset_random
 from chainerlite.iterators import SerialIterator
 from chainerlite.iterators._serial import _next_arrays
@@ -28,6 +29,54 @@ def test_splitting():
     assert [*first, *second] == np.random.RandomState(1).permutation(9).tolist()
     with pytest.raises(ValueError, match="within 5 examples, got 0 to 6"):
         split_dataset("abcde", 6)
+
+
+def test_datasets_combine():
+    both = datasets.DictDataset(x="abc", t=[1, 2, 3])
+    assert (len(both), both[-1], both[:1]) == (3, {"x": "c", "t": 3}, [{"x": "a", "t": 1}])
+    with pytest.raises(ValueError, match=r"got lengths {'x': 3, 't': 1}"):
+        datasets.DictDataset(x="abc", t=[1])
+    joined = datasets.ConcatenatedDataset("ab", "", "c")
+    assert list(datasets.TransformDataset(joined, str.upper)) == ["A", "B", "C"]
+    with pytest.raises(IndexError, match="from 0 to 2, got -1"):
+        joined[-1]
+
+
+def test_equal_parts_leave_out_the_remainder():
+    assert [part[:] for part in datasets.split_dataset_n(range(5), 2)] == [[0, 1], [2, 3]]
+    parts = datasets.split_dataset_n_random(range(6), 3, seed=2)
+    assert [x for part in parts for x in part] == np.random.RandomState(2).permutation(6).tolist()
+    with pytest.raises(ValueError, match="split_dataset_n: n must be 1 or more, got 0"):
+        datasets.split_dataset_n("abc", 0)
+
+
+@pytest.mark.parametrize("folds", range(1, 8))
+def test_cross_validation_tests_each_example_once(folds):
+    splits = datasets.get_cross_validation_datasets_random(range(7), folds, seed=0)
+    assert sorted(x for _, test in splits for x in test) == list(range(7))
+    assert [sorted([*train, *test]) for train, test in splits] == [list(range(7))] * folds
+
+
+def test_cross_validation_names_bad_arguments():
+    with pytest.warns(DeprecationWarning, match="n_folds="):
+        assert len(datasets.get_cross_validation_datasets("abc", n_fold=3)) == 3
+    with pytest.warns(UserWarning, match="ignores seed"):
+        datasets.get_cross_validation_datasets("abc", 3, seed=1)
+    with pytest.raises(ValueError, match="each of 4 folds, got 3"):
+        datasets.get_cross_validation_datasets("abc", 4)
+    with pytest.raises(TypeError, match="n_folds must be an integer, got None"):
+        datasets.get_cross_validation_datasets("abc")
+
+
+def test_a_pickle_from_when_datasets_was_one_file_loads():
+    part = pickle.loads(
+        b"\x80\x02cchainerlite.datasets\nSubDataset\n)\x81}(X"
+        b"\x08\x00\x00\x00_datasetcchainerlite.datasets\nTupleD"
+        b"ataset\n)\x81}(X\t\x00\x00\x00_datasetsX\x03\x00\x00\x00abc](K\x01K\x02K"
+        b"\x03e\x86X\x07\x00\x00\x00_lengthK\x03ubX\x06\x00\x00\x00_startK\x01X\x07\x00\x00\x00_fi"
+        b"nishK\x03X\x06\x00\x00\x00_orderNub."
+    )
+    assert (len(part), part[:]) == (2, [("b", 2), ("c", 3)])
 
 
 @given(st.integers(1, 9), st.integers(1, 20))
@@ -97,3 +146,19 @@ def test_cutting_a_batch_from_arrays_equals_stacking_its_examples():
         batches = [_next_arrays(iterator, converter, None) for _ in range(5)]
         results.append([(array.dtype, array.tolist()) for batch in batches for array in batch])
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "padding", "expected", "dtype"),
+    [
+        ([np.int32([1]), np.array([])], -1, [[1], [-1]], np.int32),
+        ([[], [1]], -1, [[-1], [1]], int),
+        ([np.float32([1]), np.float64([2, 3])], 0, [[1, 0], [2, 3]], np.float32),
+        ([np.int32([1]), np.float64([0.5, 3])], 0, [[1, 0], [0.5, 3]], np.float64),
+        ([np.uint8([1]), np.uint8([2, 3])], -1, [[1, 255], [2, 3]], np.uint8),
+    ],
+)
+def test_padding_keeps_the_first_dtype_unless_fractions_would_go(arrays, padding, expected, dtype):
+    for stack in _concat_arrays, _concat_arrays_with_padding:
+        stacked = stack(arrays, padding)
+        assert (stacked.tolist(), stacked.dtype) == (expected, dtype)

@@ -129,17 +129,18 @@ FASHION_MNIST = Source(
         "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
     },
 )
+_TORONTO = ["https://www.cs.toronto.edu/~kriz/", "https://cave.cs.toronto.edu/kriz/"]
 # CIFAR's binary version, because the Python version is made of pickles.
 CIFAR10 = Source(
     "get_cifar10",
     "cifar",
-    ["https://www.cs.toronto.edu/~kriz/"],
+    _TORONTO,
     {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
 )
 CIFAR100 = Source(
     "get_cifar100",
     "cifar",
-    ["https://www.cs.toronto.edu/~kriz/"],
+    _TORONTO,
     {"cifar-100-binary.tar.gz": "03b5dce01913d631647c71ecec9e9cb8"},
 )
 PTB = Source(

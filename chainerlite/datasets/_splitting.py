@@ -82,7 +82,7 @@ def get_cross_validation_datasets(
     """
     call, size = "get_cross_validation_datasets", len(dataset)
     folds = _number_of_folds(call, n_folds, kwargs)
-    if folds > size:
+    if 0 < size < folds:
         raise ValueError(f"{call}: needs an example for each of {folds} folds, got {size}")
     order = np.arange(size) if order is None else np.asarray(order)
     borders = [size * i // folds for i in range(folds, -1, -1)]

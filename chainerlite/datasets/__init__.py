@@ -7,7 +7,10 @@ from chainerlite.datasets._combining import (
     TupleDataset,
 )
 from chainerlite.datasets._images import ImageDataset, LabeledImageDataset
+from chainerlite.datasets._images import _check_pillow_availability as _check_pillow_availability
+from chainerlite.datasets._images import _postprocess_image as _postprocess_image
 from chainerlite.datasets._images import _read_image_as_array as _read_image_as_array
+from chainerlite.datasets._images import available as available
 from chainerlite.datasets._records import (
     PickleDataset,
     PickleDatasetWriter,

@@ -51,7 +51,7 @@ class _ImageFiles(DatasetMixin):
         full_path = os.path.join(self._root, path)
         try:
             return _postprocess_image(_read_image_as_array(full_path, self._dtype))
-        except OSError as error:  # Pillow's "image file is truncated" does not say which
+        except (OSError, ValueError) as error:  # many, such as a truncated image, name no file
             error.add_note(f"{type(self).__name__}: could not read {full_path}{self._origin(path)}")
             raise
 

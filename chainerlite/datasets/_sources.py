@@ -10,6 +10,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -37,10 +38,10 @@ class Source:
         if os.path.exists(path):
             with self.reading(path), open(path, "rb") as file, np.lib.npyio.NpzFile(file) as npz:
                 return [npz[key] for key in keys]
-        arrays = make()
+        arrays: dict[str, Any] = dict(zip(keys, make(), strict=True))
         with replacing(path, durable=True) as output:
-            np.savez_compressed(output, **dict(zip(keys, arrays, strict=True)))
-        return arrays
+            np.savez_compressed(output, **arrays)
+        return list(arrays.values())
 
     @contextlib.contextmanager
     def reading(self, path: str) -> Iterator[None]:

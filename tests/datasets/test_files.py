@@ -81,6 +81,12 @@ def test_an_image_that_cannot_be_read_is_traced_to_its_line(images):
         datasets.LabeledImageDataset("pairs", "images")[1]
 
 
+def test_a_path_that_the_system_refuses_is_traced_to_its_line():
+    Path("paths").write_bytes("a.png".encode("utf-16-le"))
+    with pytest.raises(ValueError, match="named in paths, line 1"):
+        datasets.ImageDataset("paths")[0]
+
+
 def test_without_pillow_the_error_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL", None)
     with pytest.raises(ImportError, match="pip install pillow"):

@@ -8,11 +8,13 @@ from chainerlite import (
     configuration,
     dataset,
     datasets,
+    function_hooks,
     functions,
     gradient_check,
     initializers,
     iterators,
     link,
+    link_hooks,
     links,
     optimizer,
     optimizer_hooks,
@@ -20,6 +22,7 @@ from chainerlite import (
     reporter,
     serializer,
     serializers,
+    testing,
     training,
     utils,
 )
@@ -51,7 +54,7 @@ from chainerlite.configuration import (
     using_config,
 )
 from chainerlite.initializers import Initializer
-from chainerlite.link import Chain, ChainList, Link, Sequential
+from chainerlite.link import Chain, ChainList, Link, LinkHook, Sequential
 from chainerlite.optimizer import GradientMethod, Optimizer, UpdateRule
 from chainerlite.reporter import (
     DictSummary,
@@ -76,6 +79,7 @@ __all__ = [
     "GradientMethod",
     "Initializer",
     "Link",
+    "LinkHook",
     "Optimizer",
     "Parameter",
     "Reporter",
@@ -98,6 +102,7 @@ __all__ = [
     "dataset",
     "datasets",
     "force_backprop_mode",
+    "function_hooks",
     "functions",
     "get_current_reporter",
     "get_device",
@@ -109,6 +114,7 @@ __all__ = [
     "is_debug",
     "iterators",
     "link",
+    "link_hooks",
     "links",
     "no_backprop_mode",
     "optimizer",
@@ -121,6 +127,7 @@ __all__ = [
     "serializer",
     "serializers",
     "set_debug",
+    "testing",
     "training",
     "using_config",
     "using_device",

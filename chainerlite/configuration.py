@@ -24,6 +24,7 @@ def _dtype_from_environment() -> np.dtype:
 
 
 _process: dict[str, Any] = {
+    "_will_recompute": False,  # true in the first of the two runs that F.forget makes
     "debug": os.environ.get("CHAINER_DEBUG", "0") != "0",
     "dtype": _dtype_from_environment(),
     "enable_backprop": True,

@@ -40,7 +40,8 @@ def test_the_tree_is_walked_in_chainers_order():
         "/stack/1",
     ]
     assert [link.name for link in net.children()] == ["head", "stack"]
-    assert (len(list(net.params(include_uninit=False))), net.count_params()) == (5, 10)
+    with pytest.warns(UserWarning, match="/head/W is not initialized"):
+        assert (len(list(net.params(include_uninit=False))), net.count_params()) == (5, 10)
     del net.head, net.gain
     assert net.count_params() == 8
 

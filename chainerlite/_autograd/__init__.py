@@ -1,7 +1,7 @@
 """Variables, the graph that ops record, and the backward pass over it."""
 
 # Variable's operators are ops and ops return Variables, so the import order matters.
-from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
+from chainerlite._autograd.variable import Variable, as_array, as_variable
 
 # isort: split
 from chainerlite._autograd.backprop import backward, grad
@@ -10,6 +10,7 @@ from chainerlite._autograd.function_node import FunctionNode, force_backprop_mod
 from chainerlite._autograd.hooks import FunctionHook
 from chainerlite._autograd.op import Op, Operand
 from chainerlite._autograd.parameter import Parameter
+from chainerlite._autograd.variable_node import VariableNode
 
 __all__ = [
     "Function",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextvars import ContextVar
 from heapq import heappop, heappush
 from typing import Any
 
@@ -14,10 +16,16 @@ from chainerlite._autograd.hooks import active_hooks
 from chainerlite._autograd.op import Operand
 from chainerlite._autograd.shaping import Cast, Reshape
 from chainerlite._autograd.summation import SumTo
-from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
+from chainerlite._autograd.variable import Variable, as_array, as_variable
+from chainerlite._autograd.variable_node import VariableNode
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
-from chainerlite.backend._devices import get_device_from_array
-from chainerlite.configuration import is_debug, using_config
+from chainerlite.backend._devices import Device, get_device_from_array
+from chainerlite.configuration import config, is_debug, using_config
+
+# The live functions whose output is on another device than their input. While there are none, a
+# pass stays on the device of its root and need not ask at each step.
+crossings: weakref.WeakSet[FunctionNode] = weakref.WeakSet()
+_running: ContextVar[_Pass | None] = ContextVar("backward_pass", default=None)
 
 
 def conformed(node: VariableNode, gx: Operand, recording: bool) -> Operand:
@@ -43,6 +51,7 @@ class _Pass:
         self.grads: dict[VariableNode, Operand] = {}
         self._waiting: dict[int, FunctionNode] = {}
         self._heap: list[int] = []  # the serial numbers of the functions that wait
+        self._devices: set[Device] = set()  # of the roots
 
     def add(
         self, nodes: Sequence[VariableNode], gxs: Sequence[Any], wanted: Sequence[bool]
@@ -67,16 +76,29 @@ class _Pass:
                 self._waiting[serial] = creator
                 heappush(self._heap, serial)
 
+    @on_its_device
+    def _add_one(self, node: VariableNode, gx: Operand) -> None:
+        self.add([node], [gx], [True])
+
     def seed(self, variable: Variable, gradient: Operand) -> None:
-        self.add([variable.node], [gradient], [True])
+        self._devices.add(variable._location)
+        self._add_one(variable.node, gradient)
 
     def _conform(self, node: VariableNode, gx: Operand) -> Operand:
         return conformed(node, gx, self.recording)
 
     def run(self, needed: Collection[VariableNode] | None = None) -> None:
         """Walks until ``grads`` holds only leaves. With ``needed``, skips all other nodes."""
+        token = _running.set(self)
+        try:
+            self._walk(needed)
+        finally:
+            _running.reset(token)
+
+    def _walk(self, needed: Collection[VariableNode] | None) -> None:
         heap, waiting, grads, recording = self._heap, self._waiting, self.grads, self.recording
-        plain = needed is None and not active_hooks.get() and not is_debug()
+        self._scattered = len(self._devices) > 1 or bool(crossings)
+        plain = needed is None and not (self._scattered or active_hooks.get() or is_debug())
         while heap:
             function = waiting.pop(heappop(heap))
             gys: list[Operand] = []  # complete, as every user of an output has had its turn
@@ -100,7 +122,7 @@ class _Pass:
     def _step_with_care(
         self, function: FunctionNode, gys: list[Operand], needed: Collection[VariableNode] | None
     ) -> None:
-        """One step with all that is optional: hooks, the check for NaN, and skipping inputs."""
+        """One step with all that is optional: hooks, devices, the check for NaN, skipped inputs."""
         usual = function._wanted
         wanted = usual if needed is None else [node in needed for node in function.inputs]
         if True not in wanted:
@@ -111,14 +133,28 @@ class _Pass:
             hook.backward_preprocess(function, *seen)
         function._wanted = wanted
         try:
-            gxs = function._gradients(gys, self.recording)
+            if self._scattered:
+                with get_device_from_array(*gys).create_context():
+                    gxs = function._gradients(gys, self.recording)
+            else:
+                gxs = function._gradients(gys, self.recording)
         finally:
             function._wanted = usual
         for hook in hooks:
             hook.backward_postprocess(function, *seen)
         if is_debug() and any(has_nan(as_array(gx)) for gx in gxs):
             raise RuntimeError(f"{function.label}: the backward computation gave NaN")
-        self.add(function.inputs, gxs, wanted)
+        if not self._scattered:
+            self.add(function.inputs, gxs, wanted)
+            return
+        for node, gx, want in zip(function.inputs, gxs, wanted, strict=False):
+            if want:
+                self._add_one(node, gx)
+
+
+@on_its_device
+def _copied(gx: Array) -> Array:
+    return gx.copy("C")
 
 
 class _Exclusive:
@@ -134,7 +170,7 @@ class _Exclusive:
         if isinstance(gx, Variable):
             return gx
         if gx.base is not None or id(gx) in self._taken or not gx.flags.c_contiguous:
-            gx = gx.copy("C")
+            gx = gx.copy("C") if type(gx) is ndarray else _copied(gx)
         self._taken[id(gx)] = gx
         return gx
 
@@ -156,7 +192,12 @@ class _IntoVariables(_Pass):
             y._grad = self.exclusive(gy) if self.retain and gy is not None else None
         return gy
 
+    @on_its_device
+    def _sum(self, node: VariableNode, earlier: Operand, gx: Operand) -> Operand:
+        return self._conform(node, self._conform(node, earlier) + gx)
+
     def deliver(self, loss_scale: float | None = None) -> None:
+        self.loss_scale = loss_scale
         with using_config("enable_backprop", self.recording):
             for y, gy in self.seeds:
                 self.seed(y, gy)
@@ -166,7 +207,7 @@ class _IntoVariables(_Pass):
                 if (x := node._variable()) is None:
                     continue
                 if x._grad is not None:
-                    gx = self._conform(node, self._conform(node, x._grad) + gx)
+                    gx = self._sum(node, x._grad, gx)
                 x._grad = self.exclusive(gx)
                 x._loss_scale = loss_scale
 
@@ -187,6 +228,7 @@ class _IntoList(_Pass):
         return gy
 
 
+@on_its_device
 def _ones_like(y: Variable, loss_scale: float | None) -> Array:
     return get_array_module(y).full(y.shape, 1 if loss_scale is None else loss_scale, y.dtype)
 
@@ -330,3 +372,28 @@ def pull_back(
     return tuple(
         grad([y for y, _ in used], xs, [gy for _, gy in used], enable_double_backprop=True)
     )
+
+
+def backward_through(
+    formula: Callable[..., Sequence[Variable]], xs: Sequence[Variable], gys: Sequence[Any]
+) -> tuple[Variable | None, ...]:
+    """`pull_back` for a formula that may use parameters besides ``xs``.
+
+    Inside ``backward`` their gradients are added to their ``grad``, as the outer pass would.
+    """
+    outer, recording = _running.get(), config.enable_backprop
+    with using_config("enable_backprop", True):
+        xs = [_FormulaInput(x.shape)(x) for x in xs]
+        used = [(y, gy) for y, gy in zip(formula(*xs), gys, strict=True) if gy is not None]
+    creators = [x.creator_node for x in xs]
+    for x in xs:  # the outer pass goes on from here
+        x.unchain()
+    if isinstance(outer, _IntoVariables):
+        _IntoVariables(used, recording, retain=False).deliver(outer.loss_scale)
+        gxs = [x.grad_var for x in xs]
+    else:
+        ys, gys = [y for y, _ in used], [gy for _, gy in used]
+        gxs = grad(ys, xs, gys, enable_double_backprop=recording)
+    for x, creator in zip(xs, creators, strict=True):
+        x.creator_node, x.grad = creator, None
+    return tuple(gxs)

@@ -120,8 +120,8 @@ class FunctionAdapter(FunctionNode):
                 f"got {got}"
             )
         xp = get_array_module(*grad_outputs)
-        sources = [gy for gy in grad_outputs if gy is not None]
-        sources += [*self.get_retained_inputs(), *self.get_retained_outputs()]
+        used = *grad_outputs, *self.get_retained_inputs(), *self.get_retained_outputs()
+        sources = [each for each in used if each is not None]
         arrays = [None if gxs[i] is None else xp.asarray(gxs[i]) for i in target_input_indexes]
         marked = _OpaqueGradient(self.label)._connect(sources, arrays, config.enable_backprop)
         return [None if gx.array is None else gx for gx in marked]

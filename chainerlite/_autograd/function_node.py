@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import traceback
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -34,6 +35,7 @@ def force_backprop_mode() -> AbstractContextManager[None]:
     return using_config("enable_backprop", True)
 
 
+@on_its_device
 def has_nan(array: Array | None) -> bool:
     if array is None or array.dtype.kind != "f":
         return False
@@ -98,7 +100,7 @@ class FunctionNode(Forward):
     outputs: Any = None  # a tuple of weak references to VariableNodes
     _wanted: Sequence[bool] = ()  # for each input, whether the backward pass needs its gradient
     rank = 0
-    stack = None
+    stack: Any = None  # in debug mode, the traceback of the application
     is_elementwise = False
     lazy_grad_sum = False
     _serial = 0
@@ -149,15 +151,15 @@ class FunctionNode(Forward):
         """In `forward`: keeps these outputs for `backward`."""
         self._output_indexes = tuple(indexes)
 
-    def get_retained_inputs(self) -> tuple[Variable, ...]:
+    def get_retained_inputs(self) -> tuple[Any, ...]:
         """In `backward`: returns the inputs that were kept."""
         kept = zip(self._input_indexes, self._input_arrays, strict=True)
-        return tuple(self.inputs[i]._standing_for(array) for i, array in kept)
+        return tuple(None if x is None else self.inputs[i]._standing_for(x) for i, x in kept)
 
-    def get_retained_outputs(self) -> tuple[Variable, ...]:
+    def get_retained_outputs(self) -> tuple[Any, ...]:
         """In `backward`: returns the outputs that were kept."""
         kept = zip(self._output_indexes, self._output_arrays, strict=True)
-        return tuple(self._output_variable(i, array) for i, array in kept)
+        return tuple(None if y is None else self._output_variable(i, y) for i, y in kept)
 
     @property
     def output_data(self) -> tuple[Array | None, ...]:
@@ -165,7 +167,14 @@ class FunctionNode(Forward):
         kept = dict(zip(self._output_indexes, self._output_arrays, strict=True))
         return tuple(map(kept.get, range(len(self.outputs))))
 
+    @property
+    def _impl_name(self) -> str:
+        return type(getattr(self, "_function", self)).__name__
+
     # Applying it
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise RuntimeError(f"{self.label}: a FunctionNode is not called; use apply((x,))")
 
     def apply(self, inputs: Iterable[Any]) -> tuple[Variable, ...]:
         """Computes the outputs of Variables or arrays, and records the step in the graph."""
@@ -194,6 +203,8 @@ class FunctionNode(Forward):
         if settings["enable_backprop"]:
             self._input_arrays = list(map(arrays.__getitem__, self._input_indexes))
             self._output_arrays = list(map(results.__getitem__, self._output_indexes))
+            for i in self._input_indexes:  # users' gradients also read self.inputs[i].data
+                self.inputs[i]._retained = arrays[i]
         return tuple(outputs)
 
     def _leave_last_graph(self) -> None:
@@ -207,6 +218,8 @@ class FunctionNode(Forward):
 
     def _watched(self, forward: Callable[[], Any], arrays: Sequence[Array]) -> Any:
         """Runs ``forward`` between the hooks, and in debug mode looks for NaN in the result."""
+        if _settings()["debug"]:
+            self.stack = traceback.extract_stack()
         hooks = self._all_hooks()
         for hook in hooks:
             hook.forward_preprocess(self, tuple(arrays))
@@ -303,19 +316,11 @@ class FunctionNode(Forward):
 
     def add_hook(self, hook: FunctionHook, name: str | None = None) -> None:
         """Makes ``hook`` watch this function."""
-        if not isinstance(hook, FunctionHook):
-            raise TypeError(f"add_hook: needs a FunctionHook, got {type(hook).__name__}")
-        name = hook.name if name is None else name
-        if name in self.local_function_hooks:
-            raise KeyError(f"{self.label} already has a hook named {name!r}")
-        self.local_function_hooks[name] = hook
-        hook.added(self)
+        FunctionHook._attach(self, self.local_function_hooks, hook, name)
 
     def delete_hook(self, name: str) -> None:
         """Takes the hook of this name off."""
-        if name not in self.local_function_hooks:
-            raise KeyError(f"{self.label} has no hook named {name!r}")
-        self.local_function_hooks.pop(name).deleted(self)
+        FunctionHook._detach(self, self.local_function_hooks, name)
 
     def _all_hooks(self) -> list[FunctionHook]:
         return list({**active_hooks.get(), **(self._hooks or {})}.values())

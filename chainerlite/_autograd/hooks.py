@@ -1,11 +1,11 @@
-"""Function hooks: callbacks around every forward and backward computation."""
+"""Function hooks, and what they have in common with link hooks."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from chainerlite.backend._arrays import Array
 
@@ -14,25 +14,61 @@ active_hooks: ContextVar[Mapping[str, FunctionHook]] = ContextVar(
 )
 
 
-class FunctionHook:
+class Hook:
+    """Watches everything of its kind inside ``with hook:``, or the one that it is added to."""
+
+    name: str
+    added: Callable[..., None]
+    deleted: Callable[..., None]
+    _active: ClassVar[ContextVar[Any]]  # the hooks of this kind whose blocks are open, by name
+
+    def __enter__(self) -> Self:
+        outer = self._active.get()
+        if self.name in outer:
+            raise KeyError(f"a hook named {self.name!r} is already active")
+        self._active.set({**outer, self.name: self})
+        try:
+            self.added(None)
+        except BaseException:
+            self._active.set(outer)
+            raise
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._active.set({k: hook for k, hook in self._active.get().items() if hook is not self})
+        self.deleted(None)
+
+    @classmethod
+    def _attach(cls, owner: Any, hooks: dict[str, Any], hook: Any, name: str | None) -> None:
+        """The body of ``add_hook``, for an owner that takes hooks of this class."""
+        if not isinstance(hook, cls):
+            raise TypeError(f"add_hook: needs a {cls.__name__}, got {type(hook).__name__}")
+        name = hook.name if name is None else name
+        if name in hooks:
+            raise KeyError(f"{type(owner).__name__} already has a hook named {name!r}")
+        hooks[name] = hook
+        try:
+            hook.added(owner)
+        except BaseException:
+            del hooks[name]
+            raise
+
+    @staticmethod
+    def _detach(owner: Any, hooks: dict[str, Any], name: str) -> None:
+        if name not in hooks:
+            raise KeyError(f"{type(owner).__name__} has no hook named {name!r}")
+        hooks[name].deleted(owner)
+        del hooks[name]
+
+
+class FunctionHook(Hook):
     """Watches functions: all of them inside ``with hook:``, or one through ``add_hook``.
 
     In the backward callbacks, an input that the function did not keep is None.
     """
 
     name = "FunctionHook"
-
-    def __enter__(self) -> Self:
-        hooks = active_hooks.get()
-        if self.name in hooks:
-            raise KeyError(f"a function hook named {self.name!r} is already active")
-        active_hooks.set({**hooks, self.name: self})
-        self.added(None)
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        active_hooks.set({k: hook for k, hook in active_hooks.get().items() if hook is not self})
-        self.deleted(None)
+    _active = active_hooks
 
     def added(self, function: Any) -> None:
         """Called when the hook is added to ``function``, or with None on entering its block."""

@@ -14,7 +14,8 @@ from numpy import ndarray
 
 from chainerlite._autograd.function_node import FunctionNode, serial_numbers
 from chainerlite._autograd.hooks import active_hooks
-from chainerlite._autograd.variable import Variable, VariableNode, as_array
+from chainerlite._autograd.variable import Variable, as_array
+from chainerlite._autograd.variable_node import VariableNode
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.backend._checks import expect_floats
 from chainerlite.backend._devices import shared_device
@@ -24,6 +25,9 @@ Operand: TypeAlias = Any  # a Variable or an array
 
 _ABSENT = object()
 _OUTPUT = -1  # stands for y among the positions of the values that a gradient needs
+_OVERRIDABLE = (
+    "forward forward_cpu forward_gpu backward backward_accumulate check_type_forward".split()
+)
 
 
 def _parameter_names(method: Callable[..., Any]) -> tuple[str, ...]:
@@ -59,6 +63,9 @@ class Op(FunctionNode):
     restores dtypes. With several outputs, ``gy`` is a list, with None for the unused ones.
 
     ``fused_vjp``, if defined, takes the place of ``vjp`` on bare arrays and calls a kernel.
+
+    A user's subclass that overrides ``forward``, ``backward`` or the like runs as their own
+    `FunctionNode` would, with the op behind ``super()``.
     """
 
     name: ClassVar[str]  # of the public function, for error messages
@@ -81,6 +88,10 @@ class Op(FunctionNode):
             cls._pick = _picker(cls._positions)
             if "fused_vjp" not in vars(cls):
                 cls.fused_vjp = cls.vjp
+        if any(getattr(cls, name) is not getattr(Op, name) for name in _OVERRIDABLE):
+            for name, method in _AS_A_PLAIN_NODE.items():
+                if getattr(cls, name) is getattr(Op, name):
+                    setattr(cls, name, method)
 
     def _check_float(self, x: Array) -> None:
         if x.dtype.kind != "f":
@@ -163,18 +174,39 @@ class Op(FunctionNode):
                 return self(*[np.asarray(x) if isinstance(x, np.generic) else x for x in inputs])
         return self.compute(get_array_module(*inputs), *inputs)
 
-    # FunctionNode's public interface, for hooks and for code that walks the graph
+    # FunctionNode's public interface, for hooks, subclasses and code that walks the graph
 
     def apply(self, inputs: Iterable[Any]) -> tuple[Variable, ...]:
         outputs = self(*inputs)
         return outputs if self._several else (outputs,)
+
+    def _apply_as_a_plain_node(self, *inputs: Operand) -> Any:
+        outputs = FunctionNode.apply(self, inputs)
+        self._several = self._several or len(outputs) != 1
+        if self._positions and self.outputs is not None:
+            ys = tuple(map(as_array, outputs))
+            self._kept = self._pick((*map(as_array, inputs), ys if self._several else ys[0]))
+        return outputs if self._several else outputs[0]
+
+    def forward_cpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        self.check(*inputs)
+        y = self.compute(get_array_module(*inputs), *inputs)
+        self._several = type(y) is tuple
+        ys = y if self._several else (_as_result(y, inputs[0]),)
+        # The subclass was written for what Chainer's op keeps, which may be more than vjp needs.
+        needed = sorted(i for i in self._positions if i != _OUTPUT)
+        self.retain_inputs(self._input_indexes or needed or range(len(inputs)))
+        self.retain_outputs(self._output_indexes or range(len(ys)))
+        return ys
+
+    forward_gpu = forward_cpu
 
     def backward(
         self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
     ) -> Sequence[Any]:
         from chainerlite._autograd.backprop import conformed  # which is built on ops
 
-        gxs = self._gradients(list(grad_outputs), recording=True)
+        gxs = Op._gradients(self, list(grad_outputs), recording=True)
         return tuple(
             None if gxs[i] is None else conformed(self.inputs[i], gxs[i], True)
             for i in target_input_indexes
@@ -190,6 +222,10 @@ class Op(FunctionNode):
             return ()
         outputs = self._kept_variable(_OUTPUT, kept[_OUTPUT])
         return outputs if self._several else (outputs,)
+
+    @property
+    def output_data(self) -> tuple[Array | None, ...]:
+        return tuple(map(as_array, self.get_retained_outputs())) or (None,) * len(self.outputs)
 
     def unchain(self) -> None:
         super().unchain()
@@ -215,6 +251,12 @@ class Op(FunctionNode):
     def _kept_inputs(self) -> tuple[Array | None, ...]:
         kept = dict(zip(self._positions, self._kept, strict=False))
         return tuple(map(kept.get, range(len(self.inputs))))
+
+
+_AS_A_PLAIN_NODE = {"__call__": Op._apply_as_a_plain_node} | {
+    name: getattr(FunctionNode, name)
+    for name in "_gradients _kept_inputs get_retained_inputs get_retained_outputs output_data".split()
+}
 
 
 class Step(Op):

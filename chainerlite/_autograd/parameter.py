@@ -10,8 +10,8 @@ import numpy as np
 
 from chainerlite import initializers
 from chainerlite._autograd.variable import Variable
-from chainerlite.backend._arrays import Array, Shape, is_array
-from chainerlite.backend._devices import Device
+from chainerlite.backend._arrays import Array, Shape, is_array, is_device_array
+from chainerlite.backend._devices import Device, get_device_from_array
 from chainerlite.configuration import get_dtype
 
 
@@ -29,6 +29,7 @@ class Parameter(Variable):
     initializer: Any = None
     update_rule: Any = None
     _cleared = False  # cleargrad() was called, so a late initialize() must not fill in NaN
+    _zeroed = False  # likewise zerograd(), after which it fills in zeros
 
     def __init__(
         self,
@@ -49,6 +50,8 @@ class Parameter(Variable):
         self.initializer = initializers._get_initializer(
             math.nan if initializer is None else initializer
         )
+        if is_device_array(initializer):
+            self._destination = get_device_from_array(initializer)
         if shape is not None:
             self.initialize(shape)
 
@@ -59,7 +62,7 @@ class Parameter(Variable):
         if self._cleared:
             self._grad = None
         else:
-            unset = math.nan if self.dtype.kind == "f" else 0
+            unset = math.nan if self.dtype.kind == "f" and not self._zeroed else 0
             self._grad = device._full(self.shape, unset, self.dtype)
 
     @property
@@ -75,12 +78,20 @@ class Parameter(Variable):
     def cleargrad(self) -> None:
         self._grad = None
         if self._array is None:
-            self._cleared = True
+            self._cleared, self._zeroed = True, False
 
     def zerograd(self) -> None:
         if self._array is None:
-            self.cleargrad()
+            self._cleared, self._zeroed = False, True
         super().zerograd()
+
+    def copydata(self, var: Variable) -> None:
+        """Copies the values of ``var``. A parameter with no array first takes the other's shape."""
+        if self._array is None and var._array is not None:
+            self.initialize(var.shape)
+        elif self._array is not None and var._array is None and isinstance(var, Parameter):
+            var.initialize(self.shape)
+        super().copydata(var)
 
     def addgrad(self, var: Variable) -> None:
         if self._array is None and var._grad is not None:

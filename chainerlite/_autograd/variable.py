@@ -1,23 +1,18 @@
-"""Variable, an array with a history, and VariableNode, its place in the graph."""
+"""Variable, an array with a history."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from chainerlite.backend._arrays import (
-    Array,
-    ArrayModule,
-    Shape,
-    copyto,
-    is_array,
-    on_its_device,
-    to_host,
-)
+from chainerlite._autograd import printing
+from chainerlite._autograd.variable_node import VariableNode
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, copyto, is_array, on_its_device
+from chainerlite.backend._checks import RemovedAttribute, refuse_removed
 from chainerlite.backend._devices import (
     CPU,
     Device,
@@ -26,77 +21,12 @@ from chainerlite.backend._devices import (
     get_device_from_array,
     gpu_device,
 )
+from chainerlite.backends import intel64
 
 if TYPE_CHECKING:
     from chainerlite._autograd.function_node import FunctionNode
 
 _new = object.__new__
-
-
-class VariableNode:
-    """A Variable's place in the graph.
-
-    The graph holds nodes and not Variables, so an array is freed as soon as neither the user
-    nor a gradient needs it.
-    """
-
-    __slots__ = (
-        "__weakref__",
-        "_variable",
-        "creator_node",
-        "dtype",
-        "name",
-        "rank",
-        "requires_grad",
-        "shape",
-    )
-
-    _variable: Callable[[], Variable | None]
-    creator_node: FunctionNode | None
-
-    def __init__(self, variable: Variable, name: str | None) -> None:
-        self._variable = weakref.ref(variable)
-        self.creator_node = None
-        self.rank = 0  # the length of the longest chain of functions that leads here
-        self.name = name
-        self.requires_grad = variable._requires_grad
-        array = variable._array
-        self.shape: Any = None if array is None else array.shape
-        self.dtype: Any = None if array is None else array.dtype
-
-    @property
-    def creator(self) -> Any:
-        """The function that made the variable: the old-style `Function`, if it was one."""
-        return getattr(self.creator_node, "_function", self.creator_node)
-
-    @property
-    def label(self) -> str:
-        """Text for a picture of the graph."""
-        return f"{self.shape}, {self.dtype}" if self.shape else str(self.dtype)
-
-    @property
-    def data(self) -> Array | None:
-        """The variable's array, or None if the variable is gone."""
-        return getattr(self._variable(), "array", None)
-
-    @property
-    def grad(self) -> Array | None:
-        """The variable's gradient, or None if the variable is gone."""
-        return getattr(self._variable(), "grad", None)
-
-    def get_variable_or_none(self) -> Variable | None:
-        """Returns the variable if it is still alive."""
-        return self._variable()
-
-    def unchain(self) -> None:
-        """Forgets the function that made the variable."""
-        self.creator_node = None
-
-    def _standing_for(self, array: Array) -> Variable:
-        """Returns a Variable of ``array`` whose gradient flows to this node."""
-        variable = Variable._wrap(array, self.requires_grad)
-        variable._node = self
-        return variable
 
 
 def _refusing(what: str) -> Any:
@@ -127,6 +57,8 @@ class Variable:
 
     __array_priority__ = 200  # array * variable is ours to compute, not NumPy's
 
+    volatile = RemovedAttribute()
+
     def __init__(
         self,
         data: Array | None = None,
@@ -134,7 +66,10 @@ class Variable:
         name: str | None = None,
         grad: Array | None = None,
         requires_grad: bool = True,
+        **removed: Any,
     ) -> None:
+        if removed:
+            refuse_removed("Variable", removed)
         _check_array("Variable", data)
         self._array = data
         self._requires_grad = requires_grad
@@ -172,10 +107,12 @@ class Variable:
     # The array
 
     def _set_array(self, array: Array | None) -> None:
+        if isinstance(array, np.generic):  # what arithmetic on a 0-dimensional array gives
+            array = np.asarray(array)
         _check_array("Variable.array", array)
         self._array = array
-        if self._node is not None and array is not None:
-            self._node.shape, self._node.dtype = array.shape, array.dtype
+        if self._node is not None:
+            self._node._follow(array)
 
     array: Any = property(attrgetter("_array"), lambda self, array: self._set_array(array))
     data = array
@@ -227,8 +164,13 @@ class Variable:
         """Moves the array and the gradient to that GPU, or to the current one."""
         self.to_device(gpu_device("to_gpu", device))
 
+    def to_intel64(self) -> None:
+        """Raises a RuntimeError, as Chainer does where iDeep is not installed."""
+        intel64._refuse("to_intel64")
+
     def _move(self, device: Device) -> None:
-        self._array, self._grad = device.send((self._array, self.grad))
+        array, self._grad = device.send((self._array, self.grad))
+        Variable._set_array(self, array)
         vars(self).pop("_destination", None)
         if self._array is None and device != CPU:
             self._destination = device
@@ -352,7 +294,7 @@ class Variable:
 
     @creator.setter
     def creator(self, function: Any) -> None:
-        self.creator_node = getattr(function, "node", function)
+        self.node.set_creator_node(function)
 
     @property
     def creator_node(self) -> FunctionNode | None:
@@ -361,9 +303,7 @@ class Variable:
 
     @creator_node.setter
     def creator_node(self, function: FunctionNode | None) -> None:
-        self.node.creator_node = function
-        if function is not None:
-            self.node.rank = function.rank + 1
+        self.node.set_creator_node(function)
 
     def set_creator(self, gen_func: Any) -> None:
         self.creator = gen_func
@@ -378,6 +318,10 @@ class Variable:
     @property
     def label(self) -> str:
         return self.node.label
+
+    def retain_data(self) -> None:
+        """Lets ``node.data`` give the array even after this variable is gone."""
+        self.node._retained = self._array
 
     def unchain(self) -> None:
         """Forgets the function that made this variable, so that gradients stop here."""
@@ -471,18 +415,18 @@ class Variable:
     __bool__ = _refusing("being tested for truth")
 
     def __repr__(self) -> str:
-        return self._format(", ")
+        return printing.values(self._name, self._array, ", ")
 
     def __str__(self) -> str:
-        return self._format(" ")
+        return printing.values(self._name, self._array, " ")
 
-    def _format(self, separator: str) -> str:
-        prefix = f"variable {self._name}(" if self._name else "variable("
-        if self._array is None:
-            return f"{prefix}None)"
-        text = np.array2string(to_host(self._array), separator=separator, prefix=prefix)
-        shape = f", shape={self.shape}" if self.size == 0 and self.ndim > 1 else ""
-        return f"{prefix}{text}{shape})"
+    def summary(self) -> str:
+        """Returns the variable's name, or else its address, in angle brackets."""
+        return f"<variable {self._name or f'at {id(self):#x}'}>"
+
+    def debug_print(self) -> str:
+        """Returns lines with the device, shape, dtype, and statistics of values and gradient."""
+        return self.summary() + printing.details(self._array, self.grad)
 
 
 def _check_array(call: str, value: object) -> None:

@@ -69,6 +69,23 @@ def refuse_removed(call: str, keywords: Mapping[str, Any]) -> None:
         raise TypeError(f"{call}() got an unexpected keyword argument {name!r}")
 
 
+class RemovedAttributeError(RemovedArgumentError, AttributeError):
+    """An AttributeError too, so that ``hasattr`` still tells old Chainers from new ones."""
+
+
+class RemovedAttribute:
+    """An attribute that went with the argument of its name. Assigning it stays harmless."""
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, owner: Any, kind: type) -> Any:
+        try:
+            refuse_removed(f"{kind.__name__}.{self._name}", {self._name: None})
+        except RemovedArgumentError as error:
+            raise RemovedAttributeError(*error.args) from None
+
+
 def expect_labels(call: str, t: Array) -> None:
     if t.dtype.kind not in "iu":
         raise invalid(call, "integer labels", describe(t=t), "convert with astype(numpy.int32)")

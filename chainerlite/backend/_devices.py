@@ -6,7 +6,7 @@ import contextlib
 import functools
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
@@ -165,8 +165,11 @@ class DeviceAttribute:
     Unlike a property it gives way to an attribute of that name, which many scripts assign.
     """
 
+    def __init__(self, read: Callable[[Device], Any] = lambda device: device) -> None:
+        self._read = read
+
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
-        return self if owner is None else owner._location
+        return self if owner is None else self._read(owner._location)
 
 
 def _number(call: str, spec: Any) -> int:

@@ -1,5 +1,5 @@
 """Chainer's functions for each kind of hardware."""
 
-from chainerlite.backends import cuda
+from chainerlite.backends import cuda, intel64
 
-__all__ = ["cuda"]
+__all__ = ["cuda", "intel64"]

@@ -1,1 +1,3 @@
-__all__: list[str] = []
+from chainerlite.functions._graph import copy, forget
+
+__all__ = ["copy", "forget"]

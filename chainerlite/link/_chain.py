@@ -50,6 +50,13 @@ class Chain(Link):
     def _named_children(self) -> Iterable[tuple[str, Link]]:
         return [(name, self.__dict__[name]) for name in sorted(self._children)]
 
+    def _initialize_again(self) -> None:
+        # Chainer draws twice for the children, and a seeded script's later weights depend on it.
+        for param in self.params(False):
+            param.initialize(param.shape)
+        for child in self._child_links():
+            child._initialize_again()
+
     def _share_children(self) -> None:
         self._children = set(self._children)
         for name, child in self._named_children():

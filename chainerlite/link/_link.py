@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from chainerlite import initializers
-from chainerlite._autograd import Parameter, Variable
-from chainerlite.backend._arrays import ArrayModule, copyto, is_array, to_host
-from chainerlite.backend._devices import CPU, Device, DeviceAttribute, as_device, gpu_device
+from chainerlite._autograd import Parameter
+from chainerlite.backend._arrays import copyto, is_array, to_host
+from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
+from chainerlite.link._moving import Movable
 from chainerlite.serializer import _naming
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
 
 
-class Link:
+class Link(Movable):
     """A building block of a model. Calling it runs its ``forward`` method.
 
     Parameters assigned inside `init_scope` are registered: optimizers update them and
@@ -40,8 +41,7 @@ class Link:
     forward: Callable[..., Any]
     name: str | None = None
     _within_init_scope = False
-    _moved_to_gpu: Device | None = None
-    _carried_variables: tuple[str, ...] = ()  # the names of those that last from call to call
+    _local_link_hooks: dict[str, LinkHook] | None = None
 
     def __init__(self, **params: Any) -> None:
         self._params: set[str] = set()
@@ -56,7 +56,33 @@ class Link:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # A mixin listed after Link may define __call__ in place of forward.
-        return (getattr(super(), "__call__", None) or self.forward)(*args, **kwargs)  # noqa: B004
+        forward = getattr(super(), "__call__", None) or self.forward  # noqa: B004
+        if self._local_link_hooks or active_link_hooks.get():
+            return call_between_hooks(self, forward, args, kwargs)
+        return forward(*args, **kwargs)
+
+    @classmethod
+    def from_params(cls, *args: Any, **kwargs: Any) -> Self:
+        """Builds a link around given parameter arrays, in the subclasses that define how."""
+        raise NotImplementedError(f"{cls.__name__} does not define from_params")
+
+    # Hooks
+
+    @property
+    def local_link_hooks(self) -> dict[str, LinkHook]:
+        """The hooks that watch this link alone, by name."""
+        if self._local_link_hooks is None:
+            self._local_link_hooks = {}
+        return self._local_link_hooks
+
+    def add_hook(self, hook: LinkHook, name: str | None = None) -> Self:
+        """Makes ``hook`` watch this link. Returns the link."""
+        LinkHook._attach(self, self.local_link_hooks, hook, name)
+        return self
+
+    def delete_hook(self, name: str) -> None:
+        """Takes the hook of this name off."""
+        LinkHook._detach(self, self.local_link_hooks, name)
 
     # Registering
 
@@ -169,68 +195,14 @@ class Link:
                 raise KeyError(f"{call}: needs a source with a link {name!r}, got {list(theirs)}")
             yield child, theirs[name]
 
-    # Devices
-
-    device = DeviceAttribute()
-
-    @property
-    def _location(self) -> Device:
-        """The GPU that the link was moved to, or else the device of its first parameter."""
-        return self._moved_to_gpu or getattr(next(self.params(), None), "_location", CPU)
-
-    @property
-    def xp(self) -> ArrayModule:
-        """The module of the link's arrays: ``numpy`` or ``cupy``."""
-        return self._location.xp
-
-    def to_device(self, device: Any) -> Self:
-        """Moves the tree's parameters, persistent arrays and state. Returns the link.
-
-        It works through `to_cpu` and `to_gpu`, which a link with other arrays may override.
-        """
-        device = as_device("to_device", device)
-        places = {link._location for link in self.links()} | {p._location for p in self.params()}
-        if device == CPU or places - {CPU, device}:
-            self.to_cpu()
-        if device != CPU:
-            self.to_gpu(int(device))
-        return self
-
-    def to_cpu(self) -> Self:
-        """Moves the tree to the host. Returns the link."""
-        self._move_own(CPU)
-        vars(self).pop("_moved_to_gpu", None)
-        for child in self._child_links():
-            child.to_cpu()
-        return self
-
-    def to_gpu(self, device: Any = None) -> Self:
-        """Moves the tree to that GPU or the current one, but for links that are on another."""
-        device = gpu_device("to_gpu", device)
-        if self._moved_to_gpu not in (None, device):
-            message = (
-                f"to_gpu: a link stays on {self._moved_to_gpu}; to_device would move it to {device}"
-            )
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-            return self
-        self._move_own(device)
-        self._moved_to_gpu = device
-        for child in self._child_links():
-            child.to_gpu(int(device))
-        return self
-
-    def _move_own(self, device: Device) -> None:
-        own = vars(self)
-        for name in (*self._params, *self._persistent, *self._carried_variables):
-            if isinstance(own.get(name), Variable):
-                own[name].to_device(device)
-            elif is_array(own.get(name)):
-                own[name] = device.send(own[name])
-
     # Parameters and gradients
 
     def count_params(self) -> int:
         """Returns the number of values in the parameters that have a shape so far."""
+        for path, param in self.namedparams():
+            if param.array is None:
+                message = f"count_params: {path} is not initialized yet, so it is not counted"
+                warnings.warn(message, stacklevel=2)
         return sum(param.size for param in self.params(False))
 
     def cleargrads(self) -> None:
@@ -279,6 +251,8 @@ class Link:
         if mode == "share":
             twin = copy.copy(self)
             twin._params, twin._persistent = set(self._params), set(self._persistent)
+            if self._local_link_hooks is not None:
+                twin._local_link_hooks = dict(self._local_link_hooks)
             for name in self._params:
                 param = vars(twin)[name] = copy.copy(vars(self)[name])
                 param.grad = None
@@ -289,9 +263,15 @@ class Link:
             raise ValueError(f"copy: mode must be 'share', 'copy' or 'init', got {mode!r}")
         twin = copy.deepcopy(self)
         if mode == "init":
-            for param in twin.params(False):
-                param.initialize(param.shape)
+            twin._initialize_again()
         return twin
+
+    def _initialize_again(self) -> None:
+        for name in sorted(self._params):
+            if (param := vars(self)[name]).is_initialized:
+                param.initialize(param.shape)
+        for child in self._child_links():
+            child._initialize_again()
 
     def _share_children(self) -> None:
         """Replaces the children, which a shallow copy has in common with its source."""
@@ -319,6 +299,8 @@ class Link:
 
     def serialize(self, serializer: Any) -> None:
         """Saves or loads the parameters and persistent values of the tree."""
+        for hook in (self._local_link_hooks or {}).values():
+            hook._prepare_to_serialize(self, serializer)
         for name in sorted(self._params):
             param = vars(self)[name]
             array = serializer(name, param.array)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeAlias
 
@@ -15,6 +17,18 @@ Layer: TypeAlias = Callable[..., Any]
 
 def _type_name(layer: Layer) -> str:
     return getattr(layer, "__name__", type(layer).__name__)
+
+
+def _function_text(layer: Layer) -> str:
+    name = _type_name(layer.func if isinstance(layer, functools.partial) else layer)
+    if name == "<lambda>":
+        with contextlib.suppress(OSError, TypeError):  # there may be no source to read
+            return inspect.getsource(layer).strip().rstrip(",")
+    return name
+
+
+class _NoSuchLayerError(IndexError, ValueError):
+    """Lists raise the one, and Chainer's Sequential the other."""
 
 
 class Sequential(ChainList):
@@ -55,7 +69,9 @@ class Sequential(ChainList):
         return self._layers[i]
 
     def __setitem__(self, i: Any, layer: Any) -> None:
-        i = range(len(self))[i]
+        if not -len(self) <= i < len(self):
+            raise _NoSuchLayerError(f"Sequential: cannot assign at {i} among {len(self)} layers")
+        i %= len(self)
         self._expect_layer(layer)
         if self._layers[i] is not layer:
             del self[i]
@@ -131,6 +147,11 @@ class Sequential(ChainList):
         twin.extend(layer.copy(mode) if isinstance(layer, Link) else layer for layer in self)
         return twin
 
+    def _initialize_again(self) -> None:
+        running_order = copy.copy(self)
+        running_order._children = [layer for layer in self if isinstance(layer, Link)]
+        Link._initialize_again(running_order)
+
     def copyparams(self, link: Link, copy_persistent: bool = True) -> None:
         """Copies the values of each layer of another Sequential, matched in running order."""
         if not isinstance(link, Sequential) or len(link) != len(self):
@@ -141,5 +162,4 @@ class Sequential(ChainList):
 
     def _printable_parts(self) -> Iterable[tuple[str, Any]]:
         for i, layer in enumerate(self):
-            function = layer.func if isinstance(layer, functools.partial) else layer
-            yield str(i), layer if isinstance(layer, Link) else _type_name(function)
+            yield str(i), layer if isinstance(layer, Link) else _function_text(layer)

@@ -1,0 +1,17 @@
+"""Intel's iDeep, as a Chainer without it reports on it."""
+
+from typing import NoReturn
+
+__all__ = ["is_ideep_available"]
+
+
+def is_ideep_available() -> bool:
+    """Always False. The C kernels do its job, and need no switch."""
+    return False
+
+
+def _refuse(call: str) -> NoReturn:
+    raise RuntimeError(
+        f"{call}: iDeep is not available; leave the call out, since arrays on the host get the "
+        "fast kernels as they are"
+    )

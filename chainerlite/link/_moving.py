@@ -1,0 +1,124 @@
+"""How a tree of links knows its device and moves to another."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from chainerlite._autograd import Parameter, Variable
+from chainerlite.backend._arrays import Array, ArrayModule, is_array
+from chainerlite.backend._devices import CPU, Device, DeviceAttribute, as_device, gpu_device
+from chainerlite.backends import intel64
+
+
+class _Mover:
+    """The visitor that `Movable.device_resident_accept` gets when a link moves."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+
+    def visit_device_resident(self, link: Any) -> None:
+        vars(link).pop("_moved_to_gpu", None)
+        if self._device != CPU:
+            link._moved_to_gpu = self._device
+
+    def visit_array(self, array: Array) -> Array:
+        return self._device.send(array)
+
+    def visit_variable(self, variable: Variable) -> None:
+        variable.to_device(self._device)
+
+    def visit_child(self, child: Movable) -> None:
+        """Goes through the methods that the child may have overridden."""
+        if self._device == CPU:
+            child.to_cpu()
+        else:
+            child.to_gpu(int(self._device))
+
+
+class Movable:
+    """The part of `Link` that has to do with devices."""
+
+    _params: set[str]
+    _persistent: set[str]
+    _moved_to_gpu: Device | None = None
+    _carried_variables: tuple[str, ...] = ()  # the names of those that last from call to call
+
+    def params(self) -> Iterator[Parameter]:
+        raise NotImplementedError
+
+    def links(self) -> Iterator[Movable]:
+        raise NotImplementedError
+
+    def _child_links(self) -> Iterable[Movable]:
+        raise NotImplementedError
+
+    device = DeviceAttribute()
+    # Private in Chainer, but subclasses read them.
+    _device = DeviceAttribute()
+    _device_id = DeviceAttribute(lambda device: None if device == CPU else int(device))
+    _cpu = DeviceAttribute(lambda device: device == CPU)
+
+    @property
+    def _location(self) -> Device:
+        """The GPU that the link was moved to, or else the device of its first parameter."""
+        return self._moved_to_gpu or getattr(next(self.params(), None), "_location", CPU)
+
+    @property
+    def xp(self) -> ArrayModule:
+        """The module of the link's arrays: ``numpy`` or ``cupy``."""
+        return self._location.xp
+
+    def to_device(self, device: Any) -> Self:
+        """Moves the tree's parameters, persistent arrays and state. Returns the link.
+
+        It works through `to_cpu` and `to_gpu`, which a link with other arrays may override.
+        """
+        device = as_device("to_device", device)
+        places = {link._location for link in self.links()} | {p._location for p in self.params()}
+        if device == CPU or places - {CPU, device}:
+            self.to_cpu()
+        if device != CPU:
+            self.to_gpu(int(device))
+        return self
+
+    def to_cpu(self) -> Self:
+        """Moves the tree to the host. Returns the link."""
+        self.device_resident_accept(_Mover(CPU))
+        return self
+
+    def to_gpu(self, device: Any = None) -> Self:
+        """Moves the tree to that GPU or the current one, but for links that are on another."""
+        device = gpu_device("to_gpu", device)
+        if self._moved_to_gpu not in (None, device):
+            message = (
+                f"to_gpu: a link stays on {self._moved_to_gpu}; to_device would move it to {device}"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        else:
+            self.device_resident_accept(_Mover(device))
+        return self
+
+    def to_intel64(self) -> Self:
+        """Raises a RuntimeError, as Chainer does where iDeep is not installed."""
+        intel64._refuse("to_intel64")
+
+    def device_resident_accept(self, visitor: Any) -> None:
+        """Shows the tree's Variables and persistent arrays to ``visitor``, which moves them.
+
+        A link with other arrays extends it with ``self.a = visitor.visit_array(self.a)`` or
+        ``visitor.visit_variable(self.v)``.
+        """
+        visitor.visit_device_resident(self)
+        own = vars(self)
+        for name in (*self._params, *self._persistent, *self._carried_variables):
+            if isinstance(own.get(name), Variable):
+                visitor.visit_variable(own[name])
+            elif is_array(own.get(name)):
+                own[name] = visitor.visit_array(own[name])
+        for child in self._child_links():
+            if isinstance(visitor, _Mover):
+                visitor.visit_child(child)
+            else:
+                child.device_resident_accept(visitor)

@@ -25,6 +25,10 @@ class NondifferentiableError(Exception):
     """The function has a kink or a jump within ``eps`` of the point being tested."""
 
 
+class _UnfitError(ValueError, RuntimeError):
+    """Finite differences cannot be taken so. Code written for Chainer catches the latter."""
+
+
 def assert_allclose(
     x: Any, y: Any, atol: float = 1e-5, rtol: float = 1e-4, verbose: bool = True
 ) -> None:
@@ -56,11 +60,12 @@ def numerical_grad(
 
     ``f`` takes no arguments and reads ``inputs``, whose elements are changed one at a time and
     put back. ``detect_nondifferentiable`` raises `NondifferentiableError` if five samples around
-    a point lie further from a parabola than ``diff_atol + diff_rtol * their range``.
+    a point lie further from a parabola than ``diff_atol + diff_rtol * their range``, and uses
+    them all for a difference of fourth order.
     """
     if not eps > 0 or any(x.dtype.kind != "f" for x in inputs):
         dtypes = ", ".join(str(x.dtype) for x in inputs)
-        raise ValueError(f"numerical_grad: needs eps above 0 and floats, got {eps} and {dtypes}")
+        raise _UnfitError(f"numerical_grad: needs eps above 0 and floats, got {eps} and {dtypes}")
     gys = _evaluate(lambda: grad_outputs)
     steps = (-eps, eps, -eps / 2, eps / 2) if detect_nondifferentiable else (-eps, eps)
     if detect_nondifferentiable:
@@ -71,13 +76,18 @@ def numerical_grad(
         for index in np.ndindex(x.shape):
             samples = [_displaced(f, x, index, step) for step in steps]
             if detect_nondifferentiable:
-                for ys in zip(*samples, center, strict=True):
-                    _expect_smooth(ys, diff_atol, diff_rtol)
-            for low, high, gy in zip(samples[0], samples[1], gys, strict=True):
-                if gy is not None and low is not None and high is not None:
-                    gx[index] += ((high - low) * gy).sum() / (2 * eps)
+                for nearby in zip(*samples, center, strict=True):
+                    _expect_smooth(nearby, diff_atol, diff_rtol)
+            for gy, *ys in zip(gys, *samples, strict=True):
+                if gy is not None and all(y is not None for y in ys):
+                    gx[index] += (_rise(*ys) * gy).sum() / (2 * eps)
         gxs.append(get_device_from_array(x).send(gx.astype(x.dtype)))
     return gxs
+
+
+def _rise(low: Any, high: Any, half_low: Any = None, half_high: Any = None) -> Any:
+    """Returns the slope times ``2 * eps``."""
+    return high - low if half_low is None else (8 * (half_high - half_low) - (high - low)) / 3
 
 
 @on_its_device
@@ -100,7 +110,7 @@ def _expect_smooth(ys: Sequence[Any], atol: float, rtol: float) -> None:
         raise NondifferentiableError("an output is finite at some nearby points and not at others")
     samples = samples[:, finite[0]] - samples[-1, finite[0]]
     basis = np.vander([-1, 1, -0.5, 0.5, 0], 3)
-    misfit = np.linalg.norm(samples - basis @ np.linalg.pinv(basis) @ samples, axis=0)
+    misfit = np.sqrt(((samples - basis @ np.linalg.pinv(basis) @ samples) ** 2).mean(axis=0))
     if (misfit > atol + rtol * np.ptp(samples, axis=0)).any():
         raise NondifferentiableError(f"an output is {misfit.max():g} away from a smooth curve")
 
@@ -140,6 +150,8 @@ def check_backward(
         dtype: A wider type in which to take the differences.
     """
     arrays, params = _as_tuple(x_data), _as_tuple(params)
+    if dtype is not None and np.dtype(dtype).kind != "f":
+        raise ValueError(f"check_backward: dtype must be floating-point, got {np.dtype(dtype)}")
     if no_grads is None:
         no_grads = [x is None or x.dtype.kind != "f" for x in arrays]
     if len(no_grads) != len(arrays):
@@ -161,6 +173,12 @@ def check_backward(
     for variable in tested:
         variable.cleargrad()  # func may have run a backward pass of its own
     used = [(y, gy) for y, gy in zip(ys, gys, strict=True) if y is not None]
+    for y, gy in used:
+        if gy is not None and (gy.shape, gy.dtype) != (y.shape, y.dtype):
+            raise ValueError(
+                f"check_backward: needs a y_grad like its output, {y.dtype} {y.shape}, got "
+                f"{gy.dtype} {gy.shape}"
+            )
     backward([y for y, _ in used], [gy for _, gy in used])
 
     directions = _unit_direction(tested)

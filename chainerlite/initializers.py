@@ -21,6 +21,7 @@ from chainerlite.backend._arrays import (
     get_array_module,
     is_array,
     on_its_device,
+    to_host,
 )
 from chainerlite.backend._devices import CPU, as_device
 from chainerlite.configuration import get_dtype
@@ -79,13 +80,17 @@ class Constant(Initializer):
     """A number, or an array that broadcasts to the parameter's shape."""
 
     def __init__(self, fill_value: Any, dtype: Any = None) -> None:
+        if fill_value is None or callable(fill_value):
+            raise ValueError(f"Constant: needs a number or an array, got {fill_value!r}")
         super().__init__(dtype)
         self.fill_value = fill_value
 
     def _values(self, array: Array) -> Any:
-        values = get_array_module(array).empty_like(array)
+        values, given = get_array_module(array).empty_like(array), self.fill_value
+        if array.dtype.kind != "f":  # a fraction is cut off, which copyto would refuse
+            given = np.asarray(to_host(given)).astype(array.dtype)
         try:
-            copyto(values, self.fill_value)
+            copyto(values, given)
         except ValueError:
             raise ValueError(
                 f"Constant: needs a value that broadcasts to the parameter's shape {array.shape}, "
@@ -97,22 +102,28 @@ class Constant(Initializer):
 class Zero(Constant):
     """All zeros."""
 
+    fill_value = 0.0
+
     def __init__(self, dtype: Any = None) -> None:
-        super().__init__(0, dtype)
+        super().__init__(self.fill_value, dtype)
 
 
 class One(Constant):
     """All ones."""
 
+    fill_value = 1.0
+
     def __init__(self, dtype: Any = None) -> None:
-        super().__init__(1, dtype)
+        super().__init__(self.fill_value, dtype)
 
 
 class NaN(Constant):
     """All NaN, so that a parameter used before it is filled shows."""
 
+    fill_value = math.nan
+
     def __init__(self, dtype: Any = None) -> None:
-        super().__init__(math.nan, dtype)
+        super().__init__(self.fill_value, dtype)
 
 
 class Identity(Initializer):

@@ -225,3 +225,50 @@ def test_links_print_their_settings_and_their_parts():
         "  ),",
         ")",
     ]
+
+
+def test_a_model_in_the_oldest_style_trains_without_a_warning():
+    class Gained(L.Linear):
+        def __init__(self, size):
+            super().__init__(None, size)
+            self.add_param("gain", (), initializer=2)
+            self.add_persistent("calls", 0)
+
+        def __call__(self, x):
+            self.calls += 1
+            return super().__call__(x) * self.gain
+
+    class Model(Chain):
+        def __init__(self):
+            super().__init__(first=Gained(3))
+            self.add_link("second", Gained(1))
+
+        def __call__(self, x):
+            for name in sorted(self._children):
+                x = self[name](x)
+            return F.sum(x)
+
+    model = Model().to_cpu()
+    model.zerograds()
+    (loss := model(X)).backward()
+    loss.unchain_backward()
+    assert model.second.gain.grad == pytest.approx(loss.data / 2)
+    assert (model.first._params, model.first._persistent) == ({"W", "b", "gain"}, {"calls"})
+    assert (model._device_id, model._cpu, model.second.calls, loss.creator) == (None, True, 1, None)
+
+
+def test_a_visitor_of_ones_own_sees_the_whole_tree():
+    class Zeroing:
+        def visit_device_resident(self, link):
+            link.visited = True
+
+        def visit_variable(self, param):
+            param.array = None
+
+        def visit_array(self, array):
+            return array * 0
+
+    net = Net()
+    net.device_resident_accept(Zeroing())
+    assert all(link.visited for link in net.links())
+    assert (net.stack[1].avg_var.tolist(), list(net.params(False))) == ([0, 0], [])

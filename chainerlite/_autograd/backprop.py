@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextvars import ContextVar
@@ -138,6 +139,11 @@ class _Pass:
                     gxs = function._gradients(gys, self.recording)
             else:
                 gxs = function._gradients(gys, self.recording)
+        except Exception as error:
+            if function.stack:
+                calls = "".join(traceback.format_list(function.stack))
+                error.add_note(f"Stacktrace of the forward call of {function.label}:\n{calls}")
+            raise
         finally:
             function._wanted = usual
         for hook in hooks:
@@ -188,8 +194,9 @@ class _IntoVariables(_Pass):
         y = node._variable()
         if y is not None:
             if gy is None and y._grad is not None:  # set by hand, on a sibling of the root
-                gy = self._conform(node, y._grad)
-            y._grad = self.exclusive(gy) if self.retain and gy is not None else None
+                gy, y._grad = self._conform(node, y._grad), None
+            if self.retain and gy is not None:
+                y._grad = self.exclusive(gy)
         return gy
 
     @on_its_device
@@ -266,6 +273,7 @@ def backward_from(y: Variable, retain: bool, recording: bool, loss_scale: float 
     if y.creator_node is not None:
         seed = y.grad_var if recording else y._grad
         _IntoVariables([(y, seed)], recording, retain).deliver(loss_scale)
+        y._grad = seed if retain else None
 
 
 def backward(
@@ -279,7 +287,7 @@ def backward(
     seeds = []
     for y, gy in _paired("backward", "grad_outputs", outputs, grad_outputs):
         if gy is None and y.creator_node is not None:
-            gy = y._grad
+            gy, y._grad = y._grad, None
         if gy is not None:
             seeds.append((y, gy))
     with get_device_from_array(*outputs).create_context():

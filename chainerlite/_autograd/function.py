@@ -11,7 +11,7 @@ import numpy as np
 from chainerlite._autograd.function_node import Forward, FunctionNode
 from chainerlite._autograd.hooks import FunctionHook
 from chainerlite._autograd.variable import as_array
-from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.configuration import config
 
 
@@ -119,12 +119,24 @@ class FunctionAdapter(FunctionNode):
                 f"{self.label}: backward must return a tuple of {len(self.inputs)} gradients, "
                 f"got {got}"
             )
+        for i in target_input_indexes:
+            self._check_gradient(i, gxs[i])
         xp = get_array_module(*grad_outputs)
         used = *grad_outputs, *self.get_retained_inputs(), *self.get_retained_outputs()
         sources = [each for each in used if each is not None]
         arrays = [None if gxs[i] is None else xp.asarray(gxs[i]) for i in target_input_indexes]
         marked = _OpaqueGradient(self.label)._connect(sources, arrays, config.enable_backprop)
         return [None if gx.array is None else gx for gx in marked]
+
+    def _check_gradient(self, index: int, gx: Any) -> None:
+        if gx is None or self.inputs[index].dtype.kind != "f":
+            return
+        typed = is_array(gx) or isinstance(gx, np.generic)
+        if not typed or gx.dtype.kind != "f":
+            raise TypeError(
+                f"{self.label}: backward must give input {index} an array of floats or None, got "
+                f"{gx.dtype if typed else type(gx).__name__}"
+            )
 
 
 class _OpaqueGradient(FunctionNode):

@@ -85,14 +85,6 @@ class Parameter(Variable):
             self._cleared, self._zeroed = False, True
         super().zerograd()
 
-    def copydata(self, var: Variable) -> None:
-        """Copies the values of ``var``. A parameter with no array first takes the other's shape."""
-        if self._array is None and var._array is not None:
-            self.initialize(var.shape)
-        elif self._array is not None and var._array is None and isinstance(var, Parameter):
-            var.initialize(self.shape)
-        super().copydata(var)
-
     def addgrad(self, var: Variable) -> None:
         if self._array is None and var._grad is not None:
             self.initialize(var.shape)

@@ -177,7 +177,10 @@ class Variable:
 
     @on_its_device
     def copydata(self, var: Variable) -> None:
-        """Copies the values of ``var`` into this variable's array."""
+        """Copies the values of ``var``. A parameter with no array first takes the other's shape."""
+        for late, other in (self, var), (var, self):
+            if late._array is None and other._array is not None and hasattr(late, "initialize"):
+                late.initialize(other.shape)
         if var._array is None:
             return
         if self._array is None:

@@ -90,6 +90,12 @@ class Sequential(ChainList):
             raise ValueError(f"Sequential: can be added to another, got {type(other).__name__}")
         return Sequential(*self, *other)
 
+    def __iadd__(self, other: Iterable[Layer]) -> Self:  # type: ignore[misc]
+        if not isinstance(other, Iterable):
+            raise ValueError(f"Sequential: can be added to another, got {type(other).__name__}")
+        self.extend(other)
+        return self
+
     @staticmethod
     def _expect_layer(layer: object) -> None:
         if not callable(layer):

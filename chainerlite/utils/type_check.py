@@ -98,6 +98,12 @@ class _Expression:
     def __neg__(self) -> _Expression:
         return _Expression(lambda: -self.eval(), f"-{self}")
 
+    def __pos__(self) -> _Expression:
+        return _Expression(lambda: +self.eval(), f"+{self}")
+
+    def __invert__(self) -> _Expression:
+        return _Expression(lambda: ~self.eval(), f"~{self}")
+
     def __bool__(self) -> bool:
         return bool(self.eval())
 
@@ -124,6 +130,9 @@ class _Expression:
     __rfloordiv__ = _binary("//", operator.floordiv, True)
     __and__, __rand__ = _binary("&", operator.and_), _binary("&", operator.and_, True)
     __or__, __ror__ = _binary("|", operator.or_), _binary("|", operator.or_, True)
+    __xor__, __rxor__ = _binary("^", operator.xor), _binary("^", operator.xor, True)
+    __lshift__, __rlshift__ = _binary("<<", operator.lshift), _binary("<<", operator.lshift, True)
+    __rshift__, __rrshift__ = _binary(">>", operator.rshift), _binary(">>", operator.rshift, True)
     __eq__, __ne__ = _comparison("==", "!=", operator.eq), _comparison("!=", "==", operator.ne)
     __lt__, __ge__ = _comparison("<", ">=", operator.lt), _comparison(">=", "<", operator.ge)
     __gt__, __le__ = _comparison(">", "<=", operator.gt), _comparison("<=", ">", operator.le)

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from chainerlite import Parameter, Variable, initializers, using_config
+from chainerlite import Link, Parameter, Variable, backends, initializers, using_config
 
 
 def test_only_arrays_are_accepted():
@@ -90,3 +90,54 @@ def test_zerograd_fills_the_gradient_that_is_there():
     x.zerograd()
     assert x.grad is grad
     assert not grad.any()
+
+
+def test_volatile_is_refused_with_its_replacement():
+    x = Variable(np.ones(1))
+    for attempt in lambda: Variable(np.ones(1), volatile=True), lambda: x.volatile:
+        with pytest.raises(ValueError, match=r"removed volatile=; .*no_backprop_mode"):
+            attempt()
+    assert not hasattr(x, "volatile")
+
+
+def test_there_is_no_ideep():
+    assert not backends.intel64.is_ideep_available()
+    for owner in Variable(), Parameter(), Link():
+        with pytest.raises(RuntimeError, match="to_intel64: iDeep is not available"):
+            owner.to_intel64()
+
+
+def test_debug_print_and_label():
+    x = Variable(np.array([1, 3], np.float32), name="x")
+    x.zerograd()
+    assert x.label == "(2), float32"
+    assert x.debug_print().splitlines() == [
+        "<variable x>",
+        "- device: CPU",
+        "- backend: <class 'numpy.ndarray'>",
+        "- shape: (2,)",
+        "- dtype: float32",
+        "- statistics: mean=2.00000000, std=1.00000000",
+        "- grad: 0",
+    ]
+
+
+def test_a_node_keeps_the_array_only_on_request():
+    kept, dropped = Variable(np.ones(1)), Variable(np.ones(1))
+    kept.retain_data()
+    kept.array = np.zeros(1)
+    kept, dropped = kept.node, dropped.node
+    assert (kept.data, dropped.data, kept.get_variable().node) == (0, None, kept)
+
+
+def test_arithmetic_on_a_scalar_parameter_may_be_assigned_back():
+    param = Parameter(3, ())
+    param.data = param.data * np.float32(2)
+    assert (type(param.array), param.array) == (np.ndarray, 6)
+
+
+def test_zeroing_and_copying_reach_a_parameter_with_no_shape():
+    late = Parameter(initializers.Normal(dtype="float16"))
+    late.zerograd()
+    late.copydata(Variable(np.ones(2)))
+    assert (late.dtype, late.array.tolist(), late.grad.tolist()) == ("float16", [1, 1], [0, 0])

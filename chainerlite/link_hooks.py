@@ -35,8 +35,9 @@ class TimerHook(Timer, LinkHook):
         self._running.pop()
 
 
-def _is_a(link: Link, family: str) -> bool:
-    return any(kind.__name__.startswith(family) for kind in type(link).__mro__)
+def _is_a(link: Link, *names: str) -> bool:
+    """``isinstance`` by name, since the stock links lie beside this module and not below it."""
+    return any(kind.__name__ in names for kind in type(link).__mro__)
 
 
 class _Reweighting(LinkHook):
@@ -143,7 +144,7 @@ class SpectralNormalization(_Reweighting):
     ) -> None:
         if n_power_iteration < 1:
             raise ValueError(
-                f"SpectralNormalization: n_power_iteration must be 1 or more, got {n_power_iteration}"
+                f"SpectralNormalization: needs n_power_iteration above 0, got {n_power_iteration}"
             )
         super().__init__(eps, weight_name, name)
         self.n_power_iteration = n_power_iteration
@@ -156,7 +157,7 @@ class SpectralNormalization(_Reweighting):
 
     def added(self, link: Link) -> None:
         super().added(link)
-        if _is_a(link, "Deconvolution"):
+        if _is_a(link, "Deconvolution1D", "Deconvolution2D", "Deconvolution3D", "DeconvolutionND"):
             self.axis = 1
         if getattr(link, self.weight_name).array is not None:
             self._complete(link)

@@ -187,7 +187,8 @@ class FunctionNode(Forward):
         settings = _settings()
         if settings["type_check"]:
             type_check._run(self.label, self.check_type_forward, arrays)
-        self._input_indexes = self._output_indexes = ()
+        self.retain_inputs(())
+        self.retain_outputs(())
         with device.create_context():
             results = self._watched(lambda: self.forward(arrays), arrays)
         if not isinstance(results, tuple | list) or not all(

@@ -204,7 +204,7 @@ class Op(FunctionNode):
     def backward(
         self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
     ) -> Sequence[Any]:
-        from chainerlite._autograd.backprop import conformed  # which is built on ops
+        from chainerlite._autograd.walk import conformed  # which is built on ops
 
         gxs = Op._gradients(self, list(grad_outputs), recording=True)
         return tuple(
@@ -255,7 +255,13 @@ class Op(FunctionNode):
 
 _AS_A_PLAIN_NODE = {"__call__": Op._apply_as_a_plain_node} | {
     name: getattr(FunctionNode, name)
-    for name in "_gradients _kept_inputs get_retained_inputs get_retained_outputs output_data".split()
+    for name in (
+        "_gradients",
+        "_kept_inputs",
+        "get_retained_inputs",
+        "get_retained_outputs",
+        "output_data",
+    )
 }
 
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from chainerlite._autograd import FunctionNode, Op, Operand, Variable, no_backprop_mode
-from chainerlite._autograd.backprop import backward_through, crossings
+from chainerlite._autograd.backprop import backward_through
 from chainerlite._autograd.op import operands
+from chainerlite._autograd.walk import crossings
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._devices import Device, as_device, get_device_from_array
 from chainerlite.configuration import config, using_config

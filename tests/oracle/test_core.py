@@ -144,12 +144,17 @@ def test_a_node_outlives_its_variable():
     same(call)
 
 
-@pytest.mark.parametrize("before", list(itertools.product(["cleargrad", "zerograd", "to_cpu"], repeat=2)))
+@pytest.mark.parametrize(
+    "before", list(itertools.product(["cleargrad", "zerograd", "to_cpu"], repeat=2))
+)
 @pytest.mark.parametrize("initializer", [None, 2, X[0], "random"], ids=repr)
 def test_a_parameter_that_gets_its_shape_late(before, initializer):
     def call(c):
         given = c.initializers.HeNormal(dtype="d") if type(initializer) is str else initializer
-        early, late = c.Parameter(given, (2, 3)), c.Parameter(c.initializers._get_initializer(given))
+        early, late = (
+            c.Parameter(given, (2, 3)),
+            c.Parameter(c.initializers._get_initializer(given)),
+        )
         for step in before:
             getattr(late, step)()
         late = pickle.loads(pickle.dumps(late)) if set(before) == {"to_cpu"} else late

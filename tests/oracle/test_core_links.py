@@ -283,7 +283,9 @@ def test_the_order_of_link_hooks():
                 events.append((self.name, "deleted", link is None))
 
             def forward_preprocess(self, args):
-                events.append((self.name, args.link.name, args.forward_name, args.args, args.kwargs))
+                events.append(
+                    (self.name, args.link.name, args.forward_name, args.args, args.kwargs)
+                )
 
             def forward_postprocess(self, args):
                 events.append((self.name, args.link.name, args.out))
@@ -324,7 +326,7 @@ def test_a_weight_is_normalised(name, options, layer, x, size, dtype):
             optimizer, results = c.optimizers.SGD(0.1).setup(link), [sorted(link._persistent)]
             for train in True, False, True:
                 with c.using_config("train", train):
-                    results.append(y := link(x.astype(dtype)))
+                    results.append(y := link(c.Variable(x.astype(dtype))))
                 optimizer.update(lambda y=y: c.functions.sum(c.functions.sin(y)))
                 saver = c.serializers.DictionarySerializer()
                 saver.save(link)

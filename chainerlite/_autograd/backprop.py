@@ -1,192 +1,22 @@
-"""The backward pass: one loop over the graph, behind ``backward`` and ``grad``."""
+"""The entry points of the backward pass: ``backward``, ``grad``, and those for use inside one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from heapq import heappop, heappush
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-from numpy import ndarray
-
-from chainerlite._autograd.function_node import FunctionNode, has_nan
-from chainerlite._autograd.hooks import active_hooks
+from chainerlite._autograd.function_node import FunctionNode
 from chainerlite._autograd.op import Operand
-from chainerlite._autograd.shaping import Cast, Reshape
-from chainerlite._autograd.summation import SumTo
-from chainerlite._autograd.variable import Variable, VariableNode, as_array, as_variable
+from chainerlite._autograd.shaping import Reshape
+from chainerlite._autograd.variable import Variable
+from chainerlite._autograd.variable_node import VariableNode
+from chainerlite._autograd.walk import Exclusive, IntoList, IntoVariables, running
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
 from chainerlite.backend._devices import get_device_from_array
-from chainerlite.configuration import is_debug, using_config
+from chainerlite.configuration import config, using_config
 
 
-def conformed(node: VariableNode, gx: Operand, recording: bool) -> Operand:
-    """Returns a gradient in the node's shape and dtype: a Variable if ``recording``."""
-    if gx.shape != node.shape:
-        gx = SumTo(node.shape).on(gx)
-    if gx.dtype != node.dtype:
-        gx = Cast(node.dtype).on(gx)
-    if isinstance(gx, np.generic):
-        gx = np.asarray(gx)
-    return as_variable(gx) if recording else as_array(gx)
-
-
-class _Pass:
-    """One walk from some outputs back to the leaves, with no recursion.
-
-    Gradients are bare arrays, or Variables if the pass is itself being recorded. They are
-    never added to in place, since an op may hand one array to several of its inputs.
-    """
-
-    def __init__(self, recording: bool) -> None:
-        self.recording = recording
-        self.grads: dict[VariableNode, Operand] = {}
-        self._waiting: dict[int, FunctionNode] = {}
-        self._heap: list[int] = []  # the serial numbers of the functions that wait
-
-    def add(
-        self, nodes: Sequence[VariableNode], gxs: Sequence[Any], wanted: Sequence[bool]
-    ) -> None:
-        """Adds to the gradients of some nodes, and lines up the functions that made them."""
-        grads, kind = self.grads, Variable if self.recording else ndarray
-        for node, gx, want in zip(nodes, gxs, wanted):  # noqa: B905 (a keyword makes zip slow)
-            if gx is None or not want:
-                continue
-            if type(gx) is not kind or gx.shape != node.shape or gx.dtype is not node.dtype:
-                if node.dtype.kind != "f":
-                    continue
-                gx = self._conform(node, gx)
-            if node in grads:
-                grads[node] = (
-                    grads[node] + gx if node.shape else self._conform(node, grads[node] + gx)
-                )
-                continue
-            grads[node] = gx
-            creator = node.creator_node
-            if creator is not None and (serial := creator._serial) not in self._waiting:
-                self._waiting[serial] = creator
-                heappush(self._heap, serial)
-
-    def seed(self, variable: Variable, gradient: Operand) -> None:
-        self.add([variable.node], [gradient], [True])
-
-    def _conform(self, node: VariableNode, gx: Operand) -> Operand:
-        return conformed(node, gx, self.recording)
-
-    def run(self, needed: Collection[VariableNode] | None = None) -> None:
-        """Walks until ``grads`` holds only leaves. With ``needed``, skips all other nodes."""
-        heap, waiting, grads, recording = self._heap, self._waiting, self.grads, self.recording
-        plain = needed is None and not active_hooks.get() and not is_debug()
-        while heap:
-            function = waiting.pop(heappop(heap))
-            gys: list[Operand] = []  # complete, as every user of an output has had its turn
-            for reference in function.outputs:
-                node = reference()
-                if node is None or node.creator_node is not function:  # freed, or unchained
-                    gys.append(None)
-                elif plain and node._variable() is None:
-                    gys.append(grads.pop(node, None))
-                else:
-                    gys.append(self.finish(node, grads.pop(node, None)))
-            if not plain or function._hooks:
-                self._step_with_care(function, gys, needed)
-            elif True in function._wanted:
-                self.add(function.inputs, function._gradients(gys, recording), function._wanted)
-
-    def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
-        """Sees the gradient of an intermediate variable, and returns the one to pass on."""
-        raise NotImplementedError
-
-    def _step_with_care(
-        self, function: FunctionNode, gys: list[Operand], needed: Collection[VariableNode] | None
-    ) -> None:
-        """One step with all that is optional: hooks, the check for NaN, and skipping inputs."""
-        usual = function._wanted
-        wanted = usual if needed is None else [node in needed for node in function.inputs]
-        if True not in wanted:
-            return
-        hooks = function._all_hooks()
-        seen = (function._kept_inputs(), tuple(map(as_array, gys))) if hooks else ((), ())
-        for hook in hooks:
-            hook.backward_preprocess(function, *seen)
-        function._wanted = wanted
-        try:
-            gxs = function._gradients(gys, self.recording)
-        finally:
-            function._wanted = usual
-        for hook in hooks:
-            hook.backward_postprocess(function, *seen)
-        if is_debug() and any(has_nan(as_array(gx)) for gx in gxs):
-            raise RuntimeError(f"{function.label}: the backward computation gave NaN")
-        self.add(function.inputs, gxs, wanted)
-
-
-class _Exclusive:
-    """Makes sure that no two gradients given to the user share memory.
-
-    Optimizer hooks scale gradients in place, and kernels want them C-contiguous.
-    """
-
-    def __init__(self, taken: Iterable[Operand]) -> None:
-        self._taken = {id(array): array for array in map(as_array, taken)}
-
-    def __call__(self, gx: Operand) -> Operand:
-        if isinstance(gx, Variable):
-            return gx
-        if gx.base is not None or id(gx) in self._taken or not gx.flags.c_contiguous:
-            gx = gx.copy("C")
-        self._taken[id(gx)] = gx
-        return gx
-
-
-class _IntoVariables(_Pass):
-    """The pass of ``backward``, which adds to the ``grad`` of each leaf."""
-
-    def __init__(self, seeds: list[tuple[Variable, Operand]], recording: bool, retain: bool):
-        super().__init__(recording)
-        self.seeds = seeds
-        self.retain = retain
-        self.exclusive = _Exclusive([gy for _, gy in seeds])
-
-    def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
-        y = node._variable()
-        if y is not None:
-            if gy is None and y._grad is not None:  # set by hand, on a sibling of the root
-                gy = self._conform(node, y._grad)
-            y._grad = self.exclusive(gy) if self.retain and gy is not None else None
-        return gy
-
-    def deliver(self, loss_scale: float | None = None) -> None:
-        with using_config("enable_backprop", self.recording):
-            for y, gy in self.seeds:
-                self.seed(y, gy)
-            self.run()
-            while self.grads:
-                node, gx = self.grads.popitem()
-                if (x := node._variable()) is None:
-                    continue
-                if x._grad is not None:
-                    gx = self._conform(node, self._conform(node, x._grad) + gx)
-                x._grad = self.exclusive(gx)
-                x._loss_scale = loss_scale
-
-
-class _IntoList(_Pass):
-    """The pass of ``grad``, which leaves the variables alone."""
-
-    def __init__(self, inputs: Sequence[Variable], recording: bool, retain: bool) -> None:
-        super().__init__(recording)
-        self.retain = retain
-        self.found: dict[VariableNode, Operand | None] = dict.fromkeys(x.node for x in inputs)
-
-    def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
-        if node in self.found:
-            self.found[node] = gy
-        if self.retain and (y := node._variable()) is not None:
-            y._grad = gy
-        return gy
-
-
+@on_its_device
 def _ones_like(y: Variable, loss_scale: float | None) -> Array:
     return get_array_module(y).full(y.shape, 1 if loss_scale is None else loss_scale, y.dtype)
 
@@ -223,7 +53,8 @@ def backward_from(y: Variable, retain: bool, recording: bool, loss_scale: float 
         y._grad = _ones_like(y, loss_scale)
     if y.creator_node is not None:
         seed = y.grad_var if recording else y._grad
-        _IntoVariables([(y, seed)], recording, retain).deliver(loss_scale)
+        IntoVariables([(y, seed)], recording, retain).deliver(loss_scale)
+        y._grad = seed if retain else None
 
 
 def backward(
@@ -237,11 +68,11 @@ def backward(
     seeds = []
     for y, gy in _paired("backward", "grad_outputs", outputs, grad_outputs):
         if gy is None and y.creator_node is not None:
-            gy = y._grad
+            gy, y._grad = y._grad, None
         if gy is not None:
             seeds.append((y, gy))
     with get_device_from_array(*outputs).create_context():
-        _IntoVariables(seeds, enable_double_backprop, retain=False).deliver()
+        IntoVariables(seeds, enable_double_backprop, retain=False).deliver()
 
 
 class _FormulaInput(Reshape):
@@ -290,6 +121,7 @@ def grad(
 
     An input that the outputs do not depend on gets None.
 
+    >>> import numpy as np
     >>> x = Variable(np.array([3.0]))
     >>> (gx,) = grad([x**3], [x], enable_double_backprop=True)
     >>> gx, grad([gx], [x])
@@ -297,7 +129,7 @@ def grad(
     """
     _check_variables("grad", "outputs", outputs)
     _check_variables("grad", "inputs", inputs)
-    walk = _IntoList(inputs, enable_double_backprop, retain_grad)
+    walk = IntoList(inputs, enable_double_backprop, retain_grad)
     seeds = _paired("grad", "grad_outputs", outputs, grad_outputs)
     addends = _paired("grad", "grad_inputs", inputs, grad_inputs)
     device = get_device_from_array(*outputs)
@@ -309,7 +141,7 @@ def grad(
                 walk.seed(x, gx)
         walk.run(_nodes_between(inputs, outputs))
 
-        exclusive = _Exclusive(given for _, given in seeds + addends)
+        exclusive = Exclusive(given for _, given in seeds + addends)
         results = []
         for x in inputs:
             gx = walk.grads.get(x.node, walk.found[x.node])
@@ -330,3 +162,28 @@ def pull_back(
     return tuple(
         grad([y for y, _ in used], xs, [gy for _, gy in used], enable_double_backprop=True)
     )
+
+
+def backward_through(
+    formula: Callable[..., Sequence[Variable]], xs: Sequence[Variable], gys: Sequence[Any]
+) -> tuple[Variable | None, ...]:
+    """`pull_back` for a formula that may use parameters besides ``xs``.
+
+    Inside ``backward`` their gradients are added to their ``grad``, as the outer pass would.
+    """
+    outer, recording = running.get(), config.enable_backprop
+    with using_config("enable_backprop", True):
+        xs = [_FormulaInput(x.shape)(x) for x in xs]
+        used = [(y, gy) for y, gy in zip(formula(*xs), gys, strict=True) if gy is not None]
+    creators = [x.creator_node for x in xs]
+    for x in xs:  # the outer pass goes on from here
+        x.unchain()
+    if isinstance(outer, IntoVariables):
+        IntoVariables(used, recording, retain=False).deliver(outer.loss_scale)
+        gxs = [x.grad_var for x in xs]
+    else:
+        ys, gys = [y for y, _ in used], [gy for _, gy in used]
+        gxs = grad(ys, xs, gys, enable_double_backprop=recording)
+    for x, creator in zip(xs, creators, strict=True):
+        x.creator_node, x.grad = creator, None
+    return tuple(gxs)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd.op import Op, Operand, operands
-from chainerlite._autograd.shaping import swap_last_axes
+from chainerlite._autograd.op import Op, Operand, Step, operands
+from chainerlite._autograd.shaping import cast, swap_last_axes
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._kernels import products
 from chainerlite.backend._arrays import (
@@ -25,6 +25,7 @@ from chainerlite.backend._checks import (
 )
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_LARGEST_FLOAT16 = 65504
 
 
 def operand(symbol: str, other: Any, x: Variable) -> Operand:
@@ -134,19 +135,20 @@ class _WithConstant(Op):
 
     symbol: str
 
-    def __init__(self, constant: float) -> None:
-        self.constant = constant
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.constant = float(value)  # which never widens an array, as NumPy's own scalars can
 
     @property
     def label(self) -> str:
-        return f"_ {self.symbol} {self.constant:g}"
+        return f"_ {self.symbol} " + (f"({self.value})" if self.value < 0 else str(self.value))
 
 
 class MulConstant(_WithConstant):
     name, symbol = "a * b", "*"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x * self.constant
+        return x * x.dtype.type(self.constant)  # or NumPy 1 would widen x for a large constant
 
     def vjp(self, gy: Operand) -> Any:
         return gy * self.constant
@@ -176,28 +178,30 @@ def _is_constant(other: Any, x: Variable) -> bool:
     return isinstance(other, _NUMBERS) and x._array is not None and x._array.dtype.kind == "f"
 
 
-# Constants become Python floats, which never widen an array as NumPy's own scalars can.
 def multiply(x: Variable, other: Any) -> Variable:
     if isinstance(other, Variable):
         return Mul()(x, other)
     if _is_constant(other, x):
-        return MulConstant(float(other))(x)
+        return MulConstant(other)(x)
     return Mul()(x, operand("*", other, x))
 
 
 def divide(x: Variable, other: Any) -> Variable:
     if _is_constant(other, x):
-        return DivConstant(float(other))(x)
+        if not -_LARGEST_FLOAT16 < other < _LARGEST_FLOAT16 and x.dtype == np.float16:
+            return MulConstant(1 / float(other))(x)
+        return DivConstant(other)(x)
     return Div()(x, operand("/", other, x))
 
 
 def power(x: Variable, other: Any) -> Variable:
     if _is_constant(other, x):
-        return PowConstant(float(other))(x)
+        return PowConstant(other)(x)
     return Pow()(x, operand("**", other, x))
 
 
 class Neg(Op):
+    label = "__neg__"
     check = Op.accept
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
@@ -208,6 +212,8 @@ class Neg(Op):
 
 
 class Absolute(Op):
+    label = "|_|"
+
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return abs(x)
 
@@ -215,15 +221,29 @@ class Absolute(Op):
         return gy * get_array_module(x).sign(as_array(x))
 
 
-class Floor(Op):
+class Rounding(Step):
+    """An op that gives whole numbers in the dtype of its input. The result is a constant."""
+
+    check = Op.accept
+
+    def __call__(self, a: Operand, *more: Operand) -> Any:  # type: ignore[override]
+        return super().__call__(*operands(self.name, a, *more))
+
+
+class Floor(Rounding):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.floor(x)
-
-    def vjp(self, gy: Operand) -> Any:
-        return get_array_module(gy).zeros_like(as_array(gy))
+        return xp.floor(x) if x.dtype.kind == "f" else x.copy()
 
 
-class Log(Op):
+class Elementary(Op):
+    """A function of mathematics, which a picture of the graph shows by its usual name."""
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+
+class Log(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.log(x)
 
@@ -246,21 +266,33 @@ class MatMul(Op):
         return ga, gb
 
 
+def promoted(call: str, **inputs: Operand) -> list[Variable]:
+    """Returns floating-point inputs as Variables, in the widest of their dtypes."""
+    arrays = operands(call, *inputs.values())
+    for name, array in zip(inputs, arrays, strict=True):
+        if array.dtype.kind != "f":
+            expect_floats(call, **{name: array})
+    if len(dtypes := {array.dtype for array in arrays}) == 1:
+        return list(map(as_variable, inputs.values()))
+    return [cast(x, np.result_type(*dtypes)) for x in inputs.values()]
+
+
 def matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -> Variable:
     """Multiplies matrices, or stacks of them, as `numpy.matmul` does.
 
     ``transa`` and ``transb`` swap the last two axes of that input first.
     """
-    given = dict(zip("ab", operands("matmul", a, b), strict=True))
-    expect_floats("matmul", **given)
+    return matrix_product("matmul", *promoted("matmul", a=a, b=b), transa, transb)
+
+
+def matrix_product(call: str, a: Variable, b: Variable, transa: bool, transb: bool) -> Variable:
     if a.ndim == 0 or b.ndim == 0:
-        raise invalid("matmul", "inputs with at least one axis", describe(**given))
-    a, b = as_variable(a), as_variable(b)
+        raise invalid(call, "inputs with at least one axis", describe(a=a, b=b))
     left = a[None] if a.ndim == 1 else swap_last_axes(a) if transa else a
     right = b[:, None] if b.ndim == 1 else swap_last_axes(b) if transb else b
     stacks = zip(left.shape[-3::-1], right.shape[-3::-1], strict=False)
     if left.shape[-1] != right.shape[-2] or any(m != n and 1 not in (m, n) for m, n in stacks):
-        raise invalid("matmul", "shapes (..., i, k) and (..., k, j)", describe(**given))
+        raise invalid(call, "shapes (..., i, k) and (..., k, j)", describe(a=a, b=b))
     y = MatMul()(left, right)
     if a.ndim == 1:
         y = y[..., 0, :]

@@ -10,10 +10,26 @@ from chainerlite._autograd.shaping import Rearrangement, as_shape, reshape
 from chainerlite._autograd.variable import Variable, as_variable
 from chainerlite._kernels import products
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
-from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+from chainerlite.backend._checks import (
+    InvalidType,
+    describe,
+    expect_broadcastable,
+    expect_floats,
+    invalid,
+    normalize_axes,
+)
 
 
-def _broadcasts(shape: Shape, to: Shape) -> bool:
+class EmptyAxisError(InvalidType, ValueError):
+    """It is a fault of shape, but Chainer lets NumPy's ValueError through."""
+
+
+def expect_elements(call: str, needs: str, x: Array, axes: Shape) -> None:
+    if not x.size and any(x.shape[i] == 0 for i in axes):
+        raise EmptyAxisError(needs, describe(x=x), str(invalid(call, needs, describe(x=x))))
+
+
+def broadcasts(shape: Shape, to: Shape) -> bool:
     pairs = zip(shape[::-1], to[::-1], strict=False)
     return len(shape) <= len(to) and all(n >= 0 for n in to) and all(m in (1, n) for m, n in pairs)
 
@@ -65,19 +81,22 @@ def average(
 ) -> Variable:
     """Returns the mean along one axis, several, or all.
 
-    ``weights`` has one value for each position along a single ``axis``, or the shape of ``x``
-    if there is no axis.
+    ``weights`` has one value for each position along a single ``axis``, or with no axis
+    broadcasts against ``x``. The weighted sum is divided by the sum of ``weights`` as given.
     """
     if weights is None:
         return Mean(axis, keepdims)(x)
     array, weight_array = operands("mean", x, weights)
     expect_floats("mean", x=array, weights=weight_array)
     axes = normalize_axes("mean", axis, array.ndim)
-    needed = tuple(array.shape[i] for i in axes)
-    if weights.shape != needed:
-        raise invalid("mean", f"weights of shape {needed}", describe(x=array, weights=weight_array))
-    if axis is not None and len(axes) > 1:
+    if axis is None:
+        expect_broadcastable("mean", x=array, weights=weight_array)
+        return sum(as_variable(x) * weights, None, keepdims) / sum(weights)
+    if len(axes) > 1:
         raise ValueError(f"mean: weights need one axis or none, got axis {axis}")
+    needed = tuple(array.shape[i] for i in axes)
+    if weights.size != math.prod(needed):
+        raise invalid("mean", f"weights of shape {needed}", describe(x=array, weights=weight_array))
     aligned = reshape(weights, [n if i in axes else 1 for i, n in enumerate(array.shape)])
     return sum(aligned * x, axis, keepdims) / sum(weights)
 
@@ -97,7 +116,7 @@ def broadcast_to(x: Operand, shape: Any) -> Variable:
     """Repeats ``x`` along new leading axes and along those of size 1, without copying."""
     (array,) = operands("broadcast_to", x)
     shape = as_shape("broadcast_to", shape)
-    if not _broadcasts(array.shape, shape):
+    if not broadcasts(array.shape, shape):
         raise invalid("broadcast_to", f"x that broadcasts to {shape}", describe(x=array))
     return as_variable(x) if array.shape == shape else BroadcastTo(shape)(x)
 
@@ -119,6 +138,6 @@ def sum_to(x: Operand, shape: Any) -> Variable:
     """Undoes broadcasting: sums ``x`` down to ``shape``."""
     (array,) = operands("sum_to", x)
     shape = as_shape("sum_to", shape)
-    if not _broadcasts(shape, array.shape):
+    if not broadcasts(shape, array.shape):
         raise invalid("sum_to", f"x to which {shape} broadcasts", describe(x=array))
     return as_variable(x) if array.shape == shape else SumTo(shape)(x)

@@ -4,12 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from chainerlite._autograd import Op, Operand, Variable, as_array
-from chainerlite._autograd.summation import Sum
+from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
+from chainerlite._autograd.indexing import Concat
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.summation import Sum, expect_elements
 from chainerlite._kernels import activation
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
-from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+from chainerlite.backend._checks import (
+    describe,
+    expect_floats,
+    invalid,
+    normalize_axes,
+    normalize_axis,
+)
 from chainerlite.functions._math import Exp
+from chainerlite.functions._reduction import Max
 
 
 class ReLU(Op):
@@ -30,6 +39,27 @@ def relu(x: Operand) -> Variable:
     return ReLU()(x)
 
 
+def crelu(x: Operand, axis: int = 1) -> Variable:
+    """``relu(x)`` and ``relu(-x)`` joined along ``axis``, which doubles in length."""
+    (array,) = operands("crelu", x)
+    expect_floats("crelu", x=array)
+    return Concat(normalize_axis("crelu", axis, array.ndim))(relu(x), relu(-as_variable(x)))
+
+
+def maxout(x: Operand, pool_size: int, axis: int = 1) -> Variable:
+    """The greatest of each ``pool_size`` neighbours along ``axis``."""
+    if pool_size <= 0:
+        raise ValueError(f"maxout: pool_size must be positive, got {pool_size}")
+    (array,) = operands("maxout", x)
+    expect_floats("maxout", x=array)
+    axis = normalize_axis("maxout", axis, array.ndim)
+    pools, rest = divmod(array.shape[axis], pool_size)
+    if rest:
+        raise invalid("maxout", f"axis {axis} to divide by {pool_size}", describe(x=array))
+    shape = (*array.shape[:axis], pools, pool_size, *array.shape[axis + 1 :])
+    return Max(axis + 1)(as_variable(x).reshape(shape))
+
+
 class LeakyReLU(Op):
     name = "leaky_relu"
 
@@ -38,11 +68,15 @@ class LeakyReLU(Op):
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         self.positive = x > 0
-        return xp.where(self.positive, x, x * x.dtype.type(self.slope))
+        scaled = x * x.dtype.type(self.slope)
+        # NumPy's maximum is several times faster than its where.
+        return xp.maximum(x, scaled) if 0 < self.slope <= 1 else xp.where(self.positive, x, scaled)
 
     def vjp(self, gy: Operand) -> Any:
-        scalar = gy.dtype.type
-        return gy * get_array_module(gy).where(self.positive, scalar(1), scalar(self.slope))
+        xp, scalar = get_array_module(gy), gy.dtype.type
+        if 0 < self.slope <= 1:
+            return gy * xp.maximum(self.positive.astype(gy.dtype), scalar(self.slope))
+        return gy * xp.where(self.positive, scalar(1), scalar(self.slope))
 
 
 def leaky_relu(x: Operand, slope: float = 0.2) -> Variable:
@@ -92,6 +126,27 @@ def elu(x: Operand, alpha: float = 1.0) -> Variable:
     return ELU(alpha)(x)
 
 
+def selu(
+    x: Operand, alpha: float = 1.6732632423543772, scale: float = 1.0507009873554805
+) -> Variable:
+    """``scale * elu(x, alpha)``. The defaults keep a mean of 0 and a variance of 1."""
+    expect_floats("selu", x=operands("selu", x)[0])
+    return elu(x, alpha) * scale
+
+
+class HardSigmoid(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.clip(x * 0.2 + 0.5, 0, 1)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * (abs(as_array(x)) < 2.5) * 0.2
+
+
+def hard_sigmoid(x: Operand) -> Variable:
+    """``0.2 * x + 0.5``, limited to the interval from 0 to 1."""
+    return HardSigmoid()(x)
+
+
 class Sigmoid(Op):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.tanh(x * 0.5) * 0.5 + 0.5  # unlike exp(-x), this cannot overflow
@@ -120,6 +175,8 @@ def tanh(x: Operand) -> Variable:
 
 class Softplus(Op):
     def __init__(self, beta: float = 1.0) -> None:
+        if beta == 0:
+            raise ValueError("softplus: beta must not be 0")
         self.beta = float(beta)
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
@@ -144,8 +201,7 @@ class _OverClasses(Op):
     def check(self, x: Array) -> None:
         expect_floats(self.name, x=x)
         self.axis = normalize_axes(self.name, self.axis, x.ndim)
-        if any(x.shape[i] == 0 for i in self.axis):
-            raise invalid(self.name, "at least one class", describe(x=x))
+        expect_elements(self.name, "at least one class", x, self.axis)
 
 
 class Softmax(_OverClasses):

@@ -8,9 +8,11 @@ import operator
 from typing import Any
 
 from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
-from chainerlite._autograd.arithmetic import Absolute, Floor, Log
+from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log, Rounding
+from chainerlite._autograd.op import operands
+from chainerlite._kernels import special
 from chainerlite.backend._arrays import Array, ArrayModule
-from chainerlite.backend._checks import expect_broadcastable, expect_floats
+from chainerlite.backend._checks import expect_broadcastable, expect_floats, expect_same_shape
 
 
 def add(*xs: Operand) -> Variable:
@@ -26,11 +28,31 @@ def absolute(self: Operand) -> Variable:
 
 
 def floor(x: Operand) -> Variable:
-    """Rounds down. The gradient is zero."""
+    """Rounds down. No gradient flows through it."""
     return Floor()(x)
 
 
-class Exp(Op):
+class Ceil(Rounding):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.ceil(x) if x.dtype.kind == "f" else x.copy()
+
+
+def ceil(x: Operand) -> Variable:
+    """Rounds up. No gradient flows through it."""
+    return Ceil()(x)
+
+
+class Sign(Rounding):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.sign(x)
+
+
+def sign(x: Operand) -> Variable:
+    """-1, 0 or 1, by the sign of ``x``. No gradient flows through it."""
+    return Sign()(x)
+
+
+class Exp(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.exp(x)
 
@@ -43,12 +65,85 @@ def exp(x: Operand) -> Variable:
     return Exp()(x)
 
 
+class Expm1(Elementary):
+    name = "expm1"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.expm1(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * (y + 1)
+
+
+def expm1(x: Operand) -> Variable:
+    """``exp(x) - 1``, accurate near 0."""
+    return Expm1()(x)
+
+
 def log(x: Operand) -> Variable:
     """The natural logarithm."""
     return Log()(x)
 
 
-class Sqrt(Op):
+class Log1p(Elementary):
+    name = "log1p"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.log1p(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy / (x + 1)
+
+
+def log1p(x: Operand) -> Variable:
+    """``log(1 + x)``, accurate near 0."""
+    return Log1p()(x)
+
+
+class Log2(Elementary):
+    name = "log2"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.log2(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy / x * math.log2(math.e)
+
+
+def log2(x: Operand) -> Variable:
+    """The logarithm to base 2."""
+    return Log2()(x)
+
+
+class Log10(Elementary):
+    name = "log10"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.log10(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy / x * math.log10(math.e)
+
+
+def log10(x: Operand) -> Variable:
+    """The logarithm to base 10."""
+    return Log10()(x)
+
+
+class Erf(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return special.erf(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * Exp().on(-x * x) * (2 / math.sqrt(math.pi))
+
+
+def erf(x: Operand) -> Variable:
+    """The error function: ``2 / sqrt(pi)`` times the integral of ``exp(-t * t)`` from 0 to x."""
+    return Erf()(x)
+
+
+class Sqrt(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.sqrt(x)
 
@@ -61,7 +156,20 @@ def sqrt(x: Operand) -> Variable:
     return Sqrt()(x)
 
 
-class Square(Op):
+class Rsqrt(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return 1 / xp.sqrt(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return -0.5 * gy * y * y * y
+
+
+def rsqrt(x: Operand) -> Variable:
+    """``1 / sqrt(x)``."""
+    return Rsqrt()(x)
+
+
+class Square(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return x * x
 
@@ -74,7 +182,15 @@ def square(x: Operand) -> Variable:
     return Square()(x)
 
 
-class Sin(Op):
+def squared_difference(x1: Operand, x2: Operand) -> Variable:
+    """``(x1 - x2) ** 2``, for inputs of one shape."""
+    first, second = operands("squared_difference", x1, x2)
+    expect_floats("squared_difference", x1=first, x2=second)
+    expect_same_shape("squared_difference", x1=first, x2=second)
+    return square(as_variable(x1) - x2)
+
+
+class Sin(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.sin(x)
 
@@ -87,7 +203,7 @@ def sin(x: Operand) -> Variable:
     return Sin()(x)
 
 
-class Cos(Op):
+class Cos(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.cos(x)
 
@@ -121,6 +237,19 @@ def clip(x: Operand, x_min: float | None, x_max: float | None) -> Variable:
     return Clip(x_min, x_max)(x)
 
 
+class _Masked(Op):
+    """Zero where a mask is false, even for the infinite gradient of ``sqrt(maximum(x, 0))``."""
+
+    def __init__(self, mask: Array) -> None:
+        self.mask = mask
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.where(self.mask, x, x.dtype.type(0))
+
+    def vjp(self, gy: Operand) -> Any:
+        return _Masked(self.mask).on(gy)
+
+
 class _Choice(Op):
     """Takes each element from one of two inputs. On a tie the gradient goes to the first."""
 
@@ -133,7 +262,8 @@ class _Choice(Op):
 
     def vjp(self, gy: Operand, x1: Operand, y: Operand) -> Any:
         first = as_array(x1) == as_array(y)
-        return gy * first, gy * ~first
+        gx1 = _Masked(first).on(gy) if self._wanted[0] else None
+        return gx1, _Masked(~first).on(gy) if self._wanted[1] else None
 
 
 class Maximum(_Choice):

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from chainerlite._autograd import Op, Operand, as_variable
+from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
+from chainerlite._autograd.summation import broadcasts
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
-from chainerlite.backend._checks import expect_floats, expect_same_shape
+from chainerlite.backend._checks import (
+    describe,
+    expect_floats,
+    expect_same_shape,
+    invalid,
+    normalize_axes,
+    refuse_removed,
+)
 from chainerlite.configuration import config
+from chainerlite.functions._activation import softmax
 from chainerlite.functions._math import exp
 
 
@@ -25,18 +34,25 @@ class Dropout(Op):
 
 @on_its_device
 def dropout(
-    x: Operand, ratio: float = 0.5, *, mask: Array | None = None, return_mask: bool = False
+    x: Operand,
+    ratio: float = 0.5,
+    *,
+    mask: Array | None = None,
+    return_mask: bool = False,
+    **removed: Any,
 ) -> Any:
     """Zeroes each element with probability ``ratio`` and scales up the rest, if ``config.train``.
 
     ``mask`` gives the factors to use in place of random ones, and ``return_mask`` returns
     ``(y, mask)``.
     """
-    if not 0 <= ratio < 1:
-        raise ValueError(f"dropout: ratio must be at least 0 and below 1, got {ratio}")
+    if removed:
+        refuse_removed("dropout", removed)
     (array,) = operands("dropout", x)
     if not config.train:
         return (as_variable(x), None) if return_mask else as_variable(x)
+    if not 0 <= ratio < 1:
+        raise ValueError(f"dropout: ratio must be at least 0 and below 1, got {ratio}")
     expect_floats("dropout", x=array)
     xp = get_array_module(array)
     if mask is None:
@@ -44,7 +60,8 @@ def dropout(
         mask = xp.asarray(kept * array.dtype.type(1 / (1 - ratio)))
     else:
         mask = operands("dropout", x, mask)[1].astype(array.dtype, copy=False)
-        expect_same_shape("dropout", x=array, mask=mask)
+        if not broadcasts(mask.shape, array.shape):
+            raise invalid("dropout", "a mask that broadcasts to x", describe(x=array, mask=mask))
     y = Dropout(mask)(x)
     return (y, mask) if return_mask else y
 
@@ -65,3 +82,19 @@ def gaussian(
         eps = xp.asarray(xp.random.standard_normal(center.shape), center.dtype)
     y = exp(as_variable(ln_var) * 0.5) * eps + mean
     return (y, eps) if return_eps else y
+
+
+@on_its_device
+def gumbel_softmax(log_pi: Operand, tau: Any = 0.1, axis: int = 1) -> Variable:
+    """Samples ``softmax((log_pi + g) / tau)`` with Gumbel noise ``g``.
+
+    As ``tau`` falls, this nears a one-hot draw with the probabilities ``softmax(log_pi)``.
+    """
+    (array,) = operands("gumbel_softmax", log_pi)
+    expect_floats("gumbel_softmax", log_pi=array)
+    xp = get_array_module(array)
+    if array.ndim == 0:
+        return Variable(xp.ones((), array.dtype))
+    normalize_axes("gumbel_softmax", axis, array.ndim)
+    noise = xp.random.gumbel(size=array.shape).astype(array.dtype)
+    return softmax((as_variable(log_pi) + noise) / tau, axis)

@@ -8,16 +8,15 @@ import numpy as np
 
 from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite._autograd.op import Step
-from chainerlite._autograd.summation import Reduction
+from chainerlite._autograd.summation import Reduction, expect_elements
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
-from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axis
+from chainerlite.backend._checks import expect_floats, normalize_axis
 from chainerlite.functions._math import Exp
 
 
 def _expect_elements(call: str, x: Array, axes: Shape) -> None:
-    if any(x.shape[i] == 0 for i in axes):
-        raise invalid(call, "at least one element to choose from", describe(x=x))
+    expect_elements(call, "at least one element to choose from", x, axes)
 
 
 class _Extreme(Reduction):

@@ -12,7 +12,8 @@ def _aligned(call: str, x: Operand, y: Operand, axis: int) -> Variable:
     whole, part = operands(call, x, y)
     shape = (1,) * axis + part.shape + (1,) * (whole.ndim - axis - part.ndim)
     fits = all(n in (1, m) for n, m in zip(shape, whole.shape, strict=False))
-    if axis < 0 or len(shape) != whole.ndim or not fits or whole.dtype != part.dtype:
+    clashes = isinstance(x, Variable) and whole.dtype != part.dtype  # an array takes y's dtype
+    if axis < 0 or len(shape) != whole.ndim or not fits or clashes:
         needs = f"y with the dtype of x, and its shape from axis {axis} on"
         raise invalid(call, needs, describe(x=whole, y=part))
     return reshape(y, shape)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from chainerlite import functions
-from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd import Operand, Parameter, Variable, as_array
 from chainerlite._autograd.op import operands
+from chainerlite.backend._checks import describe, refuse_removed
 from chainerlite.functions._linear import expect_batch
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link
@@ -31,7 +32,9 @@ class Linear(Link):
         nobias: bool = False,
         initialW: Any = None,
         initial_bias: Any = None,
+        **removed: Any,
     ) -> None:
+        refuse_removed("Linear", removed)
         super().__init__()
         if out_size is None:
             in_size, out_size = None, in_size
@@ -44,6 +47,16 @@ class Linear(Link):
             if in_size is not None:
                 self._initialize_params(in_size)
             self.b = bias(out_size, nobias, initial_bias)
+
+    @classmethod
+    def from_params(cls, W: Operand, b: Operand | None = None, nobias: bool = False) -> Self:
+        """Returns a link that starts from copies of these weights. With no ``b``, it is zeros."""
+        if W.ndim != 2 or (b is not None and b.size != len(W)):
+            raise ValueError(
+                f"Linear.from_params: needs W (outputs, inputs) and b (outputs,), "
+                f"got {describe(W=W, b=b)}"
+            )
+        return cls(W.shape[1], len(W), nobias, initialW=as_array(W), initial_bias=as_array(b))
 
     def _initialize_params(self, in_size: int) -> None:
         self.W.initialize((self.out_size, in_size))

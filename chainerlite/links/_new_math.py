@@ -1,1 +1,6 @@
-__all__: list[str] = []
+from chainerlite.links._activation import Maxout, PReLU, Swish
+from chainerlite.links._highway import Highway
+from chainerlite.links._parameter import Parameter
+from chainerlite.links._scaling import Bias, Scale
+
+__all__ = ["Bias", "Highway", "Maxout", "PReLU", "Parameter", "Scale", "Swish"]

@@ -99,6 +99,7 @@ ERRORS = [
     *[
         Error(lambda name=name: getattr(F, name)(ones(2, 2, dtype="int32")), InvalidType, "int32")
         for name in [*UNARY, "log", "sqrt", "softmax", "log_softmax", "dropout"]
+        if name != "floor"
     ],
     Error(lambda: F.relu([1.0]), TypeError, "relu: input 0 must be .* got list"),
     Error(lambda: F.tanh(Variable()), TypeError, "tanh: .* Variable with no array"),
@@ -115,6 +116,8 @@ ERRORS = [
     Error(lambda: F.softmax(ones(3)), InvalidType, "softmax: .* 1-dimensional array, got axis 1"),
     Error(lambda: F.log_softmax(ones(3, 0)), InvalidType, "log_softmax: needs at least one class"),
     Error(lambda: F.dropout(X, 1.0), ValueError, "dropout: ratio .* got 1.0"),
-    Error(lambda: F.dropout(X, mask=ones(2)), InvalidType, "dropout: needs inputs of one shape"),
+    Error(lambda: F.dropout(X, mask=ones(2)), InvalidType, "dropout: needs a mask that broadcasts"),
+    Error(lambda: F.dropout(X, train=False), ValueError, "dropout: Chainer 2 removed train="),
+    Error(lambda: F.softplus(X, 0), ValueError, "softplus: beta must not be 0"),
     Error(lambda: F.gaussian(X, ones(3)), InvalidType, "gaussian: needs inputs of one shape"),
 ]

@@ -318,6 +318,7 @@ class _Submodule:
 
 # Drawing from numpy.random lets a seeded run be compared with the same run on the host.
 random = _Submodule(real.random, np.random)
+linalg = _Submodule(real.linalg, np.linalg)
 lib = types.SimpleNamespace(stride_tricks=_Submodule(real.lib.stride_tricks, np.lib.stride_tricks))
 cuda = types.SimpleNamespace(Device=Device, runtime=types.SimpleNamespace(getDeviceCount=lambda: 2))
 

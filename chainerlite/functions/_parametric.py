@@ -1,0 +1,57 @@
+"""Activations with a learned parameter, whose axes are those of ``x`` from the second on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import reshape
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._checks import describe, expect_floats, invalid
+from chainerlite.functions._activation import Sigmoid
+
+
+def _aligned(call: str, x: Operand, name: str, parameter: Operand) -> Variable:
+    """Checks the parameter, and gives it a shape that broadcasts against ``x``."""
+    whole, part = operands(call, x, parameter)
+    given = {"x": whole, name: part}
+    expect_floats(call, **given)
+    if whole.ndim == 0 or whole.shape[1 : 1 + part.ndim] != part.shape:
+        raise invalid(call, f"x of shape (batch, *{name}.shape, ...)", describe(**given))
+    return reshape(parameter, part.shape + (1,) * (whole.ndim - 1 - part.ndim) if part.ndim else ())
+
+
+class PReLUFunction(Op):
+    name = "prelu"
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, x: Array, W: Array) -> Array:
+        return xp.maximum(x, 0) + W * xp.minimum(x, 0)
+
+    def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
+        leaked = gy * (as_array(x) < 0)
+        return gy - leaked + leaked * W, leaked * x if self._wanted[1] else None
+
+
+def prelu(x: Operand, W: Operand) -> Variable:
+    """``W * x`` where ``x`` is negative, and ``x`` elsewhere, for ``x`` (batch, *W.shape, ...)."""
+    return PReLUFunction()(x, _aligned("prelu", x, "W", W))
+
+
+class Swish(Op):
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, x: Array, beta: Array) -> Array:
+        return x * Sigmoid().on(beta * x)
+
+    def vjp(self, gy: Operand, x: Operand, beta: Operand) -> Any:
+        gate = Sigmoid().on(beta * x)
+        passed = gy * gate
+        inner = passed * x * (1 - gate)  # the gradient of beta * x
+        return passed + inner * beta, inner * x if self._wanted[1] else None
+
+
+def swish(x: Operand, beta: Operand) -> Variable:
+    """``x * sigmoid(beta * x)``, for ``x`` (batch, *beta.shape, ...)."""
+    return Swish()(x, _aligned("swish", x, "beta", beta))

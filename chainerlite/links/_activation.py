@@ -1,0 +1,93 @@
+"""Activations with parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd.op import operands
+from chainerlite.backend._arrays import Array, Shape, is_array
+from chainerlite.backend._checks import refuse_removed
+from chainerlite.functions._activation import maxout
+from chainerlite.functions._parametric import prelu, swish
+from chainerlite.initializers import Initializer, _get_initializer
+from chainerlite.link._chain import Chain
+from chainerlite.link._link import Link
+from chainerlite.links._linear import Linear
+
+
+class PReLU(Link):
+    """`F.prelu` with its slopes ``W``: one for all elements, or ``shape`` from axis 1 on."""
+
+    def __init__(self, shape: Any = (), init: Any = 0.25) -> None:
+        super().__init__()
+        with self.init_scope():
+            self.W = Parameter(init, shape)
+
+    def forward(self, x: Operand) -> Variable:
+        return prelu(x, self.W)
+
+
+class Swish(Link):
+    """`F.swish` with its ``beta``. With ``beta_shape=None`` it has the shape of an example."""
+
+    def __init__(self, beta_shape: Any, beta_init: Any = 1.0) -> None:
+        super().__init__()
+        with self.init_scope():
+            self.beta = Parameter(_get_initializer(beta_init), beta_shape)
+
+    def forward(self, x: Operand) -> Variable:
+        if self.beta.array is None:
+            self.beta.initialize(operands("swish", x)[0].shape[1:])
+        return swish(x, self.beta)
+
+
+class _ByPool:
+    """Shows a function the array to fill with its first axis split. A closure would not pickle."""
+
+    def __init__(self, fill: Callable[[Array], None], pools: Shape) -> None:
+        self.fill = fill
+        self.pools = pools
+
+    def __call__(self, array: Array) -> None:
+        self.fill(array.reshape(*self.pools, *array.shape[1:]))
+
+
+def _for_linear(name: str, initializer: Any, pools: Shape, ndim: int) -> Any:
+    if is_array(initializer):
+        if initializer.ndim != ndim:
+            raise ValueError(f"Maxout: {name} needs {ndim} axes, got shape {initializer.shape}")
+        return initializer.reshape(-1, *initializer.shape[2:])
+    if callable(initializer) and not isinstance(initializer, Initializer):
+        return _ByPool(initializer, pools)
+    return initializer
+
+
+class Maxout(Chain):
+    """The link ``linear``, and then the greatest of each ``pool_size`` of its outputs.
+
+    An array or a plain function as ``initialW`` is for the shape (out_size, pool_size, in_size),
+    and as ``initial_bias`` for (out_size, pool_size). ``initial_bias=None`` leaves the bias out.
+    """
+
+    def __init__(
+        self,
+        in_size: int | None,
+        out_size: int,
+        pool_size: int,
+        initialW: Any = None,
+        initial_bias: Any = 0,
+        **removed: Any,
+    ) -> None:
+        refuse_removed("Maxout", removed)
+        super().__init__()
+        self.out_size = out_size
+        self.pool_size = pool_size
+        W = _for_linear("initialW", initialW, (out_size, pool_size), 3)
+        b = _for_linear("initial_bias", initial_bias, (out_size, pool_size), 2)
+        with self.init_scope():
+            self.linear = Linear(in_size, out_size * pool_size, b is None, W, b)
+
+    def forward(self, x: Operand) -> Variable:
+        return maxout(self.linear(x), self.pool_size)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd.op import Operand, operands
-from chainerlite._autograd.shaping import Rearrangement, reshape
+from chainerlite._autograd.shaping import Rearrangement
 from chainerlite._autograd.variable import Variable, as_array
-from chainerlite._kernels import products
+from chainerlite._kernels import packing, products
 from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
@@ -57,11 +57,11 @@ class PutItem(Rearrangement):
         return GetItem(self.slices).on(gy)
 
 
-def _own_index(x: Operand, index: Any) -> Any:
+def _own_index(call: str, x: Operand, index: Any) -> Any:
     """Copies an index array, so that the caller may reuse it before the backward pass."""
     index = as_array(index)
     if is_device_array(index):  # one on the host serves any device
-        operands("get_item", x, index)
+        operands(call, x, index)
     if is_array(index):
         return index.copy()
     if isinstance(index, Sequence):
@@ -69,14 +69,49 @@ def _own_index(x: Operand, index: Any) -> Any:
     return index
 
 
+def own_indexes(call: str, x: Operand, slices: Any) -> tuple[Any, ...]:
+    """Returns what stands between the brackets of ``x[slices]`` as a tuple."""
+    # NumPy 1 read a list of anything but numbers as a tuple, and old scripts build those.
+    if isinstance(slices, list) and not all(map(_is_number, slices)):
+        slices = tuple(slices)
+    if not isinstance(slices, tuple):
+        return (_own_index(call, x, slices),)
+    if sum([index is ... for index in slices]) > 1:
+        raise _EllipsisError(f"{call}: needs at most one ellipsis, got {slices}")
+    return tuple([_own_index(call, x, index) for index in slices])
+
+
+def _is_number(index: Any) -> bool:
+    return isinstance(index, int) or getattr(index, "ndim", None) == 0
+
+
+class _EllipsisError(ValueError, IndexError):
+    """Chainer raises the one in debug mode, and NumPy the other."""
+
+
 @on_its_device
 def get_item(x: Operand, slices: Any) -> Variable:
     """Returns ``x[slices]``, for every kind of index that NumPy takes."""
-    # NumPy 1 read a list with slices in it as a tuple, and old scripts build those.
-    if isinstance(slices, list) and any(s is None or s is ... or type(s) is slice for s in slices):
-        slices = tuple(slices)
-    indexes = slices if isinstance(slices, tuple) else (slices,)
-    return GetItem(tuple([_own_index(x, index) for index in indexes]))(x)
+    return GetItem(own_indexes("get_item", x, slices))(x)
+
+
+def inverted(order: Array) -> Array:
+    """Returns the inverse of a permutation, wherever it is."""
+    return packing.inverted(order) if isinstance(order, np.ndarray) else order.argsort()
+
+
+class Permute(Rearrangement):
+    """Puts the slices along an axis in the order of a permutation, which may be on the host."""
+
+    def __init__(self, order: Array, axis: int = 0) -> None:
+        self.order = order
+        self.axis = axis
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x.take(xp.asarray(self.order), self.axis)
+
+    def vjp(self, gy: Operand) -> Any:
+        return Permute(inverted(self.order), self.axis).on(gy)
 
 
 class Concat(Rearrangement):
@@ -110,9 +145,36 @@ class SplitAxis(Rearrangement):
         return Concat(self.axis).on(*parts)
 
 
+class Stack(Rearrangement):
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def compute(self, xp: ArrayModule, *xs: Array) -> Array:
+        with_axis = (*[slice(None)] * self.axis, None)
+        return xp.concatenate([x[with_axis] for x in xs], self.axis)
+
+    def vjp(self, gy: Operand) -> Any:
+        return Separate(self.axis).on(gy)
+
+
+class Separate(Rearrangement):
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def compute(self, xp: ArrayModule, x: Array) -> tuple[Array, ...]:
+        leading = (slice(None),) * self.axis
+        return tuple([x[(*leading, i, ...)] for i in range(x.shape[self.axis])])
+
+    def vjp(self, gy: list[Operand | None]) -> Any:
+        if any(part is None for part in gy):
+            x = self.inputs[0]
+            shape = x.shape[: self.axis] + x.shape[self.axis + 1 :]
+            zeros = get_array_module(*gy).zeros(shape, x.dtype)
+            gy = [zeros if part is None else part for part in gy]
+        return Stack(self.axis).on(*gy)
+
+
 def separate(x: Operand, axis: int = 0) -> tuple[Variable, ...]:
     """Returns the slices of ``x`` along an axis, without that axis."""
     (array,) = operands("separate", x)
-    axis = normalize_axis("separate", axis, array.ndim)
-    shape = array.shape[:axis] + array.shape[axis + 1 :]
-    return tuple(reshape(part, shape) for part in SplitAxis([1] * array.shape[axis], axis)(x))
+    return Separate(normalize_axis("separate", axis, array.ndim))(x)

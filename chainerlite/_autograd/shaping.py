@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.exceptions import AxisError
 
 from chainerlite._autograd.op import Op, Operand, operands
 from chainerlite._autograd.variable import Variable, as_variable
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
-from chainerlite.backend._checks import describe, invalid, normalize_axes
+from chainerlite.backend._checks import describe, invalid, normalize_axis
+from chainerlite.configuration import config
 
 
 class Rearrangement(Op):
@@ -22,9 +25,17 @@ class Rearrangement(Op):
 
 def as_shape(call: str, shape: Any) -> Shape:
     sizes = tuple(shape) if np.iterable(shape) else (shape,)
-    if not all(isinstance(size, int | np.integer) for size in sizes):
-        raise TypeError(f"{call}: shape must be made of integers, got {shape!r}")
-    return tuple(map(int, sizes))
+    try:
+        return tuple(map(operator.index, sizes))
+    except TypeError:
+        raise TypeError(f"{call}: shape must be made of integers, got {shape!r}") from None
+
+
+def numpy_axis(call: str, axis: int, ndim: int) -> int:
+    """`normalize_axis` for the functions in which Chainer leaves the error to NumPy."""
+    if isinstance(axis, int | np.integer) and not -ndim <= axis < ndim:
+        raise AxisError(f"{call}: needs an axis of a {ndim}-dimensional array, got axis {axis}")
+    return normalize_axis(call, axis, ndim)
 
 
 class Reshape(Rearrangement):
@@ -67,7 +78,9 @@ def transpose(x: Operand, axes: Any = None) -> Variable:
     (array,) = operands("transpose", x)
     if axes is None:
         return Transpose(range(array.ndim)[::-1])(x)
-    order = normalize_axes("transpose", as_shape("transpose", axes), array.ndim)
+    order = [numpy_axis("transpose", axis, array.ndim) for axis in as_shape("transpose", axes)]
+    if len(set(order)) < len(order):
+        raise ValueError(f"transpose: needs each axis once, got {axes}")
     if len(order) != array.ndim:
         raise ValueError(f"transpose: needs all {array.ndim} axes of x, got {axes}")
     return Transpose(order)(x)
@@ -83,7 +96,7 @@ class Cast(Rearrangement):
         self.dtype = dtype
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.asarray(x).astype(self.dtype)
+        return xp.asarray(x).astype(self.dtype, copy=False)
 
     def vjp(self, gy: Operand) -> Any:
         return gy if self.dtype.kind == "f" else None
@@ -92,4 +105,7 @@ class Cast(Rearrangement):
 def cast(x: Operand, typ: Any) -> Variable:
     """Converts ``x`` to another dtype. Gradients flow between floating-point types."""
     (array,) = operands("cast", x)
-    return as_variable(x) if array.dtype == typ else Cast(np.dtype(typ))(x)
+    # In a graph the result is always a new Variable, so that it has a gradient of its own.
+    if array.dtype == typ and not config.enable_backprop:
+        return as_variable(x)
+    return Cast(np.dtype(typ))(x)

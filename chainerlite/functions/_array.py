@@ -9,11 +9,18 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_array
-from chainerlite._autograd.indexing import Concat, GetItem, SplitAxis
+from chainerlite._autograd.indexing import Concat, GetItem, PutItem, SplitAxis, Stack, own_indexes
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Rearrangement, Reshape, Transpose, reshape
+from chainerlite._autograd.shaping import Rearrangement, Reshape, Transpose, numpy_axis, reshape
 from chainerlite._autograd.summation import broadcast_to
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device, to_host
+from chainerlite.backend._arrays import (
+    Array,
+    ArrayModule,
+    Shape,
+    get_array_module,
+    on_its_device,
+    to_host,
+)
 from chainerlite.backend._checks import (
     describe,
     expect_broadcastable,
@@ -57,19 +64,19 @@ def squeeze(x: Operand, axis: Any = None) -> Variable:
     axes = normalize_axes("squeeze", axis, array.ndim)
     if axis is not None and any(array.shape[i] != 1 for i in axes):
         raise ValueError(f"squeeze: needs size 1 along axis {axis}, got {describe(x=array)}")
-    return reshape(x, [n for i, n in enumerate(array.shape) if n != 1 or i not in axes])
+    return Reshape(tuple([n for i, n in enumerate(array.shape) if n != 1 or i not in axes]))(x)
 
 
 def swapaxes(x: Operand, axis1: int, axis2: int) -> Variable:
     """Exchanges two axes."""
     (array,) = operands("swapaxes", x)
-    i, j = (normalize_axis("swapaxes", axis, array.ndim) for axis in (axis1, axis2))
+    i, j = (numpy_axis("swapaxes", axis, array.ndim) for axis in (axis1, axis2))
     return Transpose([{i: j, j: i}.get(axis, axis) for axis in range(array.ndim)])(x)
 
 
 def broadcast(*args: Operand) -> Any:
     """Broadcasts the inputs to one shape. Returns one Variable alone, or a tuple of several."""
-    arrays = operands("broadcast", *args)
+    arrays = joinable("broadcast", args)
     expect_broadcastable("broadcast", **{f"x{i}": array for i, array in enumerate(arrays)})
     shape = np.broadcast_shapes(*[array.shape for array in arrays])
     ys = tuple(broadcast_to(x, shape) for x in args)
@@ -98,9 +105,7 @@ def expect_alike(call: str, xs: tuple[Operand, ...], free_axis: int | None) -> N
 def concat(xs: Iterable[Operand], axis: int = 1) -> Variable:
     """Joins the inputs along an axis that they have."""
     xs = joinable("concat", xs)
-    axis = normalize_axis("concat", axis, xs[0].ndim)
-    expect_alike("concat", xs, axis)
-    return Concat(axis)(*xs)
+    return _joined("concat", xs, normalize_axis("concat", axis, xs[0].ndim))
 
 
 def stack(xs: Iterable[Operand], axis: int = 0) -> Variable:
@@ -108,7 +113,42 @@ def stack(xs: Iterable[Operand], axis: int = 0) -> Variable:
     xs = joinable("stack", xs)
     axis = normalize_axis("stack", axis, xs[0].ndim + 1)
     expect_alike("stack", xs, None)
-    return Concat(axis)(*[expand_dims(x, axis) for x in xs])
+    return Stack(axis)(*xs)
+
+
+def _joined(call: str, xs: tuple[Operand, ...], axis: int) -> Variable:
+    expect_alike(call, xs, axis)
+    return Concat(axis)(*xs)
+
+
+def _stacked(call: str, xs: tuple[Operand, ...], axis: int, shape: Shape) -> Variable:
+    """Joins inputs that have too few axes along a new one, and gives the result a shape."""
+    expect_alike(call, xs, None)
+    return reshape(Stack(axis)(*xs), shape)
+
+
+def hstack(xs: Iterable[Operand]) -> Variable:
+    """Joins the inputs along axis 1, or end to end if they are vectors or scalars."""
+    xs = joinable("hstack", xs)
+    if xs[0].ndim == 0:
+        return _stacked("hstack", xs, 0, (len(xs),))
+    return _joined("hstack", xs, 1 if xs[0].ndim > 1 else 0)
+
+
+def vstack(xs: Iterable[Operand]) -> Variable:
+    """Joins the inputs along axis 0. A vector or a scalar counts as one row."""
+    xs = joinable("vstack", xs)
+    if xs[0].ndim < 2:
+        return _stacked("vstack", xs, 0, (len(xs), xs[0].size))
+    return _joined("vstack", xs, 0)
+
+
+def dstack(xs: Iterable[Operand]) -> Variable:
+    """Joins the inputs along axis 2. A matrix counts as one layer, and a vector as its one row."""
+    xs = joinable("dstack", xs)
+    if xs[0].ndim < 3:
+        return _stacked("dstack", xs, xs[0].ndim, (1, 1, *xs[0].shape, len(xs))[-3:])
+    return _joined("dstack", xs, 2)
 
 
 def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: bool = True) -> Any:
@@ -126,6 +166,9 @@ def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: boo
             raise invalid("split_axis", f"axis {axis} to divide by {cuts}", describe(x=array))
         sizes = [length // int(cuts)] * int(cuts)
     else:
+        if cuts.size and cuts[-1] > length:
+            needs = f"at least {cuts[-1]} slices along axis {axis}"
+            raise invalid("split_axis", needs, describe(x=array))
         edges = [0, *(slice(cut).indices(length)[1] for cut in cuts.tolist()), length]
         sizes = [stop - start for start, stop in itertools.pairwise(edges)]
         if min(sizes) < 0:
@@ -145,6 +188,35 @@ def select_item(x: Operand, t: Operand) -> Variable:
     xp = get_array_module(array)
     y = GetItem((xp.arange(len(array)), labels.copy() if bad is None else labels * ~bad))(x)
     return y if bad is None or y.dtype.kind != "f" else y + xp.where(bad, np.nan, 0)
+
+
+class ScatterAdd(Rearrangement):
+    def __init__(self, slices: tuple[Any, ...]) -> None:
+        self.slices = slices
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        added = PutItem(self.slices, a.shape).on(b)
+        return xp.add(a, added).astype(a.dtype, copy=False)
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy, GetItem(self.slices).on(gy) if self._wanted[1] else None
+
+
+@on_its_device
+def scatter_add(a: Operand, slices: Any, b: Operand) -> Variable:
+    """Returns a copy of ``a`` with ``b`` added at ``a[slices]``, once for each time it is named."""
+    array, addend = operands("scatter_add", a, b)
+    indexes = own_indexes("scatter_add", a, slices)
+    try:
+        shape = array[indexes].shape
+    except IndexError as error:
+        if (count := sum(i is not None and i is not ... for i in indexes)) > array.ndim:
+            raise invalid("scatter_add", f"{count} axes to index", describe(a=array)) from None
+        raise IndexError(f"scatter_add: cannot index {describe(a=array)}: {error}") from None
+    if addend.shape != shape:
+        needs = f"b of the shape {shape} of a[slices]"
+        raise ValueError(f"scatter_add: needs {needs}, got {describe(b=addend)}")
+    return ScatterAdd(indexes)(a, b)
 
 
 class Where(Op):
@@ -167,6 +239,6 @@ class Where(Op):
 
 def where(condition: Operand, x: Operand, y: Operand) -> Variable:
     """Takes ``x`` where the condition holds, and ``y`` elsewhere."""
-    condition = np.asarray(condition) if isinstance(condition, np.bool_) else condition
+    condition = np.asarray(condition) if isinstance(condition, bool | np.bool_) else condition
     operands("where", condition, x, y)
     return Where(as_array(condition))(x, y)

@@ -9,17 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.indexing import Concat, SplitAxis, separate
+from chainerlite._autograd.indexing import Concat, Permute, SplitAxis, separate
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import describe, expect_floats, invalid
+from chainerlite.backend._checks import describe, expect_floats, invalid, refuse_removed
 from chainerlite.functions import _cells
 from chainerlite.functions._array import stack
 from chainerlite.functions._cells import Cell, RecurrentLayer
 from chainerlite.functions._noise import dropout
-from chainerlite.functions._sequence import Permute, joined, layout_of
+from chainerlite.functions._sequence import joined, layout_of
 from chainerlite.utils import _lengths
 from chainerlite.utils.rnn import PackedSequence
 
@@ -114,7 +114,14 @@ class _Stack:
 
 
 def n_step_lstm(
-    n_layers: int, dropout_ratio: float, hx: Operand, cx: Operand, ws: Weights, bs: Weights, xs: Any
+    n_layers: int,
+    dropout_ratio: float,
+    hx: Operand,
+    cx: Operand,
+    ws: Weights,
+    bs: Weights,
+    xs: Any,
+    **removed: Any,
 ) -> tuple[Any, ...]:
     """Runs LSTM layers over sequences. Returns ``(hy, cy, ys)``: the last states and the outputs.
 
@@ -127,34 +134,57 @@ def n_step_lstm(
         xs: A (batch, features) for each step, with batches that never grow, as
             `transpose_sequence` gives them. Or a `PackedSequence`. ``ys`` has the same form.
     """
+    refuse_removed("n_step_lstm", removed)
     return _Stack("n_step_lstm", _cells.LSTM, 1, n_layers, ws, bs)(dropout_ratio, [hx, cx], xs)
 
 
 def n_step_bilstm(
-    n_layers: int, dropout_ratio: float, hx: Operand, cx: Operand, ws: Weights, bs: Weights, xs: Any
+    n_layers: int,
+    dropout_ratio: float,
+    hx: Operand,
+    cx: Operand,
+    ws: Weights,
+    bs: Weights,
+    xs: Any,
+    **removed: Any,
 ) -> tuple[Any, ...]:
     """`n_step_lstm` in both directions, whose outputs are joined.
 
     The states, ``ws`` and ``bs`` have two entries for each layer, the forward one first.
     """
+    refuse_removed("n_step_bilstm", removed)
     return _Stack("n_step_bilstm", _cells.LSTM, 2, n_layers, ws, bs)(dropout_ratio, [hx, cx], xs)
 
 
 def n_step_gru(
-    n_layers: int, dropout_ratio: float, hx: Operand, ws: Weights, bs: Weights, xs: Any
+    n_layers: int,
+    dropout_ratio: float,
+    hx: Operand,
+    ws: Weights,
+    bs: Weights,
+    xs: Any,
+    **removed: Any,
 ) -> tuple[Any, ...]:
     """As `n_step_lstm`, with six weights a layer. Returns ``(hy, ys)``.
 
     With ``Lj(v) = ws[j] @ v + bs[j]``, a step is ``r = sigmoid(L0(x) + L3(h))``,
     ``z = sigmoid(L1(x) + L4(h))`` and ``h = (1 - z) * tanh(L2(x) + r * L5(h)) + z * h``.
     """
+    refuse_removed("n_step_gru", removed)
     return _Stack("n_step_gru", _cells.GRU, 1, n_layers, ws, bs)(dropout_ratio, [hx], xs)
 
 
 def n_step_bigru(
-    n_layers: int, dropout_ratio: float, hx: Operand, ws: Weights, bs: Weights, xs: Any
+    n_layers: int,
+    dropout_ratio: float,
+    hx: Operand,
+    ws: Weights,
+    bs: Weights,
+    xs: Any,
+    **removed: Any,
 ) -> tuple[Any, ...]:
     """`n_step_gru` in both directions, as in `n_step_bilstm`."""
+    refuse_removed("n_step_bigru", removed)
     return _Stack("n_step_bigru", _cells.GRU, 2, n_layers, ws, bs)(dropout_ratio, [hx], xs)
 
 
@@ -172,8 +202,10 @@ def n_step_rnn(
     bs: Weights,
     xs: Any,
     activation: str = "tanh",
+    **removed: Any,
 ) -> tuple[Any, ...]:
     """As `n_step_gru`, with the step ``h = activation(L0(x) + L1(h))``, for "tanh" or "relu"."""
+    refuse_removed("n_step_rnn", removed)
     cell = _plain_cell("n_step_rnn", activation)
     return _Stack("n_step_rnn", cell, 1, n_layers, ws, bs)(dropout_ratio, [hx], xs)
 
@@ -186,7 +218,9 @@ def n_step_birnn(
     bs: Weights,
     xs: Any,
     activation: str = "tanh",
+    **removed: Any,
 ) -> tuple[Any, ...]:
     """`n_step_rnn` in both directions, as in `n_step_bilstm`."""
+    refuse_removed("n_step_birnn", removed)
     cell = _plain_cell("n_step_birnn", activation)
     return _Stack("n_step_birnn", cell, 2, n_layers, ws, bs)(dropout_ratio, [hx], xs)

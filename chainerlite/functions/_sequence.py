@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.indexing import Concat, SplitAxis
+from chainerlite._autograd.indexing import Concat, Permute, SplitAxis
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Rearrangement
 from chainerlite._kernels import packing
@@ -45,20 +45,6 @@ class Unpack(Rearrangement):
 
     def vjp(self, gy: Operand) -> Any:
         return Pack(self.layout, self.batch_first).on(gy)
-
-
-class Permute(Rearrangement):
-    """Puts the slices along an axis in the order of a permutation, which is on the host."""
-
-    def __init__(self, order: np.ndarray, axis: int = 0) -> None:
-        self.order = order
-        self.axis = axis
-
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x.take(xp.asarray(self.order), self.axis)
-
-    def vjp(self, gy: Operand) -> Any:
-        return Permute(packing.inverted(self.order), self.axis).on(gy)
 
 
 def joined(call: str, xs: Iterable[Operand]) -> tuple[Variable, np.ndarray]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chainerlite import functions, initializers
-from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd import Operand, Parameter, Variable, as_array
 from chainerlite.link._link import Link
 
 
@@ -23,6 +23,12 @@ class EmbedID(Link):
         with self.init_scope():
             initializer = initializers.Normal(1.0) if initialW is None else initialW
             self.W = Parameter(initializer, (in_size, out_size))
+
+    @classmethod
+    def from_params(cls, W: Operand, ignore_label: int | None = None) -> EmbedID:
+        """Returns a link whose table starts as a copy of ``W``."""
+        in_size, out_size = W.shape
+        return cls(in_size, out_size, initialW=as_array(W), ignore_label=ignore_label)
 
     def forward(self, x: Operand) -> Variable:
         return functions.embed_id(x, self.W, self.ignore_label)

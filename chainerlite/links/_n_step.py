@@ -9,12 +9,37 @@ import numpy as np
 
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd.indexing import Permute, SplitAxis, inverted
+from chainerlite._autograd.op import operands
 from chainerlite._kernels.packing import Layout, count_above
+from chainerlite.backend._checks import RemovedArgumentError, describe, invalid, refuse_removed
 from chainerlite.functions._sequence import described, interleaved, joined, separated
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._chain import ChainList
 from chainerlite.link._link import Link
 from chainerlite.utils.rnn import PackedSequence
+
+
+def argsort_list_descent(lst: Sequence[Any]) -> np.ndarray:
+    """Returns the order that puts the longest sequence first."""
+    # The order of equal lengths decides who gets which dropout mask. On objects, NumPy still
+    # sorts as it did for Chainer, whatever the processor.
+    return np.argsort(np.array([-len(x) for x in lst], object)).astype(np.int32)
+
+
+def permutate_list(lst: Sequence[Any], indices: Any, inv: bool) -> list[Any]:
+    """`F.permutate` for a list."""
+    order = np.asarray(indices, np.intp)
+    return [lst[i] for i in (inverted(order) if inv else order).tolist()]
+
+
+def _in_order(call: str, name: str, state: Operand, order: np.ndarray) -> Variable:
+    """Returns a state's rows for the sorted sequences. Any rows after those are spare."""
+    (array,) = operands(call, state)
+    if array.ndim != 3 or array.shape[1] < len(order):
+        needs = f"{name} (layer, sequence, unit) with at least {len(order)} sequences"
+        raise invalid(call, needs, describe(**{name: array}))
+    return Permute(order, 1)(state if array.shape[1] == len(order) else state[:, : len(order)])
 
 
 class NStepRNNBase(ChainList):
@@ -36,7 +61,14 @@ class NStepRNNBase(ChainList):
         *,
         initialW: Any = None,
         initial_bias: Any = None,
+        **removed: Any,
     ) -> None:
+        for name in sorted(removed.keys() & {"use_bi_direction", "activation"}):
+            raise RemovedArgumentError(
+                f"{type(self).__name__}: Chainer removed {name}=; choose the class that has it "
+                "in its name, such as NStepBiRNNReLU"
+            )
+        refuse_removed(type(self).__name__, removed)
         super().__init__()
         for name, size in ("n_layers", n_layers), ("in_size", in_size), ("out_size", out_size):
             if not isinstance(size, int | np.integer) or size < 1:
@@ -76,7 +108,7 @@ class NStepRNNBase(ChainList):
         """The ``n_step`` function of this kind of layer."""
         raise NotImplementedError(f"{type(self).__name__} does not define rnn")
 
-    def forward(self, hx: Operand | None, xs: Any) -> tuple[Any, ...]:
+    def forward(self, hx: Operand | None, xs: Any, **removed: Any) -> tuple[Any, ...]:
         """Returns ``(hy, ys)``: the last state and the outputs of the top layer.
 
         Args:
@@ -84,23 +116,38 @@ class NStepRNNBase(ChainList):
             xs: A list of sequences (step, features) in any order, or a `PackedSequence`.
                 ``ys`` has the same form.
         """
-        return self._run([hx], xs)
+        (hy,), ys = self._call([hx], xs, **removed)
+        return hy, ys
 
-    def _run(self, states: list[Operand | None], xs: Any) -> tuple[Any, ...]:
-        arguments = self.n_layers, self.dropout, *states, self.ws, self.bs
+    def _call(self, hs: Sequence[Operand | None], xs: Any, **removed: Any) -> tuple[list[Any], Any]:
+        """`forward` with the states in a list. Subclasses written for Chainer call this too."""
+        call = type(self).__name__
+        refuse_removed(call, removed)
         if isinstance(xs, PackedSequence):
-            return self.rnn(*arguments, xs)
+            *final, ys = self.rnn(self.n_layers, self.dropout, *hs, self.ws, self.bs, xs)
+            return final, ys
         if not isinstance(xs, list | tuple):
             raise TypeError(
-                f"{type(self).__name__}: needs a list of sequences or a PackedSequence, got "
+                f"{call}: needs a list of sequences or a PackedSequence, got "
                 f"{type(xs).__name__}; for a padded batch, call F.pack_padded_sequence"
             )
-        rows, lengths = joined(type(self).__name__, xs)
-        # The order of equal lengths decides who gets which dropout mask. On objects, NumPy still
-        # sorts as it did for Chainer, whatever the processor.
-        layout = Layout(count_above(lengths), len(xs), np.argsort((-lengths).astype(object)))
-        *final, ys = self.rnn(*arguments, described(interleaved(rows, layout), layout))
-        return *final, list(separated(ys.data, layout))
+        rows, lengths = joined(call, xs)
+        order = argsort_list_descent(xs)
+        longest_first = permutate_list(xs, order, inv=False)
+        states = [
+            self.init_hx(longest_first) if state is None else _in_order(call, name, state, order)
+            for name, state in zip(("hx", "cx"), hs, strict=False)
+        ]
+        arguments = self.n_layers, self.dropout, *states, self.ws, self.bs
+        layout = Layout(count_above(lengths), len(xs), order.astype(np.int64))
+        data = interleaved(rows, layout)
+        if self.rnn.__module__.startswith("chainerlite."):
+            *final, ys = self.rnn(*arguments, described(data, Layout(layout.batch_sizes, len(xs))))
+            data = ys.data
+        else:  # a subclass's own takes a batch for each step, which makes a larger graph
+            *final, ys = self.rnn(*arguments, SplitAxis(layout.batch_sizes.tolist(), 0)(data))
+            data = functions.concat(ys, 0)
+        return [Permute(layout.places, 1)(state) for state in final], list(separated(data, layout))
 
     @property
     def printable_specs(self) -> Iterator[tuple[str, Any]]:
@@ -116,7 +163,9 @@ class NStepRNNBase(ChainList):
 class NStepLSTMBase(NStepRNNBase):
     n_weights, n_cells = 8, 2
 
-    def forward(self, hx: Operand | None, cx: Operand | None, xs: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def forward(  # type: ignore[override]
+        self, hx: Operand | None, cx: Operand | None, xs: Any, **removed: Any
+    ) -> tuple[Any, ...]:
         """Returns ``(hy, cy, ys)``. The cell states ``cx`` and ``cy`` are like ``hx`` and ``hy``.
 
         Args:
@@ -124,7 +173,8 @@ class NStepLSTMBase(NStepRNNBase):
             xs: A list of sequences (step, features) in any order, or a `PackedSequence`.
                 ``ys``, the outputs of the top layer, has the same form.
         """
-        return self._run([hx, cx], xs)
+        (hy, cy), ys = self._call([hx, cx], xs, **removed)
+        return hy, cy, ys
 
 
 class NStepLSTM(NStepLSTMBase):
@@ -140,17 +190,20 @@ class NStepBiLSTM(NStepLSTMBase):
     rnn: Any = staticmethod(functions.n_step_bilstm)
 
 
-class NStepGRU(NStepRNNBase):
+class NStepGRUBase(NStepRNNBase):
+    n_weights = 6
+
+
+class NStepGRU(NStepGRUBase):
     """`F.n_step_gru` with its parameters."""
 
-    n_weights = 6
     rnn: Any = staticmethod(functions.n_step_gru)
 
 
-class NStepBiGRU(NStepRNNBase):
+class NStepBiGRU(NStepGRUBase):
     """`F.n_step_bigru` with its parameters."""
 
-    n_weights, use_bi_direction = 6, True
+    use_bi_direction = True
     rnn: Any = staticmethod(functions.n_step_bigru)
 
 

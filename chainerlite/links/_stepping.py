@@ -75,16 +75,19 @@ class LSTMBase(Chain):
                 initializer = _get_initializer(self.forget_bias_init if k == 2 else self.bias_init)
                 initializer(bias.array.reshape(1, size, 4, 1)[:, :, k])
 
-    def _step(self, c: Operand | None, h: Operand | None, x: Operand) -> tuple[Variable, Variable]:
-        if self.upward.W.array is None:
-            (array,) = operands(type(self).__name__, x)
-            expect_batch(array, 1)
-            self.upward._initialize_params(math.prod(array.shape[1:]))
-            self._initialize_params()
-        gates = self.upward(x) if h is None else self.upward(x) + self.lateral(h)
-        if c is None:
-            c = gates._location._full((len(gates), self.state_size), 0, gates.dtype)
-        return functions.lstm(c, gates)
+
+def _lstm_step(
+    link: LSTMBase, c: Operand | None, h: Operand | None, x: Operand
+) -> tuple[Variable, Variable]:
+    if link.upward.W.array is None:
+        (array,) = operands(type(link).__name__, x)
+        expect_batch(array, 1)
+        link.upward._initialize_params(math.prod(array.shape[1:]))
+        link._initialize_params()
+    gates = link.upward(x) if h is None else link.upward(x) + link.lateral(h)
+    if c is None:
+        c = gates._location._full((len(gates), link.state_size), 0, gates.dtype)
+    return functions.lstm(c, gates)
 
 
 class StatelessLSTM(LSTMBase):
@@ -94,7 +97,7 @@ class StatelessLSTM(LSTMBase):
         self, c: Operand | None, h: Operand | None, x: Operand
     ) -> tuple[Variable, Variable]:
         """Returns the next ``(c, h)``. None stands for zeros."""
-        return self._step(c, h, x)
+        return _lstm_step(self, c, h, x)
 
 
 class LSTM(LSTMBase, _Stateful):
@@ -103,6 +106,18 @@ class LSTM(LSTMBase, _Stateful):
     c: Any = None
     h: Any = None
     _carried_variables = ("c", "h")
+
+    def __init__(
+        self,
+        in_size: int | None,
+        out_size: Any = None,
+        lateral_init: Any = None,
+        upward_init: Any = None,
+        bias_init: Any = None,
+        forget_bias_init: Any = None,
+    ) -> None:
+        super().__init__(in_size, out_size, lateral_init, upward_init, bias_init, forget_bias_init)
+        self.reset_state()  # in which a subclass may set up state of its own
 
     def set_state(self, c: Variable, h: Variable) -> None:
         """Takes these Variables for the state, and moves them to the link's device."""
@@ -118,7 +133,7 @@ class LSTM(LSTMBase, _Stateful):
                     "call reset_state() before new sequences"
                 )
             h, ended = functions.split_axis(h, [len(x)], 0)
-        self.c, y = self._step(self.c, h, x)
+        self.c, y = _lstm_step(self, self.c, h, x)
         self.h = y if ended is None else functions.concat([y, ended], 0)
         return y
 
@@ -151,10 +166,11 @@ class GRUBase(Chain):
             self.W_z, self.U_z = pair()
             self.W, self.U = pair()
 
-    def _step(self, h: Operand, x: Operand) -> Variable:
-        r = functions.sigmoid(self.W_r(x) + self.U_r(h))
-        z = functions.sigmoid(self.W_z(x) + self.U_z(h))
-        return z * functions.tanh(self.W(x) + self.U(r * h)) + (1 - z) * h
+
+def _gru_step(link: GRUBase, h: Operand, x: Operand) -> Variable:
+    r = functions.sigmoid(link.W_r(x) + link.U_r(h))
+    z = functions.sigmoid(link.W_z(x) + link.U_z(h))
+    return z * functions.tanh(link.W(x) + link.U(r * h)) + (1 - z) * h
 
 
 class StatelessGRU(GRUBase):
@@ -162,7 +178,7 @@ class StatelessGRU(GRUBase):
 
     def forward(self, h: Operand, x: Operand) -> Variable:
         """Returns the next ``h``."""
-        return self._step(h, x)
+        return _gru_step(self, h, x)
 
 
 class StatefulGRU(GRUBase, _Stateful):
@@ -181,6 +197,7 @@ class StatefulGRU(GRUBase, _Stateful):
     ) -> None:
         super().__init__(in_size, out_size, init, inner_init, bias_init)
         self.state_size = out_size
+        self.reset_state()
 
     def set_state(self, h: Variable) -> None:
         """Takes this Variable for the state, and moves it to the link's device."""
@@ -191,7 +208,7 @@ class StatefulGRU(GRUBase, _Stateful):
         if self.h is None:
             self.h = functions.sigmoid(self.W_z(x)) * functions.tanh(self.W(x))
         else:
-            self.h = self._step(self.h, x)
+            self.h = _gru_step(self, self.h, x)
         return self.h
 
 

@@ -60,7 +60,7 @@ def unpacking(lengths, rest, **options):
 def of_list(name, shapes, reference, **options):
     def call(F, *xs):
         y = getattr(F, name)(xs, **options)
-        return y.data if isinstance(y, F.PackedSequence) else y
+        return y.data if name == "pack_sequence" else y
 
     return Row(name, shapes, lambda *xs: reference(xs), call=call)
 
@@ -214,6 +214,7 @@ ERRORS = [
     Error(lambda: F.lstm(X, ones(3, 4)), InvalidType, r"lstm: .* 4 \* units.* x float32 \(3, 4\)"),
     Error(lambda: F.lstm(X, ones(4, 8)), InvalidType, "lstm: .*at most N"),
     Error(rnn(activation="elu"), ValueError, "activation must be 'tanh' or 'relu', got 'elu'"),
+    Error(rnn(train=False), ValueError, "n_step_rnn: Chainer 2 removed train=; .*using_config"),
     Error(rnn(layers=2), InvalidType, r"ws to be 2 lists of 2, got lists of \[2\]"),
     Error(rnn(hx=ones(1, 1, 4)), InvalidType, r"hx of shape \(1, 2, 4\), got .*\(1, 1, 4\)"),
     Error(rnn(bs=[[ones(4), ones(3)]]), InvalidType, r"bs\[0\]\[1\] of shape \(4,\)"),

@@ -14,6 +14,7 @@ import chainerlite
 from chainerlite import Variable, gradient_check
 from chainerlite import functions as F
 from chainerlite import links as L
+from chainerlite.utils.type_check import InvalidType
 from tests.data import recurrent_numbers
 from tests.functions.table.sequences import recurrent
 
@@ -163,3 +164,48 @@ def test_float16_embedding_gradients_are_summed_in_float32():
     link.cleargrads()
     F.sum(link(np.zeros(4096, np.int32))).backward()
     assert link.W.grad.tolist() == [[4096], [0]]
+
+
+def test_spare_rows_of_a_state_are_dropped_and_get_no_gradient():
+    link, xs = L.NStepGRU(1, 3, 2, 0.0), [normal(1, 3), normal(2, 3)]
+    hx = Variable(normal(1, 4, 2))
+    hy, ys = link(hx, xs)
+    expected, outputs = link(hx.array[:, :2], xs)
+    assert_close([hy, *ys], [expected, *outputs])
+    F.sum(hy).backward()
+    assert hx.grad.any(axis=2).tolist() == [[True, True, False, False]]
+    with pytest.raises(InvalidType, match=r"NStepGRU: needs hx .* at least 2 sequences, got"):
+        link(hx[:, :1], xs)
+
+
+def test_a_subclass_may_give_the_first_state_and_see_each_step():
+    class Custom(L.NStepGRU):
+        def init_hx(self, xs):
+            return super().init_hx(xs) + 1
+
+        def rnn(self, *args):
+            self.batches = [len(x) for x in args[-1]]
+            return super().rnn(*args)
+
+    link, plain, xs = Custom(1, 3, 2, 0.0), L.NStepGRU(1, 3, 2, 0.0), [normal(1, 3), normal(3, 3)]
+    plain.copyparams(link)
+    (hy,), ys = link._call([None], xs)
+    expected, outputs = plain(np.ones((1, 2, 2), np.float32), xs)
+    assert_close([hy, *ys], [expected, *outputs])
+    assert link.batches == [2, 1, 1]
+
+
+def test_a_removed_argument_names_its_replacement():
+    with pytest.raises(ValueError, match="NStepLSTM: Chainer 2 removed use_cudnn=; leave it out"):
+        L.NStepLSTM(1, 3, 2, 0.0, use_cudnn=False)
+    with pytest.raises(ValueError, match=r"removed activation=; .*NStepBiRNNReLU"):
+        L.NStepRNNTanh(1, 3, 2, 0.0, activation="relu")
+    with pytest.raises(ValueError, match=r"NStepLSTM: Chainer 2 removed train=; .*using_config"):
+        L.NStepLSTM(1, 3, 2, 0.0)(None, None, [normal(2, 3)], train=False)
+
+
+def test_an_embedding_starts_from_a_copy_of_a_table():
+    table = normal(3, 2)
+    link = L.EmbedID.from_params(Variable(table), ignore_label=0)
+    assert link(np.array([2, 0])).array.tolist() == [table[2].tolist(), [0, 0]]
+    assert not np.shares_memory(link.W.array, table)

@@ -102,10 +102,13 @@ class Cast(Rearrangement):
         return gy if self.dtype.kind == "f" else None
 
 
+def as_dtype(x: Operand, dtype: Any) -> Variable:
+    """`cast` for composed functions, which adds no op where ``x`` has that dtype already."""
+    return as_variable(x) if x.dtype == dtype else Cast(np.dtype(dtype))(x)
+
+
 def cast(x: Operand, typ: Any) -> Variable:
     """Converts ``x`` to another dtype. Gradients flow between floating-point types."""
-    (array,) = operands("cast", x)
+    operands("cast", x)
     # In a graph the result is always a new Variable, so that it has a gradient of its own.
-    if array.dtype == typ and not config.enable_backprop:
-        return as_variable(x)
-    return Cast(np.dtype(typ))(x)
+    return Cast(np.dtype(typ))(x) if config.enable_backprop else as_dtype(x, typ)

@@ -64,7 +64,8 @@ class _Stack:
     def _rows(self, data: Operand) -> Variable:
         if data.ndim < 2 or math.prod(data.shape[1:]) != self.features:
             needs = f"{self.features} features in each step, for ws[0][0] {self.ws[0][0].shape}"
-            raise ValueError(f"{self.call}: needs {needs}, got steps of shape {data.shape[1:]}")
+            error = invalid(self.call, needs, f"steps of shape {data.shape[1:]}")
+            raise error if self.cell is _cells.GRU else ValueError(str(error))  # as Chainer does
         return reshape(data, (len(data), self.features))
 
     def _fused(self, index: int) -> list[Variable]:

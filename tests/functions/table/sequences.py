@@ -156,7 +156,7 @@ ROWS = [
     Row("embed_id", [abs(IDS), (4, 2)], lambda x, W: W[x]),
     Row("embed_id", [IDS, (4, 2)], lambda x, W: W[x] * (x != -1)[..., None], ignore_label=-1),
     Row("embed_id", [abs(IDS), (4, 1)], lambda x, W: W[x] * (x != 2)[..., None], ignore_label=2),
-    Row("embed_id", [labels(), (4, 2)], lambda x, W: W[x]),
+    Row("embed_id", [labels(), (4, 2)], lambda x, W: W[x], unlike_chainer="its gradient fails"),
     Row("lstm", [(2, 3), (2, 12)], lstm),
     Row("lstm", [(3, 2, 3), (2, 8, 3)], lstm),
     Row("lstm", [(2, 1), (0, 4)], lstm),

@@ -60,7 +60,7 @@ def unpacking(lengths, rest, **options):
 def of_list(name, shapes, reference, **options):
     def call(F, *xs):
         y = getattr(F, name)(xs, **options)
-        return y.data if isinstance(y, F.PackedSequence) else y
+        return y.data if name == "pack_sequence" else y
 
     return Row(name, shapes, lambda *xs: reference(xs), call=call)
 
@@ -156,7 +156,7 @@ ROWS = [
     Row("embed_id", [abs(IDS), (4, 2)], lambda x, W: W[x]),
     Row("embed_id", [IDS, (4, 2)], lambda x, W: W[x] * (x != -1)[..., None], ignore_label=-1),
     Row("embed_id", [abs(IDS), (4, 1)], lambda x, W: W[x] * (x != 2)[..., None], ignore_label=2),
-    Row("embed_id", [labels(), (4, 2)], lambda x, W: W[x]),
+    Row("embed_id", [labels(), (4, 2)], lambda x, W: W[x], unlike_chainer="its gradient fails"),
     Row("lstm", [(2, 3), (2, 12)], lstm),
     Row("lstm", [(3, 2, 3), (2, 8, 3)], lstm),
     Row("lstm", [(2, 1), (0, 4)], lstm),
@@ -214,6 +214,7 @@ ERRORS = [
     Error(lambda: F.lstm(X, ones(3, 4)), InvalidType, r"lstm: .* 4 \* units.* x float32 \(3, 4\)"),
     Error(lambda: F.lstm(X, ones(4, 8)), InvalidType, "lstm: .*at most N"),
     Error(rnn(activation="elu"), ValueError, "activation must be 'tanh' or 'relu', got 'elu'"),
+    Error(rnn(train=False), ValueError, "n_step_rnn: Chainer 2 removed train=; .*using_config"),
     Error(rnn(layers=2), InvalidType, r"ws to be 2 lists of 2, got lists of \[2\]"),
     Error(rnn(hx=ones(1, 1, 4)), InvalidType, r"hx of shape \(1, 2, 4\), got .*\(1, 1, 4\)"),
     Error(rnn(bs=[[ones(4), ones(3)]]), InvalidType, r"bs\[0\]\[1\] of shape \(4,\)"),

@@ -44,7 +44,7 @@ from chainerlite._runtime_info import print_runtime_info
 from chainerlite._version import __version__
 from chainerlite.backend import get_device, using_device
 from chainerlite.backends import cuda
-from chainerlite.compat._paths import ALIASES as _ALIASES
+from chainerlite.compat._modules import extend_our_modules as _extend_our_modules
 from chainerlite.configuration import (
     config,
     get_dtype,
@@ -134,9 +134,4 @@ __all__ = [
     "utils",
 ]
 
-
-def __getattr__(name: str) -> object:
-    """Gives ``chainerlite.function_node`` and the other modules that only Chainer has as files."""
-    if name not in _ALIASES:
-        raise AttributeError(f"chainerlite.{name} does not exist")
-    return globals()[_ALIASES[name]]
+_extend_our_modules()

@@ -29,7 +29,9 @@ def arguments(function: Any) -> str:
         if each.kind is each.KEYWORD_ONLY and not any(word.startswith("*") for word in words):
             words.append("*")
         if name not in ("self", "cls", "removed"):
-            words.append(stars + name + ("" if each.default is each.empty else f"={shown(each.default)}"))
+            words.append(
+                stars + name + ("" if each.default is each.empty else f"={shown(each.default)}")
+            )
     return ", ".join(words)
 
 

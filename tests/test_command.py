@@ -44,11 +44,15 @@ def test_a_script_sees_what_it_sees_under_python(script, ending):
     write("sub/train.py", code)
     arguments = [*script, "--epoch", "5", "--", "-h", "--old-numpy", "-m"]
     ours, theirs = python(*RUN, *arguments), python(*arguments)
-    errors = [[line for line in each[2].splitlines() if "runpy" not in line] for each in (ours, theirs)]
+    errors = [
+        [line for line in each[2].splitlines() if "runpy" not in line] for each in (ours, theirs)
+    ]
     assert (ours[:2], errors[0]) == (theirs[:2], errors[1])
 
 
-@pytest.mark.parametrize("method", sorted({"spawn", "forkserver"} & {*multiprocessing.get_all_start_methods()}))
+@pytest.mark.parametrize(
+    "method", sorted({"spawn", "forkserver"} & {*multiprocessing.get_all_start_methods()})
+)
 def test_workers_get_chainer_and_the_old_names_too(method):
     code = f"""
         import multiprocessing
@@ -147,5 +151,10 @@ def test_check_reads_notebooks_and_goes_on_past_bad_files(capsys):
 
 
 def test_check_passes_a_project_that_works(capsys):
-    write("train.py", "from chainer.functions import *\nrelu(x=1)\nfrom . import chainer\nchainer.x")
-    assert (main(["check", "train.py"]), capsys.readouterr().out) == (0, "Nothing unsupported in 1 file\n")
+    write(
+        "train.py", "from chainer.functions import *\nrelu(x=1)\nfrom . import chainer\nchainer.x"
+    )
+    assert (main(["check", "train.py"]), capsys.readouterr().out) == (
+        0,
+        "Nothing unsupported in 1 file\n",
+    )

@@ -4,6 +4,9 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
+import pytest
+
 import chainerlite
 
 
@@ -48,3 +51,36 @@ def test_importing_registers_no_chainer_and_loads_nothing_heavy():
     assert not {"chainer", "cupy", "h5py", "multiprocessing", "matplotlib", "six", "tqdm"} & set(
         loaded
     )
+
+
+def test_a_path_below_chainer_gives_our_objects_without_installing():
+    F = chainerlite.functions
+    assert F.loss.vae.gaussian_kl_divergence is F.gaussian_kl_divergence
+    assert isinstance(F.relu(chainerlite.Variable(np.ones(1))).creator, F.activation.relu.ReLU)
+    assert chainerlite.training.trigger.get_trigger is chainerlite.training.get_trigger
+    with pytest.raises(AttributeError, match=r"links\.caffe does not exist in chainerlite; conv"):
+        chainerlite.links.caffe  # noqa: B018
+
+
+def test_every_path_of_the_table_imports():
+    printed = run("""
+        import chainerlite, importlib, pickle
+        from chainerlite.compat._paths import ALIASES, MODULES
+        chainerlite.compat.install()
+        import chainer
+        for path in *ALIASES, *MODULES:
+            module = importlib.import_module(f"chainer.{path}")
+            assert eval(f"chainer.{path}") is module, path
+        assert pickle.loads(pickle.dumps(chainer)) is chainer
+        print(importlib.util.find_spec("chainer").name)
+    """)
+    assert printed == ["chainer"]
+
+
+def test_a_dtype_that_numpy_2_has_promoted_is_explained():
+    x = np.ones((1, 2), np.float32) / np.sqrt(2)
+    if x.dtype == np.float64:
+        with pytest.raises(chainerlite.utils.type_check.InvalidType, match=r"use math\.sqrt"):
+            chainerlite.links.Linear(2, 2)(x)
+    else:
+        assert chainerlite.links.Linear(2, 2)(x).dtype == np.float32

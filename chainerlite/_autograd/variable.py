@@ -12,7 +12,7 @@ import numpy as np
 from chainerlite._autograd import printing
 from chainerlite._autograd.variable_node import VariableNode
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, copyto, is_array, on_its_device
-from chainerlite.backend._checks import RemovedAttribute, refuse_removed
+from chainerlite.backend._checks import RemovedAttribute, refuse_removed, with_promotion_advice
 from chainerlite.backend._devices import (
     CPU,
     Device,
@@ -219,7 +219,8 @@ class Variable:
         if grad is None or self._array is None:
             return
         if grad.dtype != self.dtype:
-            raise TypeError(f"Variable.grad: needs dtype {self.dtype}, got {grad.dtype}")
+            message = f"Variable.grad: needs dtype {self.dtype}, got {grad.dtype}"
+            raise TypeError(with_promotion_advice(message))
         if grad.shape != self.shape:
             raise ValueError(f"Variable.grad: needs shape {self.shape}, got {grad.shape}")
         if (place := get_device_from_array(grad)) != self._location:

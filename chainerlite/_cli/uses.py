@@ -80,7 +80,9 @@ class _Names:
                     elif name := _last_name(target):
                         self._learn_link(name, node.value, hidden, is_certain=True)
 
-    def _learn_link(self, name: str, value: ast.AST, hidden: frozenset[str], is_certain: bool) -> None:
+    def _learn_link(
+        self, name: str, value: ast.AST, hidden: frozenset[str], is_certain: bool
+    ) -> None:
         if not isinstance(value, ast.Call):
             return
         kind = _find(self._path(value.func, hidden))
@@ -108,7 +110,9 @@ class _Names:
             if isinstance(node, ast.Call):
                 yield from self._keyword_problems(node, hidden)
 
-    def _keyword_problems(self, call: ast.Call, hidden: frozenset[str]) -> Iterator[tuple[int, str]]:
+    def _keyword_problems(
+        self, call: ast.Call, hidden: frozenset[str]
+    ) -> Iterator[tuple[int, str]]:
         callee = _find(self._path(call.func, hidden))
         label = getattr(callee, "__name__", "")
         if callee is None and (link := self._links.get(_last_name(call.func))):

@@ -10,12 +10,25 @@ import numpy as np
 
 from chainerlite.backend._arrays import Array
 
+_PROMOTION = (
+    "NumPy 2 makes float64 of an array that meets a NumPy scalar, as in x / np.sqrt(2), which "
+    "NumPy 1 did not; if that is the cause, use math.sqrt(2) or float(...) there"
+)
+
+
+def with_promotion_advice(message: str) -> str:
+    """Adds it to an error about float64 where a narrower float was expected."""
+    is_mixed = "float64" in message and ("float32" in message or "float16" in message)
+    if is_mixed and int(np.__version__.partition(".")[0]) >= 2 and _PROMOTION not in message:
+        return f"{message}\n{_PROMOTION}"
+    return message
+
 
 class InvalidType(Exception):
     """An input has the wrong shape or dtype."""
 
     def __init__(self, expect: str, actual: str, msg: str | None = None) -> None:
-        super().__init__(msg or f"needs {expect}, got {actual}")
+        super().__init__(with_promotion_advice(msg or f"needs {expect}, got {actual}"))
         self.expect = expect
         self.actual = actual
 
@@ -61,12 +74,17 @@ _REMOVED = {
 }
 
 
+def refusal(call: str, keyword: str) -> TypeError:
+    """Returns the error for a keyword. One that Chainer 2 removed gets its replacement."""
+    if keyword in _REMOVED:
+        return RemovedArgumentError(f"{call}: Chainer 2 removed {keyword}=; {_REMOVED[keyword]}")
+    return TypeError(f"{call}() got an unexpected keyword argument {keyword!r}")
+
+
 def refuse_removed(call: str, keywords: Mapping[str, Any]) -> None:
-    """Raises for any ``**keywords``. One that Chainer 2 removed gets its replacement."""
-    for name in keywords:
-        if name in _REMOVED:
-            raise RemovedArgumentError(f"{call}: Chainer 2 removed {name}=; {_REMOVED[name]}")
-        raise TypeError(f"{call}() got an unexpected keyword argument {name!r}")
+    """Raises for any ``**keywords``."""
+    if keywords:
+        raise refusal(call, next(iter(keywords)))
 
 
 class RemovedAttributeError(RemovedArgumentError, AttributeError):

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from chainerlite.compat import _modules
-from chainerlite.compat._paths import MODULES
+from chainerlite.compat._paths import ALIASES, MODULES
 
 __all__ = ["install"]
 
@@ -21,9 +21,10 @@ def install(*, old_numpy: bool = False) -> None:
     root = _modules.module_at("")
     if sys.modules.setdefault("chainer", root) is not root:
         raise RuntimeError("compat.install: the real chainer is already imported; call this first")
-    if _modules.Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _modules.Finder)
-        sys.modules.update({f"chainer.{path}": _modules.module_at(path) for path in MODULES})
+    if _modules.Refuser not in sys.meta_path:
+        sys.meta_path.insert(0, _modules.Refuser)
+        for path in *MODULES, *ALIASES:
+            sys.modules[f"chainer.{path}"] = _modules.module_at(path)
         sys.modules["chainerx"] = _modules.chainerx()
         _ForWorkers.attach()
     if old_numpy:

@@ -18,7 +18,7 @@ _ADVICE = {
     "chainer.dataset.tabular": "use datasets.DictDataset or datasets.TransformDataset",
     "chainer.functions.caffe": _CONVERT,
     "chainer.links.caffe": _CONVERT,
-    "chainer.functions.MaxPooling2D": "use F.max_pooling_2d(..., return_indices=True)",
+    "chainer.functions.MaxPooling2D": "import it from chainer.functions.pooling.max_pooling_2d",
     "chainer.functions.MaxPoolingND": "use F.max_pooling_nd(..., return_indices=True)",
     "chainer.functions.batch_det": "use F.det on each matrix",
     "chainer.functions.linear_interpolate": "write p * x + (1 - p) * y",

@@ -80,26 +80,14 @@ def extend_our_modules() -> None:
         vars(module)["__getattr__"] = functools.partial(_missing, path, module, own=own)
 
 
-class Finder:
-    """Imports every path below ``chainer``. It never falls through to a real Chainer's files."""
+class Refuser:
+    """Asked for a path below ``chainer`` that was not registered, it says what to use instead."""
 
-    @classmethod
-    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
-        package, _, inside = name.partition(".")
-        if package != "chainer":
-            return None
-        if inside and inside not in ALIASES and inside not in MODULES:
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        if name.startswith("chainer."):
             parent = sys.modules.get(name.rpartition(".")[0])
             raise ModuleNotFoundError(explain(name, getattr(parent, "__all__", ())))
-        return importlib.machinery.ModuleSpec(name, cls, is_package=True)  # type: ignore[arg-type]
-
-    @staticmethod
-    def create_module(spec: Any) -> None:
-        return None
-
-    @staticmethod
-    def exec_module(module: types.ModuleType) -> None:
-        sys.modules[module.__name__] = module_at(module.__name__.partition(".")[2])
 
 
 def chainerx() -> types.ModuleType:

@@ -39,7 +39,7 @@ _FILES = {
     "functions.noise": "dropout gaussian gumbel_softmax",
     "functions.normalization": """batch_normalization group_normalization l2_normalization
         layer_normalization local_response_normalization""",
-    "functions.pooling": """average_pooling_2d average_pooling_nd max_pooling_2d max_pooling_nd
+    "functions.pooling": """average_pooling_2d average_pooling_nd max_pooling_2d max_pooling_nd pooling_2d
         roi_average_align_2d roi_average_pooling_2d roi_max_align_2d roi_max_pooling_2d
         roi_pooling_2d spatial_pyramid_pooling_2d unpooling_2d unpooling_nd upsampling_2d""",
     "functions.rnn": "lstm n_step_gru n_step_lstm n_step_rnn",
@@ -87,7 +87,7 @@ ALIASES = {
     "function_hook": "_autograd",
     "function_node": "_autograd",
     "initializer": "initializers",
-    "link_hook": "link",
+    "link_hook": "link._hook",
     "sequential": "link",
     "training._updater": "training.updaters",
     "training.trigger": "training.triggers",
@@ -97,6 +97,22 @@ ALIASES = {
 }
 
 # Names that only such a file has, and the private module of ours that holds them.
-EXTRAS: dict[str, tuple[str, str]] = {
+EXTRAS = {
     "functions.activation.relu": ("functions._activation", "ReLU"),
+    "functions.activation.sigmoid": ("functions._activation", "Sigmoid"),
+    "functions.activation.tanh": ("functions._activation", "Tanh"),
+    "functions.math.basic_math": (
+        "functions._operators",
+        "neg sub rsub mul div rdiv floordiv rfloordiv pow rpow matmul rmatmul",
+    ),
+    "functions.math.identity": ("functions._array", "Identity"),
+    "functions.pooling.average_pooling_2d": ("functions._pooling_nodes", "AveragePooling2D"),
+    "functions.pooling.max_pooling_2d": ("functions._pooling_nodes", "MaxPooling2D"),
+    "functions.pooling.pooling_2d": ("functions._pooling_nodes", "Pooling2D"),
+    "links.model.vision.resnet": (
+        "links._vision.resnet",
+        """BottleneckA BottleneckB BuildingBlock ResNetLayers _global_average_pooling_2d available
+        prepare""",
+    ),
+    "links.model.vision.vgg": ("links._vision.vgg", "VGGLayers _max_pooling_2d available prepare"),
 }

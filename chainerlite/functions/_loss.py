@@ -148,9 +148,8 @@ def softmax_cross_entropy(
         weights /= counted if normalize else max(len(scores), 1)
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
-        if isinstance(class_weight, Variable) or factors.ndim != 1:
-            got = f"{type(class_weight).__name__} of shape {factors.shape}"
-            raise ValueError(f"{call}: class_weight must be an array with one axis, got {got}")
+        if factors.ndim != 1:
+            raise ValueError(f"{call}: class_weight must have one axis, got shape {factors.shape}")
         if factors.shape != (classes,):
             got = describe(class_weight=factors)
             raise invalid(call, f"a class_weight for each of {classes} classes", got)

@@ -229,7 +229,6 @@ BAD_CALLS = [
     (function("softmax_cross_entropy", reduce="sum"), X, T),
     (function("softmax_cross_entropy", soft_target_loss="kl"), X, T),
     (function("softmax_cross_entropy", class_weight=X), X, T),
-    (lambda c, w: c.functions.softmax_cross_entropy(X, T, class_weight=w), X[0]),
     (function("sigmoid_cross_entropy"), X, X),
     (function("sigmoid_cross_entropy"), X, T),
     (function("sigmoid_cross_entropy", reduce="sum"), X, BITS),

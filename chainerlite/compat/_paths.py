@@ -16,7 +16,8 @@ _FILES = {
     "datasets": """cifar concatenated_dataset dict_dataset fashion_mnist image_dataset mnist
         pickle_dataset ptb sub_dataset text_dataset transform_dataset tuple_dataset""",
     "function_hooks": "debug_print timer",
-    "functions": "activation array connection evaluation loss math noise normalization pooling rnn util",
+    "functions": """activation array connection evaluation loss math noise normalization pooling
+        rnn util""",
     # Until version 7, the recurrent functions and links lay under activation and connection.
     "functions.activation": """clipped_relu crelu elu hard_sigmoid leaky_relu log_softmax lstm
         maxout prelu relu selu sigmoid softmax softplus swish tanh""",
@@ -39,8 +40,8 @@ _FILES = {
     "functions.noise": "dropout gaussian gumbel_softmax",
     "functions.normalization": """batch_normalization group_normalization l2_normalization
         layer_normalization local_response_normalization""",
-    "functions.pooling": """average_pooling_2d average_pooling_nd max_pooling_2d max_pooling_nd pooling_2d
-        roi_average_align_2d roi_average_pooling_2d roi_max_align_2d roi_max_pooling_2d
+    "functions.pooling": """average_pooling_2d average_pooling_nd max_pooling_2d max_pooling_nd
+        pooling_2d roi_average_align_2d roi_average_pooling_2d roi_max_align_2d roi_max_pooling_2d
         roi_pooling_2d spatial_pyramid_pooling_2d unpooling_2d unpooling_nd upsampling_2d""",
     "functions.rnn": "lstm n_step_gru n_step_lstm n_step_rnn",
     "functions.util": "forget",

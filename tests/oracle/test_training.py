@@ -56,7 +56,7 @@ def with_hook(library, hook=print, **options):
         lambda c: c.optimizers.SGD().hyperparam.momentum,
         lambda c: c.training.get_trigger((1, "day")),
         lambda c: c.training.extensions.ExponentialShift("lr", -1),
-        lambda c: c.iterators.MultithreadIterator([1], 1, shuffle=True, order_sampler=print),
+        lambda c: c.iterators.SerialIterator([1], 1, shuffle=True, order_sampler=print),
     ],
 )
 def test_misuse(call):

@@ -13,7 +13,7 @@ class Row:
 
     ``inputs`` are shapes, to be filled with floats, or arrays. They come first in the call
     unless ``call(F, *inputs)`` arranges them otherwise. ``waits`` is for a call whose result has
-    a shape that only the device can tell. ``unlike_chainer`` says why Chainer is no yardstick for it.
+    a shape that only the device can tell. ``unlike_chainer`` says why Chainer is no yardstick.
     """
 
     def __init__(

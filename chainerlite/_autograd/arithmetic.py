@@ -226,7 +226,7 @@ class Rounding(Step):
 
     check = Op.accept
 
-    def __call__(self, a: Operand, *more: Operand) -> Any:  # type: ignore[override]
+    def __call__(self, a: Operand, *more: Operand) -> Any:
         return super().__call__(*operands(self.name, a, *more))
 
 
@@ -282,7 +282,8 @@ def matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -
 
     ``transa`` and ``transb`` swap the last two axes of that input first.
     """
-    return matrix_product("matmul", *promoted("matmul", a=a, b=b), transa, transb)
+    a, b = promoted("matmul", a=a, b=b)
+    return matrix_product("matmul", a, b, transa, transb)
 
 
 def matrix_product(call: str, a: Variable, b: Variable, transa: bool, transb: bool) -> Variable:

@@ -21,7 +21,8 @@ def widened(x: Array) -> Array:
 def matmul(a: Array, b: Array) -> Array:
     """Returns ``a @ b`` in the dtype of ``a``."""
     if a.dtype == b.dtype != _FLOAT16:
-        return a @ b
+        # NumPy takes a stack of outer products through a plain loop, and not through BLAS.
+        return a * b if a.ndim > 2 and b.ndim > 1 and a.shape[-1] == 1 == b.shape[-2] else a @ b
     return (widened(a) @ widened(b)).astype(a.dtype, copy=False)
 
 

@@ -63,8 +63,7 @@ def _contracted(a: _Labelled, b: _Labelled, needed: Collection[Any]) -> _Labelle
     inner = [each for each in a.labels if each in b.labels and each not in needed]
     rows = [each for each in a.labels if each not in b.labels]
     columns = [each for each in b.labels if each not in a.labels]
-    left, right = a.grouped(batch, rows, inner), b.grouped(batch, inner, columns)
-    y = MatMul()(left, right) if inner else left * right
+    y = MatMul()(a.grouped(batch, rows, inner), b.grouped(batch, inner, columns))
     labels, sizes = batch + rows + columns, a.sizes | b.sizes
     return _Labelled(reshape(y, [sizes[each] for each in labels]), labels)
 

@@ -90,8 +90,16 @@ ROWS = [
     einsum("...ij,...kj->...ki", (2, 2, 3), (2, 1, 3)),
     einsum("iji,k", (2, 3, 2), (2,)),
     einsum("ij,kl,jk->i", (2, 3), (2, 2), (3, 2)),
+    einsum("i...i,k->k...", (2, 2, 1, 2), (2,)),
     Row("tensordot", [(2, 3, 2), (3, 2)], np.tensordot),
     Row("tensordot", [(3, 2), (2, 3)], lambda a, b: a.T @ b.T, axes=(0, 1)),
+    Row(
+        "tensordot",
+        [(2, 3), (3, 2)],
+        np.matmul,
+        axes=(-1, -2),
+        unlike_chainer="its gradient takes no negative axes",
+    ),
 ]
 
 X, INTEGERS = ones(2, 3), ones(2, 2, dtype="int32")

@@ -74,7 +74,7 @@ ROWS = [
     ],
     *[operation(op, [shape]) for op in (operator.neg, operator.pos, abs) for shape in SHAPES],
     operation(lambda x: x**3, [(2, 3)]),
-    operation(lambda x: x**0, [np.array([0.0, -2.0])]),
+    operation(lambda x: x**0, [np.array([0.0, -2.0])], unlike_chainer="its gradient at 0 is NaN"),
     operation(lambda x: x * x + x, [(2, 3)]),
     operation(lambda x: x // 0.5, [(2, 3)]),
     operation(lambda x: 3 // x, [(2, 3)]),

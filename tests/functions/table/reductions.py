@@ -14,6 +14,7 @@ PRODUCTS = [
     [(2, 3), (3,)],
     [(3,), (2, 3, 2)],
     [(2, 0), (0, 3)],
+    [(2, 3, 1), (1, 2)],
 ]
 
 
@@ -41,6 +42,13 @@ ROWS = [
         call=lambda F, x, w: F.average(x, weights=w),
         positive=True,
     ),
+    Row(
+        "average",
+        [(2, 3), (3,)],
+        lambda x, w: (x * w).sum() / w.sum(),
+        call=lambda F, x, w: F.average(x, weights=w),
+        positive=True,
+    ),
     Row("sum_to", [(2, 3, 4)], lambda x: x.sum((0, 2))[:, None], shape=(3, 1)),
     Row("logsumexp", [(2, 3)], lambda x: np.log(np.exp(x).sum())),
     Row("logsumexp", [(2, 3)], lambda x: np.log(np.exp(x).sum(0)), axis=0),
@@ -61,6 +69,7 @@ ERRORS = [
     Error(lambda: F.mean(X, 0, ones(3)), InvalidType, r"mean: needs weights of shape \(2,\)"),
     Error(lambda: F.sum_to(X, (2,)), InvalidType, "sum_to: needs"),
     Error(lambda: F.max(ones(0, 2), 0), InvalidType, "max: needs at least one element"),
+    Error(lambda: F.min(ones(0, 2), 0), ValueError, "min: needs at least one element"),
     Error(lambda: F.argmin(ones(0)), InvalidType, "argmin: needs at least one element"),
     Error(lambda: F.logsumexp(X, 5), InvalidType, "logsumexp: .* got axis 5"),
     Error(lambda: F.matmul(X, X), InvalidType, r"matmul: .* got a float32 \(2, 3\) and b"),

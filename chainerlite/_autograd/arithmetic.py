@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd.op import Op, Operand, Step, operands
-from chainerlite._autograd.shaping import cast, swap_last_axes
+from chainerlite._autograd.shaping import as_dtype, swap_last_axes
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._kernels import products
 from chainerlite.backend._arrays import (
@@ -274,7 +274,7 @@ def promoted(call: str, **inputs: Operand) -> list[Variable]:
             expect_floats(call, **{name: array})
     if len(dtypes := {array.dtype for array in arrays}) == 1:
         return list(map(as_variable, inputs.values()))
-    return [cast(x, np.result_type(*dtypes)) for x in inputs.values()]
+    return [as_dtype(x, np.result_type(*dtypes)) for x in inputs.values()]
 
 
 def matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -> Variable:

@@ -6,11 +6,15 @@ from chainerlite._autograd.shaping import cast, reshape, transpose
 from chainerlite._autograd.summation import average, broadcast_to, sum, sum_to
 from chainerlite.functions._activation import (
     clipped_relu,
+    crelu,
     elu,
+    hard_sigmoid,
     leaky_relu,
     log_softmax,
+    maxout,
     relu,
     relu6,
+    selu,
     sigmoid,
     softmax,
     softplus,
@@ -19,19 +23,59 @@ from chainerlite.functions._activation import (
 from chainerlite.functions._array import (
     broadcast,
     concat,
+    dstack,
     expand_dims,
     flatten,
+    hstack,
     identity,
+    scatter_add,
     select_item,
     split_axis,
     squeeze,
     stack,
     swapaxes,
+    vstack,
     where,
 )
-from chainerlite.functions._convolution import convolution_2d, deconvolution_2d
+from chainerlite.functions._axes import (
+    depth2space,
+    diagonal,
+    flip,
+    fliplr,
+    flipud,
+    moveaxis,
+    permutate,
+    rollaxis,
+    space2depth,
+)
+from chainerlite.functions._contraction import einsum, tensordot
+from chainerlite.functions._convolution import (
+    convolution_1d,
+    convolution_2d,
+    convolution_3d,
+    convolution_nd,
+    deconvolution_1d,
+    deconvolution_2d,
+    deconvolution_3d,
+    deconvolution_nd,
+    depthwise_convolution_2d,
+    dilated_convolution_2d,
+)
+from chainerlite.functions._crf import argmax_crf1d, crf1d
+from chainerlite.functions._cumulative import cumprod, cumsum, prod
 from chainerlite.functions._embedding import embed_id
-from chainerlite.functions._evaluation import accuracy, binary_accuracy
+from chainerlite.functions._evaluation import (
+    accuracy,
+    binary_accuracy,
+    classification_summary,
+    f1_score,
+    precision,
+    r2_score,
+    recall,
+)
+from chainerlite.functions._graph import copy, forget
+from chainerlite.functions._im2col import im2col
+from chainerlite.functions._likelihood import bernoulli_nll, gaussian_kl_divergence, gaussian_nll
 from chainerlite.functions._linear import linear
 from chainerlite.functions._loss import (
     absolute_error,
@@ -43,19 +87,37 @@ from chainerlite.functions._loss import (
     squared_error,
 )
 from chainerlite.functions._lstm import lstm
+from chainerlite.functions._margin import contrastive, hinge, triplet
 from chainerlite.functions._math import (
     absolute,
     add,
+    ceil,
     clip,
     cos,
+    erf,
     exp,
+    expm1,
     floor,
     log,
+    log1p,
+    log2,
+    log10,
     maximum,
     minimum,
+    rsqrt,
+    sign,
     sin,
     sqrt,
     square,
+    squared_difference,
+)
+from chainerlite.functions._matrices import (
+    batch_det,
+    batch_inv,
+    batch_l2_norm_squared,
+    batch_matmul,
+    det,
+    inv,
 )
 from chainerlite.functions._n_step import (
     n_step_bigru,
@@ -65,14 +127,44 @@ from chainerlite.functions._n_step import (
     n_step_lstm,
     n_step_rnn,
 )
-from chainerlite.functions._noise import dropout, gaussian
+from chainerlite.functions._negative_sampling import negative_sampling
+from chainerlite.functions._noise import dropout, gaussian, gumbel_softmax
 from chainerlite.functions._normalization import (
     batch_normalization,
     fixed_batch_normalization,
     layer_normalization,
 )
-from chainerlite.functions._pooling import average_pooling_2d, max_pooling_2d
+from chainerlite.functions._padding import pad
+from chainerlite.functions._parametric import prelu, swish
+from chainerlite.functions._pooling import (
+    average_pooling_1d,
+    average_pooling_2d,
+    average_pooling_3d,
+    average_pooling_nd,
+    max_pooling_1d,
+    max_pooling_2d,
+    max_pooling_3d,
+    max_pooling_nd,
+    spatial_pyramid_pooling_2d,
+)
 from chainerlite.functions._reduction import argmax, argmin, logsumexp, max, min
+from chainerlite.functions._regions import (
+    roi_average_align_2d,
+    roi_average_pooling_2d,
+    roi_max_align_2d,
+    roi_max_pooling_2d,
+    roi_pooling_2d,
+)
+from chainerlite.functions._resampling import (
+    resize_images,
+    spatial_transformer_grid,
+    spatial_transformer_sampler,
+)
+from chainerlite.functions._rescaling import (
+    group_normalization,
+    local_response_normalization,
+    normalize,
+)
 from chainerlite.functions._scaling import bias, scale
 from chainerlite.functions._sequence import (
     pack_padded_sequence,
@@ -80,6 +172,24 @@ from chainerlite.functions._sequence import (
     pad_packed_sequence,
     pad_sequence,
     transpose_sequence,
+)
+from chainerlite.functions._tiling import repeat, tile
+from chainerlite.functions._trigonometry import (
+    arccos,
+    arcsin,
+    arctan,
+    arctan2,
+    arctanh,
+    cosh,
+    sinh,
+    tan,
+)
+from chainerlite.functions._unpooling import (
+    unpooling_1d,
+    unpooling_2d,
+    unpooling_3d,
+    unpooling_nd,
+    upsampling_2d,
 )
 from chainerlite.utils.rnn import PackedSequence
 
@@ -91,109 +201,182 @@ __all__ = [
     "absolute_error",
     "accuracy",
     "add",
+    "arccos",
+    "arcsin",
+    "arctan",
+    "arctan2",
+    "arctanh",
     "argmax",
+    "argmax_crf1d",
     "argmin",
     "average",
+    "average_pooling_1d",
     "average_pooling_2d",
+    "average_pooling_3d",
+    "average_pooling_nd",
+    "batch_det",
+    "batch_inv",
+    "batch_l2_norm_squared",
+    "batch_matmul",
     "batch_normalization",
+    "bernoulli_nll",
     "bias",
     "binary_accuracy",
     "broadcast",
     "broadcast_to",
     "cast",
+    "ceil",
+    "classification_summary",
     "clip",
     "clipped_relu",
     "concat",
+    "contrastive",
+    "convolution_1d",
     "convolution_2d",
+    "convolution_3d",
+    "convolution_nd",
+    "copy",
     "cos",
+    "cosh",
+    "crelu",
+    "crf1d",
+    "cumprod",
+    "cumsum",
+    "deconvolution_1d",
     "deconvolution_2d",
+    "deconvolution_3d",
+    "deconvolution_nd",
+    "depth2space",
+    "depthwise_convolution_2d",
+    "det",
+    "diagonal",
+    "dilated_convolution_2d",
     "dropout",
+    "dstack",
+    "einsum",
     "elu",
     "embed_id",
+    "erf",
     "exp",
     "expand_dims",
+    "expm1",
+    "f1_score",
     "fixed_batch_normalization",
     "flatten",
+    "flip",
+    "fliplr",
+    "flipud",
     "floor",
+    "forget",
     "gaussian",
+    "gaussian_kl_divergence",
+    "gaussian_nll",
     "get_item",
+    "group_normalization",
+    "gumbel_softmax",
+    "hard_sigmoid",
+    "hinge",
+    "hstack",
     "huber_loss",
     "identity",
+    "im2col",
+    "inv",
     "layer_normalization",
     "leaky_relu",
     "linear",
+    "local_response_normalization",
     "log",
+    "log1p",
+    "log2",
+    "log10",
     "log_softmax",
     "logsumexp",
     "lstm",
     "matmul",
     "max",
+    "max_pooling_1d",
     "max_pooling_2d",
+    "max_pooling_3d",
+    "max_pooling_nd",
     "maximum",
+    "maxout",
     "mean",
     "mean_absolute_error",
     "mean_squared_error",
     "min",
     "minimum",
+    "moveaxis",
     "n_step_bigru",
     "n_step_bilstm",
     "n_step_birnn",
     "n_step_gru",
     "n_step_lstm",
     "n_step_rnn",
+    "negative_sampling",
+    "normalize",
     "pack_padded_sequence",
     "pack_sequence",
+    "pad",
     "pad_packed_sequence",
     "pad_sequence",
+    "permutate",
+    "precision",
+    "prelu",
+    "prod",
+    "r2_score",
+    "recall",
     "relu",
     "relu6",
+    "repeat",
     "reshape",
+    "resize_images",
+    "roi_average_align_2d",
+    "roi_average_pooling_2d",
+    "roi_max_align_2d",
+    "roi_max_pooling_2d",
+    "roi_pooling_2d",
+    "rollaxis",
+    "rsqrt",
     "scale",
+    "scatter_add",
     "select_item",
+    "selu",
     "separate",
     "sigmoid",
     "sigmoid_cross_entropy",
+    "sign",
     "sin",
+    "sinh",
     "softmax",
     "softmax_cross_entropy",
     "softplus",
+    "space2depth",
+    "spatial_pyramid_pooling_2d",
+    "spatial_transformer_grid",
+    "spatial_transformer_sampler",
     "split_axis",
     "sqrt",
     "square",
+    "squared_difference",
     "squared_error",
     "squeeze",
     "stack",
     "sum",
     "sum_to",
     "swapaxes",
+    "swish",
+    "tan",
     "tanh",
+    "tensordot",
+    "tile",
     "transpose",
     "transpose_sequence",
+    "triplet",
+    "unpooling_1d",
+    "unpooling_2d",
+    "unpooling_3d",
+    "unpooling_nd",
+    "upsampling_2d",
+    "vstack",
     "where",
 ]
-
-# ruff: noqa
-from chainerlite.functions._new_math import *
-from chainerlite.functions._new_math import __all__ as _math_names
-
-__all__ += _math_names
-from chainerlite.functions._new_arrays import *
-from chainerlite.functions._new_arrays import __all__ as _arrays_names
-
-__all__ += _arrays_names
-from chainerlite.functions._new_losses import *
-from chainerlite.functions._new_losses import __all__ as _losses_names
-
-__all__ += _losses_names
-from chainerlite.functions._new_windows import *
-from chainerlite.functions._new_windows import __all__ as _windows_names
-
-__all__ += _windows_names
-from chainerlite.functions._new_sampling import *
-from chainerlite.functions._new_sampling import __all__ as _sampling_names
-
-__all__ += _sampling_names
-from chainerlite.functions._new_core import *
-from chainerlite.functions._new_core import __all__ as _core_names
-
-__all__ += _core_names

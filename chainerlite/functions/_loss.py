@@ -9,7 +9,7 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import cast, reshape, transpose
+from chainerlite._autograd.shaping import as_dtype, reshape, transpose
 from chainerlite._autograd.summation import average, sum
 from chainerlite._kernels import activation
 from chainerlite._kernels.products import widened
@@ -217,4 +217,6 @@ def sigmoid_cross_entropy(
     if reduce == "no":
         return loss
     count = _count(op.counted) if normalize else max(math.prod(scores.shape[:1]), 1)
-    return cast(sum(cast(loss, np.promote_types(loss.dtype, np.float32))) / count, loss.dtype)
+    return as_dtype(
+        sum(as_dtype(loss, np.promote_types(loss.dtype, np.float32))) / count, loss.dtype
+    )

@@ -6,7 +6,7 @@ import math
 
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import cast, reshape
+from chainerlite._autograd.shaping import as_dtype, reshape
 from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -40,7 +40,7 @@ def _expect_a_label_a_row(call: str, x: Array, t: Array) -> None:
 
 
 def _reduced(loss: Variable, reduce: str, like: Array) -> Variable:
-    return cast(loss if reduce == "no" else sum(loss) / len(like), like.dtype)
+    return as_dtype(loss if reduce == "no" else sum(loss) / len(like), like.dtype)
 
 
 @on_its_device

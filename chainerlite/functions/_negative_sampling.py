@@ -9,7 +9,7 @@ from typing import Any
 from chainerlite._autograd import Operand
 from chainerlite._autograd.indexing import GetItem
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import cast
+from chainerlite._autograd.shaping import as_dtype
 from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import Array, Shape, get_array_module, on_its_device
 from chainerlite.backend._checks import describe, expect_floats, expect_labels, invalid
@@ -73,5 +73,5 @@ def negative_sampling(
     signs = 1 - 2 * (xp.arange(sample_size + 1) == 0)
     losses = softplus(scores * (signs if bad is None else xp.where(bad, math.nan, signs)))
     loss = Where(counted)(sum(losses, 1), xp.zeros((), losses.dtype))
-    loss = cast(sum(loss) if reduce == "sum" else loss, rows.dtype)
+    loss = as_dtype(sum(loss) if reduce == "sum" else loss, rows.dtype)
     return (loss, samples) if return_samples else loss

@@ -7,7 +7,7 @@ from typing import Any
 
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Cast, cast
+from chainerlite._autograd.shaping import Cast, as_dtype
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import Channels
@@ -188,4 +188,4 @@ def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 
     if rows.ndim != 2 or not scale.shape == shift.shape == rows.shape[1:]:
         needs = "x of shape (batch, size), and gamma and beta of shape (size,)"
         raise invalid(call, needs, describe(x=rows, gamma=scale, beta=shift))
-    return cast(Standardize(eps)(widened(x)), rows.dtype) * gamma + beta
+    return as_dtype(Standardize(eps)(widened(x)), rows.dtype) * gamma + beta

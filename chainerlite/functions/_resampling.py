@@ -9,7 +9,7 @@ import numpy as np
 from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.indexing import Concat, GetItem
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import cast
+from chainerlite._autograd.shaping import as_dtype
 from chainerlite._kernels import resizing
 from chainerlite._kernels.resizing import Taps
 from chainerlite.backend._arrays import (
@@ -120,7 +120,7 @@ def spatial_transformer_sampler(x: Operand, grid: Operand, **removed: Any) -> Va
         raise invalid(call, needs, describe(x=images, grid=points))
     xp, (batch, channels, height, width) = get_array_module(images), images.shape
     wide = np.promote_types(images.dtype, np.float32)
-    x, grid = cast(x, wide), cast(grid, wide)
+    x, grid = as_dtype(x, wide), as_dtype(grid, wide)
     columns, right = _neighbours(grid[:, 0], width)
     rows, down = _neighbours(grid[:, 1], height)
 
@@ -139,4 +139,4 @@ def spatial_transformer_sampler(x: Operand, grid: Operand, **removed: Any) -> Va
 
     top, bottom = map(between, corners)
     y = top + (bottom - top) * down[..., None]
-    return cast(y.transpose(0, 3, 1, 2), images.dtype)
+    return as_dtype(y.transpose(0, 3, 1, 2), images.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_array
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import cast, reshape
+from chainerlite._autograd.shaping import as_dtype, reshape
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
 from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
@@ -17,7 +17,7 @@ from chainerlite.backend._checks import describe, expect_floats, invalid, normal
 
 def widened(x: Operand) -> Variable:
     """Returns float16 as float32, since its squares overflow from 256."""
-    return cast(x, np.promote_types(x.dtype, np.float32))
+    return as_dtype(x, np.promote_types(x.dtype, np.float32))
 
 
 class Norm(Op):
@@ -40,7 +40,7 @@ def normalize(x: Operand, eps: float = 1e-5, axis: Any = 1) -> Variable:
     (array,) = operands("normalize", x)
     expect_floats("normalize", x=array)
     axes, wide = normalize_axes("normalize", axis, array.ndim), widened(x)
-    return cast(wide * (1 / (Norm(axes)(wide) + float(eps))), array.dtype)
+    return as_dtype(wide * (1 / (Norm(axes)(wide) + float(eps))), array.dtype)
 
 
 class NeighborSum(Op):
@@ -95,7 +95,7 @@ def local_response_normalization(
         raise invalid(call, "x of shape (batch, channel, ...)", describe(x=array))
     if not isinstance(n, int | np.integer):
         raise TypeError(f"{call}: n must be an integer, got {n!r}")
-    return cast(LocalResponseNormalization(n, k, alpha, beta)(widened(x)), array.dtype)
+    return as_dtype(LocalResponseNormalization(n, k, alpha, beta)(widened(x)), array.dtype)
 
 
 class Standardize(Op):
@@ -150,7 +150,7 @@ def group_normalization(
     batch, channels, *rest = array.shape
     expect_groups(groups, channels)
     dtype, area = np.result_type(array.dtype, scale.dtype, np.float32), math.prod(rest)
-    rows = reshape(cast(x, dtype), (batch * groups, channels // groups * area))
+    rows = reshape(as_dtype(x, dtype), (batch * groups, channels // groups * area))
     standard = reshape(Standardize(eps)(rows), (batch, channels, area))
-    gamma, beta = (reshape(cast(each, dtype), (channels, 1)) for each in (gamma, beta))
-    return cast(reshape(standard * gamma + beta, array.shape), array.dtype)
+    gamma, beta = (reshape(as_dtype(each, dtype), (channels, 1)) for each in (gamma, beta))
+    return as_dtype(reshape(standard * gamma + beta, array.shape), array.dtype)

@@ -1,11 +1,25 @@
 """Layers: functions together with their parameters."""
 
+from chainerlite.links._activation import Maxout, PReLU, Swish
 from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.links._classifier import Classifier
-from chainerlite.links._convolution import Convolution2D, Deconvolution2D
+from chainerlite.links._convolution import Convolution2D, Deconvolution2D, DilatedConvolution2D
+from chainerlite.links._convolution_nd import (
+    Convolution1D,
+    Convolution3D,
+    ConvolutionND,
+    Deconvolution1D,
+    Deconvolution3D,
+    DeconvolutionND,
+)
+from chainerlite.links._crf import CRF1d
+from chainerlite.links._depthwise import DepthwiseConvolution2D
 from chainerlite.links._embed_id import EmbedID
+from chainerlite.links._group_normalization import GroupNormalization
+from chainerlite.links._highway import Highway
 from chainerlite.links._layer_normalization import LayerNormalization
 from chainerlite.links._linear import Linear
+from chainerlite.links._mlp_convolution import MLPConvolution2D
 from chainerlite.links._n_step import (
     NStepBiGRU,
     NStepBiLSTM,
@@ -16,18 +30,37 @@ from chainerlite.links._n_step import (
     NStepRNNReLU,
     NStepRNNTanh,
 )
+from chainerlite.links._negative_sampling import NegativeSampling
+from chainerlite.links._parameter import Parameter
+from chainerlite.links._scaling import Bias, Scale
 from chainerlite.links._stepping import GRU, LSTM, StatefulGRU, StatelessGRU, StatelessLSTM
+from chainerlite.links._vision.resnet import ResNet50Layers, ResNet101Layers, ResNet152Layers
+from chainerlite.links._vision.vgg import VGG16Layers, VGG19Layers
 
 __all__ = [
     "GRU",
     "LSTM",
     "BatchNormalization",
+    "Bias",
+    "CRF1d",
     "Classifier",
+    "Convolution1D",
     "Convolution2D",
+    "Convolution3D",
+    "ConvolutionND",
+    "Deconvolution1D",
     "Deconvolution2D",
+    "Deconvolution3D",
+    "DeconvolutionND",
+    "DepthwiseConvolution2D",
+    "DilatedConvolution2D",
     "EmbedID",
+    "GroupNormalization",
+    "Highway",
     "LayerNormalization",
     "Linear",
+    "MLPConvolution2D",
+    "Maxout",
     "NStepBiGRU",
     "NStepBiLSTM",
     "NStepBiRNNReLU",
@@ -36,33 +69,17 @@ __all__ = [
     "NStepLSTM",
     "NStepRNNReLU",
     "NStepRNNTanh",
+    "NegativeSampling",
+    "PReLU",
+    "Parameter",
+    "ResNet50Layers",
+    "ResNet101Layers",
+    "ResNet152Layers",
+    "Scale",
     "StatefulGRU",
     "StatelessGRU",
     "StatelessLSTM",
+    "Swish",
+    "VGG16Layers",
+    "VGG19Layers",
 ]
-
-# ruff: noqa
-from chainerlite.links._new_math import *
-from chainerlite.links._new_math import __all__ as _math_names
-
-__all__ += _math_names
-from chainerlite.links._new_arrays import *
-from chainerlite.links._new_arrays import __all__ as _arrays_names
-
-__all__ += _arrays_names
-from chainerlite.links._new_losses import *
-from chainerlite.links._new_losses import __all__ as _losses_names
-
-__all__ += _losses_names
-from chainerlite.links._new_windows import *
-from chainerlite.links._new_windows import __all__ as _windows_names
-
-__all__ += _windows_names
-from chainerlite.links._new_sampling import *
-from chainerlite.links._new_sampling import __all__ as _sampling_names
-
-__all__ += _sampling_names
-from chainerlite.links._new_core import *
-from chainerlite.links._new_core import __all__ as _core_names
-
-__all__ += _core_names

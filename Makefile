@@ -10,7 +10,7 @@ demo: .venv/.examples
 
 test: .venv/.test
 	$(BIN)/python -m pytest
-	CHAINERLITE_KERNELS=numpy $(BIN)/python -m pytest
+	CHAINERLITE_KERNELS=numpy $(BIN)/python -m pytest -m kernels
 
 tox: .venv/.tox
 	$(BIN)/python -m tox

@@ -1,5 +1,7 @@
 """Settings for the tests and for the examples in docstrings and docs."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +17,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+# Whatever has ops, layers or optimizer steps for its subject.
+_WITH_KERNELS = re.compile(r"tests/(functions|kernels|test_\w*(links|optimizers|packing|vision))")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _WITH_KERNELS.match(item.nodeid) or "digits_are_learned" in item.name:
+            item.add_marker(pytest.mark.kernels)
 
 
 def pytest_report_header():

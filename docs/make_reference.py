@@ -17,9 +17,12 @@ Every public function and class, with its arguments and the first paragraph of i
 
 
 def shown(default: Any) -> str:
-    if type(default) is object:
-        return "..."
-    return default.__name__ if callable(default) else repr(default)
+    text = (
+        default.__name__
+        if inspect.isroutine(default) or inspect.isclass(default)
+        else repr(default)
+    )
+    return "..." if text.startswith("<") else text  # it would show an address or a stream
 
 
 def arguments(function: Any) -> str:

@@ -176,7 +176,7 @@ def test_a_timer_prints_a_table(capsys):
 def test_print_hook_shows_inputs_and_gradients():
     with function_hooks.PrintHook(file=(file := io.StringIO())):
         F.exp(Variable(np.full(1, 2.0))).backward(loss_scale=3)
-    forward, backward = file.getvalue().split("function\tExp\ninput data\n")[1:]
+    forward, backward = file.getvalue().split("function\texp\ninput data\n")[1:]
     assert "- shape: (1,)\n- dtype: float64\n- statistics: mean=2.00000000, std=0.0" in forward
     assert backward.startswith("(removed)\noutput gradient\n")
     assert backward.endswith("- grad: mean=3.00000000, std=0.00000000\n")

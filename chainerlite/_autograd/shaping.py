@@ -13,7 +13,7 @@ from numpy.exceptions import AxisError
 from chainerlite._autograd.op import Op, Operand, operands
 from chainerlite._autograd.variable import Variable, as_variable
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
-from chainerlite.backend._checks import describe, invalid, normalize_axis
+from chainerlite.backend._checks import InvalidType, describe, invalid, normalize_axis
 from chainerlite.configuration import config
 
 
@@ -31,10 +31,16 @@ def as_shape(call: str, shape: Any) -> Shape:
         raise TypeError(f"{call}: shape must be made of integers, got {shape!r}") from None
 
 
+class NoSuchAxisError(InvalidType, AxisError):
+    """It is a fault of shape, but Chainer lets NumPy's error through."""
+
+
 def numpy_axis(call: str, axis: int, ndim: int) -> int:
     """`normalize_axis` for the functions in which Chainer leaves the error to NumPy."""
     if isinstance(axis, int | np.integer) and not -ndim <= axis < ndim:
-        raise AxisError(f"{call}: needs an axis of a {ndim}-dimensional array, got axis {axis}")
+        raise invalid(
+            call, f"an axis of a {ndim}-dimensional array", f"axis {axis}", kind=NoSuchAxisError
+        )
     return normalize_axis(call, axis, ndim)
 
 

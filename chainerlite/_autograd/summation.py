@@ -26,7 +26,7 @@ class EmptyAxisError(InvalidType, ValueError):
 
 def expect_elements(call: str, needs: str, x: Array, axes: Shape) -> None:
     if not x.size and any(x.shape[i] == 0 for i in axes):
-        raise EmptyAxisError(needs, describe(x=x), str(invalid(call, needs, describe(x=x))))
+        raise invalid(call, needs, describe(x=x), kind=EmptyAxisError)
 
 
 def broadcasts(shape: Shape, to: Shape) -> bool:

@@ -40,8 +40,11 @@ class RemovedArgumentError(ValueError, TypeError):
     """Chainer raises the one for an argument that it no longer takes, and Python the other."""
 
 
-def invalid(call: str, needs: str, got: str, cure: str = "") -> InvalidType:
-    return InvalidType(needs, got, f"{call}: needs {needs}, got {got}" + (cure and f"; {cure}"))
+def invalid(
+    call: str, needs: str, got: str, cure: str = "", kind: type[InvalidType] = InvalidType
+) -> InvalidType:
+    """``kind`` is for a subclass that is also whatever else Chainer raises for the mistake."""
+    return kind(needs, got, f"{call}: needs {needs}, got {got}" + (cure and f"; {cure}"))
 
 
 def describe(**arrays: Array) -> str:

@@ -20,7 +20,6 @@ _ADVICE = {
     "chainer.links.caffe": _CONVERT,
     "chainer.functions.MaxPooling2D": "import it from chainer.functions.pooling.max_pooling_2d",
     "chainer.functions.MaxPoolingND": "use F.max_pooling_nd(..., return_indices=True)",
-    "chainer.functions.batch_det": "use F.det on each matrix",
     "chainer.functions.linear_interpolate": "write p * x + (1 - p) * y",
     "chainer.functions.erfc": "write 1 - F.erf(x)",
     "chainer.iterators.DaliIterator": "use iterators.MultiprocessIterator",

@@ -104,12 +104,23 @@ EXTRAS = {
     "functions.activation.tanh": ("functions._activation", "Tanh"),
     "functions.math.basic_math": (
         "functions._operators",
-        "neg sub rsub mul div rdiv floordiv rfloordiv pow rpow matmul rmatmul",
+        "add neg sub rsub mul div rdiv floordiv rfloordiv pow rpow matmul rmatmul",
     ),
     "functions.math.identity": ("functions._array", "Identity"),
     "functions.pooling.average_pooling_2d": ("functions._pooling_nodes", "AveragePooling2D"),
     "functions.pooling.max_pooling_2d": ("functions._pooling_nodes", "MaxPooling2D"),
     "functions.pooling.pooling_2d": ("functions._pooling_nodes", "Pooling2D"),
+    **{
+        f"links.{folder}.{name}": extras
+        for folder in ("connection", "rnn")
+        for name, extras in {
+            "gru": ("links._stepping", "GRUBase"),
+            "lstm": ("links._stepping", "LSTMBase"),
+            "n_step_gru": ("links._n_step", "NStepGRUBase"),
+            "n_step_lstm": ("links._n_step", "NStepLSTMBase"),
+            "n_step_rnn": ("links._n_step", "NStepRNNBase argsort_list_descent permutate_list"),
+        }.items()
+    },
     "links.model.vision.resnet": (
         "links._vision.resnet",
         """BottleneckA BottleneckB BuildingBlock ResNetLayers _global_average_pooling_2d available

@@ -24,7 +24,9 @@ def _expect_groups(call: str, what: str, count: int, groups: int, **shown: Array
     if not isinstance(groups, int | np.integer):
         raise TypeError(f"{call}: groups must be an integer, got {groups!r}")
     if groups < 1 or count % groups:
-        raise ChannelsError.of(call, f"{what} divide into {groups} groups", describe(**shown))
+        raise invalid(
+            call, f"{what} divide into {groups} groups", describe(**shown), kind=ChannelsError
+        )
 
 
 def _expect_dtypes(call: str, ndim: int | None, x: Array, W: Array, b: Array | None = None) -> None:
@@ -59,7 +61,7 @@ def _convolution(
     _expect_groups(call, "W whose outputs", len(W), groups, W=W)
     if x.shape[1] != W.shape[1] * groups:
         needs = f"x with {W.shape[1] * groups} channels for W {W.shape} and groups={groups}"
-        raise ChannelsError.of(call, needs, describe(x=x), "channels go on axis 1")
+        raise invalid(call, needs, describe(x=x), "channels go on axis 1", kind=ChannelsError)
     window = window_over(call, x, W.shape[2:], stride, pad, cover_all, dilate)
     return Convolution(window, groups)(*inputs)
 

@@ -12,23 +12,15 @@ from chainerlite.backend._checks import InvalidType, describe, expect_floats, in
 from chainerlite.utils.conv import get_deconv_outsize
 
 
-class _SharedError(InvalidType):
-    """An `InvalidType` that is also whatever else Chainer raises for the same mistake."""
-
-    @classmethod
-    def of(cls, call: str, needs: str, got: str, cure: str = "") -> InvalidType:
-        return cls(needs, got, str(invalid(call, needs, got, cure)))
-
-
-class RankError(_SharedError, ValueError):
+class RankError(InvalidType, ValueError):
     """``x`` has the wrong number of axes."""
 
 
-class NoOutputError(_SharedError, RuntimeError, AssertionError):
+class NoOutputError(InvalidType, RuntimeError, AssertionError):
     """The result would have no pixels."""
 
 
-class ChannelsError(_SharedError, TypeError, ValueError):
+class ChannelsError(InvalidType, TypeError, ValueError):
     """The channels do not fit the filters or the groups."""
 
 
@@ -36,8 +28,11 @@ def expect_images(call: str, ndim: int | None, x: Array) -> None:
     """Checks for ``ndim`` spatial axes, or with None for any number."""
     if (x.ndim < 3 if ndim is None else x.ndim != ndim + 2) or 0 in x.shape[2:]:
         axes = "1 spatial axis" if ndim == 1 else f"{ndim or '1 or more'} spatial axes"
-        raise RankError.of(
-            call, f"x of shape (batch, channels) and {axes}, none empty", describe(x=x)
+        raise invalid(
+            call,
+            f"x of shape (batch, channels) and {axes}, none empty",
+            describe(x=x),
+            kind=RankError,
         )
 
 
@@ -61,7 +56,7 @@ def window_over(
     out_size = tuple(map(get_conv_outsize, size, ksize, stride, pad, [cover_all] * ndim, dilate))
     if min(out_size) < 1:
         needs = f"x large enough for ksize {ksize} with pad {pad} and dilate {dilate}"
-        raise NoOutputError.of(call, needs, describe(x=x))
+        raise invalid(call, needs, describe(x=x), kind=NoOutputError)
     return Window(size, out_size, ksize, stride, pad, dilate)
 
 
@@ -91,8 +86,11 @@ def window_onto(
     if outsize is not None:
         size = _chosen_size(call, outsize, size, stride, may_be_less=cover_all is None)
     if min(size) < 1:
-        raise NoOutputError.of(
-            call, f"x large enough for ksize {ksize} with pad {pad}", describe(x=x)
+        raise invalid(
+            call,
+            f"x large enough for ksize {ksize} with pad {pad}",
+            describe(x=x),
+            kind=NoOutputError,
         )
     return Window(size, given, ksize, stride, pad, dilate)
 

@@ -107,6 +107,19 @@ class RemovedAttribute:
             raise RemovedAttributeError(*error.args) from None
 
 
+def expect_choice(call: str, name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise ValueError(f"{call}: {name} must be {' or '.join(map(repr, choices))}, got {value!r}")
+
+
+def expect_count(call: str, name: str, value: Any) -> int:
+    if not isinstance(value, int | np.integer):
+        raise TypeError(f"{call}: {name} must be an integer, got {value!r}")
+    if value < 1:
+        raise ValueError(f"{call}: {name} must be 1 or more, got {value}")
+    return int(value)
+
+
 def expect_labels(call: str, t: Array) -> None:
     if t.dtype.kind not in "iu":
         raise invalid(call, "integer labels", describe(t=t), "convert with astype(numpy.int32)")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite.backend._checks import expect_count
 from chainerlite.dataset import DatasetMixin
 
 
@@ -62,7 +63,7 @@ def split_dataset_random(
 
 def split_dataset_n(dataset: Any, n: int, order: Any = None) -> list[SubDataset]:
     """Returns ``n`` parts of one size. The last ``len(dataset) % n`` examples are in none."""
-    _expect_count("split_dataset_n", "n", n)
+    expect_count("split_dataset_n", "n", n)
     size = len(dataset) // n
     return [SubDataset(dataset, i * size, (i + 1) * size, order) for i in range(n)]
 
@@ -110,12 +111,5 @@ def _number_of_folds(call: str, n_folds: Any, keywords: dict[str, Any]) -> int:
         n_folds = keywords.pop("n_fold")
     if keywords:  # Chainer lets them pass, so an error would stop scripts that ran
         warnings.warn(f"{call}: ignores {', '.join(keywords)}", stacklevel=3)
-    _expect_count(call, "n_folds", n_folds)
+    expect_count(call, "n_folds", n_folds)
     return int(n_folds)
-
-
-def _expect_count(call: str, name: str, value: Any) -> None:
-    if not isinstance(value, int | np.integer):
-        raise TypeError(f"{call}: {name} must be an integer, got {value!r}")
-    if value < 1:
-        raise ValueError(f"{call}: {name} must be 1 or more, got {value}")

@@ -13,10 +13,15 @@ from chainerlite._autograd.shaping import reshape
 from chainerlite._autograd.summation import average
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
-from chainerlite.backend._checks import describe, expect_floats, expect_labels, invalid
+from chainerlite.backend._checks import (
+    describe,
+    expect_choice,
+    expect_floats,
+    expect_labels,
+    invalid,
+)
 from chainerlite.functions import _reduction
 from chainerlite.functions._array import joinable
-from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._labels import check_labels
 from chainerlite.utils._lengths import first_rise
 

@@ -12,13 +12,13 @@ from chainerlite._kernels.products import scatter_add, widened
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import (
     describe,
+    expect_choice,
     expect_floats,
     expect_labels,
     expect_same_shape,
     invalid,
 )
 from chainerlite.configuration import is_debug
-from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._labels import check_labels
 
 

@@ -10,9 +10,8 @@ from chainerlite._autograd import Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.summation import average, sum
 from chainerlite.backend._arrays import on_its_device
-from chainerlite.backend._checks import expect_broadcastable, expect_floats
+from chainerlite.backend._checks import expect_broadcastable, expect_choice, expect_floats
 from chainerlite.functions._activation import softplus
-from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._math import exp
 
 

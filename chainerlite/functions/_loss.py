@@ -16,13 +16,13 @@ from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
+    expect_choice,
     expect_floats,
     expect_labels,
     expect_same_shape,
     invalid,
 )
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
-from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import Clip, square
 

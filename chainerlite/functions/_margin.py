@@ -11,13 +11,13 @@ from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
+    expect_choice,
     expect_floats,
     expect_labels,
     expect_same_shape,
     invalid,
 )
 from chainerlite.functions._activation import relu
-from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import square
 from chainerlite.functions._rescaling import Norm, widened

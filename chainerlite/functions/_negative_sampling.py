@@ -12,10 +12,15 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype
 from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import Array, Shape, get_array_module, on_its_device
-from chainerlite.backend._checks import describe, expect_floats, expect_labels, invalid
+from chainerlite.backend._checks import (
+    describe,
+    expect_choice,
+    expect_floats,
+    expect_labels,
+    invalid,
+)
 from chainerlite.functions._activation import softplus
 from chainerlite.functions._array import Where
-from chainerlite.functions._choices import expect_choice
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._rescaling import widened
 

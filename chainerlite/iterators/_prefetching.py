@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from chainerlite.backend._checks import expect_count
 from chainerlite.iterators._serial import Batching
 from chainerlite.serializer import Deserializer, _as_builtin, _extras, _lacks
 from chainerlite.utils import _random
@@ -119,12 +120,6 @@ def _place(iterator: Batching) -> tuple[int, int, int]:
     return iterator.epoch, iterator.current_position, iterator.batch_size
 
 
-def _expect_count(call: str, name: str, value: Any) -> int:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{call}: {name} must be 1 or more, got {value!r}")
-    return int(value)
-
-
 class MultithreadIterator(_Prefetching):
     """A `SerialIterator` that reads the next batch in ``n_threads`` threads.
 
@@ -142,7 +137,7 @@ class MultithreadIterator(_Prefetching):
         n_threads: int = 1,
         order_sampler: Callable[[np.ndarray, int], Any] | None = None,
     ) -> None:
-        self.n_threads = _expect_count("MultithreadIterator", "n_threads", n_threads)
+        self.n_threads = expect_count("MultithreadIterator", "n_threads", n_threads)
         super().__init__(dataset, batch_size, repeat, shuffle, order_sampler)
 
     def _start_pool(self) -> Threads:
@@ -186,7 +181,7 @@ class MultiprocessIterator(_Prefetching):
         maxtasksperchild: int | None = None,
     ) -> None:
         n_processes = n_processes or os.cpu_count() or 1
-        self.n_processes = _expect_count("MultiprocessIterator", "n_processes", n_processes)
+        self.n_processes = expect_count("MultiprocessIterator", "n_processes", n_processes)
         self.n_prefetch = max(n_prefetch, 1)
         self.shuffle = shuffle
         self.shared_mem = shared_mem

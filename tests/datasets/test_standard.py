@@ -2,6 +2,7 @@
 
 import hashlib
 import http.server
+import importlib
 import os
 import sys
 import threading
@@ -66,7 +67,7 @@ def server(_running, monkeypatch, tmp_path):
 
 @pytest.fixture
 def pooch():
-    return pytest.importorskip("pooch")
+    return importlib.import_module("pooch")
 
 
 def put(source):

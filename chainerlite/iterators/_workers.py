@@ -108,7 +108,7 @@ class _Worker:
         self._unsent: Any = None
         if multiprocessing.get_start_method() != "fork":
             with contextlib.suppress(RuntimeError):  # it holds locks or shared memory
-                self._unsent = ForkingPickler.dumps(self._dataset)
+                self._unsent = bytes(ForkingPickler.dumps(self._dataset))
         inherited = None if self._unsent else self._dataset
         with _starting:
             if self._closed:
@@ -146,7 +146,8 @@ class _Worker:
         if self._unsent:
             self._pipe.send_bytes(self._unsent)
             self._unsent = None
-        self._pipe.send(examples)
+        # Bytes, as the view that send() makes can outlive its buffer in the traceback of a failure.
+        self._pipe.send_bytes(pickle.dumps(examples))
         reply = self._pipe.recv_bytes()
         self._tasks += 1
         return reply

@@ -76,6 +76,7 @@ def test_workers_get_chainer_and_the_old_names_too(method):
     ("code", "advice"),
     [
         ("import numpy as np; np.float", "write float, or use `chainerlite run --old-numpy`"),
+        ("raise TypeError('only 0-dimensional arrays can be converted')", "write x.item()"),
         ("from collections import Mapping", "write collections.abc.Mapping, or use"),
         ("from chainer import distributions", "does not exist in chainerlite; for a Gaussian"),
     ],
@@ -109,7 +110,14 @@ PROJECT = """
         chainer.config.mine = chainer.flag_of_mine = cuda.cupy.anything
         return F.anything, numpy.float, chainer.Chain(any=1), ops.activation.relu.relu
     Variable(numpy.zeros(1, numpy.int), volatile="on")
-    raise SystemExit("it was run")
+    raise SystemExit("it was run", net.xp.float)
+    try:
+        import chainermn
+    except (OSError, ImportError):
+        from chainer.functions.evaluation import accuracy
+    class Measured:
+        @accuracy.setter
+        def accuracy(self, value): pass
 """
 FOUND = [
     (2, "chainer.FunctionSet does not exist in chainerlite; use chainer.Chain"),
@@ -121,6 +129,7 @@ FOUND = [
     (13, "dropout: Chainer 2 removed train="),
     (17, "Variable: Chainer 2 removed volatile=; use `with chainer.no_backprop_mode():`"),
     (17, "numpy.int has been removed; write int"),
+    (18, "numpy.float has been removed"),
 ]
 
 
@@ -134,7 +143,7 @@ def test_check_lists_each_problem_by_line(capsys, start, newline):
     *lines, total = capsys.readouterr().out.splitlines()
     expected = [f"{path}:{line}: {text}" for line, text in FOUND]
     assert [line[: len(text)] for line, text in zip(lines, expected, strict=True)] == expected
-    assert total == "9 problems in 1 file"
+    assert total == "10 problems in 1 file"
 
 
 def test_check_reads_notebooks_and_goes_on_past_bad_files(capsys):

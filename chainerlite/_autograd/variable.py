@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -395,8 +394,7 @@ class Variable:
     def __getitem__(self, slices: Any) -> Variable:
         return indexing.get_item(self, slices)
 
-    def __iter__(self) -> Iterator[Variable]:
-        return iter(indexing.separate(self))
+    # No __iter__: loops go through __getitem__, and ChainerRL needs a Variable not to be Iterable.
 
     def reshape(self, *shape: Any) -> Variable:
         """`F.reshape`, with the sizes as separate arguments or as one tuple."""

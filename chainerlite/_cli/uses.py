@@ -97,9 +97,16 @@ class _Names:
         return None
 
     def problems(self, tree: ast.AST) -> Iterator[tuple[int, str]]:
+        optional: set[ast.AST] = set()  # imports whose failure the code expects
         for node, hidden in _walk(tree):
-            paths: list[str | None] = [path for path, _, _ in _imports(node)]
-            if isinstance(node, ast.Attribute):
+            if isinstance(node, ast.Try) and any(map(_catches_imports, node.handlers)):
+                optional.update(node.body)
+            paths: list[str | None] = [
+                path for path, _, _ in _imports(node) if node not in optional
+            ]
+            if isinstance(node, ast.Attribute) and node.attr not in ("setter", "deleter"):
+                if _last_name(node.value) == "xp":
+                    paths.append(f"numpy.{node.attr}")
                 is_assigned = isinstance(node.ctx, ast.Store)
                 paths.append(self._path(node.value if is_assigned else node, hidden))
                 if node.attr == "volatile" and _last_name(node.value) not in ("self", "args"):
@@ -128,6 +135,11 @@ class _Names:
             for keyword in call.keywords:
                 if keyword.arg and keyword.arg not in parameters:
                     yield keyword.lineno, str(refusal(label, keyword.arg))
+
+
+def _catches_imports(handler: ast.ExceptHandler) -> bool:
+    kinds = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
+    return handler.type is None or not kinds.isdisjoint(map(_last_name, ast.walk(handler.type)))
 
 
 def _last_name(node: ast.AST) -> str:

@@ -75,6 +75,11 @@ def advice(path: str) -> str | None:
 
 
 def advice_for(error: BaseException) -> str | None:
+    if isinstance(error, TypeError) and str(error).startswith("only 0-dimensional arrays can be"):
+        return (
+            "NumPy 2.4 no longer takes an array of one element for a number; "
+            "write x.item(), or pip install 'numpy<2.4'"
+        )
     if isinstance(error, AttributeError | ImportError):
         text = str(error)
         if found := re.match(r"module '(\w+)' has no attribute '(\w+)'", text):

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from collections.abc import Iterable
 
 import numpy as np
 import pytest
@@ -141,3 +142,9 @@ def test_zeroing_and_copying_reach_a_parameter_with_no_shape():
     late.zerograd()
     late.copydata(Variable(np.ones(2)))
     assert (late.dtype, late.array.tolist(), late.grad.tolist()) == ("float16", [1, 1], [0, 0])
+
+
+def test_a_variable_can_be_looped_over_but_is_no_container():
+    x = Variable(np.ones((2, 3), np.float32))
+    first, _ = x
+    assert (first.shape, first.creator is not None, isinstance(x, Iterable)) == ((3,), True, False)

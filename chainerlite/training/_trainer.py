@@ -172,13 +172,11 @@ class Trainer:
 
     def _loop(self, names: list[str], signals: HeldSignals) -> None:
         self._is_looping = True
-        turns = itertools.count(_resuming.iteration_of(self) + 1)
         if self._waiting is None:
             first = [name for name in names if self._extensions[name].call_before_training]
             self.observation, self._turn = {}, None
             self._waiting = deque(first if self.is_before_training else ())
-        if self._turn is not None:
-            turns = itertools.count(self._turn + 1)
+        turns = itertools.count((self._turn or _resuming.iteration_of(self)) + 1)
         # If it is shared with an extension, its answer may be for a shorter run than this one.
         has_answered = getattr(self.stop_trigger, "_answered_in", -1) == self._turn
         with self.reporter.scope(self.observation):  # what a snapshot's iteration had left to do

@@ -10,6 +10,7 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite import initializers
 from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device, to_host
 from chainerlite.configuration import config
 from chainerlite.link import Link, LinkHook
@@ -179,7 +180,7 @@ class SpectralNormalization(_Reweighting):
             setattr(link, self.vector_name, u)
             link.register_persistent(self.vector_name)
         if self.use_gamma and getattr(getattr(link, "gamma", None), "array", None) is None:
-            matrix = self.reshape_W(to_host(W.array)).astype(np.promote_types(W.dtype, "f"))
+            matrix = widened(self.reshape_W(to_host(W.array)))
             with link.init_scope():
                 link.gamma = Parameter(device.send(np.asarray(np.linalg.norm(matrix, 2), W.dtype)))
 
@@ -204,7 +205,7 @@ class SpectralNormalization(_Reweighting):
 
     def _unit(self, vector: Array) -> Array:
         xp = get_array_module(vector)
-        wide = vector.astype(np.promote_types(vector.dtype, "f"), copy=False)  # squares overflow
+        wide = widened(vector)  # squares overflow
         return (wide / (xp.sqrt((wide * wide).sum()) + float(self.eps))).astype(vector.dtype)
 
     @on_its_device

@@ -101,10 +101,7 @@ class RemovedAttribute:
         self._name = name
 
     def __get__(self, owner: Any, kind: type) -> Any:
-        try:
-            refuse_removed(f"{kind.__name__}.{self._name}", {self._name: None})
-        except RemovedArgumentError as error:
-            raise RemovedAttributeError(*error.args) from None
+        raise RemovedAttributeError(*refusal(f"{kind.__name__}.{self._name}", self._name).args)
 
 
 def expect_choice(call: str, name: str, value: str, *choices: str) -> None:
@@ -112,9 +109,13 @@ def expect_choice(call: str, name: str, value: str, *choices: str) -> None:
         raise ValueError(f"{call}: {name} must be {' or '.join(map(repr, choices))}, got {value!r}")
 
 
-def expect_count(call: str, name: str, value: Any) -> int:
+def expect_integer(call: str, name: str, value: Any) -> None:
     if not isinstance(value, int | np.integer):
         raise TypeError(f"{call}: {name} must be an integer, got {value!r}")
+
+
+def expect_count(call: str, name: str, value: Any) -> int:
+    expect_integer(call, name, value)
     if value < 1:
         raise ValueError(f"{call}: {name} must be 1 or more, got {value}")
     return int(value)

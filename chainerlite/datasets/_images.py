@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import io
 import os
 from collections.abc import Iterator
@@ -15,17 +14,14 @@ import numpy as np
 from chainerlite.configuration import get_dtype
 from chainerlite.dataset import DatasetMixin
 from chainerlite.utils._files import is_path
+from chainerlite.utils._pillow import has_pillow, image_module
 
 # This and the next three names are in Chainer's ``image_dataset``, where users reach for them.
-available = importlib.util.find_spec("PIL") is not None
+available = has_pillow()
 
 
 def _check_pillow_availability() -> Any:
-    try:
-        from PIL import Image
-    except ImportError as error:
-        raise ImportError("reading images needs Pillow: pip install pillow") from error
-    return Image
+    return image_module("reading images")
 
 
 def _read_image_as_array(path: Any, dtype: Any) -> np.ndarray:

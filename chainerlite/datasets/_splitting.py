@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_count
+from chainerlite.backend._checks import expect_count, expect_integer
 from chainerlite.dataset import DatasetMixin
 
 
@@ -48,8 +48,7 @@ class SubDataset(DatasetMixin):
 
 def split_dataset(dataset: Any, split_at: int, order: Any = None) -> tuple[SubDataset, SubDataset]:
     """Returns the first ``split_at`` examples and the rest, counted in ``order`` if given."""
-    if not isinstance(split_at, int | np.integer):
-        raise TypeError(f"split_dataset: split_at must be an integer, got {split_at!r}")
+    expect_integer("split_dataset", "split_at", split_at)
     first = SubDataset(dataset, 0, split_at, order)
     return first, SubDataset(dataset, split_at, len(dataset), order)
 

@@ -16,6 +16,7 @@ from chainerlite._autograd.arithmetic import MatMul, promoted
 from chainerlite._autograd.shaping import Transpose, reshape
 from chainerlite._autograd.summation import Sum
 from chainerlite.backend._checks import describe, invalid
+from chainerlite.functions._axes import diagonal
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order that NumPy numbers them
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
@@ -43,10 +44,8 @@ def _diagonals(term: _Labelled) -> _Labelled:
     x, labels = term
     for i, j in itertools.combinations(range(x.ndim), 2):
         if labels[i] == labels[j]:
-            others = [k for k in range(x.ndim) if k not in (i, j)]
-            flat = _Labelled(x, list(range(x.ndim))).grouped(*[[k] for k in others], [i, j])
-            diagonal = flat[..., :: x.shape[i] + 1]
-            return _diagonals(_Labelled(diagonal, [labels[k] for k in (*others, i)]))
+            others = [each for k, each in enumerate(labels) if k not in (i, j)]
+            return _diagonals(_Labelled(diagonal(x, 0, i, j), [*others, labels[i]]))
     return term
 
 

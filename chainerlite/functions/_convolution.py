@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape, transpose
@@ -13,6 +11,7 @@ from chainerlite.backend._arrays import Array
 from chainerlite.backend._checks import (
     describe,
     expect_floats,
+    expect_integer,
     invalid,
     refuse_removed,
 )
@@ -21,8 +20,7 @@ from chainerlite.functions._sliding import ChannelsError, expect_images, window_
 
 
 def _expect_groups(call: str, what: str, count: int, groups: int, **shown: Array) -> None:
-    if not isinstance(groups, int | np.integer):
-        raise TypeError(f"{call}: groups must be an integer, got {groups!r}")
+    expect_integer(call, "groups", groups)
     if groups < 1 or count % groups:
         raise invalid(
             call, f"{what} divide into {groups} groups", describe(**shown), kind=ChannelsError

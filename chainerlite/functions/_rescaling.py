@@ -12,7 +12,13 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, reshape
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
-from chainerlite.backend._checks import describe, expect_floats, invalid, normalize_axes
+from chainerlite.backend._checks import (
+    describe,
+    expect_floats,
+    expect_integer,
+    invalid,
+    normalize_axes,
+)
 
 
 def widened(x: Operand) -> Variable:
@@ -93,8 +99,7 @@ def local_response_normalization(
     expect_floats(call, x=array)
     if array.ndim < 2:
         raise invalid(call, "x of shape (batch, channel, ...)", describe(x=array))
-    if not isinstance(n, int | np.integer):
-        raise TypeError(f"{call}: n must be an integer, got {n!r}")
+    expect_integer(call, "n", n)
     return as_dtype(LocalResponseNormalization(n, k, alpha, beta)(widened(x)), array.dtype)
 
 
@@ -123,8 +128,7 @@ class Standardize(Op):
 
 
 def expect_groups(groups: int, channels: int) -> None:
-    if not isinstance(groups, int | np.integer):
-        raise TypeError(f"group_normalization: groups must be an integer, got {groups!r}")
+    expect_integer("group_normalization", "groups", groups)
     if groups < 1 or channels % groups:
         raise ValueError(
             f"group_normalization: needs groups that divide the {channels} channels, got {groups}"

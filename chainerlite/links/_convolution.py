@@ -13,12 +13,7 @@ from chainerlite.backend._checks import per_axis, refuse_removed
 from chainerlite.functions._sliding import expect_images
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link
-from chainerlite.links._linear import bias
-
-
-def is_stock(link: Link) -> bool:
-    """Says whether a link is not of a user's subclass, which may shape its weights as it likes."""
-    return type(link).__module__.startswith(f"{__package__}.")
+from chainerlite.links._linear import bias, is_stock
 
 
 def arguments_for(call: str, W: Operand, b: Operand | None, groups: int) -> tuple[Any, ...]:

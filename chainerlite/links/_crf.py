@@ -5,18 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable, as_array
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._checks import invalid
 from chainerlite.link._link import Link
-
-
-def _longest_first(xs: Sequence[Operand]) -> list[int]:
-    # As objects they are sorted without SIMD, so that ties fall the same on every processor.
-    return np.argsort(np.array([-len(x) for x in xs], object)).tolist()
+from chainerlite.links._n_step import argsort_list_descent
 
 
 def _steps(sequences: Sequence[Operand], order: list[int]) -> Sequence[Variable]:
@@ -46,7 +40,7 @@ class CRF1d(Link):
             needed, got = [len(x) for x in xs], [len(y) for y in ys]
             if got != needed:
                 raise invalid("crf1d", f"ys of lengths {needed}, as xs have", str(got))
-            order = _longest_first(xs)
+            order = argsort_list_descent(xs).tolist()
             xs, ys = _steps(xs, order), _steps(ys, order)
         return functions.crf1d(self.cost, xs, ys, reduce)
 
@@ -56,7 +50,7 @@ class CRF1d(Link):
         """Returns the best score of each sequence, and the labels in the form and order of xs."""
         if not transpose:
             return functions.argmax_crf1d(self.cost, xs)
-        order = _longest_first(xs)
+        order = argsort_list_descent(xs).tolist()
         score, steps = functions.argmax_crf1d(self.cost, _steps(xs, order))
         paths = dict(zip(order, map(as_array, functions.transpose_sequence(steps)), strict=False))
         return score, [paths.get(i, steps[0][:0]) for i in range(len(xs))]

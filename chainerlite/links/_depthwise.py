@@ -11,7 +11,7 @@ from chainerlite.backend._checks import per_axis
 from chainerlite.functions._sliding import expect_images
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link
-from chainerlite.links._convolution import is_stock
+from chainerlite.links._linear import is_stock
 
 
 class DepthwiseConvolution2D(Link):

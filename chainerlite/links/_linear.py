@@ -15,6 +15,11 @@ from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link
 
 
+def is_stock(link: Link) -> bool:
+    """Says whether a link is not of a user's subclass, which may shape its weights as it likes."""
+    return type(link).__module__.startswith(f"{__package__}.")
+
+
 def bias(size: int, nobias: bool, initializer: Any) -> Parameter | None:
     return None if nobias else Parameter(0 if initializer is None else initializer, size)
 
@@ -62,7 +67,7 @@ class Linear(Link):
         self.W.initialize((self.out_size, in_size))
 
     def _known_sizes(self, name: str) -> tuple[int | None, ...] | None:
-        return (self.out_size, None) if name == "W" and type(self) is Linear else None
+        return (self.out_size, None) if name == "W" and is_stock(self) else None
 
     def forward(self, x: Operand, n_batch_axes: int = 1) -> Variable:
         if self.W.array is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,18 +9,12 @@ import numpy as np
 
 from chainerlite.backend._checks import describe
 from chainerlite.configuration import get_dtype
-
-
-def has_pillow() -> bool:
-    return importlib.util.find_spec("PIL") is not None
+from chainerlite.utils._pillow import image_module
 
 
 def prepared(image: Any, size: Any, mean: Sequence[float]) -> np.ndarray:
     """Returns a picture as (3, height, width) in the order BGR, less the mean of each channel."""
-    try:
-        from PIL import Image
-    except ImportError as error:
-        raise ImportError("prepare needs Pillow: pip install pillow") from error
+    Image = image_module("prepare")
     if isinstance(image, np.ndarray):
         image = Image.fromarray(_pixels(image))
     elif not hasattr(image, "convert"):

@@ -16,9 +16,10 @@ from chainerlite.link._chain import Chain
 from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
-from chainerlite.links._vision.images import has_pillow, prepared
+from chainerlite.links._vision.images import prepared
 from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
 from chainerlite.utils._files import is_path
+from chainerlite.utils._pillow import has_pillow
 
 available = has_pillow()
 

@@ -13,8 +13,9 @@ from chainerlite import initializers
 from chainerlite._autograd import Operand, Variable
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
-from chainerlite.links._vision.images import has_pillow, prepared
+from chainerlite.links._vision.images import prepared
 from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
+from chainerlite.utils._pillow import has_pillow
 
 available = has_pillow()
 

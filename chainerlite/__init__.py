@@ -1,5 +1,9 @@
 """A small, fast, define-by-run deep learning framework with Chainer's API."""
 
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from chainerlite import (
     backend,
     backends,
@@ -65,6 +69,9 @@ from chainerlite.reporter import (
     report_scope,
 )
 from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
+
+if TYPE_CHECKING:
+    from chainerlite import distributed, loggers, meters, nnp, transforms  # noqa: F401
 
 __all__ = [
     "AbstractSerializer",
@@ -133,5 +140,13 @@ __all__ = [
     "using_device",
     "utils",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """What Chainer does not have is imported at first use, to keep the start short."""
+    if name not in ("distributed", "loggers", "meters", "nnp", "transforms"):
+        raise AttributeError(name)
+    return importlib.import_module(f"chainerlite.{name}")
+
 
 _extend_our_modules()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import ast
 import json
 import os
@@ -11,13 +12,22 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from chainerlite._cli.uses import find_problems
-
 _MOST_BYTES = {".py": 10 << 20, ".ipynb": 200 << 20}  # a notebook holds its pictures too
 _NOT_THE_PROJECT = ("__pycache__", "node_modules", "site-packages")
 
 
-def main(paths: list[str]) -> int:
+def add_parser(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "check",
+        help="list what a project uses that is not supported, without running it",
+        description="Reads .py files and notebooks. The exit status is 1 if it finds anything.",
+    )
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="a file or a folder")
+    parser.set_defaults(main=main)
+
+
+def main(args: argparse.Namespace) -> int:
+    paths = args.paths
     if absent := [path for path in paths if not os.path.exists(path)]:
         print(f"chainerlite check: needs a file or a folder, got {absent[0]!r}", file=sys.stderr)
         return 2
@@ -52,6 +62,8 @@ def _is_the_projects(folder: Path) -> bool:
 
 def _check(file: Path) -> Iterator[tuple[str, str]]:
     """Yields places, such as "12" or "cell 3:12", with what is wrong there."""
+    from chainerlite._cli.uses import find_problems
+
     most = _MOST_BYTES.get(suffix := file.suffix.lower(), _MOST_BYTES[".py"])
     try:
         if file.stat().st_size > most:

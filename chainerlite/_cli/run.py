@@ -2,27 +2,53 @@
 
 from __future__ import annotations
 
+import argparse
 import builtins
 import importlib.machinery
-import multiprocessing
 import os
 import runpy
 import sys
 import types
 
-from chainerlite import compat
-from chainerlite.compat import _old_numpy
+
+def add_parser(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="run a script, with `import chainer` giving chainerlite",
+        usage="chainerlite run [--old-numpy] (SCRIPT | -m MODULE) [ARGS ...]",
+        description="Runs a script as python does. Everything after its name goes to the script.",
+    )
+    parser.add_argument(
+        "--old-numpy", action="store_true", help="bring back removed names such as np.float"
+    )
+    parser.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is a module")
+    parser.add_argument("script", metavar="SCRIPT")
+    parser.set_defaults(main=main)
 
 
-def main(script: str, arguments: list[str], is_module: bool, old_numpy: bool) -> int:
+def split_at_script(words: list[str]) -> tuple[list[str], list[str]]:
+    """What follows the script is not for argparse, which would eat ``--``."""
+    if words[:1] != ["run"]:
+        return words, []
+    end = next((i for i, word in enumerate(words) if i and not word.startswith("-")), len(words))
+    return words[: end + 1], words[end + 1 :]
+
+
+def main(args: argparse.Namespace) -> int:
+    import multiprocessing
+
+    from chainerlite import compat
+    from chainerlite.compat import _old_numpy
+
+    script, is_module = args.script, args.is_module
     if not is_module and not os.path.exists(script):
         print(f"chainerlite run: can't open file {script!r}: no such file", file=sys.stderr)
         return 2
-    compat.install(old_numpy=old_numpy)
+    compat.install(old_numpy=args.old_numpy)
     if "forkserver" in multiprocessing.get_all_start_methods():
         # In place of the script, which the server would import before there is a chainer.
         multiprocessing.set_forkserver_preload(["chainerlite"])
-    sys.argv[:] = [script, *arguments]
+    sys.argv[:] = [script, *args.script_arguments]
     try:
         _run(script, is_module)
     except Exception as error:

@@ -20,6 +20,7 @@ from chainerlite import links as L
 from chainerlite.training import _resuming, extensions, triggers
 from tests.data import snapshots
 from tests.training import killing
+from tests.training.test_tensorboard import scalars
 
 DATA = Path(snapshots.__file__).parent
 LENGTH = 14
@@ -128,6 +129,9 @@ CHOICES = {
     ],
     "micro": lambda m, k: [(extensions.MicroAverage("main/right", "main/all", "micro"), None)],
     "statistics": lambda m, k: [(extensions.ParameterStatistics(m[0], trigger=every(4)), None)],
+    "tensorboard": lambda m, k: [
+        (extensions.TensorBoardReport(trigger=every(4), log_remainder=True), None)
+    ],
     "graph": lambda m, k: [(extensions.DumpGraph("main/loss"), None)],
 }
 
@@ -172,7 +176,7 @@ def outcome(trainer):
     weights = {key: value.tobytes() for key, value in serializers.serialize(model).items()}
     path = Path(trainer.out, "log")
     path.replace(path := path.with_suffix(".jsonl"))
-    return trainer.updater.iteration, weights, repr(killing.read(path))
+    return trainer.updater.iteration, weights, repr([killing.read(path), scalars(trainer.out)])
 
 
 priorities = st.sampled_from([None, None, None, -200, -100, 100, 400])

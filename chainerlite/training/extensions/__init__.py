@@ -23,6 +23,7 @@ from chainerlite.training.extensions._shifts import (
 )
 from chainerlite.training.extensions._snapshot import snapshot, snapshot_object
 from chainerlite.training.extensions._statistics_plot import VariableStatisticsPlot
+from chainerlite.training.extensions._tensorboard import TensorBoardReport
 from chainerlite.training.extensions._terminal import PrintReport, ProgressBar
 
 dump_graph = DumpGraph
@@ -43,6 +44,7 @@ __all__ = [
     "PrintReport",
     "ProgressBar",
     "StepShift",
+    "TensorBoardReport",
     "VariableStatisticsPlot",
     "WarmupShift",
     "dump_graph",

@@ -14,8 +14,9 @@ from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.triggers import get_trigger
 
+PROGRESS_KEYS = "iteration", "epoch", "elapsed_time"
 _SAME: Any = object()  # an old name of an argument was not used
-_STATISTICS: dict[str, Callable[[Summary], Any]] = {
+STATISTICS: dict[str, Callable[[Summary], Any]] = {
     "mean": Summary.compute_mean,
     "std": lambda summary: summary.make_statistics()[1],
     "min": lambda summary: summary.min,
@@ -64,9 +65,11 @@ class LogReport(Extension):
         log_remainder: bool = False,
     ) -> None:
         self._statistics = tuple(key_list(statistics))
-        if not self._statistics or not set(self._statistics) <= set(_STATISTICS):
-            choices = ", ".join(_STATISTICS)
-            raise ValueError(f"LogReport: statistics must be among {choices}, got {statistics!r}")
+        if not self._statistics or not set(self._statistics) <= set(STATISTICS):
+            choices = ", ".join(STATISTICS)
+            raise ValueError(
+                f"{type(self).__name__}: statistics must be among {choices}, got {statistics!r}"
+            )
         if format not in FORMATS:
             raise ValueError(f"LogReport: format must be {' or '.join(FORMATS)}, got {format!r}")
         self._format, self._strict_json, self._log_remainder = format, strict_json, log_remainder
@@ -120,10 +123,10 @@ class LogReport(Extension):
                 name = key if statistic == "mean" else f"{key}.{statistic}"
                 if name != key and name in keys:
                     raise ValueError(
-                        f"LogReport: the {statistic} of {key!r} would overwrite the key {name!r}; "
-                        "rename one of them"
+                        f"{type(self).__name__}: the {statistic} of {key!r} would overwrite the "
+                        f"key {name!r}; rename one of them"
                     )
-                entry[name] = _STATISTICS[statistic](summary[key])
+                entry[name] = STATISTICS[statistic](summary[key])
         entry.update(progress(trainer))
         if self._postprocess is not None:
             self._postprocess(entry)
@@ -139,7 +142,8 @@ class LogReport(Extension):
         for key, held in self._summary._skipped.items():
             if key not in self._warned:
                 self._warned.add(key)
-                warnings.warn(f"LogReport: {key!r} needs a scalar, got {held}", stacklevel=1)
+                message = f"{type(self).__name__}: {key!r} needs a scalar, got {held}"
+                warnings.warn(message, stacklevel=1)
 
     def _whole_entries(self) -> list[Entry]:
         return self._log[:-1] if self._log and self._log[-1] is self._remainder else self._log

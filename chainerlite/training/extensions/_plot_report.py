@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import importlib.util
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from chainerlite.reporter import DictSummary
-from chainerlite.serializer import _lacks, _serialize_json, _serialize_part
+from chainerlite.serializer import _extras, _lacks, _serialize_json, _serialize_part
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import (
     is_before_training,
@@ -36,6 +36,20 @@ def save_figure(figure: Any, path: str) -> None:
         figure.savefig(file, format=os.path.splitext(path)[1][1:] or "png")
 
 
+def draw_band(axes: Any, line: Any, points: Iterable[Sequence[float]]) -> None:
+    """Shades one deviation on each side of a line, given (x, mean, deviation) for its points."""
+    if edges := [(x, mean - std, mean + std) for x, mean, std in points]:
+        axes.fill_between(*zip(*edges, strict=True), color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def add_legend(owner: Any, entries: Sequence[tuple[str, Any]], **options: Any) -> Any:
+    """Takes (label, handle) pairs. Left to itself, a legend drops _key and typesets $key$."""
+    legend = owner.legend([handle for _, handle in entries], ["key"] * len(entries), **options)
+    for text, (label, _) in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=label, parse_math=False)
+    return legend
+
+
 class PlotReport(Plotting):
     """Adds the mean of each key to a chart each time ``trigger`` fires. It needs matplotlib.
 
@@ -44,7 +58,12 @@ class PlotReport(Plotting):
         postprocess: Called as ``postprocess(figure, axes, summary)`` before the chart is saved.
         filename: A name inside ``trainer.out``, whose suffix gives the format. ``file_name`` is
             its older name.
+        plot_std: Draw a band of one standard deviation on each side of the means, that of the
+            values which were reported in each interval.
     """
+
+    _plot_std = False
+    _bands: dict[str, list[Any]] | None = None  # for each key, (x, mean, deviation)
 
     def __init__(
         self,
@@ -57,6 +76,7 @@ class PlotReport(Plotting):
         grid: bool = True,
         *,
         file_name: str | None = None,
+        plot_std: bool = False,
     ) -> None:
         super().__init__()
         self._y_keys = key_list(y_keys)
@@ -66,6 +86,7 @@ class PlotReport(Plotting):
         self._file_name = file_name or filename or "plot.png"
         self._marker = marker
         self._grid = grid
+        self._plot_std = plot_std
         self._data: dict[str, list[Any]] = {key: [] for key in self._y_keys}
         self._summary = DictSummary()
 
@@ -80,6 +101,10 @@ class PlotReport(Plotting):
         for key in self._y_keys:
             if key in values:
                 self._data.setdefault(key, []).append((values[self._x_key], values[key]))
+            if self._plot_std and key in summary and summary[key].weight:
+                self._bands = self._bands or {}
+                point = values[self._x_key], *summary[key].make_statistics()
+                self._bands.setdefault(key, []).append(point)
         if any(self._data.values()):
             self._draw(os.path.join(trainer.out, self._file_name), summary)
 
@@ -93,20 +118,20 @@ class PlotReport(Plotting):
         axes.grid(self._grid)
         for key, points in self._data.items():
             if points:
-                axes.plot(*zip(*points, strict=True), marker=self._marker, label=key)
+                (line,) = axes.plot(*zip(*points, strict=True), marker=self._marker, label=key)
+                if self._plot_std and self._bands:
+                    draw_band(axes, line, self._bands.get(key, ()))
         if self._postprocess is not None:
             self._postprocess(figure, axes, summary)
         self._add_legend(axes)
         save_figure(figure, path)
 
     def _add_legend(self, axes: Any) -> None:
-        """Left to itself, a legend drops keys that start with _ and typesets those with $."""
         entries = {line.get_label(): line for line in axes.lines if line.get_label() in self._data}
         handles, labels = axes.get_legend_handles_labels()  # with what a postprocess has added
         entries.update(zip(labels, handles, strict=True))
-        legend = axes.legend(entries.values(), ["key"] * len(entries))
-        for text, label in zip(legend.get_texts(), entries, strict=True):
-            text.set(text=label, parse_math=label not in self._data)
+        for text in add_legend(axes, list(entries.items())).get_texts():
+            text.set_parse_math(text.get_text() not in self._data)
 
     def serialize(self, serializer: Any) -> None:
         _serialize_json(serializer, f"_plot_{self._file_name}", self._data, self._restore)
@@ -114,6 +139,13 @@ class PlotReport(Plotting):
         if not _lacks(pending, "_names"):
             self._summary.serialize(pending)
             _serialize_part(self._trigger, pending["_trigger"])
+        if extras := _extras(pending, "bands"):
+            _serialize_json(extras, "points", self._bands, self._restore_bands)
+        else:
+            self._bands = None
+
+    def _restore_bands(self, bands: dict[str, list[Any]] | None) -> None:
+        self._bands = bands and {key: list(points) for key, points in bands.items()}
 
     def _restore(self, data: dict[str, list[Any]]) -> None:
         self._data = {key: list(points) for key, points in data.items()}

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from chainerlite.backend._arrays import Array, is_device_array, to_host
+from chainerlite.utils import _html
 
 
 def values(name: str | None, array: Array | None, separator: str) -> str:
@@ -15,6 +18,19 @@ def values(name: str | None, array: Array | None, separator: str) -> str:
     text = np.array2string(to_host(array), separator=separator, prefix=prefix)
     tells_shape = "," in separator and array.size == 0 and array.ndim > 1
     return f"{prefix}{text}, shape={array.shape})" if tells_shape else f"{prefix}{text})"
+
+
+def as_html(variable: Any) -> str:
+    """Returns the values, under a line such as ``Parameter W: float32 (3, 4)``."""
+    title = f"{type(variable).__name__} {variable.name or ''}".rstrip()
+    if (array := variable.array) is None:
+        return _html.preformatted("no array yet", title)
+    title += f": {array.dtype} {array.shape}"
+    if is_device_array(array):
+        title += f" on {variable.device}"
+    if variable.creator is not None:
+        title += f", from {variable.creator.label}"
+    return _html.preformatted(np.array2string(to_host(array), separator=", "), title)
 
 
 def _statistics(array: Array) -> str:

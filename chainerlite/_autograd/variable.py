@@ -422,6 +422,9 @@ class Variable:
     def __str__(self) -> str:
         return printing.values(self._name, self._array, " ")
 
+    def _repr_html_(self) -> str:
+        return printing.as_html(self)
+
     def summary(self) -> str:
         """Returns the variable's name, or else its address, in angle brackets."""
         return f"<variable {self._name or f'at {id(self):#x}'}>"

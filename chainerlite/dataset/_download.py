@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite.utils._console import downloading
 from chainerlite.utils._files import _replacing, replacing_by_name
 
 _root = os.environ.get(
@@ -56,13 +57,11 @@ def _retrieve(url: str, path: str) -> None:
     # Not pooch: there is no checksum to check, and old scripts call this with no extra installed.
     from urllib.request import urlretrieve
 
-    from tqdm import tqdm
-
-    with tqdm(desc=f"Downloading {url}", unit="B", unit_scale=True) as bar:
+    with downloading(url.rpartition("/")[2]) as counter:
 
         def advance(blocks: int, block_size: int, total: int) -> None:
-            bar.total = total if total > 0 else None
-            bar.update(min(blocks * block_size, bar.total or float("inf")) - bar.n)
+            counter.total = max(total, 0)
+            counter.update(blocks * block_size - counter.done)
 
         urlretrieve(url, path, advance)
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite.dataset import get_dataset_directory
+from chainerlite.utils._console import downloading
 from chainerlite.utils._files import replacing, replacing_by_name
 
 
@@ -81,11 +82,11 @@ class Source:
             raise ImportError(
                 f"{self.call}: downloading needs pooch: pip install pooch\n{self._by_hand()}"
             ) from error
-        downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16)
         failures = []
         for mirror in self.mirrors:
             try:
-                with replacing_by_name(self.path(name)) as temporary:
+                with replacing_by_name(self.path(name)) as temporary, downloading(name) as counter:
+                    downloader = pooch.HTTPDownloader(progressbar=counter, chunk_size=1 << 16)
                     folder = os.path.dirname(temporary)
                     md5 = f"md5:{self.md5[name]}"
                     pooch.retrieve(mirror + name, md5, name, folder, downloader=downloader)

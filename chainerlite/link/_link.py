@@ -13,6 +13,7 @@ import numpy as np
 from chainerlite import initializers
 from chainerlite._autograd import Parameter
 from chainerlite.backend._arrays import copyto, is_array, to_host
+from chainerlite.link import _table
 from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
 from chainerlite.link._moving import Movable
 from chainerlite.serializer import _naming
@@ -333,8 +334,20 @@ class Link(Movable):
     def _printable_parts(self) -> Iterable[tuple[str, Any]]:
         return self._named_children()
 
+    def _specs_text(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self.printable_specs)
+
+    def __repr__(self) -> str:
+        try:
+            return Link.__str__(self)
+        except AttributeError:  # as in a debugger, before __init__ has finished
+            return object.__repr__(self)
+
+    def _repr_html_(self) -> str:
+        return _table.as_html(self)
+
     def __str__(self) -> str:
-        specs = ", ".join(f"{name}={value}" for name, value in self.printable_specs)
+        specs = self._specs_text()
         parts = [
             f"\n({name}): {part},".replace("\n", "\n  ") for name, part in self._printable_parts()
         ]

@@ -15,6 +15,7 @@ from chainerlite._autograd import as_array
 from chainerlite.backend._arrays import is_device_array
 from chainerlite.backend._devices import Device, get_device_from_array
 from chainerlite.configuration import is_debug
+from chainerlite.reporter import _tables
 from chainerlite.reporter._device_moments import DeviceMoments
 from chainerlite.reporter._moments import Moments
 from chainerlite.serializer import Deserializer, _lacks, _load_optional, _naming, _serialize_json
@@ -192,6 +193,9 @@ class Summary:
         shown = "".join(f", {name}={value:g}" for name, value in fields.items())
         return f"Summary(count={self.count}{shown})"
 
+    def _repr_html_(self) -> str:
+        return _tables.of_one(self)
+
     def __getstate__(self) -> dict[str, Any]:
         in_state = "_folded", "_plain", "_weighted", "_on_gpus"
         rest = {k: v for k, v in vars(self).items() if k not in in_state}
@@ -296,6 +300,9 @@ class DictSummary(Mapping[str, Summary]):
 
     def __repr__(self) -> str:
         return f"DictSummary({self._summaries!r})"
+
+    def _repr_html_(self) -> str:
+        return _tables.of_each(self)
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # a copy that shared its summaries would add to the original

@@ -17,6 +17,7 @@ from chainerlite.training import _resuming, _scalars
 from chainerlite.training._signals import HeldSignals
 from chainerlite.training.extension import Extension
 from chainerlite.training.triggers._schedules import get_trigger, has_ended
+from chainerlite.utils import _console
 from chainerlite.utils._files import remove_leftovers
 
 
@@ -211,7 +212,8 @@ class Trainer:
 
     def _tell_extensions(self, entries: list[_Entry], error: Exception, announce: bool) -> None:
         if announce:  # now, as finalizing may take long or hang
-            print(f"Training failed, finalizing: {type(error).__name__}: {error}", file=sys.stderr)
+            news = f"Training failed, finalizing: {type(error).__name__}: {error}\n"
+            _console.write(sys.stderr, news)
         for on_error in _methods(entries, "on_error"):
             try:
                 on_error(self, error, error.__traceback__)

@@ -16,6 +16,7 @@ import chainerlite
 from chainerlite import dataset, datasets
 from chainerlite.dataset import _download
 from chainerlite.datasets import _sources
+from chainerlite.utils import _console
 from tests.datasets.published import DIGITS, FILES, LABELS, PHOTOS, idx, tar
 
 SOURCES = [each for each in vars(_sources).values() if isinstance(each, _sources.Source)]
@@ -87,7 +88,8 @@ def test_mnist_is_downloaded_once_into_chainers_cache(source, server, pooch, cap
         assert (len(train), x.dtype, t.dtype) == (3, np.float32, np.int32)
         assert (x.tolist(), t.tolist()) == (DIGITS.tolist(), LABELS[:5].tolist())
     assert len(server.requests) == 4
-    assert "100%" in capsys.readouterr().err
+    lines = capsys.readouterr().err.split("\n")
+    assert (sum("100%" in line for line in lines), "".join(lines).isprintable()) == (4, True)
     with np.load(f"root/pfnet/chainer/{source.folder}/test.npz") as cache:
         assert (cache["x"].shape, cache["x"].dtype, cache["y"].dtype) == ((2, 784), "u1", "u1")
 
@@ -167,7 +169,7 @@ def test_ctrl_c_in_a_download_or_in_writing_the_cache_leaves_nothing(pooch, monk
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(pooch.downloaders.tqdm, "update", interrupt)  # the first bytes are written
+        patch.setattr(_console.Counter, "update", interrupt)  # the first bytes are written
         datasets.get_mnist()
     assert os.listdir(MNIST) == []
     monkeypatch.setattr(os, "fsync", interrupt)

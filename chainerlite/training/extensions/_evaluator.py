@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Sized
 from typing import Any
@@ -17,6 +18,7 @@ from chainerlite.reporter import DictSummary, Reporter, report, report_scope
 from chainerlite.training._resuming import serialize_carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name
+from chainerlite.utils._console import Bar, Counter
 
 
 class Evaluator(Extension):
@@ -42,6 +44,7 @@ class Evaluator(Extension):
     _lite_may_repeat = True
     _weighted: bool | None = None
     _average_repeats = False
+    _bar: Bar | None = None
 
     def __init__(
         self,
@@ -107,9 +110,10 @@ class Evaluator(Extension):
         else:
             batches = copy.copy(batches)
         if self._progress_bar:
-            from tqdm import tqdm
-
-            batches = tqdm(batches, self.name or self.default_name, unit=" batches", leave=False)
+            self._bar, name = self._bar or Bar(), self.name or self.default_name
+            batches = Counter(_length(batches), self._bar, prefix=name, unit=" batches").over(
+                batches
+            )
         summary, sizes = DictSummary(), set()
         for batch in batches:
             observation: dict[str, Any] = {}
@@ -139,3 +143,10 @@ class Evaluator(Extension):
         for iterator in self._iterators.values():
             if hasattr(iterator, "finalize"):
                 iterator.finalize()
+
+
+def _length(batches: Any) -> int:
+    """Returns how many batches there will be, or 0 if that is unknown."""
+    if isinstance(batches, Batching):
+        return math.ceil(len(batches.dataset) / batches.batch_size)
+    return len(batches) if isinstance(batches, Sized) else 0

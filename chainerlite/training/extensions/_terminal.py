@@ -1,24 +1,20 @@
-"""PrintReport and ProgressBar, which share the terminal.
-
-The bar leaves the cursor at the start of its line, and the table clears that line before it
-writes. A file gets whole lines and no control codes.
-"""
+"""PrintReport and ProgressBar, which share a terminal, a notebook or a file."""
 
 from __future__ import annotations
 
 import contextlib
 import math
 import numbers
-import shutil
 import sys
+import unicodedata
 from collections.abc import Iterable
 from typing import Any, TextIO
 
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import LogReport, key_list
+from chainerlite.utils import _console, _html
 
-_CLEAR_LINE = "\033[K"
-_TEXT_WIDTH = 55  # about what the figures on both sides of the bar take
+_COLUMN, _GAP = 10, 2  # the least width, and the room between two
 
 
 class _Printing(Extension):
@@ -28,15 +24,6 @@ class _Printing(Extension):
     def _stream(self) -> TextIO:
         return sys.stdout if self._out is None else self._out
 
-    @property
-    def _on_terminal(self) -> bool:
-        return getattr(self._stream, "isatty", bool)()
-
-    def _write(self, text: str) -> None:
-        self._stream.write(_CLEAR_LINE + text if self._on_terminal else text)
-        if hasattr(self._stream, "flush"):
-            self._stream.flush()
-
 
 class PrintReport(_Printing):
     """Prints a table with a row for each entry of a `LogReport`.
@@ -44,10 +31,11 @@ class PrintReport(_Printing):
     Args:
         entries: The keys to show.
         log_report: The name of the trainer's LogReport, or one of this extension's own.
-        out: A text stream, by default standard output.
+        out: A text stream. By default standard output, or in a notebook an HTML table.
     """
 
     _shown: Any = None
+    _display: _console.Display | None = None
 
     def __init__(
         self, entries: Iterable[str], log_report: Any = "LogReport", out: TextIO | None = None
@@ -78,19 +66,35 @@ class PrintReport(_Printing):
         if isinstance(self._shown, LogReport) and self._shown._log_remainder:
             self._shown.finalize()  # whichever of the two comes first
             self._print(self._shown.log)
+        if self._display is not None and self._shown is not None:
+            self._show(self._display, self._shown.log)
 
     def _print(self, log: list[dict[str, Any]]) -> None:
-        for entry in log[self._log_len :]:
-            if self._log_len == 0:
-                self._write_row(self._entries)
-            self._write_row([_cell(entry.get(key, "")) for key in self._entries])
-            self._log_len += 1
+        if len(log) <= self._log_len:
+            return
+        if self._out is None and _console.is_notebook(sys.stdout):
+            self._display = self._display or _console.Display()
+            if self._display.is_due:
+                self._show(self._display, log)
+            return
+        header = [self._header] * (self._log_len == 0)
+        _console.write(self._stream, self._text(header + self._rows(log[self._log_len :])))
+        self._log_len = len(log)
 
-    def _write_row(self, cells: list[str]) -> None:
-        columns = zip(cells, self._entries, strict=True)
-        self._write(
-            "  ".join(cell.ljust(max(10, len(key))) for cell, key in columns).rstrip() + "\n"
-        )
+    def _show(self, display: _console.Display, log: list[dict[str, Any]]) -> None:
+        rows, self._log_len = self._rows(log), len(log)
+        display.show(self._text([self._header, *rows]), _html.table(self._header, rows))
+
+    @property
+    def _header(self) -> list[str]:
+        return [_cell(key) for key in self._entries]
+
+    def _rows(self, log: list[dict[str, Any]]) -> list[list[str]]:
+        return [[_cell(entry.get(key, "")) for key in self._entries] for entry in log]
+
+    def _text(self, rows: list[list[str]]) -> str:
+        widths = [max(_COLUMN, _width(key)) + _GAP for key in self._header]
+        return "".join(_line(cells, widths) for cells in rows)
 
     def serialize(self, serializer: Any) -> None:
         if isinstance(self._log_report, LogReport):
@@ -98,8 +102,24 @@ class PrintReport(_Printing):
 
 
 def _cell(value: Any) -> str:
-    fractional = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
-    return f"{value:g}" if fractional else str(value)
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        forms = (f"{value:.{digits}g}" for digits in (6, 5, 4))
+        return next(text for text in forms if len(text) < _COLUMN + _GAP)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+
+
+def _line(cells: list[str], widths: list[int]) -> str:
+    """A cell that is too long takes room from the next ones, until they are back in line."""
+    line, room = "", 0
+    for cell, width in zip(cells, widths, strict=True):
+        room += width - _width(cell)
+        line += cell + " " * max(room, 1)
+        room -= max(room, 1)
+    return line.rstrip() + "\n"
 
 
 class ProgressBar(_Printing):
@@ -111,6 +131,9 @@ class ProgressBar(_Printing):
         bar_length: About how many characters the bar takes, if the terminal has room.
         out: A text stream, by default standard output.
     """
+
+    _bar: _console.Bar | None = None
+    _trainer: Any = None  # while a notebook shows the bar
 
     def __init__(
         self,
@@ -134,12 +157,13 @@ class ProgressBar(_Printing):
 
     def __call__(self, trainer: Any) -> None:
         if trainer.updater.iteration % self._update_interval == 0:
-            self._write(self._line(trainer) + ("\r" if self._on_terminal else "\n"))
+            self._bar = self._bar or _console.Bar(self._bar_length)
+            self._trainer = trainer if _console.is_notebook(self._stream) else None
+            if self._bar.display.is_due:
+                self._draw(self._bar, trainer)
 
-    def _line(self, trainer: Any) -> str:
-        from tqdm import tqdm
-
-        updater, total = trainer.updater, 0  # which tqdm takes for unknown
+    def _draw(self, bar: _console.Bar, trainer: Any) -> None:
+        updater, total = trainer.updater, 0
         length = self._training_length
         if length is None and hasattr(trainer.stop_trigger, "get_training_length"):
             length = trainer.stop_trigger.get_training_length()
@@ -147,15 +171,12 @@ class ProgressBar(_Printing):
             period, unit = length
             per_unit = updater.iteration / updater.epoch_detail if unit == "epoch" else 1
             total = max(math.ceil(round(period * per_unit, 6)), updater.iteration)
-        return tqdm.format_meter(
-            updater.iteration,
-            total,
-            trainer.elapsed_time - self._start[1],
-            ncols=min(shutil.get_terminal_size().columns - 1, self._bar_length + _TEXT_WIDTH),
-            prefix=f"epoch {updater.epoch}",
-            ascii=" #",
-            initial=self._start[0],
-        )
+        seconds = trainer.elapsed_time - self._start[1]
+        style = {"prefix": f"epoch {updater.epoch}", "initial": self._start[0]}
+        bar.draw(self._stream, updater.iteration, total, seconds, **style)
 
     def finalize(self) -> None:
-        self._write("")
+        trainer, self._trainer = self._trainer, None
+        if self._bar is not None and trainer is not None:
+            self._draw(self._bar, trainer)  # it stays, so it has to say where the run ended
+        _console.write(self._stream, "")

@@ -9,11 +9,15 @@ import time
 from collections.abc import Sequence
 from typing import TextIO
 
+from chainerlite.utils import _console, _html
+
 __all__ = ["ProgressBar"]
 
 
 class ProgressBar:
-    """`update` writes what a subclass's `get_lines` returns, on a terminal over the last lines."""
+    """`update` writes what a subclass's `get_lines` returns, in place of the last if it can."""
+
+    _display: _console.Display | None = None
 
     def __init__(self, bar_length: int | None = None, out: TextIO | None = None) -> None:
         self._bar_length = 50 if bar_length is None else bar_length
@@ -31,12 +35,22 @@ class ProgressBar:
         return (iterations / seconds, epochs / seconds) if seconds else (math.inf, math.inf)
 
     def update(self) -> None:
+        if _console.is_notebook(self._out):
+            if self._display is None or self._display.is_due:
+                self._show()
+            return
         self.erase_console()
         self._out.write("".join(lines := self.get_lines()))
         self.move_cursor_up(len(lines))
         self.flush()
 
+    def _show(self) -> None:
+        self._display = self._display or _console.Display()
+        self._display.show(text := "".join(self.get_lines()), _html.preformatted(text))
+
     def close(self) -> None:
+        if self._display is not None:
+            self._display.show("", "")
         self.erase_console()
         self.flush()
 
@@ -44,10 +58,11 @@ class ProgressBar:
         self._control("J")
 
     def move_cursor_up(self, n: int) -> None:
-        self._control(f"{n}A")
+        if n:  # a terminal takes 0 for 1
+            self._control(f"{n}A")
 
     def _control(self, code: str) -> None:
-        if getattr(self._out, "isatty", bool)():
+        if _console.is_terminal(self._out):
             self._out.write(f"\033[{code}")
 
     def flush(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _extras, _serialize_number, _serialize_part
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
+from chainerlite.utils import _console
 
 
 class _Watching(Trigger):
@@ -134,7 +136,8 @@ class EarlyStoppingTrigger(_Watching):
         else:
             self.count += 1
         if self.verbose and self._stop_condition():
-            print(f"Stopping early at epoch {trainer.updater.epoch}: {self.monitor} has stalled")
+            news = f"Stopping early at epoch {trainer.updater.epoch}: {self.monitor} has stalled\n"
+            _console.write(sys.stdout, news)
         return is_last or self._stop_condition()
 
     def _stop_condition(self) -> bool:

@@ -83,6 +83,12 @@ def test_names_stay_text_in_the_picture():
     assert r">_cost $\oops$<" in picture
 
 
+def test_what_no_font_has_is_spelled_out(plot):
+    save("log", [{"a\tb": 1, "iteration": 1}])
+    figure = plot("log", "--label", "caf\udce9")
+    assert (list(curves(figure)), names(figure)) == ([r"a\tb"], [r"caf\udce9"])
+
+
 def test_of_many_keys_the_losses_are_drawn_first(plot, capsys):
     save("log", [{f"W{i}": i for i in range(20)} | {"main/loss": 1, "epoch": 1}])
     assert list(curves(plot("log"))) == ["main/loss", *(f"W{i}" for i in range(11))]

@@ -18,6 +18,7 @@ from chainerlite.training.extensions._plot_report import (
     draw_band,
     save_figure,
 )
+from chainerlite.utils._console import printable
 
 _SUFFIXES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 _MOST_CHARTS = 12  # unless keys are given
@@ -117,8 +118,8 @@ def _draw(
     ]
     for index, key in enumerate(keys, 1):
         axes = figure.add_subplot(rows, columns, index)
-        axes.set_title(key, parse_math=False)
-        axes.set_xlabel(x_key, parse_math=False)
+        axes.set_title(printable(key), parse_math=False)
+        axes.set_xlabel(printable(x_key), parse_math=False)
         axes.grid(alpha=0.4)
         for log, style in zip(logs, styles, strict=True):
             if points := log.points(x_key, key):
@@ -127,6 +128,6 @@ def _draw(
                 draw_band(axes, line, log.points(x_key, key, f"{key}.std") if args.std else ())
         if args.log_y and axes.dataLim.y1 > 0:
             axes.set_yscale("log")
-    entries = [(name, Line2D([], [], **style)) for name, style in zip(names, styles, strict=True)]
+    entries = [(printable(n), Line2D([], [], **s)) for n, s in zip(names, styles, strict=True)]
     add_legend(figure, entries, loc="outside lower center", ncols=across, frameon=False)
     return figure

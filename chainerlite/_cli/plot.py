@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
+from chainerlite.utils._console import printable
+
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
@@ -33,7 +35,7 @@ def main(args: argparse.Namespace) -> int:
     from chainerlite._cli.comparison import compare
 
     try:
-        print(compare(args, _tell))
+        print(printable(compare(args, _tell)))
     except OSError as error:
         _tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ValueError as error:
@@ -44,4 +46,4 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _tell(message: str) -> None:
-    print(f"chainerlite plot: {message}".replace("\n", r"\n"), file=sys.stderr)
+    print(f"chainerlite plot: {printable(message)}", file=sys.stderr)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 import shutil
 import sys
 import time
@@ -31,6 +32,11 @@ def is_notebook(stream: TextIO) -> bool:
     """Asks the stream, since a notebook can redirect its output too."""
     kind = getattr(sys.modules.get("ipykernel.iostream"), "OutStream", ())
     return isinstance(stream, kind) and "spyder_kernels" not in sys.modules  # it has a console
+
+
+def printable(text: str) -> str:
+    """Spells out control codes, and the bytes of a file name that were not UTF-8."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: repr(c[0])[1:-1], text)
 
 
 def write(stream: TextIO | None, text: str) -> None:

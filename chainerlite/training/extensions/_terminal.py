@@ -105,7 +105,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
         forms = (f"{value:.{digits}g}" for digits in (6, 5, 4))
         return next(text for text in forms if len(text) < _COLUMN + _GAP)
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+    return _console.printable(str(value))
 
 
 def _width(text: str) -> int:

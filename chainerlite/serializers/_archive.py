@@ -28,7 +28,7 @@ from chainerlite.serializers._loading import (
 )
 
 # What zipfile and NumPy raise for damaged bytes. RuntimeError covers "encrypted" and "unsupported".
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, ValueError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, ValueError)
 # numpy.array(None). NumPy 2's own pickle names a module that Chainer's NumPy 1 lacks.
 _PICKLED_NONE = b"\x80\x02cnumpy\narray\nN\x85R."
 _NONE_ENDINGS = (
@@ -68,7 +68,7 @@ def write(
 def _reading(blame: str = "") -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, OSError) as error:
+    except (*DAMAGE, OSError) as error:
         if getattr(error, "filename", None):  # it could not be opened at all
             raise
         raise UnreadableError(f"{blame}{error}") from None

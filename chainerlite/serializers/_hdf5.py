@@ -66,7 +66,7 @@ class HDF5Serializer(Serializer):
         return value
 
 
-class _Reader(Entries):
+class Reader(Entries):
     """The datasets below a group. It never follows a reference out of the file."""
 
     def __init__(self, root: Any) -> None:
@@ -145,7 +145,7 @@ class HDF5Deserializer(EntryDeserializer):
     """Loads values from an ``h5py.Group``. Unless ``strict``, a missing one is left as it is."""
 
     def __init__(self, group: Any, strict: bool = True) -> None:
-        self._reader = _Reader(group)
+        self._reader = Reader(group)
         super().__init__(self._reader, "", strict)
         if group is not None:
             self._source = f"{group.name!r} of {group.file.filename!r}"

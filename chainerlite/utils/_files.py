@@ -9,12 +9,12 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 _SUFFIX = ".chainerlite-tmp"
 
 
-def is_path(file: Any) -> bool:
+def is_path(file: Any) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(file, str | os.PathLike)
 
 

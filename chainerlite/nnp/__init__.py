@@ -1,0 +1,41 @@
+"""Opens nnabla's and Neural Network Console's files as links, to run, train and save."""
+
+from chainerlite.nnp import _converters  # noqa: F401
+from chainerlite.nnp._archive import Nnp, load_parameters
+from chainerlite.nnp._call import Call
+from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._executor import Executor
+from chainerlite.nnp._network import Network
+from chainerlite.nnp._options import Options
+from chainerlite.nnp._parameter_files import save_parameters
+from chainerlite.nnp._records import (
+    DataVariable,
+    GeneratorVariable,
+    LossVariable,
+    MonitorVariable,
+    OutputVariable,
+    ParameterVariable,
+    TrainingConfig,
+)
+from chainerlite.nnp._registry import converter
+from chainerlite.nnp._store import StoredParameter
+
+__all__ = [
+    "Call",
+    "DataVariable",
+    "Executor",
+    "GeneratorVariable",
+    "LossVariable",
+    "MonitorVariable",
+    "Network",
+    "Nnp",
+    "NnpError",
+    "Options",
+    "OutputVariable",
+    "ParameterVariable",
+    "StoredParameter",
+    "TrainingConfig",
+    "converter",
+    "load_parameters",
+    "save_parameters",
+]

@@ -1,0 +1,141 @@
+"""The functions with weights. Where one owns them, `_layers` runs a stock link in its place."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite._autograd import Variable
+from chainerlite.backend._arrays import Array, Shape
+from chainerlite.configuration import config
+from chainerlite.nnp._call import Call
+from chainerlite.nnp._converters._axes import on_images, on_rows
+from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._registry import converter
+from chainerlite.utils.conv import get_deconv_outsize
+
+
+def _flat(b: Variable | None) -> Variable | None:
+    return None if b is None else F.flatten(b)
+
+
+@converter("Affine")
+def affine(x: Variable, W: Variable, b: Variable | None = None, *, base_axis: int) -> Variable:
+    matrix = F.reshape(W, (len(W), math.prod(W.shape[1:]))).T
+    y = on_rows(lambda rows: F.linear(rows, matrix, _flat(b)), x, base_axis)
+    return F.reshape(y, (*y.shape[:-1], *W.shape[1:]))
+
+
+@converter("Convolution")
+def convolution(
+    x: Variable,
+    W: Variable,
+    b: Variable | None = None,
+    *,
+    base_axis: int,
+    pad: Shape,
+    stride: Shape,
+    dilation: Shape,
+    group: int,
+    channel_last: bool,
+) -> Variable:
+    filters = F.moveaxis(W, -1, 1) if channel_last else W
+
+    def convolved(images: Variable) -> Variable:
+        return F.convolution_nd(images, filters, b, stride, pad, False, dilation, group)
+
+    return on_images(convolved, x, base_axis, channel_last)
+
+
+def padded_size(
+    size: Shape, ksize: Shape, stride: Shape, pad: Shape, dilation: Shape, output_padding: Shape
+) -> Shape:
+    """Returns the size of a deconvolution's result."""
+    least = map(get_deconv_outsize, size, ksize, stride, pad, [False] * len(size), dilation)
+    return tuple(n + more for n, more in zip(least, output_padding or [0] * len(size), strict=True))
+
+
+@converter("Deconvolution")
+def deconvolution(
+    x: Variable,
+    W: Variable,
+    b: Variable | None = None,
+    *,
+    base_axis: int,
+    pad: Shape,
+    stride: Shape,
+    dilation: Shape,
+    group: int,
+    channel_last: bool,
+    output_padding: Shape,
+) -> Variable:
+    filters = F.moveaxis(W, -1, 1) if channel_last else W
+
+    def deconvolved(images: Variable) -> Variable:
+        size = padded_size(
+            images.shape[2:], filters.shape[2:], stride, pad, dilation, output_padding
+        )
+        return F.deconvolution_nd(images, filters, b, stride, pad, size, dilation, group)
+
+    return on_images(deconvolved, x, base_axis, channel_last)
+
+
+def as_integers(x: Variable) -> Array:
+    """Indexes and labels often come as floats."""
+    if x.dtype.kind in "iu":
+        return x.array
+    with np.errstate(invalid="ignore"):  # NaN becomes an index that is out of range
+        return x.array.astype(np.int64)
+
+
+def on_ids(f: Any, x: Variable) -> Variable:
+    """Applies a look-up, which needs at least one axis, to indexes of any shape."""
+    y = f(as_integers(x).reshape(x.shape or 1))
+    return y if x.ndim else y[0]
+
+
+@converter("Embed")
+def embed(x: Variable, W: Variable) -> Variable:
+    table = F.reshape(W, (len(W), math.prod(W.shape[1:])))
+    return F.reshape(on_ids(lambda ids: F.embed_id(ids, table), x), (*x.shape, *W.shape[1:]))
+
+
+def reduced_axes(axes: Shape, ndim: int) -> Shape:
+    """Returns the axes that are not among a function's channel ``axes``."""
+    if not all(-ndim <= axis < ndim for axis in axes):
+        raise NnpError(f"axes {axes} are outside an input with {ndim} axes")
+    return tuple(sorted(set(range(ndim)) - {axis % ndim for axis in axes}))
+
+
+@converter("BatchNormalization", state=(-2, -1))
+def batch_normalization(
+    x: Variable,
+    *given: Variable,
+    axes: Shape,
+    decay_rate: float,
+    eps: float,
+    batch_stat: bool,
+    no_scale: bool = False,
+    no_bias: bool = False,
+    call: Call,
+) -> Any:
+    """With three outputs it also gives the mean and variance that it used."""
+    if len(given) != (count := 4 - no_scale - no_bias):
+        raise NnpError(f"needs {count + 1} inputs, got {len(given) + 1}")
+    over = reduced_axes(axes, x.ndim)
+    size = tuple(n for axis, n in enumerate(x.shape) if axis not in over)
+    *affine, mean, var = (F.reshape(each, size) for each in given)
+    beta = call.xp.zeros(size, x.dtype) if no_bias else affine[0]
+    gamma = call.xp.ones(size, x.dtype) if no_scale else affine[-1]
+    if not (batch_stat and config.train):
+        y = F.fixed_batch_normalization(x, gamma, beta, mean.array, var.array, eps, over)
+        return y, *given[-2:]
+    means, variances = (None, None) if config.in_recomputing else (mean.array, var.array)
+    y = F.batch_normalization(x, gamma, beta, eps, means, variances, decay_rate, over)
+    if call.outputs == 1:
+        return y
+    centre = F.mean(x, over, keepdims=True)
+    return y, centre, F.mean(F.square(x - centre), over, keepdims=True)

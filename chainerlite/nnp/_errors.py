@@ -1,0 +1,50 @@
+"""The error for whatever is wrong with an nnabla file or with what is asked of it."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_SHOWN = 20  # names in one message
+
+
+class NnpError(ValueError):
+    """A file is damaged, incomplete or unsupported, or does not fit the request."""
+
+
+class UnknownNameError(NnpError, KeyError):
+    __str__ = NnpError.__str__  # KeyError's would put the message in quotes
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _SHOWN} more" if names[_SHOWN:] else ""
+    return ", ".join(map(repr, names[:_SHOWN])) + more or "none"
+
+
+def unknown(owner: str, kind: str, name: object, known: Collection[str]) -> UnknownNameError:
+    """Returns the error for a name that is not among ``known``. It shows the nearest first."""
+    near = difflib.get_close_matches(str(name), known) if len(known) > _SHOWN else []
+    names = listed(dict.fromkeys([*near, *known]))
+    return UnknownNameError(f"{owner} has no {kind} {name!r}; it has {names}")
+
+
+def look_up(owner: str, kind: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise unknown(owner, kind, name, known)
+    return known[name]
+
+
+@contextlib.contextmanager
+def blaming(what: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Raises our own errors, and those of ``kinds``, as ours with ``what`` in front."""
+    try:
+        yield
+    except NnpError as error:
+        raise type(error)(f"{what}: {error}") from error.__cause__
+    except kinds as error:
+        raise NnpError(f"{what}: {error}") from error

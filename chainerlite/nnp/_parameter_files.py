@@ -1,0 +1,152 @@
+"""Parameters in their two forms: HDF5 datasets, and protobuf messages."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chainerlite.backend._arrays import Shape, to_host
+from chainerlite.nnp import _schema
+from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._schema import Message
+from chainerlite.serializers._hdf5 import Reader, _h5py
+from chainerlite.serializers._loading import UnreadableError
+from chainerlite.utils._files import is_path, replacing
+
+# What h5py raises for damaged bytes.
+_DAMAGE = (
+    UnreadableError,
+    OSError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    OverflowError,
+)
+_MOST_AXES = 32  # NumPy 1's limit
+_CHUNK = 1 << 16  # floats that are Python objects at one time
+
+
+class Stored(NamedTuple):
+    array: np.ndarray
+    need_grad: bool
+
+
+def count_values(shape: Shape) -> int:
+    """Returns the size of a shape that came from a file."""
+    if len(shape) > _MOST_AXES or min(shape, default=0) < 0:
+        raise NnpError(f"needs up to {_MOST_AXES} sizes that are not negative, got {shape[:40]}")
+    return math.prod(shape)
+
+
+def from_messages(messages: Iterable[Message]) -> dict[str, Stored]:
+    found = {}
+    for message in messages:
+        shape = tuple(message.shape.dim)
+        with blaming(f"parameter {message.variable_name!r}", ValueError):
+            if (size := count_values(shape)) != len(message.data):
+                raise NnpError(f"shape {shape} needs {size} values, got {len(message.data)}")
+            array = np.array(message.data, np.float32).reshape(shape)
+        found[message.variable_name] = Stored(array, message.need_grad)
+    return found
+
+
+def from_hdf5(data: bytes, room: int) -> dict[str, Stored]:
+    """Reads the datasets, if they take at most ``room`` bytes."""
+    found, places = {}, {}
+    with blaming("it is not a whole HDF5 file", *_DAMAGE):
+        file = _h5py().File(io.BytesIO(data), "r")
+    with file, blaming("in its HDF5 data", *_DAMAGE):
+        reader = Reader(file)
+        for name in reader:
+            with blaming(f"parameter {name!r}", *_DAMAGE):
+                shape, dtype = reader.declared(name)
+                if dtype.kind not in "biuf":
+                    raise NnpError(f"needs numbers, got {dtype}")
+                if (room := room - 4 * count_values(shape)) < 0:
+                    raise NnpError("the parameters expand past Options(size_limit=...)")
+                attributes = reader.find(name).attrs
+                with np.errstate(all="ignore"):
+                    array = reader[name].astype(np.float32, copy=False)
+                found[name] = Stored(array, bool(_number(attributes, "need_grad", True)))
+                places[name] = _number(attributes, "index", math.inf)
+    return {name: found[name] for name in sorted(found, key=places.__getitem__)}
+
+
+def _number(attributes: Any, name: str, default: float) -> float:
+    if name not in attributes:
+        return default
+    declared = attributes.get_id(name)
+    if declared.dtype.kind not in "biuf" or declared.shape not in ((), (1,)):
+        raise NnpError(f"needs a number for {name}, got {declared.dtype} {declared.shape}")
+    return attributes[name].item()
+
+
+def unfit_for_hdf5(names: Iterable[str]) -> list[str]:
+    """Returns the names that would not come back as they are from paths in an HDF5 file."""
+    paths = {name: name.split("/") for name in names}
+    return [
+        name
+        for name, parts in paths.items()
+        if "\0" in name
+        or {"", "."} & set(parts)
+        or any("/".join(parts[:end]) in paths for end in range(1, len(parts)))
+    ]
+
+
+def as_hdf5(parameters: Mapping[str, Stored]) -> bytes:
+    if unfit := unfit_for_hdf5(parameters):
+        raise NnpError(f"HDF5 cannot hold parameters named {listed(unfit)}; save as .protobuf")
+    with _h5py().File(buffer := io.BytesIO(), "w") as file:
+        for index, (name, stored) in enumerate(parameters.items()):
+            dataset = file.create_dataset(name, data=stored.array)
+            dataset.attrs.update(need_grad=stored.need_grad, index=index)
+    return buffer.getvalue()
+
+
+def as_protobuf(parameters: Mapping[str, Stored]) -> bytes:
+    message = _schema.new_message()
+    for name, (array, need_grad) in parameters.items():
+        entry = message.parameter.add(variable_name=name, need_grad=need_grad)
+        entry.shape.dim.extend(array.shape)
+        for start in range(0, array.size, _CHUNK):
+            entry.data.extend(array.flat[start : start + _CHUNK].tolist())
+    return message.SerializeToString()
+
+
+_WRITERS = {"h5": as_hdf5, "protobuf": as_protobuf, "pb": as_protobuf}
+
+
+def as_stored(parameters: Mapping[str, Any]) -> dict[str, Stored]:
+    found = {}
+    for name, value in parameters.items():
+        if (array := getattr(value, "array", value)) is None:
+            raise NnpError(f"parameter {name!r} has no values yet; call its link once first")
+        array = np.asarray(to_host(array))
+        if array.dtype.kind not in "biuf":
+            raise NnpError(f"parameter {name!r}: needs an array of numbers, got {array!r:.80}")
+        need_grad = getattr(value, "need_grad", getattr(value, "requires_grad", True))
+        found[name] = Stored(array.astype(np.float32, order="C", copy=False), bool(need_grad))
+    return found
+
+
+def save_parameters(file: Any, parameters: Mapping[str, Any], extension: str | None = None) -> None:
+    """Writes arrays, Variables or the values of `Nnp.get_parameters` under their names.
+
+    ``file`` is a path or a binary file object. ``extension`` is ".h5", ".protobuf" or ".pb".
+    It defaults to that of the file's name, and to ".h5" for a buffer with no name.
+    """
+    name = file if is_path(file) else getattr(file, "name", None)
+    extension = extension or (os.path.splitext(name)[1] if is_path(name) else ".h5")
+    if (writer := _WRITERS.get(extension.lower().lstrip("."))) is None:
+        raise NnpError(
+            f"save_parameters: needs the extension .h5, .protobuf or .pb, got {extension!r}"
+        )
+    data = writer(as_stored(parameters))
+    with replacing(file) as out:
+        out.write(data)

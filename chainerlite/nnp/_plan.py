@@ -1,0 +1,66 @@
+"""The steps from some variables of a graph to others, ready to be run many times."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from chainerlite._autograd import Variable, as_variable
+from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._graph import Graph, Step
+from chainerlite.nnp._layers import Layer
+from chainerlite.nnp._registry import expect_supported
+
+
+class Action(NamedTuple):
+    step: Step
+    scope: str | None  # of the link that computes it, or None if its converter does
+    reads: tuple[str, ...]  # which for a link leaves out the weights
+    last_reads: list[str]  # the values that can be let go afterwards
+
+
+class Plan:
+    """Has ``actions`` in their order, and the ``inputs`` and ``parameters`` that they read."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        given: Collection[str],
+        outputs: Sequence[str],
+        layers: Mapping[str, Layer],
+        homes: Mapping[str, tuple[str, str]],
+    ) -> None:
+        steps, leaves = graph.part(outputs, given)
+        expect_supported(steps)
+        self.actions = []
+        for step in steps:
+            scope = None
+            if step.inputs[1:] and step.inputs[1] in homes:
+                scope = homes[step.inputs[1]][0]
+                is_whole = all(graph.is_parameter(n) and n not in given for n in step.inputs[1:])
+                scope = scope if is_whole and layers[scope].serves(step) else None
+            reads = step.inputs if scope is None else step.inputs[:1]
+            self.actions.append(Action(step, scope, reads, []))
+        last = {name: action for action in self.actions for name in action.reads}
+        for name in last.keys() - set(outputs):
+            last[name].last_reads.append(name)
+        read = last.keys() | set(outputs)
+        self.inputs = [name for name in leaves if graph.is_input(name)]
+        self.parameters = [name for name in leaves if graph.is_parameter(name) and name in read]
+
+    def run(self, values: dict[str, Variable], compute: Callable[[Action, list[Any]], Any]) -> None:
+        """Adds the outputs to ``values``. What is there already is never computed over."""
+        for action in self.actions:
+            step, inputs = action.step, [values[name] for name in action.reads]
+            try:
+                results = compute(action, inputs)
+                results = results if isinstance(results, tuple | list) else (results,)
+                if len(results) < len(step.outputs):
+                    raise NnpError(f"has {len(results)} outputs, not {len(step.outputs)}")
+                for name, result in zip(step.outputs, results, strict=False):
+                    values.setdefault(name, as_variable(result))
+            except Exception as error:  # settings that make no sense fail in too many ways to list
+                shapes = ", ".join(str(getattr(x.array, "shape", None)) for x in inputs[:8])
+                raise NnpError(f"{step} of {shapes or 'nothing'}: {error}") from error
+            for name in action.last_reads:
+                del values[name]

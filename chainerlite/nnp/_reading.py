@@ -1,0 +1,165 @@
+"""Reads one source, whatever its container, into memory."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import os
+import re
+import zipfile
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from google.protobuf.message import DecodeError
+
+from chainerlite.nnp import _parameter_files, _schema, _text
+from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._options import Options
+from chainerlite.nnp._parameter_files import Stored
+from chainerlite.nnp._schema import Message
+from chainerlite.serializers._archive import DAMAGE
+from chainerlite.utils._files import is_path
+
+KINDS = {
+    ".nnp": "zip",
+    ".nntxt": "text",
+    ".prototxt": "text",
+    ".protobuf": "binary",
+    ".pb": "binary",
+    ".h5": "hdf5",
+}
+_ZIP_DAMAGE = (*DAMAGE, OSError, OverflowError)
+_TEXT_SHARE = 8  # parsing text takes many times its size
+_BLOCK = 1 << 24
+
+
+@dataclasses.dataclass
+class Contents:
+    label: str
+    folder: Path | None  # against which the paths of its datasets are resolved
+    message: Message = dataclasses.field(default_factory=_schema.new_message)
+    parameters: dict[str, Stored] = dataclasses.field(default_factory=dict)
+    others: dict[str, bytes] = dataclasses.field(default_factory=dict)  # members that are not ours
+
+
+def read(source: Any, options: Options) -> Contents:
+    """Takes a path, bytes or a file object. Only what the system says of a path is not ours."""
+    name = source if is_path(source) else getattr(source, "name", None)
+    path = Path(os.fsdecode(name)) if is_path(name) else None
+    label = repr(str(path)) if path else f"the {type(source).__name__} object"
+    contents = Contents(label, path and path.absolute().parent)
+    with blaming(label):
+        data = _bytes_of(source, options.size_limit)
+        if not data:
+            raise NnpError("it is empty")
+        kind = KINDS.get(path.suffix.lower() if path else "") or _kind_of(data)
+        _Reader(contents, options).read(kind, data)
+    return contents
+
+
+def _bytes_of(source: Any, limit: int) -> bytes:
+    if is_path(source):
+        _expect_room(os.path.getsize(source), limit)
+        with open(source, "rb") as file:
+            return _read_within(file, limit)
+    if isinstance(source, bytes | bytearray | memoryview):
+        _expect_room(len(data := bytes(source)), limit)
+        return data
+    if not hasattr(source, "read"):
+        raise TypeError(f"Nnp: needs a path, bytes or a file object, got {type(source).__name__}")
+    with blaming("open it in binary mode", UnicodeError):
+        return _read_within(source, limit)
+
+
+def _read_within(file: IO[Any], limit: int) -> bytes:
+    whole = io.BytesIO()
+    while block := file.read(_BLOCK):
+        whole.write(block.encode() if isinstance(block, str) else block)
+        _expect_room(whole.tell(), limit)
+    return whole.getvalue()
+
+
+def _expect_room(size: int, limit: int, what: str = "it expands") -> None:
+    if size > limit:
+        raise NnpError(
+            f"{what} to {size:,} bytes, and the limit is {limit:,}; "
+            "Options(size_limit=...) raises it"
+        )
+
+
+def _kind_of(data: bytes) -> str:
+    """Tells the container of a source that has no extension to say it."""
+    if data.startswith(b"PK"):
+        return "zip"
+    if data.startswith(b"\x89HDF"):
+        return "hdf5"
+    return "binary" if re.search(rb"[\0-\x08\x0e-\x1f]", data) else "text"
+
+
+class _Reader:
+    def __init__(self, contents: Contents, options: Options) -> None:
+        self._contents = contents
+        self._options = options
+        self._room = options.size_limit  # for datasets, which HDF5 may compress again
+
+    def read(self, kind: str, data: bytes) -> None:
+        if kind == "zip":
+            self._read_members(data)
+        elif kind == "hdf5":
+            found = _parameter_files.from_hdf5(data, self._room)
+            self._room -= sum(stored.array.nbytes for stored in found.values())
+            self._contents.parameters.update(found)
+        else:
+            message = self._parse_text(data) if kind == "text" else _parse_binary(data)
+            self._contents.parameters.update(_parameter_files.from_messages(message.parameter))
+            message.ClearField("parameter")
+            self._contents.message.MergeFrom(message)
+
+    def _expect_text_room(self, size: int) -> None:
+        _expect_room(size, self._options.size_limit // _TEXT_SHARE, "its text expands")
+
+    def _parse_text(self, data: bytes) -> Message:
+        self._expect_text_room(len(data))
+        try:
+            text = data.decode(self._options.encoding)
+        except UnicodeError as error:
+            raise NnpError(f"{error}; name its encoding with Options(encoding=...)") from None
+        return _text.parse(text.removeprefix("\ufeff"))
+
+    def _read_members(self, data: bytes) -> None:
+        with blaming("it is not a whole .nnp (zip) file", *_ZIP_DAMAGE):
+            archive = zipfile.ZipFile(io.BytesIO(data))
+        members = {m: _member_kind(m) for m in archive.infolist() if m.filename[-1:] != "/"}
+        if not any(members.values()):
+            names = listed(member.filename for member in members)
+            raise NnpError(f"needs a member such as .nntxt, .protobuf or .h5, got {names}")
+        _expect_room(sum(member.file_size for member in members), self._options.size_limit)
+        self._expect_text_room(sum(m.file_size for m, kind in members.items() if kind == "text"))
+        for member, kind in members.items():
+            with blaming(f"member {member.filename!r}", *_ZIP_DAMAGE):
+                # zipfile bounds what one read expands to only for these two, which nnabla writes.
+                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise NnpError(
+                        f"needs to be stored or deflated, got method {member.compress_type}"
+                    )
+                with archive.open(member) as file:
+                    whole = _read_within(file, member.file_size)
+                if kind:
+                    self.read(kind, whole)
+                else:
+                    self._contents.others[member.filename] = whole
+
+
+def _member_kind(member: zipfile.ZipInfo) -> str | None:
+    path = PurePosixPath(member.filename.lower())
+    is_sidecar = path.name.startswith("._")  # what macOS adds beside each file that it zips
+    return None if is_sidecar or path.suffix == ".nnp" else KINDS.get(path.suffix)
+
+
+def _parse_binary(data: bytes) -> Message:
+    message = _schema.new_message()
+    with blaming("it is not a whole protobuf message of nnabla's", DecodeError, UnicodeError):
+        message.ParseFromString(data)
+    if not any(field.name != "version" for field, _ in message.ListFields()) and data:
+        raise NnpError("it holds no network and no parameter of nnabla's")
+    return message

@@ -1,0 +1,99 @@
+"""The table from nnabla's function types to the Python functions that compute them."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from chainerlite.nnp._call import Call
+from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._graph import Step
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Positions = Sequence[int] | Callable[[Step], Iterable[int]]
+
+_HINTS = {"inplace"}  # it tells nnabla where to put a result, and changes no value
+
+
+class Converter:
+    def __init__(self, function: Callable[..., Any], state: Positions) -> None:
+        self.function = function
+        self.is_stock = getattr(function, "__module__", "").startswith(f"{__package__}.")
+        self._state = state
+        given = inspect.signature(function).parameters.values()
+        kinds = {each.kind for each in given}
+        inputs = [each for each in given if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        keywords = [each for each in given if each.kind is each.KEYWORD_ONLY]
+        self.fields = [each.name for each in keywords if each.name != "call"]
+        self._takes_call = len(self.fields) < len(keywords)
+        self._takes_any_field = inspect.Parameter.VAR_KEYWORD in kinds
+        self._fewest = sum(each.default is each.empty for each in inputs)
+        self._most = math.inf if inspect.Parameter.VAR_POSITIONAL in kinds else len(inputs)
+
+    def state(self, step: Step) -> list[str]:
+        """Returns the inputs that the function keeps its state in, which are never trained."""
+        positions = self._state(step) if callable(self._state) else self._state
+        return [step.inputs[i] for i in positions if -len(step.inputs) <= i < len(step.inputs)]
+
+    def objection(self, step: Step) -> str | None:
+        """Says why this converter cannot compute the step, if it cannot."""
+        if not self._fewest <= len(step.inputs) <= self._most:
+            most = "" if self._most == self._fewest else f" to {self._most}".replace("inf", "any")
+            return f"{step} needs {self._fewest}{most} inputs, got {len(step.inputs)}"
+        used = self.arguments(step).keys() | _HINTS
+        if unused := [name for name, value in step.fields.items() if value and name not in used]:
+            return f"{step} sets {listed(unused)}, which is not supported"
+        return None
+
+    def arguments(self, step: Step) -> dict[str, Any]:
+        if self._takes_any_field:
+            return dict(step.fields)
+        return {name: step.fields[name] for name in self.fields if name in step.fields}
+
+    def run(self, step: Step, inputs: Sequence[Any], call: Call) -> Any:
+        context = {"call": call} if self._takes_call else {}
+        return self.function(*inputs, **self.arguments(step), **context)
+
+
+converters: dict[str, Converter] = {}
+
+
+def converter(
+    *types: str, state: Positions = (), replace: bool = False
+) -> Callable[[Function], Function]:
+    """Registers the decorated function as the one that computes those function types.
+
+    It gets the inputs by position, as Variables, and returns a Variable or an array, or a tuple
+    of them. Its keyword-only parameters get the settings of the same names. A file that sets any
+    other is refused. One named ``call`` gets a `Call`.
+
+    Args:
+        state: The positions of inputs, such as running means, that are never to be trained.
+        replace: Take the place of an existing converter, which is otherwise an error.
+    """
+    if not types or not all(isinstance(each, str) for each in types):
+        raise TypeError(f'converter: needs names of types, as in @converter("Tanh"), got {types}')
+
+    def register(function: Function) -> Function:
+        if (taken := [each for each in types if each in converters]) and not replace:
+            raise ValueError(f"converter: {listed(taken)} has one; pass replace=True to replace it")
+        converters.update(dict.fromkeys(types, Converter(function, state)))
+        return function
+
+    return register
+
+
+def objections(steps: Sequence[Step]) -> list[str]:
+    """Returns a line for the unsupported types, and one for each other step that cannot run."""
+    absent = dict.fromkeys(step.type for step in steps if step.type not in converters)
+    lines = [f"unsupported function types: {', '.join(map(repr, absent))}"] if absent else []
+    sample = {step.source: step for step in steps if step.type in converters}  # one of each loop
+    found = (converters[step.type].objection(step) for step in sample.values())
+    return [*lines, *filter(None, found)]
+
+
+def expect_supported(steps: Sequence[Step]) -> None:
+    if lines := objections(steps):
+        raise NnpError("; ".join(lines[:10]) + "; ..." * (len(lines) > 10))

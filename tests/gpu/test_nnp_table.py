@@ -1,0 +1,8 @@
+"""Each converter gives the real nnabla's values and gradients on a GPU."""
+
+from tests.nnp.test_table import every_row, recorded
+
+
+@every_row
+def test_it_computes_what_nnabla_does(gpu, family, row):
+    row.compare(row.results(gpu), recorded(family)[row.name])

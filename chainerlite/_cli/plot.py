@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import sys
+import functools
 
+from chainerlite._cli.mistakes import status_of, tell
 from chainerlite.utils._console import printable
 
 
@@ -32,18 +33,10 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    return status_of("plot", _plot, args)
+
+
+def _plot(args: argparse.Namespace) -> None:
     from chainerlite._cli.comparison import compare
 
-    try:
-        print(printable(compare(args, _tell)))
-    except OSError as error:
-        _tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ValueError as error:
-        _tell(str(error))
-    else:
-        return 0
-    return 2
-
-
-def _tell(message: str) -> None:
-    print(f"chainerlite plot: {printable(message)}", file=sys.stderr)
+    print(printable(compare(args, functools.partial(tell, "plot"))))

@@ -1,0 +1,30 @@
+"""``chainerlite nnp``, the commands for nnabla's files.
+
+Each is a module whose ``add_parser`` adds a parser with a default ``work``, which takes the parsed
+arguments and may return a status. It raises a ValueError or an OSError for a user's mistake.
+"""
+
+from __future__ import annotations
+
+import argparse
+from types import ModuleType
+
+from chainerlite._cli.mistakes import status_of
+
+_COMMANDS: tuple[ModuleType, ...] = ()
+
+
+def add_parser(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "nnp",
+        help="describe, run and train the files of nnabla and Neural Network Console",
+        description="Works with .nnp, .nntxt, .prototxt, .protobuf, .pb and .h5 files.",
+    )
+    own_commands = parser.add_subparsers(dest="nnp_command", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.add_parser(own_commands)
+    parser.set_defaults(main=main)
+
+
+def main(args: argparse.Namespace) -> int:
+    return status_of(f"nnp {args.nnp_command}", args.work, args)

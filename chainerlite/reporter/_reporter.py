@@ -130,8 +130,8 @@ class Reporter:
     def report(self, values: Mapping[str, Any], observer: Any = None) -> None:
         """Writes values to the observation. A key reported again takes the later value.
 
-        Scalar arrays are copied, and Variables are cut from their graph unless
-        ``config.keep_graph_on_report`` is set.
+        Scalar arrays are copied, and Variables and PyTorch's tensors are cut from their graph
+        unless ``config.keep_graph_on_report`` is set.
         """
         observation: Any = self.observation
         if self._average_repeats:
@@ -190,6 +190,10 @@ def _as_it_is_now(value: Any) -> Any:
     if is_device_array(value) and value.ndim == 0:
         with value.device:
             return value.copy()
+    if hasattr(value, "detach") and hasattr(value, "clone"):  # a tensor such as PyTorch's
+        if _settings()["keep_graph_on_report"]:
+            return value
+        return value.detach() if getattr(value, "ndim", 0) else value.detach().clone()
     return value
 
 

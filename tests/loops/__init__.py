@@ -1,0 +1,1 @@
+"""What hand-written loops use: meters, loggers and helpers for data."""

@@ -199,6 +199,18 @@ def optional_device(call: str, spec: Any) -> Device | None:
     return None if spec is None else as_device(call, spec)
 
 
+def named_device(call: str, spec: Any) -> Device | None:
+    """`optional_device`, which also takes PyTorch's names: "cpu", "cuda" and "cuda:1"."""
+    if isinstance(spec, str) and (match := re.fullmatch(r"cpu|cuda(?::(\d+))?", spec)):
+        return CPU if spec == "cpu" else gpu_device(call, match[1])
+    return optional_device(call, spec)
+
+
+def short_name(device: Device) -> str:
+    """Returns the name that PyTorch has for the device."""
+    return "cpu" if device == CPU else f"cuda:{int(device)}"
+
+
 def gpu_device(call: str, spec: Any) -> GpuDevice:
     """Returns the GPU that ``spec`` names, and for None the current one."""
     if spec is None:

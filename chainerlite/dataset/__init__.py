@@ -10,6 +10,7 @@ from chainerlite.dataset._download import (
     get_dataset_root,
     set_dataset_root,
 )
+from chainerlite.dataset._nested import concatenate, send_to_device
 from chainerlite.dataset._protocols import DatasetMixin, Iterator
 
 __all__ = [
@@ -18,9 +19,11 @@ __all__ = [
     "cache_or_load_file",
     "cached_download",
     "concat_examples",
+    "concatenate",
     "converter",
     "get_dataset_directory",
     "get_dataset_root",
+    "send_to_device",
     "set_dataset_root",
     "to_device",
 ]

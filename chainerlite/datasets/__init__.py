@@ -1,6 +1,7 @@
 """Datasets: anything with a length whose items are examples."""
 
 from chainerlite.datasets._combining import (
+    CombineDataset,
     ConcatenatedDataset,
     DictDataset,
     TransformDataset,
@@ -38,6 +39,7 @@ from chainerlite.datasets._standard import (
 )
 
 __all__ = [
+    "CombineDataset",
     "ConcatenatedDataset",
     "DictDataset",
     "ImageDataset",

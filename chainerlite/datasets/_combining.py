@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from chainerlite.dataset import DatasetMixin
+from chainerlite.dataset._convert import Fields
 
 
 class TupleDataset:
@@ -44,6 +45,39 @@ class DictDataset:
         if not isinstance(index, slice):
             return items
         return [dict(zip(items, row, strict=True)) for row in zip(*items.values(), strict=True)]
+
+
+class CombineDataset(DatasetMixin):
+    """Zips datasets up to the shortest: example ``i`` lists the fields of all their examples ``i``.
+
+    >>> CombineDataset([[("cat", 0), ("dog", 1)], ["one", "two", "three"]])[-1]
+    ['dog', 1, 'two']
+
+    Only a tuple or a list has fields. Any other example, such as an array, is one field.
+    """
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        if not self.datasets:
+            raise ValueError("CombineDataset: needs at least one dataset, got none")
+        for i, dataset in enumerate(self.datasets):
+            if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
+                raise TypeError(
+                    f"CombineDataset: datasets[{i}] must have a length and items, got "
+                    f"{type(dataset).__name__}"
+                )
+
+    def __len__(self) -> int:
+        return min(map(len, self.datasets))
+
+    def get_example(self, i: int) -> list[Any]:
+        if not -(size := len(self)) <= i < size:
+            raise IndexError(f"CombineDataset: needs an index among its {size} examples, got {i}")
+        fields = Fields()
+        for dataset in self.datasets:
+            example = dataset[i % size]
+            fields.extend(example if isinstance(example, tuple | list) else [example])
+        return fields
 
 
 class ConcatenatedDataset(DatasetMixin):

@@ -1,0 +1,66 @@
+"""An iterator that starts its loader again whenever that runs out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from chainerlite.backend._devices import named_device
+from chainerlite.dataset import Iterator, send_to_device
+from chainerlite.iterators._serial import Batching
+
+_END = object()
+
+
+class ForeverDataIterator(Iterator):
+    """Goes through a loader of batches again and again, and keeps none of them.
+
+    >>> batches = ForeverDataIterator(["a", "b"])
+    >>> [next(batches) for _ in range(5)]
+    ['a', 'b', 'a', 'b', 'a']
+
+    The loader is anything that gives a new pass for each ``iter``, or an iterator with a
+    ``reset`` method, such as a `SerialIterator` that does not repeat. With a ``device``, each
+    batch goes through `dataset.send_to_device`.
+    """
+
+    def __init__(self, data_loader: Any, device: Any = None) -> None:
+        self.data_loader = data_loader
+        self.device = named_device("ForeverDataIterator", device)
+        self._pass = iter(data_loader)
+
+    def __next__(self) -> Any:
+        if (batch := next(self._pass, _END)) is _END:
+            if self._pass is self.data_loader and hasattr(self.data_loader, "reset"):
+                self.data_loader.reset()
+            self._pass = iter(self.data_loader)
+            if (batch := next(self._pass, _END)) is _END:
+                raise ValueError(
+                    "ForeverDataIterator: needs a batch in every pass, but the "
+                    f"{type(self.data_loader).__name__} is empty or can be read only once; give a "
+                    "list, a SerialIterator, or an object whose __iter__ starts again"
+                )
+        return send_to_device(batch, self.device)
+
+    def __len__(self) -> int:
+        """The number of batches in one pass."""
+        loader = self.data_loader
+        if isinstance(loader, Batching) and not hasattr(loader, "__len__"):
+            return -(-loader._epoch_size // loader.batch_size)
+        return len(loader)
+
+    def __bool__(self) -> bool:
+        return True  # without asking for a length, which the loader may not have
+
+    def finalize(self) -> None:
+        """Finalizes a loader that is a `dataset.Iterator`."""
+        if isinstance(self.data_loader, Iterator):
+            self.data_loader.finalize()
+
+    def serialize(self, serializer: Any) -> None:
+        """Saves or loads the position of a loader that can, such as a `SerialIterator`."""
+        if not hasattr(self.data_loader, "serialize"):
+            raise TypeError(
+                "ForeverDataIterator: saving the position needs a loader with a serialize method, "
+                f"such as a SerialIterator, got {type(self.data_loader).__name__}"
+            )
+        self.data_loader.serialize(serializer)

@@ -1,0 +1,167 @@
+"""The base classes of transforms, and their composition."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+_Step: TypeAlias = Callable[..., Any]
+
+
+class Transform(abc.ABC):
+    """A function with settings. A subclass defines `apply_to`, and `settings` if it has any.
+
+    ``a + b`` is a `Compose` that applies ``a`` and then ``b``. In a sum, None and the instances
+    of ``IDENTITY_CLASS`` do nothing. Two transforms are equal if their ``repr`` is.
+    """
+
+    IDENTITY_CLASS: ClassVar[Any] = None
+
+    _takes_tuples = False  # whole, where a Compose would spread them over the arguments
+
+    @abc.abstractmethod
+    def apply_to(self, *args: Any, **kwargs: Any) -> Any:
+        """Returns the transformed input."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments with which the constructor makes this transform again."""
+        return {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.apply_to(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{key}={value!r}" for key, value in self.settings.items())
+        return f"{type(self).__name__}({arguments})"
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other) if isinstance(other, Transform) else NotImplemented
+
+    def __copy__(self) -> Self:
+        try:
+            return type(self)(**self.settings)
+        except TypeError as error:
+            raise TypeError(
+                f"copying {self!r}: needs settings that are the constructor's arguments; {error}"
+            ) from error
+
+    def __add__(self, other: Any) -> Any:
+        return _sum(self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return _sum(other, self)
+
+
+class ImageTransform(Transform):
+    """A transform that a call applies to each leaf of a nest.
+
+    None stays None, a mapping gives a dictionary, and any sequence but a string gives a tuple.
+    So do several arguments.
+    """
+
+    _takes_tuples = True
+
+    def __call__(self, image: Any, *more: Any) -> Any:
+        return self._on_leaves((image, *more) if more else image)
+
+    def _on_leaves(self, nest: Any) -> Any:
+        if nest is None:
+            return None
+        if isinstance(nest, Mapping):
+            return {key: self._on_leaves(each) for key, each in nest.items()}
+        if isinstance(nest, Sequence) and not isinstance(nest, str):
+            return tuple(map(self._on_leaves, nest))
+        return self.apply_to(nest)
+
+
+class Compose(Transform):
+    """Applies transforms or plain callables, from left to right.
+
+    >>> Compose([divmod, max])(14, 5)
+    4
+
+    A tuple that one step returns is spread over the arguments of the next. An `ImageTransform`
+    gets it whole, since it goes through tuples itself.
+    """
+
+    def __init__(self, transforms: Iterable[_Step]) -> None:
+        if not isinstance(transforms, Iterable):
+            raise TypeError(f"Compose: transforms must be a list of callables, got {transforms!r}")
+        self.transforms = list(map(_checked, transforms))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"transforms": list(self.transforms)}
+
+    @property
+    def _takes_tuples(self) -> bool:  # type: ignore[override]
+        return not self.transforms or getattr(self.transforms[0], "_takes_tuples", False)
+
+    def apply_to(self, *args: Any, **kwargs: Any) -> Any:
+        """Gives the arguments to the first step, and returns the result of the last."""
+        result = args[0] if len(args) == 1 else args
+        for i, step in enumerate(self.transforms):
+            if i:
+                spread = isinstance(result, tuple) and not getattr(step, "_takes_tuples", False)
+                args, kwargs = result if spread else (result,), {}
+            try:
+                result = step(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{error}\nin step {i}, {step!r}, of {self!r}") from error
+        return result
+
+    def append(self, transform: _Step) -> None:
+        """Adds a last step."""
+        self.transforms.append(_checked(transform))
+
+    def insert(self, index: int, transform: _Step) -> None:
+        """Adds a step before that at ``index``."""
+        self.transforms.insert(index, _checked(transform))
+
+    def __len__(self) -> int:
+        return len(self.transforms)
+
+    def __iter__(self) -> Iterator[_Step]:
+        return iter(self.transforms)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self.transforms[index]
+        return Compose(found) if isinstance(index, slice) else found
+
+
+def _checked(step: Any) -> _Step:
+    if not callable(step):
+        raise TypeError(f"Compose: a step must be callable, got {step!r}")
+    return step
+
+
+def _sum(*operands: Any) -> Any:
+    neutral = tuple(x.IDENTITY_CLASS or () for x in operands if isinstance(x, Transform))
+    given = [x for x in operands if x is not None]
+    active = [x for x in given if not isinstance(x, neutral)] or given[:1]
+    for x in active:
+        if not callable(x):
+            cure = "; sum needs a start of None" if isinstance(x, int) and x == 0 else ""
+            raise TypeError(f"adding to a transform: needs a callable or None, got {x!r}{cure}")
+    if len(active) == 1:
+        return _copied(active[0])
+    return Compose([_copied(step) for x in active for step in _steps(x)])
+
+
+def _steps(x: _Step) -> list[_Step]:
+    # A subclass that does something of its own would lose that if it were taken apart.
+    if isinstance(x, Compose) and type(x).apply_to is Compose.apply_to:
+        return [step for each in x for step in _steps(each)]
+    return [x]
+
+
+def _copied(step: _Step) -> _Step:
+    """Returns a copy of what knows how to make one, and anything else as it is."""
+    if hasattr(type(step), "__copy__"):
+        with contextlib.suppress(TypeError, copy.Error):
+            return copy.copy(step)
+    return step

@@ -1,0 +1,82 @@
+"""Arithmetic and mathematics, element by element. Several inputs broadcast."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite._autograd import Operand
+from chainerlite._autograd.arithmetic import Elementary
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.functions._math import Rsqrt
+from chainerlite.nnp._converters._surrogates import straight_through
+from chainerlite.nnp._registry import converter
+
+converter("Add2", "BcAdd2")(lambda a, b: a + b)
+converter("Sub2")(lambda a, b: a - b)
+converter("Mul2")(lambda a, b: a * b)
+converter("Div2")(lambda a, b: a / b)
+converter("Pow2")(lambda a, b: a**b)
+converter("AddN")(lambda x, *more: F.add(x, *more))
+converter("MulN")(lambda x, *more: functools.reduce(operator.mul, more, x))
+converter("AddScalar")(lambda x, *, val: x + val)
+converter("MulScalar")(lambda x, *, val: x * val)
+converter("PowScalar")(lambda x, *, val: x**val)
+converter("RSubScalar")(lambda x, *, val: val - x)
+converter("RDivScalar")(lambda x, *, val: val / x)
+converter("RPowScalar")(lambda x, *, val: val**x)
+
+converter("Identity")(lambda x: F.identity(x))
+converter("Abs")(lambda x: abs(x))
+converter("Exp")(lambda x: F.exp(x))
+converter("Log")(lambda x: F.log(x))
+converter("Sin")(lambda x: F.sin(x))
+converter("Cos")(lambda x: F.cos(x))
+converter("Tan")(lambda x: F.tan(x))
+converter("Sinh")(lambda x: F.sinh(x))
+converter("Cosh")(lambda x: F.cosh(x))
+converter("ASin")(lambda x: F.arcsin(x))
+converter("ACos")(lambda x: F.arccos(x))
+converter("ATan")(lambda x: F.arctan(x))
+converter("ATan2")(lambda a, b: F.arctan2(a, b))
+converter("ASinh")(lambda x: Arcsinh()(x))
+converter("ACosh")(lambda x: Arccosh()(x))
+converter("ATanh")(lambda x: F.arctanh(x))
+converter("Erf")(lambda x: F.erf(x))
+
+converter("Round")(lambda x: straight_through(x, rounded(x.array)))
+converter("Ceil")(lambda x: straight_through(x, F.ceil(x).array))
+converter("Floor")(lambda x: straight_through(x, F.floor(x).array))
+converter("Sign")(lambda x, *, alpha: straight_through(x, signs(x.array, alpha)))
+
+
+class Arcsinh(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.arcsinh(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * Rsqrt().on(x * x + 1)
+
+
+class Arccosh(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.arccosh(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * Rsqrt().on((x - 1) * (x + 1))
+
+
+def rounded(x: Array) -> Array:
+    """Returns the nearest whole numbers. Halves go away from zero, unlike NumPy's."""
+    xp, scalar = get_array_module(x), x.dtype.type
+    almost_half = np.nextafter(scalar(0.5), scalar(0))  # a half would carry 0.49999997 up
+    return xp.trunc(x + xp.copysign(almost_half, x))
+
+
+def signs(x: Array, at_zero: float) -> Array:
+    xp = get_array_module(x)
+    return xp.where(abs(x) > 0, xp.sign(x), x.dtype.type(at_zero))

@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from chainerlite.utils._decimals import DECIMAL_COMMA, MAYBE_THOUSANDS
+
 _NAMES = "log", "log.json", "log.jsonl", "log.csv"
 _NO_VALUE = "", "-", "na", "n/a", "#n/a", "none", "null"
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 _Entries = Iterator[tuple[str, Any]]  # each with its place, such as "line 3"
 
@@ -136,7 +136,7 @@ def _csv_rows(text: str, x_keys: Collection[str]) -> _Entries:
     if rows and not text.endswith("\n") and len(rows[-1][1]) < len(keys):
         rows.pop()  # it is being written just now
     has_decimal_commas = any(
-        _DECIMAL_COMMA.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
+        DECIMAL_COMMA.fullmatch(cell) and not MAYBE_THOUSANDS.fullmatch(cell)
         for _, row in rows
         for cell in row
     )
@@ -169,4 +169,4 @@ def _with_decimal_points(row: list[str], line: int) -> list[str]:
             f"line {line}: {mixed[0]!r} has a point, and other numbers have a decimal comma; "
             "save them all as in 1234.5"
         )
-    return [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in row]
+    return [cell.replace(",", ".") if DECIMAL_COMMA.fullmatch(cell) else cell for cell in row]

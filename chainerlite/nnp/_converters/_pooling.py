@@ -1,0 +1,179 @@
+"""Pooling over the last axes of an input of any rank, and its reverse."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite._autograd import Variable
+from chainerlite._kernels.pooling import coverage, max_pool
+from chainerlite._kernels.windows import Window
+from chainerlite.backend._arrays import Shape
+from chainerlite.functions._pooling import MaxPoolingND, PutPicks, SumPooling, Unpooling
+from chainerlite.nnp._call import Call
+from chainerlite.nnp._converters._axes import on_images
+from chainerlite.nnp._converters._settings import sizes
+from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._registry import converter
+
+
+def on_last_axes(
+    f: Callable[[Variable], Variable], x: Variable, ndim: int, channel_last: bool
+) -> Variable:
+    """Applies ``f`` to (batch, channel, *size), where ``size`` is the last ``ndim`` axes."""
+    if not 0 < ndim <= x.ndim - channel_last:
+        raise NnpError(f"needs sizes for 1 to {x.ndim - channel_last} axes, got {ndim}")
+    if ndim == x.ndim:
+        return on_images(f, x[None], 0)[0]
+    return on_images(f, x, x.ndim - ndim - 1, channel_last)
+
+
+@functools.lru_cache(maxsize=256)
+def _geometry(size: Shape, kernel: Shape, stride: Shape, pad: Shape, ignore_border: bool) -> Window:
+    ndim = len(size)
+    kernel, pad = sizes("kernel", kernel, ndim, 1), sizes("pad", pad, ndim, 0)
+    stride = sizes("stride", stride or kernel, ndim, 1)
+    out_size = tuple(
+        (n + 2 * p - (k if ignore_border else 1)) // s + 1
+        for n, k, s, p in zip(size, kernel, stride, pad, strict=True)
+    )
+    if min(out_size) < 1:
+        raise NnpError(f"kernel {kernel} with pad {pad} does not fit in a size of {size}")
+    return Window(size, out_size, kernel, stride, pad, (1,) * ndim)
+
+
+def _window(
+    x: Variable, kernel: Shape, stride: Shape, pad: Shape, ignore_border: bool, call: Call
+) -> Window:
+    window = _geometry(x.shape[2:], kernel, stride, pad, ignore_border)
+    if window.padded_size != window.size:
+        call.shape((*x.shape[:2], *window.padded_size))
+        call.shape((*window.out_size, *window.ksize))
+    return window
+
+
+def _misses_the_image(window: Window) -> bool:
+    """Says whether some window has nothing but padding."""
+    return any(k <= p or (out - 1) * s - p >= n for n, out, k, s, p, _ in zip(*window, strict=True))
+
+
+def _counts(window: Window) -> np.ndarray:
+    """Returns how many real elements each window has, as (*out_size, 1)."""
+    along = (coverage(Window(*zip(axis))) for axis in zip(*window, strict=True))
+    return functools.reduce(np.multiply.outer, [n[:, 0].clip(0) for n in along])[..., None]
+
+
+@converter("MaxPooling")
+def max_pooling(
+    x: Variable,
+    *,
+    kernel: Shape,
+    stride: Shape,
+    ignore_border: bool,
+    pad: Shape,
+    channel_last: bool,
+    call: Call,
+) -> Variable:
+    def pooled(images: Variable) -> Variable:
+        window = _window(images, kernel, stride, pad, ignore_border, call)
+        y = MaxPoolingND(window)(images)
+        if not _misses_the_image(window):
+            return y
+        # Such a window gives 0, as it does in a sum. nnabla reads some unrelated element.
+        is_real = call.xp.broadcast_to(call.device.send(_counts(window)[..., 0] > 0), y.shape)
+        return F.where(is_real, y, call.xp.zeros_like(y.array))
+
+    return on_last_axes(pooled, x, len(kernel), channel_last)
+
+
+@converter("MaxPoolingBackward")
+def max_pooling_backward(
+    gy: Variable,
+    x: Variable,
+    *,
+    kernel: Shape,
+    stride: Shape,
+    ignore_border: bool,
+    pad: Shape,
+    channel_last: bool,
+    call: Call,
+) -> Variable:
+    def routed(images: Variable) -> Variable:
+        window = _window(images, kernel, stride, pad, ignore_border, call)
+        _, picks = max_pool(images.array, window)
+        if gy.size != picks.size:
+            raise NnpError(f"needs dy of the pooled size {window.out_size}, got shape {gy.shape}")
+        if not channel_last:
+            return PutPicks(window, picks)(F.reshape(gy, picks.shape))
+        shape = len(picks), *window.out_size, picks.shape[1]
+        return PutPicks(window, picks)(F.moveaxis(F.reshape(gy, shape), -1, 1))
+
+    return on_last_axes(routed, x, len(kernel), channel_last)
+
+
+@functools.lru_cache(maxsize=64)
+def _divisor(window: Window, including_pad: bool) -> int | np.ndarray:
+    if including_pad:
+        padded = tuple(n + 2 * p for n, p in zip(window.size, window.pad, strict=True))
+        window = window._replace(size=padded, pad=(0,) * len(padded))
+    if window.padded_size == window.size:
+        return math.prod(window.ksize)
+    return _counts(window).clip(1)  # for a window of nothing, nnabla divides 0 by 0
+
+
+@converter("AveragePooling")
+def average_pooling(
+    x: Variable,
+    *,
+    kernel: Shape,
+    stride: Shape,
+    ignore_border: bool,
+    pad: Shape,
+    channel_last: bool,
+    including_pad: bool,
+    call: Call,
+) -> Variable:
+    def pooled(images: Variable) -> Variable:
+        window = _window(images, kernel, stride, pad, ignore_border, call)
+        return SumPooling(window, _divisor(window, including_pad))(images)
+
+    return on_last_axes(pooled, x, len(kernel), channel_last)
+
+
+@converter("SumPooling")
+def sum_pooling(
+    x: Variable,
+    *,
+    kernel: Shape,
+    stride: Shape,
+    ignore_border: bool,
+    pad: Shape,
+    channel_last: bool,
+    call: Call,
+) -> Variable:
+    def pooled(images: Variable) -> Variable:
+        return SumPooling(_window(images, kernel, stride, pad, ignore_border, call))(images)
+
+    return on_last_axes(pooled, x, len(kernel), channel_last)
+
+
+@converter("GlobalAveragePooling")
+def global_average_pooling(x: Variable) -> Variable:
+    if x.ndim < 3:
+        raise NnpError(f"needs x of shape (batch, channel, *size), got {x.shape}")
+    return F.mean(x, tuple(range(2, x.ndim)), keepdims=True)
+
+
+@converter("Unpooling")
+def unpooling(x: Variable, *, kernel: Shape, channel_last: bool, call: Call) -> Variable:
+    def repeated(images: Variable) -> Variable:
+        given, ndim = images.shape[2:], len(kernel)
+        size = tuple(n * k for n, k in zip(given, sizes("kernel", kernel, ndim, 1), strict=True))
+        call.shape((*images.shape[:2], *size))
+        return Unpooling(Window(size, given, kernel, kernel, (0,) * ndim, (1,) * ndim))(images)
+
+    return on_last_axes(repeated, x, len(kernel), channel_last)

@@ -1,0 +1,21 @@
+"""Checks the settings that choose a mode, or give a size for each spatial axis."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from chainerlite.backend._arrays import Shape
+from chainerlite.nnp._errors import NnpError
+
+
+def one_of(field: str, value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise NnpError(f"{field} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
+
+
+def sizes(field: str, value: Shape, ndim: int, least: int) -> Shape:
+    """Returns ``ndim`` sizes. A field that was left out has the least for each."""
+    if value and (len(value) != ndim or min(value) < least):
+        raise NnpError(f"{field} must be {ndim} integers of at least {least}, got {value}")
+    return tuple(value) or (least,) * ndim

@@ -221,3 +221,17 @@ def test_only_the_leftovers_of_dead_writers_are_removed():
         _files.remove_leftovers(".")
         file.write(b"whole")
     assert sorted(os.listdir()) == [".mine.12345678.tmp", "live"]
+
+
+def test_a_write_survives_another_process_that_clears_leftovers(monkeypatch):
+    claim = _files._claim
+
+    def cleared_just_before(path):
+        monkeypatch.setattr(_files, "_claim", claim)
+        _files.remove_leftovers(".")
+        return claim(path)
+
+    monkeypatch.setattr(_files, "_claim", cleared_just_before)
+    with _files.replacing("shared") as file:
+        file.write(b"whole")
+    assert [path.read_bytes() for path in Path().iterdir()] == [b"whole"]

@@ -46,15 +46,9 @@ def _replacing(path: Any, durable: bool, in_folder: bool) -> Iterator[str]:
     folder, name = os.path.split(target)
     if not folder.endswith(_SUFFIX):
         _remove_leftovers_once(folder)
-    scratch = os.path.join(folder, f".{name[:50]}.{os.urandom(4).hex()}{_SUFFIX}")
-    temporary = os.path.join(scratch, os.path.basename(path)) if in_folder else scratch
     with _naming(path), contextlib.ExitStack() as cleanup:
-        if in_folder:
-            os.mkdir(scratch)
-        else:
-            open(scratch, "xb").close()  # unlike tempfile's, its mode follows the umask
-        cleanup.callback(_remove, scratch)
-        cleanup.enter_context(_claim(scratch))
+        scratch = _new_scratch(os.path.join(folder, f".{name[:50]}"), in_folder, cleanup)
+        temporary = os.path.join(scratch, os.path.basename(path)) if in_folder else scratch
         yield temporary
         if durable:
             with open(temporary, "r+b") as file:
@@ -62,6 +56,20 @@ def _replacing(path: Any, durable: bool, in_folder: bool) -> Iterator[str]:
         with contextlib.suppress(FileNotFoundError):
             os.chmod(temporary, os.stat(target).st_mode)
         os.replace(temporary, target)
+
+
+def _new_scratch(stem: str, is_folder: bool, cleanup: contextlib.ExitStack) -> str:
+    while True:
+        scratch = f"{stem}.{os.urandom(4).hex()}{_SUFFIX}"
+        if is_folder:
+            os.mkdir(scratch)
+        else:
+            open(scratch, "xb").close()  # unlike tempfile's, its mode follows the umask
+        cleanup.callback(_remove, scratch)
+        # Until it is claimed, another process that writes here may take it for a leftover.
+        with contextlib.suppress(FileNotFoundError):
+            if cleanup.enter_context(_claim(scratch)) and os.path.exists(scratch):
+                return scratch
 
 
 def append(path: str, record: bytes) -> None:

@@ -112,7 +112,7 @@ PROJECT = """
     Variable(numpy.zeros(1, numpy.int), volatile="on")
     raise SystemExit("it was run", net.xp.float)
     try:
-        import chainermn
+        import chainermn.links
     except (OSError, ImportError):
         from chainer.functions.evaluation import accuracy
     class Measured:
@@ -157,6 +157,23 @@ def test_check_reads_notebooks_and_goes_on_past_bad_files(capsys):
     assert [line.partition(": ")[0] for line in capsys.readouterr().out.splitlines()] == [
         *("a.ipynb:cell 2:2", "b.ipynb:1", "c.py:2", "d.py:1", "4 problems in 4 files")
     ]
+
+
+def test_check_knows_what_there_is_of_chainermn(capsys):
+    write(
+        "train.py",
+        """
+        import chainermn
+        from chainermn.extensions.checkpoint import create_multi_node_checkpointer
+        chainermn.datasets.scatter.scatter_dataset(None, None, force_equal_length=False)
+        chainermn.create_communicator(allreduce_grad_dtype=None, speed=1)
+        chainermn.links.MultiNodeBatchNormalization
+        """,
+    )
+    assert main(["check", "train.py"]) == 1
+    speed, links, _ = capsys.readouterr().out.splitlines()
+    assert "create_communicator() got an unexpected keyword argument 'speed'" in speed
+    assert "chainermn.links does not exist in chainerlite; every rank" in links
 
 
 def test_check_passes_a_project_that_works(capsys):

@@ -77,6 +77,27 @@ def test_every_path_of_the_table_imports():
     assert printed == ["chainer"]
 
 
+def test_chainermn_is_our_distributed_and_starts_no_mpi():
+    printed = run("""
+        import chainerlite, importlib, sys
+        from chainerlite.compat._paths import DISTRIBUTED
+        chainerlite.compat.install()
+        import chainermn
+        from chainermn.extensions.checkpoint import create_multi_node_checkpointer
+        assert chainermn is chainerlite.distributed
+        assert create_multi_node_checkpointer is chainermn.create_multi_node_checkpointer
+        for path in DISTRIBUTED:
+            assert eval(path) is importlib.import_module(path), path
+        print(chainermn.__version__, "mpi4py" in sys.modules)
+        try:
+            from chainermn.links import MultiNodeBatchNormalization
+        except ImportError as error:
+            print(error)
+    """)
+    assert printed[:3] == ["7.8.1", "False", "chainermn.links"]
+    assert printed[-1] == "chainermn.extensions.AllreducePersistent"
+
+
 def test_a_dtype_that_numpy_2_has_promoted_is_explained():
     x = np.ones((1, 2), np.float32) / np.sqrt(2)
     if x.dtype == np.float64:

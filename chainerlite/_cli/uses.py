@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from chainerlite.backend._checks import refusal
@@ -13,6 +13,11 @@ from chainerlite.compat import _modules, _old_numpy
 from chainerlite.link import Link
 
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_ROOTS: dict[str, Callable[[], types.ModuleType]] = {
+    "chainer": lambda: _modules.module_at(""),
+    "chainermn": lambda: _modules.chainermn()["chainermn"],
+    "chainerx": _modules.chainerx,
+}
 
 
 def find_problems(trees: Mapping[str, ast.AST]) -> Iterator[tuple[str, int, str]]:
@@ -149,9 +154,9 @@ def _last_name(node: ast.AST) -> str:
 def _look_up(path: str) -> Any:
     """Returns the object at a path below chainer, None past one, or raises AttributeError."""
     top, *names = path.split(".")
-    if top not in ("chainer", "chainerx"):
+    if top not in _ROOTS:
         return None
-    found = _modules.module_at("") if top == "chainer" else _modules.chainerx()
+    found = _ROOTS[top]()
     for name in names:
         is_ours = isinstance(found, types.ModuleType) and found.__name__.startswith("chainer")
         # What cuda has of CuPy's depends on the machine, and asking would import it.
@@ -169,8 +174,6 @@ def _find(path: str | None) -> Any:
 
 
 def _problem_with(path: str) -> str | None:
-    if path.partition(".")[0] == "chainermn":
-        return "chainermn does not exist in chainerlite; on one machine, use ParallelUpdater"
     try:
         _look_up(path)
     except AttributeError as error:

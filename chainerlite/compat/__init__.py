@@ -13,7 +13,7 @@ __all__ = ["install"]
 
 
 def install(*, old_numpy: bool = False) -> None:
-    """Registers ``chainer`` in this process and its ``multiprocessing`` workers.
+    """Registers ``chainer`` and ``chainermn`` in this process and its workers.
 
     ``old_numpy`` also brings back removed names such as ``numpy.float`` and
     ``collections.Iterable``. Calling it again does no harm.
@@ -26,6 +26,7 @@ def install(*, old_numpy: bool = False) -> None:
         for path in *MODULES, *ALIASES:
             sys.modules[f"chainer.{path}"] = _modules.module_at(path)
         sys.modules["chainerx"] = _modules.chainerx()
+        sys.modules.update(_modules.chainermn())
         _ForWorkers.attach()
     if old_numpy:
         from chainerlite.compat import _old_numpy

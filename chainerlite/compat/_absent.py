@@ -23,11 +23,20 @@ _ADVICE = {
     "chainer.functions.linear_interpolate": "write p * x + (1 - p) * y",
     "chainer.functions.erfc": "write 1 - F.erf(x)",
     "chainer.iterators.DaliIterator": "use iterators.MultiprocessIterator",
-    "chainer.training.updaters.MultiprocessParallelUpdater": "use ParallelUpdater",
+    "chainer.training.updaters.MultiprocessParallelUpdater": ("use ParallelUpdater, or chainermn"),
     **{
         f"chainer.training.extensions.snapshot_writers.{kind}Writer": "use ThreadWriter"
         for kind in ("Process", "ProcessQueue", "Queue", "ThreadQueue")
     },
+    **dict.fromkeys(
+        [f"chainermn.{name}" for name in ("MultiNodeChainList", "functions", "iterators")],
+        "every rank holds the whole model here; split the data with scatter_dataset",
+    ),
+    "chainermn.links": (
+        "every rank holds the whole model here; for batch normalization, use "
+        "L.BatchNormalization with chainermn.extensions.AllreducePersistent"
+    ),
+    "chainermn.nccl": "gradients go through MPI and host memory",
     "chainerx": "chainerx.is_available() is False; use NumPy or CuPy",
 }
 _ADVICE["chainer.flag"] = _ADVICE["chainer.ON"] = _ADVICE["chainer.OFF"] = _ADVICE["chainer.Flag"]

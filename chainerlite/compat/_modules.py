@@ -10,7 +10,7 @@ import types
 from typing import Any
 
 from chainerlite.compat._absent import explain
-from chainerlite.compat._paths import ALIASES, EXTRAS, MODULES
+from chainerlite.compat._paths import ALIASES, DISTRIBUTED, EXTRAS, MODULES
 
 CHAINER_VERSION = "7.8.1"
 
@@ -81,13 +81,30 @@ def extend_our_modules() -> None:
 
 
 class Refuser:
-    """Asked for a path below ``chainer`` that was not registered, it says what to use instead."""
+    """Asked for a path of Chainer's that was not registered, it says what to use instead."""
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> None:
-        if name.startswith("chainer."):
+        if name.startswith(("chainer.", "chainermn.")):
             parent = sys.modules.get(name.rpartition(".")[0])
             raise ModuleNotFoundError(explain(name, getattr(parent, "__all__", ())))
+
+
+@functools.cache
+def chainermn() -> dict[str, types.ModuleType]:
+    """Returns our module for each of ChainerMN's paths, and gives them its files as attributes."""
+    modules = {path: _ours(ours) for path, ours in DISTRIBUTED.items()}
+
+    def missing(path: str, name: str) -> Any:
+        if (whole := f"{path}.{name}") in modules:
+            return modules[whole]
+        siblings = () if name.startswith("_") else modules[path].__all__
+        raise AttributeError(explain(whole, siblings), name=name)
+
+    for path, module in modules.items():  # a module's own path comes before those of its files
+        vars(module).setdefault("__getattr__", functools.partial(missing, path))
+    vars(modules["chainermn"])["__version__"] = CHAINER_VERSION
+    return modules
 
 
 def chainerx() -> types.ModuleType:

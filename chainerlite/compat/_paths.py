@@ -97,6 +97,22 @@ ALIASES = {
     "variable": "_autograd",
 }
 
+# ChainerMN's paths, which are the same modules below `distributed`, and the files in each.
+_DISTRIBUTED_FILES = {
+    "": "",
+    "communicators": "communicator_base",
+    "datasets": "empty_dataset scatter",
+    "extensions": """_multi_node_snapshot allreduce_persistent checkpoint
+        multi_node_early_stopping_trigger multi_node_evaluator observation_aggregator""",
+    "global_except_hook": "",
+    "optimizers": "",
+}
+DISTRIBUTED = {
+    ".".join(filter(None, ["chainermn", path, name])): f"distributed.{path}".rstrip(".")
+    for path, names in _DISTRIBUTED_FILES.items()
+    for name in ["", *names.split()]
+}
+
 # Names that only such a file has, and the private module of ours that holds them.
 EXTRAS = {
     "functions.activation.relu": ("functions._activation", "ReLU"),

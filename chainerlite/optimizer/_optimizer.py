@@ -25,6 +25,7 @@ class Optimizer:
     t = 0
     epoch = 0
     use_auto_new_epoch = False
+    _use_cleargrads = True
     _loss_scale: Any = None
     _loss_scale_interval: int | None = None  # None while the scale is fixed
     _overflowed_now = _overflowed_before = False
@@ -144,7 +145,6 @@ class Optimizer:
 class GradientMethod(Optimizer):
     """An optimizer that needs only first gradients. A subclass defines `create_update_rule`."""
 
-    _use_cleargrads = True
     _use_fp32_update = False
 
     def __init__(self) -> None:
@@ -186,16 +186,7 @@ class GradientMethod(Optimizer):
     def update(self, lossfun: Callable[..., Any] | None = None, *args: Any, **kwds: Any) -> None:
         self._expect_setup("update")
         if lossfun is not None:
-            loss = lossfun(*args, **kwds)
-            if not isinstance(loss, Variable):
-                got = type(loss).__name__
-                raise TypeError(f"update: the loss function must return a Variable, got {got}")
-            if self._use_cleargrads:
-                self.target.cleargrads()
-            else:
-                self.target.zerograds()
-            loss.backward(loss_scale=self._loss_scale)
-            del loss
+            compute_gradients(self, lossfun, args, kwds)
         self.reallocate_cleared_grads()
         params = list(self.target.params())
         self.check_nan_in_grads()
@@ -210,6 +201,20 @@ class GradientMethod(Optimizer):
             param.update()
         self.call_hooks("post")
         self.update_loss_scale()
+
+
+def compute_gradients(
+    optimizer: Optimizer, lossfun: Callable[..., Any], args: tuple[Any, ...], kwds: dict[str, Any]
+) -> None:
+    loss = lossfun(*args, **kwds)
+    if not isinstance(loss, Variable):
+        got = type(loss).__name__
+        raise TypeError(f"update: the loss function must return a Variable, got {got}")
+    if optimizer._use_cleargrads:
+        optimizer.target.cleargrads()
+    else:
+        optimizer.target.zerograds()
+    loss.backward(loss_scale=optimizer._loss_scale)
 
 
 def _warn_of_unregistered(link: Link) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from typing import Any
 
 from chainerlite.serializers import _archive, _hdf5
@@ -10,12 +11,12 @@ from chainerlite.serializers._npz import NpzDeserializer, load_npz
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
-def _is_hdf5(path: str) -> bool:
-    with open(path, "rb") as file:
-        return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
+def _is_hdf5(file: str | io.BytesIO) -> bool:
+    with io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else open(file, "rb") as start:
+        return start.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
 
 
-def load(file: str, obj: Any, path: str = "") -> None:
+def load(file: str | io.BytesIO, obj: Any, path: str = "") -> None:
     (_hdf5.load_hdf5 if _is_hdf5(file) else load_npz)(file, obj, path=path)
 
 

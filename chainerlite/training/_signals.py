@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 import threading
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NoReturn, Self
 
@@ -12,7 +13,8 @@ from typing import Any, NoReturn, Self
 class HeldSignals:
     """A block in which the first of them is only noted. A second one acts as it always did."""
 
-    def __init__(self, wanted: bool) -> None:
+    def __init__(self, wanted: bool, sharers: Sequence[Callable[[Any], Any]] = ()) -> None:
+        self._sharers = sharers
         self._wanted = wanted and threading.current_thread() is threading.main_thread()
         self._handlers: dict[int, Any] = {}
         self.caught: int | None = None
@@ -22,6 +24,15 @@ class HeldSignals:
             if signal.getsignal(number) not in (signal.SIG_IGN, None):  # None was set from C
                 self._handlers[number] = signal.signal(number, self._catch)
         return self
+
+    def should_stop(self) -> bool:
+        """Says whether one has come. The processes of one job all get the same answer."""
+        number = self.caught
+        for share in self._sharers:
+            number = share(number)
+        if number is not None:
+            self.caught = number
+        return number is not None
 
     def _catch(self, number: int, frame: FrameType | None) -> None:
         self.caught = number
@@ -38,6 +49,6 @@ class HeldSignals:
             self._stop(self.caught)
 
     def _stop(self, number: int) -> NoReturn:
-        if callable(handler := self._handlers[number]):  # Python's raises KeyboardInterrupt
+        if callable(handler := self._handlers.get(number)):  # Python's raises KeyboardInterrupt
             handler(number, None)
         sys.exit(128 + number)

@@ -142,7 +142,8 @@ class Trainer:
         self._started = time.perf_counter()
         with contextlib.ExitStack() as cleanup:  # runs them all, last first, even if one fails
             savers = _methods(entries, "_lite_on_signal")
-            signals = cleanup.enter_context(HeldSignals(bool(savers)))
+            sharers = _methods(entries, "_lite_share_signal")
+            signals = cleanup.enter_context(HeldSignals(bool(savers), sharers))
             cleanup.callback(self._note_the_end)
             cleanup.callback(self.updater.finalize)
             for finalize in reversed(_methods(entries, "finalize")):
@@ -153,7 +154,7 @@ class Trainer:
             except Exception as error:
                 self._tell_extensions(entries, error, show_loop_exception_msg)
                 raise
-            for save in savers if signals.caught else ():
+            for save in savers if signals.should_stop() else ():
                 save(self)
 
     def _note_the_end(self) -> None:
@@ -192,7 +193,7 @@ class Trainer:
                 self.updater.update()
                 self._waiting, self._turn = deque(names), turn
                 self._call_waiting()
-            if signals.caught or self._should_stop():
+            if signals.should_stop() or self._should_stop():
                 return
 
     def _call_waiting(self, unconditionally: bool = False) -> None:
@@ -225,6 +226,8 @@ class Trainer:
 
         Under ``_lite`` is the rest of what a resumed run needs to be the same as an unbroken one.
         """
+        for view in _methods(list(self._extensions.values()), "_lite_view"):
+            serializer = view(serializer)  # one rank's part of a whole job's file
         has_extras = _resuming.serialize_version(extras := serializer["_lite"])
         self.updater.serialize(serializer["updater"])
         _serialize_part(self.stop_trigger, serializer["stop_trigger"])

@@ -130,7 +130,8 @@ class Evaluator(Extension):
                 "as in Chainer; weighted=True gives the mean over the examples",
                 stacklevel=1,
             )
-        return summary.compute_mean()
+        self._summary_and_means = summary, summary.compute_mean()  # to merge with other ranks'
+        return dict(self._summary_and_means[1])
 
     def serialize(self, serializer: Any) -> None:
         """Saves or loads what one evaluation leaves to the next, under ``_lite``."""

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -237,8 +237,14 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
 
 def _reload(path: str, trainer: Any) -> None:
     """Loads users' extensions again, as one may set its state afresh in ``initialize``."""
+    for keys, extension in users_extensions(trainer):
+        load(path, extension, path=keys)
+
+
+def users_extensions(trainer: Any) -> Iterator[tuple[str, Any]]:
+    """Yields those that have both state and an ``initialize``, each with the start of its keys."""
     for name, entry in trainer._extensions.items():
         initialize = getattr(entry.extension, "initialize", None)
         is_own = not getattr(initialize, "__module__", "chainerlite.").startswith("chainerlite.")
         if is_own and hasattr(entry.extension, "serialize"):
-            load(path, entry.extension, path=f"extensions/{name}/")
+            yield f"extensions/{name}/", entry.extension

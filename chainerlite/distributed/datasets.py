@@ -1,0 +1,89 @@
+"""Gives each rank its shard of a dataset."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from chainerlite.backend._checks import expect_integer
+from chainerlite.datasets import SubDataset, TransformDataset
+from chainerlite.datasets._splitting import _shuffled
+from chainerlite.distributed.communicators import (
+    _MAX_BUF_LEN,
+    CommunicatorBase,
+    _expect_communicator,
+)
+
+__all__ = ["DataSizeError", "create_empty_dataset", "scatter_dataset", "scatter_index"]
+
+
+class DataSizeError(RuntimeError):
+    """For scripts that catch it. No dataset is too large to be sent, so it is never raised."""
+
+
+class _Shard(SubDataset):
+    _borrowed = 0  # how many examples at its end are the next rank's too
+
+
+def scatter_dataset(
+    dataset: Any,
+    comm: CommunicatorBase,
+    root: int = 0,
+    shuffle: bool = False,
+    seed: int | None = None,
+    max_buf_len: int = _MAX_BUF_LEN,
+    *,
+    force_equal_length: bool = True,
+) -> SubDataset:
+    """Returns this rank's shard of the dataset that ``root`` gave. The others may give None.
+
+    The dataset is pickled and sent whole, so one that reads its files lazily stays small.
+
+    Args:
+        shuffle: Deal the examples in a random order. A job that resumes needs a ``seed``.
+        force_equal_length: Let a short shard end with the first example of the next, so that
+            epochs end together. A multi-node evaluator counts that example only once.
+    """
+    _expect_communicator(call := "scatter_dataset", comm)
+    whole = None
+    if comm.rank == root:
+        if not hasattr(dataset, "__len__"):
+            raise TypeError(f"{call}: needs a dataset on rank {root}, got {type(dataset).__name__}")
+        whole = dataset, _shuffled(dataset, seed) if shuffle else None, force_equal_length
+    dataset, order, is_equal = comm._bcast(call, whole, root)
+    start, finish = _bounds(len(dataset), comm.rank, comm.size, is_equal)
+    shard = _Shard(dataset, start, finish, order)
+    shard._borrowed = finish - _bounds(len(dataset), comm.rank + 1, comm.size, is_equal)[0]
+    return shard
+
+
+def scatter_index(
+    n_total_samples: int, comm: CommunicatorBase, root: int = 0, *, force_equal_length: bool = True
+) -> tuple[int, int]:
+    """Returns where this rank's shard starts and finishes, of the number that ``root`` gave."""
+    _expect_communicator(call := "scatter_index", comm)
+    total, is_equal = comm._bcast(call, (n_total_samples, force_equal_length), root)
+    expect_integer(call, "n_total_samples", total)
+    if total < 0:
+        raise ValueError(f"{call}: n_total_samples must be 0 or more, got {total}")
+    return _bounds(total, comm.rank, comm.size, is_equal)
+
+
+def create_empty_dataset(dataset: Any) -> list[tuple[()]]:
+    """Returns as many examples with nothing in them, for a rank that only has to keep step."""
+    return [()] * len(dataset)
+
+
+def _bounds(total: int, rank: int, size: int, is_equal: bool) -> tuple[int, int]:
+    least, spare = divmod(total, size)
+    if is_equal:
+        return (start := total * rank // size), start + least + (spare > 0)
+    return (start := least * rank + min(rank, spare)), start + least + (rank < spare)
+
+
+def _without_borrowed(dataset: Any) -> Any:
+    """Returns a shard, which may have been transformed, without what another rank has too."""
+    shard = dataset
+    while isinstance(shard, TransformDataset):
+        shard = shard._dataset
+    borrowed = getattr(shard, "_borrowed", 0)
+    return SubDataset(dataset, 0, len(dataset) - borrowed) if borrowed else dataset

@@ -1,0 +1,108 @@
+"""Checkpoints of which each rank keeps its own, until the job has finished."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import glob
+import os
+import sys
+import time
+from typing import Any
+
+from chainerlite.backend._checks import expect_count
+from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
+from chainerlite.distributed.extensions._agreeing import load_newest
+from chainerlite.reporter import Summary
+from chainerlite.serializers import load_npz, save_npz
+from chainerlite.training._resuming import fresh_resumption
+from chainerlite.training.extension import Extension
+from chainerlite.training.extensions._snapshot import users_extensions
+
+
+def create_multi_node_checkpointer(
+    name: str, comm: CommunicatorBase, cp_interval: int = 5, gc_interval: int = 5, path: Any = None
+) -> _MultiNodeCheckpointer:
+    """Returns an extension that saves each rank's trainer as ``name.RANK.ITERATION``.
+
+    Its ``maybe_load(trainer)`` resumes from the last iteration that every rank has. The files
+    are removed when training ends without an error.
+
+    Args:
+        cp_interval: How many of the latest to keep.
+        gc_interval: It has no effect.
+        path: The folder, by default the trainer's ``out``.
+    """
+    _expect_communicator(call := "create_multi_node_checkpointer", comm)
+    if not isinstance(name, str):
+        raise TypeError(f"{call}: name must be a string, got {name!r}")
+    return _MultiNodeCheckpointer(name, comm, expect_count(call, "cp_interval", cp_interval), path)
+
+
+class _MultiNodeCheckpointer(Extension):
+    def __init__(self, name: str, comm: CommunicatorBase, cp_interval: int, path: Any) -> None:
+        self.name, self.comm, self.cp_interval, self.path = name, comm, cp_interval, path
+        self._prefix = f"{name}.{comm.rank}."
+        self._iterations: list[int] = []  # of the files that are this job's to remove
+        self._seconds = Summary()
+        self._loaded: str | None = None
+
+    def _file(self, iteration: int) -> str:
+        return os.path.join(self.path, f"{self._prefix}{iteration}")
+
+    def __call__(self, trainer: Any) -> None:
+        self.path = self.path or trainer.out
+        self.save(trainer, trainer.updater.iteration)
+
+    def save(self, target: Any, iteration: int) -> None:
+        """Saves anything with a ``serialize`` method, for a loop with no Trainer."""
+        if self.path is None:
+            raise ValueError("save: the checkpointer needs a path, got None")
+        started = time.perf_counter()
+        os.makedirs(self.path, exist_ok=True)
+        save_npz(self._file(iteration), target)
+        self._seconds.add(time.perf_counter() - started)
+        self._iterations = sorted({*self._iterations, iteration})
+        self.comm._meet("the checkpointer's save")  # the old ones are needed until all have this
+        self._remove([each for each in self._iterations if each <= iteration][: -self.cp_interval])
+
+    def _remove(self, iterations: list[int]) -> None:
+        for iteration in iterations:
+            self._iterations.remove(iteration)
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(self._file(iteration))
+
+    def maybe_load(self, trainer: Any, optimizer: Any = None, path: Any = None) -> None:
+        """Loads the latest checkpoint that every rank can read, if there is one."""
+        self.path = self.path or path or trainer.out
+        names = glob.glob(f"{glob.escape(self._prefix)}*", root_dir=self.path)
+        numbers = (name.removeprefix(self._prefix) for name in names)
+        self._iterations = sorted(int(n) for n in numbers if n.isdecimal() and n == str(int(n)))
+
+        def load(iteration: int) -> None:
+            load_npz(self._file(iteration), trainer)
+
+        found = load_newest(self.comm, "maybe_load", self._iterations, trainer, load)
+        if found is not None:
+            self._loaded = self._file(found)
+
+    def _lite_autoload(self, trainer: Any) -> None:
+        """Scripts call `maybe_load` before they add the other extensions, which need it too."""
+        if self._loaded is None or not fresh_resumption(trainer):
+            return
+        again = functools.partial(load_npz, self._loaded, trainer, strict=False)
+        # One of the user's may set its state in ``initialize``, and be unable to load before.
+        is_early = any(users_extensions(trainer))
+        with contextlib.suppress(Exception) if is_early else contextlib.nullcontext():
+            again()
+        if is_early:
+            trainer._resumption.after_initializing.append(again)
+
+    def finalize(self) -> None:
+        if sys.exception() is None:
+            self.comm._meet("the checkpointer's finalize")  # another rank may yet fail
+            self._remove(list(self._iterations))
+
+    def get_stats(self) -> str:
+        """Returns a line on how long the saves took."""
+        return f"Seconds for a checkpoint: {self._seconds!r}"

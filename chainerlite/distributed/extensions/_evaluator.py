@@ -1,0 +1,153 @@
+"""Evaluators whose results are those of every rank's examples together."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Sized
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import as_array, no_backprop_mode
+from chainerlite.backend._arrays import to_host
+from chainerlite.backend._devices import optional_device
+from chainerlite.dataset import concat_examples
+from chainerlite.dataset._convert import call_converter
+from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
+from chainerlite.distributed.datasets import _without_borrowed
+from chainerlite.iterators import ShuffleOrderSampler
+from chainerlite.iterators._serial import Batching
+from chainerlite.reporter import DictSummary
+from chainerlite.training._statistics import expect_statistics, statistics_of
+from chainerlite.training.extension import PRIORITY_WRITER, Extension
+from chainerlite.training.updaters import _call_on_batch
+
+
+def create_multi_node_evaluator(
+    actual_evaluator: Any, communicator: CommunicatorBase, *, statistics: Iterable[str] = ("mean",)
+) -> Any:
+    """Makes an evaluator report the means over every rank's examples, and returns it.
+
+    Batches are weighed by their lengths, unless it was given ``weighted=False``. After each
+    evaluation, its ``merged_summary`` is the `DictSummary` of all the ranks.
+
+    Args:
+        statistics: Those to report, named as `LogReport` names them: ``key``, ``key.std``.
+    """
+    call = "create_multi_node_evaluator"
+    if not callable(getattr(actual_evaluator, "evaluate", None)):
+        raise TypeError(f"{call}: needs an Evaluator, got {type(actual_evaluator).__name__}")
+    _expect_communicator(call, communicator)
+    names = expect_statistics(call, statistics)
+    if isinstance(actual_evaluator.evaluate, Merging):
+        raise ValueError(f"{call}: needs an evaluator of one process, got a multi-node one")
+    for iterator in getattr(actual_evaluator, "_iterators", {}).values():
+        _count_each_example_once(iterator)
+    if getattr(actual_evaluator, "_weighted", False) is None:
+        actual_evaluator._weighted = True
+    actual_evaluator.evaluate = Merging(actual_evaluator, communicator, names)
+    return actual_evaluator
+
+
+def _count_each_example_once(iterator: Any) -> None:
+    # Another sampler may have its own idea of the length.
+    is_stock = isinstance(getattr(iterator, "order_sampler", None), ShuffleOrderSampler | None)
+    if not isinstance(iterator, Batching) or not is_stock or iterator.repeat:
+        return
+    if (own := _without_borrowed(iterator.dataset)) is not iterator.dataset:
+        iterator.dataset = own
+        iterator.reset()
+
+
+class Merging:
+    """Takes the place of an evaluator's ``evaluate``, which may be a subclass's own."""
+
+    def __init__(self, evaluator: Any, comm: CommunicatorBase, statistics: tuple[str, ...]) -> None:
+        self._evaluator, self._evaluate = evaluator, evaluator.evaluate
+        self._comm, self._statistics = comm, statistics
+
+    def __call__(self) -> dict[str, Any]:
+        call, size = "a multi-node evaluator", self._shard_size()
+        result = self._evaluate()
+        behind, means = vars(self._evaluator).pop("_summary_and_means", ({}, {}))
+        # What a subclass has worked out itself is one value, which stands for the whole shard.
+        pairs = {key: x if isinstance(x, tuple) else (x, size) for key, x in result.items()}
+        summary = DictSummary() << pairs
+        others = {key: to_host(as_array(result[key])) for key in summary._skipped}
+        summary._summaries |= {key: behind[key] for key in means if result.get(key) is means[key]}
+        gathered = self._comm._allgather(call, (summary, others, size))
+        merged = sum((summary for summary, _, _ in gathered), DictSummary())
+        self._evaluator.merged_summary = merged
+        found: dict[str, list[tuple[Any, int]]] = {}
+        for _, others, size in gathered:
+            for key, value in others.items():
+                found.setdefault(key, []).append((value, size))
+        rest = {key: _mean_of_others(each) for key, each in found.items()}
+        return rest | statistics_of(call, merged, self._statistics)
+
+    def _shard_size(self) -> int:
+        iterator = getattr(self._evaluator, "_iterators", {}).get("main")
+        dataset = getattr(iterator, "dataset", None)
+        return len(dataset) if isinstance(dataset, Sized) else 1
+
+
+def _mean_of_others(pairs: list[tuple[Any, int]]) -> Any:
+    """Averages arrays, such as a score for each class. Of anything else it takes the first."""
+    values, sizes = zip(*([pair for pair in pairs if pair[1]] or pairs), strict=True)
+    is_numeric = all(isinstance(x, np.ndarray) and x.dtype.kind in "biufc" for x in values)
+    return np.average(values, 0, sizes) if is_numeric and any(sizes) else values[0]
+
+
+class GenericMultiNodeEvaluator(Extension):
+    """Calls `calc_local` on each rank's batches, and `aggregate` on ``root`` with all the results.
+
+    It is for what is no mean, such as a ranking. ``progress_hook(batch)`` is called on ``root``.
+    """
+
+    trigger = (1, "epoch")
+    default_name = "validation"
+    priority = PRIORITY_WRITER
+
+    def __init__(
+        self,
+        comm: CommunicatorBase,
+        iterator: Any,
+        target: Any,
+        device: Any = None,
+        converter: Callable[..., Any] = concat_examples,
+        root: int = 0,
+        *,
+        progress_hook: Callable[[Any], Any] | None = None,
+    ) -> None:
+        _expect_communicator(call := "GenericMultiNodeEvaluator", comm)
+        self.comm, self.root = comm, comm._expect_rank(call, "root", root)
+        self.iterator, self._targets = iterator, {"main": target}
+        self.device, self.converter = optional_device(call, device), converter
+        self._progress_hook = progress_hook if comm.rank == root else None
+        _count_each_example_once(iterator)
+
+    def calc_local(self, *args: Any, **kwargs: Any) -> Any:
+        """Returns the result for one batch, by default the target's. None is left out."""
+        return self._targets["main"](*args, **kwargs)
+
+    def aggregate(self, results: list[Any]) -> Any:
+        """Is given every rank's first result, then every rank's second, and so on."""
+        return results
+
+    def __call__(self, trainer: Any = None) -> Any:
+        if hasattr(batches := self.iterator, "reset"):
+            batches.reset()
+        else:
+            batches = copy.copy(batches)
+        results = []
+        for batch in batches:
+            with no_backprop_mode():
+                arrays = call_converter(self.converter, batch, self.device)
+                results.append(_call_on_batch(self.calc_local, arrays))
+            if self._progress_hook is not None:
+                self._progress_hook(batch)
+        if (gathered := self.comm._gather(type(self).__name__, results, self.root)) is None:
+            return None
+        rows = itertools.zip_longest(*gathered)
+        return self.aggregate([result for row in rows for result in row if result is not None])

@@ -1,0 +1,169 @@
+"""Merges the values that the ranks report while they train."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
+from chainerlite.distributed.extensions._evaluator import Merging
+from chainerlite.reporter import DictSummary
+from chainerlite.serializer import _extras, _is_in_memory, _serialize_json, _serialize_part
+from chainerlite.training import _scalars
+from chainerlite.training._statistics import expect_statistics, statistics_of
+from chainerlite.training.extension import PRIORITY_EDITOR, Extension
+from chainerlite.training.extensions import DumpGraph
+from chainerlite.training.extensions._log_report import key_list, selected
+from chainerlite.training.triggers import EarlyStoppingTrigger, get_trigger
+
+
+class ObservationAggregator(Extension):
+    """Replaces reported values by their statistics over every rank.
+
+    When ``comm_trigger`` fires, the observation gets those of the iterations since it last did,
+    and ``merged_summary`` is their `DictSummary`. In between the keys are taken out of the
+    observation, so that a log holds no single rank's values.
+
+    Args:
+        original_key: A key or a list of them. By default, all that are scalars.
+        aggregated_key: Another name for the result of one key, which then stays as it is.
+        aggregator: For one key, a function that takes the list of each rank's list of values,
+            and returns the result in place of the statistics.
+        statistics: Those to report, named as `LogReport` names them: ``key``, ``key.std``.
+    """
+
+    priority = PRIORITY_EDITOR
+
+    def __init__(
+        self,
+        comm: CommunicatorBase,
+        original_key: str | Iterable[str] | None = None,
+        aggregated_key: str | None = None,
+        *,
+        comm_trigger: Any = (1, "iteration"),
+        aggregator: Callable[[list[list[Any]]], Any] | None = None,
+        statistics: Iterable[str] = ("mean",),
+    ) -> None:
+        _expect_communicator(call := "ObservationAggregator", comm)
+        if (aggregated_key or aggregator) and not isinstance(original_key, str):
+            raise ValueError(
+                f"{call}: aggregated_key and aggregator need one original_key, got {original_key!r}"
+            )
+        self.comm = comm
+        self.original_key: Any = original_key
+        self.aggregated_key: Any = aggregated_key or original_key
+        self.comm_trigger = get_trigger(comm_trigger)
+        self.aggregator = aggregator
+        self.merged_summary = DictSummary()
+        self._keys = None if original_key is None else key_list(original_key)
+        self._statistics = expect_statistics(call, statistics)
+        self._summary = DictSummary()
+        self._history: list[Any] = []  # only for an aggregator
+
+    def __call__(self, trainer: Any) -> None:
+        self._observe(trainer)
+
+    def _observe(self, trainer: Any) -> bool:
+        """Returns whether the ranks have communicated."""
+        values = self._own_values(trainer)
+        if self.aggregator is not None:
+            self._history += values.values()
+        elif values and self.aggregated_key != self.original_key:
+            self._summary.add({self.aggregated_key: values[self.original_key]})
+        else:
+            self._summary.add(values)
+        if self.aggregated_key == self.original_key:
+            _draw_graphs(trainer, values)
+            for key in values:
+                if key in self._summary or self.aggregator is not None:
+                    del trainer.observation[key]
+        if fires := self.comm_trigger(trainer):
+            trainer.observation.update(self._aggregated() if self.aggregator else self._merged())
+        return fires
+
+    def _own_values(self, trainer: Any) -> dict[str, Any]:
+        """Leaves out those of multi-node evaluators, which are every rank's already."""
+        if self._keys is not None:
+            return selected(trainer.observation, self._keys)
+        merged = tuple(
+            f"{name}/"
+            for name, entry in trainer._extensions.items()
+            if isinstance(getattr(entry.extension, "evaluate", None), Merging)
+        )
+        return {k: value for k, value in trainer.observation.items() if not k.startswith(merged)}
+
+    def _merged(self) -> dict[str, Any]:
+        summary, self._summary = self._summary, DictSummary()
+        merged = self.merged_summary = self.comm._total(call := "ObservationAggregator", summary)
+        found = statistics_of(call, merged, self._statistics)
+        for key, each in merged.items():
+            if key in found and each.weight != each.count:  # it was reported with weights
+                found[key] = found[key], each.weight
+        return found
+
+    def _aggregated(self) -> dict[str, Any]:
+        history, self._history = self._history, []
+        histories = self.comm._gather(call := "ObservationAggregator", history, 0)
+        result = histories and self.aggregator and self.aggregator(histories)
+        result = self.comm._bcast(call, result, 0)
+        return {} if result is None else {self.aggregated_key: result}
+
+    def serialize(self, serializer: Any) -> None:
+        if not (extras := _extras(serializer)):
+            return
+        _serialize_part(self.comm_trigger, extras["trigger"])
+        self._summary.serialize(extras["summary"])
+        if _is_in_memory(extras):
+            self._history = extras("history", self._history)
+        else:
+            history = _scalars.encode({str(i): value for i, value in enumerate(self._history)})
+            _serialize_json(extras, "history", history, self._restore)
+
+    def _restore(self, history: dict[str, Any]) -> None:
+        self._history = list(_scalars.decode(history).values())
+
+
+def _draw_graphs(trainer: Any, values: dict[str, Any]) -> None:
+    """Gives a DumpGraph its turn early, while the Variable that it needs is still there."""
+    if any(getattr(value, "creator", None) is not None for value in values.values()):
+        for entry in getattr(trainer, "_extensions", {}).values():
+            if isinstance(graph := entry.extension, DumpGraph) and graph.trigger(trainer):
+                graph(trainer)
+
+
+class MultiNodeEarlyStoppingTrigger(EarlyStoppingTrigger):
+    """An `EarlyStoppingTrigger` on the mean over every rank, so that they all stop together.
+
+    That mean is put in the observation as ``monitor + suffix``.
+    """
+
+    def __init__(
+        self,
+        comm: CommunicatorBase,
+        *,
+        check_trigger: Any = (1, "epoch"),
+        monitor: str = "main/loss",
+        patience: int | None = None,
+        mode: str = "auto",
+        verbose: bool = False,
+        max_trigger: Any = (100, "epoch"),
+        suffix: str = "_aggregated",
+        patients: int | None = None,
+    ) -> None:
+        _expect_communicator("MultiNodeEarlyStoppingTrigger", comm)
+        patience = 3 if patience is None else patience
+        super().__init__(
+            check_trigger, monitor + suffix, patience, mode, verbose, max_trigger, patients=patients
+        )
+        self._aggregator = ObservationAggregator(
+            comm, monitor, self.monitor, comm_trigger=self._interval_trigger
+        )
+
+    def _interval_is_over(self, trainer: Any, key: str) -> bool:
+        if is_over := self._aggregator._observe(trainer):
+            self._summary = self._aggregator.merged_summary
+        return is_over
+
+    def serialize(self, serializer: Any) -> None:
+        super().serialize(serializer)
+        self._aggregator.serialize(serializer["_lite_aggregator"])

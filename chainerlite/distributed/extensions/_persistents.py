@@ -1,0 +1,37 @@
+"""Averages what links keep beside their parameters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from chainerlite.backend._arrays import copyto, is_array, to_host
+from chainerlite.distributed._weights import persistents
+from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
+from chainerlite.training.extension import PRIORITY_WRITER, Extension
+
+
+class AllreducePersistent(Extension):
+    """Replaces persistent arrays of floats, such as batch normalization's, by their mean.
+
+    It runs at the end of each epoch, just before the evaluators.
+    """
+
+    trigger = (1, "epoch")
+    priority = PRIORITY_WRITER + 1
+
+    def __init__(self, model: Any, comm: CommunicatorBase) -> None:
+        _expect_communicator("AllreducePersistent", comm)
+        self.model = model
+        self.comm = comm
+
+    def __call__(self, trainer: Any = None) -> None:
+        values = {path: vars(link)[name] for path, (link, name) in persistents(self.model).items()}
+        arrays = {path: x for path, x in values.items() if is_array(x) and x.dtype.kind == "f"}
+        shapes = [(path, x.shape) for path, x in arrays.items()]
+        self.comm._expect_same("AllreducePersistent", "persistent arrays", shapes)
+        for array in arrays.values():
+            total = np.array(to_host(array), np.float64, order="C")
+            self.comm._sum_in_place(total)
+            copyto(array, np.asarray(total / self.comm.size, array.dtype))

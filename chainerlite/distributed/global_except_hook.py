@@ -1,0 +1,42 @@
+"""Ends the whole job when one rank has an uncaught exception."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from chainerlite.distributed._mpi import mpi
+
+__all__ = ["add_hook"]
+
+_RELAY_SECONDS = 0.3  # mpiexec drops the output that it has not passed on when a job is aborted
+
+
+def add_hook() -> None:
+    """Has an uncaught exception printed, and then every rank ended.
+
+    `create_communicator` calls it, and calling it again does no harm.
+    """
+    if getattr(sys.excepthook, "func", None) is not _abort:
+        sys.excepthook = functools.partial(_abort, sys.excepthook, os.getpid())
+
+
+def _abort(show: Callable[..., Any], pid: int, kind: type, error: Any, trace: Any) -> None:
+    MPI = sys.modules.get("mpi4py.MPI")
+    is_running = MPI and MPI.Is_initialized() and not MPI.Is_finalized() and os.getpid() == pid
+    if not is_running or (world := mpi().COMM_WORLD).size == 1:
+        show(kind, error, trace)
+        return
+    try:
+        show(kind, error, trace)
+        summary = f"{kind.__name__}: {error}".removesuffix(": ")
+        sys.stderr.write(f"Rank {world.rank} of {world.size} ends the job: {summary}\n")
+        sys.stderr.flush()
+        sys.stdout.flush()
+        time.sleep(_RELAY_SECONDS)
+    finally:
+        world.Abort(130 if issubclass(kind, KeyboardInterrupt) else 1)

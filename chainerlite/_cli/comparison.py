@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from chainerlite._cli.logs import Log
-from chainerlite.training.extensions._log_report import PROGRESS_KEYS, STATISTICS
+from chainerlite.training._statistics import STATISTICS
+from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 from chainerlite.training.extensions._plot_report import (
     Plotting,
     add_legend,

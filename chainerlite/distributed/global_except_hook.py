@@ -39,4 +39,5 @@ def _abort(show: Callable[..., Any], pid: int, kind: type, error: Any, trace: An
         sys.stdout.flush()
         time.sleep(_RELAY_SECONDS)
     finally:
-        world.Abort(130 if issubclass(kind, KeyboardInterrupt) else 1)
+        world.Abort(status := 130 if issubclass(kind, KeyboardInterrupt) else 1)
+        os._exit(status)  # MPICH's may return, and the others would then report an exit as well

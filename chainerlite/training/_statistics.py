@@ -7,7 +7,7 @@ from typing import Any
 
 from chainerlite.reporter import DictSummary, Summary
 
-_STATISTICS: dict[str, Callable[[Summary], Any]] = {
+STATISTICS: dict[str, Callable[[Summary], Any]] = {
     "mean": Summary.compute_mean,
     "std": lambda summary: summary.make_statistics()[1],
     "min": lambda summary: summary.min,
@@ -19,8 +19,8 @@ _STATISTICS: dict[str, Callable[[Summary], Any]] = {
 
 def expect_statistics(call: str, statistics: str | Iterable[str]) -> tuple[str, ...]:
     names = (statistics,) if isinstance(statistics, str) else tuple(statistics)
-    if not names or not set(names) <= set(_STATISTICS):
-        choices = ", ".join(_STATISTICS)
+    if not names or not set(names) <= set(STATISTICS):
+        choices = ", ".join(STATISTICS)
         raise ValueError(f"{call}: statistics must be among {choices}, got {statistics!r}")
     return names
 
@@ -38,5 +38,5 @@ def statistics_of(call: str, summary: DictSummary, statistics: tuple[str, ...]) 
                 f"{call}: the {statistic} of {key!r} would overwrite the key {name!r}; "
                 "rename one of them"
             )
-        found[name] = _STATISTICS[statistic](summary[key])
+        found[name] = STATISTICS[statistic](summary[key])
     return found

@@ -121,4 +121,5 @@ def test_a_failing_rank_hangs_nobody(job, message):
     done = launch(2, job)
     assert done.returncode != 0
     assert message in done.stderr
+    assert done.stderr.count("ends the job") == 1
     assert "timed out" not in (done.stdout + done.stderr).lower()

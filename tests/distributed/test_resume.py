@@ -123,6 +123,13 @@ def test_ranks_go_back_to_a_snapshot_that_all_can_read(comm):
 
     run(comm, f"plain {comm.rank}", plain, stop_at=10)
     assert run(comm, f"plain {comm.rank}", plain) == (7, whole)
+    comm.mpi_comm.Barrier()
+
+    def load_rank_0s(trainer):
+        trainer.get_extension("Counter").total = 0.0
+        serializers.load_npz("plain 0/snapshot_iter_8", trainer)
+
+    assert run(comm, "shared", lambda trainer: None, None, load_rank_0s)[0] == 7
     damage(comm, Path("plain 0/snapshot_iter_12").unlink)
     with pytest.raises(RuntimeError, match=r"at the same step, got \[8, 12\]"):
         run(comm, f"plain {comm.rank}", plain)

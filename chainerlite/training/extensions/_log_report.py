@@ -7,23 +7,16 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from chainerlite.reporter import DictSummary, Summary
+from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training._resuming import fresh_resumption
+from chainerlite.training._statistics import expect_statistics, statistics_of
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.triggers import get_trigger
 
 PROGRESS_KEYS = "iteration", "epoch", "elapsed_time"
 _SAME: Any = object()  # an old name of an argument was not used
-STATISTICS: dict[str, Callable[[Summary], Any]] = {
-    "mean": Summary.compute_mean,
-    "std": lambda summary: summary.make_statistics()[1],
-    "min": lambda summary: summary.min,
-    "max": lambda summary: summary.max,
-    "count": lambda summary: summary.count,
-    "sum": lambda summary: summary.sum,
-}
 
 
 class LogReport(Extension):
@@ -64,12 +57,7 @@ class LogReport(Extension):
         strict_json: bool = False,
         log_remainder: bool = False,
     ) -> None:
-        self._statistics = tuple(key_list(statistics))
-        if not self._statistics or not set(self._statistics) <= set(STATISTICS):
-            choices = ", ".join(STATISTICS)
-            raise ValueError(
-                f"{type(self).__name__}: statistics must be among {choices}, got {statistics!r}"
-            )
+        self._statistics = expect_statistics(type(self).__name__, statistics)
         if format not in FORMATS:
             raise ValueError(f"LogReport: format must be {' or '.join(FORMATS)}, got {format!r}")
         self._format, self._strict_json, self._log_remainder = format, strict_json, log_remainder
@@ -116,17 +104,7 @@ class LogReport(Extension):
             self._file.finish(self._log)
 
     def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
-        entry: Entry = summary.compute_mean()
-        if self._statistics != ("mean",):
-            keys, entry = list(entry), {}
-            for key, statistic in ((key, each) for key in keys for each in self._statistics):
-                name = key if statistic == "mean" else f"{key}.{statistic}"
-                if name != key and name in keys:
-                    raise ValueError(
-                        f"{type(self).__name__}: the {statistic} of {key!r} would overwrite the "
-                        f"key {name!r}; rename one of them"
-                    )
-                entry[name] = STATISTICS[statistic](summary[key])
+        entry: Entry = statistics_of(type(self).__name__, summary, self._statistics)
         entry.update(progress(trainer))
         if self._postprocess is not None:
             self._postprocess(entry)

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from chainerlite import functions as F
-from chainerlite._autograd import Operand
+from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.arithmetic import Elementary
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.backend._checks import expect_broadcastable, expect_choice
 from chainerlite.functions._math import Rsqrt
-from chainerlite.nnp._converters._surrogates import straight_through
+from chainerlite.nnp._converters._surrogates import constant_like, straight_through
+from chainerlite.nnp._converters._weighted import as_integers
 from chainerlite.nnp._registry import converter
 
 converter("Add2", "BcAdd2")(lambda a, b: a + b)
@@ -80,3 +82,30 @@ def rounded(x: Array) -> Array:
 def signs(x: Array, at_zero: float) -> Array:
     xp = get_array_module(x)
     return xp.where(abs(x) > 0, xp.sign(x), x.dtype.type(at_zero))
+
+
+@converter("Mod2")
+def mod(a: Variable, b: Variable, *, fmod: bool) -> Array:
+    """Without ``fmod``, nnabla gives integers the divisor's sign, and floats still the dividend's.
+
+    Integers arrive here as floats, so a pair of whole numbers counts as integers.
+    """
+    xp, x, divisor = a.xp, a.array, b.array
+    expect_broadcastable("Mod2", x0=x, x1=divisor)
+    rest = xp.fmod(x, divisor)
+    if not fmod:
+        whole = (x == xp.trunc(x)) & (divisor == xp.trunc(divisor))
+        rest = xp.where(whole, xp.remainder(x, divisor), rest)
+    return constant_like(a, rest)
+
+
+@converter("BitShift")
+def bit_shift(x: Variable, shift: Variable, *, direction: str) -> Array:
+    """Bits beyond the width of the integers are lost, and a shift out of range gives 0."""
+    expect_choice("BitShift", "direction", direction, "LEFT", "RIGHT")
+    expect_broadcastable("BitShift", x=x.array, shift=shift.array)
+    xp, bits, count = x.xp, as_integers(x), as_integers(shift)
+    within = (count >= 0) & (count < 8 * bits.itemsize)
+    move = xp.left_shift if direction == "LEFT" else xp.right_shift
+    moved = move(bits, (count * within).astype(bits.dtype)) * within
+    return xp.asarray(moved, np.promote_types(x.dtype, np.float32))

@@ -1,0 +1,87 @@
+"""Functions that are there for what they do to the backward pass."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from chainerlite import functions as F
+from chainerlite._autograd import Operand, Variable, as_array
+from chainerlite._autograd.summation import Sum
+from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite.backend._checks import expect_same_shape, normalize_axes
+from chainerlite.configuration import config
+from chainerlite.functions._array import Where
+from chainerlite.functions._math import Rsqrt
+from chainerlite.nnp._call import Call
+from chainerlite.nnp._converters._axes import split_at
+from chainerlite.nnp._converters._surrogates import constant_like, with_gradient
+from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._registry import converter
+
+converter("Unlink")(lambda x: x.array)
+
+
+def among_largest(scores: Array, count: Any) -> Array:
+    """Marks the ``count`` largest along the last axis. Of equal ones the earlier come first."""
+    xp = get_array_module(scores)
+    return xp.argsort(xp.argsort(-scores, kind="stable")) < count
+
+
+@converter("ClipGradByValue")
+def clip_grad_by_value(x: Variable, least: Variable, most: Variable) -> Variable:
+    low, high = least.array, most.array
+    expect_same_shape("ClipGradByValue", x=x.array, min=low, max=high)
+
+    def clipped(gy: Operand) -> Operand:
+        return Where(as_array(gy) > high).on(high, Where(as_array(gy) < low).on(low, gy))
+
+    return with_gradient(x, x.array, clipped)
+
+
+@converter("ClipGradByNorm")
+def clip_grad_by_norm(x: Variable, *, clip_norm: float, axes: Shape) -> Variable:
+    over = normalize_axes("axes", axes, x.ndim)
+
+    def rescaled(gy: Operand) -> Operand:
+        squared = Sum(over, keepdims=True).on(gy * gy)
+        zero = as_array(squared) == 0  # such a gradient stays 0, where nnabla makes it NaN
+        return gy * Rsqrt().on(squared + zero) * clip_norm
+
+    return with_gradient(x, x.array, rescaled)
+
+
+@converter("TopKGrad")
+def top_k_grad(x: Variable, *, k: int, abs: bool, base_axis: int) -> Variable:
+    samples, size = map(math.prod, split_at(x, base_axis))
+    if not 1 <= k <= size:
+        raise NnpError(f"k must be from 1 to the {size} elements of a sample, got {k}")
+
+    def thinned(gy: Operand) -> Operand:
+        rows = as_array(gy).reshape(samples, size)
+        scores = get_array_module(rows).abs(rows) if abs else rows
+        return gy * among_largest(scores, k).reshape(gy.shape)
+
+    return with_gradient(x, x.array, thinned)
+
+
+@converter("VATNoise", state=(1,))
+def vat_noise(x: Variable, w: Variable, *, base_axis: int, eps: float, call: Call) -> Variable:
+    """The backward pass leaves ``eps`` times the gradient in ``w``, and stops."""
+    expect_same_shape("VATNoise", x=x.array, w=w.array)
+    over = tuple(range(len(split_at(x, base_axis)[0]), x.ndim))
+    noise = x.array * (eps / call.xp.sqrt((x.array * x.array).sum(over, keepdims=True) + 1e-8))
+    if not config.train:
+        return Variable(constant_like(x, noise), requires_grad=False)
+    # A new leaf, so that the backward pass comes here even if no input needs a gradient.
+    return with_gradient(Variable(x.array), noise, lambda gy: call.store(w, gy * eps))
+
+
+@converter("Sink")
+def sink(x: Variable, *more: Variable, one_input_grad: bool) -> Operand:
+    """Its value is 0. With ``one_input_grad`` every element of every input gets a gradient of 1."""
+    zero = constant_like(x, 0)
+    if not one_input_grad:
+        return zero
+    total = F.add(*map(F.sum, (x, *more)))
+    return with_gradient(total, zero, lambda gy: gy * 0 + 1)

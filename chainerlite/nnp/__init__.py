@@ -5,7 +5,9 @@ from chainerlite.nnp._archive import Nnp, load_parameters
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._executor import Executor
+from chainerlite.nnp._monitor import Monitor
 from chainerlite.nnp._network import Network
+from chainerlite.nnp._optimizer import Optimizer
 from chainerlite.nnp._options import Options
 from chainerlite.nnp._parameter_files import save_parameters
 from chainerlite.nnp._records import (
@@ -26,10 +28,12 @@ __all__ = [
     "Executor",
     "GeneratorVariable",
     "LossVariable",
+    "Monitor",
     "MonitorVariable",
     "Network",
     "Nnp",
     "NnpError",
+    "Optimizer",
     "Options",
     "OutputVariable",
     "ParameterVariable",

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from chainerlite.nnp import _draws, _loops, _parameter_files, _reading, _saving, _schema
+from chainerlite.nnp import _draws, _loops, _parameter_files, _reading, _saving, _schema, _training
 from chainerlite.nnp._cut import Cut, cut
 from chainerlite.nnp._errors import NnpError, blaming, listed, look_up
 from chainerlite.nnp._executor import Executor
+from chainerlite.nnp._feeding import Feeds
 from chainerlite.nnp._graph import Graph
+from chainerlite.nnp._monitor import Monitor
 from chainerlite.nnp._network import Network, as_names
+from chainerlite.nnp._optimizer import Optimizer
 from chainerlite.nnp._options import Options
 from chainerlite.nnp._records import TrainingConfig, record
 from chainerlite.nnp._schema import Message
 from chainerlite.nnp._store import Store, StoredParameter
+from chainerlite.training import Trainer
 from chainerlite.utils._files import is_path
 
 _ROLES = "executor", "optimizer", "monitor"
@@ -43,6 +48,8 @@ class Nnp:
         self._folders: dict[str, Path | None] = {}  # in which each dataset's file was
         self._others: dict[str, bytes] = {}  # members of archives that are kept for `save`
         self._graphs: dict[str, Graph] = {}
+        self._feeds = Feeds(self._named, self._folders, options)
+        self._roles: dict[tuple[str, str], Any] = {}  # the optimizers and monitors so far
         self._is_settled = False
         for source in *filter(None, (options.graph, options.weights)), *sources:
             self.add(source)
@@ -220,6 +227,73 @@ class Nnp:
 
     def get_training_config(self) -> TrainingConfig:
         return record(TrainingConfig, self._settings.training_config)
+
+    def get_dataset_names(self) -> list[str]:
+        return list(self._named["dataset"])
+
+    def set_dataset(self, name: str, path: str | os.PathLike[str]) -> None:
+        """Points one of the file's datasets at a CSV file, for training and for `save`."""
+        if not is_path(path):
+            raise TypeError(f"set_dataset: needs a CSV file's path, got {type(path).__name__}")
+        message = copy.deepcopy(self._message("dataset", name))
+        message.uri, message.cache_dir = os.fspath(path), ""  # the cache is of the old rows
+        self._named["dataset"][message.name], self._folders[message.name] = message, Path.cwd()
+
+    def get_optimizer_names(self) -> list[str]:
+        return list(self._named["optimizer"])
+
+    def get_optimizer(self, name: str) -> Optimizer:
+        """Returns the same object each time, since it holds the solver's state."""
+        more = self._store, self.get_training_config
+        return self._role(Optimizer, "optimizer", name, "loss_variable", *more)
+
+    def get_monitor_names(self) -> list[str]:
+        return list(self._named["monitor"])
+
+    def get_monitor(self, name: str) -> Monitor:
+        return self._role(Monitor, "monitor", name, "monitor_variable")
+
+    def _role(self, make: Any, kind: str, name: str, outputs: str, *more: Any) -> Any:
+        message = self._message(kind, name)
+        with blaming(f"{kind} {message.name!r}"):
+            role, graph = self._roles.get((kind, message.name)), self._graph(message.network_name)
+            if role is None or role._message is not message or role._network._graph is not graph:
+                network = self._network_for(message, getattr(message, outputs))
+                role = self._roles[kind, message.name] = make(message, network, self._feeds, *more)
+        return role
+
+    def get_trainer(
+        self,
+        out: str | os.PathLike[str] = "result",
+        *,
+        max_epoch: int | None = None,
+        iter_per_epoch: int | None = None,
+        monitor_interval: int | None = None,
+        resume: bool = False,
+        quiet: bool = False,
+    ) -> Trainer:
+        """Returns a Trainer that runs all the file's optimizers and monitors.
+
+        It writes ``results.nnp``, ``log``, ``plot.png`` and ``snapshot.npz`` into ``out``. The
+        three counts replace those of `get_training_config`.
+
+        Args:
+            resume: Go on from the snapshot in ``out``, if there is one.
+            quiet: Print no table and no progress bar.
+        """
+        self._message("optimizer", None)
+        config = _training.configured(
+            self.get_training_config(),
+            max_epoch=max_epoch,
+            iter_per_epoch=iter_per_epoch,
+            monitor_interval=monitor_interval,
+        )
+        optimizers = list(map(self.get_optimizer, self.get_optimizer_names()))
+        monitors = list(map(self.get_monitor, self.get_monitor_names()))
+        updater = _training.FileUpdater(optimizers, monitors, self._store, config)
+        # nnabla would go on from that state, which is for the weights as they were.
+        self._others = {k: data for k, data in self._others.items() if not k.endswith(".optimizer")}
+        return _training.trainer_for(updater, self.save, out, resume, quiet)
 
 
 def load_parameters(source: Any, options: Options | None = None) -> dict[str, StoredParameter]:

@@ -34,6 +34,7 @@ class CsvDataset(DatasetMixin):
     Args:
         columns: The names to load, in any letter case; by default all. The cells of the others
             may hold anything.
+        missing_ok: Leave out those of ``columns`` that the file lacks, in place of raising.
 
     Attributes:
         names: All the names in the header, loaded or not.
@@ -46,6 +47,7 @@ class CsvDataset(DatasetMixin):
         encoding: str = "utf-8-sig",
         scales_images: bool = True,
         columns: Iterable[str] | None = None,
+        missing_ok: bool = False,
     ) -> None:
         self.path = Path(path)
         self._folder = self.path.absolute().parent
@@ -59,6 +61,9 @@ class CsvDataset(DatasetMixin):
             places = _places(*first[start])
             self.names = list(places)
             loaded = self.names if wanted is None else wanted
+            if missing_ok:
+                present = {name.casefold() for name in self.names}
+                loaded = [name for name in loaded if name.casefold() in present]
             self._places = {name: places[self._spelling(name)] for name in loaded}
             self._header = first[start][1]
             self._load(_examples(self._header, itertools.chain(first[start + 1 :], rows)))

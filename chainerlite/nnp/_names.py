@@ -18,7 +18,7 @@ def _escaped(text: str) -> str:
     return _SPECIAL.sub(lambda match: "__" if match[0] == "/" else _spelled(match[0]), text)
 
 
-def escape(scope: str, is_reserved: Callable[[str], bool]) -> str:
+def escape(scope: str, is_reserved: Callable[[str], bool] = lambda name: False) -> str:
     """``/`` becomes ``__``, and any other character that a name cannot have ``_xHEX_``.
 
     So does an underscore that could be taken for one of those, and the first character of what

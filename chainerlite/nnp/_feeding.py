@@ -1,0 +1,146 @@
+"""A file's datasets, opened when first read, and the batches that they give a network."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chainerlite.backend._arrays import Shape
+from chainerlite.iterators import SerialIterator
+from chainerlite.nnp._datasets import CsvDataset, why_not_found
+from chainerlite.nnp._errors import NnpError, blaming, look_up
+from chainerlite.nnp._options import Options
+from chainerlite.nnp._schema import Message
+
+_MOST_REPEATED = 2**16  # rows in a batch that is larger than its dataset
+
+
+class Batch:
+    """Some rows of a dataset."""
+
+    def __init__(self, dataset: CsvDataset, rows: Iterable[int], size_limit: int) -> None:
+        self._dataset, self._rows = dataset, list(rows)
+        first = dataset[self._rows[0]]
+        if (size := len(self._rows) * sum(x.nbytes for x in first.values())) > size_limit:
+            raise NnpError(
+                f"a batch of {dataset.path} takes {size:,} bytes, and the limit is "
+                f"{size_limit:,}; Options(size_limit=...) raises it"
+            )
+        self._examples = [first, *dataset[self._rows[1:]]]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self._examples[0]
+
+    def column(self, name: str, shape: Shape, may_differ: bool) -> np.ndarray:
+        """Returns a column with each row in ``shape``, or if it ``may_differ`` in the first's."""
+        values = [example[name] for example in self._examples]
+        if may_differ and not _fits(values[0].shape, shape):
+            shape = values[0].shape
+        for row, x in zip(self._rows, values, strict=True):
+            if x.shape != shape and not _fits(x.shape, shape):
+                place = self._dataset.place(row)
+                raise NnpError(f"{place}: column {name!r} needs shape {shape}, got {x.shape}")
+        return np.stack([x.reshape(shape) for x in values])
+
+
+def _fits(given: Shape, needed: Shape) -> bool:
+    """Says whether reshaping cannot put the axes in the wrong order."""
+    ours, theirs = ([n for n in shape if n != 1] for shape in (given, needed))
+    is_flat = min(len(ours), len(theirs)) < 2
+    return ours == theirs or (is_flat and math.prod(ours) == math.prod(theirs) and min(needed) > 0)
+
+
+class Feed:
+    """An open dataset, and the position in it that all its optimizers share."""
+
+    def __init__(self, message: Message, dataset: CsvDataset, batch_size: int, limit: int) -> None:
+        if not 1 <= batch_size <= (most := max(len(dataset), _MOST_REPEATED)):
+            raise NnpError(f"needs a batch_size from 1 to {most:,}, got {batch_size:,}")
+        self.message, self.dataset, self.batch_size = message, dataset, batch_size
+        self._limit = limit
+        self.restart()
+
+    def restart(self) -> None:
+        self._order: SerialIterator | None = None  # so that a monitor alone draws no shuffle
+        self._current: tuple[int, Batch] | None = None
+        self._takers: set[str] = set()
+
+    @property
+    def order(self) -> SerialIterator:
+        if self._order is None:
+            rows = range(len(self.dataset))
+            self._order = SerialIterator(rows, self.batch_size, shuffle=self.message.shuffle)
+        return self._order
+
+    def shared_batch(self, iteration: int, taker: str) -> Batch:
+        """Returns the next batch, or the one that another optimizer took in this iteration."""
+        if self._current is None or self._current[0] != iteration or taker in self._takers:
+            self._current = iteration, Batch(self.dataset, next(self.order), self._limit)
+            self._takers = set()
+        self._takers.add(taker)
+        return self._current[1]
+
+    def batch(self, index: int, size: int) -> Batch:
+        """Returns a batch in the file's order, counting from its first row."""
+        rows = (i % len(self.dataset) for i in range(index * size, (index + 1) * size))
+        return Batch(self.dataset, rows, self._limit)
+
+    def serialize(self, serializer: Any) -> None:
+        if (rows := serializer("rows", len(self.dataset))) != len(self.dataset):
+            raise ValueError(
+                f"the saved run had {rows} rows, and {self.dataset.path} has {len(self.dataset)}"
+            )
+        self.order.serialize(serializer)
+
+
+class Feeds:
+    """Opens datasets by name. It looks at an Nnp's own tables, and so follows what is added."""
+
+    def __init__(
+        self,
+        named: Mapping[str, Mapping[str, Message]],
+        folders: Mapping[str, Path | None],
+        options: Options,
+    ) -> None:
+        self._named, self._folders, self._options = named, folders, options
+        self._open: dict[str, tuple[list[str], Feed]] = {}  # each with the columns asked of it
+
+    def __getitem__(self, name: str) -> Feed:
+        message = look_up("the file", "dataset", name, self._named["dataset"])
+        roles = [*self._named["optimizer"].values(), *self._named["monitor"].values()]
+        roles = [role for role in roles if name in role.dataset_name]
+        columns = [each.data_name for role in roles for each in role.data_variable]
+        asked, feed = self._open.get(name, (None, None))
+        if feed is None or feed.message is not message or asked != columns:
+            with blaming(f"dataset {name!r}"):
+                feed = self._opened(message, columns, roles)
+            self._open[name] = columns, feed
+        return feed
+
+    def _opened(self, message: Message, columns: list[str], roles: list[Message]) -> Feed:
+        name, options = message.name, self._options
+        path = os.path.join(self._folders[name] or "", message.uri.replace("\\", "/"))
+        if not os.path.isfile(path):
+            raise NnpError(
+                f"{why_not_found(message.uri, path)}; name your own CSV file with "
+                f"set_dataset({name!r}, path) or --dataset {name}=PATH"
+            )
+        dataset = CsvDataset(
+            path,
+            encoding=options.encoding,
+            scales_images=not message.no_image_normalization,
+            columns=columns,
+            missing_ok=True,  # another of the role's datasets may have it
+        )
+        networks = (self._named["network"].get(role.network_name) for role in roles)
+        usual = next((each.batch_size for each in networks if each is not None), 0) or 1
+        batch_size = options._chosen_batch_size or message.batch_size or usual
+        return Feed(message, dataset, batch_size, options.size_limit)

@@ -1,0 +1,196 @@
+"""Optimizer, which trains a network as its file says."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
+from chainerlite.backend._arrays import Array
+from chainerlite.backend._checks import expect_integer
+from chainerlite.nnp import _names
+from chainerlite.nnp._errors import NnpError, blaming
+from chainerlite.nnp._feeding import Feeds
+from chainerlite.nnp._network import Network
+from chainerlite.nnp._records import LossVariable, ParameterVariable, TrainingConfig, records
+from chainerlite.nnp._role import Role
+from chainerlite.nnp._schedules import schedule
+from chainerlite.nnp._schema import Message
+from chainerlite.nnp._solvers import Solver
+from chainerlite.nnp._store import Store
+from chainerlite.serializer import Deserializer, _is_in_memory
+
+
+@dataclasses.dataclass
+class _Slot:
+    """What one optimizer keeps for one parameter."""
+
+    parameter: Parameter
+    state: dict[str, Array]
+    t: int = 0
+    gathered: Array | None = None  # the gradients of this update_interval so far
+
+
+class Optimizer(Role):
+    """One of a file's optimizers, with its solver and its schedule. `Nnp.get_optimizer` gives it.
+
+    It keeps its own state and gathers its own gradients, so other optimizers, a file's or yours,
+    may train the same parameters.
+
+    Attributes:
+        update_interval: How many batches' gradients are summed for one step.
+    """
+
+    def __init__(
+        self,
+        message: Message,
+        network: Network,
+        feeds: Feeds,
+        store: Store,
+        config: Callable[[], TrainingConfig],
+    ) -> None:
+        super().__init__(message, network, feeds)
+        self.update_interval: int = max(message.update_interval, 1)
+        self._solver, self._schedule = Solver(message.solver), schedule(message.solver)
+        self._store, self._config = store, config
+        self._slots: dict[str, _Slot] = {}
+        graph = network._graph
+        wanted = [
+            name
+            for template, multiplier in self.get_parameter_variables()
+            for name in graph.copies(template)
+            if multiplier > 0
+        ]
+        graph.expect(wanted)
+        self._wanted = dict.fromkeys(wanted)
+
+    @property
+    def target(self) -> Network:
+        """Its network, under the name by which a Trainer's extensions look for it."""
+        return self._network
+
+    def get_loss_variables(self) -> list[LossVariable]:
+        return records(LossVariable, self._message.loss_variable)
+
+    def get_parameter_variables(self) -> list[ParameterVariable]:
+        """Returns them as the file lists them: a name with ``{id}`` stands for all its copies."""
+        return records(ParameterVariable, self._message.parameter_variable)
+
+    def get_learning_rate(self, iteration: int) -> float:
+        """Returns the rate that the schedule gives ``update(iteration)``."""
+        return self._solver.rate * self._share(_expect_iteration("get_learning_rate", iteration))
+
+    def _share(self, iteration: int) -> float:
+        with blaming(f"the learning rate at iteration {iteration}", ArithmeticError):
+            if not math.isfinite(share := self._schedule(iteration)):
+                raise NnpError(f"its schedule gives {share}")
+        return share
+
+    def update(self, iteration: int) -> float | None:
+        """Trains on the next batch, and returns its loss from before the step.
+
+        ``iteration`` counts from 0. Outside the file's ``start_iter`` and ``end_iter`` nothing is
+        done, and the result is None.
+        """
+        i, last = _expect_iteration("update", iteration), self._message.end_iter
+        if i + 1 < self._message.start_iter or 0 < last < i + 1:
+            return None
+        with blaming(str(self)), self._network._location.create_context():
+            share = self._share(i)
+            batches = [feed.shared_batch(i, self.name) for feed in self._feeds()]
+            with force_backprop_mode():
+                loss = self._measure(batches, _progress(i, self._config()))
+            self._gather(loss, is_first=i % self.update_interval == 0)
+            if (i + 1) % self.update_interval == 0:
+                self._step(share)
+            return float(loss.array)
+
+    def _trained(self) -> dict[str, Parameter]:
+        """Returns the Parameters that now stand for the names, and any that a new link adds."""
+        store = self._store
+        held = {name: store.held(name) for name in self._wanted if name in store}
+        for scope in sorted(store.replaced & {store.homes.get(name, (None,))[0] for name in held}):
+            named = {id(store.held(name)) for name in store.layers[scope].names.values()}
+            params = store.parts[scope].namedparams()
+            held |= {scope + path: each for path, each in params if id(each) not in named}
+        found = {
+            id(each): (name, each)  # a user may give two layers one link
+            for name, each in held.items()
+            if isinstance(each, Parameter) and each.requires_grad and each.array is not None
+        }
+        return dict(found.values())
+
+    def _new_slot(self, parameter: Parameter) -> _Slot:
+        names = self._solver.state_names
+        return _Slot(parameter, {name: _zeros(parameter) for name in names})
+
+    def _gather(self, loss: Variable, is_first: bool) -> None:
+        trained, old = self._trained(), self._slots
+        self._slots = {
+            name: old[name] if name in old and old[name].parameter is each else self._new_slot(each)
+            for name, each in trained.items()
+        }
+        gradients = grad([loss], list(trained.values()))
+        for slot, gradient in zip(self._slots.values(), gradients, strict=True):
+            before = None if is_first else slot.parameter._location.send(slot.gathered)
+            if gradient is None:
+                slot.gathered = before
+            else:
+                slot.gathered = gradient.array if before is None else before + gradient.array
+
+    def _step(self, share: float) -> None:
+        for slot in self._slots.values():
+            if slot.gathered is not None:
+                parameter, device = slot.parameter, slot.parameter._location
+                parameter.grad, slot.gathered = device.xp.asarray(slot.gathered), None
+                slot.state = {name: device.send(x) for name, x in slot.state.items()}
+                slot.t += 1
+                arrays = parameter.array, parameter.grad
+                self._solver.step(device.xp, *arrays, slot.state, slot.t, share)
+
+    def serialize(self, serializer: Any) -> None:
+        """Saves or loads the solver's state and the gathered gradients, but not the parameters."""
+        if _is_in_memory(serializer):  # a load makes new slots, so the old ones are enough
+            self._slots = serializer("slots", (self._slots,))[0]
+            return
+        slots = {}
+        for name, parameter in self._trained().items():
+            slot = None if isinstance(serializer, Deserializer) else self._slots.get(name)
+            if slot is None or slot.parameter is not parameter:
+                slot = self._new_slot(parameter)
+            part = serializer[_names.escape(name)]
+            slot.t = part("t", slot.t)
+            if slot.t < 0:
+                raise ValueError(f"{name!r} needs a count of steps, got {slot.t}")
+            slot.state = {key: part(key, x) for key, x in slot.state.items()}
+            if part("has_gathered", is_gathering := slot.gathered is not None):
+                gathered = slot.gathered if is_gathering else _zeros(parameter)
+                slot.gathered = part("gathered", gathered)
+            slots[name] = slot
+        self._slots = slots
+
+
+def _zeros(parameter: Parameter) -> Array:
+    return parameter._location._full(parameter.shape, 0, parameter.dtype)
+
+
+def _expect_iteration(call: str, iteration: int) -> int:
+    expect_integer(call, "iteration", iteration)
+    if iteration < 0:
+        raise ValueError(f"{call}: iteration counts from 0, got {iteration}")
+    return int(iteration)
+
+
+def _progress(iteration: int, config: TrainingConfig) -> dict[str, float]:
+    """Returns the numbers that a ``data_name`` may ask for in place of a column."""
+    epochs, length = max(config.max_epoch, 1), max(config.iter_per_epoch, 1)
+    return {
+        "%iter": iteration,
+        "%max_iter": epochs * length,
+        "%epoch": iteration // length,
+        "%epochf": iteration / length,
+        "%max_epoch": epochs,
+        "%progress": iteration / length / epochs,
+    }

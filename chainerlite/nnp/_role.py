@@ -1,0 +1,83 @@
+"""What an optimizer and a monitor have in common: a network that is fed from datasets."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite._autograd import Variable
+from chainerlite.configuration import using_config
+from chainerlite.nnp import _draws
+from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._feeding import Batch, Feed, Feeds
+from chainerlite.nnp._network import Network
+from chainerlite.nnp._records import DataVariable, GeneratorVariable, records
+from chainerlite.nnp._schema import Message
+
+
+class Role:
+    def __init__(self, message: Message, network: Network, feeds: Feeds) -> None:
+        self.name: str = message.name
+        self.network_name: str = message.network_name
+        self._message, self._network, self._all_feeds = message, network, feeds
+        self._dataset_names = list(dict.fromkeys(filter(None, message.dataset_name)))
+        if not network.outputs:
+            raise NnpError("it names no variable to compute")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r}, network_name={self.network_name!r})"
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__.lower()} {self.name!r}"
+
+    def get_network(self) -> Network:
+        """Returns the network that it runs, which shares its links with the file's others."""
+        return self._network
+
+    def get_data_variables(self) -> list[DataVariable]:
+        return records(DataVariable, self._message.data_variable)
+
+    def get_generator_variables(self) -> list[GeneratorVariable]:
+        return records(GeneratorVariable, self._message.generator_variable)
+
+    def _feeds(self) -> list[Feed]:
+        return [self._all_feeds[name] for name in self._dataset_names]
+
+    def _measure(self, batches: Sequence[Batch], numbers: Mapping[str, float]) -> Variable:
+        """Returns the sum of the means of the outputs. ``numbers`` stand in for columns."""
+        network = self._network
+        inputs = {
+            name: network._location.send(self._input(name, column, batches, numbers))
+            for name, column in self.get_data_variables()
+            if name in network.inputs and name not in network._replaced
+        }
+        with using_config("train", True):
+            results = network.compute(inputs)
+        if empty := [name for name, y in results.items() if not y.size]:
+            raise NnpError(f"{listed(empty)} has no elements to take the mean of")
+        return functools.reduce(operator.add, (F.mean(results[name]) for name in network.outputs))
+
+    def _input(
+        self, name: str, column: str, batches: Sequence[Batch], numbers: Mapping[str, float]
+    ) -> np.ndarray:
+        network = self._network
+        with blaming(f"variable {name!r}", ValueError):
+            for batch in reversed(batches):
+                if column in batch:
+                    # With an assigned link, the declared shapes may no longer hold.
+                    is_edited = bool(network._store and network._store.replaced)
+                    return batch.column(column, network._graph.variables[name].shape[1:], is_edited)
+            if column not in numbers:
+                raise NnpError(f"needs the column {column!r}, but {self._columns()}")
+            shape = network._graph.shape(name, len(batches[0]) if batches else network.batch_size)
+            shape = _draws.expect_room(shape, network._size_limit)
+            return np.full(shape, numbers[column], np.float32)
+
+    def _columns(self) -> str:
+        datasets = (feed.dataset for feed in self._feeds())
+        found = [f"{each.path} has {listed(each.names)}" for each in datasets]
+        return " and ".join(found) or "it has no dataset"

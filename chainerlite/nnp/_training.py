@@ -1,0 +1,209 @@
+"""The Trainer for a whole file: its updater, and the extensions that monitor and save it."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Parameter
+from chainerlite.backend._checks import expect_count
+from chainerlite.nnp import _names
+from chainerlite.nnp._errors import NnpError, blaming
+from chainerlite.nnp._feeding import Feed
+from chainerlite.nnp._monitor import Monitor
+from chainerlite.nnp._optimizer import Optimizer
+from chainerlite.nnp._records import TrainingConfig
+from chainerlite.nnp._store import Store
+from chainerlite.reporter import report
+from chainerlite.serializer import _serialize_json
+from chainerlite.training import Trainer, extensions
+from chainerlite.training.extension import PRIORITY_WRITER, Extension
+from chainerlite.training.extensions._log_report import PROGRESS_KEYS
+from chainerlite.training.updaters import Updater
+from chainerlite.utils import _random
+
+RESULTS, SNAPSHOT = "results.nnp", "snapshot.npz"
+_EPOCH = 1, "epoch"
+_FIRST_EPOCHS = 5  # each of which is monitored
+_USUAL_MONITOR_INTERVAL = 10
+
+
+def configured(config: TrainingConfig, **given: int | None) -> TrainingConfig:
+    """Returns the file's settings with those that a caller gave in their place."""
+    counts = {k: expect_count("get_trainer", k, n) for k, n in given.items() if n is not None}
+    if (config := config._replace(**counts)).max_epoch < 1:  # type: ignore[arg-type]
+        raise NnpError(
+            f"the file's max_epoch is {config.max_epoch}; say how long to train with "
+            "get_trainer(max_epoch=...) or --max-epoch"
+        )
+    return config
+
+
+class FileUpdater(Updater):
+    """Runs each of a file's optimizers once in an iteration, in the file's order.
+
+    Making it opens the datasets, and takes them and the solvers back to their start.
+    """
+
+    def __init__(
+        self,
+        optimizers: list[Optimizer],
+        monitors: list[Monitor],
+        store: Store,
+        config: TrainingConfig,
+    ) -> None:
+        self._optimizers = {each.name: each for each in optimizers}
+        self.monitors, self._store = monitors, store
+        self._feeds = _opened(optimizers)
+        _opened(monitors)
+        for feed in self._feeds.values():
+            feed.restart()
+        sizes = (len(feed.dataset) // feed.batch_size for feed in self._feeds.values())
+        length = config.iter_per_epoch if config.iter_per_epoch > 0 else max([1, *sizes])
+        self.config = config = config._replace(iter_per_epoch=length)
+        for optimizer in optimizers:
+            optimizer._slots, optimizer._config = {}, lambda: config
+        self.iteration = 0
+
+    @property
+    def epoch(self) -> int:
+        return self.iteration // self.config.iter_per_epoch
+
+    @property
+    def epoch_detail(self) -> float:
+        return self.iteration / self.config.iter_per_epoch
+
+    @property
+    def previous_epoch_detail(self) -> float | None:
+        return (self.iteration - 1) / self.config.iter_per_epoch if self.iteration else None
+
+    @property
+    def is_new_epoch(self) -> bool:
+        return self.iteration > 0 and self.iteration % self.config.iter_per_epoch == 0
+
+    def get_optimizer(self, name: str) -> Optimizer:
+        return self._optimizers[name]
+
+    def get_all_optimizers(self) -> dict[str, Any]:
+        return dict(self._optimizers)
+
+    def update(self) -> None:
+        for optimizer in self._optimizers.values():
+            if (loss := optimizer.update(self.iteration)) is None:
+                continue
+            if not math.isfinite(loss):
+                raise NnpError(
+                    f"{optimizer}: the loss is {loss} in iteration {self.iteration + 1}; look for "
+                    "labels out of range, missing values or too high a learning rate"
+                )
+            rate = optimizer.get_learning_rate(self.iteration)
+            report({"loss": loss, "lr": rate}, optimizer.target)
+        self.iteration += 1
+
+    def serialize(self, serializer: Any) -> None:
+        length = self.config.iter_per_epoch
+        if (saved := serializer("iter_per_epoch", length)) != length:
+            raise ValueError(f"the saved run had an iter_per_epoch of {saved}, and this {length}")
+        self.iteration = serializer("iteration", self.iteration)
+        for key, part in self._store.parts.items():  # once, though many networks hold each
+            if isinstance(part, Parameter):
+                serializer["model"](_names.escape(key), part.array)
+            else:
+                part.serialize(serializer["model"][_names.escape(key)])
+        for name, feed in self._feeds.items():
+            feed.serialize(serializer[f"iterator:{_names.escape(name)}"])
+        for name, optimizer in self._optimizers.items():
+            optimizer.serialize(serializer[f"optimizer:{_names.escape(name)}"])
+        for index, role in enumerate([*self._optimizers.values(), *self.monitors]):
+            network = role.get_network()
+            _serialize_json(serializer["counts"], str(index), network._counts, network._set_counts)
+
+
+def _opened(roles: Iterable[Optimizer | Monitor]) -> dict[str, Feed]:
+    feeds: dict[str, Feed] = {}
+    for role in roles:
+        with blaming(str(role)):
+            feeds |= {feed.message.name: feed for feed in role._feeds()}
+    return feeds
+
+
+def _is_monitored(trainer: Any) -> bool:
+    updater, config = trainer.updater, trainer.updater.config
+    interval = config.monitor_interval if config.monitor_interval > 0 else _USUAL_MONITOR_INTERVAL
+    epoch = updater.epoch
+    is_due = epoch <= _FIRST_EPOCHS or epoch % interval == 0 or epoch == config.max_epoch
+    return updater.is_new_epoch and is_due
+
+
+def _key(monitor: Monitor) -> str:
+    return f"monitor/{monitor.name}" if monitor.name in PROGRESS_KEYS else monitor.name
+
+
+class Monitors(Extension):
+    """Reports each monitor's value under its name."""
+
+    priority = PRIORITY_WRITER
+    _lite_may_repeat = True
+
+    def __call__(self, trainer: Any) -> None:
+        state = _random.get_state(np.random)  # so that training is the same however often this runs
+        try:
+            report({_key(each): each.monitor_epoch() for each in trainer.updater.monitors})
+        finally:
+            _random.set_state(np.random, state)
+
+
+class Results(Extension):
+    """Saves the whole file after each epoch, or only when the value of ``key`` is the lowest yet.
+
+    Attributes:
+        epoch: The one that the file holds, or 0.
+        value: That of ``key`` then.
+    """
+
+    trigger = _EPOCH
+    _lite_may_repeat = True
+
+    def __init__(self, save: Callable[[str], None], key: str | None) -> None:
+        self._save, self.key = save, key
+        self.epoch, self.value = 0, math.nan
+
+    def __call__(self, trainer: Any) -> None:
+        value = math.nan if self.key is None else trainer.observation.get(self.key)
+        if value is not None and (math.isnan(self.value) or value <= self.value):
+            self._save(os.path.join(trainer.out, RESULTS))
+            self.epoch, self.value = trainer.updater.epoch, float(value)
+
+    def serialize(self, serializer: Any) -> None:
+        self.epoch, self.value = serializer("epoch", self.epoch), serializer("value", self.value)
+
+
+def _judge(monitors: list[Monitor]) -> str | None:
+    """Returns the key of the monitor that says which epoch is best."""
+    named = [each for each in monitors if each.name == "valid_error"]
+    errors = [m for m in monitors if {v.type for v in m.get_monitor_variables()} == {"Error"}]
+    errors.sort(key=lambda each: "valid" in each.name.lower())
+    return next(map(_key, named + errors[::-1]), None)
+
+
+def trainer_for(
+    updater: FileUpdater, save: Callable[[str], None], out: Any, resume: bool, quiet: bool
+) -> Trainer:
+    config = updater.config
+    keys = [f"{name}/loss" for name in updater.get_all_optimizers()]
+    keys += map(_key, updater.monitors)
+    trainer = Trainer(updater, (config.max_epoch, "epoch"), out)
+    trainer.extend(Monitors(), trigger=_is_monitored)
+    trainer.extend(extensions.LogReport())
+    trainer.extend(Results(save, _judge(updater.monitors) if config.save_best else None))
+    if extensions.PlotReport.available():
+        trainer.extend(extensions.PlotReport(keys, "epoch", trigger=_is_monitored))
+    if not quiet:
+        trainer.extend(extensions.PrintReport(["epoch", *keys, "elapsed_time"]))
+        trainer.extend(extensions.ProgressBar(update_interval=1))
+    trainer.extend(extensions.snapshot(filename=SNAPSHOT, autoload=resume, snapshot_on_signal=True))
+    return trainer

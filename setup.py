@@ -1,10 +1,12 @@
 """Builds the optional C kernels. Everything else is in setup.cfg."""
 
+import os
 from pathlib import Path
 
 from setuptools import Extension, setup
 
 SOURCES = Path("chainerlite/_kernels/csrc")
+THREADS = ["-pthread"] if os.name == "posix" else []
 
 setup(
     ext_modules=[
@@ -22,7 +24,9 @@ setup(
                 "-fno-math-errno",
                 "-fno-trapping-math",
                 "-fvisibility=hidden",
+                *THREADS,
             ],
+            extra_link_args=THREADS,
             optional=True,
         )
     ]

@@ -7,7 +7,7 @@ from typing import TextIO
 
 import numpy as np
 
-from chainerlite._kernels import native
+from chainerlite._kernels import native, threads
 from chainerlite._version import __version__
 from chainerlite.backend import _cupy
 
@@ -23,7 +23,7 @@ def _gpus() -> str:
 def print_runtime_info(out: TextIO | None = None) -> None:
     """Prints the versions, whether the C kernels are in use, and whether a GPU can be."""
     if native.library is not None:
-        kernels = f"C ({native.selected})"
+        kernels = f"C ({native.selected}), threads: {threads.get_num_threads()}"
     elif len(native.available()) > 1:
         kernels = "NumPy (CHAINERLITE_KERNELS turns the C kernels off)"
     else:

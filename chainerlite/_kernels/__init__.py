@@ -7,6 +7,8 @@ that order, so a network converts only its input.
 
 import numpy as np
 
+from chainerlite._kernels import threads as threads  # which chooses their number
+
 # glibc gives freed memory back to the system once it exceeds twice the largest mapped block
 # freed so far (mallopt(3), M_MMAP_THRESHOLD). Each training step would then fault all its
 # activations in again. Freeing one untouched block, just under the 32 MiB at which that

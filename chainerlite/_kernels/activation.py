@@ -1,4 +1,4 @@
-"""ReLU, the sigmoid, softmax and the cross entropy, with their gradients."""
+"""The common activation functions, with their gradients in terms of their results."""
 
 from __future__ import annotations
 
@@ -7,34 +7,79 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels import native
-from chainerlite._kernels.products import widened
-from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite._kernels.layout import contiguous, memory_order
+from chainerlite.backend._arrays import Array, get_array_module
 
 _WORTH_C = 1024  # elements, below which NumPy has finished before the C call is set up
-_WORTH_NUMPY = 8192  # elements, above which its vectorised exp makes up for its many calls
+_RELU, _LEAKY_RELU, _CLIPPED_RELU, _SIGMOID, _TANH = range(5)  # as in kernels.h
 
 
-def _elementwise(kernel: Any, first: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """Runs a C kernel over arrays of one shape, in the order that ``first`` has in memory."""
+def _in_c(kind: int, setting: float, first: np.ndarray, *gy: np.ndarray) -> np.ndarray:
+    """Runs a function, or with ``gy`` its gradient, in the order that ``first`` has in memory."""
+    kernel: Any = native.library.activation_gradient if gy else native.library.activate
     if first.flags.c_contiguous:
         out = np.empty(first.shape, np.float32)
-        kernel(first, *map(np.ascontiguousarray, others), out)
+        kernel(first, *map(contiguous, gy), out, kind, setting)
         return out
-    order = sorted(range(first.ndim), key=first.strides.__getitem__, reverse=True)
-    moved = [np.ascontiguousarray(array.transpose(order)) for array in (first, *others)]
-    return _elementwise(kernel, *moved).transpose(sorted(range(first.ndim), key=order.__getitem__))
+    order, out = memory_order(first), np.empty_like(first)
+    if not (stored := out.transpose(order)).flags.c_contiguous:  # reversed or broadcast
+        return _in_c(kind, setting, contiguous(first), *gy)
+    kernel(*[contiguous(each.transpose(order)) for each in (first, *gy)], stored, kind, setting)
+    return out
 
 
 def relu(x: Array) -> Array:
     if x.size >= _WORTH_C and native.takes(x):
-        return _elementwise(native.library.relu, x)
+        return _in_c(_RELU, 0, x)
     return get_array_module(x).maximum(x, x.dtype.type(0))
 
 
 def relu_gradient(y: Array, gy: Array) -> Array:
     if y.size >= _WORTH_C and native.takes(y, gy):
-        return _elementwise(native.library.relu_gradient, y, gy)
+        return _in_c(_RELU, 0, y, gy)
     return gy * (y > 0)
+
+
+def leaky_relu(x: Array, slope: float) -> Array:
+    if x.size >= _WORTH_C and native.takes(x):
+        return _in_c(_LEAKY_RELU, slope, x)
+    xp, scaled = get_array_module(x), x * x.dtype.type(slope)
+    # NumPy's maximum is several times faster than its where.
+    return xp.maximum(x, scaled) if 0 < slope <= 1 else xp.where(x > 0, x, scaled)
+
+
+def leaky_relu_gradient(y: Array, gy: Array, slope: float) -> Array:
+    """``y`` is anything that is positive where the input was."""
+    if y.size >= _WORTH_C and native.takes(y, gy):
+        return _in_c(_LEAKY_RELU, slope, y, gy)
+    xp, scalar = get_array_module(gy), gy.dtype.type
+    if 0 < slope <= 1:
+        return gy * xp.maximum((y > 0).astype(gy.dtype), scalar(slope))
+    return gy * xp.where(y > 0, scalar(1), scalar(slope))
+
+
+def clipped_relu(x: Array, cap: float) -> Array:
+    if x.size >= _WORTH_C and native.takes(x):
+        return _in_c(_CLIPPED_RELU, cap, x)
+    return get_array_module(x).clip(x, 0, cap)
+
+
+def clipped_relu_gradient(y: Array, gy: Array, cap: float) -> Array:
+    if y.size >= _WORTH_C and native.takes(y, gy):
+        return _in_c(_CLIPPED_RELU, cap, y, gy)
+    return gy * ((y > 0) & (y < y.dtype.type(cap)))
+
+
+def sigmoid(x: Array) -> Array:
+    if x.size >= _WORTH_C and native.takes(x):
+        return _in_c(_SIGMOID, 0, x)
+    return get_array_module(x).tanh(x * 0.5) * 0.5 + 0.5  # unlike exp(-x), this cannot overflow
+
+
+def sigmoid_gradient(y: Array, gy: Array) -> Array:
+    if y.size >= _WORTH_C and native.takes(y, gy):
+        return _in_c(_SIGMOID, 0, y, gy)
+    return gy * y * (1 - y)
 
 
 def sigmoid_in_place(x: Array) -> None:
@@ -44,29 +89,13 @@ def sigmoid_in_place(x: Array) -> None:
     x += 0.5
 
 
-def log_softmax(x: Array, axes: int | Shape) -> Array:
-    """Returns float16 input as float32, for the caller to go on with."""
-    xp, x = get_array_module(x), widened(x)
-    shifted = x - x.max(axes, keepdims=True)
-    shifted -= xp.log(xp.exp(shifted).sum(axes, keepdims=True))
-    return shifted
+def tanh(xp: Any, x: Array) -> Array:
+    if x.size >= _WORTH_C and native.takes(x):
+        return _in_c(_TANH, 0, x)
+    return xp.tanh(x)
 
 
-def cross_entropy(x: Array, labels: Array) -> tuple[Array, Array]:
-    """Returns ``-log(softmax(x)[label])`` for each row of ``x``, and its gradient.
-
-    The labels are int64 and in range. float16 input gives float32 results.
-    """
-    x = widened(x)
-    if x.size <= _WORTH_NUMPY and native.takes(x):
-        losses, slopes = np.empty(len(x), np.float32), np.empty(x.shape, np.float32)
-        native.library.cross_entropy(np.ascontiguousarray(x), labels.copy(), losses, slopes)
-        return losses, slopes
-    xp = get_array_module(x)
-    index = xp.arange(len(x)), labels
-    shifted = x - x.max(1, keepdims=True)
-    slopes = xp.exp(shifted)
-    totals = slopes.sum(1)
-    slopes /= totals[:, None]
-    slopes[index] -= 1
-    return xp.log(totals) - shifted[index], slopes
+def tanh_gradient(y: Array, gy: Array) -> Array:
+    if y.size >= _WORTH_C and native.takes(y, gy):
+        return _in_c(_TANH, 0, y, gy)
+    return gy * (1 - y * y)

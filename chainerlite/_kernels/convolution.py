@@ -10,41 +10,61 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from chainerlite._kernels import convolution_c, depthwise, native
-from chainerlite._kernels.products import widened
+from chainerlite._kernels import convolution_c, depthwise, native, windows_c
+from chainerlite._kernels.products import matmul, widened
 from chainerlite._kernels.windows import Window, channels_first, channels_last
 from chainerlite.backend._arrays import Array, get_array_module
 
 # Elements in the matrix of windows. On the host it should stay in the cache.
 _HOST_BLOCK, _DEVICE_BLOCK = 1 << 18, 1 << 27
+_FEW_CHANNELS = 4  # which would leave most lanes of a vector empty
+_MANY_PHASES = 16
 
 
 def convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -> Array:
     """Takes x (N, C, *size), W (O, C / groups, *ksize) and b (O,). Returns (N, O, *out_size)."""
-    dtype, x, W = x.dtype, channels_last(widened(x)), widened(W)
-    run = convolution_c.convolve if native.takes(x, W) else _convolve
-    if depthwise.takes(x, x.shape[-1], len(W), groups):
-        run = depthwise.convolve
-    return channels_first(run(x, W, b, window, groups)).astype(dtype, copy=False)
+    dtype, x, W = x.dtype, widened(x), widened(W)
+    if native.takes(x, W):
+        y = convolution_c.convolve(x, convolution_c.packed(W, groups), len(W), b, window, groups)
+    else:
+        run = depthwise.convolve if depthwise.takes(x, x.shape[1], len(W), groups) else _convolve
+        y = run(channels_last(x), W, b, window, groups)
+    return channels_first(y).astype(dtype, copy=False)
 
 
-def input_gradient(gy: Array, W: Array, window: Window, groups: int) -> Array:
-    dtype, gy, W = gy.dtype, channels_last(widened(gy)), widened(W)
-    run = convolution_c.input_gradient if native.takes(gy, W) else _input_gradient
-    if depthwise.takes(gy, W.shape[1] * groups, len(W), groups):
-        run = depthwise.input_gradient
-    return channels_first(run(gy, W, window, groups)).astype(dtype, copy=False)
+def input_gradient(
+    gy: Array, W: Array, window: Window, groups: int, b: Array | None = None
+) -> Array:
+    """With a bias ``b`` for each input channel, this is a deconvolution."""
+    dtype, gy, W = gy.dtype, widened(gy), widened(W)
+    if native.takes(gy, W) and not _better_by_windows(W, window, groups):
+        gx = convolution_c.input_gradient(gy, W, b, window, groups)
+    else:
+        alone = depthwise.takes(gy, W.shape[1] * groups, len(W), groups)
+        run = depthwise.input_gradient if alone else _input_gradient
+        gx = run(channels_last(gy), W, window, groups)
+        if b is not None:
+            gx += b
+    return channels_first(gx).astype(dtype, copy=False)
+
+
+def _better_by_windows(W: Array, window: Window, groups: int) -> bool:
+    """Says whether to compute whole windows of the input gradient, and then add them up."""
+    few = W.shape[1] <= _FEW_CHANNELS < len(W) // 2 and math.prod(window.ksize) > 1
+    return groups == 1 and (few or math.prod(window.stride) > _MANY_PHASES)
 
 
 def weight_gradient(x: Array, gy: Array, window: Window, groups: int) -> Array:
-    dtype, x, gy = x.dtype, channels_last(widened(x)), channels_last(widened(gy))
-    run = convolution_c.weight_gradient if native.takes(x, gy) else _weight_gradient
-    if depthwise.takes(x, x.shape[-1], gy.shape[-1], groups):
-        run = depthwise.weight_gradient
-    inputs, outputs = x.shape[-1] // groups, gy.shape[-1] // groups
-    by_tap = run(x, gy, window, groups).reshape(groups, math.prod(window.ksize), inputs, outputs)
+    dtype, x, gy = x.dtype, widened(x), widened(gy)
+    if native.takes(x, gy):
+        return convolution_c.weight_gradient(x, gy, window, groups).astype(dtype, copy=False)
+    alone = depthwise.takes(x, x.shape[1], gy.shape[1], groups)
+    run = depthwise.weight_gradient if alone else _weight_gradient
+    inputs, outputs, taps = x.shape[1] // groups, gy.shape[1] // groups, math.prod(window.ksize)
+    by_tap = run(channels_last(x), channels_last(gy), window, groups)
     gW = get_array_module(x).empty((groups * outputs, inputs, *window.ksize), dtype)
-    gW.reshape(groups, outputs, inputs, by_tap.shape[1])[...] = by_tap.transpose(0, 3, 2, 1)
+    by_tap = by_tap.reshape(groups, taps, inputs, outputs)
+    gW.reshape(groups, outputs, inputs, taps)[...] = by_tap.transpose(0, 3, 2, 1)
     return gW
 
 
@@ -87,10 +107,13 @@ def _input_gradient(gy: Array, W: Array, window: Window, groups: int) -> Array:
     gx = get_array_module(gy).empty((len(gy), *window.size, channels), gy.dtype)
     filters = _filters(W, groups)
     for block in _blocks(gy, channels, window):
-        product = _by_group(gy[block], groups, len(window.size)) @ filters
+        product = matmul(_by_group(gy[block], groups, len(window.size)), filters)
         windows = product.reshape(*product.shape[:2], taps, W.shape[1]).transpose(1, 2, 0, 3)
         shape = (*gy[block].shape[:-1], *window.ksize, channels)
-        gx[block] = window.overlap_add(windows.reshape(shape))
+        if native.takes(windows := windows.reshape(shape)):
+            gx[block] = windows_c.overlap_add(windows, window)
+        else:
+            gx[block] = window.overlap_add(windows)
     return gx
 
 

@@ -63,7 +63,7 @@ def forward(gates: Array, lateral: Array | None, c_before: Array, c: Array, h: A
         given = lateral is not None
         _FORWARD(lateral if given else c_before, given, c_before, width, gates, c, h)
     elif native.takes(gates, c_before):
-        native.library.lstm(gates, lateral, c_before, c, h, width)
+        native.library.lstm(width, c_before, c, h, gates, lateral)
     else:
         if lateral is not None:
             gates += lateral
@@ -85,7 +85,7 @@ def backward(
     if not isinstance(gates, np.ndarray):
         _BACKWARD(gates, c_before, c, gy, gh, width, gc, slopes)
     elif native.takes(gates, c_before, gy):
-        native.library.lstm_gradient(gates, c_before, c, gy, gh, gc, slopes, width)
+        native.library.lstm_gradient(width, c_before, c, gy, gh, gc, gates, slopes)
     else:
         (a, i, f, o), (ga, gi, gf, go) = _blocks(gates), _blocks(slopes)
         g, squashed = gy + gh, np.tanh(c)

@@ -14,7 +14,8 @@ _FLOAT32 = np.dtype(np.float32)
 _CHOICES = ("numpy", "baseline", "avx2", "avx512")
 
 
-def _built() -> Any:
+def built() -> Any:
+    """Returns the C library, whether or not it is in use, or None if there is none."""
     try:
         return importlib.import_module("chainerlite._kernels._c")
     except ModuleNotFoundError:  # installed without a compiler
@@ -23,20 +24,20 @@ def _built() -> Any:
 
 def available() -> tuple[str, ...]:
     """Returns the kinds of kernel that can run on this machine, fastest last."""
-    return ("numpy", *(built.instruction_sets() if (built := _built()) else ()))
+    return ("numpy", *(module.instruction_sets() if (module := built()) else ()))
 
 
 def select(name: str) -> None:
     """Switches the whole process to one of the `available` kinds."""
-    global library, selected
+    global library, selected, panel_width
     if name != "numpy" and name not in available():
         problem = "not available here" if name in _CHOICES else "unknown"
         raise ValueError(
             f"CHAINERLITE_KERNELS: {name!r} is {problem}; choose from {', '.join(available())}"
         )
-    library, selected = None if name == "numpy" else _built(), name
+    library, selected = None if name == "numpy" else built(), name
     if library:
-        library.select(name)
+        panel_width = library.select(name)
 
 
 def takes(*arrays: Array) -> bool:
@@ -49,6 +50,14 @@ def takes(*arrays: Array) -> bool:
     return library is not None
 
 
+def aligned(size: int) -> np.ndarray:
+    """Returns uninitialised floats that start a cache line, so that no vector straddles two."""
+    memory = np.empty(size + 15, np.float32)
+    first = library.to_cache_line(memory)
+    return memory[first : first + size]
+
+
 library: Any = None
+panel_width = 0  # the columns of a packed matrix that lie side by side
 selected = "numpy"
 select(os.environ.get("CHAINERLITE_KERNELS", "").strip().lower() or available()[-1])

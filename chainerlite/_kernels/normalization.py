@@ -1,4 +1,4 @@
-"""The passes that batch normalization makes over its input.
+"""The passes that batch and layer normalization make over their input.
 
 ``axes`` are the axes to reduce. A per-channel value is a flat array with one element for each
 position along the other axes.
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels import native
+from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import sum_over, widened
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
@@ -22,26 +23,25 @@ class Channels:
     def __init__(self, shape: Shape, axes: Shape) -> None:
         self._order = [*axes, *(i for i in range(len(shape)) if i not in axes)]
         self._moved = tuple([shape[i] for i in self._order])
+        self._back = sorted(range(len(shape)), key=self._order.__getitem__)
         self.rows = math.prod(self._moved[: len(axes)])
         self.columns = math.prod(self._moved[len(axes) :])
 
     def matrix(self, x: Array) -> Array:
         """Returns a C-contiguous matrix, which for a channels-last image is no copy."""
-        moved = get_array_module(x).ascontiguousarray(widened(x).transpose(self._order))
+        moved = contiguous(widened(x).transpose(self._order))
         return moved.reshape(self.rows, self.columns)
 
     def restore(self, matrix: Array, dtype: Any) -> Array:
-        back = sorted(range(len(self._order)), key=self._order.__getitem__)
-        return matrix.reshape(self._moved).transpose(back).astype(dtype, copy=False)
+        return matrix.reshape(self._moved).transpose(self._back).astype(dtype, copy=False)
 
 
 def centered_sums(a: Array, a_center: Array, b: Array, b_center: Array) -> tuple[Array, Array]:
     """Returns the column sums of ``a - a_center``, and of that times ``b - b_center``."""
     if native.takes(a, b):
-        sums = np.empty((2, a.shape[1]))
-        native.library.centered_sums(a, a_center, b, b_center, sums)
-        first, second = sums.astype(np.float32)
-        return first, second
+        sums = np.empty((2, a.shape[1]), np.float32)
+        native.library.column_sums(a, a_center, b, b_center, sums)
+        return sums[0], sums[1]
     left = a - a_center
     right = left if b is a and b_center is a_center else b - b_center
     return sum_over(left, (0,)), sum_over(left * right, (0,))
@@ -73,3 +73,27 @@ def affine(
     if other is not None:
         y += other * other_scale
     return y
+
+
+def _row_means(x: Array) -> Array:
+    return sum_over(x, (1,), keepdims=True) / x.shape[1]
+
+
+def standardize(x: Array, eps: float) -> tuple[Array, Array]:
+    """Gives each row a mean of 0 and a variance of 1. Also returns a column of the factors."""
+    if native.takes(x):
+        y, inv_std = np.empty(x.shape, np.float32), np.empty((len(x), 1), np.float32)
+        native.library.standardize(x.shape[1], contiguous(x), y, inv_std, eps)
+        return y, inv_std
+    y = x - _row_means(x)
+    inv_std = (_row_means(y * y) + eps) ** -0.5
+    y *= inv_std
+    return y, inv_std
+
+
+def standardize_gradient(y: Array, gy: Array, inv_std: Array) -> Array:
+    if native.takes(y, gy):
+        gx = np.empty(y.shape, np.float32)
+        native.library.standardize_gradient(y.shape[1], contiguous(y), contiguous(gy), gx, inv_std)
+        return gx
+    return (gy - _row_means(gy) - y * _row_means(gy * y)) * inv_std

@@ -11,25 +11,14 @@ import operator
 
 import numpy as np
 
-from chainerlite._kernels import native
+from chainerlite._kernels import native, windows_c
+from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import widened
-from chainerlite._kernels.windows import (
-    Window,
-    channels_first,
-    channels_last,
-    corners,
-    offsets,
-    taps,
-)
+from chainerlite._kernels.windows import Window, channels_first, channels_last
+from chainerlite._kernels.windows_c import images, tables
 from chainerlite.backend._arrays import Array, get_array_module
 
 _LONG_ROW = 16  # windows, from which a pass along rows beats moving the channels last
-
-
-@functools.lru_cache(maxsize=128)
-def _tables(window: Window, channels: int) -> tuple[np.ndarray, np.ndarray]:
-    shape = (*window.padded_size, channels)
-    return offsets(shape, corners(window)), offsets(shape, taps(window))
 
 
 def _flat_windows(padded: Array, window: Window) -> Array:
@@ -39,14 +28,12 @@ def _flat_windows(padded: Array, window: Window) -> Array:
 
 def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     """Returns the maximum of each window, and its int32 pick. The first NaN or tie wins."""
-    padded = window.padded(channels_last(x), -math.inf)
-    if native.takes(padded):
-        batch, channels = x.shape[:2]
-        y = np.empty((batch, *window.out_size, channels), np.float32)
+    if native.takes(x):
+        y = np.empty((len(x), *window.out_size, x.shape[1]), np.float32)
         picks = np.empty(y.shape, np.int32)
-        native.library.max_pool(padded, batch, *_tables(window, channels), channels, y, picks)
+        native.library.max_pool(*images(x), *tables(window), y, picks)
     else:
-        windows = _flat_windows(padded, window)
+        windows = _flat_windows(window.padded(channels_last(x), -math.inf), window)
         y, picks = windows.max(-2), windows.argmax(-2).astype(np.int32)
     return channels_first(y), channels_first(picks)
 
@@ -64,8 +51,8 @@ def put_picks(gy: Array, picks: Array, window: Window) -> Array:
     gy, picks = channels_last(gy), channels_last(picks)
     if native.takes(gy):
         gx = np.empty((batch, *window.padded_size, channels), np.float32)
-        gy, picks = np.ascontiguousarray(gy), np.ascontiguousarray(picks)
-        native.library.put_picks(gx, batch, *_tables(window, channels), channels, gy, picks)
+        gy, picks = contiguous(gy), contiguous(picks)
+        native.library.put_picks(gx, batch, channels, *tables(window)[-2:], gy, picks)
         return channels_first(window.interior(gx))
     chosen = picks[..., None, :] == xp.arange(math.prod(window.ksize), dtype=np.int32)[:, None]
     windows = xp.where(chosen, gy[..., None, :], xp.zeros((), gy.dtype))
@@ -107,7 +94,12 @@ def _planes(x: Array) -> Array:
 
 def sum_pool(x: Array, window: Window, divisor: int | np.ndarray) -> Array:
     """Returns the sum of each window over ``divisor``, which is a number or a `coverage`."""
-    if _by_planes(x, window, dear_to_move=x.flags.c_contiguous):
+    if native.takes(x):
+        y = np.empty((len(x), *window.out_size, x.shape[1]), np.float32)
+        whole = isinstance(divisor, int)
+        native.library.sum_pool(*images(x), *tables(window), y, divisor if whole else 1)
+        y = channels_first(y if whole else _divided(y, divisor))
+    elif _by_planes(x, window, dear_to_move=x.flags.c_contiguous):
         windows = window.views(window.padded(_planes(widened(x)), 0))
         first, *others = (windows[..., *tap, :] for tap in np.ndindex(window.ksize))
         y = functools.reduce(operator.iadd, others, first.copy())
@@ -122,7 +114,9 @@ def sum_pool(x: Array, window: Window, divisor: int | np.ndarray) -> Array:
 
 def spread(gy: Array, window: Window, divisor: int | np.ndarray) -> Array:
     """The transpose of `sum_pool`: adds each value over ``divisor`` to all of its window."""
-    if _by_planes(gy, window):
+    if native.takes(gy):
+        gx = channels_first(windows_c.overlap_add(_divided(channels_last(gy), divisor), window))
+    elif _by_planes(gy, window):
         share = _divided(_planes(widened(gy)), divisor)
         padded = np.zeros((len(share), *window.padded_size, 1), share.dtype)
         windows = window.views(padded)

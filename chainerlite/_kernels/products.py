@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._kernels import native
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
 _FLOAT16 = np.dtype(np.float16)
-_WORTH_BLAS = 4096  # elements, below which setting up the product costs more than it saves
+_LONG_SUM = 4096  # elements, below which setting up a faster sum costs more than it saves
+_WORTH_C = 1 << 16  # multiplications
+_AS_FAST = ("avx2", "avx512")  # as BLAS
+_MOST_AXES = 8  # as in jobs.h
 
 
 def widened(x: Array) -> Array:
@@ -18,23 +22,57 @@ def widened(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype == _FLOAT16 else x
 
 
-def matmul(a: Array, b: Array) -> Array:
-    """Returns ``a @ b`` in the dtype of ``a``."""
-    if a.dtype == b.dtype != _FLOAT16:
-        # NumPy takes a stack of outer products through a plain loop, and not through BLAS.
-        return a * b if a.ndim > 2 and b.ndim > 1 and a.shape[-1] == 1 == b.shape[-2] else a @ b
-    return (widened(a) @ widened(b)).astype(a.dtype, copy=False)
+def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
+    """Returns ``a @ b + bias`` in the dtype of ``a``. The bias has an element for each column."""
+    if not a.dtype == b.dtype != _FLOAT16:
+        y = matmul(widened(a), widened(b)) if _FLOAT16 in (a.dtype, b.dtype) else a @ b
+        y = y.astype(a.dtype, copy=False)
+    elif _suits_c(a, b) and native.takes(a, b):
+        return _product_in_c(a, b, bias)
+    elif a.ndim > 2 and b.ndim > 1 and a.shape[-1] == 1 == b.shape[-2]:
+        y = a * b  # NumPy takes a stack of outer products through a plain loop
+    else:
+        y = a @ b
+    if bias is not None:
+        y += bias
+    return y
+
+
+def _suits_c(a: Array, b: Array) -> bool:
+    """Says whether to leave BLAS alone, whose threads spin on the cores long after it returns.
+
+    It keeps the products that are too small for threads, those with a vector, and all of them
+    where the kernels are not written for the processor's widest instructions.
+    """
+    if not (2 <= a.ndim <= _MOST_AXES and 2 <= b.ndim <= _MOST_AXES):
+        return False
+    (rows, depth), width = a.shape[-2:], b.shape[-1]
+    large = max(a.size * width, b.size * rows) >= _WORTH_C
+    return large and rows > 1 < width and depth == b.shape[-2] and native.selected in _AS_FAST
+
+
+def _product_in_c(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
+    stack = a.shape[:-2]
+    if stack != b.shape[:-2]:
+        stack = np.broadcast_shapes(stack, b.shape[:-2])
+        a, b = (np.broadcast_to(each, stack + each.shape[-2:]) for each in (a, b))
+    y = np.empty((*stack, a.shape[-2], b.shape[-1]), np.float32)
+    native.library.matmul(a, b, None if bias is None else bias.astype(np.float32), y)
+    return y
 
 
 def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
     if x.dtype == _FLOAT16:
         return sum_over(widened(x), axes, keepdims).astype(np.float16)
-    if type(x) is np.ndarray and x.size >= _WORTH_BLAS and len(axes) < x.ndim:
+    if type(x) is np.ndarray and x.size >= _LONG_SUM and len(axes) < x.ndim:
         kept = [i for i in range(x.ndim) if i not in axes]
         moved, columns = x.transpose([*axes, *kept]), math.prod([x.shape[i] for i in kept])
         if columns > 1 and moved.flags.c_contiguous:
-            # NumPy adds such rows one call at a time, many times slower than BLAS does.
-            y = np.ones(x.size // columns, x.dtype) @ moved.reshape(-1, columns)
+            # NumPy adds such rows one call at a time, many times slower than C or BLAS does.
+            if native.takes(x):
+                native.library.column_sums(moved, None, None, None, y := np.empty(columns, "f"))
+            else:
+                y = np.ones(x.size // columns, x.dtype) @ moved.reshape(-1, columns)
             shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
             return y.reshape(shape)
     return x.sum(axes, keepdims=keepdims)

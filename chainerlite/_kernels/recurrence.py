@@ -12,8 +12,9 @@ import numpy as np
 
 from chainerlite._kernels import lstm
 from chainerlite._kernels.activation import sigmoid_in_place
+from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.packing import Layout
-from chainerlite._kernels.products import sum_over
+from chainerlite._kernels.products import matmul, sum_over
 from chainerlite.backend._arrays import Array, get_array_module
 
 
@@ -51,14 +52,13 @@ class Recurrence:
         """
         xp, batch = get_array_module(x), self.layout.batch
         self.xp = xp
-        self.gates = x @ W.T
-        self._add_biases(b, d)
+        self.gates = matmul(x, W.T, self._input_bias(b, d, len(x)))
         self.history = xp.empty((len(state), batch + len(x), U.shape[1]), x.dtype)
         self.history[:, :batch] = state
         h = self.h = self.history[0]
-        transposed = xp.ascontiguousarray(U.T)  # BLAS reads it faster in this order
+        transposed = contiguous(U.T)  # a product reads it faster in this order
         for step in self._steps():
-            self._step(step, h[step.before].dot(transposed))
+            self._step(step, matmul(h[step.before], transposed))
         last = self._starts[self.layout.lengths] + np.arange(batch)
         return h[batch:], self.history.take(xp.asarray(last), 1)
 
@@ -75,18 +75,18 @@ class Recurrence:
             running = gstate[:, : rows.stop - rows.start]
             lateral = lateral_slopes[rows]
             direct = self._step_back(step, gy[rows], running, slopes[rows], lateral)
-            gh = lateral.dot(U, out=running[0])
-            if direct is not None:
-                gh += direct
+            gh = matmul(lateral, U)
+            running[0] = gh if direct is None else gh + direct
         t, place = self.layout.coordinates
         h_before = self.h.take(xp.asarray(self._starts[t] + place), 0)
         gb = sum_over(slopes, (0,))
         gd = gb if lateral_slopes is slopes else sum_over(lateral_slopes, (0,))
-        gx = slopes @ W if wants_gx else None
-        return gx, gstate, slopes.T @ x, gb, lateral_slopes.T @ h_before, gd
+        gx = matmul(slopes, W) if wants_gx else None
+        return gx, gstate, matmul(slopes.T, x), gb, matmul(lateral_slopes.T, h_before), gd
 
-    def _add_biases(self, b: Array, d: Array) -> None:
-        self.gates += b + d
+    def _input_bias(self, b: Array, d: Array, rows: int) -> Array:
+        """Returns what is added to ``x @ W.T``. The cell adds the rest at each step."""
+        return b + d
 
     def _lateral_slopes(self, slopes: Array) -> Array:
         """Returns the array for the gradient of ``h @ U.T + d``."""
@@ -138,11 +138,11 @@ class LSTM(Recurrence):
 class GRU(Recurrence):
     """Its gates are reset, update and candidate. The reset gate scales a lateral sum."""
 
-    def _add_biases(self, b: Array, d: Array) -> None:
-        self.gates += b
+    def _input_bias(self, b: Array, d: Array, rows: int) -> Array:
         self.d = d
         self.width = n = len(d) // 3
-        self.recalled = self.xp.empty((len(self.gates), n), d.dtype)  # that sum, for each row
+        self.recalled = self.xp.empty((rows, n), d.dtype)  # that sum, for each row
+        return b
 
     def _lateral_slopes(self, slopes: Array) -> Array:
         return self.xp.empty(slopes.shape, slopes.dtype)

@@ -5,10 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
-
-import numpy as np
 
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
@@ -87,11 +85,11 @@ def _times(a: Iterable[int], b: Iterable[int]) -> list[int]:
 
 
 def channels_last(x: Array) -> Array:
-    return x.transpose(0, *range(2, x.ndim), 1)
+    return x.transpose((0, 2, 3, 1) if x.ndim == 4 else (0, *range(2, x.ndim), 1))
 
 
 def channels_first(x: Array) -> Array:
-    return x.transpose(0, x.ndim - 1, *range(1, x.ndim - 1))
+    return x.transpose((0, 3, 1, 2) if x.ndim == 4 else (0, x.ndim - 1, *range(1, x.ndim - 1)))
 
 
 def unfold(x: Array, window: Window, fill: float = 0) -> Array:
@@ -113,21 +111,3 @@ def _swap_halves(a: Array) -> Array:
     """Turns (plane, *places, *taps) into (plane, *taps, *places), or back."""
     middle = 1 + a.ndim // 2
     return a.transpose(0, *range(middle, a.ndim), *range(1, middle))
-
-
-def offsets(shape: Shape, indexes: Sequence[Iterable[int]]) -> np.ndarray:
-    """Returns where each combination of indexes on the leading axes lies in a C array."""
-    table = np.zeros((), np.int64)
-    for size, along in zip(shape, indexes, strict=False):
-        table = np.add.outer(table * size, np.fromiter(along, np.int64))
-    return table.ravel() * math.prod(shape[len(indexes) :])
-
-
-def corners(window: Window) -> list[range]:
-    """Returns where the windows start in the padded image, along each axis."""
-    return [range(0, n * s, s) for n, s in zip(window.out_size, window.stride, strict=True)]
-
-
-def taps(window: Window) -> list[range]:
-    """Returns where a window's elements lie, counted from its corner, along each axis."""
-    return [range(0, k * d, d) for k, d in zip(window.ksize, window.dilate, strict=True)]

@@ -9,7 +9,8 @@ from chainerlite._autograd.indexing import Concat
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.summation import Sum, expect_elements
 from chainerlite._kernels import activation
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite._kernels import softmax as kernel
+from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import (
     describe,
     expect_floats,
@@ -67,16 +68,26 @@ class LeakyReLU(Op):
         self.slope = float(slope)
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        self.positive = x > 0
-        scaled = x * x.dtype.type(self.slope)
-        # NumPy's maximum is several times faster than its where.
-        return xp.maximum(x, scaled) if 0 < self.slope <= 1 else xp.where(self.positive, x, scaled)
+        if self.slope < 0:  # the sign of the result does not tell
+            self.positive = x > 0
+        return activation.leaky_relu(x, self.slope)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return LeakyReLUGrad(self.positive if self.slope < 0 else as_array(y), self.slope).on(gy)
+
+
+class LeakyReLUGrad(Op):
+    """Scales its input wherever ``signs`` is not positive. It is its own gradient."""
+
+    def __init__(self, signs: Array, slope: float) -> None:
+        self.signs = signs
+        self.slope = slope
+
+    def compute(self, xp: ArrayModule, g: Array) -> Array:
+        return activation.leaky_relu_gradient(self.signs, g, self.slope)
 
     def vjp(self, gy: Operand) -> Any:
-        xp, scalar = get_array_module(gy), gy.dtype.type
-        if 0 < self.slope <= 1:
-            return gy * xp.maximum(self.positive.astype(gy.dtype), scalar(self.slope))
-        return gy * xp.where(self.positive, scalar(1), scalar(self.slope))
+        return LeakyReLUGrad(self.signs, self.slope).on(gy)
 
 
 def leaky_relu(x: Operand, slope: float = 0.2) -> Variable:
@@ -93,10 +104,13 @@ class ClippedReLU(Op):
         self.cap = float(z)
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.clip(x, 0, self.cap)
+        return activation.clipped_relu(x, self.cap)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
         return gy * ((as_array(y) > 0) & (as_array(y) < y.dtype.type(self.cap)))
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.clipped_relu_gradient(y, gy, self.cap)
 
 
 def clipped_relu(x: Operand, z: float = 20.0) -> Variable:
@@ -149,10 +163,13 @@ def hard_sigmoid(x: Operand) -> Variable:
 
 class Sigmoid(Op):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.tanh(x * 0.5) * 0.5 + 0.5  # unlike exp(-x), this cannot overflow
+        return activation.sigmoid(x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
         return gy * y * (1 - y)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.sigmoid_gradient(y, gy)
 
 
 def sigmoid(x: Operand) -> Variable:
@@ -162,10 +179,13 @@ def sigmoid(x: Operand) -> Variable:
 
 class Tanh(Op):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.tanh(x)
+        return activation.tanh(xp, x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
         return gy * (1 - y * y)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.tanh_gradient(y, gy)
 
 
 def tanh(x: Operand) -> Variable:
@@ -206,12 +226,14 @@ class _OverClasses(Op):
 
 class Softmax(_OverClasses):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y = xp.exp(x - x.max(self.axis, keepdims=True))
-        return y / Sum(self.axis, keepdims=True).on(y)
+        return kernel.softmax(x, self.axis)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
         weighted = gy * y
         return weighted - y * Sum(self.axis, keepdims=True).on(weighted)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return kernel.softmax_gradient(y, gy, self.axis)
 
 
 def softmax(x: Operand, axis: int = 1) -> Variable:
@@ -221,10 +243,13 @@ def softmax(x: Operand, axis: int = 1) -> Variable:
 
 class LogSoftmax(_OverClasses):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return activation.log_softmax(x, self.axis).astype(x.dtype, copy=False)
+        return kernel.log_softmax(x, self.axis).astype(x.dtype, copy=False)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
         return gy - Exp().on(y) * Sum(self.axis, keepdims=True).on(gy)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return kernel.log_softmax_gradient(y, gy, self.axis)
 
 
 def log_softmax(x: Operand, axis: int = 1) -> Variable:

@@ -58,10 +58,7 @@ class Deconvolution(ConvolutionGradX):
         return "Deconvolution2DFunction" if len(self.window.size) == 2 else "DeconvolutionND"
 
     def compute(self, xp: ArrayModule, g: Array, W: Array, b: Array | None = None) -> Array:
-        y = super().compute(xp, g, W)
-        if b is not None:
-            y += b.reshape(len(b), *(1,) * (y.ndim - 2))
-        return y
+        return convolution.input_gradient(g, W, self.window, self.groups, b)
 
     def vjp(self, gy: Operand, g: Operand, W: Operand) -> Any:
         return *super().vjp(gy, g, W), self.bias_gradient(gy)

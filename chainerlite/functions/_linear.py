@@ -55,10 +55,7 @@ class LinearFunction(Op):
             )
 
     def compute(self, xp: ArrayModule, x: Array, W: Array, b: Array | None = None) -> Array:
-        y = products.matmul(x, W.T)
-        if b is not None:
-            y += b
-        return y
+        return products.matmul(x, W.T, b)
 
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
         gx = MatMul().on(gy, W) if self._wanted[0] else None

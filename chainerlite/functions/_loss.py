@@ -11,8 +11,8 @@ from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, reshape, transpose
 from chainerlite._autograd.summation import average, sum
-from chainerlite._kernels import activation
 from chainerlite._kernels.products import widened
+from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
@@ -89,7 +89,7 @@ class SoftmaxCrossEntropy(Op):
         self.summed = summed
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        losses, self.slopes = activation.cross_entropy(x, self.labels)
+        losses, self.slopes = cross_entropy(x, self.labels)
         if type(self.weights) is not float:  # a row of weight 0 adds nothing, even if infinite
             losses = xp.where(self.weights == 0, xp.zeros_like(losses), losses)
         losses = losses * self.weights

@@ -11,6 +11,7 @@ from chainerlite._autograd import Op, Operand, Variable, as_array
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, reshape
 from chainerlite._autograd.summation import Mean, Sum
+from chainerlite._kernels import normalization
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
 from chainerlite.backend._checks import (
     describe,
@@ -113,18 +114,17 @@ class Standardize(Op):
     def _mean(x: Operand) -> Operand:
         return Mean((1,), keepdims=True).on(x)
 
-    def _parts(self, x: Operand) -> tuple[Operand, Operand]:
-        centered = x - self._mean(x)
-        return centered, (self._mean(centered * centered) + self.eps) ** -0.5
-
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y, self.inv_std = self._parts(x)
-        y *= self.inv_std
+        y, self.inv_std = normalization.standardize(x, self.eps)
         return y
 
     def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
-        inv_std = self._parts(x)[1] if isinstance(x, Variable) else self.inv_std
+        centered = x - self._mean(x)
+        inv_std = (self._mean(centered * centered) + self.eps) ** -0.5
         return (gy - self._mean(gy) - y * self._mean(gy * y)) * inv_std
+
+    def fused_vjp(self, gy: Array, x: Array, y: Array) -> Any:
+        return normalization.standardize_gradient(y, gy, self.inv_std)
 
 
 def expect_groups(groups: int, channels: int) -> None:

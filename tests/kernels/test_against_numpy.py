@@ -10,10 +10,13 @@ from hypothesis import strategies as st
 from chainerlite._kernels import (
     activation,
     convolution,
+    layout,
     lstm,
     native,
     normalization,
     pooling,
+    products,
+    softmax,
     updates,
 )
 from chainerlite._kernels.windows import Window, get_conv_outsize
@@ -21,6 +24,13 @@ from chainerlite._kernels.windows import Window, get_conv_outsize
 pytestmark = pytest.mark.parametrize("kind", native.available()[1:])
 
 channels = st.integers(1, 100)
+# Inputs and outputs of a group, and groups: any, depthwise, and narrow ones.
+few = st.integers(1, 5)
+grouping = (
+    st.tuples(channels, channels, st.integers(1, 3))
+    | st.tuples(st.just(1), st.just(1), channels)
+    | st.tuples(few, st.integers(1, 20), few)
+)
 layouts = st.sampled_from(["C", "F", "channels last", "spaced", "reversed"])
 
 
@@ -35,15 +45,19 @@ def using(kind):
         native.select(previous)
 
 
+def assert_close(actual, expected, tolerance=1e-5):
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
+
+
 def assert_same(kind, compute, tolerance=1e-5):
     with using("numpy"):
         expected = compute()
     with using(kind):
         actual = compute()
     for a, b in zip(actual, expected, strict=True):
-        assert (a.shape, a.dtype) == (b.shape, b.dtype)
-        scale = np.abs(b[np.isfinite(b)]).max(initial=1)
-        np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * scale)
+        assert_close(a, b, tolerance)
 
 
 def random(shape, layout="C", nonfinite=False):
@@ -72,11 +86,14 @@ def windows(draw):
     return window
 
 
-# The examples take several blocks of samples, of rows and of depth, each with a short last one.
-@example(window_of((30, 31), (3, 3), (1, 1), (1, 1), (1, 1)), 5, 17, 33, 1, "channels last")
-@example(window_of((41, 40), (3, 3), (2, 2), (1, 1), (1, 1)), 3, 40, 50, 2, "C")
-@given(windows(), st.integers(0, 3), channels, channels, st.integers(1, 3), layouts)
-def test_convolution_and_its_gradients(kind, window, batch, inputs, outputs, groups, layout):
+# The examples take several bands, blocks of rows and of depth, each with a short last one.
+@example(window_of((30, 31), (3, 3), (1, 1), (1, 1), (1, 1)), 5, (17, 33, 1), "channels last")
+@example(window_of((41, 40), (3, 3), (2, 2), (1, 1), (1, 1)), 3, (40, 50, 2), "C")
+@example(window_of((2000,), (5,), (1,), (3,), (70,)), 2, (7, 210, 1), "C")
+@example(window_of((15, 11), (5, 5), (5, 5), (0, 0), (1, 1)), 2, (9, 12, 1), "channels last")
+@given(windows(), st.integers(0, 3), grouping, layouts)
+def test_convolution_and_its_gradients(kind, window, batch, grouping, layout):
+    inputs, outputs, groups = grouping
     x = random((batch, inputs * groups, *window.size), layout)
     W, b = random((outputs * groups, inputs, *window.ksize), layout), random([outputs * groups])
     gy = random((batch, outputs * groups, *window.out_size), layout)
@@ -86,33 +103,60 @@ def test_convolution_and_its_gradients(kind, window, batch, inputs, outputs, gro
             convolution.convolve(x, W, b, window, groups),
             convolution.convolve(x, W, None, window, groups),
             convolution.input_gradient(gy, W, window, groups),
+            convolution.input_gradient(gy, W, window, groups, np.arange(x.shape[1], dtype="f")),
             convolution.weight_gradient(x, gy, window, groups),
         ],
     )
 
 
-def test_convolution_spreads_nan_and_infinity_no_further(kind):
+@pytest.mark.parametrize(("inputs", "groups"), [(11, 1), (3, 1), (11, 11)])
+def test_convolution_spreads_nan_and_infinity_no_further(kind, inputs, groups):
     window = window_of((9, 9), (3, 3), (2, 2), (1, 1), (1, 1))
-    x, gy = random((9, 11, 9, 9), nonfinite=True), random((9, 11, 5, 5), nonfinite=True)
-    W = random((11, 11, 3, 3))
+    x, gy = random((9, inputs, 9, 9), nonfinite=True), random((9, 11, 5, 5), nonfinite=True)
+    W = random((11, inputs // groups, 3, 3))
     assert_same(
         kind,
         lambda: [
-            convolution.convolve(x, W, None, window, 1),
-            convolution.input_gradient(gy, W, window, 1),
-            convolution.weight_gradient(x, gy, window, 1),
+            convolution.convolve(x, W, None, window, groups),
+            convolution.input_gradient(gy, W, window, groups),
+            convolution.weight_gradient(x, gy, window, groups),
         ],
     )
 
 
+sizes = st.integers(1, 40) | st.integers(1, 530)
+stacks = st.sampled_from([((), ()), ((), ()), ((2,), ()), ((3, 1), (2,)), ((2, 2), (2, 2))])
+
+
+@given(stacks, sizes, sizes, sizes, layouts, layouts, st.booleans())
+def test_matrix_products(kind, stacks, rows, depth, width, layout, b_layout, nonfinite):
+    a = random((*stacks[0], rows, depth), layout, nonfinite)
+    b, bias = random((*stacks[1], depth, width), b_layout, nonfinite), random([width], layout)
+    with using(kind):  # whether or not they would have gone to BLAS
+        assert_close(products._product_in_c(a, b, None), a @ b)
+        assert_close(products._product_in_c(a, b, bias), a @ b + bias)
+        assert_close(products.matmul(a, b, bias), a @ b + bias)
+
+
+@given(st.tuples(st.integers(1, 3), channels, sizes, few), st.permutations(range(4)))
+def test_contiguous_copies(kind, shape, order):
+    x = random(shape).transpose(order)
+    with using(kind):
+        y = layout.contiguous(x)
+    assert y.flags.c_contiguous
+    np.testing.assert_array_equal(y, x)
+
+
 @given(windows(), st.integers(0, 3), channels, layouts, st.booleans())
-def test_max_pooling_and_its_gradient(kind, window, batch, channels, layout, nonfinite):
+def test_pooling_and_its_gradients(kind, window, batch, channels, layout, nonfinite):
     x = random((batch, channels, *window.size), layout, nonfinite).round()  # with ties
     gy = random((batch, channels, *window.out_size), layout)
 
     def compute():
         y, picks = pooling.max_pool(x, window)
-        return y, picks, pooling.put_picks(gy, picks, window)
+        counts = np.maximum(pooling.coverage(window), 1)
+        sums = [pooling.sum_pool(x, window, 3), pooling.sum_pool(x, window, counts)]
+        return y, picks, pooling.put_picks(gy, picks, window), pooling.spread(gy, window, 3), *sums
 
     assert_same(kind, compute)
 
@@ -126,6 +170,9 @@ def test_normalization_passes(kind, rows, channels, nonfinite):
     assert_same(
         kind,
         lambda: [
+            products.sum_over(x, (0,)),
+            *normalization.standardize(x, 0.1),
+            normalization.standardize_gradient(x, g, g[:, :1].copy()),
             *normalization.moments(x),
             *normalization.centered_sums(g, a, x, b),
             normalization.affine(x, a, b, c),
@@ -135,16 +182,40 @@ def test_normalization_passes(kind, rows, channels, nonfinite):
 
 
 @given(st.tuples(st.integers(0, 3), channels, st.integers(5, 40)), layouts, layouts)
-def test_relu_and_its_gradient(kind, shape, layout, gy_layout):
+def test_activations_and_their_gradients(kind, shape, layout, gy_layout):
     x, gy = random(shape, layout, nonfinite=True), random(shape, gy_layout, nonfinite=True)
-    assert_same(kind, lambda: [activation.relu(x), activation.relu_gradient(x, gy)], tolerance=0)
+    assert_same(
+        kind,
+        lambda: [
+            *(activation.relu(x), activation.relu_gradient(x, gy)),
+            *(activation.clipped_relu(x, 0.7), activation.clipped_relu_gradient(x, gy, 0.7)),
+            *(activation.leaky_relu(x, slope) for slope in (-1, 0, 0.2, 3)),
+            *(activation.leaky_relu_gradient(x, gy, slope) for slope in (-1, 0, 0.2, 3)),
+        ],
+        tolerance=0,
+    )
+    assert_same(
+        kind,
+        lambda: [
+            *(activation.sigmoid(x), activation.sigmoid_gradient(x, gy)),
+            *(activation.tanh(np, x), activation.tanh_gradient(x, gy)),
+        ],
+        tolerance=1e-6,
+    )
 
 
-@given(st.integers(0, 40), channels, layouts, st.booleans())
-def test_cross_entropy(kind, rows, classes, layout, nonfinite):
-    x = random((rows, classes), layout, nonfinite) * 30
-    labels = np.random.randint(classes, size=rows, dtype=np.int64)
-    assert_same(kind, lambda: activation.cross_entropy(x, labels))
+@example(2, 10_000, "C", False)
+@given(st.integers(0, 150), channels, layouts, st.booleans())
+def test_softmax_and_cross_entropy(kind, rows, classes, layout, nonfinite):
+    x, gy = random((rows, classes), layout, nonfinite) * 30, random((rows, classes))
+    labels, axes = np.random.randint(classes, size=rows, dtype=np.int64), (1 - rows % 2,)
+
+    def compute():
+        y, log_y = softmax.softmax(x, axes), softmax.log_softmax(x, axes)
+        gxs = softmax.softmax_gradient(y, gy, axes), softmax.log_softmax_gradient(log_y, gy, axes)
+        return y, log_y, *gxs, *softmax.cross_entropy(x, labels)
+
+    assert_same(kind, compute)
 
 
 @given(st.tuples(st.integers(0, 9), channels), layouts, st.booleans())

@@ -11,7 +11,7 @@ import pytest
 import chainerlite
 from chainerlite._kernels import native
 
-library = native._built()
+library = native.built()
 needs_c = pytest.mark.skipif(library is None, reason="the C kernels were not built")
 
 
@@ -40,28 +40,55 @@ def test_the_environment_chooses_the_kernels():
     assert "'fast' is unknown; choose from numpy" in runtime_info("fast").stderr
 
 
-GOOD = {
-    "gemm": [floats(6), table(0, 3), table(0, 1, 2), floats(6), 2, floats(4), table(0, 2), 2, None],
-    "max_pool": [floats(8), 2, table(0), table(0, 2), 2, floats(4), np.zeros(4, np.int32)],
-    "put_picks": [floats(8), 2, table(0), table(0, 2), 2, floats(4), np.zeros(4, np.int32)],
-    "centered_sums": [floats(6), floats(2), floats(6), floats(2), np.zeros(4)],
-    "affine": [floats(6), floats(2), floats(2), floats(2), floats(6), floats(2), floats(6)],
-    "relu": [floats(3), floats(3)],
-    "relu_gradient": [floats(3), floats(3), floats(3)],
-    "cross_entropy": [floats(6), table(0, 2), floats(2), floats(6)],
-    "sgd": [floats(3), floats(3), 0.1],
-    "momentum_sgd": [floats(3), floats(3), floats(3), 0.1, 0.1],
-    "adam": [floats(3), floats(3), floats(3), floats(3), *[0.1] * 6],
-    "lstm": [floats(24), floats(24), *map(floats, [6] * 3), 3],
-    "lstm_gradient": [floats(24), *map(floats, [6] * 5), floats(24), 3],
-}
+def picks(size):
+    return np.zeros(size, np.int32)
+
+
+def good_calls():
+    """Every array is just large enough, and every count is as large as they allow."""
+    panel = library.select(native.selected if native.library else "baseline")
+    # Two images of 2 by 2 pixels and 2 channels, in a border of 3 by 3.
+    windows = [floats(16), 2, 2, False, table(0, 1, 2), 1, 2, 3, table(0, 4), table(0, 4)]
+    overlaps = [floats(8), 2, 2, table(0), table(0, 1)]
+    rows, gates = [3, floats(6), floats(6)], [floats(24), floats(24)]
+    return {
+        "matmul": [floats((2, 3)), floats((3, 2)), floats(2), floats(4)],
+        "transpose": [floats(6), floats(6), 2, 3],
+        "pack": [floats(8), table(0, 1), table(1, 0), 2, 2, 2, 4, floats(4 * panel)],
+        "convolve": [
+            *(*windows, floats(4 * panel), 1, 3, floats(3), floats(12), True),
+            *(floats(12), table(1, 0)),
+        ],
+        "weight_gradient": [*windows, floats(12), 1, floats(12)],
+        "max_pool": [*windows, floats(8), picks(8)],
+        "sum_pool": [*windows, floats(8), 2.0],
+        "put_picks": [*overlaps, floats(4), picks(4)],
+        "overlap_add": [*overlaps, floats(8), False],
+        "column_sums": [floats(6), floats(2), floats(6), floats(2), floats(4)],
+        "affine": [floats(6), floats(2), floats(2), floats(2), floats(6), floats(2), floats(6)],
+        "activate": [floats(3), floats(3), np.int8(0), 0.1],
+        "activation_gradient": [floats(3), floats(3), floats(3), np.int8(0), 0.1],
+        "sgd": [floats(3), floats(3), 0.1],
+        "momentum_sgd": [floats(3), floats(3), floats(3), 0.1, 0.1],
+        "adam": [floats(3), floats(3), floats(3), floats(3), *[0.1] * 6],
+        "softmax": [*rows, True],
+        "softmax_gradient": [*rows, floats(6), True],
+        "cross_entropy": [*rows, table(0, 2), floats(2)],
+        "standardize": [*rows, floats(2), 0.1],
+        "standardize_gradient": [*rows, floats(6), floats(2)],
+        "lstm": [*rows, floats(6), *gates],
+        "lstm_gradient": [*rows, floats(6), floats(6), floats(6), *gates],
+    }
+
+
+GOOD = good_calls() if library else {}
 
 
 def spoiled(argument):
     """Yields versions of an argument that would read or write out of bounds."""
     yield "text"
-    if isinstance(argument, int):
-        yield from (-1, 0, 2**62)
+    if type(argument) is int:
+        yield from (-1, 2**47, 2**62)
     elif isinstance(argument, np.ndarray):
         yield argument.astype(np.int16)
         yield np.repeat(argument, 4)[::2]
@@ -74,7 +101,7 @@ def spoiled(argument):
 @needs_c
 def test_every_c_function_is_in_the_table():
     names = {name for name in dir(library) if not name.startswith("_")}
-    assert names == {*GOOD, "select", "instruction_sets"}
+    assert names == {*GOOD, "select", "instruction_sets", "set_threads", "to_cache_line"}
 
 
 @needs_c
@@ -91,7 +118,31 @@ def test_c_functions_refuse_whatever_does_not_fit(name):
 
 
 @needs_c
+@pytest.mark.parametrize("name", GOOD)
+def test_c_functions_run_or_refuse_any_mixture_of_small_arguments(name):
+    """Under the sanitizers, this shows that whatever passes the checks stays in bounds."""
+
+    def varied(argument):
+        if isinstance(argument, int):
+            return np.random.randint(5)
+        if isinstance(argument, np.ndarray):
+            size = np.random.choice([0, 1, 2, 3, argument.size // 2, argument.size * 2])
+            values = np.random.randint(4, size=size).astype(argument.dtype)
+            return None if np.random.rand() < 0.1 else values
+        return argument
+
+    outcomes, share = set(), 2 / len(GOOD[name])
+    for _ in range(400):
+        arguments = [varied(each) if np.random.rand() < share else each for each in GOOD[name]]
+        try:
+            outcomes.add(getattr(library, name)(*arguments))
+        except (TypeError, ValueError):
+            outcomes.add("refused")
+    assert outcomes == {None, "refused"}
+
+
+@needs_c
 def test_picks_out_of_range_are_not_followed():
     gx, picks = floats(4), np.array([-1, 7], np.int32)
-    library.put_picks(gx, 1, table(0), table(0, 2), 2, floats(2) + 1, picks)
+    library.put_picks(gx, 1, 2, table(0), table(0, 1), floats(2) + 1, picks)
     assert not gx.any()

@@ -1,78 +1,105 @@
-/* The matrix product through offset tables, which all of convolution comes down to. */
+/* The matrix product through offset tables, which convolution comes down to as well. */
 
-#define NARROW_TILE_ROWS 8 /* for the last vector of columns: enough sums to hide FMA latency */
-#define MAX_DEPTH 320      /* of a panel of b, which must stay in the L1 cache */
-#define MAX_ROWS 768       /* of a that meet every panel in turn, from the L2 cache */
+#define NARROW_TILE_ROWS 8 /* for a last single vector of columns: enough to hide FMA latency */
+#define SHORT_TILE_ROWS 4  /* for the last rows */
 
-/* A block of b, at most two vectors wide, copied to lie in the order of use. */
-typedef struct {
-    Floats values[2 * MAX_DEPTH], start[2];
-    int64_t first_k, depth, first_n, width;
-} Panel;
+typedef Floats Sums[NARROW_TILE_ROWS][2];
 
-/* Computes one tile in registers. `rows` and `vectors` are constants, so its loops vanish. */
-INLINE void tile(const Product *p, const Panel *panel, int64_t first_m, int64_t count,
-                 const int rows, const int vectors) {
-    const float *a[NARROW_TILE_ROWS];
-    Floats sums[NARROW_TILE_ROWS][2];
-    UNROLLED for (int r = 0; r < rows; r++) {
-        a[r] = p->a + p->a_rows[first_m + least(r, count - 1)]; /* spare rows repeat the last */
-        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (Floats){0};
-    }
-    const int64_t *column = p->a_columns + panel->first_k, *end = column + panel->depth;
-    for (const Floats *b = panel->values; column < end; column++, b += vectors) {
-        UNROLLED for (int r = 0; r < rows; r++) {
-            const float x = a[r][*column];
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += x * b[v];
-        }
-    }
-    const int fresh = p->start && panel->first_k == 0;
-    UNROLLED for (int v = 0; v < vectors; v++) {
-        const int64_t n = panel->first_n + v * LANES, lanes = panel->width - v * LANES;
-        const Floats start = panel->start[v];
-        UNROLLED for (int r = 0; r < rows; r++) {
-            if (r >= count) break;
-            float *out = p->out + p->out_rows[first_m + r] + n;
-            store(out, sums[r][v] + (fresh ? start : load(out, lanes)), lanes);
-        }
-    }
-}
+#define EACH_SUM                            \
+    UNROLLED for (int r = 0; r < rows; r++) \
+    UNROLLED for (int v = 0; v < vectors; v++)
 
-/* Packs the panel, and multiplies rows `first_m` up to `last_m` by it. */
-INLINE void sweep(const Product *p, Panel *panel, int64_t first_m, int64_t last_m,
-                  const int rows, const int vectors) {
-    UNROLLED for (int v = 0; v < vectors; v++) {
-        const int64_t n = panel->first_n + v * LANES, lanes = panel->width - v * LANES;
-        panel->start[v] = p->start ? load(p->start + n, lanes) : (Floats){0};
-    }
-    /* Whole vectors are read wherever b goes on. The lanes past the width are never stored. */
-    const int64_t b_size = (p->depth - 1) * p->b_stride + p->width;
-    for (int64_t k = 0; k < panel->depth; k++) {
+/* Adds what is due to the sums of a tile whose first column is n, and stores them. Of the last
+ * vector only `lanes` count. */
+INLINE void finish(const Product *p, Sums sums, const int64_t *out_rows, int64_t n,
+                   const int rows, const int vectors, const int64_t lanes) {
+#define AT(array) array + n + v * LANES
+#define COUNT (v == vectors - 1 ? lanes : LANES)
+    if (p->accumulate) EACH_SUM sums[r][v] += load(AT(p->out + out_rows[r]), COUNT);
+    if (p->bias) {
         UNROLLED for (int v = 0; v < vectors; v++) {
-            const int64_t at = (panel->first_k + k) * p->b_stride + panel->first_n + v * LANES;
-            panel->values[k * vectors + v] = load(p->b + at, b_size - at);
+            const Floats bias = load(AT(p->bias), COUNT);
+            UNROLLED for (int r = 0; r < rows; r++) sums[r][v] += bias;
         }
     }
-    for (int64_t m = first_m; m < last_m; m += rows) tile(p, panel, m, last_m - m, rows, vectors);
+    if (p->addend) EACH_SUM sums[r][v] += load(AT(p->addend + out_rows[r]), COUNT);
+    if (p->rectify) EACH_SUM sums[r][v] = choose(sums[r][v] < 0, (Floats){0}, sums[r][v]);
+    float *const out = p->out;
+    EACH_SUM store(AT(out + out_rows[r]), sums[r][v], COUNT);
+#undef AT
+#undef COUNT
 }
 
-KERNEL void gemm(const Product *product) {
-    const Product p = *product; /* a copy that the compiler knows no store can change */
-    /* Even blocks, and one at least: a product of no depth still writes its start. */
-    const int64_t blocks = p.depth ? (p.depth + MAX_DEPTH - 1) / MAX_DEPTH : 1;
-    Panel panel;
-    for (int64_t m = 0; m < p.rows; m += MAX_ROWS) {
-        const int64_t last_m = least(m + MAX_ROWS, p.rows);
-        for (int64_t block = 0; block < blocks; block++) {
-            panel.first_k = p.depth * block / blocks;
-            panel.depth = p.depth * (block + 1) / blocks - panel.first_k;
-            for (panel.first_n = 0; panel.first_n < p.width; panel.first_n += 2 * LANES) {
-                panel.width = least(2 * LANES, p.width - panel.first_n);
-                if (panel.width > LANES)
-                    sweep(&p, &panel, m, last_m, WIDE_TILE_ROWS, 2);
-                else
-                    sweep(&p, &panel, m, last_m, NARROW_TILE_ROWS, 1);
+/* Points at `rows` rows from m on. Spare ones repeat the last, and so store the same again. */
+INLINE void find_rows(const Product *p, int64_t m, const int rows, const float **a,
+                      int64_t *out_rows) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+        a[r] = p->a + p->a_rows[least(m + r, p->rows - 1)];
+        out_rows[r] = p->out_rows[least(m + r, p->rows - 1)];
+    }
+}
+
+/* Computes some rows from m on, a tile in registers at a time. `rows` and `vectors` are
+ * constants, so their loops vanish. A panel starts `panel_depth` rows after the one before. */
+INLINE void strip(const Product *p, int64_t panel_depth, int64_t m, int64_t first_n,
+                  int64_t last_n, const int rows, const int vectors) {
+    const float *a[NARROW_TILE_ROWS];
+    int64_t out_rows[NARROW_TILE_ROWS];
+    find_rows(p, m, rows, a, out_rows);
+    for (int64_t n = first_n; n < last_n; n += PANEL_WIDTH) {
+        Sums sums;
+        EACH_SUM sums[r][v] = (Floats){0};
+        UNROLLED for (int r = 0; r < rows; r++)
+            __builtin_prefetch(p->out + out_rows[r] + least(n + PANEL_WIDTH, last_n) - 1, 1);
+        const float *b = p->b + n * panel_depth;
+        const int64_t *column = p->a_columns, *end = column + p->depth;
+        _Pragma("GCC unroll 2") for (; column < end; column++, b += PANEL_WIDTH) {
+            EACH_SUM sums[r][v] += a[r][*column] * load(b + v * LANES, LANES);
+        }
+        const int64_t lanes = last_n - n - (vectors - 1) * LANES;
+        if (lanes >= LANES)
+            finish(p, sums, out_rows, n, rows, vectors, LANES);
+        else
+            finish(p, sums, out_rows, n, rows, vectors, lanes);
+    }
+}
+
+/* Computes some columns for all the rows. */
+KERNEL __attribute__((noinline)) void sweep(const Product *restrict p, int64_t panel_depth,
+                                            int64_t first_n, int64_t last_n) {
+    const int64_t rest = last_n % PANEL_WIDTH, wide_end = rest > LANES ? last_n : last_n - rest;
+    for (int64_t m = 0; first_n < wide_end && m < p->rows;) {
+        const int64_t left = p->rows - m;
+        const int two_short = left > WIDE_TILE_ROWS && left <= 2 * SHORT_TILE_ROWS;
+        if (left <= SHORT_TILE_ROWS || two_short) {
+            strip(p, panel_depth, m, first_n, wide_end, SHORT_TILE_ROWS, 2);
+            m += SHORT_TILE_ROWS;
+        } else {
+            strip(p, panel_depth, m, first_n, wide_end, WIDE_TILE_ROWS, 2);
+            m += WIDE_TILE_ROWS;
+        }
+    }
+    for (int64_t m = 0; wide_end < last_n && m < p->rows; m += NARROW_TILE_ROWS)
+        strip(p, panel_depth, m, wide_end, last_n, NARROW_TILE_ROWS, 1);
+}
+
+/* The blocks of depth alone decide the rounding, so rows and columns may be split in any way. */
+KERNEL void multiply(const Product *p) {
+    /* Even blocks, and one at least: a product of no depth still writes its bias. */
+    const int64_t blocks = greatest(1, covering(p->depth, MAX_DEPTH));
+    for (int64_t n = 0; n < p->width; n += BLOCK_COLUMNS) {
+        for (int64_t i = 0; i < blocks; i++) {
+            const int64_t k = p->depth * i / blocks;
+            Product block = *p;
+            block.depth = p->depth * (i + 1) / blocks - k;
+            block.a_columns += k;
+            block.b += k * PANEL_WIDTH;
+            block.accumulate |= i > 0;
+            if (i < blocks - 1) {
+                block.bias = block.addend = NULL;
+                block.rectify = 0;
             }
+            sweep(&block, p->depth, n, least(n + BLOCK_COLUMNS, p->width));
         }
     }
 }

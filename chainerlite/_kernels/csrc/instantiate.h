@@ -6,11 +6,10 @@
 #define KERNEL static TARGET
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 16")
+#define PANEL_WIDTH (2 * LANES)
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
-
-INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 /* Copies up to a vector of 4-byte elements, in fixed pieces: a call of memcpy costs more. */
 INLINE void copy_lanes(void *to, const void *from, int64_t count) {
@@ -44,12 +43,26 @@ INLINE void store(void *to, Floats value, int64_t count) {
     }
 }
 
-#include "elementwise.h"
+INLINE Floats choose(Ints condition, Floats yes, Floats no) {
+    return (Floats)(((Ints)yes & condition) | ((Ints)no & ~condition));
+}
+
+#include "exponential.h"
+#include "packing.h"
 #include "gemm.h"
-#include "lstm.h"
+#include "depthwise.h"
 #include "pooling.h"
+#include "columns.h"
+#include "elementwise.h"
+#include "rows.h"
+#include "lstm.h"
 
 const Kernels TABLE = {
-    NAME, gemm, max_pool, put_picks, centered_sums, affine, relu, relu_gradient,
-    cross_entropy, sgd, momentum_sgd, adam, lstm, lstm_gradient,
+    NAME, PANEL_WIDTH,
+    transpose, pack, multiply, depthwise, depthwise_gradient,
+    max_pool, sum_pool, put_picks, overlap_add,
+    centered_sums, affine,
+    activate, activation_gradient, sgd, momentum_sgd, adam,
+    softmax, softmax_gradient, cross_entropy, standardize, standardize_gradient,
+    lstm, lstm_gradient,
 };

@@ -1,6 +1,6 @@
-/* What the Python module sees of the kernels: one table for each instruction set.
+/* The inner loops, with one table of them for each instruction set.
  *
- * The kernels trust their arguments. module.c checks every size and offset first.
+ * They run on one thread and trust their arguments. module.c checks every size and offset first.
  */
 #ifndef CHAINERLITE_KERNELS_H
 #define CHAINERLITE_KERNELS_H
@@ -11,23 +11,50 @@
 #error "The optional C kernels need the vector extensions of GCC or Clang."
 #endif
 
-/* out[out_rows[m] + n] = start[n] + sum over k of a[a_rows[m] + a_columns[k]] * b[k, n] */
+#define MAX_DEPTH 256     /* of a block of a product, whose few rows of a stay in the L1 cache */
+#define BLOCK_COLUMNS 192 /* of a block of b, which stays in the L2 cache */
+#define BLOCK_ROWS 192    /* whose offsets are worked out at a time */
+
+static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t greatest(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t covering(int64_t size, int64_t step) { return (size + step - 1) / step; }
+static inline int64_t rounded_up(int64_t size, int64_t step) { return covering(size, step) * step; }
+
+/* A matrix to be packed: element (slots[k], n) is data[sources[k] + n * step]. */
+typedef struct {
+    int64_t depth, width, step;
+    const float *data;
+    const int64_t *sources, *slots; /* no slots: in order */
+} Matrix;
+
+/* out[out_rows[m] + n] = sum over k of a[a_rows[m] + a_columns[k]] * b[k, n]
+ *
+ * b is packed: panel after panel of `panel_width` columns, each in row-major order. */
 typedef struct {
     int64_t rows, depth, width;
-    const float *a;
+    const float *a, *a_end, *b;
     const int64_t *a_rows, *a_columns;
-    const float *b;
-    int64_t b_stride;
     float *out;
     const int64_t *out_rows;
-    const float *start; /* NULL adds to what out holds */
+    int accumulate;             /* adds to what out holds */
+    const float *bias, *addend; /* may be NULL; the addend is laid out like out */
+    int rectify;
 } Product;
 
-/* Windows over channels-last images: element (m, k, c) is at corners[m] + taps[k] + c. */
+/* Some windows of padded, channels-last images: (m, k, c) is data[corners[m] + taps[k] + c]. */
 typedef struct {
-    int64_t batch, image_size, places, tap_count, channels;
+    int64_t count, tap_count, channels;
+    const float *data, *end;
     const int64_t *corners, *taps;
-} Windows;
+} Block;
+
+/* The windows of one padded image that is being written. Its tables count pixels. */
+typedef struct {
+    int64_t places, tap_count, channels;
+    const int64_t *corners, *taps;
+} Overlaps;
+
+typedef enum { RELU, LEAKY_RELU, CLIPPED_RELU, SIGMOID, TANH, ACTIVATIONS } Activation;
 
 typedef struct {
     float fade1, fade2, rate, eps, eta, decay; /* fade is 1 - beta */
@@ -35,23 +62,49 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    void (*gemm)(const Product *p);
-    void (*max_pool)(const Windows *w, const float *x, float *y, int32_t *picks);
-    void (*put_picks)(const Windows *w, float *gx, const float *gy, const int32_t *picks);
+    int64_t panel_width;
+
+    void (*transpose)(int64_t rows, int64_t columns, const float *from, int64_t from_step,
+                      float *to, int64_t to_step);
+    void (*pack)(const Matrix *b, float *panels);
+    void (*multiply)(const Product *p);
+    /* As multiply, but column n reads a at n elements further on. */
+    void (*depthwise)(const Product *p);
+    /* sums[k, c] += the sum over m of window element (m, k, c) times gy[m, c] */
+    void (*depthwise_gradient)(const Block *x, const float *gy, float *sums);
+
+    void (*max_pool)(const Block *x, float *y, int32_t *picks);
+    void (*sum_pool)(const Block *x, float divisor, float *y);
+    void (*put_picks)(const Overlaps *w, const float *gy, const int32_t *picks, float *gx);
+    /* A window has a value for each tap and channel, or if `flat` one for each channel. */
+    void (*overlap_add)(const Overlaps *w, const float *windows, int flat, float *gx);
+
     /* These two see their matrices as rows of `period` elements, the last perhaps shorter. */
     void (*centered_sums)(int64_t size, int64_t period, const float *a, const float *a_center,
                           const float *b, const float *b_center, float *partial, double *sums);
     void (*affine)(int64_t size, int64_t period, const float *x, const float *center,
                    const float *scale, const float *shift, const float *other,
                    const float *other_scale, float *y);
-    void (*relu)(int64_t size, const float *x, float *y);
-    void (*relu_gradient)(int64_t size, const float *y, const float *gy, float *gx);
-    void (*cross_entropy)(int64_t rows, int64_t classes, const float *x, const int64_t *labels,
-                          float *losses, float *slopes);
+
+    void (*activate)(int64_t size, Activation kind, float setting, const float *x, float *y);
+    void (*activation_gradient)(int64_t size, Activation kind, float setting, const float *y,
+                                const float *gy, float *gx);
     void (*sgd)(int64_t size, float *param, const float *grad, float lr);
     void (*momentum_sgd)(int64_t size, float *param, const float *grad, float *v, float lr,
                          float momentum);
     void (*adam)(int64_t size, float *param, const float *grad, float *m, float *v, AdamStep step);
+
+    /* These work on each row of n elements. */
+    void (*softmax)(int64_t rows, int64_t n, const float *x, int logarithm, float *y);
+    void (*softmax_gradient)(int64_t rows, int64_t n, const float *y, const float *gy,
+                             int logarithm, float *gx);
+    void (*cross_entropy)(int64_t rows, int64_t n, const float *x, const int64_t *labels,
+                          float *losses, float *slopes);
+    void (*standardize)(int64_t rows, int64_t n, const float *x, float eps, float *y,
+                        float *inv_std);
+    void (*standardize_gradient)(int64_t rows, int64_t n, const float *y, const float *gy,
+                                 const float *inv_std, float *gx);
+
     /* A row of gates, of lateral and of slopes has 4 * n elements, and one of the others n. */
     void (*lstm)(int64_t rows, int64_t n, float *gates, const float *lateral,
                  const float *c_before, float *c, float *h);

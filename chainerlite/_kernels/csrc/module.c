@@ -1,88 +1,5 @@
-/* The Python module: checks every argument, releases the GIL and calls the chosen kernels.
- *
- * Arrays come through the buffer protocol and the limited API, so one build serves every
- * NumPy and every CPython from 3.11.
- */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "kernels.h"
-
-#define MAX_ARGUMENTS 10
-
-static const Kernels *kernels = &baseline_kernels;
-
-/* Reading arguments */
-
-typedef struct {
-    void *data;   /* NULL for None */
-    int64_t size; /* an array's number of elements, or the value of a count */
-    float number;
-} Argument;
-
-static int is_format(const Py_buffer *view, const char *formats, Py_ssize_t itemsize) {
-    return view->itemsize == itemsize && strlen(view->format) == 1 &&
-           strchr(formats, view->format[0]) && (uintptr_t)view->buf % itemsize == 0;
-}
-
-/* Kinds: f float32, o float32 or None, d float64, p int32 picks, t a table of int64 offsets,
- * n a count, x a number. A capital is an array that will be written to. */
-static int read_argument(PyObject *object, char kind, Argument *argument, Py_buffer *view) {
-    if (kind == 'o' && object == Py_None) return 0;
-    if (kind == 'x') argument->number = (float)PyFloat_AsDouble(object);
-    if (kind == 'n') argument->size = PyLong_AsLongLong(object);
-    if (kind == 'x' || kind == 'n') return PyErr_Occurred() ? -1 : 0;
-
-    const int writable = kind < 'a' ? PyBUF_WRITABLE : 0;
-    if (PyObject_GetBuffer(object, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | writable)) return -1;
-    const int fits = strchr("fFo", kind) ? is_format(view, "f", 4)
-                     : kind == 'D'       ? is_format(view, "d", 8)
-                     : kind == 't'       ? is_format(view, "lq", 8)
-                                         : is_format(view, "il", 4);
-    if (!fits) {
-        PyErr_Format(PyExc_TypeError, "C kernel: needs an aligned array of kind %c, got format %s",
-                     kind, view->format);
-        return -1;
-    }
-    argument->data = view->buf;
-    argument->size = view->len / view->itemsize;
-    return 0;
-}
-
-typedef enum { DONE, BAD_SIZES, NO_MEMORY } Outcome;
-
-/* Reads the arguments by their `kinds`, and runs `body` on them without the GIL. */
-static PyObject *call(const char *name, const char *kinds, Outcome (*body)(const Argument *),
-                      PyObject *const *objects, Py_ssize_t count) {
-    if (count != (Py_ssize_t)strlen(kinds))
-        return PyErr_Format(PyExc_TypeError, "%s: needs %zu arguments, got %zd", name,
-                            strlen(kinds), count);
-    Argument arguments[MAX_ARGUMENTS] = {{0}};
-    Py_buffer views[MAX_ARGUMENTS] = {{0}};
-    Py_ssize_t read = 0;
-    while (read < count && !read_argument(objects[read], kinds[read], arguments + read, views + read))
-        read++;
-    if (read == count) {
-        Outcome outcome;
-        Py_BEGIN_ALLOW_THREADS
-        outcome = body(arguments);
-        Py_END_ALLOW_THREADS
-        if (outcome == NO_MEMORY) PyErr_NoMemory();
-        if (outcome == BAD_SIZES)
-            PyErr_Format(PyExc_ValueError, "%s: the sizes or offsets do not fit the arrays", name);
-    }
-    for (Py_ssize_t i = 0; i < count; i++) PyBuffer_Release(views + i);
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-}
-
-#define FUNCTION(name, kinds)                                                                 \
-    static Outcome name##_body(const Argument *a);                                            \
-    static PyObject *name##_call(PyObject *self, PyObject *const *objects, Py_ssize_t count) { \
-        return call(#name, kinds, name##_body, objects, count);                               \
-    }                                                                                         \
-    static Outcome name##_body(const Argument *a)
+/* The Python module: checks every size and offset, and then starts a job or a kernel. */
+#include "arguments.h"
 
 /* Returns the largest offset of a table, or `limit` if any lies outside 0 to `limit`. */
 static int64_t reach(const Argument *table, int64_t limit) {
@@ -98,172 +15,335 @@ static int same_sizes(const Argument *a, int count) {
     return 1;
 }
 
+static int is_absent_or(const Argument *a, int64_t size) { return !a->data || a->size == size; }
+
+/* Returns how many times `part` goes into `whole`, or 0 if it does not divide it. */
+static int64_t quotient(int64_t whole, int64_t part) {
+    return part && whole % part == 0 ? whole / part : 0;
+}
+
+static float *at(const Argument *a, int64_t offset) {
+    return a->data ? (float *)a->data + offset : NULL;
+}
+
+/* Matrices */
+
+static int read_strided(const Argument *a, Strided *stack) {
+    stack->data = a->data;
+    stack->axes = a->view->ndim;
+    if (stack->axes < 2 || stack->axes > MAX_AXES || a->size < 1) return 0;
+    for (int i = 0; i < stack->axes; i++) {
+        stack->shape[i] = a->view->shape[i];
+        stack->steps[i] = stack->shape[i] > 1 ? a->view->strides[i] / 4 : 0;
+        if (stack->shape[i] > 1 && a->view->strides[i] % 4) return 0;
+    }
+    return 1;
+}
+
+/* matmul(a, b, bias, out), for two stacks of one shape */
+FUNCTION(matmul, "ssoF") {
+    Strided left, right;
+    if (!read_strided(a, &left) || !read_strided(a + 1, &right) || left.axes != right.axes)
+        return BAD_SIZES;
+    const int last = left.axes - 1;
+    const int64_t depth = left.shape[last], width = right.shape[last];
+    if (memcmp(left.shape, right.shape, (last - 1) * sizeof(int64_t))) return BAD_SIZES;
+    if (right.shape[last - 1] != depth || !is_absent_or(a + 2, width)) return BAD_SIZES;
+    if (a[3].size != times(a[0].size / depth, width)) return BAD_SIZES;
+    return multiply_stacks(kernels, &left, &right, a[2].data, a[3].data);
+}
+
+/* transpose(stack, out, rows, columns) */
+FUNCTION(transpose, "fFnn") {
+    const int64_t count = quotient(a[0].size, times(a[2].size, a[3].size));
+    if (!count || !same_sizes(a, 2)) return BAD_SIZES;
+    transpose_stack(kernels, count, a[2].size, a[3].size, a[0].data, a[1].data);
+    return DONE;
+}
+
+static int64_t packed_size(Table kernels, int64_t groups, int64_t depth, int64_t width) {
+    return times(times(groups, depth), rounded_up(width, kernels->panel_width));
+}
+
+/* pack(data, sources, slots, width, step, groups, group_step, panels) */
+FUNCTION(pack, "fttnnnnF") {
+    const Matrix first = {a[1].size, a[3].size, a[4].size, a[0].data, a[1].data, a[2].data};
+    const int64_t size = a[0].size, groups = a[5].size, group_step = a[6].size;
+    if (!first.width || !groups || a[2].size != first.depth) return BAD_SIZES;
+    if (a[7].size != packed_size(kernels, groups, first.depth, first.width)) return BAD_SIZES;
+    if (!first.depth) return DONE;
+    const int64_t farthest = times(first.width - 1, first.step) + times(groups - 1, group_step);
+    if (reach(a + 1, size) + farthest >= size || reach(a + 2, first.depth) == first.depth)
+        return BAD_SIZES;
+    pack_groups(kernels, &first, groups, group_step, a[7].data);
+    return DONE;
+}
+
 /* Convolution and pooling */
 
-/* gemm(a, a_rows, a_columns, b, b_stride, out, out_rows, width, start) */
-FUNCTION(gemm, "fttfnFtno") {
-    const Product p = {
-        .rows = a[1].size, .depth = a[2].size, .width = a[7].size,
-        .a = a[0].data, .a_rows = a[1].data, .a_columns = a[2].data,
-        .b = a[3].data, .b_stride = a[4].size,
-        .out = a[5].data, .out_rows = a[6].data, .start = a[8].data,
-    };
-    const int64_t a_size = a[0].size, b_size = a[3].size, out_size = a[5].size;
-    if (p.width < 1 || p.b_stride < p.width || a[6].size != p.rows) return BAD_SIZES;
-    if (p.start && a[8].size != p.width) return BAD_SIZES;
-    if (reach(a + 6, out_size) > out_size - p.width) return BAD_SIZES;
-    if (p.depth && reach(a + 1, a_size) + reach(a + 2, a_size) >= a_size) return BAD_SIZES;
-    if (p.depth && (b_size < p.width || (b_size - p.width) / p.b_stride < p.depth - 1))
-        return BAD_SIZES;
-    kernels->gemm(&p);
-    return DONE;
-}
+/* (x, batch, channels, channels_first, lines, before, length, padded_length, corners, taps) */
+#define WINDOWS "fnnntnnntt"
 
-/* Reads (images, batch, corners, taps, channels, pooled, picks). Returns 0 if they do not fit. */
+/* Reads those. Returns 0 if they do not fit. */
 static int read_windows(const Argument *a, Windows *w) {
-    const int64_t batch = a[1].size, channels = a[4].size, pooled = a[5].size;
-    if (batch < 1 || channels < 1 || a[3].size < 1 || a[3].size > INT32_MAX) return 0;
-    const int64_t size = a[0].size / batch;
-    *w = (Windows){batch, size, a[2].size, a[3].size, channels, a[2].data, a[3].data};
-    return reach(a + 2, size) + reach(a + 3, size) <= size - channels && a[6].size == pooled &&
-           pooled % (batch * channels) == 0 && pooled / (batch * channels) == w->places;
+    *w = (Windows){
+        .data = a[0].data, .batch = a[1].size, .channels = a[2].size,
+        .pixels = quotient(a[0].size, times(a[1].size, a[2].size)),
+        .channels_first = a[3].size > 0, .lines = a[4].data, .line_count = a[4].size,
+        .before = a[5].size, .length = a[6].size, .padded_length = a[7].size,
+        .corners = a[8].data, .places = a[8].size, .taps = a[9].data, .tap_count = a[9].size,
+    };
+    const int64_t stored = quotient(w->pixels, w->length);
+    const int64_t padded = times(w->line_count, w->padded_length);
+    if (!stored || !w->places || reach(a + 4, stored + 1) > stored) return 0;
+    if (w->before + w->length > w->padded_length || w->corners[0] < 0) return 0;
+    if (times(times(padded, w->batch), w->channels) == MAX_COUNT) return 0;
+    int falls = 0;
+    for (int64_t i = 1; i < w->places; i++) falls |= w->corners[i] < w->corners[i - 1];
+    w->span = reach(a + 9, padded) + 1;
+    return !falls && w->corners[w->places - 1] <= padded - w->span;
 }
 
-FUNCTION(max_pool, "fnttnFP") {
-    Windows w;
-    if (!read_windows(a, &w)) return BAD_SIZES;
-    kernels->max_pool(&w, a[0].data, a[5].data, a[6].data);
-    return DONE;
-}
-
-FUNCTION(put_picks, "Fnttnfp") {
-    Windows w;
-    if (!read_windows(a, &w)) return BAD_SIZES;
-    kernels->put_picks(&w, a[0].data, a[5].data, a[6].data);
-    return DONE;
-}
-
-/* Normalization. A row of few channels is too short a loop, so several rows run as one, with
- * the per-channel values repeated to match. */
-
-static int64_t period_for(int64_t channels) {
-    return channels >= 256 ? channels : 16 * channels * ((15 + channels) / channels);
-}
-
-static float *repeat(float *to, int64_t period, const Argument *values) {
-    for (int64_t i = 0; values->size && i < period; i += values->size)
-        memcpy(to + i, values->data, values->size * sizeof(float));
-    return to;
-}
-
-/* centered_sums(a, a_center, b, b_center, sums) */
-FUNCTION(centered_sums, "ffffD") {
-    const int64_t size = a[0].size, channels = a[1].size;
-    if (!channels || size % channels || a[2].size != size || a[3].size != channels ||
-        a[4].size != 2 * channels)
+/* convolve(WINDOWS, filters, groups, outputs, bias, addend, rectify, out, out_places) */
+FUNCTION(convolve, WINDOWS "fnnoonFu") {
+    Windows x;
+    if (!read_windows(a, &x)) return BAD_SIZES;
+    const int64_t groups = a[11].size, outputs = a[12].size;
+    const Convolution c = {
+        .filters = a[10].data, .groups = groups, .outputs = outputs,
+        .bias = a[13].data, .addend = a[14].data, .rectify = a[15].size > 0, .out = a[16].data,
+        .out_places = a[17].data, .out_pixels = quotient(a[16].size, times(x.batch, outputs)),
+    };
+    const int64_t inputs = quotient(x.channels, groups), width = quotient(outputs, groups);
+    const int64_t filters = is_depthwise(x.channels, outputs, groups)
+                                ? packed_size(kernels, 1, x.tap_count, outputs)
+                                : packed_size(kernels, groups, times(x.tap_count, inputs), width);
+    if (!inputs || !width || a[10].size != filters) return BAD_SIZES;
+    if (!is_absent_or(a + 13, outputs) || !is_absent_or(a + 14, a[16].size)) return BAD_SIZES;
+    if (c.out_places ? a[17].size != x.places || reach(a + 17, c.out_pixels) == c.out_pixels
+                     : c.out_pixels != x.places)
         return BAD_SIZES;
-    const int64_t period = period_for(channels);
-    double *totals = calloc(period, 2 * sizeof(double) + 4 * sizeof(float)), *sums = a[4].data;
-    if (!totals) return NO_MEMORY;
-    float *scratch = (float *)(totals + 2 * period);
-    kernels->centered_sums(size, period, a[0].data, repeat(scratch, period, a + 1), a[2].data,
-                           repeat(scratch + period, period, a + 3), scratch + 2 * period, totals);
-    memset(sums, 0, 2 * channels * sizeof(double));
-    for (int64_t row = 0; row < period; row += channels) {
-        for (int64_t c = 0; c < channels; c++) {
-            sums[c] += totals[row + c];
-            sums[channels + c] += totals[period + row + c];
-        }
-    }
-    free(totals);
+    return convolve(kernels, &x, &c);
+}
+
+/* weight_gradient(WINDOWS, gy, groups, gW) */
+FUNCTION(weight_gradient, WINDOWS "fnF") {
+    Windows x;
+    if (!read_windows(a, &x)) return BAD_SIZES;
+    const int64_t groups = a[11].size, outputs = quotient(a[10].size, times(x.batch, x.places));
+    const int64_t depth = times(quotient(x.channels, groups), x.tap_count);
+    if (!depth || !quotient(outputs, groups) || a[12].size != times(depth, outputs))
+        return BAD_SIZES;
+    return weight_gradient(kernels, &x, a[10].data, groups, outputs, a[12].data);
+}
+
+static int read_pooling(const Argument *a, Windows *x) {
+    return read_windows(a, x) && x->tap_count && x->tap_count <= INT32_MAX &&
+           a[10].size == times(times(x->batch, x->places), x->channels);
+}
+
+/* max_pool(WINDOWS, y, picks) */
+FUNCTION(max_pool, WINDOWS "FP") {
+    Windows x;
+    if (!read_pooling(a, &x) || !same_sizes(a + 10, 2)) return BAD_SIZES;
+    x.border = -__builtin_inff();
+    return pool(kernels, &x, 1, a[10].data, a[11].data);
+}
+
+/* sum_pool(WINDOWS, y, divisor) */
+FUNCTION(sum_pool, WINDOWS "Fx") {
+    Windows x;
+    if (!read_pooling(a, &x)) return BAD_SIZES;
+    return pool(kernels, &x, a[11].number, a[10].data, NULL);
+}
+
+/* The next two start with (padded, batch, channels, corners, taps, values). */
+
+static Overlaps overlaps_of(const Argument *a) {
+    return (Overlaps){a[3].size, a[4].size, a[2].size, a[3].data, a[4].data};
+}
+
+static Outcome run_overlaps(Call *call, Part part, int64_t values_per_window) {
+    const Argument *a = call->a;
+    const int64_t batch = a[1].size, planes = times(batch, a[2].size);
+    const int64_t pixels = quotient(a[0].size, planes);
+    if (reach(a + 3, pixels) + reach(a + 4, pixels) >= pixels) return BAD_SIZES;
+    if (a[5].size != times(times(planes, a[3].size), values_per_window)) return BAD_SIZES;
+    parallel(batch, covering(GRAIN, a[0].size / batch), part, call);
     return DONE;
+}
+
+static float *cleared_image(const Argument *a, int64_t sample) {
+    const int64_t size = a[0].size / a[1].size;
+    return memset(at(a, sample * size), 0, size * sizeof(float));
+}
+
+PART(put_picks_part) {
+    const Overlaps w = overlaps_of(a);
+    for (int64_t i = first, size = a[5].size / a[1].size; i < first + count; i++)
+        kernels->put_picks(&w, at(a + 5, i * size), (int32_t *)a[6].data + i * size,
+                           cleared_image(a, i));
+}
+
+/* put_picks(..., picks) */
+FUNCTION(put_picks, "Fnnttfp") {
+    return same_sizes(a + 5, 2) ? run_overlaps(call, put_picks_part, 1) : BAD_SIZES;
+}
+
+PART(overlap_add_part) {
+    const Overlaps w = overlaps_of(a);
+    for (int64_t i = first, size = a[5].size / a[1].size; i < first + count; i++)
+        kernels->overlap_add(&w, at(a + 5, i * size), a[6].size > 0, cleared_image(a, i));
+}
+
+/* overlap_add(..., flat) */
+FUNCTION(overlap_add, "Fnnttfn") {
+    return run_overlaps(call, overlap_add_part, a[6].size ? 1 : a[4].size);
+}
+
+/* Columns */
+
+/* column_sums(a, a_center, b, b_center, sums), with the middle three all given or all None */
+FUNCTION(column_sums, "foooF") {
+    const int centered = a[1].data || a[2].data || a[3].data;
+    const int64_t columns = quotient(a[4].size, 1 + centered), rows = quotient(a[0].size, columns);
+    if (!rows) return BAD_SIZES;
+    if (centered && (a[1].size != columns || a[2].size != a[0].size || a[3].size != columns))
+        return BAD_SIZES;
+    return column_sums(kernels, rows, columns, a[0].data, a[1].data, a[2].data, a[3].data,
+                       a[4].data);
 }
 
 /* affine(x, center, scale, shift, other, other_scale, y) */
 FUNCTION(affine, "ffffooF") {
-    const int64_t size = a[0].size, channels = a[1].size;
-    if (!channels || size % channels || !same_sizes(a + 1, 3) || a[6].size != size)
-        return BAD_SIZES;
-    if ((a[4].data || a[5].data) && (a[4].size != size || a[5].size != channels)) return BAD_SIZES;
-    const int64_t period = period_for(channels);
-    float *scratch = calloc(period, 4 * sizeof(float));
-    if (!scratch) return NO_MEMORY;
-    kernels->affine(size, period, a[0].data, repeat(scratch, period, a + 1),
-                    repeat(scratch + period, period, a + 2),
-                    repeat(scratch + 2 * period, period, a + 3), a[4].data,
-                    repeat(scratch + 3 * period, period, a + 5), a[6].data);
-    free(scratch);
+    const int64_t size = a[0].size, columns = a[1].size, rows = quotient(size, columns);
+    if (!rows || !same_sizes(a + 1, 3) || a[6].size != size) return BAD_SIZES;
+    if ((a[4].data || a[5].data) && (a[4].size != size || a[5].size != columns)) return BAD_SIZES;
+    return map_columns(kernels, rows, columns, a[0].data, a[1].data, a[2].data, a[3].data,
+                       a[4].data, a[5].data, a[6].data);
+}
+
+/* Elementwise kernels. Their arrays come first, in the order of kernels.h. */
+
+static Outcome run_elements(Call *call, Part part, int arrays) {
+    if (!same_sizes(call->a, arrays)) return BAD_SIZES;
+    parallel(call->a[0].size, GRAIN, part, call);
     return DONE;
 }
 
-/* Elementwise kernels, whose arguments are in the order of kernels.h */
-
-FUNCTION(relu, "fF") {
-    if (!same_sizes(a, 2)) return BAD_SIZES;
-    kernels->relu(a[0].size, a[0].data, a[1].data);
-    return DONE;
+PART(activate_part) {
+    kernels->activate(count, a[2].size, a[3].number, at(a, first), at(a + 1, first));
 }
 
-FUNCTION(relu_gradient, "ffF") {
-    if (!same_sizes(a, 3)) return BAD_SIZES;
-    kernels->relu_gradient(a[0].size, a[0].data, a[1].data, a[2].data);
-    return DONE;
+FUNCTION(activate, "fFnx") {
+    return a[2].size < ACTIVATIONS ? run_elements(call, activate_part, 2) : BAD_SIZES;
 }
 
-FUNCTION(cross_entropy, "ftFF") {
-    const int64_t rows = a[1].size, classes = rows ? a[0].size / rows : 0;
-    if (reach(a + 1, classes) >= classes || a[2].size != rows || a[3].size != a[0].size)
-        return BAD_SIZES;
-    kernels->cross_entropy(rows, classes, a[0].data, a[1].data, a[2].data, a[3].data);
-    return DONE;
+PART(activation_gradient_part) {
+    kernels->activation_gradient(count, a[3].size, a[4].number, at(a, first), at(a + 1, first),
+                                 at(a + 2, first));
 }
 
-FUNCTION(sgd, "Ffx") {
-    if (!same_sizes(a, 2)) return BAD_SIZES;
-    kernels->sgd(a[0].size, a[0].data, a[1].data, a[2].number);
-    return DONE;
+FUNCTION(activation_gradient, "ffFnx") {
+    return a[3].size < ACTIVATIONS ? run_elements(call, activation_gradient_part, 3) : BAD_SIZES;
 }
 
-FUNCTION(momentum_sgd, "FfFxx") {
-    if (!same_sizes(a, 3)) return BAD_SIZES;
-    kernels->momentum_sgd(a[0].size, a[0].data, a[1].data, a[2].data, a[3].number, a[4].number);
-    return DONE;
+PART(sgd_part) { kernels->sgd(count, at(a, first), at(a + 1, first), a[2].number); }
+
+FUNCTION(sgd, "Ffx") { return run_elements(call, sgd_part, 2); }
+
+PART(momentum_sgd_part) {
+    kernels->momentum_sgd(count, at(a, first), at(a + 1, first), at(a + 2, first), a[3].number,
+                          a[4].number);
 }
 
-FUNCTION(adam, "FfFFxxxxxx") {
-    if (!same_sizes(a, 4)) return BAD_SIZES;
+FUNCTION(momentum_sgd, "FfFxx") { return run_elements(call, momentum_sgd_part, 3); }
+
+PART(adam_part) {
     const AdamStep step = {a[4].number, a[5].number, a[6].number,
                            a[7].number, a[8].number, a[9].number};
-    kernels->adam(a[0].size, a[0].data, a[1].data, a[2].data, a[3].data, step);
+    kernels->adam(count, at(a, first), at(a + 1, first), at(a + 2, first), at(a + 3, first), step);
+}
+
+FUNCTION(adam, "FfFFxxxxxx") { return run_elements(call, adam_part, 4); }
+
+/* Kernels along rows. First comes the length of a row, and then the arrays that have such rows. */
+
+#define ROW(i) at(a + (i), first * a[0].size)
+
+static int64_t rows_of(const Argument *a) { return quotient(a[1].size, a[0].size); }
+
+static Outcome run_rows(Call *call, Part part, int arrays) {
+    const Argument *a = call->a;
+    if (!rows_of(a) || !same_sizes(a + 1, arrays)) return BAD_SIZES;
+    parallel(rows_of(a), covering(GRAIN / 4, a[0].size), part, call);
     return DONE;
 }
 
-/* The gates of an LSTM */
+PART(softmax_part) { kernels->softmax(count, a[0].size, ROW(1), a[3].size > 0, ROW(2)); }
 
-static int fits_gates(const Argument *gates, const Argument *state, int64_t n) {
-    return n > 0 && state->size % n == 0 && gates->size == 4 * state->size;
+/* softmax(n, x, y, logarithm) */
+FUNCTION(softmax, "nfFn") { return run_rows(call, softmax_part, 2); }
+
+PART(softmax_gradient_part) {
+    kernels->softmax_gradient(count, a[0].size, ROW(1), ROW(2), a[4].size > 0, ROW(3));
 }
 
-/* lstm(gates, lateral, c_before, c, h, n) */
-FUNCTION(lstm, "FofFFn") {
-    const int64_t n = a[5].size;
-    if (!fits_gates(a, a + 2, n) || !same_sizes(a + 2, 3) || (a[1].data && !same_sizes(a, 2)))
+/* softmax_gradient(n, y, gy, gx, logarithm) */
+FUNCTION(softmax_gradient, "nffFn") { return run_rows(call, softmax_gradient_part, 3); }
+
+PART(cross_entropy_part) {
+    kernels->cross_entropy(count, a[0].size, ROW(1), (int64_t *)a[3].data + first,
+                           at(a + 4, first), ROW(2));
+}
+
+/* cross_entropy(n, x, slopes, labels, losses) */
+FUNCTION(cross_entropy, "nfFtF") {
+    if (a[3].size != rows_of(a) || !same_sizes(a + 3, 2) || reach(a + 3, a[0].size) == a[0].size)
         return BAD_SIZES;
-    kernels->lstm(a[2].size / n, n, a[0].data, a[1].data, a[2].data, a[3].data, a[4].data);
-    return DONE;
+    return run_rows(call, cross_entropy_part, 2);
 }
 
-/* lstm_gradient(gates, c_before, c, gy, gh, gc, slopes, n) */
-FUNCTION(lstm_gradient, "fffffFFn") {
-    const int64_t n = a[7].size;
-    if (!fits_gates(a, a + 1, n) || !same_sizes(a + 1, 5) || a[6].size != a[0].size)
-        return BAD_SIZES;
-    kernels->lstm_gradient(a[1].size / n, n, a[0].data, a[1].data, a[2].data, a[3].data,
-                           a[4].data, a[5].data, a[6].data);
-    return DONE;
+PART(standardize_part) {
+    kernels->standardize(count, a[0].size, ROW(1), a[4].number, ROW(2), at(a + 3, first));
 }
 
-/* Choosing the instruction set */
+/* standardize(n, x, y, inv_std, eps) */
+FUNCTION(standardize, "nfFFx") {
+    return a[3].size == rows_of(a) ? run_rows(call, standardize_part, 2) : BAD_SIZES;
+}
+
+PART(standardize_gradient_part) {
+    kernels->standardize_gradient(count, a[0].size, ROW(1), ROW(2), at(a + 4, first), ROW(3));
+}
+
+/* standardize_gradient(n, y, gy, gx, inv_std) */
+FUNCTION(standardize_gradient, "nffFf") {
+    return a[4].size == rows_of(a) ? run_rows(call, standardize_gradient_part, 3) : BAD_SIZES;
+}
+
+#define GATES(i) at(a + (i), 4 * first * a[0].size)
+
+PART(lstm_part) { kernels->lstm(count, a[0].size, GATES(4), GATES(5), ROW(1), ROW(2), ROW(3)); }
+
+/* lstm(n, c_before, c, h, gates, lateral) */
+FUNCTION(lstm, "nfFFFo") {
+    if (a[4].size != 4 * a[1].size || !is_absent_or(a + 5, a[4].size)) return BAD_SIZES;
+    return run_rows(call, lstm_part, 3);
+}
+
+PART(lstm_gradient_part) {
+    kernels->lstm_gradient(count, a[0].size, GATES(6), ROW(1), ROW(2), ROW(3), ROW(4), ROW(5),
+                           GATES(7));
+}
+
+/* lstm_gradient(n, c_before, c, gy, gh, gc, gates, slopes) */
+FUNCTION(lstm_gradient, "nffffFfF") {
+    if (a[6].size != 4 * a[1].size || !same_sizes(a + 6, 2)) return BAD_SIZES;
+    return run_rows(call, lstm_gradient_part, 5);
+}
+
+/* Settings */
 
 /* Lists the tables that this processor can run, fastest last, and returns their number. */
 static int runnable(const Kernels *tables[3]) {
@@ -289,37 +369,71 @@ static PyObject *instruction_sets(PyObject *self, PyObject *unused) {
     return names;
 }
 
+/* select(name) returns the width of a panel. */
 static PyObject *select_kernels(PyObject *self, PyObject *arguments) {
     const char *name;
     if (!PyArg_ParseTuple(arguments, "s", &name)) return NULL;
     const Kernels *tables[3];
     for (int i = runnable(tables); i--;) {
         if (!strcmp(name, tables[i]->name)) {
-            kernels = tables[i];
-            Py_RETURN_NONE;
+            selected = tables[i];
+            return PyLong_FromLongLong(selected->panel_width);
         }
     }
     return PyErr_Format(PyExc_ValueError, "select: this processor cannot run %s", name);
 }
 
+static PyObject *set_threads(PyObject *self, PyObject *arguments) {
+    int count;
+    if (!PyArg_ParseTuple(arguments, "i", &count)) return NULL;
+    if (count < 1 || count > MAX_THREADS)
+        return PyErr_Format(PyExc_ValueError, "set_threads: needs 1 to %d, got %d", MAX_THREADS,
+                            count);
+    Py_BEGIN_ALLOW_THREADS
+    set_thread_count(count);
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+/* to_cache_line(floats) returns how many come before the first that starts a cache line. */
+static PyObject *to_cache_line(PyObject *self, PyObject *array) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)) return NULL;
+    const size_t bytes = -(uintptr_t)view.buf & 63;
+    PyBuffer_Release(&view);
+    return PyLong_FromSize_t(bytes / sizeof(float));
+}
+
 #define METHOD(name) {#name, (PyCFunction)(void (*)(void))name##_call, METH_FASTCALL, NULL}
 
 static PyMethodDef methods[] = {
-    METHOD(gemm),
+    METHOD(matmul),
+    METHOD(transpose),
+    METHOD(pack),
+    METHOD(convolve),
+    METHOD(weight_gradient),
     METHOD(max_pool),
+    METHOD(sum_pool),
     METHOD(put_picks),
-    METHOD(centered_sums),
+    METHOD(overlap_add),
+    METHOD(column_sums),
     METHOD(affine),
-    METHOD(relu),
-    METHOD(relu_gradient),
-    METHOD(cross_entropy),
+    METHOD(activate),
+    METHOD(activation_gradient),
     METHOD(sgd),
     METHOD(momentum_sgd),
     METHOD(adam),
+    METHOD(softmax),
+    METHOD(softmax_gradient),
+    METHOD(cross_entropy),
+    METHOD(standardize),
+    METHOD(standardize_gradient),
     METHOD(lstm),
     METHOD(lstm_gradient),
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"select", select_kernels, METH_VARARGS, NULL},
+    {"set_threads", set_threads, METH_VARARGS, NULL},
+    {"to_cache_line", to_cache_line, METH_O, NULL},
     {NULL},
 };
 

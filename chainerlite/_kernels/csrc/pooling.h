@@ -1,38 +1,70 @@
-/* Max pooling and its gradient, a vector of channels at a time. */
+/* Pooling and its gradients, a vector of channels at a time. */
 
-KERNEL void max_pool(const Windows *windows, const float *x, float *y, int32_t *picks) {
-    const Windows w = *windows;
-    const float *end = x + w.batch * w.image_size;
-    for (int64_t sample = 0; sample < w.batch; sample++, x += w.image_size) {
-        for (int64_t m = 0; m < w.places; m++, y += w.channels, picks += w.channels) {
-            for (int64_t c = 0; c < w.channels; c += LANES) {
-                /* Lanes past the last channel read the next pixel and are thrown away. */
-                const float *corner = x + w.corners[m] + c;
-                Floats best = load(corner + w.taps[0], end - (corner + w.taps[0]));
-                Ints pick = {0};
-                for (int32_t k = 1; k < w.tap_count; k++) {
-                    const Floats value = load(corner + w.taps[k], end - (corner + w.taps[k]));
-                    /* True if value is greater or NaN, unless best is NaN already. */
-                    const Ints wins = ~(value <= best) & (best == best);
-                    best = (Floats)(((Ints)value & wins) | ((Ints)best & ~wins));
-                    pick = (k & wins) | (pick & ~wins);
-                }
-                store(y + c, best, w.channels - c);
-                store(picks + c, (Floats)pick, w.channels - c);
+/* Lanes past the last channel read the next pixel, where there is one, and are thrown away. */
+INLINE Floats element(const Block *x, int64_t m, int64_t k, int64_t c) {
+    const float *from = x->data + x->corners[m] + x->taps[k] + c;
+    return load(from, x->end - from);
+}
+
+KERNEL void max_pool(const Block *block, float *y, int32_t *picks) {
+    const Block x = *block;
+    for (int64_t m = 0; m < x.count; m++, y += x.channels, picks += x.channels) {
+        for (int64_t c = 0; c < x.channels; c += LANES) {
+            Floats best = element(&x, m, 0, c);
+            Ints pick = {0};
+            for (int32_t k = 1; k < x.tap_count; k++) {
+                const Floats value = element(&x, m, k, c);
+                /* True if value is greater or NaN, unless best is NaN already. */
+                const Ints wins = ~(value <= best) & (best == best);
+                best = choose(wins, value, best);
+                pick = (k & wins) | (pick & ~wins);
             }
+            store(y + c, best, x.channels - c);
+            store(picks + c, (Floats)pick, x.channels - c);
         }
     }
 }
 
-KERNEL void put_picks(const Windows *windows, float *gx, const float *gy, const int32_t *picks) {
-    const Windows w = *windows;
-    for (int64_t sample = 0; sample < w.batch; sample++, gx += w.image_size) {
-        memset(gx, 0, w.image_size * sizeof(float));
-        for (int64_t m = 0; m < w.places; m++, gy += w.channels, picks += w.channels) {
-            float *corner = gx + w.corners[m];
-            for (int64_t c = 0; c < w.channels; c++) {
-                const uint32_t pick = picks[c]; /* data, so not among what module.c checked */
-                if (pick < w.tap_count) corner[w.taps[pick] + c] += gy[c];
+KERNEL void sum_pool(const Block *block, float divisor, float *y) {
+    const Block x = *block;
+    for (int64_t m = 0; m < x.count; m++, y += x.channels) {
+        for (int64_t c = 0; c < x.channels; c += LANES) {
+            Floats total = {0};
+            for (int64_t first = 0; first < x.tap_count; first += 128) { /* short sums drift less */
+                Floats part = {0};
+                for (int64_t k = first; k < least(first + 128, x.tap_count); k++)
+                    part += element(&x, m, k, c);
+                total += part;
+            }
+            store(y + c, total / divisor, x.channels - c);
+        }
+    }
+}
+
+KERNEL void put_picks(const Overlaps *overlaps, const float *gy, const int32_t *picks, float *gx) {
+    const Overlaps w = *overlaps;
+    for (int64_t m = 0; m < w.places; m++, gy += w.channels, picks += w.channels) {
+        float *corner = gx + w.corners[m] * w.channels;
+        for (int64_t c = 0; c < w.channels; c++) {
+            const uint32_t pick = picks[c]; /* data, so not among what module.c checked */
+            if (pick < w.tap_count) corner[w.taps[pick] * w.channels + c] += gy[c];
+        }
+    }
+}
+
+KERNEL void overlap_add(const Overlaps *overlaps, const float *windows, int flat, float *gx) {
+    const Overlaps w = *overlaps;
+    const int64_t tap_step = flat ? 0 : w.channels, step = flat ? w.channels : w.tap_count * tap_step;
+    for (int64_t m = 0; m < w.places; m++, windows += step) {
+        for (int64_t k = 0; k < w.tap_count; k++) {
+            const float *from = windows + k * tap_step;
+            float *to = gx + (w.corners[m] + w.taps[k]) * w.channels;
+            int64_t c = 0;
+            for (; c + LANES <= w.channels; c += LANES)
+                store(to + c, load(to + c, LANES) + load(from + c, LANES), LANES);
+            UNROLLED for (int i = 0; i < LANES - 1; i++) {
+                if (c + i >= w.channels) break;
+                to[c + i] += from[c + i];
             }
         }
     }

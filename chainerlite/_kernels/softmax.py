@@ -1,0 +1,71 @@
+"""Softmax, its logarithm and its cross entropy, with their gradients."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from chainerlite._kernels import native
+from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.products import sum_over, widened
+from chainerlite.backend._arrays import Array, Shape, get_array_module
+
+
+def _in_c(axis: int, logarithm: bool, first: np.ndarray, *gy: np.ndarray) -> np.ndarray:
+    """Runs the function, or with ``gy`` its gradient, with the classes last in memory."""
+    kernel = native.library.softmax_gradient if gy else native.library.softmax
+    last = first.ndim - 1
+    order = [*range(axis), *range(axis + 1, last + 1), axis]
+    moved = [contiguous(each.transpose(order)) for each in (first, *gy)]
+    out = np.empty(moved[0].shape, np.float32)
+    kernel(first.shape[axis], *moved, out, logarithm)
+    return out if axis == last else out.transpose(*range(axis), last, *range(axis, last))
+
+
+def softmax(x: Array, axes: Shape) -> Array:
+    if len(axes) == 1 and native.takes(x):
+        return _in_c(axes[0], False, x)
+    y = get_array_module(x).exp(x - x.max(axes, keepdims=True))
+    return y / sum_over(y, axes, keepdims=True)
+
+
+def softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
+    if len(axes) == 1 and native.takes(y, gy):
+        return _in_c(axes[0], False, y, gy)
+    weighted = gy * y
+    return weighted - y * sum_over(weighted, axes, keepdims=True)
+
+
+def log_softmax(x: Array, axes: Shape) -> Array:
+    """Returns float16 input as float32, for the caller to go on with."""
+    xp, x = get_array_module(x), widened(x)
+    if len(axes) == 1 and native.takes(x):
+        return _in_c(axes[0], True, x)
+    shifted = x - x.max(axes, keepdims=True)
+    shifted -= xp.log(xp.exp(shifted).sum(axes, keepdims=True))
+    return shifted
+
+
+def log_softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
+    if len(axes) == 1 and native.takes(y, gy):
+        return _in_c(axes[0], True, y, gy)
+    return gy - get_array_module(y).exp(y) * sum_over(gy, axes, keepdims=True)
+
+
+def cross_entropy(x: Array, labels: Array) -> tuple[Array, Array]:
+    """Returns ``-log(softmax(x)[label])`` for each row of ``x``, and its gradient.
+
+    The labels are int64 and in range. float16 input gives float32 results.
+    """
+    x = widened(x)
+    if native.takes(x):
+        losses, slopes = np.empty(len(x), np.float32), np.empty(x.shape, np.float32)
+        native.library.cross_entropy(x.shape[1], contiguous(x), slopes, labels.copy(), losses)
+        return losses, slopes
+    xp = get_array_module(x)
+    index = xp.arange(len(x)), labels
+    shifted = x - x.max(1, keepdims=True)
+    slopes = xp.exp(shifted)
+    totals = slopes.sum(1)
+    slopes /= totals[:, None]
+    slopes[index] -= 1
+    return xp.log(totals) - shifted[index], slopes

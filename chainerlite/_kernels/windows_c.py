@@ -1,0 +1,64 @@
+"""Describes sliding windows to the C kernels, which `csrc/jobs.h` defines them for."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chainerlite._kernels import native
+from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.windows import Window, channels_last
+from chainerlite.backend._arrays import Shape
+
+
+class Tables(NamedTuple):
+    """Where an image lies in its border, and where the windows do. They count pixels."""
+
+    lines: np.ndarray
+    before: int
+    length: int
+    padded_length: int
+    corners: np.ndarray
+    taps: np.ndarray
+
+
+def offsets(shape: Shape, indexes: Sequence[Iterable[int]]) -> np.ndarray:
+    """Returns where each combination of indexes lies in a C array."""
+    table = np.zeros((), np.int64)
+    for size, along in zip(shape, indexes, strict=True):
+        table = np.add.outer(table * size, np.fromiter(along, np.int64))
+    return table.ravel()
+
+
+@functools.lru_cache(maxsize=256)
+def tables(window: Window) -> Tables:
+    padded = window.padded_size
+    lines = np.zeros(math.prod(padded[:-1]), np.int64)
+    inside = [range(p, p + size) for p, size in zip(window.pad, window.size, strict=True)]
+    lines[offsets(padded[:-1], inside[:-1])] = np.arange(math.prod(window.size[:-1])) + 1
+    corners = [range(0, n * s, s) for n, s in zip(window.out_size, window.stride, strict=True)]
+    taps = [range(0, k * d, d) for k, d in zip(window.ksize, window.dilate, strict=True)]
+    line = window.pad[-1], window.size[-1], padded[-1]
+    return Tables(lines, *line, offsets(padded, corners), offsets(padded, taps))
+
+
+def images(x: np.ndarray) -> tuple[Any, ...]:
+    """Returns the arguments that go before the tables, for ``x`` (batch, channel, *size)."""
+    moved = channels_last(x)
+    if x.flags.c_contiguous and not moved.flags.c_contiguous:
+        return x, len(x), x.shape[1], True
+    return contiguous(moved), len(x), x.shape[1], False
+
+
+def overlap_add(values: np.ndarray, window: Window) -> np.ndarray:
+    """`Window.overlap_add`. Without axes for the taps, a value goes to all of its window."""
+    batch, channels, flat = len(values), values.shape[-1], values.ndim == len(window.size) + 2
+    padded = np.empty((batch, *window.padded_size, channels), np.float32)
+    native.library.overlap_add(
+        padded, batch, channels, *tables(window)[-2:], contiguous(values), flat
+    )
+    return window.interior(padded)

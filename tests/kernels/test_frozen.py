@@ -1,0 +1,49 @@
+"""A frozen convolution equals the plain one followed by the addition and the ReLU."""
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from chainerlite._kernels import convolution, native
+from chainerlite._kernels.frozen import FrozenConvolution
+from tests.kernels.test_against_numpy import (
+    assert_close,
+    grouping,
+    layouts,
+    random,
+    using,
+    window_of,
+    windows,
+)
+
+SAME = window_of((6, 5), (3, 3), (1, 1), (1, 1), (1, 1))
+
+
+@example(SAME, 2, (70, 37, 1), "channels last", True, True)  # several blocks of depth
+@given(windows(), st.integers(0, 2), grouping, layouts, st.booleans(), st.booleans())
+def test_every_kind_of_kernel_computes_the_formula(window, batch, grouping, layout, adds, relu):
+    inputs, outputs, groups = grouping
+    x = random((batch, inputs * groups, *window.size), layout)
+    W, b = random((outputs * groups, inputs, *window.ksize)), random([outputs * groups])
+    addend = random((batch, len(W), *window.out_size), layout, nonfinite=True) if adds else None
+    with using("numpy"):
+        expected = convolution.convolve(x, W, b, window, groups) + (addend if adds else 0)
+    frozen = FrozenConvolution(W, b, groups, relu)
+    for kind in native.available():
+        with using(kind):
+            assert_close(frozen(x, window, addend), np.maximum(expected, 0) if relu else expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_it_keeps_its_own_weights_and_the_dtype_and_broadcasts_the_addend(dtype):
+    x, W, b = np.ones((1, 2, 6, 5), dtype), np.ones((3, 2, 3, 3), dtype), np.ones(3, dtype)
+    frozen = FrozenConvolution(W, b)
+    W[...] = b[...] = 0
+    y = frozen(x, SAME, np.arange(3, dtype=dtype).reshape(3, 1, 1))
+    assert (y.dtype, y[0, :, 2, 2].tolist()) == (dtype, [19, 20, 21])
+
+
+def test_images_that_do_not_fit_are_refused():
+    with pytest.raises(ValueError, match="that fit"):
+        FrozenConvolution(random((3, 2, 3, 3)), None)(random((1, 2, 5, 6)), SAME)

@@ -1,0 +1,198 @@
+"""The kernels on several threads: the same bits, forks, other Python threads, and the default."""
+
+import contextlib
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from chainerlite._kernels import (
+    activation,
+    convolution,
+    layout,
+    lstm,
+    native,
+    normalization,
+    pooling,
+    products,
+    softmax,
+    threads,
+    updates,
+)
+from tests.kernels.test_against_numpy import assert_same, random, using, window_of
+
+pytestmark = pytest.mark.skipif(
+    native.built() is None or os.name == "nt", reason="there are no threads without the C kernels"
+)
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+FASTEST = native.available()[-1]
+
+
+@contextlib.contextmanager
+def with_threads(count):
+    previous = threads.get_num_threads()
+    threads._use(count)
+    try:
+        yield
+    finally:
+        threads._use(previous)
+
+
+def convolutions(batch, inputs, outputs, size, stride, groups):
+    window = window_of((size, size), (3, 3), (stride, stride), (1, 1), (1, 1))
+    x, gy = random((batch, inputs, size, size)), random((batch, outputs, *window.out_size))
+    W, b = random((outputs, inputs // groups, 3, 3)), random([outputs])
+    return lambda: [
+        convolution.convolve(x, W, b, window, groups),
+        convolution.input_gradient(gy, W, window, groups),
+        convolution.weight_gradient(x, gy, window, groups),
+    ]
+
+
+def matrices(*shape):
+    *stack, rows, depth, width = shape
+    a, b = random((*stack, rows, depth), "F"), random((*stack, depth, width))
+    bias = random([width])
+    return lambda: [products._product_in_c(a, b, bias) if native.library else a @ b + bias]
+
+
+def passes():
+    window = window_of((40, 40), (3, 3), (2, 2), (1, 1), (1, 1))
+    images, (x, g) = random((7, 21, 40, 40)), random((2, 3001, 52))
+    values, labels = random([52]), np.arange(3001) % 52
+
+    def compute():
+        y, picks = pooling.max_pool(images, window)
+        stepped, m, v = x.copy(), g.copy(), abs(g) + 1
+        updates.adam(stepped, g, m, v, (0.8, 0.9), rate=0.1, eps=0.01, eta=0.7, decay=0.2)
+        gates, (c, h) = x.copy(), np.empty((2, 3001, 13), np.float32)
+        lstm.forward(gates, g, x[:, :13].copy(), c, h)
+        return [
+            *(y, pooling.put_picks(y, picks, window), stepped, gates, h),
+            *(pooling.sum_pool(images, window, 9), pooling.spread(y, window, 9)),
+            *(*normalization.moments(x + 1), normalization.affine(x, values, values, values)),
+            *(*normalization.standardize(x, 1e-5), *softmax.cross_entropy(x, labels)),
+            *(activation.tanh(np, x), softmax.softmax(x, (1,)), layout.contiguous(x.T)),
+        ]
+
+    return compute
+
+
+JOBS = {
+    "many windows": lambda: convolutions(5, 19, 21, 30, 1, 1),
+    "many filters": lambda: convolutions(1, 150, 230, 9, 2, 1),
+    "groups": lambda: convolutions(1, 150, 210, 9, 1, 3),
+    "depthwise": lambda: convolutions(3, 70, 70, 33, 2, 70),
+    "few inputs": lambda: convolutions(9, 3, 20, 40, 2, 1),
+    "a product": lambda: matrices(301, 300, 410),
+    "a stack of products": lambda: matrices(3, 7, 50, 40, 45),
+    "passes": passes,
+}
+
+
+def bits(arrays):
+    return [array.tobytes() for array in arrays]
+
+
+@pytest.mark.parametrize("kind", native.available()[1:])
+@pytest.mark.parametrize("job", JOBS)
+def test_any_number_of_threads_gives_the_same_bits(job, kind):
+    compute, results = JOBS[job](), []
+    for count in 1, 2, 3, 16:
+        with using(kind), with_threads(count):
+            results.append(bits(compute()))
+    assert all(each == results[0] for each in results)
+    with with_threads(3):
+        assert_same(kind, compute)
+
+
+def test_python_threads_call_kernels_at_once_while_the_number_changes():
+    compute = JOBS["many windows"]()
+
+    def call(i):
+        if i % 5 == 0:
+            threads._use(1 + i % 4)
+        return bits(compute())
+
+    with using(FASTEST), with_threads(3), ThreadPoolExecutor(4) as pool:
+        expected = bits(compute())
+        assert all(each == expected for each in pool.map(call, range(24)))
+
+
+def python(code, **variables):
+    inherited = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+    env = inherited | {"CHAINERLITE_KERNELS": FASTEST} | variables
+    code = f"from chainerlite._kernels import threads\n{code}"
+    command = [sys.executable, "-W", "error", "-c", code]
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=100)
+
+
+@on_linux
+def test_workers_start_on_first_use_and_again_after_a_fork():
+    code = """
+import os, numpy as np
+from chainerlite._kernels.activation import relu
+def report():
+    before = len(os.listdir("/proc/self/task"))
+    total = int(relu(np.ones(1 << 20, "f")).sum())
+    print(len(os.listdir("/proc/self/task")) > before, total, flush=True)
+report()
+if os.fork():
+    os.wait()
+report()
+"""
+    done = python(code, CHAINERLITE_NUM_THREADS="3", OPENBLAS_NUM_THREADS="1")
+    assert (done.stdout, done.stderr) == ("True 1048576\n" * 3, "")
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"OMP_NUM_THREADS": "5,2", "OPENBLAS_NUM_THREADS": "1"}, 5),
+        ({"OMP_NUM_THREADS": "5", "CHAINERLITE_NUM_THREADS": "7"}, 7),
+        ({"OMP_NUM_THREADS": "many", "OPENBLAS_NUM_THREADS": "3"}, 3),
+        ({}, None),
+    ],
+)
+def test_the_environment_asks_for_a_number(monkeypatch, variables, expected):
+    monkeypatch.setattr(os, "environ", variables)
+    assert threads._asked_for() == expected
+
+
+def test_a_bad_number_is_refused():
+    assert "must be an integer of 1 or more" in python("", CHAINERLITE_NUM_THREADS="0").stderr
+    with pytest.raises(ValueError, match="1 or more"):
+        threads.set_num_threads(0)
+    with pytest.raises(TypeError, match="integer"):
+        threads.set_num_threads(1.5)
+
+
+@pytest.mark.parametrize(
+    ("quota", "ranks", "expected"),
+    [("max 100", "", 16), ("250 100", "", 3), ("-1 100", "5", 3), ("max 100", "32", 1)],
+)
+def test_the_default_is_a_share_of_the_cores(monkeypatch, tmp_path, quota, ranks, expected):
+    (tmp_path / "quota").write_text(quota)
+    monkeypatch.setattr(threads, "_QUOTA_FILES", [["absent"], [tmp_path / "quota"]])
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
+    monkeypatch.setenv("OMPI_COMM_WORLD_LOCAL_SIZE", ranks)
+    monkeypatch.setattr(multiprocessing.current_process(), "name", "MainProcess")
+    assert threads._fair_share() == expected
+
+
+@pytest.mark.parametrize(
+    ("method", "setting", "expected"),
+    [("fork", "_use", "1"), ("spawn", "_use", "1"), ("fork", "set_num_threads", "3")],
+)
+def test_a_worker_process_has_one_thread_unless_a_number_was_chosen(method, setting, expected):
+    code = f"""
+import multiprocessing
+threads.{setting}(3)
+with multiprocessing.get_context("{method}").Pool(1) as pool:
+    print(pool.apply(threads.get_num_threads))
+"""
+    assert python(code).stdout.strip() == expected

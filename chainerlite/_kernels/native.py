@@ -11,15 +11,22 @@ import numpy as np
 from chainerlite.backend._arrays import Array
 
 _FLOAT32 = np.dtype(np.float32)
+_INTERFACE = 2  # as in module.c
 _CHOICES = ("numpy", "baseline", "avx2", "avx512")
 
 
 def built() -> Any:
     """Returns the C library, whether or not it is in use, or None if there is none."""
     try:
-        return importlib.import_module("chainerlite._kernels._c")
+        module = importlib.import_module("chainerlite._kernels._c")
     except ModuleNotFoundError:  # installed without a compiler
         return None
+    if getattr(module, "_interface", None) != _INTERFACE:
+        raise ImportError(
+            f"chainerlite: {module.__file__} was built from other sources; install again, or in "
+            "a checkout run: python setup.py build_ext --inplace --force"
+        )
+    return module
 
 
 def available() -> tuple[str, ...]:

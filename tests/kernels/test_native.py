@@ -40,6 +40,13 @@ def test_the_environment_chooses_the_kernels():
     assert "'fast' is unknown; choose from numpy" in runtime_info("fast").stderr
 
 
+@needs_c
+def test_a_build_of_other_sources_is_refused(monkeypatch):
+    monkeypatch.delattr(library, "_interface")
+    with pytest.raises(ImportError, match="build_ext --inplace"):
+        native.built()
+
+
 def picks(size):
     return np.zeros(size, np.int32)
 

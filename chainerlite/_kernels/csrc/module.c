@@ -1,6 +1,8 @@
 /* The Python module: checks every size and offset, and then starts a job or a kernel. */
 #include "arguments.h"
 
+#define INTERFACE 2 /* goes up with every change to the functions, here and in native.py */
+
 /* Returns the largest offset of a table, or `limit` if any lies outside 0 to `limit`. */
 static int64_t reach(const Argument *table, int64_t limit) {
     const uint64_t *offsets = table->data; /* unsigned, so that a negative one is huge */
@@ -439,4 +441,8 @@ static PyMethodDef methods[] = {
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_c", NULL, -1, methods};
 
-PyMODINIT_FUNC PyInit__c(void) { return PyModule_Create(&definition); }
+PyMODINIT_FUNC PyInit__c(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddIntConstant(module, "_interface", INTERFACE)) Py_CLEAR(module);
+    return module;
+}

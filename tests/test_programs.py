@@ -38,6 +38,15 @@ def test_the_names_are_learned_far_better_than_the_commonest_category():
     assert learned > majority + 20
 
 
+def test_a_model_of_nnabla_learns_new_classes():
+    printed = run("examples/fine_tune_nnp.py", "--epoch", "3")
+    assert float(re.search(r"all_digits.nnp gets ([\d.]+)%", printed)[1]) > 85
+
+
+def test_the_benchmark_of_long_networks_runs():
+    assert "| ratio |" in run("benchmarks/nnp_growth.py", "--functions", "10", "--rounds", "1")
+
+
 def test_every_benchmark_workload_runs():
     options = ["--rounds", "1", "--seconds", "0", "--json", "results.json"]
     run("benchmarks/compare.py", "--chainerlite", shlex.quote(sys.executable), *options)

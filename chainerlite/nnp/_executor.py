@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import as_array, no_backprop_mode
-from chainerlite.backend._arrays import Array, is_array, is_device_array, to_host
+from chainerlite.backend._arrays import Array, get_array_module, is_array, is_device_array, on_its_device, to_host
 from chainerlite.configuration import using_config
 from chainerlite.nnp._errors import NnpError, blaming, unknown
 from chainerlite.nnp._network import Network
@@ -69,17 +69,13 @@ class Executor:
         inputs = {} if inputs is None else inputs
         if not isinstance(inputs, Mapping):
             raise TypeError(f"execute: needs a dictionary of inputs, got {type(inputs).__name__}")
-        device = self._network._location
-        stays = any(is_device_array(as_array(x)) for x in inputs.values())
         given = {self._variable(key): _numbers(key, x) for key, x in inputs.items()}
-        if self._network._attributes or not stays:
-            given = {name: device.send(x) for name, x in given.items()}
-        with using_config("train", True), no_backprop_mode():
-            results = self._reduced(given)
-        return {
-            name: y.copy() if stays else np.array(to_host(y), order="C")
-            for name, y in results.items()
-        }
+        stays = any(map(is_device_array, given.values()))
+        device = self._network._device_for(given.values())
+        with device.create_context(), using_config("train", True), no_backprop_mode():
+            results = self._reduced({name: device.send(x) for name, x in given.items()})
+            # Copies, since a result may be a view of an input or of a parameter.
+            return {name: (y if stays else to_host(y)).copy() for name, y in results.items()}
 
     def _variable(self, key: str) -> str:
         names = {each.data_name: each.variable_name for each in self._data}
@@ -111,10 +107,13 @@ class Executor:
             return last
         shift = total / self._evaluations
         if self._reduction == "std":
-            return ((squares / self._evaluations - shift**2).clip(0) ** 0.5).astype(last.dtype)
-        return (first + shift).astype(last.dtype)
+            value = abs(squares / self._evaluations - shift**2) ** 0.5
+        else:
+            value = first + shift
+        return get_array_module(last).asarray(value, last.dtype)
 
 
+@on_its_device
 def _numbers(key: str, x: Any) -> Array:
     """Returns an input as an array, with floats of any width as float32."""
     if not is_array(x := as_array(x)):

@@ -12,7 +12,7 @@ from chainerlite import functions as F
 from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
 from chainerlite.backend._arrays import is_array
 from chainerlite.backend._checks import expect_count
-from chainerlite.backend._devices import CPU, Device
+from chainerlite.backend._devices import CPU, Device, get_device_from_array
 from chainerlite.link import Chain, Link
 from chainerlite.nnp import _draws, _names
 from chainerlite.nnp._call import Call
@@ -211,8 +211,7 @@ class Network(Chain):
         with blaming(str(self._graph)):
             values = {name: self._as_input(name, x) for name, x in given.items()}
             batch_size = self._batch_of({n: values[n] for n in (*inputs, *self._replaced, *given)})
-            places = (x._location for x in values.values())
-            device = self._location if self._attributes else next(places, self._location)
+            device = self._device_for(values.values())
             with device.create_context():
                 for name in plan.inputs:
                     values[name] = as_variable(device.send(self._generated(name, batch_size)))
@@ -245,6 +244,12 @@ class Network(Chain):
         if x.dtype.kind != "b" and all(step.type == "Embed" for step in users):
             return as_variable(x)
         return as_variable(F.cast(as_array(x), np.float32).array)
+
+    def _device_for(self, inputs: Iterable[Operand]) -> Device:
+        """A network with no parameters runs wherever its inputs are."""
+        if self._attributes or self._moved_to_gpu:
+            return self._location
+        return get_device_from_array(*map(as_array, inputs))
 
     def _batch_of(self, values: Mapping[str, Variable]) -> int:
         for name, x in values.items():

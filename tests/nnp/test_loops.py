@@ -11,7 +11,8 @@ from tests.nnp.models import assert_close, normal
 
 def step(kind, inputs, output, loops="", settings=""):
     words = [f'input: "{x}"' for x in inputs.split()] + [f'repeat_id: "{i}"' for i in loops]
-    return f'function {{ name: "{output}" type: "{kind}" output: "{output}" {" ".join(words)} {settings} }}'
+    words += [f'name: "{output}" type: "{kind}" output: "{output}"', settings]
+    return f"function {{ {' '.join(words)} }}"
 
 
 def looped(name, shape, loops, kind="Buffer"):

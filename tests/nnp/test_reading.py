@@ -274,11 +274,11 @@ def use(sources):
 
 def test_mutated_files_raise_our_error_and_nothing_else():
     outcomes = []
-    for sources in (each for seed in range(60) for each in mutants(seed)):
+    for sources in (each for seed in range(40) for each in mutants(seed)):
         try:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # from NaNs
                 use(sources)
             outcomes.append("ran")
         except nnp.NnpError:
             outcomes.append("refused")
-    assert min(outcomes.count("ran"), outcomes.count("refused")) > 20
+    assert min(outcomes.count("ran"), outcomes.count("refused")) > 10

@@ -1,6 +1,7 @@
 """Settings for the tests and for the examples in docstrings and docs."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -39,3 +40,5 @@ def _seeded_in_a_scratch_folder(request):
     np.random.seed(0)
     if request.path.name != "test_table.py":  # thousands of tests, none of which writes a file
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+    if request.path.suffix == ".md":
+        shutil.copy(request.config.rootpath / "examples/models/low_digits.nnp", ".")

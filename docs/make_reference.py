@@ -1,14 +1,18 @@
-"""Writes reference.md from the signatures and docstrings: ``python docs/make_reference.py``."""
+"""Writes reference.md, and the table of functions in nnp.md: ``python docs/make_reference.py``."""
 
 import importlib
 import inspect
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from chainerlite.compat._paths import MODULES
+from chainerlite.nnp._registry import converters
 
-PAGE = Path(__file__).with_name("reference.md")
+FOLDER = Path(__file__).parent
+OUR_OWN = """compat distributed distributed.extensions distributed.global_except_hook loggers meters
+    nnp transforms""".split()
 HEAD = """# Reference
 
 Every public function and class, with its arguments and the first paragraph of its docstring.
@@ -53,6 +57,7 @@ def entry(name: str, value: Any) -> str:
 
 def members(kind: type) -> Iterator[str]:
     for name, value in vars(kind).items():
+        value = getattr(value, "__func__", value)  # of a class method
         if not name.startswith("_") and inspect.isfunction(value) and value.__doc__:
             yield "  " + entry(name, value)
 
@@ -61,7 +66,7 @@ def page() -> str:
     lines, seen = [HEAD], set()
     paths = [path for path in MODULES if "._" not in path]
     # A name that several modules export is listed under the first.
-    for path in "", "optimizer_hooks", *sorted({*paths, "compat"} - {"optimizer_hooks"}):
+    for path in "", "optimizer_hooks", *sorted({*paths, *OUR_OWN} - {"optimizer_hooks"}):
         module = importlib.import_module(f"chainerlite.{path}".rstrip("."))
         found = [(name, vars(module).get(name)) for name in sorted(module.__all__)]
         found = [(name, value) for name, value in found if callable(value) and is_ours(value)]
@@ -74,5 +79,26 @@ def page() -> str:
     return "\n".join(lines)
 
 
+def function_table() -> str:
+    families: dict[str, list[str]] = {}
+    for name, converter in sorted(converters.items()):
+        if converter.is_stock:
+            family = converter.function.__module__.rpartition("._")[2]
+            families.setdefault(family.replace("_", " ").capitalize(), []).append(name)
+    rows = [f"| {family} | {', '.join(names)} |" for family, names in sorted(families.items())]
+    count = sum(map(len, families.values()))
+    return "\n".join([f"| Family | The {count} types that have a converter |", "|---|---|", *rows])
+
+
+def pages() -> dict[Path, str]:
+    guide = (FOLDER / "nnp.md").read_text(encoding="utf-8")
+    between = r"(?s)(?<=<!-- functions -->\n).*(?=<!-- end -->)"
+    return {
+        FOLDER / "reference.md": page(),
+        FOLDER / "nnp.md": re.sub(between, f"\n{function_table()}\n\n", guide),
+    }
+
+
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

@@ -62,5 +62,5 @@ def test_the_benchmark_of_the_log_runs():
 
 def test_the_reference_is_that_of_the_code():
     maker = runpy.run_path(str(ROOT / "docs/make_reference.py"))
-    stored = maker["PAGE"].read_text(encoding="utf-8")
-    assert stored == maker["page"](), "run python docs/make_reference.py"
+    for path, text in maker["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run python docs/make_reference.py"

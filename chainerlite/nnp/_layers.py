@@ -15,9 +15,11 @@ from chainerlite.backend._checks import per_axis
 from chainerlite.configuration import config, using_config
 from chainerlite.link import Link
 from chainerlite.nnp._converters._axes import on_images, on_rows
-from chainerlite.nnp._converters._weighted import on_ids, padded_size, reduced_axes
+from chainerlite.nnp._converters._weighted import on_ids, padded_size, reduced_axes, sliding
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph import Step
+
+_MOST_GROWTH = 4096  # the area of a stride, border or dilation that a link is trusted with
 
 
 class Layer:
@@ -130,6 +132,9 @@ class _Convolution(Layer):
     def _built_in(self, step: Step) -> tuple[str, ...]:
         return "pad", "stride", "dilation", "group", "channel_last"
 
+    def _groups(self) -> int:
+        return int(self.fields["group"] or 1)
+
     def _sizes(self) -> tuple[int, int, Shape]:
         first, *rest = self.shapes["W"]
         second, *ksize = rest[-1:] + rest[:-1] if self.fields["channel_last"] else rest
@@ -138,13 +143,17 @@ class _Convolution(Layer):
     def _link(self, name: str, in_channels: int, out_channels: int, ksize: Shape) -> Link:
         if len(ksize) not in (1, 2, 3) or self.shapes.get("b", (out_channels,)) != (out_channels,):
             raise ValueError("no link has such weights")
-        stride, pad, dilate, groups = map(self.fields.get, ("stride", "pad", "dilation", "group"))
+        geometry = self.fields["stride"], self.fields["pad"], self.fields["dilation"]
+        stride, pad, dilate = sliding(len(ksize), *geometry)
+        if math.prod(map(max, stride, pad, dilate)) > _MOST_GROWTH:
+            raise ValueError("only the converter checks that the result is within the size limit")
+        groups = self._groups()
         sizes = in_channels, out_channels, ksize, stride, pad, "b" not in self.names
         return getattr(L, f"{name}{len(ksize)}D")(*sizes, initialW=0, dilate=dilate, groups=groups)
 
     def build(self) -> Link:
         outputs, inputs, ksize = self._sizes()
-        return self._link("Convolution", inputs * self.fields["group"], outputs, ksize)
+        return self._link("Convolution", inputs * self._groups(), outputs, ksize)
 
     def apply(self, link: Link, step: Step, x: Variable) -> Variable:
         return on_images(link, x, step.fields["base_axis"], step.fields["channel_last"])
@@ -167,7 +176,7 @@ class _Deconvolution(_Convolution):
 
     def build(self) -> Link:
         inputs, outputs, ksize = self._sizes()
-        return self._link("Deconvolution", inputs, outputs * self.fields["group"], ksize)
+        return self._link("Deconvolution", inputs, outputs * self._groups(), ksize)
 
     def _built_in(self, step: Step) -> tuple[str, ...]:
         return *super()._built_in(step), "output_padding"

@@ -13,6 +13,7 @@ from chainerlite.backend._arrays import Array, Shape
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, on_rows
+from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 from chainerlite.utils.conv import get_deconv_outsize
@@ -29,6 +30,20 @@ def affine(x: Variable, W: Variable, b: Variable | None = None, *, base_axis: in
     return F.reshape(y, (*y.shape[:-1], *W.shape[1:]))
 
 
+def sliding(ndim: int, stride: Shape, pad: Shape, dilation: Shape) -> tuple[Shape, Shape, Shape]:
+    """Checks the three settings, and fills in any that the file leaves out."""
+    stride, dilation = sizes("stride", stride, ndim, 1), sizes("dilation", dilation, ndim, 1)
+    return stride, sizes("pad", pad, ndim, 0), dilation
+
+
+def expect_room_to_pad(
+    images: Variable, size: Shape, pad: Shape, channels: int, call: Call
+) -> None:
+    """Refuses a border, around images of that size, that takes more memory than a file may."""
+    padded = (n + 2 * p for n, p in zip(size, pad, strict=True))
+    call.shape((len(images), max(images.shape[1], channels), *padded))
+
+
 @converter("Convolution")
 def convolution(
     x: Variable,
@@ -41,11 +56,15 @@ def convolution(
     dilation: Shape,
     group: int,
     channel_last: bool,
+    call: Call | None = None,
 ) -> Variable:
     filters = F.moveaxis(W, -1, 1) if channel_last else W
 
     def convolved(images: Variable) -> Variable:
-        return F.convolution_nd(images, filters, b, stride, pad, False, dilation, group)
+        steps, border, gaps = sliding(images.ndim - 2, stride, pad, dilation)
+        if call and any(border):
+            expect_room_to_pad(images, images.shape[2:], border, len(W), call)
+        return F.convolution_nd(images, filters, b, steps, border, False, gaps, group or 1)
 
     return on_images(convolved, x, base_axis, channel_last)
 
@@ -54,8 +73,12 @@ def padded_size(
     size: Shape, ksize: Shape, stride: Shape, pad: Shape, dilation: Shape, output_padding: Shape
 ) -> Shape:
     """Returns the size of a deconvolution's result."""
+    stride, pad, dilation = sliding(len(size), stride, pad, dilation)
+    extra = sizes("output_padding", output_padding, len(size), 0)
+    if any(more >= step for more, step in zip(extra, stride, strict=True)):
+        raise NnpError(f"output_padding must be less than the stride {stride}, got {extra}")
     least = map(get_deconv_outsize, size, ksize, stride, pad, [False] * len(size), dilation)
-    return tuple(n + more for n, more in zip(least, output_padding or [0] * len(size), strict=True))
+    return tuple(n + more for n, more in zip(least, extra, strict=True))
 
 
 @converter("Deconvolution")
@@ -71,14 +94,17 @@ def deconvolution(
     group: int,
     channel_last: bool,
     output_padding: Shape,
+    call: Call,
 ) -> Variable:
-    filters = F.moveaxis(W, -1, 1) if channel_last else W
+    filters, groups = F.moveaxis(W, -1, 1) if channel_last else W, group or 1
 
     def deconvolved(images: Variable) -> Variable:
-        size = padded_size(
-            images.shape[2:], filters.shape[2:], stride, pad, dilation, output_padding
-        )
-        return F.deconvolution_nd(images, filters, b, stride, pad, size, dilation, group)
+        if filters.ndim != images.ndim:
+            raise NnpError(f"needs a weight with {images.ndim} axes, got shape {W.shape}")
+        steps, border, gaps = sliding(images.ndim - 2, stride, pad, dilation)
+        size = padded_size(images.shape[2:], filters.shape[2:], steps, border, gaps, output_padding)
+        expect_room_to_pad(images, size, border, filters.shape[1] * groups, call)
+        return F.deconvolution_nd(images, filters, b, steps, border, size, gaps, groups)
 
     return on_images(deconvolved, x, base_axis, channel_last)
 
@@ -110,6 +136,12 @@ def reduced_axes(axes: Shape, ndim: int) -> Shape:
     return tuple(sorted(set(range(ndim)) - {axis % ndim for axis in axes}))
 
 
+def moments(x: Variable, over: Shape) -> tuple[Variable, Variable]:
+    """Returns the mean and the biased variance, with the rank of ``x``."""
+    mean = F.mean(x, over, keepdims=True)
+    return mean, F.mean(F.square(x - mean), over, keepdims=True)
+
+
 @converter("BatchNormalization", state=(-2, -1))
 def batch_normalization(
     x: Variable,
@@ -121,7 +153,7 @@ def batch_normalization(
     no_scale: bool = False,
     no_bias: bool = False,
     call: Call,
-) -> Any:
+) -> tuple[Variable, ...]:
     """With three outputs it also gives the mean and variance that it used."""
     if len(given) != (count := 4 - no_scale - no_bias):
         raise NnpError(f"needs {count + 1} inputs, got {len(given) + 1}")
@@ -135,7 +167,4 @@ def batch_normalization(
         return y, *given[-2:]
     means, variances = (None, None) if config.in_recomputing else (mean.array, var.array)
     y = F.batch_normalization(x, gamma, beta, eps, means, variances, decay_rate, over)
-    if call.outputs == 1:
-        return y
-    centre = F.mean(x, over, keepdims=True)
-    return y, centre, F.mean(F.square(x - centre), over, keepdims=True)
+    return (y,) if call.outputs == 1 else (y, *moments(x, over))

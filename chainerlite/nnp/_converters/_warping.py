@@ -1,0 +1,130 @@
+"""Reading images between their pixels, at places that another input gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite._autograd import Variable
+from chainerlite._autograd.indexing import GetItem
+from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite.nnp._call import Call
+from chainerlite.nnp._converters._settings import one_of, sizes
+from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._registry import converter
+
+
+def sample(
+    images: Variable, positions: Sequence[Variable], zeros_around: bool, linear: bool = True
+) -> Variable:
+    """Reads (batch, *size, channel) at positions in pixels, a (batch, *points) for each axis.
+
+    Around an image lie zeros, or else its edges repeat. The result is (batch, *points, channel).
+    Unless ``linear``, a position takes the pixel at or before it.
+    """
+    xp, (batch, *size, channels), border = get_array_module(images), images.shape, int(zeros_around)
+    if zeros_around:
+        images = F.pad(images, [(0, 0), *[(1, 1)] * len(size), (0, 0)], "constant")
+    table = F.reshape(images, (math.prod(images.shape[:-1]), channels))
+    axes = []
+    for position, n in zip(positions, size, strict=True):
+        near = F.clip(position, -2.0, n + 1.0)  # beyond which nothing changes
+        whole = xp.floor(xp.fmax(near.array, -2))  # a NaN must still give an index
+        before, last = whole.astype(np.intp) + border, n - 1 + 2 * border
+        sides = [before.clip(0, last), (before + 1).clip(0, last)]
+        axes.append((last + 1, sides, (near - whole)[..., None]))
+
+    def read(lines: Array, axis: int) -> Variable:
+        if axis == len(axes):
+            return GetItem((lines,))(table)
+        n, sides, fraction = axes[axis]
+        first = read(lines * n + sides[0], axis + 1)
+        if not linear:
+            return first
+        return first + (read(lines * n + sides[1], axis + 1) - first) * fraction
+
+    return read(xp.arange(batch).reshape(batch, *[1] * (positions[0].ndim - 1)), 0)
+
+
+def _clamped(position: Variable, size: int) -> Variable:
+    value = position.array
+    return F.where((value > 0) & (value < size - 1), position, value.clip(0, size - 1))
+
+
+def _reflected(position: Variable, low: float, high: float) -> Variable:
+    """Folds positions back and forth between two mirrors."""
+    if low == high:
+        return position * 0
+    xp, width = get_array_module(position), high - low
+    shifted = position - low
+    shifted = shifted - xp.floor(shifted.array / (2 * width)) * (2 * width)
+    folded = F.where(shifted.array > width, 2 * width - shifted, shifted) + low
+    return F.where((position.array >= low) & (position.array <= high), position, folded)
+
+
+def _in_pixels(coordinate: Variable, size: int, padding_mode: str, align_corners: bool) -> Variable:
+    if align_corners:
+        position, margin = (coordinate + 1) * (size - 1) / 2, 0.0
+    else:
+        position, margin = ((coordinate + 1) * size - 1) / 2, 0.5
+    if padding_mode == "reflect":
+        position = _reflected(position, -margin, size - 1 + margin)
+    return position if padding_mode == "zero" else _clamped(position, size)
+
+
+@converter("WarpByGrid")
+def warp_by_grid(
+    x: Variable,
+    grid: Variable,
+    *,
+    mode: str,
+    padding_mode: str,
+    align_corners: bool,
+    channel_last: bool,
+    call: Call,
+) -> Variable:
+    linear = one_of("mode", mode, ("linear", "nearest")) == "linear"
+    one_of("padding_mode", padding_mode, ("zero", "repeat", "reflect"))
+    ndim = x.ndim - 2
+    if (
+        ndim not in (1, 2, 3)
+        or grid.ndim != x.ndim
+        or (len(grid), grid.shape[-1]) != (len(x), ndim)
+    ):
+        raise NnpError("needs x with n = 1 to 3 spatial axes, and a grid (batch, *n sizes, n)")
+    images = x if channel_last else F.moveaxis(x, 1, -1)
+    along = zip(F.separate(grid, -1)[::-1], images.shape[1:-1], strict=True)
+    positions = [_in_pixels(each, n, padding_mode, align_corners) for each, n in along]
+    if not linear:  # halves go away from zero
+        values = [each.array for each in positions]
+        positions = [Variable(call.xp.trunc(a + call.xp.sign(a) / 2)) for a in values]
+    y = sample(images, positions, padding_mode == "zero", linear)
+    return y if channel_last else F.moveaxis(y, -1, 1)
+
+
+@converter("WarpByFlow")
+def warp_by_flow(x: Variable, flow: Variable, *, call: Call) -> Variable:
+    if x.ndim != 4 or flow.shape != (len(x), 2, *x.shape[2:]):
+        raise NnpError("needs x (batch, channel, height, width) and flow (batch, 2, height, width)")
+    rows, columns = (call.xp.arange(n, dtype=flow.dtype) for n in x.shape[2:])
+    right, down = F.separate(flow, 1)
+    y = sample(F.moveaxis(x, 1, -1), [down + rows[:, None], right + columns], zeros_around=False)
+    return F.moveaxis(y, -1, 1)
+
+
+@converter("AffineGrid")
+def affine_grid(theta: Variable, *, size: Shape, align_corners: bool, call: Call) -> Variable:
+    ndim = len(size)
+    if ndim not in (1, 2, 3) or theta.shape[1:] != (ndim, ndim + 1):
+        raise NnpError(f"needs a size of n = 1 to 3 axes and theta (batch, n, n + 1), got {size}")
+    shape = call.shape((len(theta), *sizes("size", size, ndim, 1), ndim))
+    points = np.ones((*size, ndim + 1), np.float32)
+    for i, n in enumerate(reversed(size)):
+        line = np.linspace(-1, 1, n) * (1 if align_corners else (n - 1) / n)
+        points[..., i] = line.reshape(n, *[1] * i)
+    columns = call.device.send(points.reshape(-1, ndim + 1).T.astype(theta.dtype))
+    grid = F.reshape(theta, (len(theta) * ndim, ndim + 1)) @ columns
+    return F.reshape(F.swapaxes(F.reshape(grid, (len(theta), ndim, grid.shape[1])), 1, 2), shape)

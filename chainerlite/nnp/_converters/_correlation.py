@@ -12,7 +12,7 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
-from chainerlite._kernels.windows import Window, corners, taps
+from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Shape
 from chainerlite.functions._pooling import SumPooling
 from chainerlite.functions._sliding import window_over
@@ -32,13 +32,14 @@ def _deformed(
 
     ``offset`` is (batch * group, *ksize, 2, *size), and ``mask`` the same without the 2.
     """
-    starts = corners(window)
+    starts = [range(0, n * s, s) for n, s in zip(window.out_size, window.stride, strict=True)]
     if any(along[-1] >= n for along, n in zip(starts, window.size, strict=True)):
         raise NnpError(f"pad {window.pad} makes windows for which offset has no pixel")
     used = (..., *(slice(0, along[-1] + 1, along.step) for along in starts))
     positions = []
     for axis, shift in enumerate(F.separate(offset[used], 3)):
-        regular = np.add.outer(taps(window)[axis], starts[axis]) - window.pad[axis]
+        taps = np.arange(window.ksize[axis]) * window.dilate[axis]
+        regular = np.add.outer(taps, starts[axis]) - window.pad[axis]
         regular = np.expand_dims(regular, (1 - axis, 3 - axis)).astype(x.dtype)
         positions.append(shift + call.device.send(regular))
     images = F.moveaxis(F.reshape(x, (len(offset), -1, *window.size)), 1, -1)

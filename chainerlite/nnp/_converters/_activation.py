@@ -1,34 +1,60 @@
-"""Activation functions."""
+"""Activation functions. At a kink each has nnabla's gradient, which is not always Chainer's."""
 
 from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import normalize_axis
+from chainerlite.functions._activation import Sigmoid
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
-converter("Sigmoid")(lambda x: F.sigmoid(x))
+converter("Sigmoid")(lambda x: ExactSigmoid()(x))
 converter("Swish")(lambda x: x * F.sigmoid(x))
 converter("Tanh")(lambda x: F.tanh(x))
 converter("ReLU")(lambda x: F.relu(x))
 converter("LeakyReLU")(lambda x, *, alpha: F.leaky_relu(x, alpha))
 converter("Softmax")(lambda x, *, axis: F.softmax(x, axis))
 converter("LogSoftmax")(lambda x, *, axis: F.log_softmax(x, axis))
-converter("ELU")(lambda x, *, alpha: F.elu(x, alpha))
 converter("SELU")(lambda x, *, scale, alpha: F.selu(x, alpha, scale))
-converter("CReLU")(lambda x, *, axis: F.crelu(x, axis))
-converter("CELU")(lambda x, *, alpha, axis: F.concat([F.elu(x, alpha), F.elu(-x, alpha)], axis))
 converter("Mish")(lambda x: x * F.tanh(F.softplus(x)))
 converter("ReLU6")(lambda x: F.relu6(x))
-converter("HardSigmoid")(lambda x: F.hard_sigmoid(x))
+converter("HardSigmoid")(lambda x: F.clip(x, -2.5, 2.5) / 5 + 0.5)
 converter("HardTanh")(lambda x: F.clip(x, -1, 1))
 converter("LogSigmoid")(lambda x: F.softplus(x, -1))
-converter("SoftPlus")(lambda x, *, beta: F.softplus(x, beta))
+converter("SoftPlus")(lambda x, *, beta: F.softplus(x, beta or 1))  # older files have no beta
 converter("SoftSign")(lambda x: x / (1 + abs(x)))
 converter("TanhShrink")(lambda x: x - F.tanh(x))
+
+
+class ExactSigmoid(Sigmoid):
+    """Keeps the digits of small results, since a cross entropy often takes their logarithm."""
+
+    name = "sigmoid"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + xp.exp(-x))
+
+
+@converter("ELU")
+def elu(x: Variable, *, alpha: float) -> Variable:
+    return F.elu(x) if alpha == 1 else F.where(x.array < 0, F.elu(x, alpha), x)
+
+
+@converter("CELU")
+def celu(x: Variable, *, alpha: float, axis: int) -> Variable:
+    return F.concat([elu(x, alpha=alpha), elu(-x, alpha=alpha)], axis)
+
+
+@converter("CReLU")
+def crelu(x: Variable, *, axis: int) -> Variable:
+    return F.concat([F.relu(x), F.clip(-x, 0, None)], axis)
 
 
 @converter("PReLU")

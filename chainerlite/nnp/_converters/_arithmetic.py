@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from chainerlite import functions as F
-from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.arithmetic import Elementary
+from chainerlite._autograd import Operand, Variable, as_array
+from chainerlite._autograd.arithmetic import Absolute, Elementary
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
-from chainerlite.backend._checks import expect_broadcastable, expect_choice
+from chainerlite.backend._checks import expect_broadcastable
 from chainerlite.functions._math import Rsqrt
+from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
 from chainerlite.nnp._converters._weighted import as_integers
 from chainerlite.nnp._registry import converter
@@ -33,7 +34,7 @@ converter("RDivScalar")(lambda x, *, val: val / x)
 converter("RPowScalar")(lambda x, *, val: val**x)
 
 converter("Identity")(lambda x: F.identity(x))
-converter("Abs")(lambda x: abs(x))
+converter("Abs")(lambda x: Abs()(x))
 converter("Exp")(lambda x: F.exp(x))
 converter("Log")(lambda x: F.log(x))
 converter("Sin")(lambda x: F.sin(x))
@@ -72,6 +73,13 @@ class Arccosh(Elementary):
         return gy * Rsqrt().on((x - 1) * (x + 1))
 
 
+class Abs(Absolute):
+    """Its slope at 0 is 1."""
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * (1 - 2 * constant_like(x, as_array(x) < 0))
+
+
 def rounded(x: Array) -> Array:
     """Returns the nearest whole numbers. Halves go away from zero, unlike NumPy's."""
     xp, scalar = get_array_module(x), x.dtype.type
@@ -102,7 +110,7 @@ def mod(a: Variable, b: Variable, *, fmod: bool) -> Array:
 @converter("BitShift")
 def bit_shift(x: Variable, shift: Variable, *, direction: str) -> Array:
     """Bits beyond the width of the integers are lost, and a shift out of range gives 0."""
-    expect_choice("BitShift", "direction", direction, "LEFT", "RIGHT")
+    one_of("direction", direction, ("LEFT", "RIGHT"))
     expect_broadcastable("BitShift", x=x.array, shift=shift.array)
     xp, bits, count = x.xp, as_integers(x), as_integers(shift)
     within = (count >= 0) & (count < 8 * bits.itemsize)

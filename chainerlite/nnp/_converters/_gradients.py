@@ -66,13 +66,13 @@ def top_k_grad(x: Variable, *, k: int, abs: bool, base_axis: int) -> Variable:
 
 
 @converter("VATNoise", state=(1,))
-def vat_noise(x: Variable, w: Variable, *, base_axis: int, eps: float, call: Call) -> Variable:
+def vat_noise(x: Variable, w: Variable, *, base_axis: int, eps: float, call: Call) -> Operand:
     """The backward pass leaves ``eps`` times the gradient in ``w``, and stops."""
     expect_same_shape("VATNoise", x=x.array, w=w.array)
     over = tuple(range(len(split_at(x, base_axis)[0]), x.ndim))
     noise = x.array * (eps / call.xp.sqrt((x.array * x.array).sum(over, keepdims=True) + 1e-8))
     if not config.train:
-        return Variable(constant_like(x, noise), requires_grad=False)
+        return constant_like(x, noise)
     # A new leaf, so that the backward pass comes here even if no input needs a gradient.
     return with_gradient(Variable(x.array), noise, lambda gy: call.store(w, gy * eps))
 

@@ -40,21 +40,13 @@ for _kind, _test in _TESTS.items():
     _register(_kind, _test)
 
 converter("LogicalNot")(lambda x: constant_like(x, x.array == 0))
-converter("IsNaN")(lambda x: constant_like(x, _is_nan(x)))
-converter("IsInf")(lambda x: constant_like(x, _is_inf(x)))
-converter("ResetNaN")(lambda x, *, val: F.where(_is_nan(x), constant_like(x, val), x))
-converter("ResetInf")(lambda x, *, val: F.where(_is_inf(x), constant_like(x, val), x))
+converter("IsNaN")(lambda x: constant_like(x, x.xp.isnan(x.array)))
+converter("IsInf")(lambda x: constant_like(x, x.xp.isinf(x.array)))
+converter("ResetNaN")(lambda x, *, val: F.where(x.xp.isnan(x.array), constant_like(x, val), x))
+converter("ResetInf")(lambda x, *, val: F.where(x.xp.isinf(x.array), constant_like(x, val), x))
 
-# On a tie the gradient goes to nnabla's second input, and to our first.
-converter("Minimum2")(lambda a, b: F.minimum(b, a))
-converter("Maximum2")(lambda a, b: F.maximum(b, a))
-converter("MinimumScalar")(lambda x, *, val: F.minimum(constant_like(x, val), x))
-converter("MaximumScalar")(lambda x, *, val: F.maximum(constant_like(x, val), x))
-
-
-def _is_nan(x: Variable) -> Array:
-    return x.xp.asarray(x.xp.isnan(x.array))
-
-
-def _is_inf(x: Variable) -> Array:
-    return x.xp.asarray(x.xp.isinf(x.array))
+# On a tie, or with a NaN, the second input wins.
+converter("Minimum2")(lambda a, b: F.where(a.array < b.array, a, b))
+converter("Maximum2")(lambda a, b: F.where(a.array > b.array, a, b))
+converter("MinimumScalar")(lambda x, *, val: F.where(x.array < val, x, constant_like(x, val)))
+converter("MaximumScalar")(lambda x, *, val: F.where(x.array > val, x, constant_like(x, val)))

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from chainerlite import functions as F
-from chainerlite._autograd import Variable
-from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.arithmetic import Log
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.backend._checks import expect_same_shape, normalize_axis
 from chainerlite.functions._labels import check_labels
 from chainerlite.nnp._call import Call
+from chainerlite.nnp._converters._arithmetic import Abs
 from chainerlite.nnp._converters._axes import on_rows
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
 from chainerlite.nnp._converters._weighted import as_integers
@@ -19,7 +22,7 @@ from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 converter("SquaredError")(lambda a, b: F.square(a - b))
-converter("AbsoluteError")(lambda a, b: abs(a - b))
+converter("AbsoluteError")(lambda a, b: Abs()(b - a))  # at a tie, b is the greater
 converter("EpsilonInsensitiveLoss")(lambda a, b, *, epsilon: F.relu(abs(a - b) - epsilon))
 
 
@@ -29,21 +32,34 @@ def huber_loss(a: Variable, b: Variable, *, delta: float) -> Variable:
     return 2 * F.huber_loss(a, b, delta, "no")
 
 
-def _floored(p: Variable) -> Variable:
+def _floored(p: Operand) -> Any:
     """Raises probabilities to where their logarithm is finite. The gradient still reaches them."""
-    return straight_through(p, get_array_module(p).maximum(p.array, np.finfo(p.dtype).tiny))
+    value = get_array_module(p).maximum(as_array(p), np.finfo(p.dtype).tiny)
+    return straight_through(p, value) if isinstance(p, Variable) else value
 
 
 @converter("SigmoidCrossEntropy")
 def sigmoid_cross_entropy(x: Variable, t: Variable) -> Variable:
+    """A target between 0 and 1 counts as it is, where nnabla truncates it."""
     expect_same_shape("SigmoidCrossEntropy", x=x.array, target=t.array)
     return F.softplus(x) * (1 - t.array) + F.softplus(-x) * t.array
 
 
-@converter("BinaryCrossEntropy")
-def binary_cross_entropy(x: Variable, t: Variable) -> Variable:
-    expect_same_shape("BinaryCrossEntropy", x=x.array, target=t.array)
-    return -(t * F.log(_floored(x)) + (1 - t) * F.log(_floored(1 - x)))
+class BinaryCrossEntropy(Op):
+    def check(self, x: Array, t: Array) -> None:
+        expect_same_shape("BinaryCrossEntropy", x=x, target=t)
+
+    def compute(self, xp: ArrayModule, x: Array, t: Array) -> Array:
+        return -(t * xp.log(_floored(x)) + (1 - t) * xp.log(_floored(1 - x)))
+
+    def vjp(self, gy: Operand, x: Operand, t: Operand) -> Any:
+        gt = None
+        if self._wanted[1]:
+            gt = gy * (Log().on(_floored(1 - x)) - Log().on(_floored(x)))
+        return gy * (x - t) / _floored(x * (1 - x)), gt
+
+
+converter("BinaryCrossEntropy")(lambda x, t: BinaryCrossEntropy()(x, t))
 
 
 def _labelled(x: Variable, t: Variable, axis: int) -> tuple[Variable, Array]:
@@ -69,8 +85,11 @@ def categorical_cross_entropy(x: Variable, t: Variable, *, axis: int) -> Variabl
 
 @converter("KLMultinomial")
 def kl_multinomial(p: Variable, q: Variable, *, base_axis: int) -> Variable:
+    """With a ``base_axis`` of 0 everything is one sample. There nnabla's result is arbitrary."""
     expect_same_shape("KLMultinomial", p=p.array, q=q.array)
     terms = p * (F.log(p + 1e-8) - F.log(q + 1e-8))
+    # This adds 0, and makes the slope of p * log(p) be log(p) + 1 even where p is 0.
+    terms += (p - p.array) * (1e-8 / (p.array + 1e-8))
     return on_rows(lambda rows: F.sum(rows, 1, keepdims=True), terms, base_axis)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from chainerlite._autograd import Parameter, Variable
 from chainerlite._autograd.summation import broadcasts
 from chainerlite.backend._arrays import Array, get_array_module
-from chainerlite.backend._checks import expect_choice, expect_same_shape
+from chainerlite.backend._checks import expect_same_shape
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._arithmetic import rounded
+from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import straight_through, with_gradient
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph import Step
@@ -119,8 +120,8 @@ def min_max_quantize(
     expect_same_shape("MinMaxQuantize", qr_min=low, qr_max=high, ql_min=first, ql_max=last)
     _expect_to_fit(x, qr_min=qr_min)
     if x_min_max and (is_updating() or not ema):
-        over = tuple(axis for axis, n in enumerate(low.shape[::-1]) if n != 1)
-        over = tuple(axis for axis in range(x.ndim) if x.ndim - 1 - axis not in over)
+        aligned = (1,) * (x.ndim - low.ndim) + low.shape
+        over = tuple(axis for axis, n in enumerate(aligned) if n == 1)
         seen = (f(over).reshape(low.shape) for f in (x.array.min, x.array.max))
         low, high = (
             decay * old + (1 - decay) * new if ema else new
@@ -155,8 +156,7 @@ def prune(x: Variable, *, rate: float) -> Variable:
     if rate == 1 or not x.size:
         return straight_through(x, x.xp.zeros_like(x.array))
     magnitude = abs(x.array)
-    rank = int(np.float32(x.size - 1) * np.float32(rate))  # in float64, 10 * 0.7f is below 7
-    rank = min(rank, x.size - 1)
+    rank = int(np.float32(x.size - 1) * np.float32(rate))  # in float64, 70% of 10 would be 6
     return straight_through(
         x, x.array * (magnitude >= x.xp.partition(magnitude.ravel(), rank)[rank])
     )
@@ -174,7 +174,7 @@ def quantize_linear(
     call: Call,
 ) -> Variable:
     """The zero point is rounded too, and stored, so that a DequantizeLinear can share it."""
-    expect_choice("QuantizeLinear", "round_mode", round_mode, "HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN")
+    one_of("round_mode", round_mode, ("HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN"))
     if dtype not in _RANGES:
         raise NnpError(f"dtype must be 1 (int8) or 2 (uint8), got {dtype}")
     _expect_to_fit(x, scale=scale, zero_point=zero_point)

@@ -10,12 +10,14 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Shape, get_array_module
 from chainerlite.backend._checks import normalize_axes, normalize_axis
+from chainerlite.nnp._converters._arithmetic import Abs
 from chainerlite.nnp._converters._surrogates import constant_like
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 converter("Sum")(lambda x, *, axes, keep_dims: F.sum(x, axes, keep_dims))
 converter("Mean")(lambda x, *, axes, keep_dims: F.mean(x, axes, keepdims=keep_dims))
+# Unlike nnabla's, the gradient of a product is right at a zero too.
 converter("Prod")(lambda x, *, axes, keep_dims: F.prod(x, axes, keep_dims))
 converter("ReduceSum")(lambda x: F.sum(x))
 converter("ReduceMean")(lambda x: F.mean(x))
@@ -54,7 +56,9 @@ converter("Min")(lambda x, **fields: _extreme(F.argmin, x, **fields))
 def norm(x: Variable, *, p: float, axes: Shape, keep_dims: bool) -> Variable:
     if not 1 <= p < math.inf:
         raise NnpError(f"p must be finite and at least 1, got {p}")
-    total = F.sum(abs(x) ** p, axes, keep_dims)
+    total = F.sum(Abs()(x) ** p, axes, keep_dims)
+    if p == 1:
+        return total
     zero = total.array == 0  # where nnabla's gradient is NaN, and ours is 0
     return (total + zero) ** (1 / p) * ~zero
 

@@ -37,6 +37,6 @@ def straight_through(x: Variable, value: Array, slope: Array | None = None) -> V
     return with_gradient(x, value, lambda gy: gy if slope is None else gy * slope)
 
 
-def constant_like(x: Variable, value: Array) -> Array:
+def constant_like(x: Operand, value: Any) -> Array:
     """Returns truths, indexes or counts in the dtype of ``x``, as an output with no gradient."""
     return get_array_module(x).asarray(value, x.dtype)

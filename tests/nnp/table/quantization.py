@@ -7,13 +7,19 @@ from tests.nnp.table.weighted import PLANE
 
 GRID = np.arange(-24, 25) / 8
 SIGNED, FINE = {"sign": True}, {"ste_fine_grained": True}
-LINEAR = np.arange(-90, 90, 2.25).reshape(2, -1), np.array([[0.5], [0.3]]), np.array([[2.5], [-200]])
+LINEAR = (
+    np.arange(-90, 90, 2.25).reshape(2, -1),
+    np.array([[0.5], [0.3]]),
+    np.array([[2.5], [-200]]),
+)
 
 
 def min_max(shape, low, high, first, last, **settings):
     bounds = uniform(low, low + 0.001, *shape), uniform(high, high + 0.001, *shape)
     inputs = (2, 3, 4), *bounds, np.full(shape, first), np.full(shape, last)
-    return Row("MinMaxQuantize", *inputs, stored=(1, 2, 3, 4), grads=[0, 1, 2], eps=0.01, **settings)
+    return Row(
+        "MinMaxQuantize", *inputs, stored=(1, 2, 3, 4), grads=[0, 1, 2], eps=0.01, **settings
+    )
 
 
 def layers(kind, x, W, b, **geometry):

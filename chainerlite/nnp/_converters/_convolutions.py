@@ -82,10 +82,11 @@ def depthwise_deconvolution(
 def _bordered(
     x: Variable, pad: Shape, channel_last: bool, mode: str, value: float, call: Call
 ) -> Variable:
-    widths = [0] * (x.ndim - len(pad) - channel_last) + [*pad] + [0] * channel_last
-    call.shape([n + 2 * p for n, p in zip(x.shape, widths, strict=True)])
-    keywords = {"constant_values": value} if mode == "constant" else {}
-    return F.pad(x, [(p, p) for p in widths], mode, **keywords)
+    """``pad`` has a width before and one after each spatial axis."""
+    widths = [*zip(pad[::2], pad[1::2], strict=True), *[(0, 0)] * channel_last]
+    widths = [(0, 0)] * (x.ndim - len(widths)) + widths
+    call.shape([n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)])
+    return F.pad(x, widths, mode, **({"constant_values": value} if mode == "constant" else {}))
 
 
 @converter("FusedConvolution", state=lambda step: (4, 5) if len(step.inputs) > 5 else ())
@@ -124,9 +125,11 @@ def fused_convolution(
 
     ndim = len(_image_shape(x, base_axis)) - 1
     mode = _PAD_MODES[one_of("pad_mode", pad_mode or "constant", _PAD_MODES)]
-    if any(pad) and (mode != "constant" or constant_value):
+    if len(pad) == ndim and (mode != "constant" or constant_value):
+        pad = tuple(p for p in pad for _ in range(2))
+    if len(pad) == 2 * ndim:
         x, pad = (
-            _bordered(x, sizes("pad", pad, ndim, 0), channel_last, mode, constant_value, call),
+            _bordered(x, sizes("pad", pad, 2 * ndim, 0), channel_last, mode, constant_value, call),
             (),
         )
     rest: Any = {"pad": pad, "stride": stride, "dilation": dilation, "channel_last": channel_last}

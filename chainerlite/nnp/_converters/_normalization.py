@@ -114,6 +114,7 @@ def group_normalization(
     if num_groups < 1 or channels % num_groups:
         raise NnpError(f"num_groups must divide the {channels} channels, got {num_groups}")
     batch = [normalize_axis("batch_axis", each, x.ndim) for each in batch_axis]
+    # nnabla forgets that splitting the channels moves the batch axes that follow them.
     kept = (axis, *(each + (each > axis) for each in batch))
     shape = *x.shape[:axis], num_groups, channels // num_groups, *x.shape[axis + 1 :]
     y, *statistics = _standardized(F.reshape(x, shape), kept, eps, call)
@@ -157,6 +158,8 @@ def spectral_norm(
     output_u: bool,
     call: Call,
 ) -> Any:
+    """With ``test``, ``W`` gets the usual gradient, where nnabla's is NaN."""
+
     def unit(a: Array) -> Array:
         return a / call.xp.sqrt((a * a).sum(keepdims=True) + eps)
 

@@ -32,15 +32,19 @@ def on_last_axes(
     return on_images(f, x, x.ndim - ndim - 1, channel_last)
 
 
+def _places(size: int, k: int, s: int, p: int, ignore_border: bool) -> int:
+    if not ignore_border:  # every window that starts before the image ends
+        return -(-(size + p) // s)
+    room = size + 2 * p - k
+    return 1 if -s < room < 0 else room // s + 1  # nnabla rounds toward zero
+
+
 @functools.lru_cache(maxsize=256)
 def _geometry(size: Shape, kernel: Shape, stride: Shape, pad: Shape, ignore_border: bool) -> Window:
     ndim = len(size)
     kernel, pad = sizes("kernel", kernel, ndim, 1), sizes("pad", pad, ndim, 0)
     stride = sizes("stride", stride or kernel, ndim, 1)
-    out_size = tuple(
-        (n + 2 * p - (k if ignore_border else 1)) // s + 1
-        for n, k, s, p in zip(size, kernel, stride, pad, strict=True)
-    )
+    out_size = tuple(map(_places, size, kernel, stride, pad, [ignore_border] * ndim))
     if min(out_size) < 1:
         raise NnpError(f"kernel {kernel} with pad {pad} does not fit in a size of {size}")
     return Window(size, out_size, kernel, stride, pad, (1,) * ndim)
@@ -163,9 +167,10 @@ def sum_pooling(
 
 @converter("GlobalAveragePooling")
 def global_average_pooling(x: Variable) -> Variable:
-    if x.ndim < 3:
+    if x.ndim < 2:
         raise NnpError(f"needs x of shape (batch, channel, *size), got {x.shape}")
-    return F.mean(x, tuple(range(2, x.ndim)), keepdims=True)
+    # nnabla gives this shape whatever the rank, but beyond two spatial axes not the means.
+    return F.reshape(F.mean(x, tuple(range(2, x.ndim))), (*x.shape[:2], 1, 1))
 
 
 @converter("Unpooling")

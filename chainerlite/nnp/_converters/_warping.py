@@ -23,7 +23,8 @@ def sample(
     """Reads (batch, *size, channel) at positions in pixels, a (batch, *points) for each axis.
 
     Around an image lie zeros, or else its edges repeat. The result is (batch, *points, channel).
-    Unless ``linear``, a position takes the pixel at or before it.
+    Unless ``linear``, a position takes the pixel at or before it. Exactly on a last pixel that
+    repeats, the slope is 0, where nnabla's WarpByGrid slopes down to a zero that is not there.
     """
     xp, (batch, *size, channels), border = get_array_module(images), images.shape, int(zeros_around)
     if zeros_around:
@@ -49,11 +50,6 @@ def sample(
     return read(xp.arange(batch).reshape(batch, *[1] * (positions[0].ndim - 1)), 0)
 
 
-def _clamped(position: Variable, size: int) -> Variable:
-    value = position.array
-    return F.where((value > 0) & (value < size - 1), position, value.clip(0, size - 1))
-
-
 def _reflected(position: Variable, low: float, high: float) -> Variable:
     """Folds positions back and forth between two mirrors."""
     if low == high:
@@ -65,14 +61,12 @@ def _reflected(position: Variable, low: float, high: float) -> Variable:
     return F.where((position.array >= low) & (position.array <= high), position, folded)
 
 
-def _in_pixels(coordinate: Variable, size: int, padding_mode: str, align_corners: bool) -> Variable:
+def _in_pixels(coordinate: Variable, size: int, reflect: bool, align_corners: bool) -> Variable:
     if align_corners:
         position, margin = (coordinate + 1) * (size - 1) / 2, 0.0
     else:
         position, margin = ((coordinate + 1) * size - 1) / 2, 0.5
-    if padding_mode == "reflect":
-        position = _reflected(position, -margin, size - 1 + margin)
-    return position if padding_mode == "zero" else _clamped(position, size)
+    return _reflected(position, -margin, size - 1 + margin) if reflect else position
 
 
 @converter("WarpByGrid")
@@ -97,7 +91,7 @@ def warp_by_grid(
         raise NnpError("needs x with n = 1 to 3 spatial axes, and a grid (batch, *n sizes, n)")
     images = x if channel_last else F.moveaxis(x, 1, -1)
     along = zip(F.separate(grid, -1)[::-1], images.shape[1:-1], strict=True)
-    positions = [_in_pixels(each, n, padding_mode, align_corners) for each, n in along]
+    positions = [_in_pixels(each, n, padding_mode == "reflect", align_corners) for each, n in along]
     if not linear:  # halves go away from zero
         values = [each.array for each in positions]
         positions = [Variable(call.xp.trunc(a + call.xp.sign(a) / 2)) for a in values]
@@ -117,13 +111,14 @@ def warp_by_flow(x: Variable, flow: Variable, *, call: Call) -> Variable:
 
 @converter("AffineGrid")
 def affine_grid(theta: Variable, *, size: Shape, align_corners: bool, call: Call) -> Variable:
+    """An axis of size 1 lies at 0, where nnabla gives NaN."""
     ndim = len(size)
     if ndim not in (1, 2, 3) or theta.shape[1:] != (ndim, ndim + 1):
         raise NnpError(f"needs a size of n = 1 to 3 axes and theta (batch, n, n + 1), got {size}")
     shape = call.shape((len(theta), *sizes("size", size, ndim, 1), ndim))
     points = np.ones((*size, ndim + 1), np.float32)
     for i, n in enumerate(reversed(size)):
-        line = np.linspace(-1, 1, n) * (1 if align_corners else (n - 1) / n)
+        line = np.linspace(-1, 1, n) * (n - 1) / (max(n - 1, 1) if align_corners else n)
         points[..., i] = line.reshape(n, *[1] * i)
     columns = call.device.send(points.reshape(-1, ndim + 1).T.astype(theta.dtype))
     grid = F.reshape(theta, (len(theta) * ndim, ndim + 1)) @ columns

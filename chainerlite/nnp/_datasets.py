@@ -21,6 +21,7 @@ from chainerlite.utils._pillow import image_module
 _IMAGE_FORMATS = "PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM"  # Pillow runs a program for some others
 IMAGE_SUFFIXES = ".png", ".jpg", ".jpeg", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".pgm", ".ppm"
 _SUFFIXES = ".csv", ".npy", *IMAGE_SUFFIXES
+_TOTALS = "total", "totals", "grand total", "sum", "average"
 _ROWS_ABOVE = 20  # the header, at most
 
 
@@ -221,9 +222,12 @@ def _places(line: int, header: list[str]) -> dict[str, list[int]]:
 
 def _examples(header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
     least = max((place + 1 for place, title in enumerate(header) if _name(title)), default=0)
+    line, cells = 0, [""]
     for line, cells in rows:
         if cells == header or (cells[0].startswith("#") and not any(map(_is_value, cells))):
             continue
         if len(cells) < least or any(cells[len(header) :]):
             raise NnpError(f"line {line}: needs {len(header)} cells, got {len(cells)}")
         yield line, cells
+    if not _name(header[0]) and cells[0].casefold() in _TOTALS:
+        raise NnpError(f"line {line}: needs an example, got a row {cells[0]!r}; remove it")

@@ -62,7 +62,8 @@ class Feed:
     """An open dataset, and the position in it that all its optimizers share."""
 
     def __init__(self, message: Message, dataset: CsvDataset, batch_size: int, limit: int) -> None:
-        if not 1 <= batch_size <= (most := max(len(dataset), _MOST_REPEATED)):
+        most = max(len(dataset), _MOST_REPEATED)
+        if not 1 <= batch_size <= most:
             raise NnpError(f"needs a batch_size from 1 to {most:,}, got {batch_size:,}")
         self.message, self.dataset, self.batch_size = message, dataset, batch_size
         self._limit = limit

@@ -204,6 +204,6 @@ def trainer_for(
         trainer.extend(extensions.PlotReport(keys, "epoch", trigger=_is_monitored))
     if not quiet:
         trainer.extend(extensions.PrintReport(["epoch", *keys, "elapsed_time"]))
-        trainer.extend(extensions.ProgressBar(update_interval=1))
+        trainer.extend(extensions.ProgressBar(update_interval=min(config.iter_per_epoch, 100)))
     trainer.extend(extensions.snapshot(filename=SNAPSHOT, autoload=resume, snapshot_on_signal=True))
     return trainer

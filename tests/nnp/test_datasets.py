@@ -1,0 +1,142 @@
+"""A dataset's CSV gives the same examples however it was saved, or an error that says why not."""
+
+import numpy as np
+import pytest
+
+from chainerlite.nnp import NnpError
+from chainerlite.nnp._datasets import CsvDataset, read_image
+
+CLEAN = "x__0,x__1,y:label\n0.5,-1.25,1\n2,0.125,0\n"
+EXAMPLES = [{"x": [0.5, -1.25], "y": [1]}, {"x": [2, 0.125], "y": [0]}]
+
+
+def read(folder, text, **options):
+    (path := folder / "data.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    dataset = CsvDataset(path, **options)
+    assert all(x.dtype == np.float32 for example in dataset for x in example.values())
+    return [{name: x.tolist() for name, x in example.items()} for example in dataset]
+
+
+@pytest.fixture
+def pillow():
+    return pytest.importorskip("PIL.Image")
+
+
+@pytest.mark.parametrize("columns", [None, ["x", "y"]])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").rstrip(),
+        "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        'x__0,x__1,y\n"0,5","-1,25",1\n2,"0,125",0\n',
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "My data,,\nSaved,2024,\n\n" + CLEAN,
+        CLEAN.replace("y:label", "y:label;no;yes;never;maybe"),
+        'x__0;x__1;"y:label;no;yes"\n0,5;-1,25;1\n2;0,125;0\n',
+        "#id,x__0:a,y,x__1:b,#note\n#1,0.5,1,-1.25,a;b;c;d;e;f\n#2,2,0,0.125\n",
+        ",x__0,x__1,y\n0,0.5,-1.25,1\n1,2,0.125,0\n",
+        CLEAN.replace("\n2", "\n# a remark\nx__0,x__1,y:label\n2"),
+    ],
+)
+def test_ways_of_saving_give_the_same_examples(tmp_path, text, columns):
+    assert read(tmp_path, text, columns=columns) == EXAMPLES
+
+
+def test_only_the_columns_asked_for_are_read_in_any_letter_case(tmp_path):
+    text = "X,Kind,photo\n1,cat,gone.png\n2,,\n"
+    assert read(tmp_path, text, columns=["x"]) == [{"x": [1]}, {"x": [2]}]
+    assert CsvDataset(tmp_path / "data.csv", columns=[]).names == ["X", "Kind", "photo"]
+    with pytest.raises(NnpError, match="no column 'z'; it has 'X', 'Kind', 'photo'"):
+        read(tmp_path, text, columns=["z"])
+    assert read(tmp_path, "x,X\n1,2\n", columns=["X"]) == [{"X": [2]}]
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "utf-16"])
+def test_another_encoding_is_an_option_that_the_error_names(tmp_path, encoding):
+    data = CLEAN.replace("label", "ラベル").encode(encoding)
+    with pytest.raises(NnpError, match=r"data\.csv: .*Options\(encoding="):
+        read(tmp_path, data)
+    assert read(tmp_path, data, encoding=encoding) == EXAMPLES
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "empty file"),
+        ("x,y\n", "rows below the header"),
+        ("1,2\n3,4\n", "line 1: needs a header"),
+        ("x,x\n1,2\n", "line 1: needs each column once, got 'x'"),
+        ("x__0,x\n1,2\n", "line 1: needs each column once"),
+        (CLEAN + "1,2\n", "line 4: needs 3 cells, got 2"),
+        (CLEAN + "1,2,3,4\n", "line 4: needs 3 cells, got 4"),
+        (CLEAN + "1,,3\n", "line 4: column 'x__1' needs a number.* an empty cell"),
+        (CLEAN + "1,2,cat\n", "line 4: column 'y:label' needs a number.* 'cat'"),
+        (CLEAN + "1_0,2,3\n", "line 4: .* '1_0'"),
+        (CLEAN + '"1,2,3",2,3\n', "line 4: .* '1,2,3'"),
+        ("x;y\n1,234;1\n", "line 2: '1,234' may have a decimal comma or be in thousands"),
+        ("x;y\n1.234;1\n0,5;1\n", "line 2: '1.234' has a point, and line 3: '0,5' a comma"),
+        ("#id,x\na,1\nb,2\nTotal,3\n", "line 4: .* 'Total'"),
+        ("x\nimages\\gone.png\n", "line 2: there is no file .*images/gone.png"),
+        ("x\nhttps://example.invalid/a.png\n", "line 2: .* URL, and nothing is fetched"),
+    ],
+)
+def test_what_is_wrong_is_named_with_its_line(tmp_path, text, said):
+    with pytest.raises(NnpError, match=rf"data\.csv: .*{said}"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("matrix", ["1,2.5\n3,4\n", "\ufeff1;2,5;\r\n\r\n3;4;\r\n"])
+def test_cells_may_name_matrices_and_arrays(tmp_path, matrix):
+    (tmp_path / "in here").mkdir()
+    (tmp_path / "in here" / "a.CSV").write_bytes(matrix.encode())
+    np.save(tmp_path / "b.npy", np.arange(2))
+    text = "x:data,y__0,y__1\n.\\in here\\a.CSV,b.npy,b.npy\n"
+    assert read(tmp_path, text) == [{"x": [[1, 2.5], [3, 4]], "y": [[0, 1], [0, 1]]}]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("a.csv", b"1,2\n3\n"), ("a.csv", b"1,b\n"), ("a.csv", b""), ("a.npy", b"\x93NUMPY")],
+)
+def test_a_damaged_file_is_named_with_the_row_that_led_to_it(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(NnpError, match=rf"data\.csv: line 2: .*{name}"):
+        read(tmp_path, f"x\n{name}\n")
+
+
+def test_an_array_of_objects_is_not_unpickled(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([1.0], object))
+    with pytest.raises(NnpError, match=r"a\.npy"):
+        read(tmp_path, "x\na.npy\n")
+
+
+@pytest.mark.parametrize(
+    ("mode", "color", "pixel", "white"),
+    [
+        ("1", 1, [255], 255),
+        ("L", 51, [51], 255),
+        ("LA", (51, 9), [51], 255),
+        ("I;16", 13107, [13107], 65535),
+        ("RGB", (1, 2, 3), [1, 2, 3], 255),
+        ("RGBA", (1, 2, 3, 9), [1, 2, 3], 255),
+        ("P", (1, 2, 3), [1, 2, 3], 255),
+    ],
+)
+def test_an_image_is_grey_or_rgb(tmp_path, pillow, mode, color, pixel, white):
+    pillow.new(mode, (3, 2), color).save(tmp_path / "a.png")
+    expected = np.tile(np.reshape(pixel, (-1, 1, 1)), (1, 2, 3))
+    assert read(tmp_path, "x\na.png\n", scales_images=False) == [{"x": expected.tolist()}]
+    np.testing.assert_allclose(read(tmp_path, "x\na.png\n")[0]["x"], expected / white, 1e-6)
+
+
+def test_a_truncated_image_is_named(tmp_path, pillow):
+    pillow.effect_noise((30, 30), 50).save(path := tmp_path / "a.png")
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(NnpError, match=r"a\.png"):
+        read_image(path)

@@ -8,8 +8,10 @@ from chainerlite.nnp._executor import Executor
 from chainerlite.nnp._monitor import Monitor
 from chainerlite.nnp._network import Network
 from chainerlite.nnp._optimizer import Optimizer
+from chainerlite.nnp._option_types import Context, Device, DeviceType, Node, TraceLevel
 from chainerlite.nnp._options import Options
 from chainerlite.nnp._parameter_files import save_parameters
+from chainerlite.nnp._predicting.predictor import Predictor, TopClasses
 from chainerlite.nnp._records import (
     DataVariable,
     GeneratorVariable,
@@ -24,7 +26,10 @@ from chainerlite.nnp._store import StoredParameter
 
 __all__ = [
     "Call",
+    "Context",
     "DataVariable",
+    "Device",
+    "DeviceType",
     "Executor",
     "GeneratorVariable",
     "LossVariable",
@@ -33,11 +38,15 @@ __all__ = [
     "Network",
     "Nnp",
     "NnpError",
+    "Node",
     "Optimizer",
     "Options",
     "OutputVariable",
     "ParameterVariable",
+    "Predictor",
     "StoredParameter",
+    "TopClasses",
+    "TraceLevel",
     "TrainingConfig",
     "converter",
     "load_parameters",

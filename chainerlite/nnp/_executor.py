@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import as_array, no_backprop_mode
-from chainerlite.backend._arrays import Array, get_array_module, is_array, is_device_array, on_its_device, to_host
+from chainerlite.backend._arrays import Array, is_array, is_device_array, on_its_device, to_host
 from chainerlite.configuration import using_config
-from chainerlite.nnp._errors import NnpError, blaming, unknown
+from chainerlite.nnp._errors import blaming, unknown
+from chainerlite.nnp._evaluations import Evaluations
 from chainerlite.nnp._network import Network
 from chainerlite.nnp._records import DataVariable, GeneratorVariable, OutputVariable, records
 from chainerlite.nnp._schema import Message
-
-_MOST_EVALUATIONS = 10_000
 
 
 class Executor:
@@ -28,13 +27,8 @@ class Executor:
         self._data = records(DataVariable, message.data_variable)
         self._outputs = records(OutputVariable, message.output_variable)
         self._generators = records(GeneratorVariable, message.generator_variable)
-        self._evaluations = max(message.num_evaluations, 1)
-        self._reduction = message.repeat_evaluation_type
+        self._evaluations = Evaluations.of(message)
         self._scales_images = not message.no_image_normalization  # for whoever reads them
-        if self._evaluations > _MOST_EVALUATIONS:
-            raise NnpError(
-                f"num_evaluations may be up to {_MOST_EVALUATIONS}, got {self._evaluations}"
-            )
 
     def __repr__(self) -> str:
         return f"Executor({self.name!r}, network_name={self.network_name!r})"
@@ -73,7 +67,8 @@ class Executor:
         stays = any(map(is_device_array, given.values()))
         device = self._network._device_for(given.values())
         with device.create_context(), using_config("train", True), no_backprop_mode():
-            results = self._reduced({name: device.send(x) for name, x in given.items()})
+            sent = {name: device.send(x) for name, x in given.items()}
+            results = self._evaluations.reduced(lambda: self._pass(sent))
             # Copies, since a result may be a view of an input or of a parameter.
             return {name: (y if stays else to_host(y)).copy() for name, y in results.items()}
 
@@ -86,31 +81,8 @@ class Executor:
             raise unknown(f"executor {self.name!r}", "input", key, self._network.inputs)
         return names[key]
 
-    def _reduced(self, given: dict[str, Array]) -> dict[str, Array]:
-        passes = (self._network.compute(given) for _ in range(self._evaluations))
-        last = {name: y.array for name, y in next(passes).items()}
-        if self._evaluations == 1 and self._reduction != "std":
-            return last
-        # Sums of the distances from the first pass, which keep their digits.
-        first = {name: y.astype(np.float64) for name, y in last.items()}
-        sums = {name: [y * 0, y * 0] for name, y in first.items()}
-        with blaming(f"executor {self.name!r}", ValueError):
-            for results in passes:
-                last = {name: y.array for name, y in results.items()}
-                for name, y in last.items():
-                    distance = y - first[name]
-                    sums[name] = [sums[name][0] + distance, sums[name][1] + distance**2]
-        return {name: self._statistic(y, first[name], *sums[name]) for name, y in last.items()}
-
-    def _statistic(self, last: Array, first: Array, total: Array, squares: Array) -> Array:
-        if self._reduction == "last":
-            return last
-        shift = total / self._evaluations
-        if self._reduction == "std":
-            value = abs(squares / self._evaluations - shift**2) ** 0.5
-        else:
-            value = first + shift
-        return get_array_module(last).asarray(value, last.dtype)
+    def _pass(self, given: dict[str, Array]) -> dict[str, Array]:
+        return {name: y.array for name, y in self._network.compute(given).items()}
 
 
 @on_its_device

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, TextIO
 from chainerlite.backend._devices import Device, GpuDevice
 
 
-def _now(device: Device) -> float:
+def now(device: Device) -> float:
+    """Returns a time in seconds, once the device has done its work."""
     if isinstance(device, GpuDevice):
         device.device.synchronize()
     return time.perf_counter()
@@ -31,11 +32,11 @@ class Timer:
         self._total_time = 0.0
 
     def _start(self, device: Device) -> None:
-        self._running.append((device, _now(device)))
+        self._running.append((device, now(device)))
 
     def _stop(self, name: str) -> None:
         device, start = self._running.pop()
-        seconds = _now(device) - start
+        seconds = now(device) - start
         self.call_history.append((name, seconds))
         if not self._running:
             self._total_time += seconds

@@ -1,0 +1,174 @@
+"""The types of the values in `Options`."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import math
+import numbers
+import re
+import time
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from chainerlite.backend import _devices
+from chainerlite.backend._checks import expect_integer
+
+Member = TypeVar("Member", bound=enum.IntEnum)
+
+
+class TraceLevel(enum.IntEnum):
+    """How much a `Predictor` times. Each level includes those before it."""
+
+    NO_TRACE = 0
+    APPLICATION_TRACE = 1  # each call
+    MODEL_TRACE = 2  # each batch
+    FRAMEWORK_TRACE = 3  # each layer
+    ML_LIBRARY_TRACE = 4  # each op in a layer
+    SYSTEM_LIBRARY_TRACE = 5  # the copies to and from the device
+    HARDWARE_TRACE = 6  # every GPU metric
+    FULL_TRACE = 7
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class DeviceType(enum.IntEnum):
+    """The kind of a `Device`. It prints as "cpu" or "cuda"."""
+
+    CPU = CPU_DEVICE = 1
+    CUDA = CUDA_DEVICE = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+def member(call: str, name: str, kind: type[Member], value: Any) -> Member:
+    """Takes a member, its number, or its name in any case, with or without "_TRACE"."""
+    spellings = {
+        spelling: each
+        for key, each in kind.__members__.items()
+        for spelling in (key, key.removesuffix("_TRACE"), str(each.value))
+    }
+    word = str(int(value)) if isinstance(value, int) and not isinstance(value, bool) else str(value)
+    if (found := spellings.get(word.strip().upper())) is None:
+        names = ", ".join(each.name for each in kind)
+        raise ValueError(f"{call}: {name} must be one of {names}, or its number, got {value!r}")
+    return found
+
+
+def natural(call: str, name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool):
+        raise TypeError(f"{call}: {name} must be an integer, got {value!r}")
+    expect_integer(call, name, value)
+    if value < least:
+        raise ValueError(f"{call}: {name} must be {least} or more, got {value}")
+    return int(value)
+
+
+@dataclasses.dataclass(frozen=True, order=True)
+class Device:
+    """One place for a `Predictor` to run. It prints as "cpu:0" or "cuda:1"."""
+
+    type: DeviceType
+    id: int = 0
+
+    def __post_init__(self) -> None:
+        kind, number = member("Device", "type", DeviceType, self.type), self.id
+        vars(self).update(type=kind, id=natural("Device", "id", number))
+
+    def __str__(self) -> str:
+        return f"{self.type}:{self.id}"
+
+    def __repr__(self) -> str:
+        return f"Device({str(self.type)!r}, {self.id})"
+
+    def _backend(self, call: str) -> _devices.Device:
+        """Raises for a GPU that cannot be used."""
+        return _devices.as_device(call, self.id if self.type == DeviceType.CUDA else -1)
+
+
+class Devices(tuple[Device, ...]):
+    def __str__(self) -> str:
+        return f"[{','.join(map(str, self))}]"
+
+
+def as_device(call: str, spec: Any) -> Device:
+    """Takes "cpu", "cuda:1", a DeviceType with or without an id, or what `get_device` does."""
+    if isinstance(spec, Device):
+        return spec
+    if isinstance(spec, DeviceType):
+        return Device(spec)
+    if isinstance(spec, tuple) and len(spec) == 2:
+        return Device(*spec)
+    if match := re.fullmatch(r"(cpu|cuda|gpu)(?::(\d+))?", str(spec).strip().lower()):
+        return Device(DeviceType.CPU if match[1] == "cpu" else DeviceType.CUDA, int(match[2] or 0))
+    try:
+        number = _devices._number(call, spec)
+    except (TypeError, ValueError) as error:
+        needs = "such as 'cpu' or 'cuda:0', or numbers as for get_device"
+        raise type(error)(f"{call}: devices must be {needs}, got {spec!r}") from None
+    if number < -1:
+        raise ValueError(f"{call}: a number in devices must be -1 or more, got {number}")
+    return Device(DeviceType.CPU) if number < 0 else Device(DeviceType.CUDA, number)
+
+
+@dataclasses.dataclass(frozen=True)
+class Node:
+    """A variable of a network, with the shape and the dtype that it must have.
+
+    Args:
+        shape: That of a batch or of one example. -1 marks the batch axis, and None takes any size.
+    """
+
+    key: str
+    shape: tuple[int | None, ...] | None = None
+    dtype: Any = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.key, str):
+            raise TypeError(f"Node: key must be the name of a variable, got {self.key!r}")
+        call = f"Node {self.key!r}"
+        if self.shape is not None:
+            if not isinstance(self.shape, Iterable):
+                raise TypeError(f"{call}: shape must be a tuple of sizes, got {self.shape!r}")
+            shape = tuple(n if n is None else natural(call, "a size", n, -1) for n in self.shape)
+            if shape.count(-1) > 1:
+                raise ValueError(f"{call}: only the batch axis may be -1, got {shape}; use None")
+            vars(self)["shape"] = shape
+        if self.dtype is not None:
+            try:
+                dtype = np.dtype(self.dtype)
+            except (TypeError, ValueError, SyntaxError):
+                dtype = np.dtype(object)
+            if dtype.kind not in "biuf":
+                raise ValueError(f"{call}: dtype must be such as 'float32', got {self.dtype!r}")
+            vars(self)["dtype"] = dtype
+
+
+class Context:
+    """Stops predictions between two batches, when it is cancelled or its time is up.
+
+    Args:
+        timeout: Seconds from now.
+        deadline: A moment, as `time.time` gives it. With both, the earlier one counts.
+    """
+
+    def __init__(self, timeout: float | None = None, *, deadline: float | None = None) -> None:
+        for name, value in ("timeout", timeout), ("deadline", deadline):
+            if not isinstance(value, numbers.Real | None):
+                raise TypeError(f"Context: {name} must be a number of seconds, got {value!r}")
+            if value is not None and not value >= 0:
+                raise ValueError(f"Context: {name} must be 0 or more, got {value}")
+        after = math.inf if timeout is None else time.time() + timeout
+        self.deadline: float = after if deadline is None else min(after, deadline)
+        self.cancelled = False
+
+    def cancel(self) -> None:
+        """Stops every prediction that has this context. Any thread may call it."""
+        self.cancelled = True
+
+    def __repr__(self) -> str:
+        return f"<Context: deadline {self.deadline}{', cancelled' * self.cancelled}>"

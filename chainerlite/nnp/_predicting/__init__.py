@@ -1,0 +1,1 @@
+"""Predictor and its parts."""

@@ -1,0 +1,180 @@
+"""Cuts the inputs into batches that the network can take, and joins the results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from chainerlite.nnp._draws import expect_room
+from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._graph import Graph, Step
+from chainerlite.nnp._option_types import Node
+from chainerlite.nnp._options import Options
+from chainerlite.nnp._predicting.model import Model
+from chainerlite.nnp._predicting.ports import Port
+
+Arrays = dict[str, np.ndarray]
+Run = Callable[[Iterator[Arrays]], Iterator[Arrays]]
+
+
+class _MisfitError(Exception):
+    """An output does not have one entry for each example of the batch."""
+
+
+class Batcher:
+    """Tries the user's batch size, then any that the file fixes, and last all examples at once.
+
+    Only the last is right for a network that mixes its examples, as a mean over the batch does.
+    """
+
+    def __init__(self, model: Model, options: Options) -> None:
+        graph = model.network._graph
+        self.inputs = _ports(graph, "input", model.inputs, options.input_nodes)
+        self.outputs = _ports(graph, "output", model.outputs, options.output_nodes)
+        self._ways: list[tuple[int, bool]] = []  # each a batch size, and whether to pad to it
+        self._size = graph.batch_size
+        if not self.inputs:
+            return
+        marked = (port for port in self.inputs if port.axis is not None)
+        self._lead = lead = next(marked, self.inputs[0])
+        lead.guess_axis(self._size)
+        is_flexible = lead.axis is not None
+        if not is_flexible and len(lead.declared) > 1 and self._size not in lead.declared:
+            lead.axis = 0  # the file was made for a batch, but its batch_size says another
+        if lead.axis is None:
+            return
+        if lead.declared and lead.declared[lead.axis] > 0:
+            self._size = lead.declared[lead.axis]
+        for port in self.outputs:
+            port.guess_axis(self._size)
+        if all(port.axis is not None for port in self.outputs):
+            reshapes = list(_fixed_reshapes(graph, model))
+            if is_flexible and not any(-1 in step.fields["shape"] for step in reshapes):
+                self._ways.append((options.batch_size, False))
+            sizes = [self._size, *(step.fields["shape"][0] for step in reshapes[:1])]
+            self._ways += [(size, True) for size in dict.fromkeys(sizes) if size > 0]
+        self._limit = options.size_limit
+
+    def by_example(self, name: str, array: np.ndarray) -> np.ndarray:
+        """Returns an output with the examples on its first axis."""
+        axis = next(port.axis for port in self.outputs if port.name == name)
+        return np.moveaxis(np.atleast_1d(array), axis or 0, 0)
+
+    def results(self, given: Mapping[str, Any], run: Run) -> Arrays:
+        arrays = {port.name: port.take(given[port.name]) for port in self.inputs}
+        if (results := self._in_batches(arrays, run)) is None:
+            (whole,) = run(iter([arrays]))
+            results = {name: np.array(y, order="C") for name, y in whole.items()}
+        for port in self.outputs:
+            port.check(results[port.name])
+        return results
+
+    def _in_batches(self, arrays: Arrays, run: Run) -> Arrays | None:
+        if not (ways := self._ways) or not (axes := self._axes(arrays)):
+            return None
+        count, errors = arrays[self._lead.name].shape[axes[self._lead.name]], []
+        for index, (size, pads) in enumerate(ways):
+            try:
+                results = self._joined(arrays, axes, count, size, pads, run)
+            except _MisfitError:
+                continue
+            except NnpError as error:
+                errors.append(error)
+                continue
+            self._ways = ways[index:]
+            return results
+        if len(errors) == len(ways):
+            raise errors[0]
+        return None
+
+    def _axes(self, arrays: Arrays) -> dict[str, int]:
+        """Returns the batch axis of each input that has one, or nothing if that is in doubt."""
+        lead, axes = self._lead, {}
+        if lead.axis is None or lead.axis >= arrays[lead.name].ndim:
+            return {}
+        count = arrays[lead.name].shape[lead.axis]
+        for port in self.inputs:
+            shape, axis = arrays[port.name].shape, port.axis
+            if axis is None:  # it is split only if the caller has grown an axis of the batch's size
+                sizes = enumerate(zip(port.declared, shape, strict=False))
+                possible = [(i, n) for i, (declared, n) in sizes if declared == self._size]
+                if possible and count == self._size:
+                    return {}
+                grown = [i for i, n in possible if n == count or (i == 0 and n != self._size)]
+                axis = next(iter(grown), None)
+            if axis is not None:
+                if shape[axis : axis + 1] != (count,):
+                    raise NnpError(
+                        f"{port} needs {count} examples on axis {axis}, as {lead} has, "
+                        f"got shape {shape}"
+                    )
+                axes[port.name] = axis
+        return axes
+
+    def _joined(
+        self, arrays: Arrays, axes: dict[str, int], count: int, size: int, pads: bool, run: Run
+    ) -> Arrays:
+        # With no examples, one batch of zeros tells the shapes of the outputs.
+        lengths = {start: min(size, count - start) for start in range(0, count, size)} or {0: 0}
+
+        def full(length: int) -> int:
+            return size if pads else max(length, 1)
+
+        def batch(start: int, length: int) -> Arrays:
+            parts = {
+                name: self._part(arrays[name], axis, start, length, full(length))
+                for name, axis in axes.items()
+            }
+            return arrays | parts
+
+        joined: Arrays = {}
+        results = run(map(batch, lengths, lengths.values()))
+        for (start, length), outputs in zip(lengths.items(), results, strict=True):
+            for port in self.outputs:
+                y, axis = outputs[port.name], port.axis or 0
+                if y.shape[axis : axis + 1] != (full(length),):
+                    raise _MisfitError
+                shape = (*y.shape[:axis], count, *y.shape[axis + 1 :])
+                if not start:
+                    joined[port.name] = np.empty(shape, y.dtype)
+                elif joined[port.name].shape != shape:
+                    raise _MisfitError
+                _along(joined[port.name], axis, start, length)[...] = _along(y, axis, 0, length)
+        return joined
+
+    def _part(self, x: np.ndarray, axis: int, start: int, length: int, size: int) -> np.ndarray:
+        part = _along(x, axis, start, length)
+        if length == size:
+            return part
+        shape = expect_room((*x.shape[:axis], size, *x.shape[axis + 1 :]), self._limit)
+        if not length:
+            return np.zeros(shape, x.dtype)
+        return part.take(range(size), axis, mode="clip")  # zeros might be no valid example
+
+
+def _along(x: np.ndarray, axis: int, start: int, length: int) -> np.ndarray:
+    return x[(*[slice(None)] * axis, slice(start, start + length))]
+
+
+def _ports(graph: Graph, role: str, names: tuple[str, ...], nodes: tuple[Node, ...]) -> list[Port]:
+    graph.expect(names)
+    given = {node.key: node for node in nodes}
+    return [Port(graph, role, given.get(name) or Node(name)) for name in names]
+
+
+def _fixed_reshapes(graph: Graph, model: Model) -> Iterator[Step]:
+    """Yields the Reshapes of the inputs' data that have no -1 for the batch.
+
+    One like (4, -1) raises no error for another batch size. It mixes the examples.
+    """
+    reached = set(model.inputs)
+    for step in graph.part(model.outputs, model.inputs)[0]:
+        if reached.isdisjoint(step.inputs):
+            continue
+        reached.update(step.outputs)
+        if step.type == "Reshape" and (shape := step.fields["shape"]) and shape[0] != -1:
+            declared = graph.variables[step.outputs[0]].shape
+            if (-1, -1) not in zip(shape, declared, strict=False):
+                yield step

@@ -1,0 +1,172 @@
+"""Predictor, which runs a frozen copy of a network on any number of examples."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chainerlite.nnp._archive import Nnp
+from chainerlite.nnp._errors import NnpError, listed, unknown
+from chainerlite.nnp._network import Network
+from chainerlite.nnp._option_types import Context, TraceLevel
+from chainerlite.nnp._options import Options, as_context
+from chainerlite.nnp._predicting.batching import Arrays, Batcher
+from chainerlite.nnp._predicting.model import choose
+from chainerlite.nnp._predicting.replica import Replica
+from chainerlite.nnp._predicting.tracing import Spans, Trace
+
+Stop = Context | threading.Event | None
+
+
+class TopClasses(NamedTuple):
+    """The best classes of each example, best first. Both have the shape (examples, classes)."""
+
+    classes: np.ndarray
+    scores: np.ndarray
+
+
+class Predictor:
+    """Runs a frozen copy of a network, in batches. Several threads may use it at once.
+
+    It normalizes by the stored statistics, and drops nothing out unless the executor asks for
+    several evaluations.
+
+    Args:
+        model: An `Nnp` or a `Network`, in place of ``options.graph`` and ``options.weights``.
+        executor: The name of the executor to follow; by default the first.
+        network: The name of a network to run instead.
+        name: What its reported keys start with.
+
+    Attributes:
+        inputs: The names of the variables that it takes, in order.
+        outputs: Likewise, those that it returns.
+    """
+
+    def __init__(
+        self,
+        options: Options | None = None,
+        model: Nnp | Network | None = None,
+        *,
+        executor: str | None = None,
+        network: str | None = None,
+        name: str = "predictor",
+    ) -> None:
+        if not isinstance(options, Options | None):
+            raise TypeError(
+                f"Predictor: options must be an Options, got {type(options).__name__}; "
+                "pass Options(graph=path), or an Nnp or a Network as model=..."
+            )
+        self._options = options = options or Options()
+        chosen = choose(options, model, executor, network)
+        self.inputs, self.outputs = chosen.inputs, chosen.outputs
+        self._columns, self._scales_images = chosen.columns, chosen.scales_images
+        self._owner = str(chosen.network._graph)
+        self._batcher = Batcher(chosen, options)
+        self._trace = Trace(options, name, chosen.network.network_name)
+        tunes = not options.disable_framework_auto_tuning
+        self._replicas = [Replica(chosen, device, tunes) for device in options.devices]
+        self._turns = itertools.count()
+
+    @property
+    def options(self) -> Options:
+        return self._options
+
+    def __repr__(self) -> str:
+        return f"<Predictor of {self._owner}: {listed(self.inputs)} to {listed(self.outputs)}>"
+
+    def predict(self, *inputs: Any, context: Stop = None) -> Any:
+        """Returns a NumPy array for each of ``outputs``, in a tuple if there are several.
+
+        It takes an array or a list of examples for each of ``inputs``. One dictionary of them by
+        name gives a dictionary. A ``context`` takes the place of that of the options.
+        """
+        results = self._results(inputs, context)
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+            return results
+        outputs = tuple(results[name] for name in self.outputs)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    __call__ = predict
+
+    def classify(self, *inputs: Any, context: Stop = None) -> TopClasses:
+        """`predict`, for the ``feature_limit`` highest scores in the first output.
+
+        NaN comes last, and of equal scores the lower class comes first.
+        """
+        name = self.outputs[0]
+        scores = self._batcher.by_example(name, self._results(inputs, context)[name])
+        return top_classes(scores, self._options.feature_limit)
+
+    def get_trace(self) -> list[dict[str, Any]]:
+        """Returns the latest 100,000 spans of time, as events of Chrome's trace format."""
+        return self._trace.events()
+
+    def save_trace(self, file: Any) -> None:
+        """Writes `get_trace` to a path or a binary file, for Perfetto or chrome://tracing."""
+        self._trace.save(file)
+
+    def _results(self, inputs: tuple[Any, ...], context: Stop) -> Arrays:
+        stop = (
+            self._options.context if context is None else as_context("context", context, "predict")
+        )
+        _expect_to_go_on(stop)
+        spans = self._trace.spans()
+        with spans.of_call():
+            run = functools.partial(self._run, stop, spans)
+            results = self._batcher.results(self._by_name(inputs), run)
+        spans.report()
+        return results
+
+    def _by_name(self, inputs: tuple[Any, ...]) -> dict[str, Any]:
+        if len(inputs) != 1 or not isinstance(inputs[0], Mapping):
+            if len(inputs) != len(self.inputs):
+                needs = f"inputs for {listed(self.inputs)}"
+                raise TypeError(f"predict: {self._owner} needs {needs}, got {len(inputs)}")
+            return dict(zip(self.inputs, inputs, strict=True))
+        given = inputs[0]
+        keys = {name: name if name in given else self._columns[name] for name in self.inputs}
+        if others := [key for key in given if key not in keys.values()]:
+            raise unknown(self._owner, "input", others[0], self.inputs)
+        if missing := [name for name, key in keys.items() if key not in given]:
+            raise NnpError(f"{self._owner} needs a value for {listed(missing)}")
+        return {name: given[key] for name, key in keys.items()}
+
+    def _run(self, stop: Stop, spans: Spans, batches: Iterator[Arrays]) -> Iterator[Arrays]:
+        """Yields the results in order. The devices take turns, each on a thread of its own."""
+
+        def run(batch: Arrays, turn: int) -> Arrays:
+            _expect_to_go_on(stop)
+            replica = self._replicas[turn % len(self._replicas)]
+            with spans.of(TraceLevel.MODEL_TRACE, "batch", replica.device, "model_time"):
+                return replica.run(batch, self._options.batch_size, spans)
+
+        if len(self._replicas) == 1:
+            yield from map(run, batches, self._turns)
+            return
+        with ThreadPoolExecutor(len(self._replicas)) as pool:
+            while wave := list(itertools.islice(batches, len(self._replicas))):
+                yield from pool.map(run, wave, self._turns)
+
+
+def _expect_to_go_on(stop: Stop) -> None:
+    if stop is None:
+        return
+    if stop.cancelled if isinstance(stop, Context) else stop.is_set():
+        raise CancelledError("predict: its context was cancelled")
+    if isinstance(stop, Context) and time.time() >= stop.deadline:
+        raise TimeoutError("predict: the deadline of its context has passed")
+
+
+def top_classes(scores: np.ndarray, limit: int) -> TopClasses:
+    """Takes scores with the examples on the first axis, and counts the rest in C order."""
+    rows = scores.reshape(len(scores), math.prod(scores.shape[1:]))
+    classes = np.argsort(-rows, 1, kind="stable")[:, :limit].copy()
+    return TopClasses(classes, np.take_along_axis(rows, classes, 1))

@@ -1,0 +1,182 @@
+"""A frozen copy of a network on one device, which runs one batch at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Variable, as_variable, no_backprop_mode
+from chainerlite.backend._arrays import Array, to_host
+from chainerlite.backend._devices import Device
+from chainerlite.configuration import using_config
+from chainerlite.nnp import _option_types
+from chainerlite.nnp._call import Call
+from chainerlite.nnp._errors import NnpError, blaming
+from chainerlite.nnp._graph import Step
+from chainerlite.nnp._network import Network
+from chainerlite.nnp._option_types import TraceLevel
+from chainerlite.nnp._plan import Action
+from chainerlite.nnp._predicting import recording, rewrites
+from chainerlite.nnp._predicting.model import Model
+from chainerlite.nnp._predicting.program import Program, ShapeChangedError, layer_name
+from chainerlite.nnp._predicting.tracing import OpSpans, Spans
+from chainerlite.nnp._registry import converters
+
+_PROGRAMS = 32  # that a replica keeps, one for each shape of the inputs
+_FLOAT32 = np.dtype(np.float32)
+
+
+def _frozen(source: Network, device: Device) -> Network:
+    """Returns a copy with no gradients and no optimizer's state."""
+    twin = source.copy("share")
+    for parameter in twin.params():
+        parameter.update_rule = None
+    twin._filled = {}
+    twin._replaced = {
+        name: Variable(device.send(np.array(to_host(x.array))))
+        for name, x in twin._replaced.items()
+    }
+    return copy.deepcopy(twin).to_device(device)
+
+
+@contextlib.contextmanager
+def _predicting() -> Iterator[None]:
+    with using_config("train", False), no_backprop_mode():
+        yield
+
+
+class Replica:
+    """With ``tunes`` it runs a `Program` made for the inputs' shapes, and else the converters."""
+
+    def __init__(self, model: Model, device: _option_types.Device, tunes: bool) -> None:
+        self.device = device._backend("Predictor")
+        self._outputs, self._evaluations, self._tunes = model.outputs, model.evaluations, tunes
+        self._network = network = _frozen(model.network, self.device)
+        self._plan = network._plan((*model.inputs, *network._replaced), model.outputs)
+        with blaming(str(network._graph)), self.device.create_context(), _predicting():
+            given = {name: network._as_input(name, x) for name, x in network._replaced.items()}
+            given |= {name: network._parameter(name) for name in self._plan.parameters}
+            for action in self._plan.actions:
+                if action.scope is not None:
+                    network._part(action.scope)  # which raises beyond the cut of a Network
+        self._constants = {name: x for name, x in given.items() if name not in model.inputs}
+        kinds = {name: network._generators[name].type for name in self._plan.inputs}
+        self._steady = [name for name, kind in kinds.items() if kind in ("Constant", "Range")]
+        self._drawn = [name for name in kinds if name not in self._steady]
+        self._programs: dict[Any, Program | None] = {}
+        self._kernels: dict[Any, Any] = {}  # with their packed weights, for all the programs
+        self._lock = threading.RLock()
+
+    def run(self, batch: dict[str, np.ndarray], usual_size: int, spans: Spans) -> dict[str, Array]:
+        """Returns arrays on the host, which the caller must not change."""
+        network, device = self._network, self.device
+        size = network._batch_of(batch) if batch else usual_size  # type: ignore[arg-type]
+        try:
+            with device.create_context():
+                with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to device", device):
+                    given = {
+                        name: device.send_array(self._input(name, x)) for name, x in batch.items()
+                    }
+                results = self._evaluations.reduced(
+                    functools.partial(self._pass, given, size, spans)
+                )
+                with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to host", device):
+                    return {name: to_host(y) for name, y in results.items()}
+        except NnpError as error:
+            raise NnpError(f"{network._graph}: {error}") from error.__cause__
+
+    def _input(self, name: str, x: np.ndarray) -> np.ndarray:
+        if x.dtype.kind == "f":
+            return x.astype(_FLOAT32, copy=False)
+        return self._network._as_input(name, x).array
+
+    def _generated(self, names: list[str], size: int) -> dict[str, Array]:
+        return {name: self.device.send(self._network._generated(name, size)) for name in names}
+
+    def _pass(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
+        if self._drawn:
+            given = given | self._generated(self._drawn, size)
+        if self._tunes:
+            key = size, *[(x.shape, x.dtype) for x in given.values()]
+            if (program := self._program(key, given, size, spans)) is not None:
+                try:
+                    return program.run(given, spans)
+                except ShapeChangedError:
+                    self._programs[key] = None
+        return self._converted(given | self._generated(self._steady, size), size, spans)
+
+    def _converted(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
+        def perform(action: Action, inputs: list[Variable]) -> Any:
+            with spans.of_layer(layer_name([action.step]), action.step.type, self.device):
+                return self._perform(size, self._network._counts, action, inputs)
+
+        values = self._constants | {name: as_variable(x) for name, x in given.items()}
+        by_op = spans.level >= TraceLevel.ML_LIBRARY_TRACE
+        with _predicting(), OpSpans(spans, self.device) if by_op else contextlib.nullcontext():
+            self._plan.run(values, perform)
+        return {name: values[name].array for name in self._outputs}
+
+    def _perform(
+        self, size: int, counts: dict[str, int], action: Action, inputs: list[Variable]
+    ) -> Any:
+        network, step = self._network, action.step
+        if action.scope is not None:
+            with self._lock:  # a link may keep things between its calls
+                return network._perform(size, self.device, action, inputs)
+        converter = converters[step.type]
+        if state := converter.state(step):  # which it may write to, but never to ours
+            pairs = zip(action.reads, inputs, strict=True)
+            inputs = [as_variable(x.array.copy()) if name in state else x for name, x in pairs]
+        with using_config("train", self._trains(step)):
+            call = Call(step, size, self.device, counts, network._size_limit)
+            return converter.run(step, inputs, call)
+
+    def _trains(self, step: Step) -> bool:
+        """An executor repeats its pass to average over noise, so then the noise has to be on."""
+        return self._evaluations.count > 1 and "seed" in step.fields
+
+    # Programs
+
+    def _program(self, key: Any, given: dict[str, Array], size: int, spans: Spans) -> Any:
+        with contextlib.suppress(KeyError):
+            return self._programs[key]
+        with self._lock, spans.of(TraceLevel.MODEL_TRACE, "rewrite", self.device), _predicting():
+            if len(self._programs) >= _PROGRAMS:
+                self._programs = {}
+            program = self._programs[key] = self._rewritten(given, size)
+        return program
+
+    def _rewritten(self, given: dict[str, Array], size: int) -> Program:
+        def later(action: Action, inputs: list[Variable]) -> Any:
+            with _predicting():
+                return self._perform(size, self._network._counts, action, inputs)
+
+        # The pass that is recorded must not use up a turn of the functions with a seed.
+        now = functools.partial(self._perform, size, dict(self._network._counts))
+        constants = {name: x.array for name, x in self._constants.items()}
+        constants |= self._generated(self._steady, size)
+        recorder = recording.Recorder(now, later, self._is_steady, self.device.xp)
+        tape = recorder.tape(self._plan, given, constants, self._outputs)
+        shapes = (action.step.fields.get("shape", ()) for action in self._plan.actions)
+        has_batched_constants = bool(self._steady) or any(
+            -1 in shape and not recorder.varies(action)
+            for action, shape in zip(self._plan.actions, shapes, strict=True)
+        )
+        kernels = {} if has_batched_constants else self._kernels
+        return Program(rewrites.rewritten(tape, kernels), self.device)
+
+    def _is_steady(self, action: Action) -> bool:
+        """Says whether the step is our own code, and always gives the same for the same inputs."""
+        step = action.step
+        if action.scope is not None:
+            link = self._network._part(action.scope)
+            is_stock = type(link) in self._network._layers[action.scope].kinds
+            return is_stock and not link._local_link_hooks
+        is_noisy = "seed" in step.fields and (step.type != "Dropout" or self._trains(step))
+        return converters[step.type].is_stock and not is_noisy

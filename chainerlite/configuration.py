@@ -44,14 +44,26 @@ _process: dict[str, Any] = {
     "warn_nondeterministic": False,
 }
 _thread = threading.local()
+
+
+class _Scope(dict[str, Any]):
+    """What the open ``using_config`` blocks have set. Indexing it finds every other value too."""
+
+    __slots__ = ()
+
+    def __missing__(self, name: str) -> Any:
+        thread = _thread.__dict__
+        return thread[name] if name in thread else _process[name]
+
+
 # Replaced and never edited, because asyncio tasks share the value that they inherit.
-_scope: ContextVar[dict[str, Any]] = ContextVar("config", default={})  # noqa: B039
+_scope: ContextVar[_Scope] = ContextVar("config", default=_Scope())  # noqa: B039
 
 
 def _settings() -> Mapping[str, Any]:
-    """Returns all the values in force here. Hot paths read this once, in place of ``config``."""
-    scope, thread = _scope.get(), _thread.__dict__
-    return _process | thread | scope if scope or thread else _process
+    """Returns what hot paths index for the values in force here, in place of ``config``."""
+    scope = _scope.get()
+    return scope if scope or _thread.__dict__ else _process
 
 
 def _show(settings: Mapping[str, Any], file: TextIO | None) -> None:
@@ -83,7 +95,7 @@ class _LocalConfig:
     def __setattr__(self, name: str, value: Any) -> None:
         scope = _scope.get()
         if name in scope:  # lasts until that scope ends
-            _scope.set({**scope, name: value})
+            _scope.set(_Scope(scope | {name: value}))
         else:
             setattr(_thread, name, value)
 
@@ -92,7 +104,7 @@ class _LocalConfig:
 
     def show(self, file: TextIO | None = None) -> None:
         """Prints every setting."""
-        _show(_settings(), file)
+        _show(_process | _thread.__dict__ | _scope.get(), file)
 
 
 global_config: Any = _GlobalConfig()
@@ -119,11 +131,16 @@ class _Override(contextlib.ContextDecorator):
 
     def __enter__(self) -> None:
         self._outer = _scope.get()
-        _scope.set({**self._outer, self._name: self._value})
+        self._inner = _Scope(self._outer)
+        self._inner[self._name] = self._value
+        _scope.set(self._inner)
 
     def __exit__(self, *exc_info: object) -> None:
+        if (scope := _scope.get()) is self._inner:
+            _scope.set(self._outer)
+            return
         # Only this key is put back: the block may have assigned to an enclosing scope's.
-        scope = _scope.get().copy()
+        scope = _Scope(scope)
         scope.pop(self._name, None)
         if self._name in self._outer:
             scope[self._name] = self._outer[self._name]

@@ -70,7 +70,7 @@ class _Binary(Op):
         return f"_ {self.symbol} _"
 
     def check(self, a: Array, b: Array) -> None:
-        if a.dtype != b.dtype or not (self.takes_integers or a.dtype.kind == "f"):
+        if (dtype := a.dtype) != b.dtype or not (self.takes_integers or dtype.kind == "f"):
             expect_floats(self.name, a=a, b=b)
         if a.shape != b.shape and a.ndim and b.ndim:
             expect_broadcastable(self.name, a=a, b=b)
@@ -179,8 +179,6 @@ def _is_constant(other: Any, x: Variable) -> bool:
 
 
 def multiply(x: Variable, other: Any) -> Variable:
-    if isinstance(other, Variable):
-        return Mul()(x, other)
     if _is_constant(other, x):
         return MulConstant(other)(x)
     return Mul()(x, operand("*", other, x))

@@ -5,20 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd.function_node import FunctionNode
 from chainerlite._autograd.op import Operand
 from chainerlite._autograd.shaping import Reshape
 from chainerlite._autograd.variable import Variable
 from chainerlite._autograd.variable_node import VariableNode
 from chainerlite._autograd.walk import Exclusive, IntoList, IntoVariables, running
-from chainerlite.backend._arrays import Array, get_array_module, on_its_device
+from chainerlite.backend._arrays import Array, on_its_device
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.configuration import config, using_config
 
 
-@on_its_device
 def _ones_like(y: Variable, loss_scale: float | None) -> Array:
-    return get_array_module(y).full(y.shape, 1 if loss_scale is None else loss_scale, y.dtype)
+    value = 1 if loss_scale is None else loss_scale
+    if type(array := y._array) is np.ndarray and not array.ndim:  # a loss
+        return np.array(value, array.dtype)
+    with y._location.create_context():
+        return y.xp.full(y.shape, value, y.dtype)
 
 
 def _check_variables(call: str, name: str, values: Any, count: int | None = None) -> None:

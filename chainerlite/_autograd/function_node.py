@@ -14,6 +14,7 @@ import numpy as np
 
 from chainerlite._autograd.hooks import FunctionHook, active_hooks
 from chainerlite._autograd.variable import Variable, as_array, as_variable
+from chainerlite._autograd.variable_node import VariableNode
 from chainerlite._kernels.windows import channels_last
 from chainerlite.backend._arrays import Array, get_array_module, is_array, on_its_device
 from chainerlite.backend._devices import shared_device
@@ -33,6 +34,13 @@ def no_backprop_mode() -> AbstractContextManager[None]:
 def force_backprop_mode() -> AbstractContextManager[None]:
     """Returns a scope that records the graph, even inside `no_backprop_mode`."""
     return using_config("enable_backprop", True)
+
+
+def any_requires_grad(inputs: Sequence[Any]) -> bool:
+    for x in inputs:  # noqa: SIM110 (a generator takes three times as long)
+        if isinstance(x, Variable) and x._requires_grad:
+            return True
+    return False
 
 
 @on_its_device
@@ -104,6 +112,7 @@ class FunctionNode(Forward):
     is_elementwise = False
     lazy_grad_sum = False
     _serial = 0
+    _is_direct = False  # it is an Op of one result, whose fused_vjp may be called without more ado
     _hooks: dict[str, FunctionHook] | None = None
     _input_indexes: Sequence[int] = ()
     _output_indexes: Sequence[int] = ()
@@ -206,7 +215,7 @@ class FunctionNode(Forward):
             self._output_arrays = list(map(results.__getitem__, self._output_indexes))
             for i in self._input_indexes:  # users' gradients also read self.inputs[i].data
                 self.inputs[i]._retained = arrays[i]
-        return tuple(outputs)
+        return outputs
 
     def _leave_last_graph(self) -> None:
         """Lets a node be applied again: a copy takes its place in the earlier graph."""
@@ -235,14 +244,16 @@ class FunctionNode(Forward):
 
     def _connect(
         self, inputs: Sequence[Any], results: Sequence[Array], recording: bool
-    ) -> list[Variable]:
+    ) -> tuple[Variable, ...]:
         """Wraps the results as Variables, and if ``recording`` enters this step into the graph."""
-        if not recording:
-            requires_grad = any(isinstance(x, Variable) and x._requires_grad for x in inputs)
-            return list(map(Variable._wrap, results, itertools.repeat(requires_grad)))
+        wanted = self._enter(inputs) if recording else any_requires_grad(inputs)
+        return self._wrap_results(results, wanted, recording)
+
+    def _enter(self, inputs: Sequence[Any]) -> bool:
+        """Ties this step to its inputs, and says whether any of them needs a gradient."""
         rank, nodes, wanted = 0, [], []
         for x in inputs:
-            node = (x._node or x.node) if isinstance(x, Variable) else Variable._wrap(x, False).node
+            node = (x._node or x.node) if isinstance(x, Variable) else VariableNode._of_constant(x)
             nodes.append(node)
             wanted.append(node.requires_grad)
             if node.rank > rank:
@@ -251,13 +262,16 @@ class FunctionNode(Forward):
         self._wanted = wanted
         self._serial = next(serial_numbers)
         self.rank = rank
-        outputs, references = [], []
-        for array in results:
-            y = Variable._output(self, array, True in wanted)
-            outputs.append(y)
-            references.append(weakref.ref(y._node))
-        self.outputs = tuple(references)
-        return outputs
+        return True in wanted
+
+    def _wrap_results(
+        self, results: Sequence[Array], wanted: bool, recording: bool
+    ) -> tuple[Variable, ...]:
+        if not recording:
+            return tuple([Variable._wrap(y, wanted) for y in results])
+        outputs = [Variable._output(self, y, wanted) for y in results]
+        self.outputs = tuple([weakref.ref(y._node) for y in outputs])
+        return tuple(outputs)
 
     def unchain(self) -> None:
         """Takes this application out of the graph."""

@@ -5,24 +5,25 @@ from __future__ import annotations
 import functools
 import operator
 import re
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
+from weakref import ref
 
 import numpy as np
 from numpy import ndarray
 
-from chainerlite._autograd.function_node import FunctionNode, serial_numbers
+from chainerlite._autograd.function_node import FunctionNode, any_requires_grad, serial_numbers
 from chainerlite._autograd.hooks import active_hooks
 from chainerlite._autograd.variable import Variable, as_array
 from chainerlite._autograd.variable_node import VariableNode
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.backend._arrays import Array, get_array_module
 from chainerlite.backend._checks import expect_floats
-from chainerlite.backend._devices import shared_device
+from chainerlite.backend._devices import get_device_from_array, shared_device
 from chainerlite.configuration import _settings
 
 Operand: TypeAlias = Any  # a Variable or an array
 
+_new = object.__new__
 _ABSENT = object()
 _OUTPUT = -1  # stands for y among the positions of the values that a gradient needs
 _OVERRIDABLE = (
@@ -77,6 +78,7 @@ class Op(FunctionNode):
     _pick: ClassVar[Any]
     _kept: Sequence[Any] = ()
     _several = False
+    _is_direct = True
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -89,6 +91,7 @@ class Op(FunctionNode):
             if "fused_vjp" not in vars(cls):
                 cls.fused_vjp = cls.vjp
         if any(getattr(cls, name) is not getattr(Op, name) for name in _OVERRIDABLE):
+            cls._is_direct = False
             for name, method in _AS_A_PLAIN_NODE.items():
                 if getattr(cls, name) is getattr(Op, name):
                     setattr(cls, name, method)
@@ -113,66 +116,81 @@ class Op(FunctionNode):
             more
             or not (isinstance(a, Variable) and isinstance(other, Variable))
             or not (type(x0 := a._array) is type(x1 := other._array) is ndarray)
-            or not settings["enable_backprop"]
             or (settings["debug"] or self._hooks or active_hooks.get() or self.inputs)
         ):
             return self._apply((a,) if b is _ABSENT else (a, b, *more), settings)
-        nodes: tuple[VariableNode, ...]
-        wanted: tuple[bool, ...]
-        first, last = a._node or a.node, other._node or other.node
         if b is _ABSENT:
             self.check(x0)
             y = self.compute(np, x0)
-            nodes, wanted = (first,), (first.requires_grad,)
         else:
             self.check(x0, x1)
             y = self.compute(np, x0, x1)
-            nodes, wanted = (first, last), (first.requires_grad, last.requires_grad)
         if type(y) is not ndarray:
-            return self._finish((a, b)[: len(nodes)], [x0, x1], y, recording=True)
-        self.inputs = nodes
-        self._wanted = wanted
+            return self._finish((a,) if b is _ABSENT else (a, b), [x0, x1], y, settings)
+        if not settings["enable_backprop"]:
+            return Variable._wrap(y, a._requires_grad or other._requires_grad)
+        first, last = a._node or a.node, other._node or other.node
+        if b is _ABSENT:
+            self.inputs, self._wanted = (first,), (first.requires_grad,)
+        else:
+            self.inputs, self._wanted = (first, last), (first.requires_grad, last.requires_grad)
         self._serial = next(serial_numbers)
-        self.rank = first.rank if first.rank > last.rank else last.rank
-        result = Variable._output(self, y, True in wanted)
-        self.outputs = (weakref.ref(result._node),)
-        if self._positions and True in wanted:
+        self.rank = rank = first.rank if first.rank > last.rank else last.rank
+        wanted = first.requires_grad or last.requires_grad
+        result, node = _new(Variable), _new(VariableNode)  # Variable._output, without the call
+        result._array, result._node = y, node
+        result._requires_grad = node.requires_grad = wanted
+        node._variable, node.creator_node, node.rank = ref(result), self, rank + 1
+        node.name, node.shape, node.dtype = None, y.shape, y.dtype
+        self.outputs = (ref(node),)
+        if wanted and self._positions:
             self._kept = self._pick((x0, x1, y))
         return result
 
     def _apply(self, inputs: Sequence[Operand], settings: Mapping[str, Any]) -> Any:
         arrays = operands(self.name, *inputs)
         self.check(*arrays)
-        self._leave_last_graph()
-        if (xp := get_array_module(arrays[0])) is np:
-            y = self._result(xp, arrays, settings)
+        if self.outputs is not None:
+            self._leave_last_graph()
+        if settings["debug"] or self._hooks or active_hooks.get() or type(arrays[0]) is not ndarray:
+            xp = get_array_module(arrays[0])
+            with get_device_from_array(arrays[0]).create_context():
+                y = self._watched(functools.partial(self.compute, xp, *arrays), arrays)
         else:
-            with arrays[0].device:
-                y = self._result(xp, arrays, settings)
-        return self._finish(inputs, arrays, y, settings["enable_backprop"])
-
-    def _result(self, xp: ArrayModule, arrays: list[Array], settings: Mapping[str, Any]) -> Any:
-        if settings["debug"] or self._hooks or active_hooks.get():
-            return self._watched(functools.partial(self.compute, xp, *arrays), arrays)
-        return self.compute(xp, *arrays)
+            y = self.compute(np, *arrays)
+        return self._finish(inputs, arrays, y, settings)
 
     def _finish(
-        self, inputs: Sequence[Operand], arrays: list[Array], y: Any, recording: bool
+        self, inputs: Sequence[Operand], arrays: list[Array], y: Any, settings: Mapping[str, Any]
     ) -> Any:
         if type(y) is not ndarray:
             self._several = type(y) is tuple
             y = _as_result(y, arrays[0])
-        outputs = self._connect(inputs, y if self._several else (y,), recording)
-        if self._positions and True in self._wanted:
+        recording = settings["enable_backprop"]
+        wanted = self._enter(inputs) if recording else any_requires_grad(inputs)
+        result: Any
+        if self._several:
+            self._is_direct = False
+            result = self._wrap_results(y, wanted, recording)
+        elif recording:
+            result = Variable._output(self, y, wanted)
+            self.outputs = (ref(result._node),)
+        else:
+            result = Variable._wrap(y, wanted)
+        if recording and wanted and self._positions:
             self._kept = self._pick((*arrays, y))
-        return tuple(outputs) if self._several else outputs[0]
+        return result
 
     def on(self, *inputs: Operand) -> Any:
         """Applies the op inside a gradient: arrays give an array, and Variables a Variable."""
+        xp = np
         for x in inputs:
+            if type(x) is ndarray:
+                continue
             if isinstance(x, Variable):
                 return self(*[np.asarray(x) if isinstance(x, np.generic) else x for x in inputs])
-        return self.compute(get_array_module(*inputs), *inputs)
+            xp = get_array_module(*inputs)
+        return self.compute(xp, *inputs)
 
     # FunctionNode's public interface, for hooks, subclasses and code that walks the graph
 
@@ -235,10 +253,8 @@ class Op(FunctionNode):
         gy = gys if self._several else gys[0]
         if recording:
             gxs = self.vjp(gy, *map(self._kept_variable, self._positions, self._kept))
-        elif self._kept:
-            gxs = self.fused_vjp(gy, *self._kept)
         else:
-            gxs = self.fused_vjp(gy)  # a call without * is several times cheaper
+            gxs = self.fused_vjp(gy, *self._kept)
         return gxs if type(gxs) is tuple else (gxs,)
 
     def _kept_variable(self, position: int, value: Any) -> Any:
@@ -282,9 +298,11 @@ def _as_result(y: Any, x: Array) -> Array:
 
 def operands(call: str, *inputs: Operand) -> list[Array]:
     """Returns the arrays of a composed function's inputs, so that it can check them."""
-    arrays = list(map(as_array, inputs))
-    for array in arrays:
+    arrays, on_host = [], True
+    for x in inputs:
+        arrays.append(array := x._array if isinstance(x, Variable) else x)
         if type(array) is not ndarray:
-            shared_device(call, arrays)
-            break
+            on_host = False
+    if not on_host:
+        shared_device(call, arrays)
     return arrays

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import weakref
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn, Self
+from weakref import ref
 
 import numpy as np
 
@@ -45,12 +45,13 @@ class Variable:
     array([6.], dtype=float32)
     """
 
-    # Defaults live on the class, so an op's result is made with three assignments.
-    _array: Array = None
-    _node: VariableNode | None = None
+    # Every op reads these three, which Python does fastest if the class has no default for them.
+    _array: Array
+    _node: VariableNode | None
+    _requires_grad: bool
+    # The rest have defaults, so that an op's result is made with three assignments.
     _grad: Any = None  # an array, or a Variable once someone has asked for one
     _name: str | None = None
-    _requires_grad = True
     _loss_scale: float | None = None
     _destination: Device = CPU  # where the array is to go, while there is none
 
@@ -70,8 +71,7 @@ class Variable:
         if removed:
             refuse_removed("Variable", removed)
         _check_array("Variable", data)
-        self._array = data
-        self._requires_grad = requires_grad
+        self._array, self._requires_grad, self._node = data, requires_grad, None
         if name is not None:
             self._name = name
         if grad is not None:
@@ -83,6 +83,7 @@ class Variable:
         variable = _new(Variable)
         variable._array = array
         variable._requires_grad = requires_grad
+        variable._node = None
         return variable
 
     @staticmethod
@@ -92,11 +93,14 @@ class Variable:
         variable._array = array
         variable._requires_grad = node.requires_grad = requires_grad
         variable._node = node
-        node._variable = weakref.ref(variable)
+        node._variable = ref(variable)
         node.creator_node = creator
         node.rank = creator.rank + 1
         node.name = None
-        node.shape, node.dtype = (None, None) if array is None else (array.shape, array.dtype)
+        if array is None:
+            node.shape = node.dtype = None
+        else:
+            node.shape, node.dtype = array.shape, array.dtype
         return variable
 
     def __getstate__(self) -> dict[str, Any]:
@@ -342,18 +346,22 @@ class Variable:
     # Operators and methods that are ops
 
     def __add__(self, other: Any) -> Variable:
-        return arithmetic.Add()(self, arithmetic.operand("+", other, self))
+        other = other if isinstance(other, Variable) else arithmetic.operand("+", other, self)
+        return arithmetic.Add()(self, other)
 
     def __radd__(self, other: Any) -> Variable:
         return arithmetic.Add()(arithmetic.operand("+", other, self), self)
 
     def __sub__(self, other: Any) -> Variable:
-        return arithmetic.Sub()(self, arithmetic.operand("-", other, self))
+        other = other if isinstance(other, Variable) else arithmetic.operand("-", other, self)
+        return arithmetic.Sub()(self, other)
 
     def __rsub__(self, other: Any) -> Variable:
         return arithmetic.Sub()(arithmetic.operand("-", other, self), self)
 
     def __mul__(self, other: Any) -> Variable:
+        if isinstance(other, Variable):
+            return arithmetic.Mul()(self, other)
         return arithmetic.multiply(self, other)
 
     __rmul__ = __mul__

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from chainerlite._autograd.function_node import FunctionNode
 
 
+def _gone() -> None:
+    return None
+
+
 class VariableNode:
     """A Variable's place in the graph.
 
@@ -43,6 +47,16 @@ class VariableNode:
         array = variable._array
         self.shape: Any = None if array is None else array.shape
         self.dtype: Any = None if array is None else array.dtype
+
+    @staticmethod
+    def _of_constant(array: Array | None) -> VariableNode:
+        """Returns the node of a bare array: that of a Variable which is gone already."""
+        node = object.__new__(VariableNode)
+        node._variable = _gone
+        node.creator_node = node.name = None
+        node.rank, node.requires_grad = 0, False
+        node.shape, node.dtype = (None, None) if array is None else (array.shape, array.dtype)
+        return node
 
     @property
     def _requires_grad(self) -> bool:  # scripts assign it to freeze a parameter

@@ -20,7 +20,7 @@ from chainerlite._autograd.summation import SumTo
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._autograd.variable_node import VariableNode
 from chainerlite.backend._arrays import Array, on_its_device
-from chainerlite.backend._devices import Device, get_device_from_array
+from chainerlite.backend._devices import CPU, Device, get_device_from_array
 from chainerlite.configuration import is_debug, using_config
 
 # The live functions whose output is on another device than their input. While there are none, a
@@ -35,6 +35,8 @@ def conformed(node: VariableNode, gx: Operand, recording: bool) -> Operand:
         gx = SumTo(node.shape).on(gx)
     if gx.dtype != node.dtype:
         gx = Cast(node.dtype).on(gx)
+    if type(gx) is ndarray and not recording:
+        return gx
     if isinstance(gx, np.generic):
         gx = np.asarray(gx)
     return as_variable(gx) if recording else as_array(gx)
@@ -54,76 +56,105 @@ class _Pass:
         self._heap: list[int] = []  # the serial numbers of the functions that wait
         self._devices: set[Device] = set()  # of the roots
 
-    def add(
-        self, nodes: Sequence[VariableNode], gxs: Sequence[Any], wanted: Sequence[bool]
-    ) -> None:
-        """Adds to the gradients of some nodes, and lines up the functions that made them."""
-        grads, kind = self.grads, Variable if self.recording else ndarray
-        for node, gx, want in zip(nodes, gxs, wanted):  # noqa: B905 (a keyword makes zip slow)
-            if gx is None or not want:
-                continue
-            if type(gx) is not kind or gx.shape != node.shape or gx.dtype is not node.dtype:
-                if node.dtype.kind != "f":
-                    continue
-                gx = self._conform(node, gx)
-            if node in grads:
-                grads[node] = (
-                    grads[node] + gx if node.shape else self._conform(node, grads[node] + gx)
-                )
-                continue
-            grads[node] = gx
-            creator = node.creator_node
-            if creator is not None and (serial := creator._serial) not in self._waiting:
-                self._waiting[serial] = creator
-                heappush(self._heap, serial)
+    def add(self, node: VariableNode, gx: Operand) -> None:
+        """Adds to the gradient of a node, and lines up the function that made it."""
+        if node.dtype.kind != "f":
+            return
+        gx = conformed(node, gx, self.recording)
+        if node in self.grads:
+            self.grads[node] = conformed(node, self.grads[node] + gx, self.recording)
+            return
+        self.grads[node] = gx
+        creator = node.creator_node
+        if creator is not None and (serial := creator._serial) not in self._waiting:
+            self._waiting[serial] = creator
+            heappush(self._heap, serial)
 
-    @on_its_device
-    def _add_one(self, node: VariableNode, gx: Operand) -> None:
-        self.add([node], [gx], [True])
+    _add_on_its_device = on_its_device(add)
 
     def seed(self, variable: Variable, gradient: Operand) -> None:
-        self._devices.add(variable._location)
-        self._add_one(variable.node, gradient)
+        if type(variable._array) is type(gradient) is ndarray:
+            self._devices.add(CPU)
+            self.add(variable.node, gradient)
+        else:
+            self._devices.add(variable._location)
+            self._add_on_its_device(variable.node, gradient)
 
     def _conform(self, node: VariableNode, gx: Operand) -> Operand:
         return conformed(node, gx, self.recording)
 
     def run(self, needed: Collection[VariableNode] | None = None) -> None:
         """Walks until ``grads`` holds only leaves. With ``needed``, skips all other nodes."""
+        self._scattered = len(self._devices) > 1 or bool(crossings)
         token = running.set(self)
         try:
-            self._walk(needed)
+            if needed is None and not (self._scattered or active_hooks.get() or is_debug()):
+                self._walk_unwatched()
+            while self._heap:
+                self._step(self._waiting.pop(heappop(self._heap)), needed)
         finally:
             running.reset(token)
 
-    def _walk(self, needed: Collection[VariableNode] | None) -> None:
+    def _walk_unwatched(self) -> None:
+        """`_step` and `add` in one loop: on small arrays, calls are most of a step's time."""
         heap, waiting, grads, recording = self._heap, self._waiting, self.grads, self.recording
-        self._scattered = len(self._devices) > 1 or bool(crossings)
-        plain = needed is None and not (self._scattered or active_hooks.get() or is_debug())
+        kind = Variable if recording else ndarray
         while heap:
-            function = waiting.pop(heappop(heap))
-            gys: list[Operand] = []  # complete, as every user of an output has had its turn
-            for reference in function.outputs:
-                node = reference()
-                if node is None or node.creator_node is not function:  # freed, or unchained
-                    gys.append(None)
-                elif plain and node._variable() is None:
-                    gys.append(grads.pop(node, None))
+            function: Any = waiting.pop(heappop(heap))
+            wanted = function._wanted
+            if function._hooks or True not in wanted:
+                self._step(function, None)
+                continue
+            node = function.outputs[0]() if function._is_direct and not recording else None
+            if node in grads and node.creator_node is function and node._variable() is None:
+                gy, kept = grads.pop(node), function._kept
+                if not kept:  # a call without * is several times cheaper
+                    gxs = function.fused_vjp(gy)
+                elif len(kept) == 1:
+                    gxs = function.fused_vjp(gy, kept[0])
+                elif len(kept) == 2:
+                    gxs = function.fused_vjp(gy, kept[0], kept[1])
                 else:
-                    gys.append(self.finish(node, grads.pop(node, None)))
-            if not plain or function._hooks:
-                self._step_with_care(function, gys, needed)
-            elif True in function._wanted:
-                self.add(function.inputs, function._gradients(gys, recording), function._wanted)
+                    gxs = function.fused_vjp(gy, *kept)
+                gxs = gxs if type(gxs) is tuple else (gxs,)
+            else:
+                gxs = function._gradients(self._output_gradients(function), recording)
+            position = -1  # zip would take as long as the rest of this loop
+            for node in function.inputs:
+                position += 1
+                if not wanted[position] or (gx := gxs[position]) is None:
+                    continue
+                if type(gx) is not kind or gx.shape != node.shape or gx.dtype is not node.dtype:
+                    self.add(node, gx)
+                elif node not in grads:
+                    grads[node] = gx
+                    creator = node.creator_node
+                    if creator is not None and (serial := creator._serial) not in waiting:
+                        waiting[serial] = creator
+                        heappush(heap, serial)
+                elif node.shape:
+                    grads[node] = grads[node] + gx
+                else:  # the sum would be a scalar and not an array
+                    self.add(node, gx)
+
+    def _output_gradients(self, function: FunctionNode) -> list[Operand]:
+        """They are complete by now, as every user of an output has had its turn."""
+        gys: list[Operand] = []
+        for reference in function.outputs:
+            node = reference()
+            if node is None or node.creator_node is not function:  # freed, or unchained
+                gys.append(None)
+            else:
+                gys.append(self.finish(node, self.grads.pop(node, None)))
+        return gys
 
     def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
         """Sees the gradient of an intermediate variable, and returns the one to pass on."""
         raise NotImplementedError
 
-    def _step_with_care(
-        self, function: FunctionNode, gys: list[Operand], needed: Collection[VariableNode] | None
-    ) -> None:
+    def _step(self, function: FunctionNode, needed: Collection[VariableNode] | None) -> None:
         """One step with all that is optional: hooks, devices, the check for NaN, skipped inputs."""
+        gys = self._output_gradients(function)
         usual = function._wanted
         wanted = usual if needed is None else [node in needed for node in function.inputs]
         if True not in wanted:
@@ -150,12 +181,10 @@ class _Pass:
             hook.backward_postprocess(function, *seen)
         if is_debug() and any(has_nan(as_array(gx)) for gx in gxs):
             raise RuntimeError(f"{function.label}: the backward computation gave NaN")
-        if not self._scattered:
-            self.add(function.inputs, gxs, wanted)
-            return
+        add = self._add_on_its_device if self._scattered else self.add
         for node, gx, want in zip(function.inputs, gxs, wanted, strict=False):
-            if want:
-                self._add_one(node, gx)
+            if want and gx is not None:
+                add(node, gx)
 
 
 @on_its_device

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from chainerlite._autograd import FunctionHook, Op, Variable, as_array, force_backprop_mode
 from chainerlite._autograd.op import _as_result
-from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, is_array
 from chainerlite.functions._array import Identity
 from chainerlite.nnp._plan import Action, Plan
 from chainerlite.nnp._predicting.program import Instruction, ShapeChangedError, Tape
@@ -23,10 +23,13 @@ Perform = Callable[[Action, list[Variable]], Any]
 
 # The types whose converters choose their ops by shapes and settings alone, and never look at a
 # value. Any other goes through its converter on every pass.
-REPLAYED = frozenset(
+_WITH_WEIGHTS = frozenset(
+    "Affine Convolution Deconvolution BatchNormalization FusedBatchNormalization FusedConvolution".split()
+)
+REPLAYED = _WITH_WEIGHTS | frozenset(
     """
-    Affine Convolution Deconvolution DepthwiseConvolution BatchMatmul BatchNormalization
-    LayerNormalization MaxPooling AveragePooling SumPooling GlobalAveragePooling Unpooling Dropout
+    DepthwiseConvolution BatchMatmul LayerNormalization
+    MaxPooling AveragePooling SumPooling GlobalAveragePooling Unpooling Dropout
     ReLU ReLU6 LeakyReLU PReLU CReLU ELU CELU SELU GELU Sigmoid HardSigmoid LogSigmoid Tanh HardTanh
     Swish Mish SoftPlus SoftSign Softmax LogSoftmax Identity Abs Exp Log Sum Mean
     Add2 BcAdd2 Sub2 Mul2 Div2 Pow2 AddN MulN AddScalar MulScalar PowScalar RSubScalar RDivScalar
@@ -43,6 +46,20 @@ class _Watcher(FunctionHook):
 
     def forward_preprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
         self.seen.append((function, copy.copy(function), in_data))
+
+    def accounts_for(self, results: list[Any], inputs: Iterable[Any], has_weights: bool) -> bool:
+        """Says whether the ops lead from the nodes ``inputs`` to the results.
+
+        An array that the converter made, such as a mask, might hold something of this pass's data.
+        """
+        known = set(inputs)
+        for applied, op, _ in self.seen:
+            foreign = [node for node in applied.inputs if node not in known and node.shape]
+            held = [name for name, value in vars(op).items() if is_array(value)]
+            if not isinstance(op, Op) or (foreign and not has_weights) or set(held) - {"divisor"}:
+                return False
+            known.update(reference() for reference in applied.outputs)
+        return all(isinstance(y, Variable) and y.node in known for y in results)
 
 
 class Recorder:
@@ -125,9 +142,9 @@ class Recorder:
         self, action: Action, inputs: list[Variable], watcher: _Watcher, results: list[Any]
     ) -> list[int] | None:
         """Writes down the ops. Returns the slots of the results, or None if it cannot."""
-        if not all(isinstance(applied, Op) for applied, _, _ in watcher.seen):
-            return None
         slots = {x.node: self._slots[name] for x, name in zip(inputs, action.reads, strict=True)}
+        if not watcher.accounts_for(results, slots, action.step.type in _WITH_WEIGHTS):
+            return None
         for applied, op, arrays in watcher.seen:
             pairs = zip(applied.inputs, arrays, strict=True)
             reads = tuple(slots[node] if node in slots else self._constant(x) for node, x in pairs)
@@ -135,12 +152,7 @@ class Recorder:
             if any(node is not None for node in nodes):
                 writes = self._applied(action, op, reads, nodes, applied._several)
                 slots.update(zip(nodes, writes, strict=True))
-        return [
-            slots[y.node]
-            if isinstance(y, Variable) and y.node in slots
-            else self._constant(as_array(y))
-            for y in results
-        ]
+        return [slots[y.node] for y in results]
 
     def _applied(
         self, action: Action, op: Op, reads: tuple[int, ...], nodes: list[Any], several: bool

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from chainerlite.serializer import _as_builtin
+from chainerlite.utils._cells import as_cell
 from chainerlite.utils._files import append, replacing
 
 Entry = dict[str, Any]
@@ -133,14 +134,8 @@ class CsvFile(_GrowingFile):
         return self._rows(map(entry.get, self._columns) for entry in entries)
 
     def _rows(self, rows: Iterable[Iterable[Any]]) -> bytes:
-        csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
+        csv.writer(text := io.StringIO()).writerows(map(as_cell, row) for row in rows)
         return text.getvalue().encode()
-
-
-def _cell(value: Any) -> Any:
-    """Puts a quote before text that a spreadsheet would run as a formula."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
 
 
 FORMATS: dict[str, type[LogFile]] = {"json": JsonFile, "jsonl": JsonLinesFile, "csv": CsvFile}

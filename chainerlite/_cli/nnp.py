@@ -9,9 +9,10 @@ from __future__ import annotations
 import argparse
 from types import ModuleType
 
+from chainerlite._cli import nnp_train
 from chainerlite._cli.mistakes import status_of
 
-_COMMANDS: tuple[ModuleType, ...] = ()
+_COMMANDS: tuple[ModuleType, ...] = (nnp_train,)
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:

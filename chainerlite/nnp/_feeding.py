@@ -67,24 +67,20 @@ class Feed:
             raise NnpError(f"needs a batch_size from 1 to {most:,}, got {batch_size:,}")
         self.message, self.dataset, self.batch_size = message, dataset, batch_size
         self._limit = limit
-        self.restart()
-
-    def restart(self) -> None:
         self._order: SerialIterator | None = None  # so that a monitor alone draws no shuffle
         self._current: tuple[int, Batch] | None = None
         self._takers: set[str] = set()
 
-    @property
-    def order(self) -> SerialIterator:
-        if self._order is None:
-            rows = range(len(self.dataset))
-            self._order = SerialIterator(rows, self.batch_size, shuffle=self.message.shuffle)
+    def restart(self) -> SerialIterator:
+        rows, self._current = range(len(self.dataset)), None
+        self._order = SerialIterator(rows, self.batch_size, shuffle=self.message.shuffle)
         return self._order
 
     def shared_batch(self, iteration: int, taker: str) -> Batch:
         """Returns the next batch, or the one that another optimizer took in this iteration."""
         if self._current is None or self._current[0] != iteration or taker in self._takers:
-            self._current = iteration, Batch(self.dataset, next(self.order), self._limit)
+            rows = next(self._order or self.restart())
+            self._current = iteration, Batch(self.dataset, rows, self._limit)
             self._takers = set()
         self._takers.add(taker)
         return self._current[1]
@@ -99,7 +95,7 @@ class Feed:
             raise ValueError(
                 f"the saved run had {rows} rows, and {self.dataset.path} has {len(self.dataset)}"
             )
-        self.order.serialize(serializer)
+        (self._order or self.restart()).serialize(serializer)
 
 
 class Feeds:

@@ -28,5 +28,5 @@ class Monitor(Role):
             sizes = [min(feed.batch_size, rows) for feed in feeds]
             for index in range(rows // max(sizes, default=1)):
                 batches = [feed.batch(index, n) for feed, n in zip(feeds, sizes, strict=True)]
-                summary.add(self._measure(batches, {}))
+                summary.add(self._measure(batches))
         return float(summary.compute_mean())

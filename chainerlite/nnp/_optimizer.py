@@ -101,11 +101,23 @@ class Optimizer(Role):
             share = self._share(i)
             batches = [feed.shared_batch(i, self.name) for feed in self._feeds()]
             with force_backprop_mode():
-                loss = self._measure(batches, _progress(i, self._config()))
+                loss = self._measure(batches, i)
             self._gather(loss, is_first=i % self.update_interval == 0)
             if (i + 1) % self.update_interval == 0:
                 self._step(share)
             return float(loss.array)
+
+    def _numbers(self, iteration: int) -> dict[str, float]:
+        config = self._config()
+        epochs, length = max(config.max_epoch, 1), max(config.iter_per_epoch, 1)
+        return {
+            "%iter": iteration,
+            "%max_iter": epochs * length,
+            "%epoch": iteration // length,
+            "%epochf": iteration / length,
+            "%max_epoch": epochs,
+            "%progress": iteration / length / epochs,
+        }
 
     def _trained(self) -> dict[str, Parameter]:
         """Returns the Parameters that now stand for the names, and any that a new link adds."""
@@ -181,16 +193,3 @@ def _expect_iteration(call: str, iteration: int) -> int:
     if iteration < 0:
         raise ValueError(f"{call}: iteration counts from 0, got {iteration}")
     return int(iteration)
-
-
-def _progress(iteration: int, config: TrainingConfig) -> dict[str, float]:
-    """Returns the numbers that a ``data_name`` may ask for in place of a column."""
-    epochs, length = max(config.max_epoch, 1), max(config.iter_per_epoch, 1)
-    return {
-        "%iter": iteration,
-        "%max_iter": epochs * length,
-        "%epoch": iteration // length,
-        "%epochf": iteration / length,
-        "%max_epoch": epochs,
-        "%progress": iteration / length / epochs,
-    }

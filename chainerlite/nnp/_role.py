@@ -47,14 +47,29 @@ class Role:
     def _feeds(self) -> list[Feed]:
         return [self._all_feeds[name] for name in self._dataset_names]
 
-    def _measure(self, batches: Sequence[Batch], numbers: Mapping[str, float]) -> Variable:
-        """Returns the sum of the means of the outputs. ``numbers`` stand in for columns."""
-        network = self._network
-        inputs = {
-            name: network._location.send(self._input(name, column, batches, numbers))
+    def _numbers(self, iteration: int) -> Mapping[str, float]:
+        """Returns what a ``data_name`` may ask for in place of a column."""
+        return {}
+
+    def _open(self) -> list[Feed]:
+        """Returns its datasets, after checking that their first rows suit the network."""
+        with blaming(str(self)):
+            feeds = self._feeds()
+            self._inputs([feed.batch(0, 1) for feed in feeds], 0)
+        return feeds
+
+    def _inputs(self, batches: Sequence[Batch], iteration: int) -> dict[str, np.ndarray]:
+        network, numbers = self._network, self._numbers(iteration)
+        return {
+            name: self._input(name, column, batches, numbers)
             for name, column in self.get_data_variables()
             if name in network.inputs and name not in network._replaced
         }
+
+    def _measure(self, batches: Sequence[Batch], iteration: int = 0) -> Variable:
+        """Returns the sum of the means of the outputs."""
+        network = self._network
+        inputs = {k: network._location.send(x) for k, x in self._inputs(batches, iteration).items()}
         with using_config("train", True):
             results = network.compute(inputs)
         if empty := [name for name, y in results.items() if not y.size]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,7 @@ import numpy as np
 from chainerlite._autograd import Parameter
 from chainerlite.backend._checks import expect_count
 from chainerlite.nnp import _names
-from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._feeding import Feed
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._monitor import Monitor
 from chainerlite.nnp._optimizer import Optimizer
 from chainerlite.nnp._records import TrainingConfig
@@ -58,8 +57,9 @@ class FileUpdater(Updater):
     ) -> None:
         self._optimizers = {each.name: each for each in optimizers}
         self.monitors, self._store = monitors, store
-        self._feeds = _opened(optimizers)
-        _opened(monitors)
+        self._feeds = {feed.message.name: feed for each in optimizers for feed in each._open()}
+        for monitor in monitors:
+            monitor._open()
         for feed in self._feeds.values():
             feed.restart()
         sizes = (len(feed.dataset) // feed.batch_size for feed in self._feeds.values())
@@ -121,14 +121,6 @@ class FileUpdater(Updater):
         for index, role in enumerate([*self._optimizers.values(), *self.monitors]):
             network = role.get_network()
             _serialize_json(serializer["counts"], str(index), network._counts, network._set_counts)
-
-
-def _opened(roles: Iterable[Optimizer | Monitor]) -> dict[str, Feed]:
-    feeds: dict[str, Feed] = {}
-    for role in roles:
-        with blaming(str(role)):
-            feeds |= {feed.message.name: feed for feed in role._feeds()}
-    return feeds
 
 
 def _is_monitored(trainer: Any) -> bool:

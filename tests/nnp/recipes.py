@@ -35,6 +35,7 @@ def networks(dropout=None):
             middle,
             function("Affine", "d two/W two/b", "y", base_axis=1),
             function("SquaredError", "y t", "loss"),
+            batch_size=4,
         )
         for name, middle in {"Main": dropping, "Check": copying}.items()
     ) + executor("run", "Check", ["x"], ["y"])

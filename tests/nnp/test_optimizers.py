@@ -9,7 +9,7 @@ import pytest
 import chainerlite
 from chainerlite import functions as F
 from chainerlite import links as L
-from chainerlite import nnp, optimizers
+from chainerlite import nnp, optimizers, using_config
 from tests.nnp import building, recipes
 from tests.nnp.building import function, network, variable
 from tests.nnp.recipes import NAMES, dataset, loss_of, monitor, optimizer, values
@@ -147,15 +147,15 @@ def test_an_assigned_link_of_another_size_is_trained(opened, tmp_path, updates_b
 
 
 def test_a_name_with_an_id_stands_for_all_its_copies():
-    looped = 'repeat_id: "L"'
+    looped, loop = 'repeat_id: "L"', 'repeat_param { repeat_id: "L" times: 2 }'
     body = [
         'repeat_info { id: "L" times: 2 }',
         variable("w{L}", (1, 1), "Parameter", looped),
         variable("in", (-1, 1), more=looped),
         variable("out", (-1, 1), more=looped),
-        function("RepeatStart", "x out", "in", repeat=["L"]),
+        f'function {{ type: "RepeatStart" input: ["x", "out"] output: "in" {looped} {loop} }}',
         function("Mul2", "in w{L}", "out", repeat=["L"]),
-        function("RepeatEnd", "out", "loss"),
+        f'function {{ type: "RepeatEnd" input: "out" output: "loss" {loop} }}',
     ]
     ones = 'generator_variable { variable_name: "x" type: "Constant" multiplier: 1 }'
     text = network("Main", {"x": (-1, 1), "loss": (-1, 1)}, {}, *body)
@@ -201,10 +201,9 @@ def test_the_config_has_no_say(opened):
     results = []
     for train in True, False:
         archive = opened(optimizer(), monitor(network_name="Main"), dropout=7)
-        with chainerlite.using_config("train", train):
-            with chainerlite.using_config("enable_backprop", train):
-                archive.get_optimizer("O").update(0)
-                results.append(archive.get_monitor("valid_error").monitor_epoch())
+        with using_config("train", train), using_config("enable_backprop", train):
+            archive.get_optimizer("O").update(0)
+            results.append(archive.get_monitor("valid_error").monitor_epoch())
     assert results[0] == results[1]
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from chainerlite import nnp, serializers
-from chainerlite.training import extensions
 from tests.nnp import recipes
 from tests.nnp.recipes import dataset, monitor, optimizer, values
 
@@ -31,11 +30,6 @@ def logged(out):
 
 def as_bytes(archive):
     return {name: array.tobytes() for name, array in values(archive).items()}
-
-
-@pytest.fixture
-def no_plots(monkeypatch):
-    monkeypatch.setattr(extensions.PlotReport, "available", staticmethod(lambda: False))
 
 
 def test_it_logs_prints_and_plots_what_the_optimizer_and_the_monitor_return(tmp_path, capsys):

@@ -1,0 +1,89 @@
+"""``chainerlite nnp train``: its options, and what it says."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chainerlite._cli.mistakes import tell
+from chainerlite.utils._console import printable
+
+if TYPE_CHECKING:
+    from chainerlite.nnp import Nnp
+
+
+def add_parser(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "train",
+        help="train a model with the optimizers and datasets that its file names",
+        description="Trains a model as its file says. It writes results.nnp, a log, a plot and a "
+        "snapshot into a folder.",
+    )
+    add = parser.add_argument
+    add("files", metavar="FILE", nargs="+", help="a .nnp, or a network and its parameters")
+    add("-o", "--out", default="result", help="the folder for the results; by default result")
+    add("--resume", action="store_true", help="go on from the folder's snapshot, if it has one")
+    add(
+        "--dataset",
+        metavar="NAME=CSV",
+        action="append",
+        default=[],
+        help="use this file for a dataset, as in Training=train.csv; repeat it",
+    )
+    for count in "--max-epoch", "--iter-per-epoch", "--monitor-interval", "--batch-size":
+        add(count, metavar="N", type=int, help="by default the file's")
+    add("--initialize-missing", action="store_true", help="draw the parameters that no file gives")
+    add("--seed", type=int, help="for those draws, shuffling and dropout")
+    add("--device", help="such as cuda:0; by default cpu")
+    add("--encoding", help="that of the CSV files, such as cp932; by default UTF-8")
+    add("-q", "--quiet", action="store_true", help="print no table and no progress bar")
+    parser.set_defaults(work=work)
+
+
+def work(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from chainerlite.nnp._training import RESULTS, SNAPSHOT
+
+    results = Path(args.out, RESULTS)
+    if not args.resume and (results.exists() or Path(args.out, SNAPSHOT).exists()):
+        raise ValueError(f"{args.out} holds a run; go on with --resume, or name another --out")
+    counts = {
+        key: getattr(args, key) for key in ("max_epoch", "iter_per_epoch", "monitor_interval")
+    }
+    for key, count in {**counts, "batch_size": args.batch_size}.items():
+        if count is not None and count < 1:
+            raise ValueError(f"--{key.replace('_', '-')} must be 1 or more, got {count}")
+    if args.seed is not None:
+        np.random.seed(args.seed)
+    trainer = _opened(args).get_trainer(args.out, **counts, resume=args.resume, quiet=args.quiet)
+    try:
+        trainer.run(show_loop_exception_msg=False)
+    except KeyboardInterrupt:
+        tell("nnp train", f"stopped at iteration {trainer.updater.iteration}; --resume goes on")
+        return 128 + signal.SIGINT
+    saved = trainer.get_extension("Results")
+    why = f", at which {saved.key} was lowest: {saved.value:.6g}" if saved.key else ""
+    print(printable(f"{results} holds epoch {saved.epoch}{why}"))
+    return 0
+
+
+def _opened(args: argparse.Namespace) -> Nnp:
+    from chainerlite.nnp import Nnp, Options
+
+    given = {"batch_size": args.batch_size, "devices": args.device, "encoding": args.encoding}
+    given = {name: value for name, value in given.items() if value is not None}
+    try:
+        options = Options(initialize_missing=args.initialize_missing, **given)
+    except RuntimeError as error:  # there is no such GPU
+        raise ValueError(error) from None
+    archive = Nnp(*args.files, options=options)
+    for pair in args.dataset:
+        name, equals, path = pair.partition("=")
+        if not equals:
+            example = next(iter(archive.get_dataset_names()), "Training")
+            raise ValueError(f"--dataset needs NAME=CSV, as in {example}={pair}, got {pair!r}")
+        archive.set_dataset(name, Path(path).expanduser())  # a shell leaves a ~ after = alone
+    return archive

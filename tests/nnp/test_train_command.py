@@ -1,0 +1,76 @@
+"""``chainerlite nnp train`` trains a file, and answers a mistake with one line."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from chainerlite import nnp
+from chainerlite._cli import main
+from tests.nnp import recipes
+from tests.nnp.recipes import dataset, monitor, optimizer
+from tests.nnp.test_training import RESTLESS, as_bytes, config, logged
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+def train(options):
+    return main(["nnp", "train", *options.split()])
+
+
+def test_it_trains_on_the_dataset_that_is_named(capsys):
+    nowhere = dataset(uri="C:\\data\\train.csv")
+    recipes.write(Path(), config(100, more="save_best: true"), nowhere, optimizer(), monitor())
+    Path("mine.csv").write_text("題\n" + Path("train.csv").read_text(), "cp932")
+    options = "--dataset Training=mine.csv --encoding cp932 --max-epoch 3 --iter-per-epoch 2"
+    assert train(f"model.nnp -o out {options}") == 0
+    log = logged(Path("out"))
+    best = min(log, key=lambda entry: entry["valid_error"])
+    assert [entry["iteration"] for entry in log] == [2, 4, 6]
+    assert f"holds epoch {best['epoch']}, at which valid_error" in capsys.readouterr().out
+    saved = nnp.Nnp("out/results.nnp", options=nnp.Options(encoding="cp932"))
+    assert saved.get_monitor("valid_error").monitor_epoch() == best["valid_error"]
+
+
+def test_ctrl_c_leaves_a_run_that_only_resume_touches(capsys, monkeypatch):
+    recipes.write(Path(), config(3), *RESTLESS, dropout=-1)
+    update = nnp.Optimizer.update
+
+    def interrupted(self, i):
+        if (self.name, i) == ("O", 6):
+            signal.raise_signal(signal.SIGINT)
+        return update(self, i)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(nnp.Optimizer, "update", interrupted)
+        assert train("model.nnp --seed 1") == 130
+    assert train("model.nnp --seed 1") == 2
+    stopped, refused = capsys.readouterr().err.splitlines()
+    assert "iteration 7" in stopped
+    assert "--resume" in refused
+    assert train("model.nnp --resume") == train("model.nnp --seed 1 -o whole") == 0
+    assert logged(Path("result")) == logged(Path("whole"))
+    assert as_bytes(nnp.Nnp("result/results.nnp")) == as_bytes(nnp.Nnp("whole/results.nnp"))
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("gone.nnp", "gone.nnp"),
+        ("model.nntxt", "one/W"),
+        ("weights.h5", "no optimizer"),
+        ("model.nnp --dataset Training=gone.csv", "no file 'gone.csv'"),
+        ("model.nnp --dataset Test=train.csv", "no dataset 'Test'; it has 'Training'"),
+        ("model.nnp --dataset train.csv", "as in Training=train.csv"),
+        ("model.nnp --dataset Training=model.nntxt", "model.nntxt"),
+        ("model.nnp --max-epoch 0", "--max-epoch must be 1 or more"),
+        ("model.nnp -o train.csv", "train.csv"),
+    ],
+)
+def test_a_mistake_gives_one_line(capsys, options, said):
+    recipes.write(Path(), config(1), optimizer())
+    nnp.save_parameters("weights.h5", recipes.weights())
+    assert train(options) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert said in line
+    assert not Path("result").exists()

@@ -93,7 +93,9 @@ def _wrap(x, order="K"):
     """A reduction gives a 0-dimensional array, and most results are C-contiguous."""
     if isinstance(x, np.ndarray | np.generic):
         return ndarray(np.asarray(x, order=order), _thread.device)
-    return type(x)(_wrap(each, order) for each in x) if type(x) in (list, tuple) else x
+    if isinstance(x, tuple):  # NumPy's named ones too
+        return tuple(_wrap(each, order) for each in x)
+    return [_wrap(each, order) for each in x] if type(x) is list else x
 
 
 def _call(name, function, args, kwargs):
@@ -319,6 +321,7 @@ class _Submodule:
 # Drawing from numpy.random lets a seeded run be compared with the same run on the host.
 random = _Submodule(real.random, np.random)
 linalg = _Submodule(real.linalg, np.linalg)
+fft = _Submodule(real.fft, np.fft)
 lib = types.SimpleNamespace(stride_tricks=_Submodule(real.lib.stride_tricks, np.lib.stride_tricks))
 cuda = types.SimpleNamespace(Device=Device, runtime=types.SimpleNamespace(getDeviceCount=lambda: 2))
 

@@ -1,12 +1,19 @@
-"""Turns a user's mistake into one line and an exit status."""
+"""What a command says: its results, and one line and a status for a user's mistake."""
 
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 
 from chainerlite.utils._console import printable
+
+
+def say(line: str) -> None:
+    """Prints a line. Control codes, and letters that the output has not, are spelled out."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def tell(command: str, message: str) -> None:
@@ -19,6 +26,9 @@ def status_of(
     """Returns the status that ``work`` does, or 2 after telling of a ValueError or an OSError."""
     try:
         return work(args) or 0
+    except BrokenPipeError:  # the reader has seen enough, as head does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 1
     except OSError as error:
         tell(command, f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ValueError as error:

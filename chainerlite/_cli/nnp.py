@@ -7,12 +7,11 @@ arguments and may return a status. It raises a ValueError or an OSError for a us
 from __future__ import annotations
 
 import argparse
-from types import ModuleType
 
-from chainerlite._cli import nnp_train
+from chainerlite._cli import nnp_info, nnp_predict, nnp_train
 from chainerlite._cli.mistakes import status_of
 
-_COMMANDS: tuple[ModuleType, ...] = (nnp_train,)
+_COMMANDS = (nnp_info, nnp_predict, nnp_train)
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 import functools
 
-from chainerlite._cli.mistakes import status_of, tell
-from chainerlite.utils._console import printable
+from chainerlite._cli.mistakes import say, status_of, tell
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -39,4 +38,4 @@ def main(args: argparse.Namespace) -> int:
 def _plot(args: argparse.Namespace) -> None:
     from chainerlite._cli.comparison import compare
 
-    print(printable(compare(args, functools.partial(tell, "plot"))))
+    say(compare(args, functools.partial(tell, "plot")))

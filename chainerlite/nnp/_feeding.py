@@ -42,16 +42,16 @@ class Batch:
     def column(self, name: str, shape: Shape, may_differ: bool) -> np.ndarray:
         """Returns a column with each row in ``shape``, or if it ``may_differ`` in the first's."""
         values = [example[name] for example in self._examples]
-        if may_differ and not _fits(values[0].shape, shape):
+        if may_differ and not fits(values[0].shape, shape):
             shape = values[0].shape
         for row, x in zip(self._rows, values, strict=True):
-            if x.shape != shape and not _fits(x.shape, shape):
+            if x.shape != shape and not fits(x.shape, shape):
                 place = self._dataset.place(row)
                 raise NnpError(f"{place}: column {name!r} needs shape {shape}, got {x.shape}")
         return np.stack([x.reshape(shape) for x in values])
 
 
-def _fits(given: Shape, needed: Shape) -> bool:
+def fits(given: Shape, needed: Shape) -> bool:
     """Says whether reshaping cannot put the axes in the wrong order."""
     ours, theirs = ([n for n in shape if n != 1] for shape in (given, needed))
     is_flat = min(len(ours), len(theirs)) < 2

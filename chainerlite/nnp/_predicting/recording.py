@@ -24,7 +24,9 @@ Perform = Callable[[Action, list[Variable]], Any]
 # The types whose converters choose their ops by shapes and settings alone, and never look at a
 # value. Any other goes through its converter on every pass.
 _WITH_WEIGHTS = frozenset(
-    "Affine Convolution Deconvolution BatchNormalization FusedBatchNormalization FusedConvolution".split()
+    """
+    Affine Convolution Deconvolution FusedConvolution BatchNormalization FusedBatchNormalization
+    """.split()
 )
 REPLAYED = _WITH_WEIGHTS | frozenset(
     """

@@ -1,0 +1,29 @@
+"""``chainerlite nnp info``: its options."""
+
+from __future__ import annotations
+
+import argparse
+
+from chainerlite._cli.mistakes import say
+
+
+def add_parser(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "info",
+        help="list a file's networks, layers and parameters, and what it lacks",
+        description="Describes the files without running them, so it works on incomplete ones.",
+    )
+    add = parser.add_argument
+    add("files", metavar="FILE", nargs="+", help="a .nnp, or a network and its parameters")
+    add("-n", "--network", action="append", help="describe only this network; repeat it")
+    add("--encoding", help="of protobuf text; by default UTF-8")
+    parser.set_defaults(work=work)
+
+
+def work(args: argparse.Namespace) -> None:
+    from chainerlite.nnp import Nnp, Options
+    from chainerlite.nnp._description import describe
+
+    archive = Nnp(*args.files, options=Options.from_env() | Options(encoding=args.encoding))
+    for line in describe(archive, args.network):
+        say(line)

@@ -1,0 +1,126 @@
+"""Prints the results of ``chainerlite nnp predict``, or writes them to a file."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+import itertools
+import math
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from chainerlite._cli.predictor_inputs import Chunk
+from chainerlite.nnp import Predictor
+from chainerlite.nnp._errors import blaming, listed
+from chainerlite.nnp._predicting.predictor import top_classes
+from chainerlite.utils._cells import as_cell
+from chainerlite.utils._console import printable
+from chainerlite.utils._files import replacing
+
+
+class Result(NamedTuple):
+    """The outputs for some examples, which lie along the first axis of each."""
+
+    names: list[str]
+    outputs: dict[str, np.ndarray]
+
+
+def predicted(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]:
+    for place, names, inputs in chunks:
+        with blaming(place):
+            outputs = predictor.predict(dict(zip(predictor.inputs, inputs, strict=True)))
+        outputs = {name: predictor._batcher.by_example(name, y) for name, y in outputs.items()}
+        yield Result(list(itertools.islice(names, max(map(len, outputs.values())))), outputs)
+
+
+def lines(results: Iterable[Result], limit: int) -> Iterator[str]:
+    """Yields a line for each example and output: its value, or else its top classes."""
+    for names, outputs in results:
+        tops = {name: top_classes(y, limit) for name, y in outputs.items()}
+        for i, example in enumerate(names):
+            for name, (classes, scores) in tops.items():
+                if i < len(classes):
+                    pairs = zip(classes[i], scores[i], strict=True)
+                    is_single = outputs[name][i].size == 1
+                    words = [f"{s:.6g}" if is_single else f"{c} ({s:.4g})" for c, s in pairs]
+                    yield f"{example}{f' {name}' * (len(tops) > 1)}: {', '.join(words)}"
+
+
+def expect_to_fit(path: str, outputs: Sequence[str], top: int | None) -> None:
+    if (suffix := Path(path).suffix.lower()) not in (".csv", ".npy", ".npz"):
+        raise ValueError(f"--out must end in .csv, .npy or .npz, got {path!r}")
+    if suffix == ".npy" and len(outputs) > 1:
+        raise ValueError(f"a .npy holds one of {listed(outputs)}; use --output, or a .npz")
+    if suffix != ".csv" and top is not None:
+        raise ValueError(f"--top needs a .csv or no --out, got {path!r}")
+
+
+def write(path: str, predictor: Predictor, results: Iterator[Result], with_top: bool) -> int:
+    """Returns the number of examples. The file appears whole or not at all."""
+    suffix, whole = Path(path).suffix.lower(), list(results)
+    with replacing(path) as file:
+        if suffix == ".csv":
+            _write_table(file, whole, predictor.options.feature_limit if with_top else 0)
+        elif suffix == ".npy":
+            np.save(file, _joined(predictor, whole)[predictor.outputs[0]])
+        else:
+            _write_archive(file, _joined(predictor, whole))
+    return sum(len(result.names) for result in whole)
+
+
+def _joined(predictor: Predictor, results: list[Result]) -> dict[str, np.ndarray]:
+    axes = {port.name: port.axis or 0 for port in predictor._batcher.outputs}
+    with blaming("the outputs need one shape", ValueError):
+        joined = {name: np.concatenate([each.outputs[name] for each in results]) for name in axes}
+    return {name: np.moveaxis(y, 0, axes[name]) for name, y in joined.items()}
+
+
+def _write_archive(file: IO[bytes], arrays: dict[str, np.ndarray]) -> None:
+    """np.savez would take an output named "file" for its own argument."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+
+
+def _write_table(file: IO[bytes], results: list[Result], top: int) -> None:
+    file.write(codecs.BOM_UTF8)  # without which Excel takes the text for the local encoding
+    header = None
+    for names, outputs in results:
+        if len({len(y) for y in outputs.values()}) > 1:
+            raise ValueError(f"a .csv needs a row of each of {listed(outputs)} for each example")
+        blocks = dict(_blocks(outputs, top))
+        titles = ["input", *(title for name, y in blocks.items() for title in _titles(name, y))]
+        if header is None:
+            _write_row(file, map(_text, header := titles))
+        elif titles != header:
+            raise ValueError(f"{names[0]}: a .csv needs outputs of one size for every example")
+        for i, name in enumerate(names):
+            _write_row(file, [_text(name), *(x for y in blocks.values() for x in y[i])])
+
+
+def _blocks(outputs: dict[str, np.ndarray], top: int) -> Iterator[tuple[str, np.ndarray]]:
+    if top:
+        name, first = next(iter(outputs.items()))
+        yield from zip((f"{name}_class", f"{name}_score"), top_classes(first, top), strict=True)
+    for name, y in outputs.items():
+        yield name, y.reshape(len(y), math.prod(y.shape[1:]))
+
+
+def _titles(name: str, block: np.ndarray) -> list[str]:
+    """They are those of a dataset's columns, so that the file can be read as one."""
+    return [name] if block.shape[1] == 1 else [f"{name}__{i}" for i in range(block.shape[1])]
+
+
+def _text(text: str) -> str:
+    return as_cell(printable(text))
+
+
+def _write_row(file: IO[bytes], cells: Iterable[Any]) -> None:
+    csv.writer(text := io.StringIO()).writerow(cells)
+    file.write(text.getvalue().encode())

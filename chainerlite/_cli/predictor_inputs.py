@@ -1,0 +1,129 @@
+"""Reads the examples for ``chainerlite nnp predict``, a few batches at a time."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from chainerlite.nnp import Predictor
+from chainerlite.nnp._datasets import IMAGE_SUFFIXES, CsvDataset, read_image
+from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._feeding import fits
+from chainerlite.nnp._predicting.ports import Port
+from chainerlite.nnp._reading import KINDS
+
+_BATCHES = 8  # that are read at once
+
+_Example = tuple[str, str, list[np.ndarray]]  # its name, its place for an error, and the inputs
+
+
+class Chunk(NamedTuple):
+    place: str
+    names: Iterable[str]  # of the examples, which may go on past the last
+    inputs: list[np.ndarray]
+
+
+def sorted_out(files: list[str]) -> tuple[list[str], list[str]]:
+    """Returns the model's files and the inputs, with each folder replaced by its images."""
+    models, inputs = [], []
+    for index, file in enumerate(files):
+        os.stat(file)  # so that a missing one is told of before any work is done
+        if os.path.isdir(file):
+            names = [n for n in os.listdir(file) if _is_image(n) and not n.startswith(".")]
+            if not names:
+                raise ValueError(f"{file}: needs images in the folder, got none")
+            inputs += [os.path.join(file, name) for name in sorted(names)]
+        elif _suffix(file) in (".npy", ".csv", *IMAGE_SUFFIXES):
+            inputs.append(file)
+        elif _suffix(file) in KINDS or not index:
+            models.append(file)
+        else:
+            raise ValueError(f"{file}: needs a .npy, an image, a .csv or a model's file")
+    if not models:
+        raise ValueError(f"needs a model, such as a .nnp, got only {listed(files)}")
+    return models, inputs
+
+
+def _suffix(file: str) -> str:
+    return Path(file).suffix.lower()
+
+
+def _is_image(file: str) -> bool:
+    return _suffix(file) in IMAGE_SUFFIXES
+
+
+def chunks(predictor: Predictor, files: list[str]) -> Iterator[Chunk]:
+    count = len(ports := predictor._batcher.inputs)
+    are_tables = bool(files and count) and all(_suffix(file) == ".csv" for file in files)
+    if not are_tables and (count != 1 or not files):
+        if len(files) != count or any(_suffix(file) != ".npy" for file in files):
+            needs = f"a dataset CSV, or a .npy for each of {listed(predictor.inputs)}"
+            needs = {0: "no input", 1: "a .npy, images or a dataset CSV"}.get(count, needs)
+            raise ValueError(f"the model needs {needs}, got {listed(files)}")
+        yield _arrays(files, ports)
+        return
+    for are_images, group in itertools.groupby(files, _is_image):
+        if are_images:
+            yield from _stacked(predictor, _images(predictor, group))
+            continue
+        for file in group:
+            if _suffix(file) == ".npy":
+                yield _arrays([file], ports)
+            else:
+                yield from _stacked(predictor, _rows(predictor, file))
+
+
+def _arrays(files: list[str], ports: list[Port]) -> Chunk:
+    arrays = []
+    for file, port in zip(files, ports, strict=True):
+        with blaming(file, Exception):  # NumPy's parser of headers raises many kinds
+            x = np.asarray(np.lib.format.open_memmap(file, "r"))
+        is_one = port.axis is not None and x.shape == _example_shape(port)
+        arrays.append(np.expand_dims(x, port.axis or 0) if is_one else x)
+    name = files[0] if files else ""
+    return Chunk(" with ".join(files), (f"{name}[{i}]" for i in itertools.count()), arrays)
+
+
+def _example_shape(port: Port) -> tuple[int, ...]:
+    return tuple(n for axis, n in enumerate(port.declared) if axis != (port.axis or 0))
+
+
+def _images(predictor: Predictor, files: Iterable[str]) -> Iterator[_Example]:
+    return ((file, file, [read_image(file, predictor._scales_images)]) for file in files)
+
+
+def _rows(predictor: Predictor, file: str) -> Iterator[_Example]:
+    columns = [predictor._columns[name] for name in predictor.inputs]
+    encoding, scales = predictor.options.encoding, predictor._scales_images
+    dataset = CsvDataset(file, encoding=encoding, scales_images=scales, columns=columns)
+    for i in range(len(dataset)):
+        example = dataset[i]
+        yield f"{file}[{i}]", dataset.place(i), [example[column] for column in columns]
+
+
+def _stacked(predictor: Predictor, examples: Iterator[_Example]) -> Iterator[Chunk]:
+    ports, size = predictor._batcher.inputs, _BATCHES * predictor.options.batch_size
+    for _, alike in itertools.groupby(examples, lambda each: [x.shape for x in each[2]]):
+        while some := list(itertools.islice(alike, size)):
+            names, places, inputs = zip(*some, strict=True)
+            columns = zip(ports, zip(*inputs, strict=True), strict=True)
+            with blaming(places[0]):
+                stacks = [np.stack([_fitted(p, x) for x in xs], p.axis or 0) for p, xs in columns]
+            yield Chunk(places[0], names, stacks)
+
+
+def _fitted(port: Port, x: np.ndarray) -> np.ndarray:
+    """Returns an example in the shape that the file declares, with no axes mixed up."""
+    needed = _example_shape(port)
+    if not port.declared or x.shape == needed:
+        return x
+    if fits(x.shape, needed):
+        return x.reshape(needed)
+    if x.ndim == 3 and (*x.shape[1:], len(x)) == needed:
+        return x.transpose(1, 2, 0)  # for a channels-last network
+    raise NnpError(f"{port} needs examples of shape {needed}, got {x.shape}")

@@ -1,0 +1,116 @@
+"""Says what some files hold, and what would stop them from running."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+from chainerlite.backend._arrays import Shape
+from chainerlite.nnp._archive import Nnp
+from chainerlite.nnp._cut import cut
+from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._graph import Graph
+from chainerlite.nnp._parameter_files import count_values
+from chainerlite.nnp._registry import objections
+from chainerlite.nnp._schema import Message
+from chainerlite.utils._console import printable
+
+_WIDEST = 48  # that a column is padded to, so that one long name does not widen every row
+
+
+def describe(archive: Nnp, networks: Sequence[str] | None = None) -> Iterator[str]:
+    """Yields lines. A name that is not among the file's networks raises before the first."""
+    messages = [archive._message("network", n) for n in networks or archive.get_network_names()]
+    stored = {name: archive._store.array(name).shape for name in archive._store.names()}
+    total = sum(map(math.prod, stored.values()))
+    yield (
+        f"{archive}: {_counted(len(archive.get_network_names()), 'network')}, "
+        f"{_counted(total, 'parameter')} in {_counted(len(stored), 'array')}"
+    )
+    for kind in "executor", "optimizer", "monitor":
+        for role in archive._named[kind].values():
+            yield from _role(archive, kind, role)
+    for dataset in archive._named["dataset"].values():
+        yield f"Dataset {dataset.name!r}: {dataset.uri}, in batches of {dataset.batch_size}"
+    for message in messages:
+        yield ""
+        try:
+            graph = archive._graph(message.name)
+        except NnpError as error:
+            yield f"Network {message.name!r}: {_counted(len(message.function), 'function')}"
+            yield f"  Broken: {error}"
+        else:
+            yield from _network(archive, graph, stored)
+    if not messages:
+        rows = [(name, str(shape), f"{math.prod(shape):,}") for name, shape in stored.items()]
+        yield from _table(("Parameter", "Shape", "Values"), rows)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _role(archive: Nnp, kind: str, role: Message) -> Iterator[str]:
+    line = f"{kind.capitalize()} {role.name!r}: network {role.network_name!r}"
+    if kind == "executor":
+        inputs, outputs = role.data_variable, role.output_variable
+        line += f", from {listed(each.variable_name for each in inputs)}"
+        line += f" to {listed(each.variable_name for each in outputs)}"
+    else:
+        line += f", dataset {listed(role.dataset_name)}"
+    yield line + (f", solver {role.solver.type!r}" if kind == "optimizer" else "")
+    if role.network_name not in archive._named["network"]:
+        yield f"  Missing: the network {role.network_name!r}"
+
+
+def _network(archive: Nnp, graph: Graph, stored: dict[str, Shape]) -> Iterator[str]:
+    used = [name for name in graph.variables if graph.is_parameter(name) and name in graph.users]
+    sizes = {name: _size(stored.get(name, graph.variables[name].shape)) for name in used}
+    yield (
+        f"Network {graph.name!r}: {_counted(len(graph.steps), 'function')}, "
+        f"{_counted(sum(sizes.values()), 'parameter')}, batch size {graph.batch_size}"
+    )
+    inputs = [name for name in graph.variables if graph.is_input(name) and name in graph.users]
+    for title, names in ("Inputs", inputs), ("Outputs", graph.ends()):
+        yield f"  {title}: {', '.join(f'{n!r} {_shape(graph, n)}' for n in names) or 'none'}"
+    rows = []
+    for step in graph.steps:
+        outputs = ", ".join(step.outputs)
+        shapes = ", ".join(_shape(graph, name) for name in step.outputs)
+        count = sum(sizes.get(name, 0) for name in set(step.inputs))
+        rows.append((step.name, step.type, outputs, shapes, f"{count:,}" if count else ""))
+    yield from _table(("Layer", "Type", "Output", "Shape", "Parameters"), rows)
+    yield from (
+        f"  Unsupported: {line.removeprefix('unsupported ')}" for line in objections(graph.steps)
+    )
+    if missing := [name for name in used if name not in stored]:
+        yield f"  Missing: the parameters {listed(missing)}"
+    try:
+        archive._expect_parameters(graph, [name for name in used if name in stored])
+        for role in archive._named["executor"].values():
+            if role.network_name == graph.name and not objections(graph.steps):
+                cut(graph, [role], None, None)
+    except NnpError as error:
+        yield f"  Broken: {error}"
+
+
+def _size(shape: Shape) -> int:
+    try:
+        return count_values(shape)
+    except NnpError:  # it is no shape at all, and so counts as nothing
+        return 0
+
+
+def _shape(graph: Graph, name: str) -> str:
+    shape = graph.variables[name].shape
+    return f"({', '.join('batch' if n == -1 else str(n) for n in shape)})"
+
+
+def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    """The last column has numbers."""
+    if not (table := [list(map(printable, row)) for row in rows]):
+        return
+    table.insert(0, list(heading))
+    *widths, last = (min(max(map(len, each)), _WIDEST) for each in zip(*table, strict=True))
+    for *words, number in table:
+        yield "  ".join(["", *map(str.ljust, words, widths), number.rjust(last)]).rstrip()

@@ -46,9 +46,10 @@ def work(args: argparse.Namespace) -> int:
     import numpy as np
 
     from chainerlite.nnp._training import RESULTS, SNAPSHOT
+    from chainerlite.serializers import load_npz
 
-    results = Path(args.out, RESULTS)
-    if not args.resume and (results.exists() or Path(args.out, SNAPSHOT).exists()):
+    results, snapshot = Path(args.out, RESULTS), Path(args.out, SNAPSHOT)
+    if not args.resume and (results.exists() or snapshot.exists()):
         raise ValueError(f"{args.out} holds a run; go on with --resume, or name another --out")
     counts = {
         key: getattr(args, key) for key in ("max_epoch", "iter_per_epoch", "monitor_interval")
@@ -58,7 +59,9 @@ def work(args: argparse.Namespace) -> int:
             raise ValueError(f"--{key.replace('_', '-')} must be 1 or more, got {count}")
     if args.seed is not None:
         np.random.seed(args.seed)
-    trainer = _opened(args).get_trainer(args.out, **counts, resume=args.resume, quiet=args.quiet)
+    trainer = _opened(args).get_trainer(args.out, **counts, quiet=args.quiet)
+    if snapshot.exists():  # autoload would skip a damaged one, and then overwrite the results
+        load_npz(snapshot, trainer)
     try:
         trainer.run(show_loop_exception_msg=False)
     except KeyboardInterrupt:
@@ -74,7 +77,6 @@ def _opened(args: argparse.Namespace) -> Nnp:
     from chainerlite.nnp import Nnp, Options
 
     given = {"batch_size": args.batch_size, "devices": args.device, "encoding": args.encoding}
-    given = {name: value for name, value in given.items() if value is not None}
     try:
         options = Options(initialize_missing=args.initialize_missing, **given)
     except RuntimeError as error:  # there is no such GPU

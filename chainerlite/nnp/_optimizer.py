@@ -100,6 +100,7 @@ class Optimizer(Role):
         with blaming(str(self)), self._network._location.create_context():
             share = self._share(i)
             batches = [feed.shared_batch(i, self.name) for feed in self._feeds()]
+            self._thaw()
             with force_backprop_mode():
                 loss = self._measure(batches, i)
             self._gather(loss, is_first=i % self.update_interval == 0)
@@ -118,6 +119,13 @@ class Optimizer(Role):
             "%max_epoch": epochs,
             "%progress": iteration / length / epochs,
         }
+
+    def _thaw(self) -> None:
+        """As in nnabla, its list outranks the ``need_grad`` that came with the weights."""
+        store = self._store
+        for name in self._wanted:
+            if store.need_grad.get(name) is False and name not in store.decided:
+                store.set_need_grad(name, True)
 
     def _trained(self) -> dict[str, Parameter]:
         """Returns the Parameters that now stand for the names, and any that a new link adds."""
@@ -168,6 +176,7 @@ class Optimizer(Role):
             self._slots = serializer("slots", (self._slots,))[0]
             return
         slots = {}
+        self._thaw()
         for name, parameter in self._trained().items():
             slot = None if isinstance(serializer, Deserializer) else self._slots.get(name)
             if slot is None or slot.parameter is not parameter:

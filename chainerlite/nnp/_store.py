@@ -47,6 +47,7 @@ class Store:
         layers: How each link stands for parameters, by its scope.
         homes: For each parameter that is in a link, the scope and the link's attribute.
         replaced: The scopes whose links a user has assigned.
+        decided: The parameters whose ``need_grad`` a user has set.
     """
 
     def __init__(self) -> None:
@@ -55,6 +56,7 @@ class Store:
         self.homes: dict[str, tuple[str, str]] = {}
         self.need_grad: dict[str, bool] = {}  # as the file says, and in the file's order
         self.replaced: set[str] = set()
+        self.decided: set[str] = set()
         self.networks: weakref.WeakSet[Network] = weakref.WeakSet()
         self._states: set[str] = set()
         self._in_use: set[str] = set()  # loose in some network, and so for good
@@ -238,6 +240,7 @@ class StoredParameter:
     @need_grad.setter
     def need_grad(self, need_grad: bool) -> None:
         self._store.set_need_grad(self.name, bool(need_grad))
+        self._store.decided.add(self.name)
 
     @property
     def shape(self) -> Shape:

@@ -120,7 +120,15 @@ def test_a_users_update_rules_are_left_alone(opened):
     assert (rule.t, rule.state) == (0, None)
 
 
-def test_only_listed_parameters_that_need_a_gradient_move(opened):
+def test_a_listed_parameter_moves_whatever_need_grad_its_file_gave_it(opened, tmp_path):
+    archive = opened(optimizer())
+    archive.get_parameters()["one/b"].need_grad = False
+    archive.save(tmp_path / "frozen.nnp")
+    (archive := nnp.Nnp(tmp_path / "frozen.nnp")).get_optimizer("O").update(0)
+    assert moved(archive, recipes.weights()) == list(NAMES)
+
+
+def test_only_listed_parameters_that_the_user_has_not_frozen_move(opened):
     zero = 'parameter_variable { variable_name: "two/W" }'
     solver = recipes.SGD + " weight_decay: 0.5"
     archive = opened(optimizer(solver=solver, more=zero, trains=["one/W", "one/b"]))

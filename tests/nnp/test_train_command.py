@@ -53,6 +53,22 @@ def test_ctrl_c_leaves_a_run_that_only_resume_touches(capsys, monkeypatch):
     assert as_bytes(nnp.Nnp("result/results.nnp")) == as_bytes(nnp.Nnp("whole/results.nnp"))
 
 
+def test_a_damaged_snapshot_does_not_cost_the_results(capsys):
+    recipes.write(Path(), config(1), optimizer())
+    assert train("model.nnp") == 0
+    Path("result/snapshot.npz").write_bytes(b"PK")
+    before = Path("result/results.nnp").read_bytes()
+    assert train("model.nnp --resume --max-epoch 2") == 2
+    assert "snapshot.npz" in capsys.readouterr().err
+    assert Path("result/results.nnp").read_bytes() == before
+
+
+def test_the_batch_size_replaces_the_datasets():
+    recipes.write(Path(), optimizer())
+    assert train("model.nnp --batch-size 2 --max-epoch 1") == 0
+    assert logged(Path("result"))[0]["iteration"] == 5
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -64,6 +80,8 @@ def test_ctrl_c_leaves_a_run_that_only_resume_touches(capsys, monkeypatch):
         ("model.nnp --dataset train.csv", "as in Training=train.csv"),
         ("model.nnp --dataset Training=model.nntxt", "model.nntxt"),
         ("model.nnp --max-epoch 0", "--max-epoch must be 1 or more"),
+        ("model.nnp --device cuda:99", "cuda:99"),
+        ("model.nnp --encoding klingon", "klingon"),
         ("model.nnp -o train.csv", "train.csv"),
     ],
 )

@@ -9,10 +9,9 @@ import numpy as np
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.configuration import config, using_config
+from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._settings import sizes
-from chainerlite.nnp._converters._warping import sample
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -34,13 +33,35 @@ def _out_size(shape: Shape, given: Shape) -> Shape:
     return sizes("shape", shape[-2:], 2, 1)
 
 
-def _offsets(size: Shape, bend: Array, xp: Any) -> list[Array]:
+def _offsets(size: Shape, bend: Array | None, dtype: Any, xp: Any) -> list[Array]:
     """Returns how far below and right of the centre each pixel looks, through a radial lens."""
-    down, right = (xp.arange(n, dtype=bend.dtype) - n / 2 for n in size)
+    down, right = (xp.arange(n, dtype=dtype) - n / 2 for n in size)
     down = down[:, None]
+    if bend is None:
+        return [down + 0.5, right + 0.5]
     radius2 = (down * (2 / size[0])) ** 2 + (right * (2 / size[1])) ** 2
     lens = (1 + bend * radius2) / (1 + bend)
     return [down * lens + 0.5, right * lens + 0.5]
+
+
+def _read(images: Array, rows: Array, columns: Array, xp: Any) -> Array:
+    """Interpolates (image, channel, height, width) at (image, 1, *size), with repeating edges.
+
+    A plane at a time, this is several times faster than the differentiable warps for few channels.
+    """
+    count, channels, height, width = images.shape
+    rows, columns = xp.fmin(xp.fmax(rows, 0), height - 1), xp.fmin(xp.fmax(columns, 0), width - 1)
+    top, left = xp.floor(rows), xp.floor(columns)
+    down, right = rows - top, columns - left
+    corner = top.astype(np.intp) * width + left.astype(np.intp)
+    corner += xp.arange(count).reshape(count, 1, 1, 1) * (channels * height * width)
+    below, beside = corner + (down > 0) * width, right > 0
+    places, flat, planes = (corner, corner + beside, below, below + beside), images.ravel(), []
+    for channel in range(channels):
+        a, b, c, d = (flat[channel * height * width :].take(each) for each in places)
+        upper = a + (b - a) * right
+        planes.append(upper + (c + (d - c) * right - upper) * down)
+    return xp.concatenate(planes, 1)
 
 
 @converter("ImageAugmentation")
@@ -78,7 +99,7 @@ def image_augmentation(
 
     def spread(reach: float, each: int = 1) -> np.ndarray:
         """Draws within ``reach`` of 0, for every image or for each of its channels."""
-        drawn = (count, 1, 1, each)
+        drawn = (count, each, 1, 1)
         return np.zeros(drawn) if random is None else random.uniform(-1, 1, drawn) * reach
 
     def sent(values: np.ndarray) -> Array:
@@ -89,7 +110,8 @@ def image_augmentation(
     stretch, turn = spread(_log("aspect_ratio", aspect_ratio) / 2), spread(angle)
     scales = np.exp(zoom - stretch), np.exp(zoom + stretch)
     flips = (np.where(spread(allowed) < 0, -1, 1) for allowed in (flip_ud, flip_lr))
-    down, right = _offsets(out_size, sent(np.expm1(spread(distortion))[..., 0]), call.xp)
+    bend = sent(np.expm1(spread(distortion))) if distortion else None
+    down, right = _offsets(out_size, bend, x.dtype, call.xp)
     positions = []
     turned = (np.cos(turn), np.sin(turn)), (-np.sin(turn), np.cos(turn))
     for n, m, p, scale, flip, (a, b) in zip(
@@ -97,17 +119,13 @@ def image_augmentation(
     ):
         room = (n + 2 * p) * scale - m
         centre = ((0.5 + spread(0.5)) * room + (m - 1) / 2) / scale - p
-        origin, a, b = (
-            sent(each[..., 0]) for each in (centre, flip * a / scales[0], flip * b / scales[1])
-        )
-        positions.append(Variable(origin + a * down + b * right))
-    images = Variable(x.array.reshape(count, channels, *size).transpose(0, 2, 3, 1))
-    with using_config("enable_backprop", False):
-        y = sample(images, positions, zeros_around=False).array
+        origin, a, b = (sent(each) for each in (centre, flip * a / scales[0], flip * b / scales[1]))
+        positions.append(origin + a * down + b * right)
+    y = _read(x.array.reshape(count, channels, *size), positions[0], positions[1], call.xp)
 
     shift = spread(brightness, channels if brightness_each else 1)
     gain = np.exp(spread(_log("contrast", contrast), channels if contrast_each else 1))
     y = y * sent(gain) + sent((shift - contrast_center) * gain + contrast_center)
     if noise > 0 and random is not None:
         y += sent(random.standard_normal(y.shape) * (spread(noise / 2) + noise / 2))
-    return y.transpose(0, 3, 1, 2).reshape(result)
+    return y.reshape(result)

@@ -10,7 +10,7 @@ from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at
-from chainerlite.nnp._converters._settings import one_of, sizes
+from chainerlite.nnp._converters._settings import expect_few_steps, one_of, sizes
 from chainerlite.nnp._converters._weighted import batch_normalization, convolution, deconvolution
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
@@ -86,6 +86,7 @@ def _bordered(
     widths = [*zip(pad[::2], pad[1::2], strict=True), *[(0, 0)] * channel_last]
     widths = [(0, 0)] * (x.ndim - len(widths)) + widths
     call.shape([n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)])
+    expect_few_steps("pad", sum(pad), x.size)
     return F.pad(x, widths, mode, **({"constant_values": value} if mode == "constant" else {}))
 
 

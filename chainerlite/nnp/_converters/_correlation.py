@@ -18,7 +18,7 @@ from chainerlite.functions._pooling import SumPooling
 from chainerlite.functions._sliding import window_over
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, split_at
-from chainerlite.nnp._converters._settings import sizes
+from chainerlite.nnp._converters._settings import expect_few_steps, sizes
 from chainerlite.nnp._converters._warping import sample
 from chainerlite.nnp._converters._weighted import sliding
 from chainerlite.nnp._errors import NnpError
@@ -153,6 +153,7 @@ def patch_correlation(
     counts = [2 * n // step + 1 for n, step in zip(shift, shift_step, strict=True)]
     call.shape((len(x1), *padded, *counts))
     call.shape((*out_size, *patch))
+    expect_few_steps("patch", math.prod(patch), math.prod(size))
 
     (rows, above), (columns, beside) = map(_overlapping, size, shift, shift_step)
     height, width = size

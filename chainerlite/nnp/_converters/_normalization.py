@@ -17,6 +17,7 @@ from chainerlite.configuration import config
 from chainerlite.functions._rescaling import Standardize
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at
+from chainerlite.nnp._converters._quantization import is_updating
 from chainerlite.nnp._converters._reduction import norm
 from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import straight_through
@@ -142,10 +143,6 @@ def weight_normalization(W: Variable, g: Variable, *, dim: int, eps: float) -> V
     return W * (F.reshape(g, squares.shape) * F.rsqrt(squares + eps))
 
 
-def _updates_state() -> bool:
-    return bool(config.train and not config.in_recomputing)
-
-
 @converter("SpectralNorm", state=(1,))
 def spectral_norm(
     W: Variable,
@@ -173,7 +170,7 @@ def spectral_norm(
     for _ in range(itr):
         right = unit(left @ matrix.array)
         left = unit(matrix.array @ right)
-    if not test and _updates_state():
+    if not test and is_updating():
         call.store(u, left.reshape(u.shape))
     y = W / F.sum((matrix @ right[:, None]) * left[:, None])
     return (y, before) if output_u else y
@@ -197,7 +194,7 @@ def mean_subtraction(
     if t is None or t.size != 1:
         raise NnpError("update_running_mean needs a third input, of one element, to count in")
     centre = F.mean(x, tuple(range(len(batch))))
-    if _updates_state():
+    if is_updating():
         call.store(t, t.array + 1)
         call.store(mean, mean.array + (centre.array - mean.array) / t.array.reshape(()))
     # The exact gradient. nnabla leaves out what one example does to the others through the mean.

@@ -16,7 +16,7 @@ from chainerlite.backend._arrays import Shape
 from chainerlite.functions._pooling import MaxPoolingND, PutPicks, SumPooling, Unpooling
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images
-from chainerlite.nnp._converters._settings import sizes
+from chainerlite.nnp._converters._settings import expect_few_steps, sizes
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -44,6 +44,7 @@ def _geometry(size: Shape, kernel: Shape, stride: Shape, pad: Shape, ignore_bord
     ndim = len(size)
     kernel, pad = sizes("kernel", kernel, ndim, 1), sizes("pad", pad, ndim, 0)
     stride = sizes("stride", stride or kernel, ndim, 1)
+    expect_few_steps("kernel", math.prod(kernel), math.prod(size))
     out_size = tuple(map(_places, size, kernel, stride, pad, [ignore_border] * ndim))
     if min(out_size) < 1:
         raise NnpError(f"kernel {kernel} with pad {pad} does not fit in a size of {size}")

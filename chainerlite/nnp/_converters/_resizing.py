@@ -17,7 +17,7 @@ from chainerlite.functions._resampling import ResizeImages
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters import _settings
 from chainerlite.nnp._converters._pooling import on_last_axes
-from chainerlite.nnp._converters._settings import one_of
+from chainerlite.nnp._converters._settings import expect_few_steps, one_of
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -42,6 +42,7 @@ _TRANSFORMS = (
 def _interpolating_taps(
     size: int, out_size: int, nearest: bool, align_corners: bool, half_pixel: bool, for_nn: bool
 ) -> tuple[Taps, Taps]:
+    expect_few_steps("output_size", out_size // size, size)
     i = np.arange(out_size, dtype=np.float32)
     if nearest and for_nn:
         positions = (i + 0.5) * (size / out_size)

@@ -7,6 +7,8 @@ from collections.abc import Collection
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._errors import NnpError
 
+_MOST_STEPS = 2**16
+
 
 def one_of(field: str, value: str, choices: Collection[str]) -> str:
     if value not in choices:
@@ -19,3 +21,9 @@ def sizes(field: str, value: Shape, ndim: int, least: int) -> Shape:
     if value and (len(value) != ndim or min(value) < least):
         raise NnpError(f"{field} must be {ndim} integers of at least {least}, got {value}")
     return tuple(value) or (least,) * ndim
+
+
+def expect_few_steps(field: str, steps: int, size: int) -> None:
+    """Bounds the steps that a setting makes Python take, over an input of that size."""
+    if steps > (most := max(size, _MOST_STEPS)):
+        raise NnpError(f"{field} is too large for this input: it takes {steps} steps, over {most}")

@@ -38,4 +38,6 @@ ROWS = [
     *normalization((4, 3), (1, 3), axes=(1,)),
     *normalization((4, 3, 2), (1, 3, 1), 1, axes=(1,), batch_stat=True, no_bias=True),
     *normalization((4, 3, 2), (1, 3, 1), 0, axes=(1,), no_bias=True, no_scale=True),
+    *normalization((4, 3, 2), (1, 3, 1), axes=(-2,), batch_stat=True, outputs=3),
+    Row("BatchNormalization", (4, 3), *[(1, 3)] * 3, uniform(0.5, 2, 1, 3), axes=(1,), **NORM),
 ]

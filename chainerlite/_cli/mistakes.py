@@ -31,6 +31,6 @@ def status_of(
         return 1
     except OSError as error:
         tell(command, f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ValueError as error:
+    except (ValueError, ImportError) as error:  # a missing extra's says what to install
         tell(command, str(error))
     return 2

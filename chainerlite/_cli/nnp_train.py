@@ -7,8 +7,7 @@ import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chainerlite._cli.mistakes import tell
-from chainerlite.utils._console import printable
+from chainerlite._cli.mistakes import say, tell
 
 if TYPE_CHECKING:
     from chainerlite.nnp import Nnp
@@ -32,11 +31,12 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
         default=[],
         help="use this file for a dataset, as in Training=train.csv; repeat it",
     )
-    for count in "--max-epoch", "--iter-per-epoch", "--monitor-interval", "--batch-size":
+    for count in "--max-epoch", "--iter-per-epoch", "--monitor-interval":
         add(count, metavar="N", type=int, help="by default the file's")
+    add("-b", "--batch-size", metavar="N", type=int, help="by default each dataset's")
     add("--initialize-missing", action="store_true", help="draw the parameters that no file gives")
     add("--seed", type=int, help="for those draws, shuffling and dropout")
-    add("--device", help="such as cuda:0; by default cpu")
+    add("-d", "--device", help="such as cuda:0; by default cpu")
     add("--encoding", help="that of the CSV files, such as cp932; by default UTF-8")
     add("-q", "--quiet", action="store_true", help="print no table and no progress bar")
     parser.set_defaults(work=work)
@@ -69,7 +69,7 @@ def work(args: argparse.Namespace) -> int:
         return 128 + signal.SIGINT
     saved = trainer.get_extension("Results")
     why = f", at which {saved.key} was lowest: {saved.value:.6g}" if saved.key else ""
-    print(printable(f"{results} holds epoch {saved.epoch}{why}"))
+    say(f"{results} holds epoch {saved.epoch}{why}")
     return 0
 
 

@@ -1,6 +1,7 @@
 """``chainerlite nnp train`` trains a file, and answers a mistake with one line."""
 
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,15 @@ def test_a_damaged_snapshot_does_not_cost_the_results(capsys):
     assert train("model.nnp --resume --max-epoch 2") == 2
     assert "snapshot.npz" in capsys.readouterr().err
     assert Path("result/results.nnp").read_bytes() == before
+
+
+def test_images_without_pillow_give_the_line_that_installs_it(capsys, monkeypatch):
+    recipes.write(Path(), config(1), optimizer())
+    Path("train.csv").write_text("x,y\na.png,a.png\n")
+    Path("a.png").touch()
+    monkeypatch.setitem(sys.modules, "PIL", None)
+    assert train("model.nnp") == 2
+    assert capsys.readouterr().err.endswith("pip install pillow\n")
 
 
 def test_the_batch_size_replaces_the_datasets():

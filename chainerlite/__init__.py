@@ -1,35 +1,10 @@
 """A small, fast, define-by-run deep learning framework with Chainer's API."""
 
-import importlib
-from types import ModuleType
 from typing import TYPE_CHECKING
 
-from chainerlite import (
-    backend,
-    backends,
-    compat,
-    computational_graph,
-    configuration,
-    dataset,
-    datasets,
-    function_hooks,
-    functions,
-    gradient_check,
-    initializers,
-    iterators,
-    link,
-    link_hooks,
-    links,
-    optimizer,
-    optimizer_hooks,
-    optimizers,
-    reporter,
-    serializer,
-    serializers,
-    testing,
-    training,
-    utils,
-)
+from chainerlite import _lazy
+
+# Not deferred: its modules import each other, which two threads could not safely begin at once.
 from chainerlite._autograd import (
     Function,
     FunctionAdapter,
@@ -44,34 +19,63 @@ from chainerlite._autograd import (
     grad,
     no_backprop_mode,
 )
-from chainerlite._runtime_info import print_runtime_info
 from chainerlite._version import __version__
-from chainerlite.backend import get_device, using_device
-from chainerlite.backends import cuda
-from chainerlite.compat._modules import extend_our_modules as _extend_our_modules
-from chainerlite.configuration import (
-    config,
-    get_dtype,
-    global_config,
-    is_debug,
-    set_debug,
-    using_config,
-)
-from chainerlite.initializers import Initializer
-from chainerlite.link import Chain, ChainList, Link, LinkHook, Sequential
-from chainerlite.optimizer import GradientMethod, Optimizer, UpdateRule
-from chainerlite.reporter import (
-    DictSummary,
-    Reporter,
-    Summary,
-    get_current_reporter,
-    report,
-    report_scope,
-)
-from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
 
 if TYPE_CHECKING:
+    from chainerlite import (
+        backend,
+        backends,
+        compat,
+        computational_graph,
+        configuration,
+        dataset,
+        datasets,
+        function_hooks,
+        functions,
+        gradient_check,
+        initializers,
+        iterators,
+        link,
+        link_hooks,
+        links,
+        optimizer,
+        optimizer_hooks,
+        optimizers,
+        reporter,
+        serializer,
+        serializers,
+        testing,
+        training,
+        utils,
+    )
+    from chainerlite._runtime_info import print_runtime_info
+    from chainerlite.backend import get_device, using_device
+    from chainerlite.backends import cuda
+    from chainerlite.configuration import (
+        config,
+        get_dtype,
+        global_config,
+        is_debug,
+        set_debug,
+        using_config,
+    )
+    from chainerlite.initializers import Initializer
+    from chainerlite.link import Chain, ChainList, Link, LinkHook, Sequential
+    from chainerlite.optimizer import GradientMethod, Optimizer, UpdateRule
+    from chainerlite.reporter import (
+        DictSummary,
+        Reporter,
+        Summary,
+        get_current_reporter,
+        report,
+        report_scope,
+    )
+    from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
+
+    # isort: split
     from chainerlite import distributed, loggers, meters, nnp, transforms  # noqa: F401
+else:
+    _lazy.defer_imports()
 
 __all__ = [
     "AbstractSerializer",
@@ -140,13 +144,3 @@ __all__ = [
     "using_device",
     "utils",
 ]
-
-
-def __getattr__(name: str) -> ModuleType:
-    """What Chainer does not have is imported at first use, to keep the start short."""
-    if name not in ("distributed", "loggers", "meters", "nnp", "transforms"):
-        raise AttributeError(name)
-    return importlib.import_module(f"chainerlite.{name}")
-
-
-_extend_our_modules()

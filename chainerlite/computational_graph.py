@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from chainerlite import _lazy
 from chainerlite._autograd import FunctionNode, Variable
 from chainerlite._autograd.variable import VariableNode
 
@@ -106,3 +107,6 @@ def build_computational_graph(
     return ComputationalGraph(
         nodes, edges, variable_style, function_style, rankdir, remove_variable, show_name
     )
+
+
+_lazy.serve(globals())

@@ -13,6 +13,8 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from chainerlite import _lazy
+
 __all__ = ["config", "get_dtype", "global_config", "is_debug", "set_debug", "using_config"]
 
 
@@ -174,3 +176,6 @@ def is_debug() -> bool:
 def set_debug(debug: bool) -> None:
     """Turns the checks for NaN on or off in this thread."""
     config.debug = debug
+
+
+_lazy.serve(globals())

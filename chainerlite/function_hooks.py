@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TextIO
 
+from chainerlite import _lazy
 from chainerlite._autograd import FunctionHook, Variable
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._devices import get_device_from_array
@@ -81,3 +82,6 @@ class TimerHook(Timer, FunctionHook):
         self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
     ) -> None:
         self._stop(function._impl_name)
+
+
+_lazy.serve(globals())

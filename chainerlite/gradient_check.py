@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite._autograd import Variable, as_array, backward, force_backprop_mode, grad
 from chainerlite.backend._arrays import Array, on_its_device, to_host
 from chainerlite.backend._devices import get_device_from_array
@@ -264,3 +265,6 @@ def check_double_backward(
         dtype,
         detect_nondifferentiable,
     )
+
+
+_lazy.serve(globals())

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
@@ -329,3 +330,6 @@ def generate_array(
         array = xp.empty(shape, get_dtype(own if dtype is None else dtype))
         initializer(array)
     return array
+
+
+_lazy.serve(globals())

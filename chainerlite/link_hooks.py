@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from chainerlite import _lazy, initializers
 from chainerlite import functions as F
-from chainerlite import initializers
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device, to_host
@@ -227,3 +227,6 @@ class SpectralNormalization(_Reweighting):
         if self.factor is not None:
             sigma = sigma / self.factor
         return W * (link.gamma / sigma) if self.use_gamma else W / sigma
+
+
+_lazy.serve(globals())

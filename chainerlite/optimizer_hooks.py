@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 
@@ -152,3 +153,6 @@ class GradientNoise(_ForEachParam):
 
     def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
         grad += self.noise_func(xp, grad.shape, grad.dtype, self, rule)
+
+
+_lazy.serve(globals())

@@ -7,6 +7,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite import _lazy
+
 __all__ = ["AbstractSerializer", "Deserializer", "Serializer"]
 
 
@@ -111,3 +113,6 @@ def _as_builtin(value: Any) -> Any:
     if not hasattr(value, "tolist"):
         raise TypeError(f"needs numbers, text, lists and dictionaries for JSON, got {value!r}")
     return value.tolist()
+
+
+_lazy.serve(globals())

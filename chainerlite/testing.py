@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite._autograd import as_array
 from chainerlite.backend._arrays import to_host
 
@@ -121,3 +122,6 @@ def run_module(name: str, file: str) -> None:
     if importlib.util.find_spec("pytest"):
         sys.exit(importlib.import_module("pytest").main([file, "-v"]))
     importlib.import_module("unittest").main(name, argv=[file])
+
+
+_lazy.serve(globals())

@@ -68,7 +68,7 @@ def page() -> str:
     # A name that several modules export is listed under the first.
     for path in "", "optimizer_hooks", *sorted({*paths, *OUR_OWN} - {"optimizer_hooks"}):
         module = importlib.import_module(f"chainerlite.{path}".rstrip("."))
-        found = [(name, vars(module).get(name)) for name in sorted(module.__all__)]
+        found = [(name, getattr(module, name)) for name in sorted(module.__all__)]
         found = [(name, value) for name, value in found if callable(value) and is_ours(value)]
         if found := [pair for pair in found if pair not in seen]:
             seen.update(found)

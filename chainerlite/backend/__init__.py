@@ -1,5 +1,6 @@
 """What an array is and where it lives."""
 
+from chainerlite import _lazy
 from chainerlite.backend._arrays import copyto, get_array_module
 from chainerlite.backend._devices import (
     ChainerxDevice,
@@ -22,3 +23,6 @@ __all__ = [
     "get_device_from_array",
     "using_device",
 ]
+
+
+_lazy.serve(globals())

@@ -15,6 +15,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite.backend import GpuDevice, _cupy, copyto, get_array_module
 from chainerlite.backend._arrays import Array, is_device_array
 from chainerlite.backend._devices import CPU, gpu_device, optional_device
@@ -196,3 +197,6 @@ def reduce(
 
 def set_max_workspace_size(size: int) -> None:
     """Has no effect: it is a setting of cuDNN, which is not used."""
+
+
+_lazy.serve(globals())

@@ -2,6 +2,8 @@
 
 from typing import NoReturn
 
+from chainerlite import _lazy
+
 __all__ = ["is_ideep_available"]
 
 
@@ -15,3 +17,6 @@ def _refuse(call: str) -> NoReturn:
         f"{call}: iDeep is not available; leave the call out, since arrays on the host get the "
         "fast kernels as they are"
     )
+
+
+_lazy.serve(globals())

@@ -59,25 +59,17 @@ def module_at(path: str) -> types.ModuleType:
     return root
 
 
-def _missing(path: str, module: types.ModuleType, name: str, own: Any = None) -> Any:
+def _missing(path: str, module: types.ModuleType, name: str) -> Any:
     whole = f"{path}.{name}".lstrip(".")
     if whole in ALIASES:
         return module_at(whole)
-    if own is not None:
-        try:
-            return own(name)
-        except AttributeError:
-            pass
     siblings = () if name.startswith("_") else getattr(module, "__all__", ())
     raise AttributeError(explain(f"chainer.{whole}", siblings), name=name)
 
 
-def extend_our_modules() -> None:
-    """Gives them Chainer's paths as attributes, so ``import chainerlite as chainer`` has those."""
-    for path in "", *MODULES:
-        module = _ours(path)
-        own = vars(module).get("__getattr__")
-        vars(module)["__getattr__"] = functools.partial(_missing, path, module, own=own)
+def missing_from(ours: str, name: str) -> Any:
+    """Gives our modules Chainer's paths as attributes, for ``import chainerlite as chainer``."""
+    return _missing(ours.partition(".")[2], sys.modules[ours], name)
 
 
 class Refuser:

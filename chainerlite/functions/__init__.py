@@ -1,199 +1,210 @@
 """Differentiable functions. Each takes Variables or arrays, and returns Variables."""
 
-from chainerlite._autograd.arithmetic import matmul
-from chainerlite._autograd.indexing import get_item, separate
-from chainerlite._autograd.shaping import cast, reshape, transpose
-from chainerlite._autograd.summation import average, broadcast_to, sum, sum_to
-from chainerlite.functions._activation import (
-    clipped_relu,
-    crelu,
-    elu,
-    hard_sigmoid,
-    leaky_relu,
-    log_softmax,
-    maxout,
-    relu,
-    relu6,
-    selu,
-    sigmoid,
-    softmax,
-    softplus,
-    tanh,
-)
-from chainerlite.functions._array import (
-    broadcast,
-    concat,
-    dstack,
-    expand_dims,
-    flatten,
-    hstack,
-    identity,
-    scatter_add,
-    select_item,
-    split_axis,
-    squeeze,
-    stack,
-    swapaxes,
-    vstack,
-    where,
-)
-from chainerlite.functions._axes import (
-    depth2space,
-    diagonal,
-    flip,
-    fliplr,
-    flipud,
-    moveaxis,
-    permutate,
-    rollaxis,
-    space2depth,
-)
-from chainerlite.functions._contraction import einsum, tensordot
-from chainerlite.functions._convolution import (
-    convolution_1d,
-    convolution_2d,
-    convolution_3d,
-    convolution_nd,
-    deconvolution_1d,
-    deconvolution_2d,
-    deconvolution_3d,
-    deconvolution_nd,
-    depthwise_convolution_2d,
-    dilated_convolution_2d,
-)
-from chainerlite.functions._crf import argmax_crf1d, crf1d
-from chainerlite.functions._cumulative import cumprod, cumsum, prod
-from chainerlite.functions._embedding import embed_id
-from chainerlite.functions._evaluation import (
-    accuracy,
-    binary_accuracy,
-    classification_summary,
-    f1_score,
-    precision,
-    r2_score,
-    recall,
-)
-from chainerlite.functions._graph import copy, forget
-from chainerlite.functions._im2col import im2col
-from chainerlite.functions._likelihood import bernoulli_nll, gaussian_kl_divergence, gaussian_nll
-from chainerlite.functions._linear import linear
-from chainerlite.functions._loss import (
-    absolute_error,
-    huber_loss,
-    mean_absolute_error,
-    mean_squared_error,
-    sigmoid_cross_entropy,
-    softmax_cross_entropy,
-    squared_error,
-)
-from chainerlite.functions._lstm import lstm
-from chainerlite.functions._margin import contrastive, hinge, triplet
-from chainerlite.functions._math import (
-    absolute,
-    add,
-    ceil,
-    clip,
-    cos,
-    erf,
-    exp,
-    expm1,
-    floor,
-    log,
-    log1p,
-    log2,
-    log10,
-    maximum,
-    minimum,
-    rsqrt,
-    sign,
-    sin,
-    sqrt,
-    square,
-    squared_difference,
-)
-from chainerlite.functions._matrices import (
-    batch_det,
-    batch_inv,
-    batch_l2_norm_squared,
-    batch_matmul,
-    det,
-    inv,
-)
-from chainerlite.functions._n_step import (
-    n_step_bigru,
-    n_step_bilstm,
-    n_step_birnn,
-    n_step_gru,
-    n_step_lstm,
-    n_step_rnn,
-)
-from chainerlite.functions._negative_sampling import negative_sampling
-from chainerlite.functions._noise import dropout, gaussian, gumbel_softmax
-from chainerlite.functions._normalization import (
-    batch_normalization,
-    fixed_batch_normalization,
-    layer_normalization,
-)
-from chainerlite.functions._padding import pad
-from chainerlite.functions._parametric import prelu, swish
-from chainerlite.functions._pooling import (
-    average_pooling_1d,
-    average_pooling_2d,
-    average_pooling_3d,
-    average_pooling_nd,
-    max_pooling_1d,
-    max_pooling_2d,
-    max_pooling_3d,
-    max_pooling_nd,
-    spatial_pyramid_pooling_2d,
-)
-from chainerlite.functions._reduction import argmax, argmin, logsumexp, max, min
-from chainerlite.functions._regions import (
-    roi_average_align_2d,
-    roi_average_pooling_2d,
-    roi_max_align_2d,
-    roi_max_pooling_2d,
-    roi_pooling_2d,
-)
-from chainerlite.functions._resampling import (
-    resize_images,
-    spatial_transformer_grid,
-    spatial_transformer_sampler,
-)
-from chainerlite.functions._rescaling import (
-    group_normalization,
-    local_response_normalization,
-    normalize,
-)
-from chainerlite.functions._scaling import bias, scale
-from chainerlite.functions._sequence import (
-    pack_padded_sequence,
-    pack_sequence,
-    pad_packed_sequence,
-    pad_sequence,
-    transpose_sequence,
-)
-from chainerlite.functions._tiling import repeat, tile
-from chainerlite.functions._trigonometry import (
-    arccos,
-    arcsin,
-    arctan,
-    arctan2,
-    arctanh,
-    cosh,
-    sinh,
-    tan,
-)
-from chainerlite.functions._unpooling import (
-    unpooling_1d,
-    unpooling_2d,
-    unpooling_3d,
-    unpooling_nd,
-    upsampling_2d,
-)
-from chainerlite.utils.rnn import PackedSequence
+from typing import TYPE_CHECKING
 
-mean = average
+from chainerlite import _lazy
+
+if TYPE_CHECKING:
+    from chainerlite._autograd.arithmetic import matmul
+    from chainerlite._autograd.indexing import get_item, separate
+    from chainerlite._autograd.shaping import cast, reshape, transpose
+    from chainerlite._autograd.summation import average, broadcast_to, sum, sum_to
+    from chainerlite.functions._activation import (
+        clipped_relu,
+        crelu,
+        elu,
+        hard_sigmoid,
+        leaky_relu,
+        log_softmax,
+        maxout,
+        relu,
+        relu6,
+        selu,
+        sigmoid,
+        softmax,
+        softplus,
+        tanh,
+    )
+    from chainerlite.functions._array import (
+        broadcast,
+        concat,
+        dstack,
+        expand_dims,
+        flatten,
+        hstack,
+        identity,
+        scatter_add,
+        select_item,
+        split_axis,
+        squeeze,
+        stack,
+        swapaxes,
+        vstack,
+        where,
+    )
+    from chainerlite.functions._axes import (
+        depth2space,
+        diagonal,
+        flip,
+        fliplr,
+        flipud,
+        moveaxis,
+        permutate,
+        rollaxis,
+        space2depth,
+    )
+    from chainerlite.functions._contraction import einsum, tensordot
+    from chainerlite.functions._convolution import (
+        convolution_1d,
+        convolution_2d,
+        convolution_3d,
+        convolution_nd,
+        deconvolution_1d,
+        deconvolution_2d,
+        deconvolution_3d,
+        deconvolution_nd,
+        depthwise_convolution_2d,
+        dilated_convolution_2d,
+    )
+    from chainerlite.functions._crf import argmax_crf1d, crf1d
+    from chainerlite.functions._cumulative import cumprod, cumsum, prod
+    from chainerlite.functions._embedding import embed_id
+    from chainerlite.functions._evaluation import (
+        accuracy,
+        binary_accuracy,
+        classification_summary,
+        f1_score,
+        precision,
+        r2_score,
+        recall,
+    )
+    from chainerlite.functions._graph import copy, forget
+    from chainerlite.functions._im2col import im2col
+    from chainerlite.functions._likelihood import (
+        bernoulli_nll,
+        gaussian_kl_divergence,
+        gaussian_nll,
+    )
+    from chainerlite.functions._linear import linear
+    from chainerlite.functions._loss import (
+        absolute_error,
+        huber_loss,
+        mean_absolute_error,
+        mean_squared_error,
+        sigmoid_cross_entropy,
+        softmax_cross_entropy,
+        squared_error,
+    )
+    from chainerlite.functions._lstm import lstm
+    from chainerlite.functions._margin import contrastive, hinge, triplet
+    from chainerlite.functions._math import (
+        absolute,
+        add,
+        ceil,
+        clip,
+        cos,
+        erf,
+        exp,
+        expm1,
+        floor,
+        log,
+        log1p,
+        log2,
+        log10,
+        maximum,
+        minimum,
+        rsqrt,
+        sign,
+        sin,
+        sqrt,
+        square,
+        squared_difference,
+    )
+    from chainerlite.functions._matrices import (
+        batch_det,
+        batch_inv,
+        batch_l2_norm_squared,
+        batch_matmul,
+        det,
+        inv,
+    )
+    from chainerlite.functions._n_step import (
+        n_step_bigru,
+        n_step_bilstm,
+        n_step_birnn,
+        n_step_gru,
+        n_step_lstm,
+        n_step_rnn,
+    )
+    from chainerlite.functions._negative_sampling import negative_sampling
+    from chainerlite.functions._noise import dropout, gaussian, gumbel_softmax
+    from chainerlite.functions._normalization import (
+        batch_normalization,
+        fixed_batch_normalization,
+        layer_normalization,
+    )
+    from chainerlite.functions._padding import pad
+    from chainerlite.functions._parametric import prelu, swish
+    from chainerlite.functions._pooling import (
+        average_pooling_1d,
+        average_pooling_2d,
+        average_pooling_3d,
+        average_pooling_nd,
+        max_pooling_1d,
+        max_pooling_2d,
+        max_pooling_3d,
+        max_pooling_nd,
+        spatial_pyramid_pooling_2d,
+    )
+    from chainerlite.functions._reduction import argmax, argmin, logsumexp, max, min
+    from chainerlite.functions._regions import (
+        roi_average_align_2d,
+        roi_average_pooling_2d,
+        roi_max_align_2d,
+        roi_max_pooling_2d,
+        roi_pooling_2d,
+    )
+    from chainerlite.functions._resampling import (
+        resize_images,
+        spatial_transformer_grid,
+        spatial_transformer_sampler,
+    )
+    from chainerlite.functions._rescaling import (
+        group_normalization,
+        local_response_normalization,
+        normalize,
+    )
+    from chainerlite.functions._scaling import bias, scale
+    from chainerlite.functions._sequence import (
+        pack_padded_sequence,
+        pack_sequence,
+        pad_packed_sequence,
+        pad_sequence,
+        transpose_sequence,
+    )
+    from chainerlite.functions._tiling import repeat, tile
+    from chainerlite.functions._trigonometry import (
+        arccos,
+        arcsin,
+        arctan,
+        arctan2,
+        arctanh,
+        cosh,
+        sinh,
+        tan,
+    )
+    from chainerlite.functions._unpooling import (
+        unpooling_1d,
+        unpooling_2d,
+        unpooling_3d,
+        unpooling_nd,
+        upsampling_2d,
+    )
+    from chainerlite.utils.rnn import PackedSequence
+
+    mean = average
+else:
+    _lazy.defer_imports()
 
 __all__ = [
     "PackedSequence",

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite import functions
+from chainerlite.functions._loss import softmax_cross_entropy
 from chainerlite.link._chain import Chain
 from chainerlite.reporter import report
 
@@ -25,7 +26,7 @@ class Classifier(Chain):
     def __init__(
         self,
         predictor: Callable[..., Any],
-        lossfun: Callable[..., Any] = functions.softmax_cross_entropy,
+        lossfun: Callable[..., Any] = softmax_cross_entropy,
         accfun: Callable[..., Any] | None = functions.accuracy,
         label_key: int | str = -1,
     ) -> None:

@@ -1,30 +1,37 @@
 """Optimizers, which turn gradients into updates of the parameters, and their rules."""
 
-from chainerlite.optimizers._adam import AdaBound, Adam, AdamRule, AdamW, AMSBound, AMSGrad
-from chainerlite.optimizers._adaptive import (
-    MSVAG,
-    SMORMS3,
-    AdaDelta,
-    AdaDeltaRule,
-    AdaGrad,
-    AdaGradRule,
-    MSVAGRule,
-    RMSprop,
-    RMSpropGraves,
-    RMSpropGravesRule,
-    RMSpropRule,
-    SMORMS3Rule,
-)
-from chainerlite.optimizers._sgd import (
-    SGD,
-    CorrectedMomentumSGD,
-    CorrectedMomentumSGDRule,
-    MomentumSGD,
-    MomentumSGDRule,
-    NesterovAG,
-    NesterovAGRule,
-    SGDRule,
-)
+from typing import TYPE_CHECKING
+
+from chainerlite import _lazy
+
+if TYPE_CHECKING:
+    from chainerlite.optimizers._adam import AdaBound, Adam, AdamRule, AdamW, AMSBound, AMSGrad
+    from chainerlite.optimizers._adaptive import (
+        MSVAG,
+        SMORMS3,
+        AdaDelta,
+        AdaDeltaRule,
+        AdaGrad,
+        AdaGradRule,
+        MSVAGRule,
+        RMSprop,
+        RMSpropGraves,
+        RMSpropGravesRule,
+        RMSpropRule,
+        SMORMS3Rule,
+    )
+    from chainerlite.optimizers._sgd import (
+        SGD,
+        CorrectedMomentumSGD,
+        CorrectedMomentumSGDRule,
+        MomentumSGD,
+        MomentumSGDRule,
+        NesterovAG,
+        NesterovAGRule,
+        SGDRule,
+    )
+else:
+    _lazy.defer_imports()
 
 __all__ = [
     "MSVAG",

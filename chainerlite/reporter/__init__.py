@@ -1,6 +1,13 @@
 """Reporting values from anywhere in a computation, and summarising them."""
 
-from chainerlite.reporter._reporter import Reporter, get_current_reporter, report, report_scope
-from chainerlite.reporter._summary import DictSummary, Summary
+from typing import TYPE_CHECKING
+
+from chainerlite import _lazy
+
+if TYPE_CHECKING:
+    from chainerlite.reporter._reporter import Reporter, get_current_reporter, report, report_scope
+    from chainerlite.reporter._summary import DictSummary, Summary
+else:
+    _lazy.defer_imports()
 
 __all__ = ["DictSummary", "Reporter", "Summary", "get_current_reporter", "report", "report_scope"]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite import _lazy
+
 __all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension", "make_extension"]
 
 # Higher runs first: those that write observations, those that edit them, those that read them.
@@ -64,3 +66,6 @@ def make_extension(
         return function
 
     return decorate
+
+
+_lazy.serve(globals())

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite import _lazy
 from chainerlite._autograd import force_backprop_mode
 from chainerlite.backend._devices import CPU, Device, as_device, optional_device
 from chainerlite.dataset import DatasetMixin, concat_examples
@@ -252,3 +253,6 @@ class ParallelUpdater(StandardUpdater):
         serialize_carried(self._replicas, serializer["_lite"])
         if isinstance(serializer, Deserializer):
             self._spread_parameters()
+
+
+_lazy.serve(globals())

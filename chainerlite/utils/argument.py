@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from chainerlite import _lazy
+
 __all__ = ["assert_kwargs_empty", "check_unexpected_kwargs", "parse_kwargs"]
 
 
@@ -39,3 +41,6 @@ def _refuse_any(kwargs: Mapping[str, Any]) -> None:
     if kwargs:
         caller, names = sys._getframe(2).f_code.co_name, ", ".join(map(repr, sorted(kwargs)))
         raise TypeError(f"{caller}() got unexpected keyword argument(s) {names}")
+
+
+_lazy.serve(globals())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from chainerlite import _lazy
 from chainerlite._kernels.windows import Window, fold, get_conv_outsize, unfold
 from chainerlite.backend._arrays import Array, on_its_device
 from chainerlite.backend._checks import describe, per_axis
@@ -115,3 +116,6 @@ def col2im(
 # Each works on arrays of either kind.
 im2col_gpu = im2col
 col2im_cpu = col2im_gpu = col2im
+
+
+_lazy.serve(globals())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from chainerlite import _lazy
 from chainerlite.utils.conv import _SizeError, get_conv_outsize
 
 __all__ = ["as_tuple", "get_conv_outsize"]
@@ -20,3 +21,6 @@ def as_tuple(x: Any, n: int) -> tuple[Any, ...]:
     if len(x) != n:
         raise _SizeError(f"as_tuple: needs one value or {n}, got {x!r}")
     return tuple(x)
+
+
+_lazy.serve(globals())

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite._kernels import packing
 from chainerlite.backend._arrays import Array, is_array, on_its_device
 from chainerlite.backend._devices import shared_device
@@ -122,3 +123,6 @@ def unpack(
     _expect_out("unpack", out, leading + packed.shape[1:])
     padding = _lengths.padding("unpack", padding_value, packed.dtype)
     return packing.unpack(packed, layout, bool(batch_first), steps, padding, out, bool(accumulate))
+
+
+_lazy.serve(globals())

@@ -20,6 +20,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from chainerlite import _lazy
 from chainerlite.backend._arrays import Array, is_array, is_device_array
 from chainerlite.backend._checks import InvalidType, invalid
 
@@ -210,3 +211,6 @@ def _run(label: str, check: Callable[[Any], None], arrays: Sequence[Array]) -> N
     if isinstance(failure, InvalidType):
         raise invalid(label, failure.expect, failure.actual) from None
     raise failure
+
+
+_lazy.serve(globals())

@@ -1,9 +1,12 @@
 """NVRTC compiles the source that each kernel is really launched with, for every dtype."""
 
+import importlib
+import pkgutil
 import sys
 
 import pytest
 
+import chainerlite
 from chainerlite import get_device
 from chainerlite._kernels import cuda
 from chainerlite._kernels.fusion import Fused
@@ -16,7 +19,8 @@ FOR_ANY_DTYPE = {"pack", "unpack", "add_to_moments"}
 
 
 def declared_kernels():
-    modules = [module for name, module in sys.modules.items() if name.startswith("chainerlite.")]
+    names = [each.name for each in pkgutil.walk_packages(chainerlite.__path__, "chainerlite.")]
+    modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     found = [v.kernel if isinstance(v, Fused) else v for m in modules for v in vars(m).values()]
     return {each.name for each in found if isinstance(each, cuda.Kernel)}
 

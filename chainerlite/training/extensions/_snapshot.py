@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite.serializers import save_npz, serialize
 from chainerlite.serializers._any_format import load, stored_count
 from chainerlite.serializers._loading import UnreadableError, expect_serializable
@@ -248,3 +249,6 @@ def users_extensions(trainer: Any) -> Iterator[tuple[str, Any]]:
         is_own = not getattr(initialize, "__module__", "chainerlite.").startswith("chainerlite.")
         if is_own and hasattr(entry.extension, "serialize"):
             yield f"extensions/{name}/", entry.extension
+
+
+_lazy.serve(globals())

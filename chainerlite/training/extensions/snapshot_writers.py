@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite import _lazy
 from chainerlite.serializers import save_npz
 from chainerlite.utils._files import replacing_by_name
 
@@ -98,3 +99,6 @@ class ThreadWriter(StandardWriter):
                 self._error = error
 
         return threading.Thread(target=write)
+
+
+_lazy.serve(globals())

@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from typing import TextIO
 
+from chainerlite import _lazy
 from chainerlite.utils import _console, _html
 
 __all__ = ["ProgressBar"]
@@ -67,3 +68,6 @@ class ProgressBar:
 
     def flush(self) -> None:
         getattr(self._out, "flush", bool)()
+
+
+_lazy.serve(globals())

@@ -30,7 +30,7 @@ def linear_taps(positions: np.ndarray, size: int) -> Taps:
     return Taps(np.stack([low, low + (fraction > 0)]), np.stack([1 - fraction, fraction]))
 
 
-def _transposed(taps: Taps, size: int) -> Taps:
+def transposed(taps: Taps, size: int) -> Taps:
     """The outputs that read one input are neighbours, so they take few taps as well."""
     used = taps.weights > 0
     sources, readers = taps.sources[used], used.nonzero()[1]
@@ -53,7 +53,7 @@ def resizing_taps(size: int, out_size: int, mode: str, align_corners: bool) -> t
     else:
         positions = (np.arange(out_size) + 0.5) * (size / out_size) - 0.5
     taps = linear_taps(positions, size)
-    return taps, _transposed(taps, size)
+    return taps, transposed(taps, size)
 
 
 def _along(x: Array, axis: int, sources: Array, weights: Array | None) -> Array:

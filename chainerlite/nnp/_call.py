@@ -10,8 +10,14 @@ import numpy as np
 from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.backend._devices import Device
+from chainerlite.configuration import config
 from chainerlite.nnp._draws import expect_room
 from chainerlite.nnp._graph import Step
+
+
+def is_updating() -> bool:
+    """Says whether a function may change its stored state in this pass."""
+    return config.train and not config.in_recomputing
 
 
 class Call:

@@ -21,8 +21,8 @@ from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
 from chainerlite.nnp._graph import Graph
 from chainerlite.nnp._plan import Action, Plan
 from chainerlite.nnp._registry import converters
-from chainerlite.nnp._store import Store
-from chainerlite.serializer import _extras, _serialize_json
+from chainerlite.nnp._store import Store, forget
+from chainerlite.serializer import Deserializer, _extras, _serialize_json
 
 _PLANS = 16  # that a network keeps
 
@@ -137,6 +137,8 @@ class Network(Chain):
     def serialize(self, serializer: Any) -> None:
         """Saves or loads the parameters, and how often each function with a seed has run."""
         super().serialize(serializer)
+        if isinstance(serializer, Deserializer):
+            forget(self.params())
         if self._has_seeds and (extras := _extras(serializer)):
             _serialize_json(extras, "counts", self._counts, self._set_counts)
 
@@ -232,16 +234,20 @@ class Network(Chain):
         return plan
 
     def _as_input(self, name: str, x: Operand) -> Variable:
-        """Everything in nnabla is a float. Large indexes would not survive that, so they stay."""
+        """Everything in nnabla is a float. Integers stay where their bits would be lost."""
         if not is_array(as_array(x)):
             got = "one with no array" if isinstance(x, Variable) else type(x).__name__
             raise TypeError(f"{self._graph}: {name!r} needs an array or a Variable, got {got}")
-        if x.dtype.kind == "f":
-            return as_variable(x)
+        users = {step.type for step in self._graph.users.get(name, ())}
+        if x.dtype.kind == "f":  # Assign writes into its input, and the caller's must stay
+            return (
+                as_variable(x) * 1
+                if "Assign" in users and not self._graph.is_parameter(name)
+                else as_variable(x)
+            )
         if x.dtype.kind not in "biu":
             raise NnpError(f"{name!r} needs real numbers, got {x.dtype}")
-        users = self._graph.users.get(name, ())
-        if x.dtype.kind != "b" and all(step.type == "Embed" for step in users):
+        if x.dtype.kind != "b" and users and users <= {"Embed", "BitShift"}:
             return as_variable(x)
         return as_variable(F.cast(as_array(x), np.float32).array)
 

@@ -29,9 +29,17 @@ _NEW_NAMES = {"avg_mean": "mean", "avg_var": "var"}
 class Weight(Parameter):
     """A Parameter that no optimizer or hook moves while it needs no gradient."""
 
+    memory: Any = None  # what a converter recalls of earlier values, until new ones are loaded
+
     def update(self) -> None:
         if self._requires_grad:
             super().update()
+
+
+def forget(parts: Iterable[Any]) -> None:
+    for part in parts:
+        if isinstance(part, Weight):
+            part.memory = None
 
 
 def _set_trainable(parameter: Any, trainable: bool) -> None:
@@ -117,6 +125,8 @@ class Store:
             else:
                 self.parts[name] = Weight(array)
             self.set_need_grad(name, need_grad)
+        if parameters:
+            forget(self.parts.values())
 
     def use(self, name: str) -> str:
         """Returns the key in `parts` of what holds a parameter, which will hold it from now on."""

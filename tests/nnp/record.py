@@ -39,6 +39,7 @@ def read(path):
 def in_nnabla(path):
     import nnabla
 
+    nnabla.set_auto_forward(True)  # Unique knows its shapes only so
     with np.load(path) as arrays:
         given, results = dict(arrays), {}
     for name, (kind, fields, count, outputs, stored, grads) in json.loads(

@@ -1,7 +1,32 @@
 """A converter for each of nnabla's function types. Importing a family registers it."""
 
-import importlib
-import pkgutil
-
-for _family in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_family.name}")
+from chainerlite.nnp._converters import (  # noqa: F401
+    _activation,
+    _arithmetic,
+    _augmentation,
+    _convolutions,
+    _correlation,
+    _creation,
+    _detection,
+    _fourier,
+    _gradients,
+    _indexing,
+    _jitter,
+    _logic,
+    _loss,
+    _matrices,
+    _normalization,
+    _packing,
+    _pooling,
+    _quantization,
+    _quantized_layers,
+    _random,
+    _recurrent,
+    _reduction,
+    _resizing,
+    _shaping,
+    _short_time,
+    _sorting,
+    _warping,
+    _weighted,
+)

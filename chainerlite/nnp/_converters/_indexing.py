@@ -11,7 +11,7 @@ from chainerlite._autograd import Parameter, Variable
 from chainerlite._autograd.summation import broadcasts
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._checks import expect_same_shape, normalize_axis
-from chainerlite.nnp._call import Call
+from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._coordinates import (
     can_check,
     flat_index,
@@ -22,7 +22,6 @@ from chainerlite.nnp._converters._coordinates import (
     take,
     trailed,
 )
-from chainerlite.nnp._converters._quantization import is_updating
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
 from chainerlite.nnp._converters._weighted import as_integers
 from chainerlite.nnp._errors import NnpError

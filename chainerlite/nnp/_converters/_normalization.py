@@ -15,9 +15,8 @@ from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._checks import normalize_axis
 from chainerlite.configuration import config
 from chainerlite.functions._rescaling import Standardize
-from chainerlite.nnp._call import Call
+from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._axes import split_at
-from chainerlite.nnp._converters._quantization import is_updating
 from chainerlite.nnp._converters._reduction import norm
 from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import straight_through

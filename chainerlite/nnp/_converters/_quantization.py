@@ -10,8 +10,7 @@ from chainerlite._autograd import Parameter, Variable
 from chainerlite._autograd.summation import broadcasts
 from chainerlite.backend._arrays import Array, get_array_module
 from chainerlite.backend._checks import expect_same_shape
-from chainerlite.configuration import config
-from chainerlite.nnp._call import Call
+from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import straight_through, with_gradient
@@ -20,10 +19,6 @@ from chainerlite.nnp._graph import Step
 from chainerlite.nnp._registry import converter
 
 _RANGES = {1: (-128, 127), 2: (0, 255)}  # by nnabla's numbers for int8 and uint8
-
-
-def is_updating() -> bool:
-    return config.train and not config.in_recomputing
 
 
 def power_of_two(exponent: int, x: Variable) -> Array:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._checks import expect_same_shape
-from chainerlite.nnp._call import Call
+from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import signs
 from chainerlite.nnp._converters._gradients import among_largest
-from chainerlite.nnp._converters._quantization import is_updating, nearest_power, power_of_two
+from chainerlite.nnp._converters._quantization import nearest_power, power_of_two
 from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._converters._weighted import affine, convolution
@@ -44,7 +43,7 @@ def _powers(
         raise NnpError(f"num_bits must be at least 2, for a sign and a zero, got {num_bits}")
     xp, weights, is_fixed = call.xp, W.array, fixed.array == 1
     # An optimizer moves every weight, so the fixed ones are put back as the last call left them.
-    if (last := vars(fixed).get("_last_fixed")) is not None:
+    if (last := getattr(fixed, "memory", None)) is not None:
         was_fixed, values = call.device.send(last)
         weights = xp.where(was_fixed & is_fixed, values, weights)
     magnitude = abs(weights)
@@ -62,7 +61,7 @@ def _powers(
     if is_updating():
         call.store(W, weights)
         call.store(fixed, is_fixed)
-        vars(fixed)["_last_fixed"] = is_fixed, weights
+        vars(fixed)["memory"] = is_fixed, weights
     return weights
 
 
@@ -81,7 +80,7 @@ def _register(kind: str, layer: Callable[..., Variable], fan_in: slice) -> None:
         **geometry: Any,
     ) -> Variable:
         value = _signs(W, binary, quantize_zero_to, call)
-        return layer(x, straight_through(W, value), b, **geometry)
+        return layer(x, straight_through(W, value), b, call, **geometry)
 
     @converter(f"BinaryWeight{kind}", state=(2, 3))
     def binary_weight(
@@ -101,7 +100,7 @@ def _register(kind: str, layer: Callable[..., Variable], fan_in: slice) -> None:
         value = _signs(W, binary, quantize_zero_to, call) * scale
         if is_updating():
             call.store(alpha, scale.reshape(alpha.shape))
-        return layer(x, straight_through(W, value), b, **geometry)
+        return layer(x, straight_through(W, value), b, call, **geometry)
 
     @converter(f"INQ{kind}", state=(2,))
     def inq(
@@ -118,8 +117,18 @@ def _register(kind: str, layer: Callable[..., Variable], fan_in: slice) -> None:
         **geometry: Any,
     ) -> Variable:
         value = _powers(W, fixed, num_bits, inq_iterations, selection_algorithm, seed, call)
-        return layer(x, straight_through(W, value), b, **geometry)
+        return layer(x, straight_through(W, value), b, call, **geometry)
 
 
-_register("Affine", affine, slice(1))
-_register("Convolution", functools.partial(convolution, channel_last=False), slice(1, None))
+def _affine(x: Variable, W: Variable, b: Variable | None, call: Call, **geometry: Any) -> Variable:
+    return affine(x, W, b, **geometry)
+
+
+def _convolution(
+    x: Variable, W: Variable, b: Variable | None, call: Call, **geometry: Any
+) -> Variable:
+    return convolution(x, W, b, **geometry, channel_last=False, call=call)
+
+
+_register("Affine", _affine, slice(1))
+_register("Convolution", _convolution, slice(1, None))

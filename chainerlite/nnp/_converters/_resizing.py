@@ -50,7 +50,7 @@ def _interpolating_taps(
         scale = (size - align_corners) / (out_size - align_corners) if out_size > 1 else 0
         positions = (i + 0.5) * scale - 0.5 if half_pixel else i * scale
     taps = linear_taps(np.floor(positions) if nearest else positions, size)
-    return taps, resizing._transposed(taps, size)
+    return taps, resizing.transposed(taps, size)
 
 
 @converter("Interpolate")

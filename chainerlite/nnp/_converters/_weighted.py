@@ -56,13 +56,13 @@ def convolution(
     dilation: Shape,
     group: int,
     channel_last: bool,
-    call: Call | None = None,
+    call: Call,
 ) -> Variable:
     filters = F.moveaxis(W, -1, 1) if channel_last else W
 
     def convolved(images: Variable) -> Variable:
         steps, border, gaps = sliding(images.ndim - 2, stride, pad, dilation)
-        if call and any(border):
+        if any(border):
             expect_room_to_pad(images, images.shape[2:], border, len(W), call)
         return F.convolution_nd(images, filters, b, steps, border, False, gaps, group or 1)
 

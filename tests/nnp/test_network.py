@@ -217,6 +217,12 @@ def test_large_indexes_are_not_rounded_on_their_way_to_an_embedding():
     assert archive.add(buffer.getvalue()).get_network("net")(np.array([2**24 + 1])).item() == 1
 
 
+def test_assign_leaves_the_array_of_the_caller():
+    text = network("net", {"a": (1,), "b": (1,)}, {}, function("Assign", "a b", "y"))
+    a, b = np.float32([[1], [2]])
+    assert (load(text).get_network("net")(a, b).item(), a.item()) == (2, 1)
+
+
 def noisy(more=""):
     steps = function("Dropout", "x", "d", p=0.5, seed=-1), function("Add2", "d g", "y")
     generator = 'generator_variable { variable_name: "g" type: "Range" multiplier: 2 }'

@@ -34,6 +34,15 @@ def test_inq_fixes_half_and_then_all_and_keeps_them_through_updates():
     assert_array_equal(weights.array, [[1, -0.5], [-0.25, 0.5]])
 
 
+def test_inq_takes_loaded_weights_over_those_that_it_had_fixed():
+    layer = Single("INQAffine", X.shape, stored=[W, ZEROS + 1], **INQ)
+    chainerlite.serializers.save_npz("start.npz", layer.network)
+    layer.stored[0].array *= 4
+    large = layer(X).array
+    chainerlite.serializers.load_npz("start.npz", layer.network)
+    assert_array_equal(layer(X).array * 4, large)
+
+
 def test_inq_chooses_at_random_by_its_seed():
     def chosen(seed):
         settings = INQ | {"selection_algorithm": "random", "seed": seed, "inq_iterations": (0, 9)}

@@ -91,10 +91,12 @@ def better(old: dict | None, new: dict) -> dict:
     return min(old, new, key=lambda r: r["seconds"]) if "seconds" in old else old
 
 
-def reject_wrong_answers(name: str, row: dict[str, dict]) -> None:
+def reject_wrong_answers(
+    name: str, row: dict[str, dict], peers: tuple[str, ...] = LIBRARIES[1:]
+) -> None:
     """Turns a result that disagrees with the first peer's into a failure."""
     checks = {side: r["check"] for side, r in row.items() if r.get("check") is not None}
-    reference = next((s for s in ("chainer", "torch", "nnabla") if s in checks), None)
+    reference = next((s for s in peers if s in checks), None)
     for side, value in checks.items():
         expected = checks.get(reference, value)  # with no peer, only NaN is caught
         if not math.isclose(value, expected, rel_tol=TOLERANCE.get(name, 2e-3)):
@@ -142,6 +144,19 @@ def print_table(results: dict[str, dict], sides: list[str], on_host: bool) -> No
         print("\n(Nx) is that side divided by chainerlite: above 1, chainerlite wins.")
 
 
+def print_failures(results: dict[str, dict]) -> int:
+    """Returns the exit status."""
+    failures = [
+        f"{side} {name}: {record['error']}"
+        for name, row in results.items()
+        for side, record in row.items()
+        if "error" in record
+    ]
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return 1 if failures else 0
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     for side in LIBRARIES:
@@ -180,19 +195,11 @@ def main() -> int:
         reject_wrong_answers(name, row)
     sides = [side for side in pythons if any(side in row for row in results.values())]
     print_table(results, sides, on_host=args.device < 0)
-    failures = [
-        f"{side} {name}: {record['error']}"
-        for name, row in results.items()
-        for side, record in row.items()
-        if "error" in record
-    ]
-    for failure in failures:
-        print(failure, file=sys.stderr)
     if args.json:
         document = {key: getattr(args, key) for key in ("device", "threads", "rounds")}
         document["results"] = results
         args.json.write_text(json.dumps(document, indent=1) + "\n")
-    return 1 if failures else 0
+    return print_failures(results)
 
 
 if __name__ == "__main__":

@@ -64,3 +64,9 @@ def test_the_reference_is_that_of_the_code():
     maker = runpy.run_path(str(ROOT / "docs/make_reference.py"))
     for path, text in maker["pages"]().items():
         assert path.read_text(encoding="utf-8") == text, "run python docs/make_reference.py"
+
+
+def test_the_benchmark_of_predicting_runs():
+    only = "resnet_1,mobilenet_1,mlp_32"
+    printed = run("benchmarks/nnp_inference.py", "--only", only, "--rounds", "1", "--seconds", "0")
+    assert re.findall(r"\| (\w+) +\| [\d.]+ \w?s +\| [\d.]+ \w?s \(", printed) == only.split(",")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.ports import Port
 
 Arrays = dict[str, np.ndarray]
-Run = Callable[[Iterator[Arrays]], Iterator[Arrays]]
+Run = Callable[[Iterable[Arrays]], Iterator[Arrays]]
 
 
 class _MisfitError(Exception):
@@ -65,8 +65,7 @@ class Batcher:
     def results(self, given: Mapping[str, Any], run: Run) -> Arrays:
         arrays = {port.name: port.take(given[port.name]) for port in self.inputs}
         if (results := self._in_batches(arrays, run)) is None:
-            (whole,) = run(iter([arrays]))
-            results = {name: np.array(y, order="C") for name, y in whole.items()}
+            results = _at_once(arrays, run)
         for port in self.outputs:
             port.check(results[port.name])
         return results
@@ -116,6 +115,8 @@ class Batcher:
     def _joined(
         self, arrays: Arrays, axes: dict[str, int], count: int, size: int, pads: bool, run: Run
     ) -> Arrays:
+        if count == size or (0 < count < size and not pads):  # where a short call's time counts
+            return self._expect_examples(_at_once(arrays, run), count)
         # With no examples, one batch of zeros tells the shapes of the outputs.
         lengths = {start: min(size, count - start) for start in range(0, count, size)} or {0: 0}
 
@@ -132,10 +133,9 @@ class Batcher:
         joined: Arrays = {}
         results = run(map(batch, lengths, lengths.values()))
         for (start, length), outputs in zip(lengths.items(), results, strict=True):
+            self._expect_examples(outputs, full(length))
             for port in self.outputs:
                 y, axis = outputs[port.name], port.axis or 0
-                if y.shape[axis : axis + 1] != (full(length),):
-                    raise _MisfitError
                 shape = (*y.shape[:axis], count, *y.shape[axis + 1 :])
                 if not start:
                     joined[port.name] = np.empty(shape, y.dtype)
@@ -143,6 +143,12 @@ class Batcher:
                     raise _MisfitError
                 _along(joined[port.name], axis, start, length)[...] = _along(y, axis, 0, length)
         return joined
+
+    def _expect_examples(self, outputs: Arrays, count: int) -> Arrays:
+        for port in self.outputs:
+            if outputs[port.name].shape[port.axis :][:1] != (count,):
+                raise _MisfitError
+        return outputs
 
     def _part(self, x: np.ndarray, axis: int, start: int, length: int, size: int) -> np.ndarray:
         part = _along(x, axis, start, length)
@@ -152,6 +158,11 @@ class Batcher:
         if not length:
             return np.zeros(shape, x.dtype)
         return part.take(range(size), axis, mode="clip")  # zeros might be no valid example
+
+
+def _at_once(arrays: Arrays, run: Run) -> Arrays:
+    (outputs,) = run([arrays])
+    return {name: y.copy() for name, y in outputs.items()}  # it may be a view, or a constant
 
 
 def _along(x: np.ndarray, axis: int, start: int, length: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import itertools
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -71,8 +71,7 @@ class Predictor:
         self._owner = str(chosen.network._graph)
         self._batcher = Batcher(chosen, options)
         self._trace = Trace(options, name, chosen.network.network_name)
-        tunes = not options.disable_framework_auto_tuning
-        self._replicas = [Replica(chosen, device, tunes) for device in options.devices]
+        self._replicas = [Replica(chosen, device, options) for device in options.devices]
         self._turns = itertools.count()
 
     @property
@@ -117,7 +116,6 @@ class Predictor:
         stop = (
             self._options.context if context is None else as_context("context", context, "predict")
         )
-        _expect_to_go_on(stop)
         spans = self._trace.spans()
         with spans.of_call():
             run = functools.partial(self._run, stop, spans)
@@ -139,21 +137,23 @@ class Predictor:
             raise NnpError(f"{self._owner} needs a value for {listed(missing)}")
         return {name: given[key] for name, key in keys.items()}
 
-    def _run(self, stop: Stop, spans: Spans, batches: Iterator[Arrays]) -> Iterator[Arrays]:
-        """Yields the results in order. The devices take turns, each on a thread of its own."""
-
-        def run(batch: Arrays, turn: int) -> Arrays:
-            _expect_to_go_on(stop)
-            replica = self._replicas[turn % len(self._replicas)]
-            with spans.of(TraceLevel.MODEL_TRACE, "batch", replica.device, "model_time"):
-                return replica.run(batch, self._options.batch_size, spans)
-
+    def _run(self, stop: Stop, spans: Spans, batches: Iterable[Arrays]) -> Iterator[Arrays]:
+        run = functools.partial(self._batch, stop, spans)
         if len(self._replicas) == 1:
-            yield from map(run, batches, self._turns)
-            return
+            return map(run, batches, self._turns)
+        return self._in_turns(run, iter(batches))
+
+    def _in_turns(self, run: Callable[..., Arrays], batches: Iterator[Arrays]) -> Iterator[Arrays]:
+        """Yields the results in order, from a thread for each device."""
         with ThreadPoolExecutor(len(self._replicas)) as pool:
             while wave := list(itertools.islice(batches, len(self._replicas))):
                 yield from pool.map(run, wave, self._turns)
+
+    def _batch(self, stop: Stop, spans: Spans, batch: Arrays, turn: int) -> Arrays:
+        _expect_to_go_on(stop)
+        replica = self._replicas[turn % len(self._replicas)]
+        with spans.of(TraceLevel.MODEL_TRACE, "batch", replica.device, "model_time"):
+            return replica.run(batch, spans)
 
 
 def _expect_to_go_on(stop: Stop) -> None:

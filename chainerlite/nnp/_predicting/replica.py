@@ -21,6 +21,7 @@ from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph import Step
 from chainerlite.nnp._network import Network
 from chainerlite.nnp._option_types import TraceLevel
+from chainerlite.nnp._options import Options
 from chainerlite.nnp._plan import Action
 from chainerlite.nnp._predicting import recording, rewrites
 from chainerlite.nnp._predicting.model import Model
@@ -29,7 +30,6 @@ from chainerlite.nnp._predicting.tracing import OpSpans, Spans
 from chainerlite.nnp._registry import converters
 
 _PROGRAMS = 32  # that a replica keeps, one for each shape of the inputs
-_FLOAT32 = np.dtype(np.float32)
 
 
 def _frozen(source: Network, device: Device) -> Network:
@@ -52,11 +52,13 @@ def _predicting() -> Iterator[None]:
 
 
 class Replica:
-    """With ``tunes`` it runs a `Program` made for the inputs' shapes, and else the converters."""
+    """Runs a `Program` made for the shapes of the inputs, or with tuning off the converters."""
 
-    def __init__(self, model: Model, device: _option_types.Device, tunes: bool) -> None:
+    def __init__(self, model: Model, device: _option_types.Device, options: Options) -> None:
         self.device = device._backend("Predictor")
-        self._outputs, self._evaluations, self._tunes = model.outputs, model.evaluations, tunes
+        self._outputs, self._evaluations = model.outputs, model.evaluations
+        self._batch_size = options.batch_size
+        self._tunes = not options.disable_framework_auto_tuning
         self._network = network = _frozen(model.network, self.device)
         self._plan = network._plan((*model.inputs, *network._replaced), model.outputs)
         with blaming(str(network._graph)), self.device.create_context(), _predicting():
@@ -69,32 +71,27 @@ class Replica:
         kinds = {name: network._generators[name].type for name in self._plan.inputs}
         self._steady = [name for name, kind in kinds.items() if kind in ("Constant", "Range")]
         self._drawn = [name for name in kinds if name not in self._steady]
-        self._programs: dict[Any, Program | None] = {}
+        self._programs: dict[Any, Program] = {}
         self._kernels: dict[Any, Any] = {}  # with their packed weights, for all the programs
         self._lock = threading.RLock()
 
-    def run(self, batch: dict[str, np.ndarray], usual_size: int, spans: Spans) -> dict[str, Array]:
+    def run(self, batch: dict[str, Any], spans: Spans) -> dict[str, np.ndarray]:
         """Returns arrays on the host, which the caller must not change."""
-        network, device = self._network, self.device
-        size = network._batch_of(batch) if batch else usual_size  # type: ignore[arg-type]
+        size, device = self._network._batch_of(batch) if batch else self._batch_size, self.device
         try:
             with device.create_context():
                 with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to device", device):
-                    given = {
-                        name: device.send_array(self._input(name, x)) for name, x in batch.items()
-                    }
-                results = self._evaluations.reduced(
-                    functools.partial(self._pass, given, size, spans)
-                )
+                    given = {name: self._sent(name, x) for name, x in batch.items()}
+                results = self._evaluations.reduced(lambda: self._pass(given, size, spans))
                 with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to host", device):
                     return {name: to_host(y) for name, y in results.items()}
         except NnpError as error:
-            raise NnpError(f"{network._graph}: {error}") from error.__cause__
+            raise NnpError(f"{self._network._graph}: {error}") from error.__cause__
 
-    def _input(self, name: str, x: np.ndarray) -> np.ndarray:
-        if x.dtype.kind == "f":
-            return x.astype(_FLOAT32, copy=False)
-        return self._network._as_input(name, x).array
+    def _sent(self, name: str, x: np.ndarray) -> Array:
+        if x.dtype.kind != "f":
+            return self.device.send(self._network._as_input(name, x).array)
+        return self.device.xp.asarray(x, np.float32)
 
     def _generated(self, names: list[str], size: int) -> dict[str, Array]:
         return {name: self.device.send(self._network._generated(name, size)) for name in names}
@@ -104,11 +101,11 @@ class Replica:
             given = given | self._generated(self._drawn, size)
         if self._tunes:
             key = size, *[(x.shape, x.dtype) for x in given.values()]
-            if (program := self._program(key, given, size, spans)) is not None:
-                try:
-                    return program.run(given, spans)
-                except ShapeChangedError:
-                    self._programs[key] = None
+            program = self._programs.get(key) or self._new_program(key, given, size, spans)
+            try:
+                return program.run(given, spans)
+            except ShapeChangedError:  # and so it might at any other shape of the inputs
+                self._tunes = False
         return self._converted(given | self._generated(self._steady, size), size, spans)
 
     def _converted(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
@@ -143,9 +140,7 @@ class Replica:
 
     # Programs
 
-    def _program(self, key: Any, given: dict[str, Array], size: int, spans: Spans) -> Any:
-        with contextlib.suppress(KeyError):
-            return self._programs[key]
+    def _new_program(self, key: Any, given: dict[str, Array], size: int, spans: Spans) -> Program:
         with self._lock, spans.of(TraceLevel.MODEL_TRACE, "rewrite", self.device), _predicting():
             if len(self._programs) >= _PROGRAMS:
                 self._programs = {}
@@ -163,12 +158,12 @@ class Replica:
         constants |= self._generated(self._steady, size)
         recorder = recording.Recorder(now, later, self._is_steady, self.device.xp)
         tape = recorder.tape(self._plan, given, constants, self._outputs)
-        shapes = (action.step.fields.get("shape", ()) for action in self._plan.actions)
-        has_batched_constants = bool(self._steady) or any(
-            -1 in shape and not recorder.varies(action)
-            for action, shape in zip(self._plan.actions, shapes, strict=True)
+        # A constant that is made for the batch size may have gone into the weights.
+        is_own = self._steady or any(
+            -1 in action.step.fields.get("shape", ()) and not recorder.varies(action)
+            for action in self._plan.actions
         )
-        kernels = {} if has_batched_constants else self._kernels
+        kernels = {} if is_own else self._kernels
         return Program(rewrites.rewritten(tape, kernels), self.device)
 
     def _is_steady(self, action: Action) -> bool:

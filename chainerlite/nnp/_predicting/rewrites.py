@@ -11,7 +11,7 @@ import numpy as np
 
 from chainerlite._autograd.arithmetic import Add, DivConstant, Mul, MulConstant, Sub
 from chainerlite._autograd.shaping import Transpose
-from chainerlite._kernels import normalization
+from chainerlite._kernels import activation, native, normalization
 from chainerlite._kernels.frozen import FrozenConvolution
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, Shape, get_array_module
@@ -20,6 +20,9 @@ from chainerlite.functions._convolution_ops import Convolution
 from chainerlite.functions._linear import LinearFunction
 from chainerlite.functions._normalization import FixedBatchNormalization
 from chainerlite.nnp._predicting.program import Instruction, Tape
+
+_POINT = Window((1,), (1,), (1,), (1,), (0,), (1,))  # over which a convolution is a linear layer
+_WORTH_PACKING = 1 << 14  # weights
 
 
 def rewritten(tape: Tape, kernels: dict[Any, Any]) -> Tape:
@@ -88,15 +91,11 @@ class _Run:
         self._shift = bias[0].astype(np.float64) if bias else xp.zeros(len(self._W))
         self._addend: tuple[int, Shape] | None = None  # its slot, and the order of its axes
         self._cap: float | None = None
-        self._order = tuple(range(len(self._shape)))  # of the layer's axes in the result
+        self._order = tuple(range(self._W.ndim))  # of the layer's axes in the result
 
     @property
     def result(self) -> Any:
         return self._taken[-1].writes
-
-    @property
-    def _shape(self) -> Shape:
-        return self._tape.forms[self.result][0]
 
     def take(self, each: Instruction) -> bool:
         op = each.op
@@ -168,12 +167,14 @@ class _Run:
         steps = tuple({step.outputs: step for each in taken for step in each.steps}.values())
         label = "+".join(each.label for each in taken if type(each.op) is not Transpose)
         # At another shape the same ops may be taken in another way, as an addend or as a shift.
-        key = *(step.outputs for step in steps), label, self._addend is None
+        window = self._window()
+        key = *(step.outputs for step in steps), label, self._addend is None, window is None
         if key not in kernels:
-            kernels[key] = self._kernel(first.op)
+            kernels[key] = self._kernel(window)
         function = kernels[key]
-        if type(first.op) is Convolution:
-            function = functools.partial(_convolved, function, first.op.window)
+        if window is not None:
+            run = _convolved if type(first.op) is Convolution else _packed_linear
+            function = functools.partial(run, function, window)
         reads, back = first.reads[:1], None
         if self._addend is not None:
             reads, back = (*reads, self._addend[0]), self._addend[1]
@@ -182,12 +183,24 @@ class _Run:
             function = functools.partial(_finished, function, back, cap, self._order)
         return Instruction(steps, label, function, reads, self.result)
 
-    def _kernel(self, op: Any) -> Callable[..., Array]:
+    def _window(self) -> Window | None:
+        """Returns that of the convolution that computes the layer, or None to leave it to BLAS."""
+        first = self._taken[0]
+        if type(first.op) is Convolution:
+            return first.op.window
+        # BLAS packs the weights again on every call, unless it has only one row to multiply.
+        (rows, _), _ = self._tape.forms[first.reads[0]]
+        is_worth_it = rows > 1 and self._W.size >= _WORTH_PACKING
+        is_fast = native.takes(self._W) and native.selected != "baseline"
+        return _POINT if is_worth_it and is_fast else None
+
+    def _kernel(self, window: Window | None) -> Callable[..., Array]:
         scale = self._scale.astype(np.float32).reshape(-1, *[1] * (self._W.ndim - 1))
         W, b, relu = self._W * scale, self._shift.astype(np.float32), self._cap is not None
-        if type(op) is Convolution:
-            return FrozenConvolution(W, b, op.groups, relu)
-        return functools.partial(_linear, self._xp.ascontiguousarray(W.T), b, relu)
+        if window is None:
+            return functools.partial(_linear, self._xp.ascontiguousarray(W.T), b, relu)
+        groups = getattr(self._taken[0].op, "groups", 1)
+        return FrozenConvolution(W.reshape(*W.shape[:2], *window.ksize), b, groups, relu)
 
 
 def _moves(order: Shape | None) -> bool:
@@ -198,12 +211,17 @@ def _convolved(kernel: FrozenConvolution, window: Window, x: Array, addend: Arra
     return kernel(x, window, addend)
 
 
+def _packed_linear(kernel: FrozenConvolution, window: Window, *matrices: Array) -> Array:
+    x, *addend = (each[..., None] for each in matrices if each is not None)
+    return kernel(x, window, *addend)[..., 0]
+
+
 def _linear(matrix: Array, b: Array, relu: bool, x: Array, addend: Array = None) -> Array:
     y = x @ matrix
     y += b
     if addend is not None:
         y += addend
-    return get_array_module(y).maximum(y, 0, out=y) if relu else y
+    return activation.relu(y) if relu else y
 
 
 def _finished(
@@ -216,5 +234,5 @@ def _finished(
 ) -> Array:
     y = layer(x, None if addend is None else addend.transpose(back))
     if cap is not None:
-        get_array_module(y).minimum(y, cap, out=y)
+        y.clip(0, cap, out=y)
     return y.transpose(order)

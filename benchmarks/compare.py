@@ -18,7 +18,7 @@ HOST_ONLY = "import report summary_add".split()
 WORKLOADS = [
     *HOST_ONLY,
     *"tiny_ops mlp mlp_trainer lenet resnet lstm lstm_10x pack unpack".split(),
-    *"infer_1 infer_32 sgemm".split(),
+    *"infer_1 infer_32 vgg mobilenet dcgan transformer word_lm wgan_gp sgemm".split(),
 ]
 WITH_MEMORY = "resnet", "lstm", "lstm_10x"
 LIBRARIES = ("chainerlite", "chainer", "torch", "nnabla")

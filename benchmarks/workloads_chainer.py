@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import common
+import models
 import numpy as np
 from common import Case
 
@@ -20,17 +21,21 @@ def checksum(result: Any) -> float:
     return common.checksum(chainer.cuda.to_cpu(getattr(result, "array", result)))
 
 
-def training_case(model: Any, optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
+def trainer(model: Any, optimizer: Any) -> Callable[[Any], Any]:
     optimizer.setup(model.to_device(device))
 
-    def step() -> Any:
-        loss = compute_loss()
+    def step(loss: Any) -> Any:
         model.cleargrads()
         loss.backward()
         optimizer.update()
         return loss.array
 
-    return Case(step)
+    return step
+
+
+def training_case(model: Any, optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
+    step = trainer(model, optimizer)
+    return Case(lambda: step(compute_loss()))
 
 
 def classifier_case(model: Any, optimizer: Any, *shape: int) -> Case:
@@ -219,6 +224,65 @@ def infer(size: int) -> Case:
     return Case(run, checksum)
 
 
+class Kit:
+    """See `models.Kit`."""
+
+    def __init__(self) -> None:
+        self.F, self.L, self.links = module("functions"), module("links"), []
+        for name in "relu relu6 tanh softplus sqrt sum mean leaky_relu".split():
+            setattr(self, name, getattr(self.F, name))
+        self.max_pool, self.cross_entropy = self.F.max_pooling_2d, self.F.softmax_cross_entropy
+
+    def _own(self, link: Any) -> Any:
+        self.links.append(link)
+        return link
+
+    def send(self, array: np.ndarray) -> Any:
+        return device.send(array if array.dtype.kind == "f" else array.astype(np.int32))
+
+    def linear(self, w: np.ndarray) -> Any:
+        return self._own(linear(w))
+
+    def conv(self, w: np.ndarray, stride: int, pad: int, groups: int, bias: bool) -> Any:
+        sizes = w.shape[1] * groups, len(w), w.shape[2], stride, pad
+        return self._own(self.L.Convolution2D(*sizes, not bias, initialW=w, groups=groups))
+
+    def deconv(self, w: np.ndarray, stride: int, pad: int) -> Any:
+        return self._own(self.L.Deconvolution2D(*w.shape[:3], stride, pad, initialW=w))
+
+    def batch_norm(self, size: int) -> Any:
+        return self._own(self.L.BatchNormalization(size))
+
+    def layer_norm(self, size: int) -> Any:
+        return self._own(self.L.LayerNormalization(size))
+
+    def embedding(self, w: np.ndarray) -> Any:
+        return self._own(self.L.EmbedID(*w.shape, initialW=w))
+
+    def lstm(self, w: np.ndarray, u: np.ndarray) -> Callable[[], Any]:
+        link = self._own(self.L.LSTM(w.shape[1], u.shape[1], forget_bias_init=0))
+        for layer, value in (link.upward, w), (link.lateral, u):
+            i, f, g, o = np.split(value, 4)
+            layer.W.array[...] = np.stack([g, i, f, o], 1).reshape(value.shape)
+        return lambda: link.reset_state() or link
+
+    def attend(self, q: Any, k: Any, v: Any) -> Any:
+        q, k, v = (each.transpose(0, 2, 1, 3) for each in (q, k, v))
+        scores = self.F.matmul(q, k, transb=True) * q.shape[-1] ** -0.5
+        return self.F.matmul(self.F.softmax(scores, 3), v).transpose(0, 2, 1, 3)
+
+    def slopes(self, layer: Any, x: Any) -> Any:
+        x = chainer.Variable(x)
+        return chainer.grad([self.F.sum(layer(x))], [x], enable_double_backprop=True)[0]
+
+    def detach(self, x: Any) -> Any:
+        return x.array
+
+    def trainer(self) -> Callable[[Any], Any]:
+        model, self.links = chainer.ChainList(*self.links), []
+        return trainer(model, momentum_sgd())
+
+
 def prepare(library: str, device_id: int) -> None:
     global chainer, device
     chainer = importlib.import_module(library)
@@ -233,7 +297,7 @@ def workloads() -> dict[str, Callable[[], Case]]:
     found["lstm_10x"] = lambda: lstm(10)
     if chainer.__name__ == "chainerlite":  # Chainer has no packed sequences
         cases += [pack, unpack]
-    return found | {case.__name__: case for case in cases}
+    return found | models.cases(Kit) | {case.__name__: case for case in cases}
 
 
 def main() -> None:

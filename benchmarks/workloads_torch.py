@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import common
+import models
 import numpy as np
 import torch
 import torch._dynamo  # every optimizer imports it; here it is paid for once
@@ -26,15 +27,19 @@ def checksum(result: torch.Tensor) -> float:
     return common.checksum(result.detach().cpu())
 
 
-def training_case(optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
-    def step() -> Any:
-        loss = compute_loss()
+def trainer(optimizer: Any) -> Callable[[Any], Any]:
+    def step(loss: Any) -> Any:
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         return loss.detach()
 
-    return Case(step)
+    return step
+
+
+def training_case(optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
+    step = trainer(optimizer)
+    return Case(lambda: step(compute_loss()))
 
 
 def batch(*shape: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -213,6 +218,75 @@ def infer(size: int) -> Case:
     return Case(run, checksum)
 
 
+class Kit:
+    """See `models.Kit`."""
+
+    def __init__(self) -> None:
+        self.layers = []
+        self.relu, self.relu6, self.leaky_relu = F.relu_, nn.ReLU6(True), F.leaky_relu_
+        self.tanh, self.softplus, self.sqrt = torch.tanh, F.softplus, torch.sqrt
+        self.sum, self.mean, self.detach = torch.sum, torch.mean, torch.detach
+        self.max_pool, self.cross_entropy = F.max_pool2d, F.cross_entropy
+
+    def _own(self, layer: nn.Module) -> nn.Module:
+        self.layers.append(layer.to(device, memory_format=torch.channels_last))
+        return layer
+
+    def send(self, array: np.ndarray) -> torch.Tensor:
+        x = send(array if array.dtype.kind == "f" else array.astype(np.int64))
+        return x.to(memory_format=torch.channels_last) if x.ndim == 4 else x
+
+    def linear(self, w: np.ndarray) -> nn.Module:
+        return self._own(linear(w))
+
+    def conv(self, w: np.ndarray, stride: int, pad: int, groups: int, bias: bool) -> nn.Module:
+        sizes = w.shape[1] * groups, len(w), w.shape[2], stride, pad
+        return self._own(initialized(nn.Conv2d(*sizes, groups=groups, bias=bias), w))
+
+    def deconv(self, w: np.ndarray, stride: int, pad: int) -> nn.Module:
+        return self._own(initialized(nn.ConvTranspose2d(*w.shape[:3], stride, pad), w))
+
+    def batch_norm(self, size: int) -> nn.Module:
+        return self._own(nn.BatchNorm2d(size, eps=2e-5))
+
+    def layer_norm(self, size: int) -> nn.Module:
+        return self._own(nn.LayerNorm(size))
+
+    def embedding(self, w: np.ndarray) -> nn.Module:
+        return self._own(nn.Embedding.from_pretrained(torch.tensor(w), freeze=False))
+
+    def lstm(self, w: np.ndarray, u: np.ndarray) -> Callable[[], Any]:
+        cell = self._own(nn.LSTMCell(w.shape[1], u.shape[1]))
+        for param, value in zip(cell.parameters(), (w, u, 0.0, 0.0), strict=True):
+            param.data[...] = torch.as_tensor(value)
+        cell.bias_hh.requires_grad_(False)  # Chainer's has one bias
+        state = None
+
+        def step(x: Any) -> Any:
+            nonlocal state
+            state = cell(x, state)
+            return state[0]
+
+        def start() -> Any:
+            nonlocal state
+            state = None
+            return step
+
+        return start
+
+    def attend(self, q: Any, k: Any, v: Any) -> Any:
+        by_head = (each.transpose(1, 2) for each in (q, k, v))
+        return F.scaled_dot_product_attention(*by_head).transpose(1, 2)
+
+    def slopes(self, layer: Any, x: Any) -> Any:
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(layer(x).sum(), x, create_graph=True)[0]
+
+    def trainer(self) -> Callable[[Any], Any]:
+        model, self.layers = nn.ModuleList(self.layers), []
+        return trainer(momentum_sgd(model))
+
+
 def main() -> None:
     global device
     args = common.parser().parse_args()
@@ -225,7 +299,7 @@ def main() -> None:
     workloads.update(lstm=lambda: lstm(1), lstm_10x=lambda: lstm(10))
     workloads.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32))
     workloads["sgemm"] = lambda: common.sgemm_case(send, checksum)
-    common.run(workloads, args, wait=lambda: torch.cuda.synchronize(device))
+    common.run(workloads | models.cases(Kit), args, wait=lambda: torch.cuda.synchronize(device))
 
 
 if __name__ == "__main__":

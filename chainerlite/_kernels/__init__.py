@@ -5,8 +5,11 @@ memory, which is the order that vector instructions want. NumPy's elementwise op
 that order, so a network converts only its input.
 """
 
+import os
+
 import numpy as np
 
+from chainerlite._kernels import native
 from chainerlite._kernels import threads as threads  # which chooses their number
 
 # glibc gives freed memory back to the system once it exceeds twice the largest mapped block
@@ -14,3 +17,7 @@ from chainerlite._kernels import threads as threads  # which chooses their numbe
 # activations in again. Freeing one untouched block, just under the 32 MiB at which that
 # adjustment stops, lets the steps reuse their memory.
 np.empty(31 << 20, np.uint8)
+# That covers steps of up to 62 MiB. A fifth of the time of a larger one went to page faults.
+_tuned = "MALLOC_TRIM_THRESHOLD_" in os.environ or "malloc" in os.getenv("GLIBC_TUNABLES", "")
+if native.library and not _tuned:
+    native.library.keep_freed_memory(512 << 20)

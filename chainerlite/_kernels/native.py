@@ -11,7 +11,7 @@ import numpy as np
 from chainerlite.backend._arrays import Array
 
 _FLOAT32 = np.dtype(np.float32)
-_INTERFACE = 2  # as in module.c
+_INTERFACE = 3  # as in module.c
 _CHOICES = ("numpy", "baseline", "avx2", "avx512")
 
 

@@ -108,7 +108,8 @@ def spoiled(argument):
 @needs_c
 def test_every_c_function_is_in_the_table():
     names = {name for name in dir(library) if not name.startswith("_")}
-    assert names == {*GOOD, "select", "instruction_sets", "set_threads", "to_cache_line"}
+    others = "select instruction_sets set_threads keep_freed_memory to_cache_line".split()
+    assert names == {*GOOD, *others}
 
 
 @needs_c

@@ -1,7 +1,11 @@
 /* The Python module: checks every size and offset, and then starts a job or a kernel. */
 #include "arguments.h"
 
-#define INTERFACE 2 /* goes up with every change to the functions, here and in native.py */
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#define INTERFACE 3 /* goes up with every change to the functions, here and in native.py */
 
 /* Returns the largest offset of a table, or `limit` if any lies outside 0 to `limit`. */
 static int64_t reach(const Argument *table, int64_t limit) {
@@ -406,6 +410,16 @@ static PyObject *to_cache_line(PyObject *self, PyObject *array) {
     return PyLong_FromSize_t(bytes / sizeof(float));
 }
 
+/* keep_freed_memory(bytes) has glibc keep so much for reuse. Elsewhere it does nothing. */
+static PyObject *keep_freed_memory(PyObject *self, PyObject *arguments) {
+    int bytes;
+    if (!PyArg_ParseTuple(arguments, "i", &bytes)) return NULL;
+#ifdef __GLIBC__
+    mallopt(M_TRIM_THRESHOLD, bytes);
+#endif
+    Py_RETURN_NONE;
+}
+
 #define METHOD(name) {#name, (PyCFunction)(void (*)(void))name##_call, METH_FASTCALL, NULL}
 
 static PyMethodDef methods[] = {
@@ -435,6 +449,7 @@ static PyMethodDef methods[] = {
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"select", select_kernels, METH_VARARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},
+    {"keep_freed_memory", keep_freed_memory, METH_VARARGS, NULL},
     {"to_cache_line", to_cache_line, METH_O, NULL},
     {NULL},
 };

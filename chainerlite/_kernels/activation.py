@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels import native
-from chainerlite._kernels.layout import contiguous, memory_order
+from chainerlite._kernels.layout import contiguous, stored_like
 from chainerlite.backend._arrays import Array, get_array_module
 
 _WORTH_C = 1024  # elements, below which NumPy has finished before the C call is set up
 _RELU, _LEAKY_RELU, _CLIPPED_RELU, _SIGMOID, _TANH = range(5)  # as in kernels.h
 
 
-def _in_c(kind: int, setting: float, first: np.ndarray, *gy: np.ndarray) -> np.ndarray:
+def _in_c(kind: int, setting: float, first: np.ndarray, gy: Array = None) -> np.ndarray:
     """Runs a function, or with ``gy`` its gradient, in the order that ``first`` has in memory."""
-    kernel: Any = native.library.activation_gradient if gy else native.library.activate
-    if first.flags.c_contiguous:
+    out = np.empty_like(first)
+    if out.strides != first.strides:  # it has gaps, or is reversed or broadcast
+        first = contiguous(first)
         out = np.empty(first.shape, np.float32)
-        kernel(first, *map(contiguous, gy), out, kind, setting)
-        return out
-    order, out = memory_order(first), np.empty_like(first)
-    if not (stored := out.transpose(order)).flags.c_contiguous:  # reversed or broadcast
-        return _in_c(kind, setting, contiguous(first), *gy)
-    kernel(*[contiguous(each.transpose(order)) for each in (first, *gy)], stored, kind, setting)
+    if gy is None:
+        native.library.activate(first.ravel("K"), out.ravel("K"), kind, setting)
+    else:
+        gy = stored_like(first, gy).ravel("K")
+        native.library.activation_gradient(first.ravel("K"), gy, out.ravel("K"), kind, setting)
     return out
 
 

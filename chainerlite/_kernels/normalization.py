@@ -6,6 +6,7 @@ position along the other axes.
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -36,6 +37,9 @@ class Channels:
         return matrix.reshape(self._moved).transpose(self._back).astype(dtype, copy=False)
 
 
+channels_of = functools.lru_cache(maxsize=256)(Channels)
+
+
 def centered_sums(a: Array, a_center: Array, b: Array, b_center: Array) -> tuple[Array, Array]:
     """Returns the column sums of ``a - a_center``, and of that times ``b - b_center``."""
     if native.takes(a, b):
@@ -63,7 +67,7 @@ def affine(
     other_scale: Array | None = None,
 ) -> Array:
     """Returns ``(x - center) * scale + shift``, plus ``other * other_scale`` if given."""
-    if native.takes(x) and (other is None or native.takes(other)):
+    if native.takes(x, center, shift) and (other is None or native.takes(other)):
         y = np.empty(x.shape, np.float32)
         native.library.affine(x, center, scale, shift, other, other_scale, y)
         return y

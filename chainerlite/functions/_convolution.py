@@ -56,7 +56,8 @@ def _convolution(
     _expect_dtypes(call, ndim, x, W, *bias)
     if bias and bias[0].shape != W.shape[:1]:
         raise invalid(call, "one element of b for each output of W", describe(W=W, b=bias[0]))
-    _expect_groups(call, "W whose outputs", len(W), groups, W=W)
+    if type(groups) is not int or groups != 1:
+        _expect_groups(call, "W whose outputs", len(W), groups, W=W)
     if x.shape[1] != W.shape[1] * groups:
         needs = f"x with {W.shape[1] * groups} channels for W {W.shape} and groups={groups}"
         raise invalid(call, needs, describe(x=x), "channels go on axis 1", kind=ChannelsError)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from chainerlite._autograd import Op, Operand, Variable
@@ -10,7 +11,7 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Cast, as_dtype
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite._kernels import normalization
-from chainerlite._kernels.normalization import Channels
+from chainerlite._kernels.normalization import channels_of
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
@@ -19,21 +20,33 @@ from chainerlite.backend._checks import (
     normalize_axes,
     refuse_removed,
 )
+from chainerlite.configuration import config
 from chainerlite.functions._rescaling import Standardize, widened
 
 _RUNNING = ("running_mean", "running_var")
+_TRAINING, _FIXED = ("gamma", "beta", *_RUNNING), ("gamma", "beta", "mean", "var")
 
 
-def _reduced_axes(call: str, axis: Any, x: Array, gamma: Array, **others: Array) -> Shape:
+def _reduced_axes(call: str, axis: Any, names: Sequence[str], x: Array, *given: Array) -> Shape:
     """Checks the inputs, and returns the axes over which statistics are taken."""
+    dtype, kept = x.dtype, x.shape[1:2]
+    if axis is None and kept and dtype.kind == "f":  # the usual case: a value for each channel
+        for array in given:
+            if array.shape != kept or array.dtype is not dtype:
+                break
+        else:
+            return (0, *range(2, x.ndim))
+    named = dict(zip(names, given, strict=False))
+    for name in _RUNNING:
+        expect_floats(call, **{name: named.get(name)})
     expect_floats(call, x=x)
-    expect_floats(call, gamma=gamma, **{k: v for k, v in others.items() if k not in _RUNNING})
+    expect_floats(call, **{k: v for k, v in named.items() if k not in _RUNNING})
     if axis is None:
-        axes = (0, *range(gamma.ndim + 1, x.ndim))
+        axes = (0, *range(given[0].ndim + 1, x.ndim))
     else:
         axes = tuple(sorted(normalize_axes(call, axis, x.ndim)))
     kept = tuple([n for i, n in enumerate(x.shape) if i not in axes])
-    for name, array in {"gamma": gamma, **others}.items():
+    for name, array in named.items():
         if x.ndim == 0 or array.shape != kept:
             needs = f"{name} with the shape that x has apart from axes {axes}"
             raise invalid(call, needs, describe(x=x, **{name: array}))
@@ -54,12 +67,13 @@ class _Normalizing(Op):
 
 
 def _flat(matrix: Array, *per_channel: Array) -> list[Array]:
-    return [array.astype(matrix.dtype).ravel() for array in per_channel]
+    dtype = matrix.dtype
+    return [(each if each.dtype is dtype else each.astype(dtype)).ravel() for each in per_channel]
 
 
 class BatchNormalization(_Normalizing):
     def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
-        self.channels = Channels(x.shape, self.axes)
+        self.channels = channels_of(x.shape, self.axes)
         matrix = self.channels.matrix(x)
         gamma, beta = _flat(matrix, gamma, beta)
         self.mean, self.var = normalization.moments(matrix)
@@ -116,11 +130,8 @@ def batch_normalization(
         raise ValueError(f"{call}: needs both running_mean and running_var or neither, got one")
     running = () if running_mean is None else (running_mean, running_var)
     array, *given = operands(call, x, gamma, beta, *running)
-    names = ("gamma", "beta", *_RUNNING)
-    for name, kept in zip(_RUNNING, given[2:], strict=False):
-        expect_floats(call, **{name: kept})
-    axes = _reduced_axes(call, axis, array, **dict(zip(names, given, strict=False)))
-    if any(array.shape[i] == 0 for i in axes):
+    axes = _reduced_axes(call, axis, _TRAINING, array, *given)
+    if not array.size and any(array.shape[i] == 0 for i in axes):
         raise invalid(call, "at least one example to take statistics of", describe(x=array))
     op = BatchNormalization(axes, eps)
     y = op(x, gamma, beta)
@@ -141,7 +152,7 @@ class FixedBatchNormalization(_Normalizing):
     def compute(
         self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, mean: Array, var: Array
     ) -> Array:
-        channels = Channels(x.shape, self.axes)
+        channels = channels_of(x.shape, self.axes)
         matrix = channels.matrix(x)
         gamma, beta, mean, var = _flat(matrix, gamma, beta, mean, var)
         self.dtype = matrix.dtype
@@ -171,11 +182,11 @@ def fixed_batch_normalization(
     axis: Any = None,
 ) -> Variable:
     """`batch_normalization` with the given statistics, as used after training."""
-    call, names = "fixed_batch_normalization", ("gamma", "beta", "mean", "var")
-    array, *given = operands(call, x, gamma, beta, mean, var)
-    axes = _reduced_axes(call, axis, array, **dict(zip(names, given, strict=True)))
+    call = "fixed_batch_normalization"
+    axes = _reduced_axes(call, axis, _FIXED, *operands(call, x, gamma, beta, mean, var))
     # A training step may move the running averages in place before this one's backward pass.
-    mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
+    if config.enable_backprop:
+        mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
     return FixedBatchNormalization(axes, eps)(x, gamma, beta, mean, var)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from chainerlite._autograd import Operand
@@ -47,17 +48,38 @@ def float_images(call: str, ndim: int | None, x: Operand) -> Array:
 def window_over(
     call: str, x: Array, ksize: Any, stride: Any, pad: Any, cover_all: bool, dilate: Any = 1
 ) -> Window:
-    size, ndim = x.shape[2:], x.ndim - 2
+    slide = _slide_again if _are_plain(ksize, stride, pad, dilate) else _slide
+    window = slide(call, x.shape[2:], ksize, stride, pad, bool(cover_all), dilate)
+    if min(window.out_size) < 1:
+        sizes = f"ksize {window.ksize} with pad {window.pad} and dilate {window.dilate}"
+        raise invalid(call, f"x large enough for {sizes}", describe(x=x), kind=NoOutputError)
+    return window
+
+
+def _slide(
+    call: str, size: Shape, ksize: Any, stride: Any, pad: Any, cover_all: bool, dilate: Any
+) -> Window:
+    ndim = len(size)
     ksize, stride = (
         per_axis(call, "ksize", ksize, ndim, 1),
         per_axis(call, "stride", stride, ndim, 1),
     )
     pad, dilate = per_axis(call, "pad", pad, ndim, 0), per_axis(call, "dilate", dilate, ndim, 1)
     out_size = tuple(map(get_conv_outsize, size, ksize, stride, pad, [cover_all] * ndim, dilate))
-    if min(out_size) < 1:
-        needs = f"x large enough for ksize {ksize} with pad {pad} and dilate {dilate}"
-        raise invalid(call, needs, describe(x=x), kind=NoOutputError)
     return Window(size, out_size, ksize, stride, pad, dilate)
+
+
+# On one small image, working out the window takes as long as sliding it.
+_slide_again = functools.lru_cache(maxsize=256)(_slide)
+
+
+def _are_plain(*sizes: Any) -> bool:
+    """Says whether they are ints or tuples of ints. A cache would take 1.0 for 1."""
+    for size in sizes:
+        for each in size if type(size) is tuple else (size,):
+            if type(each) is not int:
+                return False
+    return True
 
 
 def window_onto(

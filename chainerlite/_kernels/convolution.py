@@ -17,7 +17,8 @@ from chainerlite.backend._arrays import Array, get_array_module
 
 # Elements in the matrix of windows. On the host it should stay in the cache.
 _HOST_BLOCK, _DEVICE_BLOCK = 1 << 18, 1 << 27
-_FEW_CHANNELS = 4  # which would leave most lanes of a vector empty
+_LANES = 8
+_ADDING = 24  # multiplications that take as long as adding one value of a window to its place
 _MANY_PHASES = 16
 
 
@@ -25,7 +26,7 @@ def convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -
     """Takes x (N, C, *size), W (O, C / groups, *ksize) and b (O,). Returns (N, O, *out_size)."""
     dtype, x, W = x.dtype, widened(x), widened(W)
     if native.takes(x, W):
-        y = convolution_c.convolve(x, convolution_c.packed(W, groups), len(W), b, window, groups)
+        y = convolution_c.convolve(x, convolution_c.Filters(W, groups), b, window)
     else:
         run = depthwise.convolve if depthwise.takes(x, x.shape[1], len(W), groups) else _convolve
         y = run(channels_last(x), W, b, window, groups)
@@ -37,7 +38,8 @@ def input_gradient(
 ) -> Array:
     """With a bias ``b`` for each input channel, this is a deconvolution."""
     dtype, gy, W = gy.dtype, widened(gy), widened(W)
-    if native.takes(gy, W) and not _better_by_windows(W, window, groups):
+    # The direct way multiplies the border of gy by the weights, and 0 times infinity is NaN.
+    if native.takes(gy, W) and not _better_by_windows(W, window, groups) and np.isfinite(W).all():
         gx = convolution_c.input_gradient(gy, W, b, window, groups)
     else:
         alone = depthwise.takes(gy, W.shape[1] * groups, len(W), groups)
@@ -50,8 +52,14 @@ def input_gradient(
 
 def _better_by_windows(W: Array, window: Window, groups: int) -> bool:
     """Says whether to compute whole windows of the input gradient, and then add them up."""
-    few = W.shape[1] <= _FEW_CHANNELS < len(W) // 2 and math.prod(window.ksize) > 1
-    return groups == 1 and (few or math.prod(window.stride) > _MANY_PHASES)
+    (outputs, inputs), phases = W.shape[:2], math.prod(window.stride)
+    if groups > 1 or inputs >= 2 * _LANES or math.prod(window.ksize) == 1:
+        return groups == 1 and phases > _MANY_PHASES
+    # The direct way leaves lanes of its vectors empty, and multiplies the border as well.
+    direct = math.prod(window.size) / phases * outputs * (inputs + -inputs % _LANES)
+    return (
+        phases > _MANY_PHASES or math.prod(window.out_size) * inputs * (outputs + _ADDING) < direct
+    )
 
 
 def weight_gradient(x: Array, gy: Array, window: Window, groups: int) -> Array:

@@ -2,8 +2,9 @@
 
     out[window, n] = sum over k of padded[corner of window + offset of k] * filters[k, n]
 
-So no window is copied. Swap the two tables, and it is the gradient of the weights. The arguments
-are those of the functions in `convolution`, and the resulting images are channels-last.
+So no window is copied. Swap the two tables, and it is the gradient of the weights. Filters of
+3 by 3 go by Winograd's tiles, unless a result is not finite. The arguments are those of the
+functions in `convolution`, and the resulting images are channels-last.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,13 +54,50 @@ def _packing(shape: Shape, groups: int, taps: np.ndarray, transposed: bool) -> _
 
 
 @functools.lru_cache(maxsize=256)
-def _forward_packing(shape: Shape, groups: int) -> _Packing:
-    return _packing(shape, groups, np.arange(math.prod(shape[2:]), dtype=np.int64), False)
+def _whole_packing(shape: Shape, groups: int, transposed: bool) -> _Packing:
+    taps = np.arange(math.prod(shape[2:]), dtype=np.int64)
+    return _packing(shape, groups, taps[::-1].copy() if transposed else taps, transposed)
 
 
-def packed(W: np.ndarray, groups: int) -> np.ndarray:
-    """Returns the filters in the order in which the selected kernels read them."""
-    return _forward_packing(W.shape, groups).panels(W)
+class Filters:
+    """``W`` in the order in which the selected kernels read it.
+
+    Transposed, they are flipped too, and take the gradient of the output to that of the input.
+    """
+
+    def __init__(self, W: np.ndarray, groups: int, transposed: bool = False) -> None:
+        self.groups = groups
+        self.outputs = W.shape[1] * groups if transposed else len(W)
+        self.panels = _whole_packing(W.shape, groups, transposed).panels(W)
+        self._planes: np.ndarray | None = None
+
+    def planes(self, inputs: int) -> np.ndarray:
+        """Returns them transformed for Winograd's tiles."""
+        if self._planes is None:
+            planes = native.aligned(16 * (len(self.panels) // 9 + 16))
+            native.library.tile_filters(self.panels, inputs, self.outputs, planes)
+            self._planes = planes
+        return self._planes
+
+
+def _suits_tiles(window: Window, batch: int, inputs: int, outputs: int, groups: int) -> bool:
+    """Says whether Winograd's method saves more than its three transforms cost."""
+    if window.ksize != (3, 3) or not window.stride == window.dilate == (1, 1) or groups != 1:
+        return False
+    height, width = window.out_size
+    enough_pixels = (2 * batch * height * width) ** 2 >= inputs * outputs
+    return min(inputs, outputs) >= 16 and min(height, width) >= 4 and enough_pixels
+
+
+@functools.lru_cache(maxsize=256)
+def _tile_tables(window: Window) -> tuple[Any, ...]:
+    """Returns the tables of the tiles, and the pixels of their outputs as `jobs.h` wants them."""
+    height, width = window.out_size
+    down, across = (height + 1) // 2, (width + 1) // 2
+    pixels = np.zeros((2 * down, 2 * across), np.int64)
+    pixels[:height, :width] = np.arange(height * width).reshape(height, width) + 1
+    tiles = window._replace(out_size=(down, across), ksize=(4, 4), stride=(2, 2))
+    return *tables(tiles), pixels.reshape(down, 2, across, 2).swapaxes(1, 2).ravel()
 
 
 def _bias(b: np.ndarray | None) -> np.ndarray | None:
@@ -68,27 +106,35 @@ def _bias(b: np.ndarray | None) -> np.ndarray | None:
 
 def convolve(
     x: np.ndarray,
-    filters: np.ndarray,
-    outputs: int,
+    filters: Filters,
     b: np.ndarray | None,
     window: Window,
-    groups: int,
     addend: np.ndarray | None = None,
     relu: bool = False,
 ) -> np.ndarray:
-    y = np.empty((len(x), *window.out_size, outputs), np.float32)
+    (batch, inputs), outputs, groups = x.shape[:2], filters.outputs, filters.groups
+    y, source = np.empty((batch, *window.out_size, outputs), np.float32), images(x)
     if addend is not None:
         addend = contiguous(channels_last(addend))
-    native.library.convolve(
-        *images(x), *tables(window), filters, groups, outputs, _bias(b), addend, relu, y, None
-    )
+    result = outputs, _bias(b), addend, relu, y
+    if not (
+        _suits_tiles(window, batch, inputs, outputs, groups)
+        and native.library.convolve_tiles(
+            *source, *_tile_tables(window), filters.planes(inputs), *result
+        )
+    ):
+        native.library.convolve(*source, *tables(window), filters.panels, groups, *result, None)
     return y
 
 
 def weight_gradient(x: np.ndarray, gy: np.ndarray, window: Window, groups: int) -> np.ndarray:
     gW = np.empty((gy.shape[1], x.shape[1] // groups, *window.ksize), np.float32)
-    gy = contiguous(channels_last(gy))
-    native.library.weight_gradient(*images(x), *tables(window), gy, groups, gW)
+    source, gy = images(x), contiguous(channels_last(gy))
+    if not (
+        _suits_tiles(window, len(x), x.shape[1], len(gW), groups)
+        and native.library.tiled_weight_gradient(*source, *_tile_tables(window), gy, gW)
+    ):
+        native.library.weight_gradient(*source, *tables(window), gy, groups, gW)
     return gW
 
 
@@ -139,6 +185,10 @@ def _backward_plan(
 def input_gradient(
     gy: np.ndarray, W: np.ndarray, b: np.ndarray | None, window: Window, groups: int
 ) -> np.ndarray:
+    if _suits_tiles(window, len(gy), W.shape[1], len(W), groups) and max(window.pad) <= 2:
+        pad = tuple([2 - p for p in window.pad])
+        back = window._replace(size=window.out_size, out_size=window.size, pad=pad)
+        return convolve(gy, Filters(W, groups, transposed=True), b, back)
     inputs, source, b = W.shape[1] * groups, images(gy), _bias(b)
     gx = np.empty((len(gy), *window.size, inputs), np.float32)
     for windows, packing, places in _backward_plan(window, W.shape, groups):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from chainerlite._kernels import activation, convolution, convolution_c, native
 from chainerlite._kernels.products import widened
 from chainerlite._kernels.windows import Window, channels_first
@@ -20,7 +18,7 @@ class FrozenConvolution:
     def __init__(self, W: Array, b: Array | None, groups: int = 1, relu: bool = False) -> None:
         self._W, self._b = widened(W).copy(), None if b is None else b.copy()
         self._groups, self._relu = groups, relu
-        self._packed: dict[int, np.ndarray] = {}  # by the width of a panel
+        self._packed: dict[int, convolution_c.Filters] = {}  # by the width of a panel
 
     def __call__(self, x: Array, window: Window, addend: Array | None = None) -> Array:
         """Takes ``x`` (N, C, *window.size), and an ``addend`` that broadcasts to the result.
@@ -39,11 +37,10 @@ class FrozenConvolution:
             addend is None or (addend.shape == shape and native.takes(addend))
         ):
             if (filters := self._packed.get(native.panel_width)) is None:
-                filters = self._packed[native.panel_width] = convolution_c.packed(W, groups)
-            y = convolution_c.convolve(
-                x, filters, len(W), self._b, window, groups, addend, self._relu
+                filters = self._packed[native.panel_width] = convolution_c.Filters(W, groups)
+            return channels_first(
+                convolution_c.convolve(x, filters, self._b, window, addend, self._relu)
             )
-            return channels_first(y)
         y = convolution.convolve(x, W, self._b, window, groups)
         if addend is not None:
             y += addend

@@ -56,9 +56,11 @@ def images(x: np.ndarray) -> tuple[Any, ...]:
 
 def overlap_add(values: np.ndarray, window: Window) -> np.ndarray:
     """`Window.overlap_add`. Without axes for the taps, a value goes to all of its window."""
-    batch, channels, flat = len(values), values.shape[-1], values.ndim == len(window.size) + 2
+    batch, channels, (corners, taps) = len(values), values.shape[-1], tables(window)[-2:]
+    run = 0
+    if values.ndim > len(window.size) + 2:  # taps that lie side by side are added as one
+        run = window.ksize[-1] if window.dilate[-1] == 1 else 1
+        taps = taps[::run].copy()
     padded = np.empty((batch, *window.padded_size, channels), np.float32)
-    native.library.overlap_add(
-        padded, batch, channels, *tables(window)[-2:], contiguous(values), flat
-    )
+    native.library.overlap_add(padded, batch, channels, corners, taps, contiguous(values), run)
     return window.interior(padded)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from chainerlite._kernels import (
     activation,
     convolution,
+    convolution_c,
     layout,
     lstm,
     native,
@@ -86,12 +87,20 @@ def windows(draw):
     return window
 
 
+@st.composite
+def tiled_windows(draw):
+    """Those that go by Winograd's tiles, given enough channels."""
+    size, pad = (draw(st.tuples(*[st.integers(*limit)] * 2)) for limit in [(5, 21), (0, 3)])
+    return window_of(size, (3, 3), (1, 1), pad, (1, 1))
+
+
 # The examples take several bands, blocks of rows and of depth, each with a short last one.
 @example(window_of((30, 31), (3, 3), (1, 1), (1, 1), (1, 1)), 5, (17, 33, 1), "channels last")
 @example(window_of((41, 40), (3, 3), (2, 2), (1, 1), (1, 1)), 3, (40, 50, 2), "C")
 @example(window_of((2000,), (5,), (1,), (3,), (70,)), 2, (7, 210, 1), "C")
 @example(window_of((15, 11), (5, 5), (5, 5), (0, 0), (1, 1)), 2, (9, 12, 1), "channels last")
-@given(windows(), st.integers(0, 3), grouping, layouts)
+@example(window_of((9, 13), (3, 3), (1, 1), (1, 1), (1, 1)), 3, (270, 201, 1), "C")
+@given(windows() | tiled_windows(), st.integers(0, 3), grouping, layouts)
 def test_convolution_and_its_gradients(kind, window, batch, grouping, layout):
     inputs, outputs, groups = grouping
     x = random((batch, inputs * groups, *window.size), layout)
@@ -120,6 +129,23 @@ def test_convolution_spreads_nan_and_infinity_no_further(kind, inputs, groups):
             convolution.convolve(x, W, None, window, groups),
             convolution.input_gradient(gy, W, window, groups),
             convolution.weight_gradient(x, gy, window, groups),
+        ],
+    )
+
+
+@pytest.mark.parametrize("odd", [np.inf, np.nan, 3e38])
+@pytest.mark.parametrize("where", ["x", "W", "gy"])
+def test_tiles_give_way_to_the_direct_method_if_a_value_is_not_finite(kind, odd, where):
+    window = window_of((7, 8), (3, 3), (1, 1), (0, 0), (1, 1))
+    x, W, gy = (random(shape) / 99 for shape in [(2, 17, 7, 8), (19, 17, 3, 3), (2, 19, 5, 6)])
+    {"x": x, "W": W, "gy": gy}[where][-1, -1, -1, -2:] = odd
+    assert convolution_c._suits_tiles(window, 2, 17, 19, 1)
+    assert_same(
+        kind,
+        lambda: [
+            convolution.convolve(x, W, None, window, 1),
+            convolution.weight_gradient(x, gy, window, 1),
+            convolution.input_gradient(gy, W, window, 1),
         ],
     )
 

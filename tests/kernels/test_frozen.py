@@ -12,6 +12,7 @@ from tests.kernels.test_against_numpy import (
     grouping,
     layouts,
     random,
+    tiled_windows,
     using,
     window_of,
     windows,
@@ -21,7 +22,9 @@ SAME = window_of((6, 5), (3, 3), (1, 1), (1, 1), (1, 1))
 
 
 @example(SAME, 2, (70, 37, 1), "channels last", True, True)  # several blocks of depth
-@given(windows(), st.integers(0, 2), grouping, layouts, st.booleans(), st.booleans())
+@given(
+    windows() | tiled_windows(), st.integers(0, 2), grouping, layouts, st.booleans(), st.booleans()
+)
 def test_every_kind_of_kernel_computes_the_formula(window, batch, grouping, layout, adds, relu):
     inputs, outputs, groups = grouping
     x = random((batch, inputs * groups, *window.size), layout)

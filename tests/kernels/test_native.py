@@ -56,6 +56,8 @@ def good_calls():
     panel = library.select(native.selected if native.library else "baseline")
     # Two images of 2 by 2 pixels and 2 channels, in a border of 3 by 3.
     windows = [floats(16), 2, 2, False, table(0, 1, 2), 1, 2, 3, table(0, 4), table(0, 4)]
+    tiles = [*windows[:-1], table(*[0, 4] * 8), table(1, 0, 0, 0, 2, 0, 0, 1)]
+    planes = floats(16 * (2 * panel + 16))
     overlaps = [floats(8), 2, 2, table(0), table(0, 1)]
     rows, gates = [3, floats(6), floats(6)], [floats(24), floats(24)]
     return {
@@ -67,10 +69,13 @@ def good_calls():
             *(floats(12), table(1, 0)),
         ],
         "weight_gradient": [*windows, floats(12), 1, floats(12)],
+        "tile_filters": [floats(18 * panel), 2, 3, planes],
+        "convolve_tiles": [*tiles, planes, 3, floats(3), floats(12), True, floats(12)],
+        "tiled_weight_gradient": [*tiles, floats(12), floats(54)],
         "max_pool": [*windows, floats(8), picks(8)],
         "sum_pool": [*windows, floats(8), 2.0],
         "put_picks": [*overlaps, floats(4), picks(4)],
-        "overlap_add": [*overlaps, floats(8), False],
+        "overlap_add": [*overlaps, floats(8), np.int8(1)],
         "column_sums": [floats(6), floats(2), floats(6), floats(2), floats(4)],
         "affine": [floats(6), floats(2), floats(2), floats(2), floats(6), floats(2), floats(6)],
         "activate": [floats(3), floats(3), np.int8(0), 0.1],
@@ -146,7 +151,7 @@ def test_c_functions_run_or_refuse_any_mixture_of_small_arguments(name):
             outcomes.add(getattr(library, name)(*arguments))
         except (TypeError, ValueError):
             outcomes.add("refused")
-    assert outcomes == {None, "refused"}
+    assert outcomes == {True, "refused"}
 
 
 @needs_c

@@ -83,7 +83,9 @@ def passes():
 
 
 JOBS = {
-    "many windows": lambda: convolutions(5, 19, 21, 30, 1, 1),
+    "many windows": lambda: convolutions(5, 15, 21, 30, 1, 1),
+    "many tiles": lambda: convolutions(5, 19, 21, 31, 1, 1),
+    "tiles of many filters": lambda: convolutions(1, 150, 230, 11, 1, 1),
     "many filters": lambda: convolutions(1, 150, 230, 9, 2, 1),
     "groups": lambda: convolutions(1, 150, 210, 9, 1, 3),
     "depthwise": lambda: convolutions(3, 70, 70, 33, 2, 70),

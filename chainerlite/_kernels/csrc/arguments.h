@@ -62,13 +62,12 @@ static int read_argument(PyObject *object, char kind, Argument *argument, Py_buf
     return 0;
 }
 
-typedef enum { NO_MEMORY, DONE, BAD_SIZES } Outcome; /* a job returns one of the first two */
-
 typedef struct {
     Table kernels;
     Argument a[MAX_ARGUMENTS];
 } Call;
 
+/* Returns True, or False if the job gave up on a value that was not finite. */
 static PyObject *call(const char *name, const char *kinds,
                       Outcome (*body)(Call *, Table, const Argument *), PyObject *const *objects,
                       Py_ssize_t count) {
@@ -82,8 +81,8 @@ static PyObject *call(const char *name, const char *kinds,
     int failed = 0;
     for (; read < count && !failed; read++)
         failed = read_argument(objects[read], kinds[read], made.a + read, views + read);
+    Outcome outcome = DONE;
     if (!failed) {
-        Outcome outcome;
         Py_BEGIN_ALLOW_THREADS
         outcome = body(&made, made.kernels, made.a);
         Py_END_ALLOW_THREADS
@@ -92,7 +91,7 @@ static PyObject *call(const char *name, const char *kinds,
             PyErr_Format(PyExc_ValueError, "%s: the sizes or offsets do not fit the arrays", name);
     }
     while (read) PyBuffer_Release(views + --read);
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(outcome != NOT_FINITE);
 }
 
 /* Defines a function of the module. Its body sees `call`, `kernels` and the arguments `a`. */

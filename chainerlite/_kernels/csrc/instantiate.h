@@ -52,6 +52,7 @@ INLINE Floats choose(Ints condition, Floats yes, Floats no) {
 #include "gemm.h"
 #include "depthwise.h"
 #include "pooling.h"
+#include "winograd.h"
 #include "columns.h"
 #include "elementwise.h"
 #include "rows.h"
@@ -60,6 +61,7 @@ INLINE Floats choose(Ints condition, Floats yes, Floats no) {
 const Kernels TABLE = {
     NAME, PANEL_WIDTH,
     transpose, pack, multiply, depthwise, depthwise_gradient,
+    tile_filters, tile_inputs, tile_outputs, multiply_plane, untile_outputs, untile_filters,
     max_pool, sum_pool, put_picks, overlap_add,
     centered_sums, affine,
     activate, activation_gradient, sgd, momentum_sgd, adam,

@@ -73,11 +73,22 @@ typedef struct {
     /* sums[k, c] += the sum over m of window element (m, k, c) times gy[m, c] */
     void (*depthwise_gradient)(const Block *x, const float *gy, float *sums);
 
+    /* Winograd's method. Every plane is a packed matrix. Each tile has four offsets of outputs,
+     * -1 for none. The transforms back return whether all was finite. */
+    void (*tile_filters)(int64_t inputs, const float *panel, float *planes, int64_t plane_size);
+    void (*tile_inputs)(const Block *x, float *planes, int64_t plane_size);
+    void (*tile_outputs)(int64_t count, int64_t width, const float *gy, const int64_t *pixels,
+                         float *planes, int64_t plane_size);
+    void (*multiply_plane)(int64_t count, int64_t depth, int64_t width, const float *a,
+                           const float *b, float *out);
+    int (*untile_outputs)(const Product *p, const float *planes, int64_t plane_size);
+    int (*untile_filters)(int64_t width, const float *planes, int64_t plane_size, float *taps);
+
     void (*max_pool)(const Block *x, float *y, int32_t *picks);
     void (*sum_pool)(const Block *x, float divisor, float *y);
     void (*put_picks)(const Overlaps *w, const float *gy, const int32_t *picks, float *gx);
-    /* A window has a value for each tap and channel, or if `flat` one for each channel. */
-    void (*overlap_add)(const Overlaps *w, const float *windows, int flat, float *gx);
+    /* Each tap stands for `run` pixels in a row. With a run of 0, one pixel goes to every tap. */
+    void (*overlap_add)(const Overlaps *w, const float *windows, int64_t run, float *gx);
 
     /* These two see their matrices as rows of `period` elements, the last perhaps shorter. */
     void (*centered_sums)(int64_t size, int64_t period, const float *a, const float *a_center,

@@ -75,8 +75,8 @@ static void multiply_pieces(void *context, int64_t first, int64_t count) {
     free(memory);
 }
 
-int multiply_stacks(Table kernels, const Strided *a, const Strided *b, const float *bias,
-                    float *out) {
+Outcome multiply_stacks(Table kernels, const Strided *a, const Strided *b, const float *bias,
+                        float *out) {
     const int64_t rows = a->shape[a->axes - 2], depth = a->shape[a->axes - 1];
     const int64_t width = b->shape[b->axes - 1], panel = kernels->panel_width;
     int64_t count = 1;
@@ -99,7 +99,7 @@ int multiply_stacks(Table kernels, const Strided *a, const Strided *b, const flo
     job.across = covering(width, job.piece_width);
     const int64_t total = count * job.down * job.across;
     parallel(total, greatest(1, total / pieces), multiply_pieces, &job);
-    return !job.failed;
+    return job.failed ? NO_MEMORY : DONE;
 }
 
 typedef struct {

@@ -110,22 +110,28 @@ static int read_windows(const Argument *a, Windows *w) {
     return !falls && w->corners[w->places - 1] <= padded - w->span;
 }
 
+/* Reads (outputs, bias, addend, rectify, out), from the 13th argument on. */
+static int read_convolution(const Argument *a, const Windows *x, Convolution *c) {
+    *c = (Convolution){
+        .outputs = a[12].size, .bias = a[13].data, .addend = a[14].data, .rectify = a[15].size > 0,
+        .out = a[16].data, .out_pixels = quotient(a[16].size, times(x->batch, a[12].size)),
+    };
+    return is_absent_or(a + 13, c->outputs) && is_absent_or(a + 14, a[16].size);
+}
+
 /* convolve(WINDOWS, filters, groups, outputs, bias, addend, rectify, out, out_places) */
 FUNCTION(convolve, WINDOWS "fnnoonFu") {
     Windows x;
-    if (!read_windows(a, &x)) return BAD_SIZES;
-    const int64_t groups = a[11].size, outputs = a[12].size;
-    const Convolution c = {
-        .filters = a[10].data, .groups = groups, .outputs = outputs,
-        .bias = a[13].data, .addend = a[14].data, .rectify = a[15].size > 0, .out = a[16].data,
-        .out_places = a[17].data, .out_pixels = quotient(a[16].size, times(x.batch, outputs)),
-    };
+    Convolution c;
+    if (!read_windows(a, &x) || !read_convolution(a, &x, &c)) return BAD_SIZES;
+    const int64_t groups = c.groups = a[11].size, outputs = c.outputs;
+    c.filters = a[10].data;
+    c.out_places = a[17].data;
     const int64_t inputs = quotient(x.channels, groups), width = quotient(outputs, groups);
     const int64_t filters = is_depthwise(x.channels, outputs, groups)
                                 ? packed_size(kernels, 1, x.tap_count, outputs)
                                 : packed_size(kernels, groups, times(x.tap_count, inputs), width);
     if (!inputs || !width || a[10].size != filters) return BAD_SIZES;
-    if (!is_absent_or(a + 13, outputs) || !is_absent_or(a + 14, a[16].size)) return BAD_SIZES;
     if (c.out_places ? a[17].size != x.places || reach(a + 17, c.out_pixels) == c.out_pixels
                      : c.out_pixels != x.places)
         return BAD_SIZES;
@@ -141,6 +147,46 @@ FUNCTION(weight_gradient, WINDOWS "fnF") {
     if (!depth || !quotient(outputs, groups) || a[12].size != times(depth, outputs))
         return BAD_SIZES;
     return weight_gradient(kernels, &x, a[10].data, groups, outputs, a[12].data);
+}
+
+static int fits_tiles(const Windows *x, const Argument *places, int64_t pixels) {
+    return x->tap_count == 16 && places->size == 4 * x->places && pixels &&
+           reach(places, pixels + 1) <= pixels;
+}
+
+static int fits_planes(Table kernels, const Argument *planes, int64_t inputs, int64_t outputs) {
+    return inputs && outputs && planes->size == 16 * (packed_size(kernels, 1, inputs, outputs) + 16);
+}
+
+/* tile_filters(panels, inputs, outputs, planes) */
+FUNCTION(tile_filters, "fnnF") {
+    const int64_t inputs = a[1].size, outputs = a[2].size;
+    if (a[0].size != packed_size(kernels, 9, inputs, outputs)) return BAD_SIZES;
+    if (!fits_planes(kernels, a + 3, inputs, outputs)) return BAD_SIZES;
+    tile_all_filters(kernels, inputs, outputs, a[0].data, a[3].data);
+    return DONE;
+}
+
+/* convolve_tiles(WINDOWS, places, planes, outputs, bias, addend, rectify, out) */
+FUNCTION(convolve_tiles, WINDOWS "tfnoonF") {
+    Windows x;
+    Convolution c;
+    if (!read_windows(a, &x) || !read_convolution(a, &x, &c)) return BAD_SIZES;
+    c.filters = a[11].data;
+    c.out_places = a[10].data;
+    if (!fits_tiles(&x, a + 10, c.out_pixels) || !fits_planes(kernels, a + 11, x.channels, c.outputs))
+        return BAD_SIZES;
+    return convolve_tiles(kernels, &x, &c);
+}
+
+/* tiled_weight_gradient(WINDOWS, places, gy, gW) */
+FUNCTION(tiled_weight_gradient, WINDOWS "tfF") {
+    Windows x;
+    if (!read_windows(a, &x)) return BAD_SIZES;
+    const int64_t outputs = quotient(a[12].size, 9 * x.channels);
+    const int64_t pixels = quotient(a[11].size, times(x.batch, outputs));
+    if (!fits_tiles(&x, a + 10, pixels)) return BAD_SIZES;
+    return tiled_weight_gradient(kernels, &x, a[11].data, a[10].data, pixels, outputs, a[12].data);
 }
 
 static int read_pooling(const Argument *a, Windows *x) {
@@ -169,12 +215,13 @@ static Overlaps overlaps_of(const Argument *a) {
     return (Overlaps){a[3].size, a[4].size, a[2].size, a[3].data, a[4].data};
 }
 
-static Outcome run_overlaps(Call *call, Part part, int64_t values_per_window) {
+static Outcome run_overlaps(Call *call, Part part, int64_t run) {
     const Argument *a = call->a;
     const int64_t batch = a[1].size, planes = times(batch, a[2].size);
     const int64_t pixels = quotient(a[0].size, planes);
-    if (reach(a + 3, pixels) + reach(a + 4, pixels) >= pixels) return BAD_SIZES;
-    if (a[5].size != times(times(planes, a[3].size), values_per_window)) return BAD_SIZES;
+    if (reach(a + 3, pixels) + reach(a + 4, pixels) + greatest(run, 1) > pixels) return BAD_SIZES;
+    const int64_t per_window = run ? times(run, a[4].size) : 1;
+    if (a[5].size != times(times(planes, a[3].size), per_window)) return BAD_SIZES;
     parallel(batch, covering(GRAIN, a[0].size / batch), part, call);
     return DONE;
 }
@@ -193,18 +240,18 @@ PART(put_picks_part) {
 
 /* put_picks(..., picks) */
 FUNCTION(put_picks, "Fnnttfp") {
-    return same_sizes(a + 5, 2) ? run_overlaps(call, put_picks_part, 1) : BAD_SIZES;
+    return same_sizes(a + 5, 2) ? run_overlaps(call, put_picks_part, 0) : BAD_SIZES;
 }
 
 PART(overlap_add_part) {
     const Overlaps w = overlaps_of(a);
     for (int64_t i = first, size = a[5].size / a[1].size; i < first + count; i++)
-        kernels->overlap_add(&w, at(a + 5, i * size), a[6].size > 0, cleared_image(a, i));
+        kernels->overlap_add(&w, at(a + 5, i * size), a[6].size, cleared_image(a, i));
 }
 
-/* overlap_add(..., flat) */
+/* overlap_add(..., run) */
 FUNCTION(overlap_add, "Fnnttfn") {
-    return run_overlaps(call, overlap_add_part, a[6].size ? 1 : a[4].size);
+    return run_overlaps(call, overlap_add_part, a[6].size);
 }
 
 /* Columns */
@@ -428,6 +475,9 @@ static PyMethodDef methods[] = {
     METHOD(pack),
     METHOD(convolve),
     METHOD(weight_gradient),
+    METHOD(tile_filters),
+    METHOD(convolve_tiles),
+    METHOD(tiled_weight_gradient),
     METHOD(max_pool),
     METHOD(sum_pool),
     METHOD(put_picks),

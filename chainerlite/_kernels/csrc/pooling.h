@@ -52,20 +52,22 @@ KERNEL void put_picks(const Overlaps *overlaps, const float *gy, const int32_t *
     }
 }
 
-KERNEL void overlap_add(const Overlaps *overlaps, const float *windows, int flat, float *gx) {
-    const Overlaps w = *overlaps;
-    const int64_t tap_step = flat ? 0 : w.channels, step = flat ? w.channels : w.tap_count * tap_step;
-    for (int64_t m = 0; m < w.places; m++, windows += step) {
-        for (int64_t k = 0; k < w.tap_count; k++) {
-            const float *from = windows + k * tap_step;
-            float *to = gx + (w.corners[m] + w.taps[k]) * w.channels;
-            int64_t c = 0;
-            for (; c + LANES <= w.channels; c += LANES)
-                store(to + c, load(to + c, LANES) + load(from + c, LANES), LANES);
-            UNROLLED for (int i = 0; i < LANES - 1; i++) {
-                if (c + i >= w.channels) break;
-                to[c + i] += from[c + i];
-            }
-        }
+INLINE void add_to(float *restrict to, const float *restrict from, int64_t size) {
+    int64_t i = 0;
+    for (; i + LANES <= size; i += LANES)
+        store(to + i, load(to + i, LANES) + load(from + i, LANES), LANES);
+    UNROLLED for (int piece = LANES / 2; piece; piece /= 2) {
+        if (!(size & piece)) continue;
+        UNROLLED for (int lane = 0; lane < piece; lane++) to[i + lane] += from[i + lane];
+        i += piece;
     }
+}
+
+KERNEL void overlap_add(const Overlaps *overlaps, const float *windows, int64_t run, float *gx) {
+    const Overlaps w = *overlaps;
+    const int64_t size = greatest(run, 1) * w.channels, tap_step = run * w.channels;
+    const int64_t step = run ? w.tap_count * tap_step : size;
+    for (int64_t m = 0; m < w.places; m++, windows += step)
+        for (int64_t k = 0; k < w.tap_count; k++)
+            add_to(gx + (w.corners[m] + w.taps[k]) * w.channels, windows + k * tap_step, size);
 }

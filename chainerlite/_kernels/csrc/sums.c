@@ -33,15 +33,15 @@ static void sum_piece(void *context, int64_t first, int64_t count) {
                                 job->totals + at);
 }
 
-int column_sums(Table kernels, int64_t rows, int64_t columns, const float *a, const float *a_center,
-                const float *b, const float *b_center, float *sums) {
+Outcome column_sums(Table kernels, int64_t rows, int64_t columns, const float *a,
+                    const float *a_center, const float *b, const float *b_center, float *sums) {
     /* The pieces decide the rounding, so their number does not depend on that of the threads. */
     const int64_t size = rows * columns, period = period_for(columns);
     const int64_t least_grain = greatest(2 * GRAIN, 64 * period);
     const int64_t grain = rounded_up(greatest(least_grain, covering(size, MAX_PARTIAL_SUMS)), period);
     const int64_t count = 2 * period * covering(size, grain);
     double *totals = calloc(count * (sizeof(double) + sizeof(float)) + 2 * period * sizeof(float), 1);
-    if (!totals) return 0;
+    if (!totals) return NO_MEMORY;
     float *partial = (float *)(totals + count), *centers = partial + count;
     Summing job = {kernels, period, grain, a, repeat(a_center, columns, period, centers),
                    b, repeat(b_center, columns, period, centers + period), partial, totals};
@@ -55,7 +55,7 @@ int column_sums(Table kernels, int64_t rows, int64_t columns, const float *a, co
         for (int64_t c = 0; c < columns; c++) sums[half * columns + c] = (float)total[c];
     }
     free(totals);
-    return 1;
+    return DONE;
 }
 
 typedef struct {
@@ -73,16 +73,16 @@ static void map_piece(void *context, int64_t first, int64_t count) {
                          job->values + 3 * period, job->y + first);
 }
 
-int map_columns(Table kernels, int64_t rows, int64_t columns, const float *x, const float *center,
-                const float *scale, const float *shift, const float *other,
-                const float *other_scale, float *y) {
+Outcome map_columns(Table kernels, int64_t rows, int64_t columns, const float *x,
+                    const float *center, const float *scale, const float *shift,
+                    const float *other, const float *other_scale, float *y) {
     const int64_t period = period_for(columns);
     void *memory = allocate(4 * period);
-    if (!memory) return 0;
+    if (!memory) return NO_MEMORY;
     const float *values[4] = {center, scale, shift, other_scale};
     for (int i = 0; i < 4; i++) repeat(values[i], columns, period, aligned(memory) + i * period);
     Mapping job = {kernels, period, x, other, aligned(memory), y};
     parallel(rows * columns, rounded_up(GRAIN, period), map_piece, &job);
     free(memory);
-    return 1;
+    return DONE;
 }

@@ -1,0 +1,57 @@
+/* Walking over the windows of a batch. Each thread pads a band of the images at a time, which
+ * then lies in its cache, and reads the windows from there through tables of offsets. */
+#ifndef CHAINERLITE_WALK_H
+#define CHAINERLITE_WALK_H
+
+#include "jobs.h"
+
+/* A walk gives the windows from `next` up to `last`, counted through the batch, block by block. */
+typedef struct {
+    Table kernels;
+    const Windows *x;
+    int64_t next, last;
+    int64_t most; /* windows in a block: BLOCK_ROWS, or a divisor of that */
+    Block block;
+    int64_t first; /* the number of the block's first window */
+    int64_t corners[BLOCK_ROWS];
+    int64_t band_end, origin; /* the window at which the band ends, and its first pixel */
+    void *memory;
+    int64_t capacity;
+    _Atomic int *failed;
+} Walk;
+
+/* `taps` count elements. */
+void start_walk(Walk *walk, Table kernels, const Windows *x, const int64_t *taps, int64_t first,
+                int64_t count, _Atomic int *failed);
+
+/* Moves to the next block. If there is none, it ends the walk and returns 0. */
+int advance(Walk *walk);
+
+/* Writes (sample * pixels + table[place] - origin) * channels for some windows of the batch. */
+void locate(int64_t first, int64_t count, int64_t places, const int64_t *table, int64_t pixels,
+            int64_t origin, int64_t channels, int64_t *offsets);
+
+/* Returns the offset from its corner of each element of a window that has so many channels,
+ * followed by room for as many offsets again. */
+int64_t *elements_of(const Windows *x, int64_t channels);
+
+/* A weight gradient is a sum over the windows. They are cut into runs, each with `size` sums of
+ * its own. That decides the rounding, so it does not depend on the number of threads. */
+static inline int64_t run_for_sums(int64_t windows, int64_t size, double work) {
+    const int64_t most = least(32, (1 << 19) / size);
+    const double worth = work / 2e6;
+    return rounded_up(covering(windows, greatest(1, worth < most ? worth : most)), BLOCK_ROWS);
+}
+
+/* Where the runs are too few, the outputs are cut into slices. Each pads the images again. */
+static inline int64_t slices_for_sums(int64_t runs, double work) {
+    return covering(covering(pieces_for(work), 2), runs);
+}
+
+/* Adds the sums of the other runs, which lie `step` apart, to those of the first. */
+static inline void add_runs(float *sums, int64_t size, int64_t runs, int64_t step) {
+    for (int64_t run = 1; run < runs; run++)
+        for (int64_t i = 0; i < size; i++) sums[i] += sums[run * step + i];
+}
+
+#endif

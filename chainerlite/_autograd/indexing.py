@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd.op import Operand, operands
+from chainerlite._autograd.op import Increment, Operand, operands
 from chainerlite._autograd.shaping import Rearrangement
 from chainerlite._autograd.variable import Variable, as_array
 from chainerlite._kernels import packing, products
@@ -37,6 +37,10 @@ class GetItem(Rearrangement):
     def vjp(self, gy: Operand) -> Any:
         return PutItem(self.slices, self.inputs[0].shape).on(gy)
 
+    def fused_vjp(self, gy: Array) -> Any:
+        put = PutItem(self.slices, self.inputs[0].shape)
+        return Increment(put.add, np, gy) if Increment.suits(self.inputs[0], gy) else put.on(gy)
+
 
 class PutItem(Rearrangement):
     """Adds its input to zeros at an index."""
@@ -46,9 +50,15 @@ class PutItem(Rearrangement):
         self.shape = shape
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return self.add(xp, x, None)
+
+    def add(self, xp: ArrayModule, x: Array, total: Array | None) -> Array:
         if any(is_array(index) and index.dtype != bool for index in self.slices):
             index = tuple(xp.asarray(each) if is_array(each) else each for each in self.slices)
-            return products.scatter_add(self.shape, index, x)
+            return products.scatter_add(self.shape, index, x, total)
+        if total is not None:
+            total[self.slices] += x
+            return total
         y = xp.zeros(self.shape, x.dtype)
         y[self.slices] = x
         return y

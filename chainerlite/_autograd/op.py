@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -63,7 +64,8 @@ class Op(FunctionNode):
     give None where ``self._wanted`` is false. The backward pass undoes broadcasting and
     restores dtypes. With several outputs, ``gy`` is a list, with None for the unused ones.
 
-    ``fused_vjp``, if defined, takes the place of ``vjp`` on bare arrays and calls a kernel.
+    ``fused_vjp``, if defined, takes the place of ``vjp`` on bare arrays and calls a kernel. It
+    may give an `Increment` for a gradient.
 
     A user's subclass that overrides ``forward``, ``backward`` or the like runs as their own
     `FunctionNode` would, with the op behind ``super()``.
@@ -279,6 +281,20 @@ _AS_A_PLAIN_NODE = {"__call__": Op._apply_as_a_plain_node} | {
         "output_data",
     )
 }
+
+
+class Increment(functools.partial[Array]):
+    """A gradient that ``fused_vjp`` leaves for the backward pass to compute.
+
+    The pass calls it with the sum of the input's gradients so far, a C-contiguous array that is
+    the pass's own, or None. It adds to that in place, or makes a new array, and returns it. So a
+    weight that is used at every step, or a part taken from a large array, costs no array each time.
+    """
+
+    @staticmethod
+    def suits(node: VariableNode, gy: Array) -> bool:
+        is_large = math.prod(node.shape) >= 1 << 14
+        return is_large and type(gy) is ndarray and gy.dtype == node.dtype != np.float16
 
 
 class Step(Op):

@@ -14,7 +14,7 @@ from numpy import ndarray
 
 from chainerlite._autograd.function_node import FunctionNode, has_nan
 from chainerlite._autograd.hooks import active_hooks
-from chainerlite._autograd.op import Operand
+from chainerlite._autograd.op import Increment, Operand
 from chainerlite._autograd.shaping import Cast
 from chainerlite._autograd.summation import SumTo
 from chainerlite._autograd.variable import Variable, as_array, as_variable
@@ -46,7 +46,8 @@ class _Pass:
     """One walk from some outputs back to the leaves, with no recursion.
 
     Gradients are bare arrays, or Variables if the pass is itself being recorded. They are
-    never added to in place, since an op may hand one array to several of its inputs.
+    never added to in place, since an op may hand one array to several of its inputs. Only the
+    arrays that an `Increment` has made are.
     """
 
     def __init__(self, recording: bool) -> None:
@@ -55,20 +56,34 @@ class _Pass:
         self._waiting: dict[int, FunctionNode] = {}
         self._heap: list[int] = []  # the serial numbers of the functions that wait
         self._devices: set[Device] = set()  # of the roots
+        self._own: dict[VariableNode, weakref.ref[Array]] = {}  # the sums that increments made
 
     def add(self, node: VariableNode, gx: Operand) -> None:
         """Adds to the gradient of a node, and lines up the function that made it."""
         if node.dtype.kind != "f":
             return
-        gx = conformed(node, gx, self.recording)
-        if node in self.grads:
-            self.grads[node] = conformed(node, self.grads[node] + gx, self.recording)
-            return
+        is_first = node not in self.grads
+        if type(gx) is Increment:
+            gx = self._incremented(node, gx)
+        else:
+            gx = conformed(node, gx, self.recording)
+            if not is_first:
+                gx = conformed(node, self.grads[node] + gx, self.recording)
         self.grads[node] = gx
         creator = node.creator_node
-        if creator is not None and (serial := creator._serial) not in self._waiting:
+        if is_first and creator is not None and (serial := creator._serial) not in self._waiting:
             self._waiting[serial] = creator
             heappush(self._heap, serial)
+
+    def _incremented(self, node: VariableNode, increment: Increment) -> Array:
+        so_far = self.grads.get(node)
+        if node in self._own and self._own[node]() is so_far is not None:
+            return increment(so_far)
+        total = increment(None)
+        if so_far is not None:
+            total += so_far
+        self._own[node] = weakref.ref(total)
+        return total
 
     _add_on_its_device = on_its_device(add)
 
@@ -179,7 +194,9 @@ class _Pass:
             function._wanted = usual
         for hook in hooks:
             hook.backward_postprocess(function, *seen)
-        if is_debug() and any(has_nan(as_array(gx)) for gx in gxs):
+        if is_debug() and any(
+            has_nan(gx(None) if type(gx) is Increment else as_array(gx)) for gx in gxs
+        ):
             raise RuntimeError(f"{function.label}: the backward computation gave NaN")
         add = self._add_on_its_device if self._scattered else self.add
         for node, gx, want in zip(function.inputs, gxs, wanted, strict=False):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels import native
+from chainerlite._kernels.layout import contiguous
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
 _FLOAT16 = np.dtype(np.float16)
@@ -38,6 +39,17 @@ def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
     return y
 
 
+def add_product(a: Array, b: Array, total: Array | None) -> Array:
+    """Adds the product of two matrices to a C-contiguous ``total``, or to zeros for None."""
+    if total is None:
+        return contiguous(matmul(a, b))
+    if _suits_c(a, b) and native.takes(a, b, total):
+        native.library.matmul(a, b, None, total, True)
+    else:
+        total += matmul(a, b)
+    return total
+
+
 def _suits_c(a: Array, b: Array) -> bool:
     """Says whether to leave BLAS alone, whose threads spin on the cores long after it returns.
 
@@ -57,7 +69,7 @@ def _product_in_c(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None) -> np.n
         stack = np.broadcast_shapes(stack, b.shape[:-2])
         a, b = (np.broadcast_to(each, stack + each.shape[-2:]) for each in (a, b))
     y = np.empty((*stack, a.shape[-2], b.shape[-1]), np.float32)
-    native.library.matmul(a, b, None if bias is None else bias.astype(np.float32), y)
+    native.library.matmul(a, b, None if bias is None else bias.astype(np.float32), y, False)
     return y
 
 
@@ -78,10 +90,13 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
     return x.sum(axes, keepdims=keepdims)
 
 
-def scatter_add(shape: Shape, index: tuple[Any, ...], x: Array) -> Array:
-    """Returns zeros with ``x`` added at an index, which may name an element more than once."""
+def scatter_add(shape: Shape, index: tuple[Any, ...], x: Array, total: Array = None) -> Array:
+    """Returns zeros with ``x`` added at an index, which may name an element more than once.
+
+    A C-contiguous ``total``, which is not float16, takes the place of the zeros.
+    """
     xp, wide = get_array_module(x), widened(x)
-    y = xp.zeros(shape, wide.dtype)
+    y = xp.zeros(shape, wide.dtype) if total is None else total
     if xp is np and len(index) == 1 and len(shape) > 1:
         # NumPy's add.at is many times faster on a flat array.
         width = math.prod(shape[1:])

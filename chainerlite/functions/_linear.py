@@ -9,7 +9,7 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.arithmetic import MatMul
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import Increment, operands
 from chainerlite._autograd.shaping import reshape
 from chainerlite._autograd.summation import Sum
 from chainerlite._kernels import products
@@ -61,6 +61,13 @@ class LinearFunction(Op):
         gx = MatMul().on(gy, W) if self._wanted[0] else None
         gW = MatMul().on(gy.T, x) if self._wanted[1] else None
         return gx, gW, Sum((0,)).on(gy) if True in self._wanted[2:] else None
+
+    def fused_vjp(self, gy: Array, x: Array, W: Array) -> Any:
+        gx, gW = products.matmul(gy, W) if self._wanted[0] else None, None
+        if self._wanted[1]:
+            gW = Increment(products.add_product, gy.T, x)
+            gW = gW if Increment.suits(self.inputs[1], gy) else gW(None)
+        return gx, gW, products.sum_over(gy, (0,)) if True in self._wanted[2:] else None
 
 
 def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int = 1) -> Variable:

@@ -61,7 +61,7 @@ def good_calls():
     overlaps = [floats(8), 2, 2, table(0), table(0, 1)]
     rows, gates = [3, floats(6), floats(6)], [floats(24), floats(24)]
     return {
-        "matmul": [floats((2, 3)), floats((3, 2)), floats(2), floats(4)],
+        "matmul": [floats((2, 3)), floats((3, 2)), floats(2), floats(4), True],
         "transpose": [floats(6), floats(6), 2, 3],
         "pack": [floats(8), table(0, 1), table(1, 0), 2, 2, 2, 4, floats(4 * panel)],
         "convolve": [

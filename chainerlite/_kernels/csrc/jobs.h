@@ -37,7 +37,7 @@ typedef struct {
 } Strided;
 
 Outcome multiply_stacks(Table kernels, const Strided *a, const Strided *b, const float *bias,
-                        float *out);
+                        int accumulate, float *out);
 void transpose_stack(Table kernels, int64_t count, int64_t rows, int64_t columns,
                      const float *from, float *to);
 void pack_groups(Table kernels, const Matrix *first, int64_t groups, int64_t group_step,

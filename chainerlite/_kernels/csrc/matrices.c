@@ -5,6 +5,7 @@ typedef struct {
     Table kernels;
     const Strided *a, *b;
     const float *bias;
+    int accumulate;
     float *out;
     int64_t rows, depth, width;
     int64_t piece_rows, piece_width, down, across; /* how each product is cut up */
@@ -61,7 +62,8 @@ static void multiply_piece(const Multiplication *job, int64_t piece, float *scra
                 .a = packs_a ? packed_a : corner, .a_rows = a_rows,
                 .a_columns = packs_a ? packed_columns : a_sources, .b = scratch,
                 .out = job->out + (index * job->rows + m) * job->width + n, .out_rows = out_rows,
-                .accumulate = k > 0, .bias = job->bias && !k ? job->bias + n : NULL,
+                .accumulate = job->accumulate || k > 0,
+                .bias = job->bias && !k ? job->bias + n : NULL,
             });
         }
     }
@@ -76,12 +78,12 @@ static void multiply_pieces(void *context, int64_t first, int64_t count) {
 }
 
 Outcome multiply_stacks(Table kernels, const Strided *a, const Strided *b, const float *bias,
-                        float *out) {
+                        int accumulate, float *out) {
     const int64_t rows = a->shape[a->axes - 2], depth = a->shape[a->axes - 1];
     const int64_t width = b->shape[b->axes - 1], panel = kernels->panel_width;
     int64_t count = 1;
     for (int axis = 0; axis < a->axes - 2; axis++) count *= a->shape[axis];
-    Multiplication job = {kernels, a, b, bias, out, rows, depth, width};
+    Multiplication job = {kernels, a, b, bias, accumulate, out, rows, depth, width};
 
     /* Pieces side by side each read all of a, and those above one another each pack all of b.
      * So they are kept about square. A shallow b may be wider and still stay in the cache. */

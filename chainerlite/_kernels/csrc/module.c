@@ -46,8 +46,8 @@ static int read_strided(const Argument *a, Strided *stack) {
     return 1;
 }
 
-/* matmul(a, b, bias, out), for two stacks of one shape */
-FUNCTION(matmul, "ssoF") {
+/* matmul(a, b, bias, out, accumulate), for two stacks of one shape */
+FUNCTION(matmul, "ssoFn") {
     Strided left, right;
     if (!read_strided(a, &left) || !read_strided(a + 1, &right) || left.axes != right.axes)
         return BAD_SIZES;
@@ -56,7 +56,7 @@ FUNCTION(matmul, "ssoF") {
     if (memcmp(left.shape, right.shape, (last - 1) * sizeof(int64_t))) return BAD_SIZES;
     if (right.shape[last - 1] != depth || !is_absent_or(a + 2, width)) return BAD_SIZES;
     if (a[3].size != times(a[0].size / depth, width)) return BAD_SIZES;
-    return multiply_stacks(kernels, &left, &right, a[2].data, a[3].data);
+    return multiply_stacks(kernels, &left, &right, a[2].data, a[4].size > 0, a[3].data);
 }
 
 /* transpose(stack, out, rows, columns) */

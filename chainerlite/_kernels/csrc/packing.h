@@ -48,6 +48,9 @@ INLINE float *row_in(float *panel, const Matrix *b, int64_t k) {
 INLINE void gather_panel(const Matrix *b, const float *data, int64_t width, float *panel) {
     const int64_t *sources = b->sources, step = b->step;
     for (int64_t k = 0; k < b->depth; k += 4) {
+        /* Four turns use up a cache line of each column, and fetch those of the next panel. */
+        UNROLLED for (int i = 0; i < PANEL_WIDTH / 4; i++)
+            __builtin_prefetch(data + sources[k] + (PANEL_WIDTH + (k & 12) / 4 + 4 * i) * step);
         int64_t done = 0;
         if (k + 4 <= b->depth && sources[k + 1] == sources[k] + 1 &&
             sources[k + 2] == sources[k] + 2 && sources[k + 3] == sources[k] + 3) {
@@ -79,6 +82,7 @@ KERNEL void pack(const Matrix *matrix, float *panels) {
         for (int64_t n = 0; n < b.width; n += PANEL_WIDTH) {
             for (int64_t k = top; k < least(top + 8, b.depth); k++) {
                 const float *from = b.data + b.sources[k] + n;
+                __builtin_prefetch(b.data + b.sources[least(k + 8, b.depth - 1)] + n);
                 float *to = row_in(panels + n * b.depth, &b, k);
                 if (n < whole) {
                     store(to, load(from, LANES), LANES);

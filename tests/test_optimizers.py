@@ -222,3 +222,32 @@ def test_a_dynamic_loss_scale_backs_off_from_an_overflow():
         safe = [optimizer.update(model) or optimizer.is_safe_to_update() for _ in range(12)]
     assert safe == [True] * 10 + [False, True]
     assert (optimizer._loss_scale, np.isfinite(model.w.array).all()) == (512 * 2**0.5, True)
+
+
+def test_a_link_that_overrides_params_decides_what_is_cleared_and_updated():
+    class Hiding(Bowl):
+        def params(self, include_uninit=True):
+            return iter(())
+
+    model = Chain(shown=Bowl(), hidden=Hiding())
+    optimizer = optimizers.SGD().setup(model)
+    model.hidden.w.update_rule = optimizer.create_update_rule()
+    model.hidden.w.grad = np.ones_like(model.hidden.w.array)
+    optimizer.update(model.shown)
+    assert model.hidden.w.grad is not None
+    np.testing.assert_array_equal(model.hidden.w.array, START)
+    assert (model.shown.w.array != START).any()
+
+
+@pytest.mark.parametrize("kind", [optimizers.SGD, optimizers.MomentumSGD, optimizers.Adam])
+def test_a_strided_array_that_replaces_a_parameter_takes_the_same_steps(kind):
+    plain, strided = L.Linear(4, 3, initialW=1), L.Linear(4, 3, initialW=1)
+    for link in plain, strided:
+        optimizer = kind().setup(link)
+        for step in range(3):
+            if link is strided and step == 1:
+                link.W.array = np.asfortranarray(link.W.array)
+            link.cleargrads()
+            link.W.grad = np.arange(12, dtype=np.float32).reshape(3, 4)
+            optimizer.update()
+    np.testing.assert_allclose(strided.W.array, plain.W.array, rtol=1e-6)

@@ -70,7 +70,7 @@ class _Binary(Op):
         return f"_ {self.symbol} _"
 
     def check(self, a: Array, b: Array) -> None:
-        if (dtype := a.dtype) != b.dtype or not (self.takes_integers or dtype.kind == "f"):
+        if a.dtype != b.dtype or not (self.takes_integers or a.dtype.kind == "f"):
             expect_floats(self.name, a=a, b=b)
         if a.shape != b.shape and a.ndim and b.ndim:
             expect_broadcastable(self.name, a=a, b=b)
@@ -185,6 +185,8 @@ def multiply(x: Variable, other: Any) -> Variable:
 
 
 def divide(x: Variable, other: Any) -> Variable:
+    if isinstance(other, Variable):
+        return Div()._on_pair(x, other)
     if _is_constant(other, x):
         if not -_LARGEST_FLOAT16 < other < _LARGEST_FLOAT16 and x.dtype == np.float16:
             return MulConstant(1 / float(other))(x)

@@ -112,7 +112,7 @@ class FunctionNode(Forward):
     is_elementwise = False
     lazy_grad_sum = False
     _serial = 0
-    _is_direct = False  # it is an Op of one result, whose fused_vjp may be called without more ado
+    _is_direct = False  # an Op of one result, whose fused_vjp is all of its step back
     _hooks: dict[str, FunctionHook] | None = None
     _input_indexes: Sequence[int] = ()
     _output_indexes: Sequence[int] = ()

@@ -19,13 +19,13 @@ from chainerlite._autograd.variable import Variable, as_array
 from chainerlite._autograd.variable_node import VariableNode
 from chainerlite.backend._arrays import Array, get_array_module
 from chainerlite.backend._checks import expect_floats
-from chainerlite.backend._devices import get_device_from_array, shared_device
+from chainerlite.backend._devices import shared_device
 from chainerlite.configuration import _settings
 
 Operand: TypeAlias = Any  # a Variable or an array
 
 _new = object.__new__
-_ABSENT = object()
+_FLOAT32 = np.dtype(np.float32)
 _OUTPUT = -1  # stands for y among the positions of the values that a gradient needs
 _OVERRIDABLE = (
     "forward forward_cpu forward_gpu backward backward_accumulate check_type_forward".split()
@@ -107,59 +107,61 @@ class Op(FunctionNode):
     def accept(self, *arrays: Array) -> None:
         """The ``check`` of an op that takes anything, or whose public function has checked."""
 
-    def __call__(self, a: Operand, b: Operand = _ABSENT, *more: Operand) -> Any:
+    def __call__(self, a: Operand, *more: Operand) -> Any:
         """`_apply`, with its loops written out for the commonest case.
 
-        That is one or two NumPy Variables, one result, and no one watching. On small arrays
-        this bookkeeping is most of an op's time.
+        That is one NumPy Variable, one result, and no one watching. On small arrays this
+        bookkeeping is most of an op's time.
         """
-        settings, other = _settings(), a if b is _ABSENT else b
+        settings = _settings()
         if (
             more
-            or not (isinstance(a, Variable) and isinstance(other, Variable))
-            or not (type(x0 := a._array) is type(x1 := other._array) is ndarray)
+            or not (isinstance(a, Variable) and type(x := a._array) is ndarray)
             or (settings["debug"] or self._hooks or active_hooks.get() or self.inputs)
         ):
-            return self._apply((a,) if b is _ABSENT else (a, b, *more), settings)
-        if b is _ABSENT:
-            self.check(x0)
-            y = self.compute(np, x0)
-        else:
-            self.check(x0, x1)
-            y = self.compute(np, x0, x1)
-        if type(y) is not ndarray:
-            return self._finish((a,) if b is _ABSENT else (a, b), [x0, x1], y, settings)
-        if not settings["enable_backprop"]:
-            return Variable._wrap(y, a._requires_grad or other._requires_grad)
-        first, last = a._node or a.node, other._node or other.node
-        if b is _ABSENT:
-            self.inputs, self._wanted = (first,), (first.requires_grad,)
-        else:
-            self.inputs, self._wanted = (first, last), (first.requires_grad, last.requires_grad)
-        self._serial = next(serial_numbers)
-        self.rank = rank = first.rank if first.rank > last.rank else last.rank
-        wanted = first.requires_grad or last.requires_grad
-        result, node = _new(Variable), _new(VariableNode)  # Variable._output, without the call
-        result._array, result._node = y, node
-        result._requires_grad = node.requires_grad = wanted
-        node._variable, node.creator_node, node.rank = ref(result), self, rank + 1
-        node.name, node.shape, node.dtype = None, y.shape, y.dtype
-        self.outputs = (ref(node),)
+            return self._apply((a, *more), settings)
+        self.check(x)
+        y = self.compute(np, x)
+        if type(y) is not ndarray or not settings["enable_backprop"]:
+            return self._finish((a,), [x], y, settings)
+        node = a._node or a.node
+        self.inputs, self._wanted = (node,), (wanted := node.requires_grad,)
         if wanted and self._positions:
+            self._kept = self._pick((x, y))
+        return _sole_result(self, y, node.rank, wanted)
+
+    def _on_pair(self, a: Variable, b: Variable) -> Variable:
+        """Likewise for an operator: a new op, which takes any two float32 arrays of one shape."""
+        settings, x0, x1 = _settings(), a._array, b._array
+        if not (type(x0) is type(x1) is ndarray) or settings["debug"] or active_hooks.get():
+            return self._apply((a, b), settings)
+        if x0.shape != x1.shape or not (x0.dtype is x1.dtype is _FLOAT32):
+            self.check(x0, x1)
+        y = self.compute(np, x0, x1)
+        if type(y) is not ndarray or not settings["enable_backprop"]:
+            return self._finish((a, b), [x0, x1], y, settings)
+        first, last = a._node or a.node, b._node or b.node
+        self.inputs, self._wanted = (first, last), (first.requires_grad, last.requires_grad)
+        if (wanted := first.requires_grad or last.requires_grad) and self._positions:
             self._kept = self._pick((x0, x1, y))
-        return result
+        return _sole_result(self, y, first.rank if first.rank > last.rank else last.rank, wanted)
 
     def _apply(self, inputs: Sequence[Operand], settings: Mapping[str, Any]) -> Any:
-        arrays = operands(self.name, *inputs)
+        arrays, is_plain = [], not (settings["debug"] or self._hooks or active_hooks.get())
+        for x in inputs:
+            arrays.append(array := x._array if isinstance(x, Variable) else x)
+            if type(array) is not ndarray:
+                is_plain = False
+        if not is_plain:
+            device = shared_device(self.name, arrays)
         self.check(*arrays)
         if self.outputs is not None:
             self._leave_last_graph()
-        if settings["debug"] or self._hooks or active_hooks.get() or type(arrays[0]) is not ndarray:
-            xp = get_array_module(arrays[0])
-            with get_device_from_array(arrays[0]).create_context():
-                y = self._watched(functools.partial(self.compute, xp, *arrays), arrays)
-        else:
+        if is_plain:
             y = self.compute(np, *arrays)
+        else:
+            with device.create_context():
+                y = self._watched(functools.partial(self.compute, device.xp, *arrays), arrays)
         return self._finish(inputs, arrays, y, settings)
 
     def _finish(
@@ -168,20 +170,17 @@ class Op(FunctionNode):
         if type(y) is not ndarray:
             self._several = type(y) is tuple
             y = _as_result(y, arrays[0])
-        recording = settings["enable_backprop"]
-        wanted = self._enter(inputs) if recording else any_requires_grad(inputs)
-        result: Any
+        if not settings["enable_backprop"]:
+            wanted = any_requires_grad(inputs)
+            return (
+                self._wrap_results(y, wanted, False) if self._several else Variable._wrap(y, wanted)
+            )
+        if (wanted := self._enter(inputs)) and self._positions:
+            self._kept = self._pick((*arrays, y))
         if self._several:
             self._is_direct = False
-            result = self._wrap_results(y, wanted, recording)
-        elif recording:
-            result = Variable._output(self, y, wanted)
-            self.outputs = (ref(result._node),)
-        else:
-            result = Variable._wrap(y, wanted)
-        if recording and wanted and self._positions:
-            self._kept = self._pick((*arrays, y))
-        return result
+            return self._wrap_results(y, wanted, True)
+        return _sole_result(self, y, self.rank, wanted)
 
     def on(self, *inputs: Operand) -> Any:
         """Applies the op inside a gradient: arrays give an array, and Variables a Variable."""
@@ -302,6 +301,24 @@ class Step(Op):
 
     def vjp(self, gy: Operand) -> Any:
         return (None,) * len(self.inputs)
+
+
+def _sole_result(op: Op, y: Array, rank: int, wanted: bool) -> Variable:
+    """Enters an op whose inputs are set into the graph. `Variable._output` is the general form."""
+    result = _new(Variable)
+    result._array = y
+    result._node = node = _new(VariableNode)
+    result._requires_grad = node.requires_grad = wanted
+    node._variable = ref(result)
+    node.creator_node = op
+    node.rank = rank + 1
+    node.name = None
+    node.shape = y.shape
+    node.dtype = y.dtype
+    op.rank = rank
+    op._serial = next(serial_numbers)
+    op.outputs = (ref(node),)
+    return result
 
 
 def _as_result(y: Any, x: Array) -> Array:

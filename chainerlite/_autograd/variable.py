@@ -198,7 +198,8 @@ class Variable:
     @property
     def grad(self) -> Array | None:
         """The gradient as an array. `backward` adds to it."""
-        return as_array(self._grad)
+        grad = self._grad
+        return grad._array if isinstance(grad, Variable) else grad
 
     @grad.setter
     def grad(self, grad: Array | None) -> None:
@@ -346,22 +347,24 @@ class Variable:
     # Operators and methods that are ops
 
     def __add__(self, other: Any) -> Variable:
-        other = other if isinstance(other, Variable) else arithmetic.operand("+", other, self)
-        return arithmetic.Add()(self, other)
+        if isinstance(other, Variable):
+            return arithmetic.Add()._on_pair(self, other)
+        return arithmetic.Add()(self, arithmetic.operand("+", other, self))
 
     def __radd__(self, other: Any) -> Variable:
         return arithmetic.Add()(arithmetic.operand("+", other, self), self)
 
     def __sub__(self, other: Any) -> Variable:
-        other = other if isinstance(other, Variable) else arithmetic.operand("-", other, self)
-        return arithmetic.Sub()(self, other)
+        if isinstance(other, Variable):
+            return arithmetic.Sub()._on_pair(self, other)
+        return arithmetic.Sub()(self, arithmetic.operand("-", other, self))
 
     def __rsub__(self, other: Any) -> Variable:
         return arithmetic.Sub()(arithmetic.operand("-", other, self), self)
 
     def __mul__(self, other: Any) -> Variable:
         if isinstance(other, Variable):
-            return arithmetic.Mul()(self, other)
+            return arithmetic.Mul()._on_pair(self, other)
         return arithmetic.multiply(self, other)
 
     __rmul__ = __mul__

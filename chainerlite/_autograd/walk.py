@@ -50,8 +50,9 @@ class _Pass:
     arrays that an `Increment` has made are.
     """
 
-    def __init__(self, recording: bool) -> None:
+    def __init__(self, recording: bool, retain: bool) -> None:
         self.recording = recording
+        self.retain = retain  # the gradients of intermediate variables
         self.grads: dict[VariableNode, Operand] = {}
         self._waiting: dict[int, FunctionNode] = {}
         self._heap: list[int] = []  # the serial numbers of the functions that wait
@@ -113,15 +114,15 @@ class _Pass:
     def _walk_unwatched(self) -> None:
         """`_step` and `add` in one loop: on small arrays, calls are most of a step's time."""
         heap, waiting, grads, recording = self._heap, self._waiting, self.grads, self.recording
-        kind = Variable if recording else ndarray
+        kind, direct = Variable if recording else ndarray, not (recording or self.retain)
         while heap:
             function: Any = waiting.pop(heappop(heap))
             wanted = function._wanted
             if function._hooks or True not in wanted:
                 self._step(function, None)
                 continue
-            node = function.outputs[0]() if function._is_direct and not recording else None
-            if node in grads and node.creator_node is function and node._variable() is None:
+            node = function.outputs[0]() if direct and function._is_direct else None
+            if node in grads and node.creator_node is function:
                 gy, kept = grads.pop(node), function._kept
                 if not kept:  # a call without * is several times cheaper
                     gxs = function.fused_vjp(gy)
@@ -231,9 +232,8 @@ class IntoVariables(_Pass):
     """The pass of ``backward``, which adds to the ``grad`` of each leaf."""
 
     def __init__(self, seeds: list[tuple[Variable, Operand]], recording: bool, retain: bool):
-        super().__init__(recording)
+        super().__init__(recording, retain)
         self.seeds = seeds
-        self.retain = retain
         self.exclusive = Exclusive([gy for _, gy in seeds])
 
     def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
@@ -269,8 +269,7 @@ class IntoList(_Pass):
     """The pass of ``grad``, which leaves the variables alone."""
 
     def __init__(self, inputs: Sequence[Variable], recording: bool, retain: bool) -> None:
-        super().__init__(recording)
-        self.retain = retain
+        super().__init__(recording, retain)
         self.found: dict[VariableNode, Operand | None] = dict.fromkeys(x.node for x in inputs)
 
     def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from chainerlite.backend._arrays import Array
 
@@ -50,7 +51,7 @@ def select(name: str) -> None:
 def takes(*arrays: Array) -> bool:
     """Says whether the C kernels are in use and these are arrays for them."""
     for array in arrays:
-        if type(array) is not np.ndarray or array.dtype != _FLOAT32:
+        if type(array) is not ndarray or array.dtype != _FLOAT32:
             return False
         if not array.size or not array.flags.aligned:
             return False

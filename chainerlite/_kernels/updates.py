@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from chainerlite._kernels import cuda, native
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array
+
+_FLOAT32 = np.dtype(np.float32)
 
 _SGD = cuda.Kernel(
     "sgd", "G grad, float64 lr", "T param", "param = T(Real(param) - Real(lr) * Real(grad));"
@@ -46,29 +50,32 @@ _ADAM = cuda.Kernel(
 )
 
 
-def _fused(grad: Array, *updated: Array) -> bool:
-    """Says whether C can do it: a user may have given a parameter any array at all."""
-    if not native.takes(grad, *updated):
+def _in_c(kernel: str, param: Array, grad: Array, *rest: Any) -> bool:
+    """Takes the step in C if it can: a user may have given a parameter any array at all."""
+    if not (type(param) is type(grad) is ndarray and param.shape == grad.shape):
         return False
-    for array in updated:
-        if array.shape != grad.shape or not array.flags.carray:
-            return False
-    return grad.flags.c_contiguous
+    if native.library is None or param.dtype != _FLOAT32 or not param.size:
+        return False
+    try:  # it checks every array before it writes to any, several times faster than Python would
+        getattr(native.library, kernel)(param, grad, *rest)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def sgd(param: Array, grad: Array, lr: float) -> None:
-    if _fused(grad, param):
-        native.library.sgd(param, grad, lr)
-    elif not isinstance(param, np.ndarray):
+    if _in_c("sgd", param, grad, lr):
+        return
+    if not isinstance(param, np.ndarray):
         _SGD(grad, float(lr), param)
     else:
         param -= lr * grad
 
 
 def momentum_sgd(param: Array, grad: Array, v: Array, lr: float, momentum: float) -> None:
-    if _fused(grad, param, v):
-        native.library.momentum_sgd(param, grad, v, lr, momentum)
-    elif not isinstance(param, np.ndarray):
+    if v.shape == grad.shape and _in_c("momentum_sgd", param, grad, v, lr, momentum):
+        return
+    if not isinstance(param, np.ndarray):
         _MOMENTUM_SGD(grad, float(lr), float(momentum), param, v)
     else:
         v *= momentum
@@ -91,8 +98,8 @@ def adam(
 ) -> None:
     """Takes an Adam step. ``vhat`` makes it AMSGrad, and ``bounds`` on the rate AdaBound."""
     fades = 1 - betas[0], 1 - betas[1]
-    if vhat is None and bounds is None and _fused(grad, param, m, v):
-        native.library.adam(param, grad, m, v, *fades, rate, eps, eta, decay)
+    is_plain = vhat is None and bounds is None and m.shape == grad.shape
+    if is_plain and _in_c("adam", param, grad, m, v, *fades, rate, eps, eta, decay):
         return
     if not isinstance(param, np.ndarray):
         settings = map(float, (*fades, rate, eps, eta, decay, *(bounds or (-math.inf, math.inf))))

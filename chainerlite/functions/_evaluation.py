@@ -36,10 +36,11 @@ class _OfPredictions(Step):
         self.ignore_label = ignore_label
 
     def check(self, scores: Array, t: Array) -> None:
-        expect_floats(self.name, y=scores)
-        expect_labels(self.name, t)
+        if scores.dtype.kind != "f" or t.dtype.kind not in "iu":
+            expect_floats(self.name, y=scores)
+            expect_labels(self.name, t)
         shape = scores.shape[:1] + scores.shape[2:]
-        fits = shape == t.shape + (1,) * (len(shape) - t.ndim)
+        fits = shape == t.shape or shape == t.shape + (1,) * (len(shape) - t.ndim)
         if scores.ndim < 2 or not scores.shape[1] or not fits:
             needs = "y (batch, classes, ...) and t (batch, ...)"
             raise invalid(self.name, needs, describe(y=scores, t=t))

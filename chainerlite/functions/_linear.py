@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Op, Operand, Variable, as_array
 from chainerlite._autograd.arithmetic import MatMul
 from chainerlite._autograd.op import Increment, operands
 from chainerlite._autograd.shaping import reshape
@@ -63,11 +63,13 @@ class LinearFunction(Op):
         return gx, gW, Sum((0,)).on(gy) if True in self._wanted[2:] else None
 
     def fused_vjp(self, gy: Array, x: Array, W: Array) -> Any:
-        gx, gW = products.matmul(gy, W) if self._wanted[0] else None, None
-        if self._wanted[1]:
+        wanted = self._wanted
+        gx, gW = products.matmul(gy, W) if wanted[0] else None, None
+        if wanted[1] and Increment.suits(self.inputs[1], gy):
             gW = Increment(products.add_product, gy.T, x)
-            gW = gW if Increment.suits(self.inputs[1], gy) else gW(None)
-        return gx, gW, products.sum_over(gy, (0,)) if True in self._wanted[2:] else None
+        elif wanted[1]:
+            gW = products.matmul(gy.T, x)
+        return gx, gW, products.sum_over(gy, (0,)) if True in wanted[2:] else None
 
 
 def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int = 1) -> Variable:
@@ -75,10 +77,12 @@ def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int =
 
     The first ``n_batch_axes`` axes of ``x`` count the examples, and the rest are flattened.
     """
-    weights = (W,) if b is None else (W, b)
-    (array,) = operands("linear", x)
+    array = as_array(x)
+    if type(array) is not np.ndarray:
+        operands("linear", x)
     if array.ndim == 2 and type(n_batch_axes) is int and n_batch_axes == 1:
-        return LinearFunction()(x, *weights)
+        return LinearFunction()(x, W) if b is None else LinearFunction()(x, W, b)
+    weights = (W,) if b is None else (W, b)
     expect_batch(array, n_batch_axes)
     batch, features = array.shape[:n_batch_axes], array.shape[n_batch_axes:]
     y = LinearFunction()(reshape(x, (math.prod(batch), math.prod(features))), *weights)

@@ -100,6 +100,8 @@ class SoftmaxCrossEntropy(Op):
         return (Softmax((1,)).on(x) - one_hot) * (gy * self.weights).reshape(-1, 1)
 
     def fused_vjp(self, gy: Array, x: Array) -> Any:
+        if type(gy) is np.ndarray and not gy.ndim and type(self.weights) is float:
+            return self.slopes * (float(gy) * self.weights)  # which needs no broadcasting
         return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
 
 
@@ -129,10 +131,12 @@ def softmax_cross_entropy(
     Here the one implementation does both.
     """
     call = "softmax_cross_entropy"
-    expect_choice(call, "reduce", reduce, "mean", "no")
-    expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
+    if reduce != "mean" or soft_target_loss != "cross-entropy":
+        expect_choice(call, "reduce", reduce, "mean", "no")
+        expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
     scores, labels = operands(call, x, t)
-    expect_floats(call, x=scores)
+    if scores.dtype.kind != "f":
+        expect_floats(call, x=scores)
     if scores.ndim < 2 or not scores.shape[1]:
         raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
     if labels.dtype.kind == "f" and labels.shape == scores.shape:
@@ -162,10 +166,13 @@ def softmax_cross_entropy(
 
 def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, Any]:
     """Returns labels that are safe to index with, and a weight: 1, 0 if ignored, NaN if bad."""
-    xp, classes, t = get_array_module(scores), scores.shape[1], t.astype(np.int64, copy=False)
+    classes, t = scores.shape[1], t.astype(np.int64, copy=False)
     ignorable = ignore_label is not None and 0 <= ignore_label < classes
-    if xp is np and not ignorable and not np.count_nonzero(t.view(np.uint64) >= classes):
-        return t, 1.0  # as unsigned numbers, negative labels are too large as well
+    if isinstance(t, np.ndarray) and not ignorable:
+        unsigned = t.view(np.uint64)  # in which negative labels are too large as well
+        if not len(t) or unsigned.item(unsigned.argmax()) < classes:
+            return t, 1.0
+    xp = get_array_module(scores)
     bad = check_labels("softmax_cross_entropy", t, classes, ignore_label)
     counted = xp.ones(t.shape, bool) if ignore_label is None else t != ignore_label
     weights = counted.astype(np.promote_types(scores.dtype, np.float32))

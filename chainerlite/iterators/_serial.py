@@ -89,7 +89,7 @@ class Batching(Iterator):
     @property
     def epoch_detail(self) -> float:
         """How many epochs have been read, as a fraction."""
-        return self.epoch + self.current_position / max(self._epoch_size, 1)
+        return self.epoch + self.current_position / (self._epoch_size or 1)
 
     @property
     def previous_epoch_detail(self) -> float | None:
@@ -119,6 +119,16 @@ class Batching(Iterator):
             else:
                 self.current_position = stop
         return indexes
+
+    def _next_index_array(self) -> np.ndarray:
+        """`_next_indexes`, which away from the end of an epoch are just a slice of the order."""
+        order, start = self._order, self.current_position
+        stop = start + self.batch_size
+        if order is None or order.dtype.kind != "i" or stop >= len(order) or self._is_exhausted:
+            return np.array(self._next_indexes())
+        self._previous_epoch_detail, self.is_new_epoch = self.epoch_detail, False
+        self.current_position = stop
+        return order[start:stop]
 
     def _start_next_epoch(self, position: int) -> None:
         if self.order_sampler is not None:  # even with no epoch to come: Chainer makes the draw
@@ -185,8 +195,12 @@ def _next_arrays(iterator: Any, converter: Callable[..., Any], device: Any) -> A
     """
     stock = converter is concat_examples and type(iterator) is SerialIterator
     if stock and type(iterator.dataset) is TupleDataset:
-        arrays = iterator.dataset._datasets
-        if all(type(array) is np.ndarray and array.dtype.kind in "biuf" for array in arrays):
-            indexes = np.array(iterator._next_indexes())
-            return to_device(device, tuple([array[indexes] for array in arrays]))
+        for array in (arrays := iterator.dataset._datasets):
+            if type(array) is not np.ndarray or array.dtype.kind not in "biuf":
+                break
+        else:
+            indexes = iterator._next_index_array()
+            # take is the faster, but would first copy the whole of a strided array.
+            batch = tuple([a.take(indexes, 0) if a.flags.carray else a[indexes] for a in arrays])
+            return batch if device is None else to_device(device, batch)
     return call_converter(converter, iterator.next(), device)

@@ -43,6 +43,12 @@ class Link(Movable):
     name: str | None = None
     _within_init_scope = False
     _local_link_hooks: dict[str, LinkHook] | None = None
+    _has_calling_mixin = False  # one listed after Link, with __call__ in place of forward
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        later = cls.__mro__[cls.__mro__.index(Link) + 1 :]
+        cls._has_calling_mixin = any(vars(base).get("__call__") for base in later)
 
     def __init__(self, **params: Any) -> None:
         self._params: set[str] = set()
@@ -56,8 +62,7 @@ class Link(Movable):
             self.add_param(name, *(spec if has_dtype else (spec,)))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # A mixin listed after Link may define __call__ in place of forward.
-        forward = getattr(super(), "__call__", None) or self.forward  # noqa: B004
+        forward = super().__call__ if self._has_calling_mixin else self.forward  # type: ignore[misc]
         if self._local_link_hooks or active_link_hooks.get():
             return call_between_hooks(self, forward, args, kwargs)
         return forward(*args, **kwargs)
@@ -208,7 +213,7 @@ class Link(Movable):
 
     def cleargrads(self) -> None:
         """Drops every gradient. Call it before each backward pass."""
-        for param in self.params():
+        for param in list_params(self):
             param.cleargrad()
 
     def zerograds(self) -> None:
@@ -352,6 +357,17 @@ class Link(Movable):
             f"\n({name}): {part},".replace("\n", "\n  ") for name, part in self._printable_parts()
         ]
         return f"{type(self).__name__}({specs}{''.join(parts)}" + ("\n)" if parts else ")")
+
+
+def list_params(link: Link) -> list[Parameter]:
+    """``list(link.params())`` for each training step, without a generator for every link."""
+    own = link.__dict__
+    if getattr(type(link), "params", None) is not Link.params or "params" in own:
+        return list(link.params())
+    found = list(map(own.__getitem__, sorted(link._params))) if link._params else []
+    for child in link._child_links():
+        found += list_params(child)
+    return found
 
 
 def _expect_sizes(known: tuple[int | None, ...] | None, shape: tuple[int, ...]) -> None:

@@ -48,11 +48,14 @@ class Classifier(Chain):
                 f"arguments and the keywords {list(kwargs)}; to predict, call its .predictor"
             )
         t = inputs.pop(key) if isinstance(key, int) else kwargs.pop(key)
-        vars(self).update(y=None, loss=None, accuracy=None)  # the last graph goes before the next
-        self.y = self.predictor(*inputs, **kwargs)
-        self.loss = self.lossfun(self.y, t)
+        own = vars(self)
+        own["y"] = own["loss"] = own["accuracy"] = None  # the last graph goes before the next
+        # A link's __setattr__ is slow, and only a subclass could give it anything to do here.
+        keep = own.__setitem__ if type(self) is Classifier else self.__setattr__
+        keep("y", self.predictor(*inputs, **kwargs))
+        keep("loss", self.lossfun(self.y, t))
         report({"loss": self.loss}, self)
         if self.compute_accuracy and self.accfun is not None:
-            self.accuracy = self.accfun(self.y, t)
+            keep("accuracy", self.accfun(self.y, t))
             report({"accuracy": self.accuracy}, self)
         return self.loss

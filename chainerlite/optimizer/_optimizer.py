@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
-from chainerlite.link._link import Link
+from chainerlite.link._link import Link, list_params
 from chainerlite.optimizer._hooks import Hooks
 from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
 from chainerlite.serializer import _lacks
@@ -175,9 +175,7 @@ class GradientMethod(Optimizer):
 
     def reallocate_cleared_grads(self) -> None:
         """Gives zeros to the parameters that the backward pass did not reach."""
-        for param in self.target.params():
-            if param._grad is None:
-                param.zerograd()
+        _reallocate(list_params(self.target))
 
     def call_hook(self, hook: Callable[..., Any]) -> None:
         super().call_hook(hook)
@@ -187,13 +185,18 @@ class GradientMethod(Optimizer):
         self._expect_setup("update")
         if lossfun is not None:
             compute_gradients(self, lossfun, args, kwds)
-        self.reallocate_cleared_grads()
-        params = list(self.target.params())
+        params = list_params(self.target)
+        stock = type(self).reallocate_cleared_grads is GradientMethod.reallocate_cleared_grads
+        if stock and "reallocate_cleared_grads" not in vars(self):  # the tree is walked only once
+            _reallocate(params)
+        else:
+            self.reallocate_cleared_grads()
         self.check_nan_in_grads()
         # Hooks should see true gradients. Without any, a rule can unscale in float32.
         if not self._use_fp32_update or self._hooks.by_timing["pre"]:
             for param in params:
-                unscale_gradient(param)
+                if param._loss_scale is not None:
+                    unscale_gradient(param)
         if safe := self.is_safe_to_update():
             self.call_hooks("pre")
         self.t += 1
@@ -201,6 +204,12 @@ class GradientMethod(Optimizer):
             param.update()
         self.call_hooks("post")
         self.update_loss_scale()
+
+
+def _reallocate(params: list[Parameter]) -> None:
+    for param in params:
+        if param._grad is None:
+            param.zerograd()
 
 
 def compute_gradients(

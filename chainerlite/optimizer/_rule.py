@@ -35,7 +35,9 @@ class Hyperparameter:
 
     def get_dict(self) -> dict[str, Any]:
         """Returns every value, the inherited ones too."""
-        return ({} if self._parent is None else self._parent.get_dict()) | self.__dict__
+        if (parent := self._parent) is None:
+            return self.__dict__.copy()
+        return parent.get_dict() | self.__dict__
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value}" for name, value in sorted(self.get_dict().items()))
@@ -102,10 +104,14 @@ class UpdateRule:
         if not self.enabled:
             return
         self.t += 1
-        if param.array is None:
+        if (array := param.array) is None:
             return
-        if isinstance(param.array, np.ndarray) and not self._was_on_gpu:
-            self._update_in_place(param)
+        if isinstance(array, np.ndarray) and not self._was_on_gpu:
+            is_ready = self._state is not None and param._loss_scale is None
+            if is_ready and not (self._use_fp32_update or self._hooks._entries):
+                self.update_core(param)  # which is all that the longer way would come to
+            else:
+                self._update_in_place(param)
             return
         device = param._location
         self._was_on_gpu = device != CPU

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_sum = np.add.reduce
+
 
 class Moments(NamedTuple):
     """What is known of a stream of weighted values. Files store the fields in this order.
@@ -27,29 +29,31 @@ class Moments(NamedTuple):
     most: float = -math.inf
 
     @classmethod
-    def of(cls, values: Sequence[float], weights: np.ndarray, finite_only: bool) -> Moments:
-        """Returns the statistics of a block, computed in two passes."""
+    def of(cls, values: Sequence[float], weights: np.ndarray | None, finite_only: bool) -> Moments:
+        """Returns the statistics of a block, computed in two passes. No weights means all 1."""
         x, w = np.fromiter(values, np.float64, len(values)), weights
         if finite_only:
-            x, w = x[np.isfinite(x)], w[np.isfinite(x)]
+            x, w = x[np.isfinite(x)], None if w is None else w[np.isfinite(x)]
         count = len(x)
-        if np.count_nonzero(w) < count:
+        if w is not None and np.count_nonzero(w) < count:
             x, w = x[w > 0], w[w > 0]
         if not len(x):
             return cls(count)
-        weight, least, most = float(w.sum()), float(x.min()), float(x.max())
+        weight = float(count if w is None else w.sum())
+        least, most = float(x[x.argmin()]), float(x[x.argmax()])  # quicker than min and max
         if not (math.isfinite(least) and math.isfinite(most)):
             return cls(count, weight, least + most, least + most, 0.0, math.nan, least, most)
         # Powers of two scale exactly, and keep the products and squares within range.
-        x_unit, w_unit = _power_of_two_near(max(-least, most)), _power_of_two_near(weight)
+        x_unit = _power_of_two_near(max(-least, most))
+        w_unit = 1.0 if w is None else _power_of_two_near(weight)
         with np.errstate(under="ignore"):
-            x, w, share = x / x_unit, w / w_unit, weight / w_unit
-            total = float((w * x).sum())
+            x, w, share = x / x_unit, None if w is None else w / w_unit, weight / w_unit
+            total = float(_sum(_times(w, x)))
             mean = min(max(total / share, least / x_unit), most / x_unit)
             x -= mean
-            residue = float((w * x).sum()) / share
+            residue = float(_sum(_times(w, x))) / share
             x -= residue
-            std = math.sqrt((w * x * x).sum() / share)
+            std = math.sqrt(_sum(_times(w, x) * x) / share)
         mean, residue, std = mean * x_unit, residue * x_unit, std * x_unit
         return cls(count, weight, total * w_unit * x_unit, mean, residue, std, least, most)
 
@@ -91,6 +95,10 @@ class Moments(NamedTuple):
             least, most = float(np.minimum(a.least, b.least)), float(np.maximum(a.most, b.most))
         count, total = a.values + b.values, a.total + b.total
         return Moments(count, weight, total, mean, residue, std, least, most)
+
+
+def _times(weights: np.ndarray | None, x: np.ndarray) -> np.ndarray:
+    return x if weights is None else weights * x
 
 
 def _power_of_two_near(size: float) -> float:

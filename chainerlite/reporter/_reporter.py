@@ -38,21 +38,22 @@ class _Scope:
 _current: ContextVar[_Scope | None] = ContextVar("reporter", default=None)
 
 
-class _Names(dict[str, str]):
+class _Names:
     """The full names of one observer's keys, each built and hashed only once."""
 
     def __init__(self, prefix: str, observer: Any) -> None:
         self.prefix = prefix
+        self.full: dict[str, str] = {}
         # Python reuses the ids of dead objects, so an id alone does not tell who is reporting.
         try:
             self.observer: Callable[[], Any] = weakref.ref(observer)
         except TypeError:  # it takes no weak references, so it is kept alive, and its id with it
             self.observer = lambda: observer
 
-    def __missing__(self, key: str) -> str:
-        if len(self) >= 4096:  # keys that never come again must not pile up
-            self.clear()
-        name = self[key] = f"{self.prefix}/{key}"
+    def add(self, key: str) -> str:
+        if len(self.full) >= 4096:  # keys that never come again must not pile up
+            self.full.clear()
+        name = self.full[key] = f"{self.prefix}/{key}"
         return name
 
 
@@ -102,7 +103,9 @@ class Reporter:
     @property
     def observation(self) -> Observation:
         """The dictionary that receives what this thread or task reports."""
-        scope = self._innermost_scope()
+        scope: Any = _current.get()
+        if scope is None or scope.reporter is not self or scope.observation is None:
+            scope = self._innermost_scope()
         return self._observation if scope is None else scope.observation
 
     @observation.setter
@@ -146,8 +149,15 @@ class Reporter:
                 f"report: this {type(observer).__name__} is not registered with the current "
                 "reporter; create it inside init_scope(), or call add_observer"
             )
+        full = names.full
         for key, value in values.items():
-            observation[names[key]] = value if type(value) is float else _as_it_is_now(value)
+            if type(value) is not float:
+                value = _as_it_is_now(value)
+            try:
+                name = full[key]
+            except KeyError:
+                name = names.add(key)
+            observation[name] = value
 
 
 class _Mean(float):
@@ -176,17 +186,16 @@ class _Averaging:
 
 
 def _as_it_is_now(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value if value.ndim else value.copy()
     if isinstance(value, Variable):
         if _settings()["keep_graph_on_report"]:
             return value
-        array = _as_it_is_now(value.array)
-        twin = Variable._wrap(array, value._requires_grad)
+        twin = Variable._wrap(_as_it_is_now(value.array), value._requires_grad)
         twin._name = value._name
         return twin
     if type(value) is tuple:  # a value and its weight
         return tuple(map(_as_it_is_now, value))
-    if isinstance(value, np.ndarray):
-        return value if value.ndim else value.copy()
     if is_device_array(value) and value.ndim == 0:
         with value.device:
             return value.copy()

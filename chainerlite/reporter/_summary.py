@@ -45,7 +45,10 @@ def _as_scalar(value: Any) -> Any:
     array = as_array(value)
     if isinstance(array, np.floating):
         return float(array)
-    if type(array) is not np.ndarray and is_device_array(array):
+    if type(array) is np.ndarray:
+        if not array.ndim and array.dtype.kind == "f":  # a loss
+            return float(array)
+    elif is_device_array(array):
         return array if array.ndim == 0 and array.dtype.kind in "biuf" else None
     return _as_number(array)
 
@@ -137,8 +140,9 @@ class Summary:
     def _host_moments(self) -> Moments:
         if not self._plain and not self._weighted:
             return self._folded
-        values, weights = self._plain, np.ones(len(self._plain) + len(self._weighted))
+        values, weights = self._plain, None
         if self._weighted:
+            weights = np.ones(len(values) + len(self._weighted))
             more, weights[len(values) :] = zip(*self._weighted, strict=True)
             values = [*values, *more]
         return self._folded.merged(Moments.of(values, weights, self._skip_nonfinite))
@@ -259,22 +263,25 @@ class DictSummary(Mapping[str, Summary]):
         """Adds each scalar or (scalar, weight) pair to its key's summary, and skips the rest."""
         summaries = self._summaries
         for key, value in d.items():
-            if type(value) is float and key in summaries:  # Summary.add, without the call
-                plain = summaries[key]._plain
-                plain.append(value)
-                if len(plain) >= _BLOCK:
-                    summaries[key]._fold()
+            if type(value) is not float or key not in summaries:
+                self._add_one(key, value)
                 continue
-            value, weight = value if isinstance(value, tuple) and len(value) == 2 else (value, 1)
-            if (number := _as_scalar(value)) is None:
-                self._skipped[key] = _describe(value)
-                continue
-            summary = summaries.get(key) or Summary(skip_nonfinite=self._skip_nonfinite)
-            try:
-                summary._add_scalar(number, weight)
-            except ValueError as error:
-                raise ValueError(f"{key!r}: {error}") from None
-            summaries[key] = summary
+            plain = summaries[key]._plain  # Summary.add, without the call
+            plain.append(value)
+            if len(plain) >= _BLOCK:
+                summaries[key]._fold()
+
+    def _add_one(self, key: str, value: Any) -> None:
+        value, weight = value if isinstance(value, tuple) and len(value) == 2 else (value, 1)
+        if (number := value if type(value) is float else _as_scalar(value)) is None:
+            self._skipped[key] = _describe(value)
+            return
+        summary = self._summaries.get(key) or Summary(skip_nonfinite=self._skip_nonfinite)
+        try:
+            summary._add_scalar(number, weight)
+        except ValueError as error:
+            raise ValueError(f"{key!r}: {error}") from None
+        self._summaries[key] = summary
 
     def __lshift__(self, d: Mapping[str, Any]) -> Self:
         self.add(d)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Callable, Iterable
+from math import floor
 from typing import Any
 
 from chainerlite.serializer import _lacks, _naming
@@ -54,14 +54,17 @@ class _Counting(Trigger):
         return updater.epoch_detail if self.unit == "epoch" else updater.iteration
 
     def _advance(self, updater: Any) -> tuple[float, float]:
-        now = self._progress(updater)
-        before = self._previous_epoch_detail if self.unit == "epoch" else self._previous_iteration
-        if before < 0:
-            before = (updater.previous_epoch_detail or 0) if self.unit == "epoch" else now - 1
-        self._previous_iteration = updater.iteration
         if self.unit == "epoch":
+            before, now = self._previous_epoch_detail, updater.epoch_detail
+            if before < 0:
+                before = max(updater.previous_epoch_detail or 0, 0)
             self._previous_epoch_detail = now
-        return max(before, 0), now
+        else:
+            before, now = self._previous_iteration, updater.iteration
+            if before < 0:
+                before = max(now - 1, 0)
+        self._previous_iteration = updater.iteration
+        return before, now
 
     def serialize(self, serializer: Any) -> None:
         super().serialize(serializer)
@@ -85,15 +88,12 @@ class IntervalTrigger(_Counting):
             raise ValueError(f"a trigger's period must be a number above 0, got {period!r}")
         self.period = period
 
-    def _periods_in(self, progress: float) -> int:
-        return math.floor(progress / self.period * _ROUNDING)
-
     def _decide(self, trainer: Any) -> bool:
         before, now = self._advance(trainer.updater)
-        return self._periods_in(before) != self._periods_in(now)
+        return floor(before / self.period * _ROUNDING) != floor(now / self.period * _ROUNDING)
 
     def _has_ended(self, trainer: Any) -> bool:
-        return self._periods_in(self._progress(trainer.updater)) > 0
+        return self._progress(trainer.updater) / self.period * _ROUNDING >= 1
 
     def get_training_length(self) -> tuple[float, str]:
         return self.period, self.unit

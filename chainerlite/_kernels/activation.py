@@ -1,17 +1,18 @@
-"""The common activation functions, with their gradients in terms of their results."""
+"""The common activation functions, with their gradients."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from chainerlite._kernels import native
+from chainerlite._kernels import native, special
 from chainerlite._kernels.layout import contiguous, stored_like
 from chainerlite.backend._arrays import Array, get_array_module
 
 _WORTH_C = 1024  # elements, below which NumPy has finished before the C call is set up
-_RELU, _LEAKY_RELU, _CLIPPED_RELU, _SIGMOID, _TANH = range(5)  # as in kernels.h
+_RELU, _LEAKY_RELU, _CLIPPED_RELU, _SIGMOID, _TANH, _ELU, _SOFTPLUS, _ERF = range(8)  # kernels.h
 
 
 def _in_c(kind: int, setting: float, first: np.ndarray, gy: Array = None) -> np.ndarray:
@@ -99,3 +100,41 @@ def tanh_gradient(y: Array, gy: Array) -> Array:
     if y.size >= _WORTH_C and native.takes(y, gy):
         return _in_c(_TANH, 0, y, gy)
     return gy * (1 - y * y)
+
+
+def elu(x: Array, alpha: float) -> Array:
+    if x.size >= _WORTH_C and native.takes(x):
+        return _in_c(_ELU, alpha, x)
+    xp = get_array_module(x)
+    return xp.maximum(x, 0) + alpha * xp.expm1(xp.minimum(x, 0))
+
+
+def elu_gradient(y: Array, gy: Array, alpha: float) -> Array:
+    """``alpha`` is not negative, so ``y`` is positive where the input was."""
+    if y.size >= _WORTH_C and native.takes(y, gy):
+        return _in_c(_ELU, alpha, y, gy)
+    positive = y > 0
+    return gy * ((get_array_module(y).minimum(y, 0) + alpha) * ~positive + positive)
+
+
+def softplus(x: Array, beta: float) -> Array:
+    if x.size >= _WORTH_C and native.takes(x):
+        return _in_c(_SOFTPLUS, beta, x)
+    xp, scaled = get_array_module(x), x * beta
+    return (xp.maximum(scaled, 0) + xp.log1p(xp.exp(-abs(scaled)))) / beta
+
+
+def softplus_gradient(x: Array, gy: Array, beta: float) -> Array:
+    if x.size >= _WORTH_C and native.takes(x, gy):
+        return _in_c(_SOFTPLUS, beta, x, gy)
+    return gy * sigmoid(x * beta)
+
+
+def erf(x: Array) -> Array:
+    return _in_c(_ERF, 0, x) if x.size >= _WORTH_C and native.takes(x) else special.erf(x)
+
+
+def erf_gradient(x: Array, gy: Array) -> Array:
+    if x.size >= _WORTH_C and native.takes(x, gy):
+        return _in_c(_ERF, 0, x, gy)
+    return gy * get_array_module(x).exp(-x * x) * (2 / math.sqrt(math.pi))

@@ -6,17 +6,15 @@ The portable version copies each window into a row of a matrix and multiplies.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from chainerlite._kernels import convolution_c, depthwise, native, windows_c
+from chainerlite._kernels import convolution_c, depthwise, native, planar, windows_c
 from chainerlite._kernels.products import matmul, widened
 from chainerlite._kernels.windows import Window, channels_first, channels_last
 from chainerlite.backend._arrays import Array, get_array_module
 
-# Elements in the matrix of windows. On the host it should stay in the cache.
-_HOST_BLOCK, _DEVICE_BLOCK = 1 << 18, 1 << 27
 _LANES = 8
 _ADDING = 24  # multiplications that take as long as adding one value of a window to its place
 _MANY_PHASES = 16
@@ -28,7 +26,8 @@ def convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -
     if native.takes(x, W):
         y = convolution_c.convolve(x, convolution_c.Filters(W, groups), b, window)
     else:
-        run = depthwise.convolve if depthwise.takes(x, x.shape[1], len(W), groups) else _convolve
+        special = _special(x, x.shape[1], len(W), window, groups)
+        run = special.convolve if special else _convolve
         y = run(channels_last(x), W, b, window, groups)
     return channels_first(y).astype(dtype, copy=False)
 
@@ -42,8 +41,8 @@ def input_gradient(
     if native.takes(gy, W) and not _better_by_windows(W, window, groups) and np.isfinite(W).all():
         gx = convolution_c.input_gradient(gy, W, b, window, groups)
     else:
-        alone = depthwise.takes(gy, W.shape[1] * groups, len(W), groups)
-        run = depthwise.input_gradient if alone else _input_gradient
+        special = _special(gy, W.shape[1] * groups, len(W), window, groups)
+        run = special.input_gradient if special and not native.takes(gy, W) else _input_gradient
         gx = run(channels_last(gy), W, window, groups)
         if b is not None:
             gx += b
@@ -66,20 +65,16 @@ def weight_gradient(x: Array, gy: Array, window: Window, groups: int) -> Array:
     dtype, x, gy = x.dtype, widened(x), widened(gy)
     if native.takes(x, gy):
         return convolution_c.weight_gradient(x, gy, window, groups).astype(dtype, copy=False)
-    alone = depthwise.takes(x, x.shape[1], gy.shape[1], groups)
-    run = depthwise.weight_gradient if alone else _weight_gradient
-    inputs, outputs, taps = x.shape[1] // groups, gy.shape[1] // groups, math.prod(window.ksize)
-    by_tap = run(channels_last(x), channels_last(gy), window, groups)
-    gW = get_array_module(x).empty((groups * outputs, inputs, *window.ksize), dtype)
-    by_tap = by_tap.reshape(groups, taps, inputs, outputs)
-    gW.reshape(groups, outputs, inputs, taps)[...] = by_tap.transpose(0, 3, 2, 1)
-    return gW
+    special = _special(x, x.shape[1], gy.shape[1], window, groups)
+    run = special.weight_gradient if special else _weight_gradient
+    return run(channels_last(x), channels_last(gy), window, groups).astype(dtype, copy=False)
 
 
-def _blocks(batch: Array, channels: int, window: Window) -> Iterator[slice]:
-    limit = _HOST_BLOCK if isinstance(batch, np.ndarray) else _DEVICE_BLOCK
-    step = max(1, limit // max(1, channels * math.prod(window.out_size + window.ksize)))
-    return (slice(start, start + step) for start in range(0, len(batch), step))
+def _special(image: Array, inputs: int, outputs: int, window: Window, groups: int) -> Any:
+    """Returns the module with NumPy's faster way for such a layer, if there is one."""
+    if depthwise.takes(image, inputs, outputs, groups):
+        return depthwise
+    return planar if planar.takes(image, inputs, outputs, window, groups) else None
 
 
 def _by_group(a: Array, groups: int, ndim: int) -> Array:
@@ -102,9 +97,12 @@ def _filters(W: Array, groups: int) -> Array:
 def _convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -> Array:
     y = get_array_module(x).empty((len(x), *window.out_size, len(W)), x.dtype)
     filters = _filters(W, groups).transpose(0, 2, 1)
-    for block in _blocks(x, x.shape[-1], window):
-        product = _unfolded(x[block], window, groups) @ filters
-        y[block] = product.transpose(1, 0, 2).reshape(y[block].shape)
+    for block in window.blocks(x, x.shape[-1], W.size):
+        columns = _unfolded(x[block], window, groups)
+        if isinstance(y, np.ndarray):  # BLAS writes each group's columns where they belong
+            np.matmul(columns, filters, out=_by_group(y[block], groups, len(window.size)))
+        else:
+            y[block] = (columns @ filters).transpose(1, 0, 2).reshape(y[block].shape)
         if b is not None:
             y[block] += b
     return y
@@ -114,7 +112,7 @@ def _input_gradient(gy: Array, W: Array, window: Window, groups: int) -> Array:
     channels, taps = W.shape[1] * groups, math.prod(window.ksize)
     gx = get_array_module(gy).empty((len(gy), *window.size, channels), gy.dtype)
     filters = _filters(W, groups)
-    for block in _blocks(gy, channels, window):
+    for block in window.blocks(gy, channels, W.size):
         product = matmul(_by_group(gy[block], groups, len(window.size)), filters)
         windows = product.reshape(*product.shape[:2], taps, W.shape[1]).transpose(1, 2, 0, 3)
         shape = (*gy[block].shape[:-1], *window.ksize, channels)
@@ -126,10 +124,10 @@ def _input_gradient(gy: Array, W: Array, window: Window, groups: int) -> Array:
 
 
 def _weight_gradient(x: Array, gy: Array, window: Window, groups: int) -> Array:
-    """Returns the gradient as (group, tap and input, output)."""
-    shape = (groups, math.prod(window.ksize) * x.shape[-1] // groups, gy.shape[-1] // groups)
-    gW = get_array_module(x).zeros(shape, x.dtype)
-    for block in _blocks(x, x.shape[-1], window):
-        columns = _unfolded(x[block], window, groups).transpose(0, 2, 1)
-        gW += columns @ _by_group(gy[block], groups, len(window.size))
-    return gW
+    xp, taps = get_array_module(x), math.prod(window.ksize)
+    inputs, outputs = x.shape[-1] // groups, gy.shape[-1] // groups
+    by_tap = xp.zeros((groups, outputs, taps * inputs), x.dtype)
+    for block in window.blocks(x, x.shape[-1], by_tap.size):
+        rows = _by_group(gy[block], groups, len(window.size)).transpose(0, 2, 1)
+        by_tap += rows @ _unfolded(x[block], window, groups)
+    return channels_first(by_tap.reshape(groups * outputs, *window.ksize, inputs)).copy("C")

@@ -70,4 +70,4 @@ def weight_gradient(x: np.ndarray, gy: np.ndarray, window: Window, groups: int) 
     for block in _blocks(x, window):
         windows = window.views(window.padded(x[block], 0))
         gW += np.einsum(windows, of_windows, np.ascontiguousarray(gy[block]), of_y, of_filters)
-    return np.moveaxis(gW, -1, 0)
+    return np.moveaxis(gW, -1, 0)[:, None].copy()

@@ -1,7 +1,7 @@
 """The passes that batch and layer normalization make over their input.
 
 ``axes`` are the axes to reduce. A per-channel value is a flat array with one element for each
-position along the other axes.
+position along the other axes. A stack of matrices has a row of such values for each.
 """
 
 from __future__ import annotations
@@ -40,21 +40,30 @@ class Channels:
 channels_of = functools.lru_cache(maxsize=256)(Channels)
 
 
+def _count(matrices: Array) -> int:
+    return len(matrices) if matrices.ndim == 3 else 1
+
+
 def centered_sums(a: Array, a_center: Array, b: Array, b_center: Array) -> tuple[Array, Array]:
     """Returns the column sums of ``a - a_center``, and of that times ``b - b_center``."""
     if native.takes(a, b):
-        sums = np.empty((2, a.shape[1]), np.float32)
-        native.library.column_sums(a, a_center, b, b_center, sums)
-        return sums[0], sums[1]
-    left = a - a_center
-    right = left if b is a and b_center is a_center else b - b_center
-    return sum_over(left, (0,)), sum_over(left * right, (0,))
+        sums = np.empty((*a.shape[:-2], 2, a.shape[-1]), np.float32)
+        native.library.column_sums(_count(a), a, a_center, b, b_center, sums)
+        return sums[..., 0, :], sums[..., 1, :]
+    left, axes = a - a_center[..., None, :], (a.ndim - 2,)
+    right = left if b is a and b_center is a_center else b - b_center[..., None, :]
+    return sum_over(left, axes), sum_over(left * right, axes)
 
 
 def moments(x: Array) -> tuple[Array, Array]:
     """Returns each column's mean and variance, in two passes so that an offset does no harm."""
-    guess = sum_over(x, (0,)) / len(x)
-    error, square = (total / len(x) for total in centered_sums(x, guess, x, guess))
+    if native.takes(x):
+        guess = np.empty((*x.shape[:-2], x.shape[-1]), np.float32)
+        native.library.column_sums(_count(x), x, None, None, None, guess)
+    else:
+        guess = sum_over(x, (x.ndim - 2,))
+    guess /= x.shape[-2]
+    error, square = (total / x.shape[-2] for total in centered_sums(x, guess, x, guess))
     return guess + error, get_array_module(x).maximum(square - error * error, 0)
 
 
@@ -69,13 +78,13 @@ def affine(
     """Returns ``(x - center) * scale + shift``, plus ``other * other_scale`` if given."""
     if native.takes(x, center, shift) and (other is None or native.takes(other)):
         y = np.empty(x.shape, np.float32)
-        native.library.affine(x, center, scale, shift, other, other_scale, y)
+        native.library.affine(_count(x), x, center, scale, shift, other, other_scale, y)
         return y
-    y = x - center
-    y *= scale
-    y += shift
-    if other is not None:
-        y += other * other_scale
+    y = x - center[..., None, :]
+    y *= scale[..., None, :]
+    y += shift[..., None, :]
+    if other_scale is not None:
+        y += other * other_scale[..., None, :]
     return y
 
 

@@ -82,7 +82,7 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
         if columns > 1 and moved.flags.c_contiguous:
             # NumPy adds such rows one call at a time, many times slower than C or BLAS does.
             if native.takes(x):
-                native.library.column_sums(moved, None, None, None, y := np.empty(columns, "f"))
+                native.library.column_sums(1, moved, None, None, None, y := np.empty(columns, "f"))
             else:
                 y = np.ones(x.size // columns, x.dtype) @ moved.reshape(-1, columns)
             shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]

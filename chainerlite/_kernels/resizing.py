@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from chainerlite._kernels import native
+from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import widened
 from chainerlite._kernels.windows import channels_first, channels_last
 from chainerlite.backend._arrays import Array, get_array_module
 
 _BLOCK = 1 << 17  # elements that are worked on at once, so that temporaries stay in the cache
+_FEWEST_CHANNELS = 8  # that fill a vector
 
 
 class Taps(NamedTuple):
@@ -68,12 +72,27 @@ def _along(x: Array, axis: int, sources: Array, weights: Array | None) -> Array:
     return y
 
 
+def _resize_in_c(x: np.ndarray, taps: tuple[Taps, ...]) -> np.ndarray:
+    """Takes and returns channels-last images."""
+    # The last axis is the slow one, so it goes while there is least data.
+    grows = taps[-1].sources.shape[1] > x.shape[-2]
+    for axis, (sources, weights) in sorted(enumerate(taps, 1), reverse=grows):
+        y = np.empty((*x.shape[:axis], sources.shape[1], *x.shape[axis + 1 :]), np.float32)
+        table = np.ascontiguousarray(sources, np.int64), np.ascontiguousarray(weights, np.float32)
+        row = math.prod(x.shape[axis + 1 :])
+        native.library.blend(row, contiguous(x), y, x.shape[axis], y.shape[axis], *table)
+        x = y
+    return x
+
+
 def resize(x: Array, taps: tuple[Taps, ...]) -> Array:
     """Applies taps along each spatial axis. Channels that were last in memory stay there.
 
     A product with dense matrices would spread one NaN or infinity over its whole image.
     """
     xp, sizes = get_array_module(x), tuple(each.sources.shape[1] for each in taps)
+    if x.shape[1] >= _FEWEST_CHANNELS and 0 not in sizes and native.takes(x):
+        return channels_first(_resize_in_c(channels_last(x), taps))
     planar = x.flags.c_contiguous
     images = x.reshape(x.shape[0] * x.shape[1], *x.shape[2:], 1) if planar else channels_last(x)
     dtype = np.promote_types(x.dtype, np.float32)

@@ -5,10 +5,15 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from chainerlite.backend._arrays import Array, Shape, get_array_module
+
+# Elements in a matrix of windows. On the host it should stay in the cache.
+_HOST_BLOCK, _DEVICE_BLOCK = 1 << 18, 1 << 27
 
 
 def get_conv_outsize(size: int, k: int, s: int, p: int, cover_all: bool = False, d: int = 1) -> int:
@@ -56,6 +61,15 @@ class Window(NamedTuple):
             (len(padded), *self.out_size, *self.ksize, padded.shape[-1]),
             (batch, *_times(space, self.stride), *_times(space, self.dilate), channel),
         )
+
+    def blocks(self, batch: Array, channels: int, weights: int) -> Iterator[slice]:
+        """Cuts a batch into the samples whose windows are copied at a time.
+
+        Each block takes a pass over so many ``weights``, so it is not made smaller than they are.
+        """
+        limit = max(_HOST_BLOCK if isinstance(batch, np.ndarray) else _DEVICE_BLOCK, 2 * weights)
+        step = max(1, limit // max(1, channels * math.prod(self.out_size + self.ksize)))
+        return (slice(start, start + step) for start in range(0, len(batch), step))
 
     def overlap_add(self, windows: Array) -> Array:
         """The transpose of `views`: adds each window back at its place, and drops the padding."""

@@ -128,11 +128,15 @@ class ELU(Op):
         self.alpha = float(alpha)
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        self.positive = x > 0
-        return xp.maximum(x, 0) + self.alpha * xp.expm1(xp.minimum(x, 0))
+        self.positive = x > 0 if self.alpha < 0 else None  # or else the result's sign tells
+        return activation.elu(x, self.alpha)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return gy * ((y + self.alpha) * ~self.positive + self.positive)
+        positive = as_array(y) > 0 if self.positive is None else self.positive
+        return gy * ((y + self.alpha) * ~positive + positive)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return self.vjp(gy, y) if self.alpha < 0 else activation.elu_gradient(y, gy, self.alpha)
 
 
 def elu(x: Operand, alpha: float = 1.0) -> Variable:
@@ -200,11 +204,13 @@ class Softplus(Op):
         self.beta = float(beta)
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        scaled = x * self.beta
-        return (xp.maximum(scaled, 0) + xp.log1p(xp.exp(-abs(scaled)))) / self.beta
+        return activation.softplus(x, self.beta)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         return gy * Sigmoid().on(x * self.beta)
+
+    def fused_vjp(self, gy: Array, x: Array) -> Any:
+        return activation.softplus_gradient(x, gy, self.beta)
 
 
 def softplus(x: Operand, beta: float = 1.0) -> Variable:

@@ -11,6 +11,7 @@ from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, reshape, transpose
 from chainerlite._autograd.summation import average, sum
+from chainerlite._kernels.activation import softplus
 from chainerlite._kernels.products import widened
 from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
@@ -195,7 +196,7 @@ class SigmoidCrossEntropy(Op):
         self.counted = labels != -1
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return (xp.maximum(x, 0) - x * self.labels + xp.log1p(xp.exp(-abs(x)))) * self.counted
+        return softplus(x * (self.counted * (1 - 2 * self.labels)), 1) * self.counted
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         return gy * (Sigmoid().on(x) - self.labels) * self.counted

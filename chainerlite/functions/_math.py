@@ -10,7 +10,7 @@ from typing import Any
 from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
 from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log, Rounding
 from chainerlite._autograd.op import operands
-from chainerlite._kernels import special
+from chainerlite._kernels import activation
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import expect_broadcastable, expect_floats, expect_same_shape
 
@@ -132,10 +132,13 @@ def log10(x: Operand) -> Variable:
 
 class Erf(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return special.erf(x)
+        return activation.erf(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         return gy * Exp().on(-x * x) * (2 / math.sqrt(math.pi))
+
+    def fused_vjp(self, gy: Array, x: Array) -> Any:
+        return activation.erf_gradient(x, gy)
 
 
 def erf(x: Operand) -> Variable:

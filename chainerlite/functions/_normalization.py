@@ -152,7 +152,7 @@ class FixedBatchNormalization(_Normalizing):
     def compute(
         self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, mean: Array, var: Array
     ) -> Array:
-        channels = channels_of(x.shape, self.axes)
+        channels = self.channels = channels_of(x.shape, self.axes)
         matrix = channels.matrix(x)
         gamma, beta, mean, var = _flat(matrix, gamma, beta, mean, var)
         self.dtype = matrix.dtype
@@ -169,6 +169,17 @@ class FixedBatchNormalization(_Normalizing):
         scale = gamma * inv_std
         per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * scale * inv_std * ggamma
         return gy * scale, *(each.reshape(shape) for each in per_channel)
+
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array, mean: Array, var: Array) -> Any:
+        g, matrix, shape = self.channels.matrix(gy), self.channels.matrix(x), gamma.shape
+        gamma, mean, var = _flat(matrix, gamma, mean, var)
+        zeros, inv_std = get_array_module(x).zeros_like(mean), (var + self.eps) ** -0.5
+        scale = gamma * inv_std
+        gx = self.channels.restore(normalization.affine(g, zeros, scale, zeros), x.dtype)
+        gbeta, moment = normalization.centered_sums(g, zeros, matrix, mean)
+        ggamma = moment * inv_std
+        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * scale * inv_std * ggamma
+        return gx, *(each.reshape(shape) for each in per_channel)
 
 
 @on_its_device

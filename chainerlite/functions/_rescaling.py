@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, reshape
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite._kernels import normalization
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
+from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.windows import channels_first, channels_last
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
     expect_floats,
@@ -135,6 +138,56 @@ def expect_groups(groups: int, channels: int) -> None:
         )
 
 
+class GroupNormalization(Op):
+    """Sees each example as a matrix with a column for each channel, as it lies in memory."""
+
+    check = Op.accept
+
+    def __init__(self, groups: int, eps: float) -> None:
+        self.groups = groups
+        self.eps = float(eps)
+
+    def formula(self, x: Variable, gamma: Variable, beta: Variable) -> list[Variable]:
+        batch, channels, area = *x.shape[:2], math.prod(x.shape[2:])
+        rows = reshape(x, (batch * self.groups, channels // self.groups * area))
+        standard = reshape(Standardize(self.eps)(rows), (batch, channels, area))
+        return [reshape(standard * gamma[:, None] + beta[:, None], x.shape)]
+
+    @staticmethod
+    def _matrices(x: Array) -> Array:
+        return contiguous(channels_last(x)).reshape(len(x), -1, x.shape[1])
+
+    @staticmethod
+    def _like(x: Array, matrices: Array) -> Array:
+        return channels_first(matrices.reshape(channels_last(x).shape))
+
+    def _pooled(self, values: Array) -> Array:
+        """Gives each of (example, channel) the mean over its group."""
+        by_group = values.reshape(len(values), self.groups, -1)
+        return by_group.mean(2).repeat(by_group.shape[2], 1)
+
+    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
+        matrices = self._matrices(x)
+        means, variances = normalization.moments(matrices)
+        self.mean = self._pooled(means)
+        self.inv_std = (self._pooled(variances + (means - self.mean) ** 2) + self.eps) ** -0.5
+        shift = beta[None].repeat(len(x), 0)
+        return self._like(x, normalization.affine(matrices, self.mean, self.inv_std * gamma, shift))
+
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand, beta: Operand) -> Any:
+        return pull_back(self.formula, (x, gamma, beta), [gy])
+
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array, beta: Array) -> Any:
+        g, matrices, inv_std = self._matrices(gy), self._matrices(x), self.inv_std
+        zeros, factor = get_array_module(x).zeros_like(inv_std), inv_std / -g.shape[1]
+        gbeta, moment = normalization.centered_sums(g, zeros, matrices, self.mean)
+        ggamma = moment * inv_std
+        slope = factor * inv_std * self._pooled(ggamma * gamma)
+        shift = factor * self._pooled(gbeta * gamma)
+        gx = normalization.affine(matrices, self.mean, slope, shift, g, inv_std * gamma)
+        return self._like(x, gx), ggamma.sum(0), gbeta.sum(0)
+
+
 @on_its_device
 def group_normalization(
     x: Operand, groups: int, gamma: Operand, beta: Operand, eps: float = 1e-5
@@ -151,10 +204,7 @@ def group_normalization(
     if array.ndim < 2 or not scale.shape == shift.shape == array.shape[1:2]:
         needs = "x of shape (batch, channel, ...), and gamma and beta of shape (channel,)"
         raise invalid(call, needs, describe(x=array, gamma=scale, beta=shift))
-    batch, channels, *rest = array.shape
-    expect_groups(groups, channels)
-    dtype, area = np.result_type(array.dtype, scale.dtype, np.float32), math.prod(rest)
-    rows = reshape(as_dtype(x, dtype), (batch * groups, channels // groups * area))
-    standard = reshape(Standardize(eps)(rows), (batch, channels, area))
-    gamma, beta = (reshape(as_dtype(each, dtype), (channels, 1)) for each in (gamma, beta))
-    return as_dtype(reshape(standard * gamma + beta, array.shape), array.dtype)
+    expect_groups(groups, array.shape[1])
+    dtype = np.result_type(array.dtype, scale.dtype, np.float32)
+    op, inputs = GroupNormalization(groups, eps), [as_dtype(v, dtype) for v in (x, gamma, beta)]
+    return as_dtype(op(*inputs) if array.size else op.formula(*inputs)[0], array.dtype)

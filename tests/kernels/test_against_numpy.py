@@ -17,6 +17,7 @@ from chainerlite._kernels import (
     normalization,
     pooling,
     products,
+    resizing,
     softmax,
     updates,
 )
@@ -187,18 +188,39 @@ def test_pooling_and_its_gradients(kind, window, batch, channels, layout, nonfin
     assert_same(kind, compute)
 
 
-@example(3000, 3, False)
-@example(70, 300, False)
 @given(st.integers(1, 200), channels, st.booleans())
-def test_normalization_passes(kind, rows, channels, nonfinite):
-    x, g = random((rows, channels), nonfinite=nonfinite) + 3, random((rows, channels))
-    a, b, c, d = random((4, channels))
+def test_standardized_rows(kind, rows, width, nonfinite):
+    x, g = random((rows, width), nonfinite=nonfinite) + 3, random((rows, width))
+    assert_same(
+        kind,
+        lambda: [
+            *normalization.standardize(x, 0.1),
+            normalization.standardize_gradient(x, g, g[:, :1].copy()),
+        ],
+    )
+
+
+@given(windows(), channels, layouts, st.sampled_from(["nearest", "bilinear"]), st.booleans())
+def test_resizing_and_its_transpose(kind, window, channels, layout, mode, nonfinite):
+    sizes = zip(window.size, window.out_size, strict=True)
+    there, back = zip(
+        *(resizing.resizing_taps(*pair, mode, nonfinite) for pair in sizes), strict=True
+    )
+    x = random((2, channels, *window.size), layout, nonfinite)
+    gy = random((2, channels, *window.out_size), layout)
+    assert_same(kind, lambda: [resizing.resize(x, there), resizing.resize(gy, back)])
+
+
+@example((), 3000, 3, False)
+@example((), 70, 300, False)
+@given(st.sampled_from([(), (), (1,), (7,)]), st.integers(1, 200), channels, st.booleans())
+def test_normalization_passes(kind, stack, rows, channels, nonfinite):
+    x = random((*stack, rows, channels), nonfinite=nonfinite) + 3
+    g, (a, b, c, d) = random(x.shape), random((4, *stack, channels))
     assert_same(
         kind,
         lambda: [
             products.sum_over(x, (0,)),
-            *normalization.standardize(x, 0.1),
-            normalization.standardize_gradient(x, g, g[:, :1].copy()),
             *normalization.moments(x),
             *normalization.centered_sums(g, a, x, b),
             normalization.affine(x, a, b, c),
@@ -220,11 +242,15 @@ def test_activations_and_their_gradients(kind, shape, layout, gy_layout):
         ],
         tolerance=0,
     )
+    gy[np.isinf(gy)] = 1  # rounding decides whether a slope is 0, and its product with that NaN
     assert_same(
         kind,
         lambda: [
             *(activation.sigmoid(x), activation.sigmoid_gradient(x, gy)),
             *(activation.tanh(np, x), activation.tanh_gradient(x, gy)),
+            *(activation.elu(x, 0.7), activation.elu_gradient(x, gy, 0.7)),
+            *(activation.softplus(x, -9), activation.softplus_gradient(x, gy, -9)),
+            *(activation.erf(x), activation.erf_gradient(x, gy)),
         ],
         tolerance=1e-6,
     )
@@ -280,6 +306,14 @@ def test_tanh_keeps_its_relative_accuracy_over_the_whole_range(kind):
     with using(kind):
         lstm.forward(gates, None, c_before, c, h)
     np.testing.assert_allclose(gates[:, : x.shape[1]], np.tanh(x.astype("d")), rtol=4e-7)
+
+
+@pytest.mark.parametrize("name", ["elu", "softplus", "erf"])
+def test_activations_keep_their_relative_accuracy(kind, name):
+    x = np.geomspace(1e-30, 80, 50_000).astype(np.float32) * np.float32([[1], [-1]])
+    function, setting = getattr(activation, name), () if name == "erf" else (1,)
+    with using(kind):
+        np.testing.assert_allclose(function(x, *setting), function(x.astype("d"), *setting), 4e-7)
 
 
 def test_unaligned_arrays_take_the_portable_path(kind):

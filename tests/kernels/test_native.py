@@ -76,8 +76,8 @@ def good_calls():
         "sum_pool": [*windows, floats(8), 2.0],
         "put_picks": [*overlaps, floats(4), picks(4)],
         "overlap_add": [*overlaps, floats(8), np.int8(1)],
-        "column_sums": [floats(6), floats(2), floats(6), floats(2), floats(4)],
-        "affine": [floats(6), floats(2), floats(2), floats(2), floats(6), floats(2), floats(6)],
+        "column_sums": [1, floats(6), floats(2), floats(6), floats(2), floats(4)],
+        "affine": [1, floats(6), floats(2), floats(2), floats(2), floats(6), floats(2), floats(6)],
         "activate": [floats(3), floats(3), np.int8(0), 0.1],
         "activation_gradient": [floats(3), floats(3), floats(3), np.int8(0), 0.1],
         "sgd": [floats(3), floats(3), 0.1],
@@ -88,6 +88,7 @@ def good_calls():
         "cross_entropy": [*rows, table(0, 2), floats(2)],
         "standardize": [*rows, floats(2), 0.1],
         "standardize_gradient": [*rows, floats(6), floats(2)],
+        "blend": [*rows, 2, 2, table(0, 1), floats(2)],
         "lstm": [*rows, floats(6), *gates],
         "lstm_gradient": [*rows, floats(6), floats(6), floats(6), *gates],
     }

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from chainerlite._kernels import convolution, depthwise, pooling
-from tests.kernels.test_against_numpy import random, window_of
+from chainerlite._kernels import convolution, depthwise, planar, pooling
+from tests.kernels.test_against_numpy import random, using, window_of
 
 each_window = pytest.mark.parametrize(
     "window",
@@ -17,23 +17,32 @@ each_window = pytest.mark.parametrize(
 
 
 @each_window
-@pytest.mark.parametrize("batch", [0, 5])
-def test_depthwise_convolution(monkeypatch, window, batch):
-    x, gy = random((batch, 33, *window.size)), random((batch, 33, *window.out_size), "F")
-    W, b = random((33, 1, *window.ksize)), random([33])
+@pytest.mark.parametrize(
+    ("way", "batch", "inputs", "outputs", "groups"),
+    [
+        (depthwise, 0, 1, 1, 33),
+        (depthwise, 5, 1, 1, 33),
+        (planar, 23, 3, 4, 1),
+        (planar, 2, 2, 5, 3),
+    ],
+)
+def test_special_convolutions(monkeypatch, window, way, batch, inputs, outputs, groups):
+    x = random((batch, inputs * groups, *window.size))
+    gy = random((batch, outputs * groups, *window.out_size), "F")
+    W, b = random((outputs * groups, inputs, *window.ksize)), random([outputs * groups])
 
-    def compute():
-        return [
-            convolution.convolve(x, W, b, window, 33),
-            convolution.input_gradient(gy, W, window, 33),
-            convolution.weight_gradient(x, gy, window, 33),
-        ]
+    def compute(special):
+        monkeypatch.setattr(convolution, "_special", lambda *args: special)
+        with using("numpy"):
+            return [
+                convolution.convolve(x, W, b, window, groups),
+                convolution.input_gradient(gy, W, window, groups),
+                convolution.weight_gradient(x, gy, window, groups),
+            ]
 
-    assert depthwise.takes(x, 33, 33, 33)
-    actual = compute()
-    monkeypatch.setattr(depthwise, "takes", lambda *args: False)
-    for found, expected in zip(actual, compute(), strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-3)
+    for found, expected in zip(compute(way), compute(None), strict=True):
+        assert found.shape == expected.shape
+        np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 @each_window

@@ -65,6 +65,7 @@ static int read_argument(PyObject *object, char kind, Argument *argument, Py_buf
 typedef struct {
     Table kernels;
     Argument a[MAX_ARGUMENTS];
+    _Atomic int failed; /* to get memory, in a part */
 } Call;
 
 /* Returns True, or False if the job gave up on a value that was not finite. */
@@ -76,6 +77,7 @@ static PyObject *call(const char *name, const char *kinds,
                             strlen(kinds), count);
     Call made;
     made.kernels = selected;
+    made.failed = 0;
     Py_buffer views[MAX_ARGUMENTS];
     Py_ssize_t read = 0;
     int failed = 0;
@@ -103,9 +105,11 @@ static PyObject *call(const char *name, const char *kinds,
     static Outcome name##_body(Call *call, Table kernels, const Argument *a)
 
 /* Defines a `Part` whose job is a call. Its body sees `first` and `count` as well. */
-#define PART(name)                                                                           \
-    static void name##_of(Table kernels, const Argument *a, int64_t first, int64_t count);   \
-    static void name(void *call, int64_t first, int64_t count) {                             \
-        name##_of(((Call *)call)->kernels, ((Call *)call)->a, first, count);                 \
-    }                                                                                        \
-    static void name##_of(Table kernels, const Argument *a, int64_t first, int64_t count)
+#define PART(name)                                                                    \
+    static void name##_of(Call *, Table, const Argument *, int64_t, int64_t);         \
+    static void name(void *job, int64_t first, int64_t count) {                       \
+        Call *call = job;                                                             \
+        name##_of(call, call->kernels, call->a, first, count);                        \
+    }                                                                                 \
+    static void name##_of(Call *call, Table kernels, const Argument *a, int64_t first, \
+                          int64_t count)

@@ -10,6 +10,9 @@ KERNEL void activate(int64_t size, Activation kind, float setting, const float *
     if (kind == CLIPPED_RELU) EACH y[i] = x[i] < 0 ? 0 : x[i] > setting ? setting : x[i];
     if (kind == SIGMOID) EACH y[i] = sigmoid(x[i]);
     if (kind == TANH) EACH y[i] = squash(x[i]);
+    if (kind == ELU) EACH y[i] = x[i] > 0 ? x[i] : setting * exp_less_one(x[i]);
+    if (kind == SOFTPLUS) EACH y[i] = softplus(x[i] * setting) / setting;
+    if (kind == ERF) EACH y[i] = error_function(x[i]);
 }
 
 KERNEL void activation_gradient(int64_t size, Activation kind, float setting,
@@ -20,6 +23,9 @@ KERNEL void activation_gradient(int64_t size, Activation kind, float setting,
     if (kind == CLIPPED_RELU) EACH gx[i] = gy[i] * ((y[i] > 0) & (y[i] < setting) ? 1.0f : 0.0f);
     if (kind == SIGMOID) EACH gx[i] = gy[i] * y[i] * (1 - y[i]);
     if (kind == TANH) EACH gx[i] = gy[i] * (1 - y[i] * y[i]);
+    if (kind == ELU) EACH gx[i] = gy[i] * (y[i] > 0 ? 1 : y[i] + setting);
+    if (kind == SOFTPLUS) EACH gx[i] = gy[i] * sigmoid(y[i] * setting);
+    if (kind == ERF) EACH gx[i] = gy[i] * decay(-y[i] * y[i]) * 1.12837917f;
 }
 
 KERNEL void sgd(int64_t size, float *param, const float *grad, float lr) {

@@ -1,4 +1,4 @@
-/* The C library's exp and tanh take one number at a time. Loops over these vectorise. */
+/* The C library's functions take one number at a time. Loops over these vectorise. */
 
 /* Returns exp(x) as power * (1 + series), for x from -87 to 87. It keeps NaN. */
 INLINE float exp_series(float x, float *power) {
@@ -20,14 +20,37 @@ INLINE float decay(float x) {
     return x < -87 ? 0 : power * series + power;
 }
 
-/* Returns tanh(x), to about three units in the last place. */
-INLINE float squash(float x) {
-    x = x > 40 ? 40 : x;
-    x = x < -40 ? -40 : x;
+/* Returns exp(x) - 1, to about two units in the last place. It saturates. */
+INLINE float exp_less_one(float x) {
+    x = x > 80 ? 80 : x;
+    x = x < -80 ? -80 : x;
     float power;
-    const float series = exp_series(2 * x, &power), less_one = power * series + (power - 1);
-    return less_one / (less_one + 2);
+    const float series = exp_series(x, &power);
+    return power * series + (power - 1);
+}
+
+INLINE float squash(float x) {
+    const float e = exp_less_one(2 * x);
+    return e / (e + 2);
 }
 
 /* Through tanh, a closed gate is exactly 0 and never a subnormal number. */
 INLINE float sigmoid(float x) { return squash(0.5f * x) * 0.5f + 0.5f; }
+
+/* Returns max(x, 0) + log(1 + exp(-|x|)), by the series of 2 atanh(z) = log((1 + z) / (1 - z)). */
+INLINE float softplus(float x) {
+    const float e = decay(-__builtin_fabsf(x)), z = e / (2 + e), s = z < 1e-9f ? 0 : z * z;
+    const float tail = 1.0f / 7 + s * (1.0f / 9 + s * (1.0f / 11 + s * (1.0f / 13)));
+    return (x < 0 ? 0 : x) + 2 * z * (1 + s * (1.0f / 3 + s * (1.0f / 5 + s * tail)));
+}
+
+/* Below 1, Taylor's series. Above, a least-squares fit of erfc(x) exp(x * x) in 1 / (1 + x). */
+INLINE float error_function(float x) {
+    const float size = __builtin_fabsf(x), s = x * x, t = 1 / (1 + size);
+    const float tail = 1.0f / 9360 - s * (1.0f / 75600 - s * (1.0f / 685440 - s * (1.0f / 6894720)));
+    const float middle = 1.0f / 42 - s * (1.0f / 216 - s * (1.0f / 1320 - s * tail));
+    const float near = 1.12837917f * x * (1 - s * (1.0f / 3 - s * (1.0f / 10 - s * middle)));
+    const float rest = 0.568301548f + t * (0.432244043f - t * (0.998026579f - t * 0.451815303f));
+    const float far = 1 - decay(-s) * (0.000641702915f + t * (0.558186845f + t * rest));
+    return size < 1 ? near : __builtin_copysignf(far, x);
+}

@@ -65,6 +65,6 @@ const Kernels TABLE = {
     max_pool, sum_pool, put_picks, overlap_add,
     centered_sums, affine,
     activate, activation_gradient, sgd, momentum_sgd, adam,
-    softmax, softmax_gradient, cross_entropy, standardize, standardize_gradient,
+    softmax, softmax_gradient, cross_entropy, standardize, standardize_gradient, blend,
     lstm, lstm_gradient,
 };

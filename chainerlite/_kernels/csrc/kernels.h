@@ -54,7 +54,9 @@ typedef struct {
     const int64_t *corners, *taps;
 } Overlaps;
 
-typedef enum { RELU, LEAKY_RELU, CLIPPED_RELU, SIGMOID, TANH, ACTIVATIONS } Activation;
+typedef enum {
+    RELU, LEAKY_RELU, CLIPPED_RELU, SIGMOID, TANH, ELU, SOFTPLUS, ERF, ACTIVATIONS
+} Activation;
 
 typedef struct {
     float fade1, fade2, rate, eps, eta, decay; /* fade is 1 - beta */
@@ -98,6 +100,7 @@ typedef struct {
                    const float *other_scale, float *y);
 
     void (*activate)(int64_t size, Activation kind, float setting, const float *x, float *y);
+    /* For SOFTPLUS and ERF, y is the input. */
     void (*activation_gradient)(int64_t size, Activation kind, float setting, const float *y,
                                 const float *gy, float *gx);
     void (*sgd)(int64_t size, float *param, const float *grad, float lr);
@@ -115,6 +118,9 @@ typedef struct {
                         float *inv_std);
     void (*standardize_gradient)(int64_t rows, int64_t n, const float *y, const float *gy,
                                  const float *inv_std, float *gx);
+    /* y[i] = the sum over k of weights[k] * x[sources[k] * n + i], with both tables `step` apart */
+    void (*blend)(int64_t n, int64_t count, int64_t step, const int64_t *sources,
+                  const float *weights, const float *x, float *y);
 
     /* A row of gates, of lateral and of slopes has 4 * n elements, and one of the others n. */
     void (*lstm)(int64_t rows, int64_t n, float *gates, const float *lateral,

@@ -5,7 +5,7 @@
 #include <malloc.h>
 #endif
 
-#define INTERFACE 3 /* goes up with every change to the functions, here and in native.py */
+#define INTERFACE 4 /* goes up with every change to the functions, here and in native.py */
 
 /* Returns the largest offset of a table, or `limit` if any lies outside 0 to `limit`. */
 static int64_t reach(const Argument *table, int64_t limit) {
@@ -254,26 +254,50 @@ FUNCTION(overlap_add, "Fnnttfn") {
     return run_overlaps(call, overlap_add_part, a[6].size);
 }
 
-/* Columns */
+/* Columns. First comes a number of matrices, each with its own values for the columns. */
 
-/* column_sums(a, a_center, b, b_center, sums), with the middle three all given or all None */
-FUNCTION(column_sums, "foooF") {
-    const int centered = a[1].data || a[2].data || a[3].data;
-    const int64_t columns = quotient(a[4].size, 1 + centered), rows = quotient(a[0].size, columns);
-    if (!rows) return BAD_SIZES;
-    if (centered && (a[1].size != columns || a[2].size != a[0].size || a[3].size != columns))
-        return BAD_SIZES;
-    return column_sums(kernels, rows, columns, a[0].data, a[1].data, a[2].data, a[3].data,
-                       a[4].data);
+static float *share(const Argument *a, int which, int64_t matrix) {
+    return at(a + which, a[which].size / a[0].size * matrix);
 }
 
-/* affine(x, center, scale, shift, other, other_scale, y) */
-FUNCTION(affine, "ffffooF") {
-    const int64_t size = a[0].size, columns = a[1].size, rows = quotient(size, columns);
-    if (!rows || !same_sizes(a + 1, 3) || a[6].size != size) return BAD_SIZES;
-    if ((a[4].data || a[5].data) && (a[4].size != size || a[5].size != columns)) return BAD_SIZES;
-    return map_columns(kernels, rows, columns, a[0].data, a[1].data, a[2].data, a[3].data,
-                       a[4].data, a[5].data, a[6].data);
+static Outcome run_matrices(Call *call, Part part) {
+    parallel(call->a[0].size, covering(GRAIN, call->a[1].size / call->a[0].size), part, call);
+    return call->failed ? NO_MEMORY : DONE;
+}
+
+PART(column_sums_part) {
+    const int64_t values = a[5].size / (a[3].data ? 2 : 1);
+    for (int64_t i = first; i < first + count; i++)
+        if (column_sums(kernels, a[1].size / values, values / a[0].size, share(a, 1, i),
+                        share(a, 2, i), share(a, 3, i), share(a, 4, i), share(a, 5, i)) != DONE)
+            call->failed = 1;
+}
+
+/* column_sums(count, a, a_center, b, b_center, sums), with the middle three all given or None */
+FUNCTION(column_sums, "nfoooF") {
+    const int centered = a[2].data || a[3].data || a[4].data;
+    const int64_t values = quotient(a[5].size, 1 + centered);
+    if (!quotient(values, a[0].size) || !quotient(a[1].size, values)) return BAD_SIZES;
+    if (centered && (a[2].size != values || a[3].size != a[1].size || a[4].size != values))
+        return BAD_SIZES;
+    return run_matrices(call, column_sums_part);
+}
+
+PART(affine_part) {
+    for (int64_t i = first; i < first + count; i++)
+        if (map_columns(kernels, a[1].size / a[2].size, a[2].size / a[0].size, share(a, 1, i),
+                        share(a, 2, i), share(a, 3, i), share(a, 4, i), share(a, 5, i),
+                        share(a, 6, i), share(a, 7, i)) != DONE)
+            call->failed = 1;
+}
+
+/* affine(count, x, center, scale, shift, other, other_scale, y) */
+FUNCTION(affine, "nffffooF") {
+    const int64_t size = a[1].size, values = a[2].size;
+    if (!quotient(values, a[0].size) || !quotient(size, values)) return BAD_SIZES;
+    if (!same_sizes(a + 2, 3) || a[7].size != size) return BAD_SIZES;
+    if ((a[5].data || a[6].data) && (a[5].size != size || a[6].size != values)) return BAD_SIZES;
+    return run_matrices(call, affine_part);
 }
 
 /* Elementwise kernels. Their arrays come first, in the order of kernels.h. */
@@ -373,6 +397,23 @@ PART(standardize_gradient_part) {
 /* standardize_gradient(n, y, gy, gx, inv_std) */
 FUNCTION(standardize_gradient, "nffFf") {
     return a[4].size == rows_of(a) ? run_rows(call, standardize_gradient_part, 3) : BAD_SIZES;
+}
+
+PART(blend_part) {
+    const int64_t n = a[0].size, size = a[3].size, out_size = a[4].size;
+    for (int64_t row = first; row < first + count; row++)
+        kernels->blend(n, a[5].size / out_size, out_size, (int64_t *)a[5].data + row % out_size,
+                       at(a + 6, row % out_size), at(a + 1, row / out_size * size * n),
+                       at(a + 2, row * n));
+}
+
+/* blend(n, x, y, size, out_size, sources, weights) takes each `size` rows of x to `out_size`. */
+FUNCTION(blend, "nfFnntf") {
+    const int64_t size = a[3].size, rows = times(quotient(rows_of(a), size), a[4].size);
+    if (!rows || a[2].size != times(rows, a[0].size) || !same_sizes(a + 5, 2)) return BAD_SIZES;
+    if (!quotient(a[5].size, a[4].size) || reach(a + 5, size) == size) return BAD_SIZES;
+    parallel(rows, covering(GRAIN, a[0].size), blend_part, call);
+    return DONE;
 }
 
 #define GATES(i) at(a + (i), 4 * first * a[0].size)
@@ -494,6 +535,7 @@ static PyMethodDef methods[] = {
     METHOD(cross_entropy),
     METHOD(standardize),
     METHOD(standardize_gradient),
+    METHOD(blend),
     METHOD(lstm),
     METHOD(lstm_gradient),
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},

@@ -1,4 +1,4 @@
-/* Softmax, its cross entropy and standardization, along the rows of a matrix. */
+/* Softmax, its cross entropy, standardization and blending, along the rows of a matrix. */
 
 #define ROWS_AT_ONCE 64
 
@@ -112,5 +112,13 @@ KERNEL void standardize_gradient(int64_t rows, int64_t n, const float *restrict 
     for (int64_t row = 0; row < rows; row++, y += n, gy += n, gx += n) {
         const float mean = row_sum(n, gy, 0, NULL, 0) / n, slope = row_sum(n, gy, 0, y, 0) / n;
         for (int64_t i = 0; i < n; i++) gx[i] = (gy[i] - mean - y[i] * slope) * inv_std[row];
+    }
+}
+
+KERNEL void blend(int64_t n, int64_t count, int64_t step, const int64_t *sources,
+                  const float *weights, const float *restrict x, float *restrict y) {
+    for (int64_t k = 0; k < count; k++) {
+        const float weight = weights[k * step], *row = x + sources[k * step] * n;
+        for (int64_t i = 0; i < n; i++) y[i] = (k ? y[i] : 0) + weight * row[i];
     }
 }

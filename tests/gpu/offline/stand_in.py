@@ -310,6 +310,28 @@ def _vetted(name, theirs, ours):
     return function
 
 
+class _Event:
+    """The device's clock ticks a millisecond for each call."""
+
+    def record(self):
+        self.device, self.time, self.is_reached = _thread.device, counts["calls"], False
+
+    def synchronize(self):
+        counts["waits"] += 1
+        self.is_reached = True
+
+
+def _elapsed_time(start, end):
+    if start.device != end.device or not end.is_reached:
+        raise RuntimeError("the events must be of one GPU, and the last must have been waited for")
+    return float(end.time - start.time)
+
+
+def get_default_memory_pool():
+    """It has a byte for each call, since the stand-in's arrays are NumPy's to allocate."""
+    return types.SimpleNamespace(used_bytes=lambda: counts["calls"])
+
+
 class _Submodule:
     def __init__(self, theirs, ours):
         self._theirs, self._ours = theirs, ours
@@ -323,7 +345,12 @@ random = _Submodule(real.random, np.random)
 linalg = _Submodule(real.linalg, np.linalg)
 fft = _Submodule(real.fft, np.fft)
 lib = types.SimpleNamespace(stride_tricks=_Submodule(real.lib.stride_tricks, np.lib.stride_tricks))
-cuda = types.SimpleNamespace(Device=Device, runtime=types.SimpleNamespace(getDeviceCount=lambda: 2))
+cuda = types.SimpleNamespace(
+    Device=Device,
+    Event=_Event,
+    get_elapsed_time=_elapsed_time,
+    runtime=types.SimpleNamespace(getDeviceCount=lambda: 2),
+)
 
 
 def __getattr__(name):

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from chainerlite import Reporter, nnp
 from tests.nnp.small_models import assert_close, batches, classifier, normal, predictor, scores
@@ -40,10 +38,9 @@ def test_a_network_on_a_gpu_is_frozen_onto_the_host(gpu):
     assert network.device == gpu
 
 
-@settings(max_examples=25, suppress_health_check=list(HealthCheck))
-@given(data=st.data())
-def test_generated_networks(gpu, data):
-    check_a_drawn_network(data, devices=gpu)
+@pytest.mark.parametrize("seed", range(25))
+def test_generated_networks(gpu, seed):
+    check_a_drawn_network(seed, devices=gpu)
 
 
 @pytest.mark.parametrize(

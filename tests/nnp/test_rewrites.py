@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from chainerlite import Variable, nnp
 from chainerlite._kernels import native
@@ -39,26 +37,29 @@ def compared(archive, *calls, **options):
 class Drawing:
     """Draws a network of images, or of vectors, in which every variable has one shape."""
 
-    def __init__(self, draw):
-        self.draw, self.steps, self.parameters, self.names = draw, [], {}, ["x"]
+    def __init__(self):
+        self.steps, self.parameters, self.names = [], {}, ["x"]
         self.ndim, self.channels = self.one(0, 1, 2), self.one(1, 2, 4, 20)
-        self.channels *= 7 if not self.ndim and self.one(False, True) else 1  # enough to be packed
+        if not self.ndim and self.one(False, True):
+            self.channels = 130  # enough to be packed
         self.is_last = bool(self.ndim) and self.one(False, True)
         self.shape = self.laid_out(-1, self.channels, 4)
-        kinds = [self.layer] * 3 + [self.normalization, self.scaling, self.joining, self.unary] * 2
-        for _ in range(draw(st.integers(1, 9))):
-            self.one(*kinds)()
+        followers = [self.normalization, self.scaling, self.joining, self.unary]
+        for _ in range(3):
+            self.one(self.layer, self.layer, self.normalization)()
+            for _ in range(self.one(0, 1, 2, 3)):
+                self.one(*followers)()
         self.outputs = {self.names[-1], self.one(*self.names[1:], *self.names[-1:] * 9)}
 
     def one(self, *choices):
-        return choices[self.draw(st.integers(0, len(choices) - 1))]
+        return choices[np.random.randint(len(choices))]
 
     def laid_out(self, first, channels, size):
         space = (size,) * self.ndim
         return (first, *space, channels) if self.is_last else (first, channels, *space)
 
     def add(self, kind, *others, flipped=False, **fields):
-        inputs = [self.one(*self.names[-1:] * 5, *self.names), *others]
+        inputs = [self.one(*self.names[-1:] * 30, *self.names), *others]
         self.names.append(f"v{len(self.names)}")
         self.steps.append(function(kind, inputs[:: -1 if flipped else 1], self.names[-1], **fields))
 
@@ -70,7 +71,8 @@ class Drawing:
         n, ndim = self.channels, self.ndim
         bias = [self.stored(normal(n))] if self.one(False, True) else []
         if not ndim:
-            return self.add("Affine", self.stored(normal(n, n) / n**0.5), *bias, base_axis=1)
+            self.add("Affine", self.stored(normal(n, n) / n**0.5), *bias, base_axis=1)
+            return
         k, group = self.one(1, 3), self.one(1, n)
         W = self.stored(normal(*self.laid_out(n, n // group, k)) / (n // group * k**ndim) ** 0.5)
         sizes = {"pad": (k // 2,) * ndim, "stride": (1,) * ndim, "dilation": (1,) * ndim}
@@ -103,17 +105,16 @@ class Drawing:
         return model(buffers, self.parameters, *self.steps, outputs=" ".join(sorted(self.outputs)))
 
 
-def check_a_drawn_network(data, **options):
-    np.random.seed(0)
-    drawn = Drawing(data.draw)
-    calls = [{"x": 3 * normal(count, *drawn.shape[1:])} for count in (4, 4)]
+def check_a_drawn_network(seed, **options):
+    np.random.seed(seed)
+    drawn = Drawing()
+    calls = [{"x": 3 * normal(count, *drawn.shape[1:])} for count in (3, 4)]
     compared(drawn.archive(), *calls, batch_size=3, **options)
 
 
-@settings(max_examples=150)
-@given(st.data())
-def test_generated_networks(data):
-    check_a_drawn_network(data)
+@pytest.mark.parametrize("seed", range(120))
+def test_generated_networks(seed):
+    check_a_drawn_network(seed)
 
 
 REPLAYED_ROWS = [

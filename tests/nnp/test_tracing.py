@@ -59,7 +59,7 @@ def test_the_saved_trace_nests_and_says_what_ran():
 
 def test_a_failed_save_leaves_the_old_file(monkeypatch):
     Path("trace.json").write_text("old")
-    with pytest.raises(ValueError, match="needs Options.trace_level"):
+    with pytest.raises(ValueError, match=r"needs Options\(trace_level"):
         predictor(classifier()).save_trace("trace.json")
     monkeypatch.setattr(tracing.Trace, "events", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):

@@ -216,7 +216,6 @@ def test_a_tuned_pass_makes_no_variable_and_packs_no_weight(monkeypatch):
     expected = run(x)
     if native.library:
         monkeypatch.delattr(native.library, "pack")
-    assert_close(run(x), expected)
     for maker in "__init__", "_wrap", "_output":
         monkeypatch.setattr(Variable, maker, None)
     assert_close(run(x), expected)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from chainerlite import iterators, serializers, training
 from chainerlite import links as L
-from chainerlite import serializers
 from chainerlite.training import extensions
 from chainerlite.training.extensions import snapshot_writers as writers
 
@@ -197,3 +197,26 @@ def test_weights_that_are_not_finite_do_not_replace_good_ones(saving):
 def test_misuse_is_named(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         extensions.snapshot(**options)
+
+
+def test_a_best_value_trigger_resumes_from_a_snapshot_that_chainer_took_before_its_turn(
+    make_trainer, dataset
+):
+    def make(epochs, fired):
+        trainer = make_trainer((epochs, "epoch"))
+        once = iterators.SerialIterator(dataset, 40, repeat=False, shuffle=False)
+        trainer.extend(extensions.Evaluator(once, trainer.updater.get_optimizer("main").target))
+        trainer.extend(extensions.snapshot(filename="snapshot"))
+        best = training.triggers.MinValueTrigger("validation/main/loss")
+        trainer.extend(lambda t: fired.append(t.updater.iteration), "best", best, priority=-200)
+        return trainer
+
+    make(1, []).run()
+    with np.load("result/snapshot") as saved:
+        chainers = {
+            key: saved[key] for key in saved if "_lite" not in key and "best_value" not in key
+        }
+    trainer = make(3, fired := [])
+    serializers.NpzDeserializer(chainers, strict=False).load(trainer)
+    trainer.run()
+    assert fired == [20, 30]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite.reporter import DictSummary
-from chainerlite.serializer import _extras, _serialize_number, _serialize_part
+from chainerlite.serializer import _extras, _lacks, _serialize_number, _serialize_part
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
 from chainerlite.utils import _console
 
@@ -49,6 +49,10 @@ class BestValueTrigger(_Watching):
     It always fires for the first interval. Any number replaces a best value of NaN.
     """
 
+    # Chainer's snapshot may have been taken before this trigger's turn in the same iteration. The
+    # interval then seems to end an iteration late, when an Evaluator's value has gone.
+    _may_be_behind = False
+
     def __init__(
         self, key: str, compare: Callable[[float, float], bool], trigger: Any = (1, "epoch")
     ) -> None:
@@ -58,7 +62,10 @@ class BestValueTrigger(_Watching):
         self._best_value: float | None = None
 
     def _decide(self, trainer: Any) -> bool:
+        may_be_behind, self._may_be_behind = self._may_be_behind, False
         if not self._interval_is_over(trainer, self._key):
+            return False
+        if may_be_behind and self._key not in self._summary:
             return False
         best, value = self._best_value, self._take_mean(trainer, self._key)
         if best is None or (math.isnan(best) > math.isnan(value)) or self._compare(best, value):
@@ -69,6 +76,7 @@ class BestValueTrigger(_Watching):
     def serialize(self, serializer: Any) -> None:
         super().serialize(serializer)
         self._best_value = _serialize_number(serializer, "best_value", self._best_value)
+        self._may_be_behind |= _lacks(serializer, "_lite_answer")
 
 
 class MaxValueTrigger(BestValueTrigger):

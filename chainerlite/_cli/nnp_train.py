@@ -26,10 +26,11 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("--resume", action="store_true", help="go on from the folder's snapshot, if it has one")
     add(
         "--dataset",
-        metavar="NAME=CSV",
+        metavar="NAME=PATH",
         action="append",
         default=[],
-        help="use this file for a dataset, as in Training=train.csv; repeat it",
+        help="a CSV file, as in Training=train.csv, or a folder with a folder of images for each "
+        "class; repeat it",
     )
     for count in "--max-epoch", "--iter-per-epoch", "--monitor-interval":
         add(count, metavar="N", type=int, help="by default the file's")
@@ -62,6 +63,8 @@ def work(args: argparse.Namespace) -> int:
     trainer = _opened(args).get_trainer(args.out, **counts, quiet=args.quiet)
     if snapshot.exists():  # autoload would skip a damaged one, and then overwrite the results
         load_npz(snapshot, trainer)
+    if not args.quiet and (classes := trainer.updater.classes):
+        say("Classes: " + ", ".join(f"{label} is {name}" for name, label in classes.items()))
     try:
         trainer.run(show_loop_exception_msg=False)
     except KeyboardInterrupt:
@@ -86,6 +89,6 @@ def _opened(args: argparse.Namespace) -> Nnp:
         name, equals, path = pair.partition("=")
         if not equals:
             example = next(iter(archive.get_dataset_names()), "Training")
-            raise ValueError(f"--dataset needs NAME=CSV, as in {example}={pair}, got {pair!r}")
+            raise ValueError(f"--dataset needs NAME=PATH, as in {example}={pair}, got {pair!r}")
         archive.set_dataset(name, Path(path).expanduser())  # a shell leaves a ~ after = alone
     return archive

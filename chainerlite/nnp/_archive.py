@@ -232,7 +232,7 @@ class Nnp:
         return list(self._named["dataset"])
 
     def set_dataset(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Points one of the file's datasets at a CSV file, for training and for `save`."""
+        """Points one of the file's datasets at a CSV file, or at a folder of classes of images."""
         if not is_path(path):
             raise TypeError(f"set_dataset: needs a CSV file's path, got {type(path).__name__}")
         message = copy.deepcopy(self._message("dataset", name))

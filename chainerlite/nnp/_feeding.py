@@ -14,8 +14,11 @@ from chainerlite.backend._arrays import Shape
 from chainerlite.iterators import SerialIterator
 from chainerlite.nnp._datasets import CsvDataset, why_not_found
 from chainerlite.nnp._errors import NnpError, blaming, look_up
+from chainerlite.nnp._folders import FolderDataset
 from chainerlite.nnp._options import Options
 from chainerlite.nnp._schema import Message
+
+Dataset = CsvDataset | FolderDataset
 
 _MOST_REPEATED = 2**16  # rows in a batch that is larger than its dataset
 
@@ -23,7 +26,7 @@ _MOST_REPEATED = 2**16  # rows in a batch that is larger than its dataset
 class Batch:
     """Some rows of a dataset."""
 
-    def __init__(self, dataset: CsvDataset, rows: Iterable[int], size_limit: int) -> None:
+    def __init__(self, dataset: Dataset, rows: Iterable[int], size_limit: int) -> None:
         self._dataset, self._rows = dataset, list(rows)
         first = dataset[self._rows[0]]
         if (size := len(self._rows) * sum(x.nbytes for x in first.values())) > size_limit:
@@ -61,7 +64,7 @@ def fits(given: Shape, needed: Shape) -> bool:
 class Feed:
     """An open dataset, and the position in it that all its optimizers share."""
 
-    def __init__(self, message: Message, dataset: CsvDataset, batch_size: int, limit: int) -> None:
+    def __init__(self, message: Message, dataset: Dataset, batch_size: int, limit: int) -> None:
         most = max(len(dataset), _MOST_REPEATED)
         if not 1 <= batch_size <= most:
             raise NnpError(f"needs a batch_size from 1 to {most:,}, got {batch_size:,}")
@@ -125,19 +128,40 @@ class Feeds:
     def _opened(self, message: Message, columns: list[str], roles: list[Message]) -> Feed:
         name, options = message.name, self._options
         path = os.path.join(self._folders[name] or "", message.uri.replace("\\", "/"))
-        if not os.path.isfile(path):
+        scales = not message.no_image_normalization
+        dataset: Dataset
+        if message.uri and os.path.isdir(path):
+            dataset = FolderDataset(path, self._are_labels(roles), scales)
+            for other, (_, feed) in self._open.items():
+                is_current = other != name and feed.message is self._named["dataset"][other]
+                if is_current and isinstance(feed.dataset, FolderDataset):
+                    dataset.expect_labels_of(feed.dataset)
+        elif os.path.isfile(path):
+            # With missing_ok, since another of the role's datasets may have a column.
+            dataset = CsvDataset(
+                path,
+                encoding=options.encoding,
+                scales_images=scales,
+                columns=columns,
+                missing_ok=True,
+            )
+        else:
             raise NnpError(
-                f"{why_not_found(message.uri, path)}; name your own CSV file with "
+                f"{why_not_found(message.uri, path)}; name your own CSV file or folder with "
                 f"set_dataset({name!r}, path) or --dataset {name}=PATH"
             )
-        dataset = CsvDataset(
-            path,
-            encoding=options.encoding,
-            scales_images=not message.no_image_normalization,
-            columns=columns,
-            missing_ok=True,  # another of the role's datasets may have it
-        )
         networks = (self._named["network"].get(role.network_name) for role in roles)
         usual = next((each.batch_size for each in networks if each is not None), 0) or 1
         batch_size = options._chosen_batch_size or message.batch_size or usual
         return Feed(message, dataset, batch_size, options.size_limit)
+
+    def _are_labels(self, roles: list[Message]) -> dict[str, bool]:
+        """Says of each column whether it feeds a variable that has one number for an example."""
+        found = {}
+        for role in roles:
+            variables = getattr(self._named["network"].get(role.network_name), "variable", ())
+            sizes = {each.name: math.prod(each.shape.dim[1:]) for each in variables}
+            for each in role.data_variable:
+                if not each.data_name.startswith("%"):
+                    found[each.data_name] = sizes.get(each.variable_name) == 1
+        return found

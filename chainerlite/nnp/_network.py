@@ -218,8 +218,26 @@ class Network(Chain):
                 for name in plan.inputs:
                     values[name] = as_variable(device.send(self._generated(name, batch_size)))
                 values.update((name, self._parameter(name)) for name in plan.parameters)
-                plan.run(values, functools.partial(self._perform, batch_size, device))
+                try:
+                    plan.run(values, functools.partial(self._perform, batch_size, device))
+                except NnpError as error:
+                    if cause := self._likely_cause(given, batch_size):
+                        raise NnpError(f"{error}; {cause}") from error.__cause__
+                    raise
         return {name: values[name] for name in outputs}
+
+    def _likely_cause(self, given: Mapping[str, Operand], batch_size: int) -> str:
+        """Returns how the inputs of a pass that failed depart from what the file declares."""
+        graph = self._graph
+        for name, x in given.items():
+            declared = graph.variables[name].shape
+            if graph.is_input(name) and declared and x.shape != graph.shape(name, batch_size):
+                needs = str(declared).replace("-1", "batch")
+                return f"the file has {name!r} as {needs}, but it came as {x.shape}"
+        shapes = (step.fields.get("shape", ()) for step in graph.steps)
+        if batch_size != graph.batch_size and any(graph.batch_size in each for each in shapes):
+            return f"the file may fix its batch size of {graph.batch_size}, got {batch_size}"
+        return ""
 
     def _plan(self, given: tuple[str, ...], outputs: tuple[str, ...]) -> Plan:
         if (plan := self._plans.get((given, outputs))) is None:
@@ -239,6 +257,8 @@ class Network(Chain):
             got = "one with no array" if isinstance(x, Variable) else type(x).__name__
             raise TypeError(f"{self._graph}: {name!r} needs an array or a Variable, got {got}")
         users = {step.type for step in self._graph.users.get(name, ())}
+        if x.dtype == np.float64 and self._has_float32_weights:
+            return F.cast(x, np.float32)
         if x.dtype.kind == "f":  # Assign writes into its input, and the caller's must stay
             return (
                 as_variable(x) * 1
@@ -250,6 +270,10 @@ class Network(Chain):
         if x.dtype.kind != "b" and users and users <= {"Embed", "BitShift"}:
             return as_variable(x)
         return as_variable(F.cast(as_array(x), np.float32).array)
+
+    @property
+    def _has_float32_weights(self) -> bool:
+        return getattr(as_array(next(self.params(), None)), "dtype", None) == np.float32
 
     def _device_for(self, inputs: Iterable[Operand]) -> Device:
         """A network with no parameters runs wherever its inputs are."""

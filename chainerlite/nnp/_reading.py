@@ -18,7 +18,7 @@ from chainerlite.nnp._options import Options
 from chainerlite.nnp._parameter_files import Stored
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._archive import DAMAGE
-from chainerlite.utils._files import is_path
+from chainerlite.utils._files import finding, is_path
 
 KINDS = {
     ".nnp": "zip",
@@ -59,8 +59,8 @@ def read(source: Any, options: Options) -> Contents:
 
 def _bytes_of(source: Any, limit: int) -> bytes:
     if is_path(source):
-        _expect_room(os.path.getsize(source), limit)
-        with open(source, "rb") as file:
+        with finding(source), open(source, "rb") as file:
+            _expect_room(os.path.getsize(source), limit)
             return _read_within(file, limit)
     if isinstance(source, bytes | bytearray | memoryview):
         _expect_room(len(data := bytes(source)), limit)

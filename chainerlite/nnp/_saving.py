@@ -46,7 +46,7 @@ def write(
 def rebase(dataset: Message, old: Path | None, new: Path) -> None:
     """Keeps a relative path leading to the dataset, if it led to one."""
     uri = dataset.uri.replace("\\", "/")
-    if old and old != new and not os.path.isabs(uri) and os.path.isfile(old / uri):
+    if old and old != new and not os.path.isabs(uri) and uri and os.path.exists(old / uri):
         is_near = old.anchor == new.anchor  # Windows has no relative path to another drive
         dataset.uri = Path(os.path.relpath(old / uri, new) if is_near else old / uri).as_posix()
 
@@ -150,7 +150,13 @@ def _reshape(network: Message, store: Store, limit: int) -> None:
         for name in filter(graph.is_input, others if step.type in _COMPARISONS else ()):
             if shapes[name] == graph.variables[first].shape:
                 shapes[name] = shapes[first]
-        found = _output_shapes(step, [shapes[n] for n in step.inputs], graph.batch_size, limit)
+        try:
+            found = _output_shapes(step, [shapes[n] for n in step.inputs], graph.batch_size, limit)
+        except NnpError as error:
+            if kept := [n for n in others if n in store.homes and not store.is_replaced(n)]:
+                scope = store.homes[kept[0]][0]
+                raise NnpError(f"{error}; assign a new link to {scope!r} as well") from None
+            raise
         for name, shape in zip(step.outputs, found, strict=False):
             old = shapes[name]
             shapes[name] = tuple(

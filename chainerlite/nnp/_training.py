@@ -13,6 +13,7 @@ from chainerlite._autograd import Parameter
 from chainerlite.backend._checks import expect_count
 from chainerlite.nnp import _names
 from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._folders import FolderDataset
 from chainerlite.nnp._monitor import Monitor
 from chainerlite.nnp._optimizer import Optimizer
 from chainerlite.nnp._records import TrainingConfig
@@ -68,6 +69,13 @@ class FileUpdater(Updater):
         for optimizer in optimizers:
             optimizer._slots, optimizer._config = {}, lambda: config
         self.iteration = 0
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The labels that the names of a dataset's folders were given, unless they are numbers."""
+        datasets = (feed.dataset for feed in self._feeds.values())
+        folders = (each for each in datasets if isinstance(each, FolderDataset))
+        return next((each.classes for each in folders if not each.is_numbered), {})
 
     @property
     def epoch(self) -> int:

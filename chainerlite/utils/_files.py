@@ -90,7 +90,35 @@ def _naming(path: Any) -> Iterator[None]:
     except OSError as error:
         if error.errno is None:
             raise
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from error
+        named = type(error)(error.errno, error.strerror, os.fspath(path))
+        if not os.path.exists(folder := os.path.dirname(os.path.abspath(path))):
+            named.add_note(f"Make the folder {folder} first, as with os.makedirs.")
+        raise named from error
+
+
+@contextlib.contextmanager
+def finding(file: Any) -> Iterator[None]:
+    """If a path to be read does not exist, notes where it led and which name is near it."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        if is_path(file) and not os.path.exists(file):
+            error.add_note(_where_to_look(os.path.abspath(file)))
+        raise
+
+
+def _where_to_look(path: str) -> str:
+    import difflib
+
+    folder, name = os.path.split(path)
+    while not os.path.exists(folder) and folder != os.path.dirname(folder):
+        folder, name = os.path.split(folder)
+    names: list[str] = []
+    with contextlib.suppress(OSError):
+        names = os.listdir(folder)
+    near = difflib.get_close_matches(name, names, 1)
+    cure = f"did you mean {near[0]!r}?" if near else "check the path and the working directory."
+    return f"{folder} has no {name!r}; {cure}"
 
 
 def remove_leftovers(folder: Any) -> None:

@@ -298,3 +298,30 @@ def test_a_long_chain_runs_forward_and_backward():
     y = load(network("net", {"v0": (1,)}, {}, *reversed(steps))).get_network("net")(x)
     y.backward()
     assert (y.item(), x.grad.item()) == (3000, 1)
+
+
+def test_float64_inputs_are_taken_as_float32_as_in_nnabla():
+    net = nnp.Nnp(models.BY_NNABLA).get_network("runtime")
+    y = net(x := Variable(IMAGES.astype(np.float64)))
+    assert y.dtype == np.float32
+    assert_close(y.array, net(IMAGES).array)
+    y[0, 0].backward()
+    assert x.grad.dtype == np.float64
+    assert x.grad.any()
+
+
+def test_a_failed_pass_says_how_the_input_departs_from_the_file():
+    net = nnp.Nnp(models.BY_NNABLA).get_network("runtime")
+    with pytest.raises(nnp.NnpError, match=r"'x' as \(batch, 1, 8, 8\), but .* \(2, 3, 8, 8\)"):
+        net(normal(2, 3, 8, 8))
+    steps = function("Constant", [], "c", shape=(2, 4)), function("Add2", "x c", "y")
+    net = load(network("net", {"x": (-1, 4)}, {}, *steps)).get_network("net")
+    with pytest.raises(nnp.NnpError, match="may fix its batch size of 2, got 5"):
+        net(X)
+
+
+def test_saving_names_the_next_layer_that_a_new_one_does_not_fit():
+    archive = nnp.Nnp(models.BY_NNABLA)
+    archive.get_network("runtime")["block1/conv"] = L.Convolution2D(1, 3, 3, pad=1)
+    with pytest.raises(nnp.NnpError, match="assign a new link to 'block1/bn' as well"):
+        archive.save("model.nnp")

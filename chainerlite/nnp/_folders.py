@@ -1,0 +1,75 @@
+"""FolderDataset, the examples of a folder that has a folder of images for each class."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chainerlite.dataset import DatasetMixin
+from chainerlite.nnp._datasets import IMAGE_SUFFIXES, read_image
+from chainerlite.nnp._errors import NnpError, listed
+
+
+class FolderDataset(DatasetMixin):
+    """An example is an image and the label of its folder. Hidden files and folders are left out.
+
+    Args:
+        columns: For each name that is asked for, whether it is the label and not the image.
+
+    Attributes:
+        classes: The label for each folder's name. That is the name itself if all are numbers,
+            and else its position among the sorted names.
+    """
+
+    def __init__(self, path: Any, columns: Mapping[str, bool], scales_images: bool) -> None:
+        self.path, self.names = Path(path), list(columns)
+        self._columns, self._scales_images = columns, scales_images
+        found = {each.name: _images(each) for each in _visible(self.path) if each.is_dir()}
+        if not (found := {name: files for name, files in found.items() if files}):
+            raise NnpError(f"{self.path} needs a folder of images for each class, got none")
+        kinds = list(columns.values())
+        if kinds.count(True) > 1 or kinds.count(False) > 1:
+            raise NnpError(
+                f"a folder gives an image and a label, but the networks need {listed(columns)}; "
+                "list them in a CSV file"
+            )
+        self.is_numbered = all(map(str.isdecimal, found))
+        self.classes = {name: int(name) if self.is_numbered else i for i, name in enumerate(found)}
+        # The classes take turns, since a monitor reads in order and leaves out the last rows.
+        rows = [
+            ((i + 0.5) / len(files), self.classes[name], file)
+            for name, files in found.items()
+            for i, file in enumerate(files)
+        ]
+        self._rows = [(file, label) for _, label, file in sorted(rows)]
+
+    def expect_labels_of(self, other: FolderDataset) -> None:
+        """Checks that a label means the same in both."""
+        if not (self.is_numbered and other.is_numbered) and self.classes != other.classes:
+            raise NnpError(
+                f"{self.path} needs the classes of {other.path}, {listed(other.classes)}, "
+                f"got {listed(self.classes)}"
+            )
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def place(self, i: int) -> str:
+        return str(self._rows[i][0])
+
+    def get_example(self, i: int) -> dict[str, np.ndarray]:
+        file, label = self._rows[i]
+        values = read_image(file, self._scales_images), np.array([label], np.float32)
+        return {name: values[is_label] for name, is_label in self._columns.items()}
+
+
+def _visible(folder: Path) -> list[Path]:
+    entries = (each for each in folder.absolute().iterdir() if not each.name.startswith("."))
+    return sorted(entries, key=lambda each: each.name)  # Windows would sort paths without case
+
+
+def _images(folder: Path) -> list[Path]:
+    return [each for each in _visible(folder) if each.suffix.lower() in IMAGE_SUFFIXES]

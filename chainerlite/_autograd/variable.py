@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 _new = object.__new__
 
 
-def _refusing(what: str) -> Any:
+def _refusing(what: str, cure: str = ".array") -> Any:
     def method(self: Variable, *other: object) -> NoReturn:
-        raise TypeError(f"a Variable does not support {what}; use its .array")
+        raise TypeError(f"a Variable does not support {what}; use its {cure}")
 
     return method
 
@@ -426,6 +426,12 @@ class Variable:
     # Elementwise or by identity? Either answer would surprise someone without a word.
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refusing("comparison")
     __bool__ = _refusing("being tested for truth")
+    __float__ = _refusing("conversion to a number", ".item()")  # it would cut the graph unseen
+
+    def __format__(self, spec: str) -> str:
+        if spec:
+            raise TypeError(f"a Variable does not support the format {spec!r}; use its .item()")
+        return str(self)
 
     def __repr__(self) -> str:
         return printing.values(self._name, self._array, ", ")

@@ -128,7 +128,9 @@ def expect_labels(call: str, t: Array) -> None:
 
 def expect_same_shape(call: str, **arrays: Array) -> None:
     if len({array.shape for array in arrays.values()}) > 1:
-        raise invalid(call, "inputs of one shape", describe(**arrays))
+        is_near = len({tuple(n for n in a.shape if n != 1) for a in arrays.values()}) == 1
+        cure = "reshape one to the shape of the other" if is_near else ""
+        raise invalid(call, "inputs of one shape", describe(**arrays), cure)
 
 
 def expect_broadcastable(call: str, **arrays: Array) -> None:

@@ -248,6 +248,8 @@ def shared_device(call: str, arrays: Sequence[Any]) -> Device:
     for position, array in enumerate(arrays):
         if not is_array(array):
             got = "None, or a Variable with no array" if array is None else type(array).__name__
+            if isinstance(array, list | tuple):
+                got += "; convert it with numpy.asarray(value, 'float32'), or 'int32' for labels"
             raise TypeError(f"{call}: input {position} must be a Variable or an array, got {got}")
     numbers = [-1 if isinstance(array, np.ndarray) else array.device.id for array in arrays]
     if len(set(numbers)) > 1:

@@ -152,6 +152,7 @@ def _stack_with(xp: ArrayModule, what: str, items: Sequence[Any], padding: Any) 
             shapes = sorted({np.shape(item) for item in items})
             raise ValueError(
                 f"concat_examples: needs one shape for {what}, got {shapes}; pass padding= to pad"
+                + (", or zip inputs and labels with TupleDataset" if what == "the examples" else "")
             ) from None
     arrays = [xp.asarray(item) for item in items]
     if len({array.ndim for array in arrays}) > 1:

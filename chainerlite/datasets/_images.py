@@ -13,7 +13,7 @@ import numpy as np
 
 from chainerlite.configuration import get_dtype
 from chainerlite.dataset import DatasetMixin
-from chainerlite.utils._files import is_path
+from chainerlite.utils._files import finding, is_path
 from chainerlite.utils._pillow import has_pillow, image_module
 
 # This and the next three names are in Chainer's ``image_dataset``, where users reach for them.
@@ -26,7 +26,7 @@ def _check_pillow_availability() -> Any:
 
 def _read_image_as_array(path: Any, dtype: Any) -> np.ndarray:
     """Returns the pixels as (height, width, channel), or (height, width) for one channel."""
-    with _check_pillow_availability().open(path) as image:
+    with finding(path), _check_pillow_availability().open(path) as image:
         return np.array(image, dtype)
 
 
@@ -100,8 +100,14 @@ class LabeledImageDataset(_ImageFiles):
 
 def _rows(call: str, file: Any) -> list[tuple[int, str]]:
     """Returns the number and the text of each line that is not blank."""
+    if os.path.isdir(file):
+        raise IsADirectoryError(
+            f"{call}: needs a list, or a text file that lists the images, got the folder {file}; "
+            "make the list from pathlib.Path(folder).glob('*/*.png')"
+        )
     try:
-        text = Path(file).read_bytes().decode("utf-8-sig")
+        with finding(file):
+            text = Path(file).read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"{call}: {file}, line {line} is not UTF-8; save it as UTF-8") from None

@@ -48,6 +48,11 @@ class SubDataset(DatasetMixin):
 
 def split_dataset(dataset: Any, split_at: int, order: Any = None) -> tuple[SubDataset, SubDataset]:
     """Returns the first ``split_at`` examples and the rest, counted in ``order`` if given."""
+    if isinstance(split_at, float) and 0 < split_at < 1:
+        raise TypeError(
+            f"split_dataset: split_at must be an integer, got {split_at}; "
+            f"for a share, pass int({split_at} * len(dataset))"
+        )
     expect_integer("split_dataset", "split_at", split_at)
     first = SubDataset(dataset, 0, split_at, order)
     return first, SubDataset(dataset, split_at, len(dataset), order)

@@ -25,6 +25,6 @@ def check_labels(
         ignored = "" if ignore_label is None else f" (or {ignore_label}, to be ignored)"
         raise ValueError(
             f"{call}: needs labels from 0 to {classes - 1}{ignored} for {classes} {what}, "
-            f"got {int(t[bad][0])}"
+            f"got {int(t[bad][0])}; number the labels from 0, and size the layer for all of them"
         )
     return None

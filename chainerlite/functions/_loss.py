@@ -145,7 +145,10 @@ def softmax_cross_entropy(
     expect_labels(call, labels)
     shape, classes = scores.shape[:1] + scores.shape[2:], scores.shape[1]
     if labels.shape != shape:
-        raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels))
+        cure = "for one-hot labels, pass t.argmax(axis=1)" if labels.shape == scores.shape else ""
+        if labels.size == math.prod(shape):
+            cure = f"pass t.reshape({shape})"
+        raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels), cure)
 
     labels, weights = _label_weights(labels.ravel(), scores, ignore_label)
     if reduce == "mean":

@@ -49,7 +49,8 @@ def _reduced_axes(call: str, axis: Any, names: Sequence[str], x: Array, *given: 
     for name, array in named.items():
         if x.ndim == 0 or array.shape != kept:
             needs = f"{name} with the shape that x has apart from axes {axes}"
-            raise invalid(call, needs, describe(x=x, **{name: array}))
+            cure = f"give the link the size {kept[0]}" if len(kept) == 1 else ""
+            raise invalid(call, needs, describe(x=x, **{name: array}), cure)
     return axes
 
 

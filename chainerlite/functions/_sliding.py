@@ -33,6 +33,7 @@ def expect_images(call: str, ndim: int | None, x: Array) -> None:
             call,
             f"x of shape (batch, channels) and {axes}, none empty",
             describe(x=x),
+            "one image needs x[None], and grey ones x[:, None]" if x.ndim - 1 == ndim else "",
             kind=RankError,
         )
 

@@ -377,3 +377,9 @@ def _expect_sizes(known: tuple[int | None, ...] | None, shape: tuple[int, ...]) 
         k not in (None, n) for k, n in zip(known, shape, strict=True)
     ):
         raise ValueError(f"needs shape {known}, got {shape}")
+
+
+def expect_instance(call: str, layer: object) -> None:
+    if isinstance(layer, type) and issubclass(layer, Link):
+        name = layer.__name__
+        raise TypeError(f"{call}: needs a link, got the class {name}; make one with {name}(...)")

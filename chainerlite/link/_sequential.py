@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeAlias
 
 from chainerlite.link._chain import ChainList
-from chainerlite.link._link import Link
+from chainerlite.link._link import Link, expect_instance
 
 Layer: TypeAlias = Callable[..., Any]
 
@@ -98,8 +98,10 @@ class Sequential(ChainList):
 
     @staticmethod
     def _expect_layer(layer: object) -> None:
+        expect_instance("Sequential", layer)
         if not callable(layer):
-            raise ValueError(f"Sequential: needs layers that are callable, got {layer!r}")
+            cure = "; write Sequential(*layers)" if isinstance(layer, list | tuple) else ""
+            raise ValueError(f"Sequential: needs layers that are callable, got {layer!r}{cure}")
 
     def insert(self, i: int, layer: Layer) -> None:
         if not -len(self) <= i <= len(self):

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite import functions
+from chainerlite.backend._checks import InvalidType
 from chainerlite.functions._loss import softmax_cross_entropy
 from chainerlite.link._chain import Chain
+from chainerlite.link._link import expect_instance
 from chainerlite.reporter import report
 
 
@@ -32,6 +34,7 @@ class Classifier(Chain):
     ) -> None:
         if not isinstance(label_key, int | str):
             raise TypeError(f"Classifier: label_key must be an int or a str, got {label_key!r}")
+        expect_instance("Classifier", predictor)
         super().__init__()
         self.lossfun = lossfun
         self.accfun = accfun
@@ -56,6 +59,10 @@ class Classifier(Chain):
         keep("loss", self.lossfun(self.y, t))
         report({"loss": self.loss}, self)
         if self.compute_accuracy and self.accfun is not None:
-            keep("accuracy", self.accfun(self.y, t))
+            try:
+                keep("accuracy", self.accfun(self.y, t))
+            except InvalidType as error:
+                error.add_note("If there are no classes, set Classifier.compute_accuracy = False.")
+                raise
             report({"accuracy": self.accuracy}, self)
         return self.loss

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
-from chainerlite.link._link import Link, list_params
+from chainerlite.link._link import Link, expect_instance, list_params
 from chainerlite.optimizer._hooks import Hooks
+from chainerlite.optimizer._oversights import warn_of_uncleared, warn_of_unregistered
 from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
 from chainerlite.serializer import _lacks
 
@@ -33,6 +34,7 @@ class Optimizer:
     def setup(self, link: Link) -> Self:
         """Takes ``link`` as the target, with fresh counters and no hooks. Returns the optimizer."""
         if not isinstance(link, Link):
+            expect_instance("setup", link)
             raise TypeError(f"setup: needs a Link, got {type(link).__name__}")
         link._expect_init()
         self.target = link
@@ -160,7 +162,7 @@ class GradientMethod(Optimizer):
             param.update_rule = self.create_update_rule()
         if self._use_fp32_update:
             self.use_fp32_update()
-        _warn_of_unregistered(link)
+        warn_of_unregistered(link)
         return self
 
     def use_fp32_update(self, flag: bool = True) -> None:
@@ -185,6 +187,8 @@ class GradientMethod(Optimizer):
         self._expect_setup("update")
         if lossfun is not None:
             compute_gradients(self, lossfun, args, kwds)
+        elif not self.t and not self._loss_scale_interval:
+            warn_of_uncleared(self.target)
         params = list_params(self.target)
         stock = type(self).reallocate_cleared_grads is GradientMethod.reallocate_cleared_grads
         if stock and "reallocate_cleared_grads" not in vars(self):  # the tree is walked only once
@@ -224,18 +228,3 @@ def compute_gradients(
     else:
         optimizer.target.zerograds()
     loss.backward(loss_scale=optimizer._loss_scale)
-
-
-def _warn_of_unregistered(link: Link) -> None:
-    """Warns if there is nothing to train, which a forgotten ``init_scope`` would do in silence."""
-    if next(link.params(), None) is not None:
-        return
-    for owner in link.links():
-        for name, value in vars(owner).items():
-            if isinstance(value, Parameter) or (isinstance(value, Link) and list(value.params())):
-                warnings.warn(
-                    f"setup: the model has no parameters; assign {type(owner).__name__}.{name} "
-                    "inside `with self.init_scope():`",
-                    stacklevel=3,
-                )
-                return

@@ -74,6 +74,13 @@ class AdamRule(StockRule):
         )
 
 
+class _FromAlpha(property):
+    def __set__(self, optimizer: Any, value: Any) -> None:
+        raise AttributeError(
+            f"{type(optimizer).__name__}: lr follows from alpha; set alpha instead"
+        )
+
+
 class Adam(StockOptimizer, rule=AdamRule):
     """Adam (Kingma and Ba, 2015), with running means ``m`` of the gradient and ``v`` of its square:
 
@@ -106,7 +113,7 @@ class Adam(StockOptimizer, rule=AdamRule):
         """The step size of the last update."""
         return _corrected_rate(self.hyperparam.get_dict(), self.t)
 
-    lr = alpha_t
+    lr = _FromAlpha(lambda self: self.alpha_t, doc="Another name for `alpha_t`.")
 
 
 class AdamW(Adam):

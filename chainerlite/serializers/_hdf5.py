@@ -24,7 +24,7 @@ from chainerlite.serializers._loading import (
     is_none,
 )
 from chainerlite.serializers._npz import save_with
-from chainerlite.utils._files import replacing
+from chainerlite.utils._files import finding, replacing
 
 _CHECKSUM = "_lite_crc32"
 _SMALL = 1 << 24  # bytes that may be allocated with nothing in the file to show for them
@@ -188,7 +188,7 @@ def load_hdf5(
 ) -> Keys | None:
     """`load_npz` for what `save_hdf5` or Chainer wrote. Links inside the file are refused."""
     expect_serializable("load_hdf5", obj)
-    with opened(filename) as deserializer:
+    with finding(filename), opened(filename) as deserializer:
         deserializer.path, deserializer.strict = path, strict
         deserializer.ignore_names = ignore_names or []
         return deserializer._load_whole(obj, filename, list_keys, refuse_unused)

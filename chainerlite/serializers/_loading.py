@@ -6,7 +6,7 @@ import contextlib
 import copy
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -81,8 +81,8 @@ class EntryDeserializer(Deserializer):
         if not self._found[whole]:
             if self.strict:
                 with self._naming(key):
-                    known = _some(self._entries)
-                raise KeyError(f"{self._source} has no {whole!r}; its keys are {known}")
+                    known, cure = _some(self._entries), _cure_for_missing(whole, self._entries)
+                raise KeyError(f"{self._source} has no {whole!r}; its keys are {known}{cure}")
             return value
         with self._naming(key):
             if isinstance(self._entries, Entries):
@@ -135,6 +135,15 @@ class EntryDeserializer(Deserializer):
             if key.startswith(self.path) and key not in self._found and not self._ignores(key)
         ]
         return Keys(*(sorted(k for k in keys if "_lite" not in k) for keys in (missing, unused)))
+
+
+def _cure_for_missing(key: str, keys: Iterable[str]) -> str:
+    """The usual cause is that the file is of a larger object, or of a part of this one."""
+    if above := [each.removesuffix(key) for each in keys if each.endswith(f"/{key}")]:
+        return f"; to load a part of it, put {min(above, key=len)!r} at the start of path="
+    if below := [key.removesuffix(f"/{each}") for each in keys if key.endswith(f"/{each}")]:
+        return f"; load it into the part {min(below, key=len)!r} alone"
+    return "; strict=False leaves what the file lacks as it is"
 
 
 def _some(keys: Any) -> str:

@@ -11,7 +11,7 @@ from chainerlite.backend._arrays import to_host
 from chainerlite.serializer import Serializer
 from chainerlite.serializers import _archive
 from chainerlite.serializers._loading import EntryDeserializer, Keys, expect_serializable
-from chainerlite.utils._files import replacing
+from chainerlite.utils._files import finding, replacing
 
 
 class DictionarySerializer(Serializer):
@@ -97,6 +97,6 @@ def load_npz(
         allow_pickle: Unpickle entries that hold Python objects, which can run any code.
     """
     expect_serializable("load_npz", obj)
-    with _archive.opened(file, allow_pickle) as entries:
+    with finding(file), _archive.opened(file, allow_pickle) as entries:
         deserializer = NpzDeserializer(entries, path, strict, ignore_names)
         return deserializer._load_whole(obj, file, list_keys, refuse_unused)

@@ -127,7 +127,8 @@ class Trainer:
     def get_extension(self, name: str) -> Any:
         if name not in self._extensions:
             raise ValueError(
-                f"the trainer has no extension {name!r}, only {list(self._extensions)}"
+                f"the trainer has no extension {name!r}, only {list(self._extensions)}; "
+                "add it with trainer.extend"
             )
         return self._extensions[name].extension
 

@@ -13,6 +13,7 @@ from chainerlite.dataset import DatasetMixin, concat_examples
 from chainerlite.dataset._convert import call_converter
 from chainerlite.datasets import TupleDataset
 from chainerlite.iterators._serial import _next_arrays
+from chainerlite.link import Link
 from chainerlite.serializer import Deserializer
 from chainerlite.training._resuming import serialize_carried
 
@@ -113,6 +114,11 @@ class StandardUpdater(Updater):
         self.auto_new_epoch = auto_new_epoch
         self.iteration = 0
         for each in self._optimizers.values():
+            if isinstance(each, Link):
+                raise TypeError(
+                    f"StandardUpdater: needs an optimizer, got the link {type(each).__name__}; "
+                    "pass one such as optimizers.Adam().setup(model)"
+                )
             if loss_scale is not None:
                 each._loss_scale = loss_scale
             if auto_new_epoch:

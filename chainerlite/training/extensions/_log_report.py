@@ -13,6 +13,7 @@ from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training._statistics import expect_statistics, statistics_of
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
+from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
 
 PROGRESS_KEYS = "iteration", "epoch", "elapsed_time"
@@ -89,6 +90,8 @@ class LogReport(Extension):
         if self._summary._skipped:
             self._warn_of_skipped()
         if self._trigger(trainer) or is_before_training(trainer):
+            if self._keys and not self._log:
+                warn_of_misspelt(self, self._keys, [*trainer.observation, *self._summary])
             summary = self._summary
             self._init_summary()
             self._log.append(self._entry(trainer, summary))

@@ -16,6 +16,7 @@ from chainerlite.training.extensions._log_report import (
     progress,
     selected,
 )
+from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import replacing
 
@@ -98,6 +99,8 @@ class PlotReport(Plotting):
         values = {**summary.compute_mean(), **progress(trainer)}
         if self._x_key not in values:
             raise KeyError(f"PlotReport: x_key must be among {list(values)}, got {self._x_key!r}")
+        if not any(self._data.values()):
+            warn_of_misspelt(self, self._y_keys, [*trainer.observation, *values])
         for key in self._y_keys:
             if key in values:
                 self._data.setdefault(key, []).append((values[self._x_key], values[key]))

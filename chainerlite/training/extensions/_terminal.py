@@ -12,6 +12,7 @@ from typing import Any, TextIO
 
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import LogReport, key_list
+from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.utils import _console, _html
 
 _COLUMN, _GAP = 10, 2  # the least width, and the room between two
@@ -72,6 +73,8 @@ class PrintReport(_Printing):
     def _print(self, log: list[dict[str, Any]]) -> None:
         if len(log) <= self._log_len:
             return
+        if not self._log_len:
+            warn_of_misspelt(self, self._entries, {key for entry in log for key in entry})
         if self._out is None and _console.is_notebook(sys.stdout):
             self._display = self._display or _console.Display()
             if self._display.is_due:

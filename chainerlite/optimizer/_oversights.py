@@ -1,0 +1,67 @@
+"""Warnings for the mistakes with which a model would train wrongly and raise nothing."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Parameter
+from chainerlite.initializers import Constant
+from chainerlite.link._link import Link
+
+_MOST_ITEMS = 100  # that are looked at in a list, which may hold a whole dataset
+
+
+def warn_of_unregistered(model: Link) -> None:
+    """Warns of a layer that an optimizer of ``model`` will not find.
+
+    Scripts keep a pretrained network or a fixed filter outside ``init_scope`` on purpose. So
+    unless there is nothing to train at all, only a single layer with random weights counts.
+    """
+    known = set(map(id, model.params()))
+    for place, part, is_listed in _attributes(model):
+        params = [part] if isinstance(part, Parameter) else list(part.params())
+        lost = [param for param in params if id(param) not in known]
+        if lost and (not known or (_is_single(part) and any(map(_is_untouched, lost)))):
+            harm = f"{place} will be neither trained nor saved"
+            how = " as a ChainList" if is_listed else ""
+            warnings.warn(
+                f"setup: {harm if known else 'the model has no parameters'}; "
+                f"assign {place}{how} inside `with self.init_scope():`",
+                stacklevel=3,
+            )
+            return
+
+
+def _attributes(model: Link) -> Iterator[tuple[str, Any, bool]]:
+    """Yields each link or Parameter that a link holds, its place, and whether it is in a list."""
+    for owner in model.links():
+        for name, value in vars(owner).items():
+            is_listed = isinstance(value, list | tuple)
+            for part in value[:_MOST_ITEMS] if is_listed else [value]:
+                if isinstance(part, Link | Parameter):
+                    yield f"{type(owner).__name__}.{name}", part, is_listed
+
+
+def _is_single(part: Link | Parameter) -> bool:
+    return isinstance(part, Parameter) or next(part.children(), None) is None
+
+
+def _is_untouched(param: Parameter) -> bool:
+    is_random = param.initializer is not None and not isinstance(param.initializer, Constant)
+    return is_random and param.update_rule is None
+
+
+def warn_of_uncleared(model: Link) -> None:
+    """Warns if a gradient is still the NaN that a new parameter has. It waits for no device."""
+    for path, param in model.namedparams():
+        if isinstance(grad := param.grad, np.ndarray) and grad.size and np.isnan(grad).all():
+            warnings.warn(
+                f"update: the gradient of {path} is NaN, as it is until it is first cleared; "
+                "call model.cleargrads() before each backward()",
+                stacklevel=3,
+            )
+            return

@@ -1,0 +1,137 @@
+"""What a beginner gets wrong is answered with what to do about it."""
+
+import re
+import sys
+import traceback
+import warnings
+
+import numpy as np
+import pytest
+
+import chainerlite as chainer
+from chainerlite import datasets, iterators, nnp, optimizers, serializers, training
+from chainerlite import functions as F
+from chainerlite import links as L
+from chainerlite.training import extensions as E
+
+X = np.linspace(0, 1, 32, dtype=np.float32).reshape(8, 4)
+T = np.arange(8, dtype=np.int32) % 3
+IMAGES = np.zeros((2, 3, 8, 8), np.float32)
+
+
+def classifier():
+    return L.Classifier(L.Linear(4, 3))
+
+
+def train(*extensions, model=None, data=None):
+    batches = iterators.SerialIterator(datasets.TupleDataset(X, T) if data is None else data, 4)
+    optimizer = optimizers.SGD().setup(model or classifier())
+    trainer = training.Trainer(training.StandardUpdater(batches, optimizer), (1, "epoch"))
+    for extension in extensions:
+        trainer.extend(extension)
+    trainer.run(show_loop_exception_msg=False)
+    return trainer
+
+
+def set_up(inside, outside):
+    model = chainer.Chain()
+    with model.init_scope():
+        model.first = inside
+    model.second = outside
+    optimizers.SGD().setup(model)
+
+
+def step_without_clearing():
+    optimizer = optimizers.SGD().setup(model := classifier())
+    model(X, T).backward()
+    optimizer.update()
+
+
+def reload(saved, into, name="model.npz"):
+    serializers.save_npz("model.npz", saved)
+    serializers.load_npz(name, into)
+
+
+def without(package, call):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, package, None)
+        call()
+
+
+def regress():
+    L.Classifier(L.Linear(4, 1), F.mean_squared_error)(X, X[:, :1])
+
+
+MISTAKES = {
+    "float64 data": (lambda: L.Linear(4, 3)(X.astype(float)), "convert with astype"),
+    "uint8 images": (lambda: L.Convolution2D(3, 4, 3)(IMAGES.astype("u1")), "(numpy.float32)"),
+    "a list as data": (lambda: L.Linear(3)(X.tolist()), "numpy.asarray(value, 'float32')"),
+    "float labels": (lambda: classifier()(X, T.astype("f")), "astype(numpy.int32)"),
+    "one-hot labels": (lambda: classifier()(X, np.eye(3, dtype="i")[T]), "t.argmax(axis=1)"),
+    "labels in a column": (lambda: classifier()(X, T[:, None]), "t.reshape((8,))"),
+    "labels from 1": (lambda: classifier()(X, T + 1), "number the labels from 0"),
+    "targets in a row": (lambda: F.mean_squared_error(X[:, :1], X[:, 0]), "reshape one to"),
+    "regression in a Classifier": (regress, "compute_accuracy = False"),
+    "no batch axis": (lambda: L.Convolution2D(3, 4, 3)(IMAGES[0]), "x[None]"),
+    "channels last": (lambda: L.Convolution2D(3, 4, 3)(IMAGES.swapaxes(1, 3)), "go on axis 1"),
+    "a wrong input size": (lambda: L.Linear(5, 3)(X), "in_size=None"),
+    "a wrong normalization size": (lambda: L.BatchNormalization(4)(IMAGES), "the size 3"),
+    "no init_scope": (lambda: set_up(None, L.Linear(3)), "Chain.second inside `with self.init"),
+    "a layer after init_scope": (lambda: set_up(L.Linear(3), L.Linear(3)), "Chain.second inside"),
+    "layers in a list": (lambda: set_up([L.Linear(3)], None), "Chain.first as a ChainList"),
+    "a list for Sequential": (lambda: chainer.Sequential([F.relu]), "Sequential(*layers)"),
+    "a class as the model": (lambda: L.Classifier(L.Linear), "make one with Linear(...)"),
+    "no loss": (lambda: train(model=L.Linear(4, 3)), "wrap the model in L.Classifier"),
+    "no cleargrads": (step_without_clearing, "call model.cleargrads()"),
+    "no setup": (lambda: optimizers.SGD().update(), "call setup(model)"),
+    "Adam's lr": (lambda: setattr(optimizers.Adam(), "lr", 0.1), "set alpha"),
+    "no optimizer": (lambda: training.StandardUpdater(iter([]), classifier()), ".setup(model)"),
+    "a pair as the dataset": (lambda: train(data=(X, T)), "TupleDataset"),
+    "a share to split at": (lambda: datasets.split_dataset(X, 0.8), "int(0.8 * len(dataset))"),
+    "a misspelt printed key": (
+        lambda: train(E.LogReport(), E.PrintReport(["main/acuracy"])),
+        "did you mean 'main/accuracy'",
+    ),
+    "a shortened plotted key": (lambda: train(E.PlotReport("main/acc")), "mean 'main/accuracy'"),
+    "a logged key with no owner": (lambda: train(E.LogReport(["loss"])), "mean 'main/loss'"),
+    "no LogReport": (lambda: train(E.PrintReport(["epoch"])), "add it with trainer.extend"),
+    "a Variable as a number": (lambda: float(F.sum(X)), "use its .item()"),
+    "a Variable in a format": (lambda: f"{F.sum(X):.3f}", "use its .item()"),
+    "a missing extra": (
+        lambda: without("matplotlib", lambda: E.PlotReport("main/loss")),
+        "pip install matplotlib",
+    ),
+    "a wrong path": (lambda: reload(classifier(), classifier(), "model"), "mean 'model.npz'"),
+    "a wrong folder": (lambda: nnp.Nnp("models/a.nnp"), "has no 'models'; check the path"),
+    "no folder to save in": (lambda: serializers.save_npz("a/b", classifier()), "os.makedirs"),
+    "a folder as an image list": (lambda: datasets.LabeledImageDataset("."), "make the list"),
+    "a snapshot as a model": (lambda: reload(train(), classifier()), "'updater/model:main/' at"),
+    "a predictor's file": (lambda: reload(L.Linear(4, 3), classifier()), "the part 'predictor'"),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_message_says_what_to_do(name):
+    mistake, cure = MISTAKES[name]
+    with warnings.catch_warnings(action="error"), pytest.raises(Exception) as caught:
+        mistake()
+    assert cure in "".join(traceback.format_exception_only(caught.value))
+
+
+def test_the_path_that_is_suggested_loads_the_model():
+    trainer, model = train(), classifier()
+    with pytest.raises(KeyError) as caught:
+        reload(trainer, model)
+    serializers.load_npz("model.npz", model, re.search("put '(.*)' at", str(caught.value))[1])
+    trained = trainer.updater.get_optimizer("main").target
+    assert np.array_equal(model.predictor.W.array, trained.predictor.W.array)
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_is_done_on_purpose_gets_no_warning():
+    set_up(L.Linear(3), chainer.Sequential(L.Linear(3)))  # a frozen network
+    set_up(L.Linear(3), L.Convolution2D(1, 1, 3, initialW=1 / 9))  # a fixed filter
+    set_up(layer := L.Linear(3), [layer])
+    set_up(L.Linear(3), optimizers.SGD().setup(L.Linear(3)).target)
+    later = ["validation/main/loss", "test/loss", "main/loss_2", "main/loss2", "lr"]
+    train(E.LogReport(), E.PrintReport(later), E.PlotReport(later))

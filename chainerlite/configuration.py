@@ -88,6 +88,11 @@ class _GlobalConfig:
 class _LocalConfig:
     """The values in force here. Assigning one affects this thread alone."""
 
+    # Layers read these at every call, and __getattr__ is reached only by way of an exception.
+    train = property(lambda self: _settings()["train"])
+    enable_backprop = property(lambda self: _settings()["enable_backprop"])
+    in_recomputing = property(lambda self: _settings()["in_recomputing"])
+
     def __getattr__(self, name: str) -> Any:
         try:
             return _settings()[name]

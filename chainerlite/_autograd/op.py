@@ -152,17 +152,20 @@ class Op(FunctionNode):
             arrays.append(array := x._array if isinstance(x, Variable) else x)
             if type(array) is not ndarray:
                 is_plain = False
-        if not is_plain:
-            device = shared_device(self.name, arrays)
-        self.check(*arrays)
-        if self.outputs is not None:
-            self._leave_last_graph()
-        if is_plain:
-            y = self.compute(np, *arrays)
+        if not is_plain or self.outputs is not None:
+            y = self._computed_with_care(arrays)
         else:
-            with device.create_context():
-                y = self._watched(functools.partial(self.compute, device.xp, *arrays), arrays)
+            self.check(*arrays)
+            y = self.compute(np, *arrays)
         return self._finish(inputs, arrays, y, settings)
+
+    def _computed_with_care(self, arrays: list[Array]) -> Any:
+        """``compute`` with all that is optional: devices, hooks, NaN, and an op used before."""
+        device = shared_device(self.name, arrays)
+        self.check(*arrays)
+        self._leave_last_graph()
+        with device.create_context():
+            return self._watched(functools.partial(self.compute, device.xp, *arrays), arrays)
 
     def _finish(
         self, inputs: Sequence[Operand], arrays: list[Array], y: Any, settings: Mapping[str, Any]
@@ -172,9 +175,9 @@ class Op(FunctionNode):
             y = _as_result(y, arrays[0])
         if not settings["enable_backprop"]:
             wanted = any_requires_grad(inputs)
-            return (
-                self._wrap_results(y, wanted, False) if self._several else Variable._wrap(y, wanted)
-            )
+            if self._several:
+                return self._wrap_results(y, wanted, False)
+            return Variable._wrap(y, wanted)
         if (wanted := self._enter(inputs)) and self._positions:
             self._kept = self._pick((*arrays, y))
         if self._several:

@@ -76,10 +76,12 @@ _slide_again = functools.lru_cache(maxsize=256)(_slide)
 
 def _are_plain(*sizes: Any) -> bool:
     """Says whether they are ints or tuples of ints. A cache would take 1.0 for 1."""
-    for size in sizes:
-        for each in size if type(size) is tuple else (size,):
-            if type(each) is not int:
+    try:
+        for size in sizes:  # one float among them would make the sum a float
+            if type(sum(size) if type(size) is tuple else size) is not int:
                 return False
+    except TypeError:
+        return False
     return True
 
 

@@ -6,16 +6,19 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from chainerlite._kernels import native
 from chainerlite._kernels.layout import contiguous
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
-_FLOAT16 = np.dtype(np.float16)
+_FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
+_ONE_THREAD = 1 << 18  # multiplications, up to which OpenBLAS wakes no other
 _LONG_SUM = 4096  # elements, below which setting up a faster sum costs more than it saves
 _WORTH_C = 1 << 16  # multiplications
 _AS_FAST = ("avx2", "avx512")  # as BLAS
 _MOST_AXES = 8  # as in jobs.h
+_ONES = np.ones(_LONG_SUM, np.float32)
 
 
 def widened(x: Array) -> Array:
@@ -25,7 +28,9 @@ def widened(x: Array) -> Array:
 
 def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
     """Returns ``a @ b + bias`` in the dtype of ``a``. The bias has an element for each column."""
-    if not a.dtype == b.dtype != _FLOAT16:
+    if _is_small(a, b):
+        y = a.dot(b)
+    elif not a.dtype == b.dtype != _FLOAT16:
         y = matmul(widened(a), widened(b)) if _FLOAT16 in (a.dtype, b.dtype) else a @ b
         y = y.astype(a.dtype, copy=False)
     elif _suits_c(a, b) and native.takes(a, b):
@@ -48,6 +53,19 @@ def add_product(a: Array, b: Array, total: Array | None) -> Array:
     else:
         total += matmul(a, b)
     return total
+
+
+def _is_small(a: Array, b: Array) -> bool:
+    """Says whether they are matrices for ``dot``, which is the quickest to start.
+
+    BLAS runs these on one thread. A side of 1 would make ``dot`` skip 0 times infinity.
+    """
+    if not (
+        type(a) is type(b) is ndarray and a.ndim == b.ndim == 2 and a.dtype is b.dtype is _FLOAT32
+    ):
+        return False
+    depth, width = b.shape
+    return depth > 1 and a.size * width <= _ONE_THREAD
 
 
 def _suits_c(a: Array, b: Array) -> bool:
@@ -74,6 +92,9 @@ def _product_in_c(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None) -> np.n
 
 
 def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
+    is_short = type(x) is ndarray and x.dtype is _FLOAT32 and 1 < x.size < _LONG_SUM
+    if is_short and axes == (0,) and x.ndim <= 2 and not keepdims:  # as for a bias, or a loss
+        return _ONES[: len(x)].dot(x)  # which is done before a reduction has started
     if x.dtype == _FLOAT16:
         return sum_over(widened(x), axes, keepdims).astype(np.float16)
     if type(x) is np.ndarray and x.size >= _LONG_SUM and len(axes) < x.ndim:

@@ -12,7 +12,7 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, reshape, transpose
 from chainerlite._autograd.summation import average, sum
 from chainerlite._kernels.activation import softplus
-from chainerlite._kernels.products import widened
+from chainerlite._kernels.products import sum_over, widened
 from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -94,7 +94,7 @@ class SoftmaxCrossEntropy(Op):
         if type(self.weights) is not float:  # a row of weight 0 adds nothing, even if infinite
             losses = xp.where(self.weights == 0, xp.zeros_like(losses), losses)
         losses = losses * self.weights
-        return xp.asarray(losses.sum() if self.summed else losses, x.dtype)
+        return xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         one_hot = self.labels[:, None] == get_array_module(x).arange(x.shape[1])

@@ -1,6 +1,7 @@
 """Each C kernel equals the portable one, for every instruction set that this machine has."""
 
 import contextlib
+import itertools
 
 import numpy as np
 import pytest
@@ -321,3 +322,11 @@ def test_unaligned_arrays_take_the_portable_path(kind):
     x[:] = random([2000])
     assert not x.flags.aligned
     assert_same(kind, lambda: [activation.relu(x)])
+
+
+@pytest.mark.parametrize("shape", list(itertools.product((1, 3), repeat=3)))
+def test_a_small_product_keeps_zero_times_infinity(kind, shape):
+    rows, depth, width = shape
+    a, b = np.zeros((rows, depth), np.float32), np.full((depth, width), np.inf, np.float32)
+    with using(kind):
+        assert np.isnan(products.matmul(a, b)).all() and np.isnan(products.matmul(b.T, a.T)).all()

@@ -47,6 +47,11 @@ def test_the_benchmark_of_long_networks_runs():
     assert "| ratio |" in run("benchmarks/nnp_growth.py", "--functions", "10", "--rounds", "1")
 
 
+def test_the_benchmark_of_growth_runs():
+    printed = run("benchmarks/growth.py", "--scale", "0.01", "--rounds", "1", "--iterations", "10")
+    assert "| layers saved and resumed | 2 |" in printed
+
+
 def test_every_benchmark_workload_runs():
     options = ["--rounds", "1", "--seconds", "0", "--json", "results.json"]
     run("benchmarks/compare.py", "--chainerlite", shlex.quote(sys.executable), *options)

@@ -46,6 +46,8 @@ class Sequential(ChainList):
     running order: they are numbered as Chainer 7 numbers them, so that its files load.
     """
 
+    _is_extending = False
+
     def __init__(self, *layers: Layer) -> None:
         super().__init__()
         self._layers: list[Layer] = []
@@ -118,8 +120,18 @@ class Sequential(ChainList):
         self.insert(len(self), layer)
 
     def extend(self, sequential: Iterable[Layer]) -> None:
-        for layer in list(sequential):
-            self.append(layer)
+        # Each new link shifts the numbers of nearly all the others, so they get them at the end.
+        layers, self._is_extending = list(sequential), True
+        try:
+            for layer in layers:
+                self.append(layer)
+        finally:
+            vars(self).pop("_is_extending", None)
+            self._renumber()
+
+    def _renumber(self, start: int = 0) -> None:
+        if not self._is_extending:
+            super()._renumber(start)
 
     def pop(self, i: int = -1) -> Layer:
         return super().pop(i)

@@ -46,7 +46,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 def work(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from chainerlite.nnp._training import RESULTS, SNAPSHOT
+    from chainerlite.nnp._training.trainers import RESULTS, SNAPSHOT
     from chainerlite.serializers import load_npz
 
     results, snapshot = Path(args.out, RESULTS), Path(args.out, SNAPSHOT)

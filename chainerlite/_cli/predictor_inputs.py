@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chainerlite.nnp import Predictor
-from chainerlite.nnp._datasets import IMAGE_SUFFIXES, CsvDataset, read_image
+from chainerlite.nnp._data.datasets import IMAGE_SUFFIXES, CsvDataset, read_image
+from chainerlite.nnp._data.feeding import fits
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._feeding import fits
+from chainerlite.nnp._files.reading import KINDS
 from chainerlite.nnp._predicting.ports import Port
-from chainerlite.nnp._reading import KINDS
 
 _BATCHES = 8  # that are read at once
 

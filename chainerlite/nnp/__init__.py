@@ -4,15 +4,8 @@ from chainerlite.nnp import _converters  # noqa: F401
 from chainerlite.nnp._archive import Nnp, load_parameters
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._executor import Executor
-from chainerlite.nnp._monitor import Monitor
-from chainerlite.nnp._network import Network
-from chainerlite.nnp._optimizer import Optimizer
-from chainerlite.nnp._option_types import Context, Device, DeviceType, Node, TraceLevel
-from chainerlite.nnp._options import Options
-from chainerlite.nnp._parameter_files import save_parameters
-from chainerlite.nnp._predicting.predictor import Predictor, TopClasses
-from chainerlite.nnp._records import (
+from chainerlite.nnp._files.parameter_files import save_parameters
+from chainerlite.nnp._graph.records import (
     DataVariable,
     GeneratorVariable,
     LossVariable,
@@ -21,8 +14,15 @@ from chainerlite.nnp._records import (
     ParameterVariable,
     TrainingConfig,
 )
+from chainerlite.nnp._options.options import Options
+from chainerlite.nnp._options.values import Context, Device, DeviceType, Node, TraceLevel
+from chainerlite.nnp._predicting.predictor import Predictor, TopClasses
 from chainerlite.nnp._registry import converter
-from chainerlite.nnp._store import StoredParameter
+from chainerlite.nnp._running.executor import Executor
+from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._running.store import StoredParameter
+from chainerlite.nnp._training.monitor import Monitor
+from chainerlite.nnp._training.optimizer import Optimizer
 
 __all__ = [
     "Call",

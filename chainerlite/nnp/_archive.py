@@ -9,19 +9,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from chainerlite.nnp import _draws, _loops, _parameter_files, _reading, _saving, _schema, _training
-from chainerlite.nnp._cut import Cut, cut
+from chainerlite.nnp import _saving, _schema
+from chainerlite.nnp._data.feeding import Feeds
 from chainerlite.nnp._errors import NnpError, blaming, listed, look_up
-from chainerlite.nnp._executor import Executor
-from chainerlite.nnp._feeding import Feeds
-from chainerlite.nnp._graph import Graph
-from chainerlite.nnp._monitor import Monitor
-from chainerlite.nnp._network import Network, as_names
-from chainerlite.nnp._optimizer import Optimizer
-from chainerlite.nnp._options import Options
-from chainerlite.nnp._records import TrainingConfig, record
+from chainerlite.nnp._files import parameter_files, reading
+from chainerlite.nnp._graph import draws, loops
+from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._graph.records import TrainingConfig, record
+from chainerlite.nnp._options.options import Options
+from chainerlite.nnp._running.cut import Cut, cut
+from chainerlite.nnp._running.executor import Executor
+from chainerlite.nnp._running.network import Network, as_names
+from chainerlite.nnp._running.store import Store, StoredParameter
 from chainerlite.nnp._schema import Message
-from chainerlite.nnp._store import Store, StoredParameter
+from chainerlite.nnp._training import trainers
+from chainerlite.nnp._training.monitor import Monitor
+from chainerlite.nnp._training.optimizer import Optimizer
 from chainerlite.training import Trainer
 from chainerlite.utils._files import is_path
 
@@ -62,7 +65,7 @@ class Nnp:
 
     def add(self, source: Any) -> Self:
         """Reads one more source, and returns this object. If it fails, nothing has changed."""
-        contents = _reading.read(source, self._options)
+        contents = reading.read(source, self._options)
         new = {kind: {m.name: m for m in getattr(contents.message, kind)} for kind in _NAMED}
         with blaming(contents.label):
             self._expect_few(self._named["network"] | new["network"])
@@ -85,7 +88,7 @@ class Nnp:
 
     def _expect_few(self, networks: dict[str, Message]) -> None:
         count, limit = (
-            sum(map(_loops.expanded_size, networks.values())),
+            sum(map(loops.expanded_size, networks.values())),
             self._options.function_limit,
         )
         if count > limit:
@@ -173,7 +176,7 @@ class Nnp:
                 f"it needs the parameters {listed(missing)}, which no file has given; add the file "
                 "that has them, or draw new ones with Options(initialize_missing=True)"
             )
-        drawn = _draws.initial_values(graph, missing, self._options.size_limit)
+        drawn = draws.initial_values(graph, missing, self._options.size_limit)
         store.expect_to_fit(drawn)
         store.add(drawn)
         self._is_settled = False
@@ -188,14 +191,14 @@ class Nnp:
 
     def save_parameters(self, file: Any, extension: str | None = None) -> None:
         """Writes the parameters alone, as the function `save_parameters` does."""
-        _parameter_files.save_parameters(file, self.get_parameters(), extension)
+        parameter_files.save_parameters(file, self.get_parameters(), extension)
 
     def save(self, file: Any) -> None:
         """Writes everything as one ``.nnp``, to a path or a binary file object.
 
         The networks get the shapes and settings of any links that have been assigned.
         """
-        if is_path(file) and (suffix := Path(file).suffix.lower()) in _reading.KINDS.keys() - {
+        if is_path(file) and (suffix := Path(file).suffix.lower()) in reading.KINDS.keys() - {
             ".nnp"
         }:
             raise NnpError(f"save: it writes a .nnp, got {suffix!r}; see save_parameters")
@@ -204,7 +207,7 @@ class Nnp:
             getattr(message, kind).extend(named.values())
         others = self._others
         with blaming("save"):
-            parameters = _parameter_files.as_stored(self.get_parameters())
+            parameters = parameter_files.as_stored(self.get_parameters())
             if self._store.replaced:
                 _saving.follow_links(message, self._graphs, self._store, self._options.size_limit)
                 # A solver's state was for the weights that have gone.
@@ -282,7 +285,7 @@ class Nnp:
             quiet: Print no table and no progress bar.
         """
         self._message("optimizer", None)
-        config = _training.configured(
+        config = trainers.configured(
             self.get_training_config(),
             max_epoch=max_epoch,
             iter_per_epoch=iter_per_epoch,
@@ -290,10 +293,10 @@ class Nnp:
         )
         optimizers = list(map(self.get_optimizer, self.get_optimizer_names()))
         monitors = list(map(self.get_monitor, self.get_monitor_names()))
-        updater = _training.FileUpdater(optimizers, monitors, self._store, config)
+        updater = trainers.FileUpdater(optimizers, monitors, self._store, config)
         # nnabla would go on from that state, which is for the weights as they were.
         self._others = {k: data for k, data in self._others.items() if not k.endswith(".optimizer")}
-        return _training.trainer_for(updater, self.save, out, resume, quiet)
+        return trainers.trainer_for(updater, self.save, out, resume, quiet)
 
 
 def load_parameters(source: Any, options: Options | None = None) -> dict[str, StoredParameter]:

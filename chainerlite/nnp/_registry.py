@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError, listed
-from chainerlite.nnp._graph import Step
+from chainerlite.nnp._graph.graph import Step
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Positions = Sequence[int] | Callable[[Step], Iterable[int]]

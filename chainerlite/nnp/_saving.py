@@ -15,15 +15,16 @@ from chainerlite._autograd import Variable, no_backprop_mode
 from chainerlite.backend._arrays import Shape
 from chainerlite.backend._devices import CPU
 from chainerlite.configuration import using_config
-from chainerlite.nnp import _parameter_files, _schema, _text
+from chainerlite.nnp import _schema
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._draws import expect_room
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._graph import Graph, Step
-from chainerlite.nnp._parameter_files import Stored
+from chainerlite.nnp._files import nntxt, parameter_files
+from chainerlite.nnp._files.parameter_files import Stored
+from chainerlite.nnp._graph.draws import expect_room
+from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._registry import converters, expect_supported
+from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message
-from chainerlite.nnp._store import Store
 from chainerlite.utils._files import replacing
 
 _COMPARISONS = """AbsoluteError BinaryCrossEntropy BinaryError EpsilonInsensitiveLoss HuberLoss
@@ -33,11 +34,11 @@ _COMPARISONS = """AbsoluteError BinaryCrossEntropy BinaryError EpsilonInsensitiv
 def write(
     file: Any, message: Message, parameters: Mapping[str, Stored], others: Mapping[str, bytes]
 ) -> None:
-    members = {"nnp_version.txt": b"0.1\n", "network.nntxt": _text.written(message).encode()}
-    if _parameter_files.unfit_for_hdf5(parameters):
-        members["parameter.protobuf"] = _parameter_files.as_protobuf(parameters)
+    members = {"nnp_version.txt": b"0.1\n", "network.nntxt": nntxt.written(message).encode()}
+    if parameter_files.unfit_for_hdf5(parameters):
+        members["parameter.protobuf"] = parameter_files.as_protobuf(parameters)
     else:
-        members["parameter.h5"] = _parameter_files.as_hdf5(parameters)
+        members["parameter.h5"] = parameter_files.as_hdf5(parameters)
     with replacing(file, durable=True) as out, zipfile.ZipFile(out, "w") as archive:
         for name, data in {**members, **others, **members}.items():
             archive.writestr(name, data)

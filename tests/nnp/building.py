@@ -6,7 +6,8 @@ import json
 import numpy as np
 
 from chainerlite import nnp
-from chainerlite.nnp import _schema, _text
+from chainerlite.nnp import _schema
+from chainerlite.nnp._files import nntxt
 
 
 def function(kind, inputs, outputs, name=None, repeat=(), **fields):
@@ -20,7 +21,7 @@ def function(kind, inputs, outputs, name=None, repeat=(), **fields):
     )
     for field, value in fields.items():
         _schema.assign(getattr(message, _schema.parameter_fields()[kind]), field, value)
-    return _text.written(network)
+    return nntxt.written(network)
 
 
 def variable(name, shape, kind="Buffer", more=""):

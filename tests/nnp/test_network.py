@@ -14,7 +14,9 @@ import chainerlite
 from chainerlite import Variable, nnp, optimizer_hooks, optimizers, serializers
 from chainerlite import functions as F
 from chainerlite import links as L
-from chainerlite.nnp import _names, _network, _registry
+from chainerlite.nnp import _registry
+from chainerlite.nnp._running import escaping
+from chainerlite.nnp._running.network import _is_reserved
 from tests.nnp import models
 from tests.nnp.building import executor, function, load, network
 from tests.nnp.models import assert_close, by_hand, mlp, normal
@@ -51,10 +53,10 @@ def test_opening_a_file_draws_no_random_number():
 
 @given(st.text() | st.text("_x/2F0a") | st.sampled_from(["params", "name", "class", "to_gpu"]))
 def test_any_scope_has_an_attribute_name_that_leads_back_to_it(scope):
-    name = _names.escape(scope, _network._is_reserved)
+    name = escaping.escape(scope, _is_reserved)
     assert name.isidentifier() and not keyword.iskeyword(name)
     assert not hasattr(nnp.Network, name)
-    assert _names.unescape(name) == scope
+    assert escaping.unescape(name) == scope
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from chainerlite import nnp
-from chainerlite.nnp import _text
+from chainerlite.nnp._files import nntxt
 from tests.nnp import models
 from tests.nnp.building import function, load, network, parameter_bytes, variable
 from tests.nnp.models import assert_close, by_hand, mlp, mlp_text, normal, weights
@@ -32,7 +32,7 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
 
 
 def whole_message():
-    message = _text.parse(mlp_text())
+    message = nntxt.parse(mlp_text())
     message.MergeFromString(parameter_bytes(weights()))
     return message
 
@@ -46,7 +46,7 @@ def containers():
             "w.pb": parameter_bytes(weights()),
         },
         "binary": {"all.protobuf": message.SerializeToString()},
-        "text with weights": {"all.nntxt": _text.written(message).encode()},
+        "text with weights": {"all.nntxt": nntxt.written(message).encode()},
         "zip": {
             "model.nnp": zipped(
                 {

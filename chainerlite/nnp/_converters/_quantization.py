@@ -15,7 +15,7 @@ from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import straight_through, with_gradient
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph import Step
+from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._registry import converter
 
 _RANGES = {1: (-128, 127), 2: (0, 255)}  # by nnabla's numbers for int8 and uint8

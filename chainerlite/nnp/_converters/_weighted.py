@@ -1,4 +1,4 @@
-"""The functions with weights. Where one owns them, `_layers` runs a stock link in its place."""
+"""The functions with weights. Where one owns them, a network runs a stock link in its place."""
 
 from __future__ import annotations
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.nnp._draws import expect_room
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph import Graph, Step
-from chainerlite.nnp._option_types import Node
-from chainerlite.nnp._options import Options
+from chainerlite.nnp._graph.draws import expect_room
+from chainerlite.nnp._graph.graph import Graph, Step
+from chainerlite.nnp._options.options import Options
+from chainerlite.nnp._options.values import Node
 from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.ports import Port
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from chainerlite.nnp._archive import Nnp
-from chainerlite.nnp._cut import cut
 from chainerlite.nnp._errors import NnpError, listed
-from chainerlite.nnp._evaluations import Evaluations
-from chainerlite.nnp._network import Network
-from chainerlite.nnp._options import Options
+from chainerlite.nnp._options.options import Options
+from chainerlite.nnp._running.cut import cut
+from chainerlite.nnp._running.evaluations import Evaluations
+from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._schema import Message, new_message
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from chainerlite._autograd import as_array
 from chainerlite.backend._arrays import Shape, to_host
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._graph import Graph
-from chainerlite.nnp._option_types import Node
+from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._options.values import Node
 
 
 class Port:

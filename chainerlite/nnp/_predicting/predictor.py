@@ -15,13 +15,13 @@ import numpy as np
 
 from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._errors import NnpError, listed, unknown
-from chainerlite.nnp._network import Network
-from chainerlite.nnp._option_types import Context, TraceLevel
-from chainerlite.nnp._options import Options, as_context
+from chainerlite.nnp._options.options import Options, as_context
+from chainerlite.nnp._options.values import Context, TraceLevel
 from chainerlite.nnp._predicting.batching import Arrays, Batcher
 from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.replica import Replica
 from chainerlite.nnp._predicting.tracing import Spans, Trace
+from chainerlite.nnp._running.network import Network
 
 Stop = Context | threading.Event | None
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._devices import Device
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph import Step
-from chainerlite.nnp._option_types import TraceLevel
+from chainerlite.nnp._graph.graph import Step
+from chainerlite.nnp._options.values import TraceLevel
 from chainerlite.nnp._predicting.tracing import Spans
 
 

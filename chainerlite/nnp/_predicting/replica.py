@@ -15,19 +15,19 @@ from chainerlite._autograd import Variable, as_variable, no_backprop_mode
 from chainerlite.backend._arrays import Array, to_host
 from chainerlite.backend._devices import Device
 from chainerlite.configuration import using_config
-from chainerlite.nnp import _option_types
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._graph import Step
-from chainerlite.nnp._network import Network
-from chainerlite.nnp._option_types import TraceLevel
-from chainerlite.nnp._options import Options
-from chainerlite.nnp._plan import Action
+from chainerlite.nnp._graph.graph import Step
+from chainerlite.nnp._options import values as option_values
+from chainerlite.nnp._options.options import Options
+from chainerlite.nnp._options.values import TraceLevel
 from chainerlite.nnp._predicting import recording, rewrites
 from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.program import Program, ShapeChangedError, layer_name
 from chainerlite.nnp._predicting.tracing import OpSpans, Spans
 from chainerlite.nnp._registry import converters
+from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._running.plan import Action
 
 _PROGRAMS = 32  # that a replica keeps, one for each shape of the inputs
 
@@ -54,7 +54,7 @@ def _predicting() -> Iterator[None]:
 class Replica:
     """Runs a `Program` made for the shapes of the inputs, or with tuning off the converters."""
 
-    def __init__(self, model: Model, device: _option_types.Device, options: Options) -> None:
+    def __init__(self, model: Model, device: option_values.Device, options: Options) -> None:
         self.device = device._backend("Predictor")
         self._outputs, self._evaluations = model.outputs, model.evaluations
         self._batch_size = options.batch_size

@@ -10,8 +10,8 @@ import numpy as np
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._graph import Graph
-from chainerlite.nnp._parameter_files import Stored, count_values
+from chainerlite.nnp._files.parameter_files import Stored, count_values
+from chainerlite.nnp._graph.graph import Graph
 
 _SCALED = re.compile(
     r"(Normal|Uniform)(Affine|Convolution|CLConv)(Glorot|HeForward|HeBackward|He)?"

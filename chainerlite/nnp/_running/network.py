@@ -14,14 +14,15 @@ from chainerlite.backend._arrays import is_array
 from chainerlite.backend._checks import expect_count
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
 from chainerlite.link import Chain, Link
-from chainerlite.nnp import _draws, _names
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._cut import Cut
 from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
-from chainerlite.nnp._graph import Graph
-from chainerlite.nnp._plan import Action, Plan
+from chainerlite.nnp._graph import draws
+from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._registry import converters
-from chainerlite.nnp._store import Store, forget
+from chainerlite.nnp._running import escaping
+from chainerlite.nnp._running.cut import Cut
+from chainerlite.nnp._running.plan import Action, Plan
+from chainerlite.nnp._running.store import Store, forget
 from chainerlite.serializer import Deserializer, _extras, _serialize_json
 
 _PLANS = 16  # that a network keeps
@@ -60,7 +61,7 @@ class Network(Chain):
         self._counts: dict[str, int] = {}
         self._plans: dict[Any, Plan] = {}
         keys = dict.fromkeys(map(store.use, cut.parameters))
-        self._attributes = {key: _names.escape(key, _is_reserved) for key in keys}
+        self._attributes = {key: escaping.escape(key, _is_reserved) for key in keys}
         with self.init_scope():
             for key, attribute in self._attributes.items():
                 Chain.__setattr__(self, attribute, store.parts[key])
@@ -96,7 +97,7 @@ class Network(Chain):
         if name not in vars(self).get("_attributes", {}).values():
             super().__setattr__(name, value)
             return
-        key, old = _names.unescape(name), vars(self)[name]
+        key, old = escaping.unescape(name), vars(self)[name]
         kind = Link if isinstance(old, Link) else Parameter
         if not isinstance(value, kind):
             raise TypeError(f"{self._graph}: {key!r} needs a {kind.__name__}, got {value!r:.80}")
@@ -173,7 +174,7 @@ class Network(Chain):
         if is_input and name not in self._filled:
             with blaming(f"{self._graph}: input {name!r}", ValueError):
                 shape = self._graph.shape(name, self._batch_size)
-                zeros = np.zeros(_draws.expect_room(shape, self._size_limit), np.float32)
+                zeros = np.zeros(draws.expect_room(shape, self._size_limit), np.float32)
             self._filled[name] = Variable(self._location.send(zeros), name=name)
         return self._filled[name] if is_input else self.compute({}, [name])[name]
 
@@ -291,8 +292,8 @@ class Network(Chain):
     def _generated(self, name: str, batch_size: int) -> np.ndarray:
         _, kind, multiplier = self._generators[name]
         with blaming(f"generator variable {name!r}", ValueError):
-            shape = _draws.expect_room(self._graph.shape(name, batch_size), self._size_limit)
-            return _draws.draw(kind, multiplier, shape)
+            shape = draws.expect_room(self._graph.shape(name, batch_size), self._size_limit)
+            return draws.draw(kind, multiplier, shape)
 
     def _perform(self, batch_size: int, device: Device, action: Action, inputs: list[Any]) -> Any:
         step, scope = action.step, action.scope

@@ -15,13 +15,13 @@ from chainerlite.configuration import using_config
 from chainerlite.initializers import LeCunNormal
 from chainerlite.link import Link
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph import Graph, Step
-from chainerlite.nnp._layers import LAYERS, Layer
-from chainerlite.nnp._parameter_files import Stored
+from chainerlite.nnp._files.parameter_files import Stored
+from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._registry import converters
+from chainerlite.nnp._running.layers import LAYERS, Layer
 
 if TYPE_CHECKING:
-    from chainerlite.nnp._network import Network
+    from chainerlite.nnp._running.network import Network
 
 _NEW_NAMES = {"avg_mean": "mean", "avg_var": "var"}
 

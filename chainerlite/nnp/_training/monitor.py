@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from chainerlite._autograd import no_backprop_mode
 from chainerlite.nnp._errors import blaming
-from chainerlite.nnp._records import MonitorVariable, records
-from chainerlite.nnp._role import Role
+from chainerlite.nnp._graph.records import MonitorVariable, records
+from chainerlite.nnp._training.role import Role
 from chainerlite.reporter import Summary
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from chainerlite.nnp._errors import listed
-from chainerlite.nnp._option_types import Device, DeviceType, Node, natural
+from chainerlite.nnp._options.values import Device, DeviceType, Node, natural
 
 _PREFIX = "CHAINERLITE_PREDICTOR_"
 _MOST_DEVICES = 1024  # of a kind

@@ -12,10 +12,11 @@ from typing import IO, Any
 
 from google.protobuf.message import DecodeError
 
-from chainerlite.nnp import _parameter_files, _schema, _text
+from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._options import Options
-from chainerlite.nnp._parameter_files import Stored
+from chainerlite.nnp._files import nntxt, parameter_files
+from chainerlite.nnp._files.parameter_files import Stored
+from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._archive import DAMAGE
 from chainerlite.utils._files import finding, is_path
@@ -106,12 +107,12 @@ class _Reader:
         if kind == "zip":
             self._read_members(data)
         elif kind == "hdf5":
-            found = _parameter_files.from_hdf5(data, self._room)
+            found = parameter_files.from_hdf5(data, self._room)
             self._room -= sum(stored.array.nbytes for stored in found.values())
             self._contents.parameters.update(found)
         else:
             message = self._parse_text(data) if kind == "text" else _parse_binary(data)
-            self._contents.parameters.update(_parameter_files.from_messages(message.parameter))
+            self._contents.parameters.update(parameter_files.from_messages(message.parameter))
             message.ClearField("parameter")
             self._contents.message.MergeFrom(message)
 
@@ -124,7 +125,7 @@ class _Reader:
             text = data.decode(self._options.encoding)
         except UnicodeError as error:
             raise NnpError(f"{error}; name its encoding with Options(encoding=...)") from None
-        return _text.parse(text.removeprefix("\ufeff"))
+        return nntxt.parse(text.removeprefix("\ufeff"))
 
     def _read_members(self, data: bytes) -> None:
         with blaming("it is not a whole .nnp (zip) file", *_ZIP_DAMAGE):

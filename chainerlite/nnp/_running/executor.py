@@ -11,9 +11,9 @@ from chainerlite._autograd import as_array, no_backprop_mode
 from chainerlite.backend._arrays import Array, is_array, is_device_array, on_its_device, to_host
 from chainerlite.configuration import using_config
 from chainerlite.nnp._errors import blaming, unknown
-from chainerlite.nnp._evaluations import Evaluations
-from chainerlite.nnp._network import Network
-from chainerlite.nnp._records import DataVariable, GeneratorVariable, OutputVariable, records
+from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, OutputVariable, records
+from chainerlite.nnp._running.evaluations import Evaluations
+from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._schema import Message
 
 

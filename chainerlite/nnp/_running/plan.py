@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from chainerlite._autograd import Variable, as_variable
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph import Graph, Step
-from chainerlite.nnp._layers import Layer
+from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._registry import expect_supported
+from chainerlite.nnp._running.layers import Layer
 
 
 class Action(NamedTuple):

@@ -11,13 +11,13 @@ import numpy as np
 
 from chainerlite._autograd import Parameter
 from chainerlite.backend._checks import expect_count
-from chainerlite.nnp import _names
+from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._folders import FolderDataset
-from chainerlite.nnp._monitor import Monitor
-from chainerlite.nnp._optimizer import Optimizer
-from chainerlite.nnp._records import TrainingConfig
-from chainerlite.nnp._store import Store
+from chainerlite.nnp._graph.records import TrainingConfig
+from chainerlite.nnp._running import escaping
+from chainerlite.nnp._running.store import Store
+from chainerlite.nnp._training.monitor import Monitor
+from chainerlite.nnp._training.optimizer import Optimizer
 from chainerlite.reporter import report
 from chainerlite.serializer import _serialize_json
 from chainerlite.training import Trainer, extensions
@@ -119,13 +119,13 @@ class FileUpdater(Updater):
         self.iteration = serializer("iteration", self.iteration)
         for key, part in self._store.parts.items():  # once, though many networks hold each
             if isinstance(part, Parameter):
-                serializer["model"](_names.escape(key), part.array)
+                serializer["model"](escaping.escape(key), part.array)
             else:
-                part.serialize(serializer["model"][_names.escape(key)])
+                part.serialize(serializer["model"][escaping.escape(key)])
         for name, feed in self._feeds.items():
-            feed.serialize(serializer[f"iterator:{_names.escape(name)}"])
+            feed.serialize(serializer[f"iterator:{escaping.escape(name)}"])
         for name, optimizer in self._optimizers.items():
-            optimizer.serialize(serializer[f"optimizer:{_names.escape(name)}"])
+            optimizer.serialize(serializer[f"optimizer:{escaping.escape(name)}"])
         for index, role in enumerate([*self._optimizers.values(), *self.monitors]):
             network = role.get_network()
             _serialize_json(serializer["counts"], str(index), network._counts, network._set_counts)

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from chainerlite.dataset import DatasetMixin
-from chainerlite.nnp import _csv
-from chainerlite.nnp._csv import Row, is_number
+from chainerlite.nnp._data import csv_files
+from chainerlite.nnp._data.csv_files import Row, is_number
 from chainerlite.nnp._errors import NnpError, blaming, unknown
 from chainerlite.utils._pillow import image_module
 
@@ -55,7 +55,7 @@ class CsvDataset(DatasetMixin):
         self._encoding, self._scales_images = encoding, scales_images
         wanted = None if columns is None else list(columns)
         fit = functools.partial(_best_header, {name.casefold() for name in wanted or ()})
-        with _csv.reading(self.path, encoding, fit) as rows:
+        with csv_files.reading(self.path, encoding, fit) as rows:
             if not (first := list(itertools.islice(rows, _ROWS_ABOVE + 2))):
                 raise NnpError("needs a header and rows, got an empty file")
             start = -fit(first)[-1]
@@ -82,7 +82,7 @@ class CsvDataset(DatasetMixin):
             name: [] for name, places in self._places.items() if _is_file(first[1][places[0]])
         }
         values = {name: array.array("f") for name in self._places if name not in self._files}
-        numbers, self._lines = _csv.Numbers(), array.array("q")
+        numbers, self._lines = csv_files.Numbers(), array.array("q")
         for line, row in itertools.chain([first], rows):
             self._lines.append(line)
             for name, places in self._places.items():
@@ -140,7 +140,7 @@ class CsvDataset(DatasetMixin):
 
     def _read(self, path: Path) -> np.ndarray:
         if path.suffix.lower() == ".csv":
-            return np.array(_csv.read_matrix(path, self._encoding), np.float32)
+            return np.array(csv_files.read_matrix(path, self._encoding), np.float32)
         if path.suffix.lower() != ".npy":
             return read_image(path, self._scales_images)
         with blaming(str(path), Exception):  # NumPy's parser of headers raises many kinds

@@ -17,7 +17,7 @@ from chainerlite.link import Link
 from chainerlite.nnp._converters._axes import on_images, on_rows
 from chainerlite.nnp._converters._weighted import on_ids, padded_size, reduced_axes, sliding
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph import Step
+from chainerlite.nnp._graph.graph import Step
 
 _MOST_GROWTH = 4096  # the area of a stride, border or dilation that a link is trusted with
 

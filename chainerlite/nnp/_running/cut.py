@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._graph import Graph
-from chainerlite.nnp._records import GeneratorVariable, records
+from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._graph.records import GeneratorVariable, records
 from chainerlite.nnp._registry import expect_supported
 from chainerlite.nnp._schema import Message
 

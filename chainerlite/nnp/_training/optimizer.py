@@ -10,16 +10,16 @@ from typing import Any
 from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._checks import expect_integer
-from chainerlite.nnp import _names
+from chainerlite.nnp._data.feeding import Feeds
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._feeding import Feeds
-from chainerlite.nnp._network import Network
-from chainerlite.nnp._records import LossVariable, ParameterVariable, TrainingConfig, records
-from chainerlite.nnp._role import Role
-from chainerlite.nnp._schedules import schedule
+from chainerlite.nnp._graph.records import LossVariable, ParameterVariable, TrainingConfig, records
+from chainerlite.nnp._running import escaping
+from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message
-from chainerlite.nnp._solvers import Solver
-from chainerlite.nnp._store import Store
+from chainerlite.nnp._training.role import Role
+from chainerlite.nnp._training.schedules import schedule
+from chainerlite.nnp._training.solvers import Solver
 from chainerlite.serializer import Deserializer, _is_in_memory
 
 
@@ -181,7 +181,7 @@ class Optimizer(Role):
             slot = None if isinstance(serializer, Deserializer) else self._slots.get(name)
             if slot is None or slot.parameter is not parameter:
                 slot = self._new_slot(parameter)
-            part = serializer[_names.escape(name)]
+            part = serializer[escaping.escape(name)]
             slot.t = part("t", slot.t)
             if slot.t < 0:
                 raise ValueError(f"{name!r} needs a count of steps, got {slot.t}")

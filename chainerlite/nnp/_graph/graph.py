@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from chainerlite.backend._arrays import Shape
-from chainerlite.nnp import _schema, _text
+from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
-from chainerlite.nnp._loops import Loops
+from chainerlite.nnp._files import nntxt
+from chainerlite.nnp._graph.loops import Loops
 from chainerlite.nnp._schema import Message
 
 
@@ -134,7 +135,7 @@ def _fields(function: Message) -> dict[str, Any]:
             fields[foreign.partition("{")[0].rstrip(": \t\r\n")] = True
     else:  # it takes none, or is a type of the user's own
         blocks = [value for field, value in function.ListFields() if field.name.endswith("_param")]
-        fields = _text.foreign_settings(foreign)
+        fields = nntxt.foreign_settings(foreign)
     for block in blocks:
         fields |= _schema.as_dict(block)
         others: Any = UnknownFieldSet(block)

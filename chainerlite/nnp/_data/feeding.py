@@ -12,10 +12,10 @@ import numpy as np
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.iterators import SerialIterator
-from chainerlite.nnp._datasets import CsvDataset, why_not_found
+from chainerlite.nnp._data.datasets import CsvDataset, why_not_found
+from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError, blaming, look_up
-from chainerlite.nnp._folders import FolderDataset
-from chainerlite.nnp._options import Options
+from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
 
 Dataset = CsvDataset | FolderDataset

@@ -14,8 +14,8 @@ import numpy as np
 
 from chainerlite.backend import _cupy, _devices
 from chainerlite.backend._checks import expect_choice
-from chainerlite.nnp import _option_reading
-from chainerlite.nnp._option_types import (
+from chainerlite.nnp._options import keywords
+from chainerlite.nnp._options.values import (
     Context,
     Device,
     Devices,
@@ -65,7 +65,7 @@ def _items(value: Any) -> list[Any]:
 
 def _words(value: Any) -> list[Any]:
     """`_items`, which also takes words with commas between them."""
-    return _option_reading.words(value) if isinstance(value, str) else _items(value)
+    return keywords.words(value) if isinstance(value, str) else _items(value)
 
 
 def _once(name: str, values: Iterable[Any]) -> None:
@@ -238,13 +238,13 @@ class Options:
         The keys are the fields' names, with or without "predictor." in front. ``device_count``
         maps "cpu" and "gpu" to how many of each, and ``default_device`` is "cuda" or "cpu".
         """
-        return cls(**_option_reading.from_mapping(mapping, _CHECKS))
+        return cls(**keywords.from_mapping(mapping, _CHECKS))
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str] | None = None) -> Options:
         """`from_mapping`, for variables such as ``CHAINERLITE_PREDICTOR_BATCH_SIZE``."""
         environ = os.environ if environ is None else environ
-        return cls(**_option_reading.from_environment(environ, _CHECKS))
+        return cls(**keywords.from_environment(environ, _CHECKS))
 
     def __or__(self, other: Options) -> Options:
         if not isinstance(other, Options):

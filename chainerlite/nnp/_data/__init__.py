@@ -1,0 +1,1 @@
+"""The datasets that a file names, and the batches that they give."""

@@ -1,0 +1,1 @@
+"""What a file declares: its networks as steps in order, and their variables."""

@@ -1,0 +1,1 @@
+"""Options, the types of its values, and how text becomes them."""

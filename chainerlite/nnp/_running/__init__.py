@@ -1,0 +1,1 @@
+"""A graph as a Chain: where its parameters live, and how a part of it is run."""

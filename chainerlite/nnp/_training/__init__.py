@@ -1,0 +1,1 @@
+"""A file's optimizers and monitors, and the Trainer that drives them."""

@@ -21,7 +21,8 @@ _FIELD = re.compile(r"(\w+):(\w+)(\*?)(?:=(\d+))?")
 
 
 @functools.cache
-def _root() -> Any:
+def _classes() -> dict[str, Any]:
+    """Holds every class, since protobuf before 4.25 crashes once an inner one is collected."""
     text = importlib.resources.files(__package__).joinpath("schema.txt").read_text("ascii")
     file = descriptor_pb2.FileDescriptorProto(name="nnp.proto", syntax="proto3")
     kinds: Any = descriptor_pb2.FieldDescriptorProto
@@ -38,7 +39,12 @@ def _root() -> Any:
                 field.type, field.type_name = kinds.TYPE_MESSAGE, f".{kind}"
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("NNablaProtoBuf"))
+    messages = pool.FindFileByName(file.name).message_types_by_name
+    return {name: message_factory.GetMessageClass(each) for name, each in messages.items()}
+
+
+def _root() -> Any:
+    return _classes()["NNablaProtoBuf"]
 
 
 def new_message() -> Message:

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := setup.cfg setup.py $(wildcard chainerlite/_kernels/csrc/*)
 
-.PHONY: demo test tox clean
+.PHONY: demo test docs tox clean
 
 demo: .venv/.examples
 	$(BIN)/python examples/train_digits.py
@@ -11,6 +11,9 @@ demo: .venv/.examples
 test: .venv/.test
 	$(BIN)/python -m pytest
 	CHAINERLITE_KERNELS=numpy $(BIN)/python -m pytest -m kernels
+
+docs: .venv/.tox
+	$(BIN)/python -m tox run -e docs
 
 tox: .venv/.tox
 	$(BIN)/python -m tox

@@ -19,6 +19,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These import tools that only their own tox environments install.
+collect_ignore = ["docs/conf.py", "tests/install/__main__.py"]
+
 
 # Whatever has ops, layers or optimizer steps for its subject.
 _WITH_KERNELS = re.compile(r"tests/(functions|kernels|test_\w*(links|optimizers|packing|vision))")

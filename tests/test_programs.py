@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from chainerlite import links, serializers
+from tests.install.using import run_the_readme
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,6 +19,10 @@ def run(script, *arguments):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def test_the_script_in_the_readme_learns_as_well_as_it_says():
+    run_the_readme()
 
 
 def test_the_digits_are_learned_and_the_results_are_left():
@@ -75,3 +80,11 @@ def test_the_benchmark_of_predicting_runs():
     only = "resnet_1,mobilenet_1,mlp_32"
     printed = run("benchmarks/nnp_inference.py", "--only", only, "--rounds", "1", "--seconds", "0")
     assert re.findall(r"\| (\w+) +\| [\d.]+ \w?s +\| [\d.]+ \w?s \(", printed) == only.split(",")
+
+
+def test_the_c_that_the_architecture_quotes_is_in_the_sources():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    quotes = re.findall(r"(?s)/\* (\w+\.[ch]):.*?\*/\n(.*?)\n(?:\n|```)", page)
+    assert quotes
+    for name, code in quotes:
+        assert code in (ROOT / "chainerlite/_kernels/csrc" / name).read_text(encoding="utf-8")

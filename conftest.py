@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -21,6 +22,8 @@ settings.load_profile("seeded")
 
 # These import tools that only their own tox environments install.
 collect_ignore = ["docs/conf.py", "tests/install/__main__.py"]
+if sys.platform == "win32":  # where the mpich package has no build
+    collect_ignore.append("docs/distributed.md")
 
 
 # Whatever has ops, layers or optimizer steps for its subject.

@@ -40,6 +40,15 @@ class Calling:
         return self.function(i)
 
 
+# These are no lambdas, which would not pickle where workers are spawned.
+def process_id(i):
+    return os.getpid()
+
+
+def stall(i):
+    time.sleep(600)
+
+
 def walk(iterator, steps):
     names = "epoch", "current_position", "is_new_epoch", "epoch_detail", "previous_epoch_detail"
     return [(next(iterator, None), *(getattr(iterator, n) for n in names)) for _ in range(steps)]
@@ -99,9 +108,7 @@ def test_random_transforms_follow_the_seed_and_not_the_workers():
 
 
 def test_workers_are_replaced_and_stopped():
-    with MultiprocessIterator(
-        Calling(lambda i: os.getpid()), 1, False, None, 1, maxtasksperchild=2
-    ) as it:
+    with MultiprocessIterator(Calling(process_id), 1, False, None, 1, maxtasksperchild=2) as it:
         assert len({pid for (pid,) in it}) == 3
     assert not multiprocessing.active_children()
 
@@ -138,8 +145,9 @@ def test_a_worker_that_dies_is_an_error():
             next(iterator)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="os.kill ends a process there")
 def test_workers_outlast_the_signals_that_a_job_gets():
-    with MultiprocessIterator(Calling(lambda i: os.getpid()), 1, n_processes=1) as iterator:
+    with MultiprocessIterator(Calling(process_id), 1, n_processes=1) as iterator:
         (pid,) = next(iterator)
         os.kill(pid, signal.SIGINT)
         os.kill(pid, signal.SIGTERM)
@@ -147,7 +155,7 @@ def test_workers_outlast_the_signals_that_a_job_gets():
 
 
 def test_a_stalled_dataset_is_warned_of_and_can_be_stopped():
-    stalled = Calling(lambda i: time.sleep(600))
+    stalled = Calling(stall)
     with (
         pytest.raises(MultiprocessIterator.TimeoutWarning),  # the tests make warnings errors
         MultiprocessIterator(stalled, 1, n_processes=1, dataset_timeout=0.05) as iterator,
@@ -185,11 +193,12 @@ def test_a_stuck_dataset_keeps_nothing_alive(kind, ending):
         class Stuck(list):
             def __getitem__(self, i):
                 time.sleep(100 * i)
-        next(iterator := {kind}Iterator(Stuck([0, 1]), 1, shuffle=False))
-        time.sleep(0.1)
-        {ending}
+        if __name__ == "__main__":
+            next(iterator := {kind}Iterator(Stuck([0, 1]), 1, shuffle=False))
+            time.sleep(0.1)
+            {ending}
     """
-    Path("script.py").write_text("if __name__ == '__main__':" + script)
+    Path("script.py").write_text(textwrap.dedent(script))
     # The output ends only when every worker has.
     assert (
         subprocess.run([sys.executable, "script.py"], capture_output=True, timeout=60).stderr == b""

@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from chainerlite import distributed
 
@@ -17,6 +18,8 @@ SECONDS = 60
 
 
 def mpiexec(ranks, *arguments):
+    if sys.platform == "win32":
+        pytest.skip("the mpich package has no build for Windows")
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     # With the last, mpiexec itself ends the ranks of a job that hangs.
     settings = {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", "MPIEXEC_TIMEOUT": str(SECONDS)}

@@ -2,7 +2,10 @@
 
 import json
 import re
+import sys
 from pathlib import Path
+
+import pytest
 
 from tests.distributed.launching import ROOT, mpiexec
 from tests.test_programs import run
@@ -49,6 +52,7 @@ def test_the_example_learns_the_digits():
     assert accuracies()[-1] > 0.95
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the mpich package has no build for Windows")
 def test_the_benchmark_runs():
     printed = run("benchmarks/ranks.py", "--batch", "16", "--steps", "1", "--rounds", "1")
     assert re.findall(r"^\| (\d) \| (\d+) \|", printed, re.M) == [("1", "16"), ("2", "8")]

@@ -143,8 +143,13 @@ def test_cutting_a_batch_from_arrays_equals_stacking_its_examples():
     for converter in concat_examples, lambda batch, device: concat_examples(batch):
         np.random.seed(0)
         iterator = SerialIterator(dataset, 3)
-        batches = [_next_arrays(iterator, converter, None) for _ in range(5)]
-        results.append([(array.dtype, array.tolist()) for batch in batches for array in batch])
+        results.append([])
+        for _ in range(8):
+            batch = [
+                (each.dtype, each.tolist()) for each in _next_arrays(iterator, converter, None)
+            ]
+            place = iterator.previous_epoch_detail, iterator.epoch_detail, iterator.is_new_epoch
+            results[-1].append((batch, place))
     assert results[0] == results[1]
 
 

@@ -159,6 +159,13 @@ class Op(FunctionNode):
             y = self.compute(np, *arrays)
         return self._finish(inputs, arrays, y, settings)
 
+    def on_checked(self, inputs: Sequence[Operand], arrays: list[Array]) -> Any:
+        """Applies a new op, for a function that has taken its `operands` and checked them."""
+        settings = _settings()
+        if type(arrays[0]) is not ndarray or settings["debug"] or active_hooks.get():
+            return self._apply(inputs, settings)
+        return self._finish(inputs, arrays, self.compute(np, *arrays), settings)
+
     def _computed_with_care(self, arrays: list[Array]) -> Any:
         """``compute`` with all that is optional: devices, hooks, NaN, and an op used before."""
         device = shared_device(self.name, arrays)

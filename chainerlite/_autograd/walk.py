@@ -71,9 +71,12 @@ class _Pass:
             if not is_first:
                 gx = conformed(node, self.grads[node] + gx, self.recording)
         self.grads[node] = gx
-        creator = node.creator_node
-        if is_first and creator is not None and (serial := creator._serial) not in self._waiting:
-            self._waiting[serial] = creator
+        if is_first and node.creator_node is not None:
+            self._line_up(node.creator_node)
+
+    def _line_up(self, function: FunctionNode) -> None:
+        if (serial := function._serial) not in self._waiting:
+            self._waiting[serial] = function
             heappush(self._heap, serial)
 
     def _incremented(self, node: VariableNode, increment: Increment) -> Array:
@@ -115,8 +118,12 @@ class _Pass:
         """`_step` and `add` in one loop: on small arrays, calls are most of a step's time."""
         heap, waiting, grads, recording = self._heap, self._waiting, self.grads, self.recording
         kind, direct = Variable if recording else ndarray, not (recording or self.retain)
-        while heap:
-            function: Any = waiting.pop(heappop(heap))
+        upcoming: Any = None  # kept off the heap, which along a chain is then not needed at all
+        while upcoming is not None or heap:
+            if heap and upcoming is not None:
+                self._line_up(upcoming)
+            function: Any = waiting.pop(heappop(heap)) if heap else upcoming
+            upcoming = None
             wanted = function._wanted
             if function._hooks or True not in wanted:
                 self._step(function, None)
@@ -144,14 +151,15 @@ class _Pass:
                     self.add(node, gx)
                 elif node not in grads:
                     grads[node] = gx
-                    creator = node.creator_node
-                    if creator is not None and (serial := creator._serial) not in waiting:
-                        waiting[serial] = creator
-                        heappush(heap, serial)
+                    if upcoming is None:
+                        upcoming = node.creator_node
+                    elif node.creator_node is not None:
+                        self._line_up(node.creator_node)
                 elif node.shape:
                     grads[node] = grads[node] + gx
                 else:  # the sum would be a scalar and not an array
                     self.add(node, gx)
+            gy = gx = gxs = None  # so that the next step may have their memory
 
     def _output_gradients(self, function: FunctionNode) -> list[Operand]:
         """They are complete by now, as every user of an output has had its turn."""

@@ -195,11 +195,13 @@ def fixed_batch_normalization(
 ) -> Variable:
     """`batch_normalization` with the given statistics, as used after training."""
     call = "fixed_batch_normalization"
-    axes = _reduced_axes(call, axis, _FIXED, *operands(call, x, gamma, beta, mean, var))
+    arrays = operands(call, *(inputs := (x, gamma, beta, mean, var)))
+    op = FixedBatchNormalization(_reduced_axes(call, axis, _FIXED, *arrays), eps)
+    if not config.enable_backprop:
+        return op.on_checked(inputs, arrays)
     # A training step may move the running averages in place before this one's backward pass.
-    if config.enable_backprop:
-        mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
-    return FixedBatchNormalization(axes, eps)(x, gamma, beta, mean, var)
+    mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
+    return op(x, gamma, beta, mean, var)
 
 
 @on_its_device

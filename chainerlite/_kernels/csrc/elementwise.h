@@ -20,7 +20,7 @@ KERNEL void activation_gradient(int64_t size, Activation kind, float setting,
                                 float *restrict gx) {
     if (kind == RELU) EACH gx[i] = gy[i] * (y[i] > 0 ? 1.0f : 0.0f);
     if (kind == LEAKY_RELU) EACH gx[i] = gy[i] * (y[i] > 0 ? 1 : setting);
-    if (kind == CLIPPED_RELU) EACH gx[i] = gy[i] * ((y[i] > 0) & (y[i] < setting) ? 1.0f : 0.0f);
+    if (kind == CLIPPED_RELU) EACH gx[i] = gy[i] * (y[i] > 0 && y[i] < setting ? 1.0f : 0.0f);
     if (kind == SIGMOID) EACH gx[i] = gy[i] * y[i] * (1 - y[i]);
     if (kind == TANH) EACH gx[i] = gy[i] * (1 - y[i] * y[i]);
     if (kind == ELU) EACH gx[i] = gy[i] * (y[i] > 0 ? 1 : y[i] + setting);

@@ -56,7 +56,10 @@ static int start_piece(Piece *p, Job *job, int64_t piece, int64_t tiles) {
     p->input_plane = plane_size(tiles, rounded_up(channels, panel));
     p->output_plane = plane_size(tiles, rounded_up(p->width, panel));
     const int64_t floats = PLANES * (p->input_plane + p->output_plane);
-    if (!(p->memory = allocate(floats))) return !(job->failed = 1);
+    if (!(p->memory = allocate(floats))) {
+        job->failed = 1;
+        return 0;
+    }
     p->inputs = aligned(p->memory);
     p->outputs = p->inputs + PLANES * p->input_plane;
     start_walk(&p->walk, job->kernels, job->x, job->taps, first,

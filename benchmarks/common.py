@@ -166,12 +166,12 @@ def measure(
     calls = max(1, min(1000, int(0.005 / max(once, 1e-7))))
     samples = []
     deadline = time.perf_counter() + args.seconds
-    while len(samples) < 2 or time.perf_counter() < deadline:
+    while args.seconds and (len(samples) < 2 or time.perf_counter() < deadline):
         start = clock()
         for _ in range(calls):
             case.run()
         samples.append((clock() - start) / calls)
-    result["seconds"] = min(samples) / case.per
+    result["seconds"] = min(samples, default=once) / case.per
     return result
 
 

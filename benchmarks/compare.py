@@ -4,6 +4,7 @@ The method and the current figures are in docs/performance.md.
 """
 
 import argparse
+import importlib.util
 import json
 import math
 import os
@@ -22,6 +23,7 @@ WORKLOADS = [
 ]
 WITH_MEMORY = "resnet", "lstm", "lstm_10x"
 LIBRARIES = ("chainerlite", "chainer", "torch", "nnabla")
+NAMES = {"chainer": "Chainer", "torch": "PyTorch", "nnabla": "nnabla"}
 SCRIPTS = {  # nnabla has none: it is the peer to beat on import alone
     "chainerlite": ["workloads_chainer.py", "chainerlite"],
     "chainer": ["workloads_chainer.py", "chainer"],
@@ -154,7 +156,38 @@ def print_failures(results: dict[str, dict]) -> int:
     ]
     for failure in failures:
         print(failure, file=sys.stderr)
+    if args.chart:
+        draw_chart(results, sides, args.chart)
     return 1 if failures else 0
+
+
+def draw_chart(results: dict[str, dict], sides: list[str], path: Path) -> None:
+    """Draws each peer's time divided by chainerlite's, as bars that start from 1."""
+    from matplotlib.figure import Figure
+
+    peers = [side for side in sides if side != "chainerlite"]
+    rows = {name: row for name, row in results.items() if "seconds" in row.get("chainerlite", {})}
+    figure = Figure(figsize=(8, 1.4 + 0.17 * len(rows) * max(len(peers), 2)), layout="constrained")
+    axes = figure.subplots()
+    for i, peer in enumerate(peers):
+        ratios = {}
+        for place, row in enumerate(rows.values()):
+            if seconds := row.get(peer, {}).get("seconds"):
+                offset = (i - (len(peers) - 1) / 2) * 0.8 / len(peers)
+                ratios[place + offset] = seconds / row["chainerlite"]["seconds"]
+        lengths = [ratio - 1 for ratio in ratios.values()]
+        bars = axes.barh(list(ratios), lengths, 0.8 / len(peers), left=1, label=NAMES[peer])
+        axes.bar_label(bars, [f"{r:.2f}" for r in ratios.values()], padding=2, fontsize="x-small")
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.use_sticky_edges = False
+    axes.margins(x=0.08, y=0.02)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.invert_yaxis()
+    axes.set_xlabel("the peer's time divided by chainerlite's: right of 1, chainerlite wins")
+    figure.legend(loc="outside upper center", ncols=len(peers))
+    figure.savefig(path)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -167,6 +200,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=0.2, help="per workload and round")
     parser.add_argument("--only", help=f"comma-separated, from: infer {' '.join(WORKLOADS)}")
     parser.add_argument("--json", metavar="FILE", type=Path)
+    parser.add_argument("--chart", metavar="FILE", type=Path, help="such as ratios.svg")
     args = parser.parse_args()
     args.names = []
     usual = [name for name in WORKLOADS if args.device < 0 or name not in HOST_ONLY]
@@ -178,6 +212,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("give at least one interpreter")
     if args.threads < 1 or args.rounds < 1:
         parser.error("--threads and --rounds must be at least 1")
+    if args.chart and not (args.chainerlite and (args.chainer or args.torch or args.nnabla)):
+        parser.error("--chart needs --chainerlite and a peer")
+    if args.chart and not importlib.util.find_spec("matplotlib"):
+        parser.error("--chart needs matplotlib: pip install matplotlib")
     return args
 
 

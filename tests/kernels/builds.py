@@ -33,7 +33,11 @@ def sanitize(folder):
     # The last -O counts, so setup.py's has to go: with the sanitizers it takes many minutes.
     (folder / "setup.py").write_text((ROOT / "setup.py").read_text().replace("-O3", "-O1"))
 
-    flags = {"CC": "gcc", "CFLAGS": f"{SANITIZERS} -fno-wrapv -g1 -Wno-psabi", "LDFLAGS": SANITIZERS}
+    flags = {
+        "CC": "gcc",
+        "CFLAGS": f"{SANITIZERS} -fno-wrapv -g1 -Wno-psabi",
+        "LDFLAGS": SANITIZERS,
+    }
     build = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
     subprocess.run(build, cwd=folder, env=os.environ | flags, check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()

@@ -20,8 +20,9 @@ typedef struct {
 static Job job_for(Table kernels, const Windows *x, int64_t groups, int64_t outputs) {
     const int depthwise = is_depthwise(x->channels, outputs, groups);
     const int64_t inputs = x->channels / groups, width = depthwise ? outputs : outputs / groups;
-    return (Job){kernels, x, depthwise, depthwise ? 1 : groups, inputs, width, x->tap_count * inputs,
-                 covering(width, kernels->panel_width), .elements = elements_of(x, inputs)};
+    return (Job){kernels, x, depthwise, depthwise ? 1 : groups, inputs, width,
+                 x->tap_count * inputs, covering(width, kernels->panel_width),
+                 .elements = elements_of(x, inputs)};
 }
 
 /* Returns the cost in multiplications of a matrix product. Reading a number is worth several. */

@@ -47,7 +47,7 @@ INLINE float softplus(float x) {
 /* Below 1, Taylor's series. Above, a least-squares fit of erfc(x) exp(x * x) in 1 / (1 + x). */
 INLINE float error_function(float x) {
     const float size = __builtin_fabsf(x), s = x * x, t = 1 / (1 + size);
-    const float tail = 1.0f / 9360 - s * (1.0f / 75600 - s * (1.0f / 685440 - s * (1.0f / 6894720)));
+    const float tail = 1.0f / 9360 - s * (1.0f / 75600 - s * (1.0f / 685440 - s * 1.45e-7f));
     const float middle = 1.0f / 42 - s * (1.0f / 216 - s * (1.0f / 1320 - s * tail));
     const float near = 1.12837917f * x * (1 - s * (1.0f / 3 - s * (1.0f / 10 - s * middle)));
     const float rest = 0.568301548f + t * (0.432244043f - t * (0.998026579f - t * 0.451815303f));

@@ -5,7 +5,11 @@
 
 #define KERNEL static TARGET
 #define INLINE static inline __attribute__((always_inline)) TARGET
+#ifdef __clang__ /* given a count, it unrolls before it knows the bounds, and then never again */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #define PANEL_WIDTH (2 * LANES)
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));

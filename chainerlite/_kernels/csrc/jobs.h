@@ -93,7 +93,8 @@ void tile_all_filters(Table kernels, int64_t inputs, int64_t outputs, const floa
                       float *planes);
 Outcome convolve_tiles(Table kernels, const Windows *x, const Convolution *c);
 Outcome tiled_weight_gradient(Table kernels, const Windows *x, const float *gy,
-                              const int64_t *pixels, int64_t out_pixels, int64_t outputs, float *gW);
+                              const int64_t *pixels, int64_t out_pixels, int64_t outputs,
+                              float *gW);
 
 /* sums.c */
 

@@ -153,7 +153,8 @@ static void pack_panels(void *context, int64_t first, int64_t count) {
 
 void pack_groups(Table kernels, const Matrix *first, int64_t groups, int64_t group_step,
                  float *panels) {
-    Packing job = {kernels, first, group_step, covering(first->width, kernels->panel_width), panels};
+    const int64_t each = covering(first->width, kernels->panel_width);
+    Packing job = {kernels, first, group_step, each, panels};
     const int64_t grain = covering(GRAIN, kernels->panel_width * first->depth);
-    parallel(groups * job.panels_per_group, grain, pack_panels, &job);
+    parallel(groups * each, grain, pack_panels, &job);
 }

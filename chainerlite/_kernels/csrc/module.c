@@ -155,7 +155,8 @@ static int fits_tiles(const Windows *x, const Argument *places, int64_t pixels) 
 }
 
 static int fits_planes(Table kernels, const Argument *planes, int64_t inputs, int64_t outputs) {
-    return inputs && outputs && planes->size == 16 * (packed_size(kernels, 1, inputs, outputs) + 16);
+    const int64_t size = packed_size(kernels, 1, inputs, outputs);
+    return size && planes->size == 16 * (size + 16);
 }
 
 /* tile_filters(panels, inputs, outputs, planes) */
@@ -174,8 +175,8 @@ FUNCTION(convolve_tiles, WINDOWS "tfnoonF") {
     if (!read_windows(a, &x) || !read_convolution(a, &x, &c)) return BAD_SIZES;
     c.filters = a[11].data;
     c.out_places = a[10].data;
-    if (!fits_tiles(&x, a + 10, c.out_pixels) || !fits_planes(kernels, a + 11, x.channels, c.outputs))
-        return BAD_SIZES;
+    if (!fits_tiles(&x, a + 10, c.out_pixels)) return BAD_SIZES;
+    if (!fits_planes(kernels, a + 11, x.channels, c.outputs)) return BAD_SIZES;
     return convolve_tiles(kernels, &x, &c);
 }
 

@@ -37,10 +37,10 @@ Outcome column_sums(Table kernels, int64_t rows, int64_t columns, const float *a
                     const float *a_center, const float *b, const float *b_center, float *sums) {
     /* The pieces decide the rounding, so their number does not depend on that of the threads. */
     const int64_t size = rows * columns, period = period_for(columns);
-    const int64_t least_grain = greatest(2 * GRAIN, 64 * period);
-    const int64_t grain = rounded_up(greatest(least_grain, covering(size, MAX_PARTIAL_SUMS)), period);
+    const int64_t shortest = greatest(2 * GRAIN, 64 * period);
+    const int64_t grain = rounded_up(greatest(shortest, covering(size, MAX_PARTIAL_SUMS)), period);
     const int64_t count = 2 * period * covering(size, grain);
-    double *totals = calloc(count * (sizeof(double) + sizeof(float)) + 2 * period * sizeof(float), 1);
+    double *totals = calloc(count * sizeof(double) + (count + 2 * period) * sizeof(float), 1);
     if (!totals) return NO_MEMORY;
     float *partial = (float *)(totals + count), *centers = partial + count;
     Summing job = {kernels, period, grain, a, repeat(a_center, columns, period, centers),

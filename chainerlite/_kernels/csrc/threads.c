@@ -37,7 +37,7 @@ void parallel(int64_t total, int64_t grain, Part part, void *job) {
 #include <time.h>
 
 /* Waking a thread takes longer than many kernels do, so a worker stays awake for about as long
- * as Python needs to get from one to the next. It yields all the while to whoever wants the core. */
+ * as Python needs to get from one to the next. Meanwhile it yields to whoever wants the core. */
 #define AWAKE_NANOSECONDS 500000
 
 static pthread_mutex_t owner = PTHREAD_MUTEX_INITIALIZER; /* held by whoever has a job running */

@@ -77,7 +77,8 @@ static int next_tiles(Piece *p, const Job *job) {
     const int64_t count = p->walk.block.count;
     job->kernels->tile_inputs(&p->walk.block, p->inputs, p->input_plane);
     const int64_t places = 4 * job->x->places;
-    int64_t start = 4 * p->walk.first / places * job->out_pixels, place = 4 * p->walk.first % places;
+    int64_t start = 4 * p->walk.first / places * job->out_pixels;
+    int64_t place = 4 * p->walk.first % places;
     for (int64_t i = 0; i < 4 * count; i++) {
         p->pixels[i] = job->pixels[place] ? (start + job->pixels[place] - 1) * job->outputs : -1;
         if (++place == places) place = 0, start += job->out_pixels;
@@ -170,7 +171,8 @@ static void finish_inputs(void *context, int64_t first, int64_t count) {
 }
 
 Outcome tiled_weight_gradient(Table kernels, const Windows *x, const float *gy,
-                              const int64_t *pixels, int64_t out_pixels, int64_t outputs, float *gW) {
+                              const int64_t *pixels, int64_t out_pixels, int64_t outputs,
+                              float *gW) {
     Job job;
     start_job(&job, kernels, x, pixels, out_pixels, outputs);
     const int64_t tiles = x->batch * x->places, size = x->channels * (PLANES * outputs + 16);

@@ -13,7 +13,8 @@ static void pad(Table kernels, const Windows *x, int64_t first, int64_t last, fl
     const int64_t channels = x->channels, lines = first / x->padded_length;
     int64_t sample = lines / x->line_count, line = lines % x->line_count;
     for (int64_t start = lines * x->padded_length; start < last; start += x->padded_length) {
-        const int64_t left = greatest(first - start, 0), right = least(last - start, x->padded_length);
+        const int64_t left = greatest(first - start, 0);
+        const int64_t right = least(last - start, x->padded_length);
         const int64_t inner = greatest(left, x->before);
         const int64_t count = least(right, x->before + x->length) - inner;
         if (x->lines[line] && count > 0) {
@@ -101,7 +102,8 @@ int advance(Walk *walk) {
 int64_t *elements_of(const Windows *x, int64_t channels) {
     int64_t *table = malloc((2 * x->tap_count * channels + 1) * sizeof(int64_t));
     for (int64_t k = 0; table && k < x->tap_count; k++)
-        for (int64_t c = 0; c < channels; c++) table[k * channels + c] = x->taps[k] * x->channels + c;
+        for (int64_t c = 0; c < channels; c++)
+            table[k * channels + c] = x->taps[k] * x->channels + c;
     return table;
 }
 

@@ -69,7 +69,8 @@ INLINE void plane_tile(int64_t count, int64_t depth, const float *a, const float
     EACH_SUM sums[r][v] = (Floats){0};
     for (int64_t first = 0; first < depth; first += PANEL_WIDTH, a += count * PANEL_WIDTH) {
         const float *end = a + least(PANEL_WIDTH, depth - first);
-        _Pragma("GCC unroll 1") for (const float *column = a; column < end; column++, b += PANEL_WIDTH)
+        _Pragma("GCC unroll 1")
+        for (const float *column = a; column < end; column++, b += PANEL_WIDTH)
             EACH_SUM sums[r][v] += column[r * PANEL_WIDTH] * load(b + v * LANES, LANES);
     }
     EACH_SUM store(out + r * PANEL_WIDTH + v * LANES, sums[r][v], LANES);
@@ -78,7 +79,8 @@ INLINE void plane_tile(int64_t count, int64_t depth, const float *a, const float
 INLINE void plane_panel(int64_t count, int64_t depth, const float *a, const float *b, float *out,
                         const int vectors) {
     int64_t m = 0;
-#define TILE(rows) plane_tile(count, depth, a + m * PANEL_WIDTH, b, out + m * PANEL_WIDTH, rows, vectors)
+#define TILE(rows) \
+    plane_tile(count, depth, a + m * PANEL_WIDTH, b, out + m * PANEL_WIDTH, rows, vectors)
     for (; m + WIDE_TILE_ROWS <= count; m += WIDE_TILE_ROWS) TILE(WIDE_TILE_ROWS);
     for (; m + SHORT_TILE_ROWS <= count; m += SHORT_TILE_ROWS) TILE(SHORT_TILE_ROWS);
     for (; m < count; m++) TILE(1);
@@ -128,8 +130,10 @@ KERNEL void tile_outputs(int64_t count, int64_t width, const float *gy, const in
     for (int64_t m = 0; m < count; m++, pixels += 4) {
         for (int64_t n = 0; n < width; n += LANES) {
             Floats v[16];
-            EACH_OF(k, 4)
-                v[k / 2 * 4 + k % 2] = pixels[k] < 0 ? (Floats){0} : load(gy + pixels[k] + n, width - n);
+            EACH_OF(k, 4) {
+                const int64_t at = pixels[k];
+                v[k / 2 * 4 + k % 2] = at < 0 ? (Floats){0} : load(gy + at + n, width - n);
+            }
             EACH_OF(i, 2) spread_output(v + i, 4);
             EACH_OF(i, 4) spread_output(v + 4 * i, 1);
             EACH_OF(k, 16) store(planes + packed_at(count, m, n) + k * plane_size, v[k], LANES);

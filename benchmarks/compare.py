@@ -156,8 +156,6 @@ def print_failures(results: dict[str, dict]) -> int:
     ]
     for failure in failures:
         print(failure, file=sys.stderr)
-    if args.chart:
-        draw_chart(results, sides, args.chart)
     return 1 if failures else 0
 
 
@@ -237,6 +235,8 @@ def main() -> int:
         document = {key: getattr(args, key) for key in ("device", "threads", "rounds")}
         document["results"] = results
         args.json.write_text(json.dumps(document, indent=1) + "\n")
+    if args.chart:
+        draw_chart(results, sides, args.chart)
     return print_failures(results)
 
 

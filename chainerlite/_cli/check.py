@@ -7,10 +7,11 @@ import ast
 import json
 import os
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+
+from chainerlite._cli.mistakes import tell
 
 _MOST_BYTES = {".py": 10 << 20, ".ipynb": 200 << 20}  # a notebook holds its pictures too
 _NOT_THE_PROJECT = ("__pycache__", "node_modules", "site-packages")
@@ -29,11 +30,11 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 def main(args: argparse.Namespace) -> int:
     paths = args.paths
     if absent := [path for path in paths if not os.path.exists(path)]:
-        print(f"chainerlite check: needs a file or a folder, got {absent[0]!r}", file=sys.stderr)
+        tell("check", f"needs a file or a folder, got {absent[0]!r}")
         return 2
     files = [file for path in paths for file in _files(Path(path))]
     if not files:
-        print(f"chainerlite check: found no .py or .ipynb file in {paths[0]!r}", file=sys.stderr)
+        tell("check", f"found no .py or .ipynb file in {paths[0]!r}")
         return 2
     count = 0
     for file in files:

@@ -20,6 +20,7 @@ from chainerlite.training.extensions._plot_report import (
     save_figure,
 )
 from chainerlite.utils._console import printable
+from chainerlite.utils._optional import missing
 
 _SUFFIXES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 _MOST_CHARTS = 12  # unless keys are given
@@ -27,9 +28,9 @@ _MOST_MARKERS = 60
 
 
 def compare(args: argparse.Namespace, warn: Callable[[str], None]) -> str:
-    """Writes the picture and says what is in it. A mistake is a ValueError or an OSError."""
+    """Writes the picture and says what is in it."""
     if not Plotting.available():
-        raise ValueError("needs matplotlib: pip install matplotlib")
+        raise missing("drawing", "matplotlib")
     if Path(args.out).suffix.lower() not in _SUFFIXES:
         raise ValueError(f"--out must end in {' or '.join(_SUFFIXES)}, got {args.out!r}")
     if args.label and len(args.label) != len(args.runs):

@@ -6,12 +6,17 @@ import csv
 import io
 import json
 import math
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from chainerlite.utils._decimals import DECIMAL_COMMA, MAYBE_THOUSANDS
+from chainerlite.utils._csv import (
+    DECIMAL_COMMA,
+    MAYBE_THOUSANDS,
+    SEPARATORS,
+    from_cell,
+    read_rows,
+)
 
 _NAMES = "log", "log.json", "log.jsonl", "log.csv"
 _NO_VALUE = "", "-", "na", "n/a", "#n/a", "none", "null"
@@ -128,12 +133,12 @@ def _json_lines(text: str) -> _Entries:
 def _csv_rows(text: str, x_keys: Collection[str]) -> _Entries:
     lines = io.StringIO(text).readlines()
     start, separator = _find_header(lines, x_keys)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    (_, header), *rows = ((start + reader.line_num, [c.strip() for c in row]) for row in reader)
-    keys = [re.sub(r"^'(?=\s*[-=+@])", "", cell) for cell in header]  # as LogReport quotes them
+    (_, header), *rows = read_rows(lines[start:], separator, start)
+    keys = list(map(from_cell, header))
     if twice := [key for i, key in enumerate(keys) if key and key in keys[:i]]:
         raise ValueError(f"line {start + 1}: needs each column once, got {twice[0]!r} twice")
-    if rows and not text.endswith("\n") and len(rows[-1][1]) < len(keys):
+    is_unfinished = rows and rows[-1][0] == len(lines) and not text.endswith("\n")
+    if is_unfinished and len(rows[-1][1]) < len(keys):
         rows.pop()  # it is being written just now
     has_decimal_commas = any(
         DECIMAL_COMMA.fullmatch(cell) and not MAYBE_THOUSANDS.fullmatch(cell)
@@ -153,10 +158,10 @@ def _find_header(lines: list[str], x_keys: Collection[str]) -> tuple[int, str]:
     """Returns the index of its line, and the separator that it has."""
     wanted = {key.casefold() for key in x_keys}
     for index, line in enumerate(lines):
-        for separator in ",;\t|":
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if len(cells) > 1 and any(cell.strip().casefold() in wanted for cell in cells):
-                return index, separator
+        for separator in SEPARATORS:
+            for _, cells in read_rows([line], separator):
+                if len(cells) > 1 and any(cell.casefold() in wanted for cell in cells):
+                    return index, separator
     raise ValueError(
         f"needs JSON, JSON Lines or CSV with a column {' or '.join(map(repr, x_keys))}, "
         f"got text that starts {lines[0].strip()[:40]!r}"

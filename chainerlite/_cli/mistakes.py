@@ -7,13 +7,12 @@ import os
 import sys
 from collections.abc import Callable
 
-from chainerlite.utils._console import printable
+from chainerlite.utils._console import encodable, printable
 
 
 def say(line: str) -> None:
     """Prints a line. Control codes, and letters that the output has not, are spelled out."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+    print(encodable(printable(line), sys.stdout))
 
 
 def tell(command: str, message: str) -> None:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import csv
-import io
 import itertools
 import math
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -18,8 +15,9 @@ from chainerlite._cli.predictor_inputs import Chunk
 from chainerlite.nnp import Predictor
 from chainerlite.nnp._errors import blaming, listed
 from chainerlite.nnp._predicting.predictor import top_classes
-from chainerlite.utils._cells import as_cell
+from chainerlite.serializers import _archive
 from chainerlite.utils._console import printable
+from chainerlite.utils._csv import as_cell, encoded
 from chainerlite.utils._files import replacing
 
 
@@ -68,8 +66,8 @@ def write(path: str, predictor: Predictor, results: Iterator[Result], with_top: 
             _write_table(file, whole, predictor.options.feature_limit if with_top else 0)
         elif suffix == ".npy":
             np.save(file, _joined(predictor, whole)[predictor.outputs[0]])
-        else:
-            _write_archive(file, _joined(predictor, whole))
+        else:  # np.savez would take an output named "file" for its own argument
+            _archive.write(file, _joined(predictor, whole), compress=False, allow_pickle=False)
     return sum(len(result.names) for result in whole)
 
 
@@ -78,14 +76,6 @@ def _joined(predictor: Predictor, results: list[Result]) -> dict[str, np.ndarray
     with blaming("the outputs need one shape", ValueError):
         joined = {name: np.concatenate([each.outputs[name] for each in results]) for name in axes}
     return {name: np.moveaxis(y, 0, axes[name]) for name, y in joined.items()}
-
-
-def _write_archive(file: IO[bytes], arrays: dict[str, np.ndarray]) -> None:
-    """np.savez would take an output named "file" for its own argument."""
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
 
 
 def _write_table(file: IO[bytes], results: list[Result], top: int) -> None:
@@ -97,11 +87,11 @@ def _write_table(file: IO[bytes], results: list[Result], top: int) -> None:
         blocks = dict(_blocks(outputs, top))
         titles = ["input", *(title for name, y in blocks.items() for title in _titles(name, y))]
         if header is None:
-            _write_row(file, map(_text, header := titles))
+            file.write(encoded([map(_text, header := titles)]))
         elif titles != header:
             raise ValueError(f"{names[0]}: a .csv needs outputs of one size for every example")
         for i, name in enumerate(names):
-            _write_row(file, [_text(name), *(x for y in blocks.values() for x in y[i])])
+            file.write(encoded([[_text(name), *(x for y in blocks.values() for x in y[i])]]))
 
 
 def _blocks(outputs: dict[str, np.ndarray], top: int) -> Iterator[tuple[str, np.ndarray]]:
@@ -119,8 +109,3 @@ def _titles(name: str, block: np.ndarray) -> list[str]:
 
 def _text(text: str) -> str:
     return as_cell(printable(text))
-
-
-def _write_row(file: IO[bytes], cells: Iterable[Any]) -> None:
-    csv.writer(text := io.StringIO()).writerow(cells)
-    file.write(text.getvalue().encode())

@@ -10,6 +10,8 @@ import runpy
 import sys
 import types
 
+from chainerlite._cli.mistakes import tell
+
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
@@ -42,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
 
     script, is_module = args.script, args.is_module
     if not is_module and not os.path.exists(script):
-        print(f"chainerlite run: can't open file {script!r}: no such file", file=sys.stderr)
+        tell("run", f"can't open file {script!r}: no such file")
         return 2
     compat.install(old_numpy=args.old_numpy)
     if "forkserver" in multiprocessing.get_all_start_methods():

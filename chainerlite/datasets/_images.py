@@ -14,10 +14,10 @@ import numpy as np
 from chainerlite.configuration import get_dtype
 from chainerlite.dataset import DatasetMixin
 from chainerlite.utils._files import finding, is_path
-from chainerlite.utils._pillow import has_pillow, image_module
+from chainerlite.utils._optional import image_module, is_installed
 
 # This and the next three names are in Chainer's ``image_dataset``, where users reach for them.
-available = has_pillow()
+available = is_installed("PIL")
 
 
 def _check_pillow_availability() -> Any:

@@ -17,6 +17,7 @@ import numpy as np
 from chainerlite.dataset import get_dataset_directory
 from chainerlite.utils._console import downloading
 from chainerlite.utils._files import replacing, replacing_by_name
+from chainerlite.utils._optional import needing
 
 
 @dataclasses.dataclass
@@ -76,12 +77,8 @@ class Source:
         return path
 
     def _download(self, name: str) -> None:
-        try:
+        with needing(f"{self.call}: downloading", "pooch", self._by_hand()):
             import pooch
-        except ImportError as error:
-            raise ImportError(
-                f"{self.call}: downloading needs pooch: pip install pooch\n{self._by_hand()}"
-            ) from error
         failures = []
         for mirror in self.mirrors:
             try:

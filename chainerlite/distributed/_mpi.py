@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from chainerlite.utils._optional import missing
+
 
 @functools.cache
 def mpi() -> Any:
@@ -12,7 +14,5 @@ def mpi() -> Any:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:  # the second if it finds no MPI library
-        raise ImportError(
-            "training on several processes needs mpi4py and an MPI: pip install mpi4py mpich"
-        ) from error
+        raise missing("training on several processes", "mpi4py and an MPI") from error
     return MPI

@@ -8,6 +8,8 @@ import re
 import sys
 from typing import Any, Self
 
+from chainerlite.utils._console import encodable
+
 _STREAMS = "stdout", "stderr"
 _CONTROL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
@@ -41,7 +43,7 @@ class TextLogger(io.TextIOBase):
         try:
             self._stream.write(text)
         except UnicodeEncodeError:
-            self._stream.write(text.encode(self.encoding, "backslashreplace").decode(self.encoding))
+            self._stream.write(encodable(text, self._stream))
         finally:
             self.flush()
         return len(text)

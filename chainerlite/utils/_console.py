@@ -39,6 +39,12 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: repr(c[0])[1:-1], text)
 
 
+def encodable(text: str, stream: Any) -> str:
+    """Spells out the letters that the stream's encoding has not."""
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def write(stream: TextIO | None, text: str) -> None:
     if stream is not None:  # which the standard streams are under pythonw
         stream.write(_CLEAR_LINE + text if is_terminal(stream) else text)

@@ -10,6 +10,7 @@ import numpy as np
 
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
+from chainerlite.utils._optional import needing
 
 _SCIPY, _CUPY = "scipy.sparse", "cupyx.scipy.sparse"
 
@@ -87,10 +88,8 @@ def _coo_class(call: str, ndim: int, dtype: np.dtype, device: Device) -> Any:
         )
     if device != CPU:
         return importlib.import_module(_CUPY).coo_array
-    try:
+    with needing(f"{call}: a sparse array", "SciPy"):
         import scipy.sparse
-    except ImportError as error:
-        raise ImportError(f"{call}: a sparse array needs SciPy: pip install scipy") from error
     if ndim > 2 and np.lib.NumpyVersion(scipy.__version__) < "1.15.0":
         raise ImportError(
             f"{call}: a sparse array of {ndim} axes needs SciPy 1.15, got {scipy.__version__}: "

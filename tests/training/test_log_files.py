@@ -57,8 +57,8 @@ def test_a_bad_option_is_named(options):
 
 @each_format
 def test_an_entry_is_encoded_once(logging, monkeypatch, kind):
-    calls, cell, dumps = [], _log_files._cell, json.dumps
-    monkeypatch.setattr(_log_files, "_cell", lambda value: calls.append(1) or cell(value))
+    calls, cell, dumps = [], _log_files.as_cell, json.dumps
+    monkeypatch.setattr(_log_files, "as_cell", lambda value: calls.append(1) or cell(value))
     monkeypatch.setattr(json, "dumps", lambda *a, **k: calls.append(1) or dumps(*a, **k))
     logging(20, keys=["step"], format=kind).run()
     assert len(calls) == (21 * 4 if kind == "csv" else 20)

@@ -9,7 +9,7 @@ import numpy as np
 
 from chainerlite.backend._checks import describe
 from chainerlite.configuration import get_dtype
-from chainerlite.utils._pillow import image_module
+from chainerlite.utils._optional import image_module
 
 
 def prepared(image: Any, size: Any, mean: Sequence[float]) -> np.ndarray:

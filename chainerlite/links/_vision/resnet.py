@@ -19,9 +19,9 @@ from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
 from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
 from chainerlite.utils._files import is_path
-from chainerlite.utils._pillow import has_pillow
+from chainerlite.utils._optional import is_installed
 
-available = has_pillow()
+available = is_installed("PIL")
 
 _BOTTLENECKS = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
 

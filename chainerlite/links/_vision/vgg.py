@@ -15,9 +15,9 @@ from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
 from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
-from chainerlite.utils._pillow import has_pillow
+from chainerlite.utils._optional import is_installed
 
-available = has_pillow()
+available = is_installed("PIL")
 
 _CHANNELS = 3, 64, 128, 256, 512, 512  # of the input, and after each block
 _CONVOLUTIONS = {16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}

@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 import csv
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.utils._decimals import DECIMAL_COMMA, MAYBE_THOUSANDS
+from chainerlite.utils._csv import (
+    DECIMAL_COMMA,
+    MAYBE_THOUSANDS,
+    SEPARATORS,
+    Row,
+    read_rows,
+)
 
-Row = tuple[int, list[str]]  # the number of its line, and its cells
-
-_SEPARATORS = ",;\t|"
 _FIRST_LINES = 50  # from which the separator and the header are told
 
 
@@ -29,8 +32,8 @@ def reading(path: Path, encoding: str, fit: Callable[[list[Row]], Any]) -> Itera
             with open(path, encoding=encoding, newline="") as file:
                 first = list(itertools.islice(file, _FIRST_LINES))
                 first[:1] = [line.removeprefix("\ufeff") for line in first[:1]]
-                separator = max(_SEPARATORS, key=lambda each: fit(_sample(first, each)))
-                yield _rows(itertools.chain(first, file), separator)
+                separator = max(SEPARATORS, key=lambda each: fit(_sample(first, each)))
+                yield read_rows(itertools.chain(first, file), separator)
         except UnicodeError as error:
             raise NnpError(
                 f"it is not in the encoding {encoding!r} ({getattr(error, 'reason', error)}); name "
@@ -40,16 +43,9 @@ def reading(path: Path, encoding: str, fit: Callable[[list[Row]], Any]) -> Itera
             raise NnpError(error.strerror or str(error)) from None
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        if any(cells := list(map(str.strip, row))):
-            yield reader.line_num, cells
-
-
 def _sample(lines: list[str], separator: str) -> list[Row]:
     try:
-        return list(_rows(lines, separator))
+        return list(read_rows(lines, separator))
     except csv.Error:  # the wrong separator makes one huge cell of a long line
         return []
 

@@ -14,9 +14,10 @@ import numpy as np
 
 from chainerlite.dataset import DatasetMixin
 from chainerlite.nnp._data import csv_files
-from chainerlite.nnp._data.csv_files import Row, is_number
+from chainerlite.nnp._data.csv_files import is_number
 from chainerlite.nnp._errors import NnpError, blaming, unknown
-from chainerlite.utils._pillow import image_module
+from chainerlite.utils._csv import Row
+from chainerlite.utils._optional import image_module
 
 _IMAGE_FORMATS = "PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM"  # Pillow runs a program for some others
 IMAGE_SUFFIXES = ".png", ".jpg", ".jpeg", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".pgm", ".ppm"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import math
 import os
@@ -11,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from chainerlite.serializer import _as_builtin
-from chainerlite.utils._cells import as_cell
+from chainerlite.utils._csv import as_cell, encoded
 from chainerlite.utils._files import append, replacing
 
 Entry = dict[str, Any]
@@ -134,8 +132,7 @@ class CsvFile(_GrowingFile):
         return self._rows(map(entry.get, self._columns) for entry in entries)
 
     def _rows(self, rows: Iterable[Iterable[Any]]) -> bytes:
-        csv.writer(text := io.StringIO()).writerows(map(as_cell, row) for row in rows)
-        return text.getvalue().encode()
+        return encoded(map(as_cell, row) for row in rows)
 
 
 FORMATS: dict[str, type[LogFile]] = {"json": JsonFile, "jsonl": JsonLinesFile, "csv": CsvFile}

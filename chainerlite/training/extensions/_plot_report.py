@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -19,17 +18,18 @@ from chainerlite.training.extensions._log_report import (
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import replacing
+from chainerlite.utils._optional import is_installed, missing
 
 
 class Plotting(Extension):
     def __init__(self) -> None:
         if not self.available():
-            raise ImportError(f"{type(self).__name__} needs matplotlib: pip install matplotlib")
+            raise missing(type(self).__name__, "matplotlib")
 
     @staticmethod
     def available() -> bool:
         """Says whether matplotlib is installed."""
-        return importlib.util.find_spec("matplotlib") is not None
+        return is_installed("matplotlib")
 
 
 def save_figure(figure: Any, path: str) -> None:

@@ -13,6 +13,7 @@ from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _extras, _serialize_part
 from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
+from chainerlite.utils._optional import needing
 
 
 class TensorBoardReport(LogReport):
@@ -36,11 +37,8 @@ class TensorBoardReport(LogReport):
         statistics: Iterable[str] = ("mean",),
         log_remainder: bool = False,
     ) -> None:
-        try:
+        with needing("TensorBoardReport", "tensorboardX"):
             import tensorboardX  # noqa: F401 (now, and not after the first epoch)
-        except ImportError as error:
-            message = "TensorBoardReport needs tensorboardX: pip install tensorboardX"
-            raise ImportError(message) from error
         super().__init__(
             keys, trigger, postprocess, statistics=statistics, log_remainder=log_remainder
         )

@@ -1,6 +1,7 @@
 """A Network is a Chain of stock links, which all of a file's networks share."""
 
 import copy
+import cProfile
 import io
 import keyword
 import pickle
@@ -302,11 +303,12 @@ def test_a_long_chain_runs_forward_and_backward():
     assert (y.item(), x.grad.item()) == (3000, 1)
 
 
-def test_float64_inputs_are_taken_as_float32_as_in_nnabla():
+def test_other_floats_are_taken_as_float32_as_in_nnabla():
     net = nnp.Nnp(models.BY_NNABLA).get_network("runtime")
     y = net(x := Variable(IMAGES.astype(np.float64)))
     assert y.dtype == np.float32
     assert_close(y.array, net(IMAGES).array)
+    assert net(IMAGES.astype(np.float16)).dtype == np.float32
     y[0, 0].backward()
     assert x.grad.dtype == np.float64
     assert x.grad.any()
@@ -327,3 +329,16 @@ def test_saving_names_the_next_layer_that_a_new_one_does_not_fit():
     archive.get_network("runtime")["block1/conv"] = L.Convolution2D(1, 3, 3, pad=1)
     with pytest.raises(nnp.NnpError, match="assign a new link to 'block1/bn' as well"):
         archive.save("model.nnp")
+
+
+def test_the_work_of_loading_and_running_is_in_proportion_to_the_functions():
+    def calls(count):
+        weights = {f"{i}/W": np.eye(4, dtype=np.float32) for i in range(count)}
+        steps = [function("Affine", f"v{i} {i}/W", f"v{i + 1}", base_axis=1) for i in range(count)]
+        load(network("net", {"v0": (-1, 4)}, weights, *steps), weights).save("model.nnp")
+        with cProfile.Profile() as profile:
+            nnp.Nnp("model.nnp").get_network("net")(X)
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls(1)  # for the imports
+    assert calls(200) < 10.2 * calls(20)

@@ -56,13 +56,24 @@ def from_messages(messages: Iterable[Message]) -> dict[str, Stored]:
     return found
 
 
+class _ReaderInOrder(Reader):
+    """Keeps the last dataset at hand, since finding it again takes longer than reading it."""
+
+    _last: tuple[str | None, Any] = None, None
+
+    def find(self, key: str) -> Any:
+        if key != self._last[0]:
+            self._last = key, super().find(key)
+        return self._last[1]
+
+
 def from_hdf5(data: bytes, room: int) -> dict[str, Stored]:
     """Reads the datasets, if they take at most ``room`` bytes."""
     found, places = {}, {}
     with blaming("it is not a whole HDF5 file", *_DAMAGE):
         file = _h5py().File(io.BytesIO(data), "r")
     with file, blaming("in its HDF5 data", *_DAMAGE):
-        reader = Reader(file)
+        reader = _ReaderInOrder(file)
         for name in reader:
             with blaming(f"parameter {name!r}", *_DAMAGE):
                 shape, dtype = reader.declared(name)

@@ -258,7 +258,7 @@ class Network(Chain):
             got = "one with no array" if isinstance(x, Variable) else type(x).__name__
             raise TypeError(f"{self._graph}: {name!r} needs an array or a Variable, got {got}")
         users = {step.type for step in self._graph.users.get(name, ())}
-        if x.dtype == np.float64 and self._has_float32_weights:
+        if x.dtype.kind == "f" and x.dtype != np.float32 and self._has_float32_weights:
             return F.cast(x, np.float32)
         if x.dtype.kind == "f":  # Assign writes into its input, and the caller's must stay
             return (

@@ -47,6 +47,11 @@ def step_without_clearing():
     optimizer.update()
 
 
+def freeze_before_setup():
+    (model := classifier()).predictor.disable_update()
+    optimizers.SGD().setup(model)
+
+
 def reload(saved, into, name="model.npz"):
     serializers.save_npz("model.npz", saved)
     serializers.load_npz(name, into)
@@ -83,6 +88,7 @@ MISTAKES = {
     "a class as the model": (lambda: L.Classifier(L.Linear), "make one with Linear(...)"),
     "no loss": (lambda: train(model=L.Linear(4, 3)), "wrap the model in L.Classifier"),
     "no cleargrads": (step_without_clearing, "call model.cleargrads()"),
+    "freezing too early": (freeze_before_setup, "call disable_update() after setup"),
     "no setup": (lambda: optimizers.SGD().update(), "call setup(model)"),
     "Adam's lr": (lambda: setattr(optimizers.Adam(), "lr", 0.1), "set alpha"),
     "no optimizer": (lambda: training.StandardUpdater(iter([]), classifier()), ".setup(model)"),

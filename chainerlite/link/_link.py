@@ -240,6 +240,10 @@ class Link(Movable):
         for param in self.params():
             if param.update_rule is not None:
                 param.update_rule.enabled = enabled
+            elif enabled:
+                vars(param).pop("_is_frozen_in_vain", None)
+            else:  # for `setup` to warn of
+                vars(param)["_is_frozen_in_vain"] = True
 
     @property
     def update_enabled(self) -> bool:

@@ -9,7 +9,11 @@ from typing import Any, Self
 from chainerlite._autograd import Parameter, Variable
 from chainerlite.link._link import Link, expect_instance, list_params
 from chainerlite.optimizer._hooks import Hooks
-from chainerlite.optimizer._oversights import warn_of_uncleared, warn_of_unregistered
+from chainerlite.optimizer._oversights import (
+    warn_of_early_freezing,
+    warn_of_uncleared,
+    warn_of_unregistered,
+)
 from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
 from chainerlite.serializer import _lacks
 
@@ -163,6 +167,7 @@ class GradientMethod(Optimizer):
         if self._use_fp32_update:
             self.use_fp32_update()
         warn_of_unregistered(link)
+        warn_of_early_freezing(link)
         return self
 
     def use_fp32_update(self, flag: bool = True) -> None:

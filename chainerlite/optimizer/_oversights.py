@@ -55,6 +55,16 @@ def _is_untouched(param: Parameter) -> bool:
     return is_random and param.update_rule is None
 
 
+def warn_of_early_freezing(model: Link) -> None:
+    """Warns if ``disable_update`` was called while there was no update rule to disable."""
+    marked = [path for path, p in model.namedparams() if vars(p).pop("_is_frozen_in_vain", False)]
+    if marked:
+        warnings.warn(
+            f"setup: {marked[0]} is not frozen; call disable_update() after setup, not before",
+            stacklevel=3,
+        )
+
+
 def warn_of_uncleared(model: Link) -> None:
     """Warns if a gradient is still the NaN that a new parameter has. It waits for no device."""
     for path, param in model.namedparams():

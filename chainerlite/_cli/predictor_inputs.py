@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chainerlite.nnp import Predictor
-from chainerlite.nnp._data.datasets import IMAGE_SUFFIXES, CsvDataset, read_image
+from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, map_npy, read_image
+from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.feeding import fits
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._files.reading import KINDS
@@ -81,8 +82,7 @@ def chunks(predictor: Predictor, files: list[str]) -> Iterator[Chunk]:
 def _arrays(files: list[str], ports: list[Port]) -> Chunk:
     arrays = []
     for file, port in zip(files, ports, strict=True):
-        with blaming(file, Exception):  # NumPy's parser of headers raises many kinds
-            x = np.asarray(np.lib.format.open_memmap(file, "r"))
+        x = map_npy(file)
         is_one = port.axis is not None and x.shape == _example_shape(port)
         arrays.append(np.expand_dims(x, port.axis or 0) if is_one else x)
     name = files[0] if files else ""

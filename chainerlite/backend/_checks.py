@@ -114,10 +114,10 @@ def expect_integer(call: str, name: str, value: Any) -> None:
         raise TypeError(f"{call}: {name} must be an integer, got {value!r}")
 
 
-def expect_count(call: str, name: str, value: Any) -> int:
+def expect_count(call: str, name: str, value: Any, least: int = 1) -> int:
     expect_integer(call, name, value)
-    if value < 1:
-        raise ValueError(f"{call}: {name} must be 1 or more, got {value}")
+    if value < least:
+        raise ValueError(f"{call}: {name} must be {least} or more, got {value}")
     return int(value)
 
 

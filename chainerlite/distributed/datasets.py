@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from chainerlite.backend._checks import expect_integer
+from chainerlite.backend._checks import expect_count
 from chainerlite.datasets import SubDataset, TransformDataset
 from chainerlite.datasets._splitting import _shuffled
 from chainerlite.distributed.communicators import (
@@ -62,9 +62,7 @@ def scatter_index(
     """Returns where this rank's shard starts and finishes, of the number that ``root`` gave."""
     _expect_communicator(call := "scatter_index", comm)
     total, is_equal = comm._bcast(call, (n_total_samples, force_equal_length), root)
-    expect_integer(call, "n_total_samples", total)
-    if total < 0:
-        raise ValueError(f"{call}: n_total_samples must be 0 or more, got {total}")
+    expect_count(call, "n_total_samples", total, least=0)
     return _bounds(total, comm.rank, comm.size, is_equal)
 
 

@@ -20,7 +20,7 @@ from chainerlite.nnp._predicting.predictor import Predictor, TopClasses
 from chainerlite.nnp._registry import converter
 from chainerlite.nnp._running.executor import Executor
 from chainerlite.nnp._running.network import Network
-from chainerlite.nnp._running.store import StoredParameter
+from chainerlite.nnp._running.stored_parameter import StoredParameter
 from chainerlite.nnp._training.monitor import Monitor
 from chainerlite.nnp._training.optimizer import Optimizer
 

@@ -16,11 +16,13 @@ from chainerlite.nnp._files import parameter_files, reading
 from chainerlite.nnp._graph import draws, loops
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._graph.records import TrainingConfig, record
+from chainerlite.nnp._limits import expect_within
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._running.cut import Cut, cut
 from chainerlite.nnp._running.executor import Executor
 from chainerlite.nnp._running.network import Network, as_names
-from chainerlite.nnp._running.store import Store, StoredParameter
+from chainerlite.nnp._running.store import Store
+from chainerlite.nnp._running.stored_parameter import StoredParameter
 from chainerlite.nnp._schema import Message
 from chainerlite.nnp._training import trainers
 from chainerlite.nnp._training.monitor import Monitor
@@ -87,15 +89,9 @@ class Nnp:
         return self
 
     def _expect_few(self, networks: dict[str, Message]) -> None:
-        count, limit = (
-            sum(map(loops.expanded_size, networks.values())),
-            self._options.function_limit,
-        )
-        if count > limit:
-            raise NnpError(
-                f"its networks and their repeats expand to {count:,} functions, and the limit is "
-                f"{limit:,}; Options(function_limit=...) raises it"
-            )
+        count = sum(map(loops.expanded_size, networks.values()))
+        what, limit = "its networks and their repeats expand to", self._options.function_limit
+        expect_within(what, count, "functions", limit, "function_limit")
 
     def _message(self, kind: str, name: str | None) -> Message:
         """Returns a network, executor or the like. With no name it is the first."""
@@ -129,8 +125,7 @@ class Nnp:
     def _network_for(self, role: Message, outputs: Iterable[Message]) -> Network:
         """Returns the network of an executor, an optimizer or a monitor."""
         graph = self._graph(role.network_name)
-        names = [name for each in outputs for name in graph.copies(each.variable_name)]
-        return self._network(graph, cut(graph, [role], None, names))
+        return self._network(graph, cut(graph, [role], None, graph.named_by(outputs)))
 
     def _network(self, graph: Graph, part: Cut) -> Network:
         with blaming(f"{self}: {graph}"):
@@ -198,9 +193,8 @@ class Nnp:
 
         The networks get the shapes and settings of any links that have been assigned.
         """
-        if is_path(file) and (suffix := Path(file).suffix.lower()) in reading.KINDS.keys() - {
-            ".nnp"
-        }:
+        suffix = Path(file).suffix.lower() if is_path(file) else ".nnp"
+        if suffix != ".nnp" and suffix in reading.KINDS:
             raise NnpError(f"save: it writes a .nnp, got {suffix!r}; see save_parameters")
         message = copy.deepcopy(self._settings)
         for kind, named in self._named.items():
@@ -210,8 +204,7 @@ class Nnp:
             parameters = parameter_files.as_stored(self.get_parameters())
             if self._store.replaced:
                 _saving.follow_links(message, self._graphs, self._store, self._options.size_limit)
-                # A solver's state was for the weights that have gone.
-                others = {k: data for k, data in others.items() if not k.endswith(".optimizer")}
+                others = _without_solver_states(others)
         for dataset in message.dataset if is_path(file) else ():
             _saving.rebase(dataset, self._folders[dataset.name], Path(file).absolute().parent)
         _saving.write(file, message, parameters, others)
@@ -294,9 +287,13 @@ class Nnp:
         optimizers = list(map(self.get_optimizer, self.get_optimizer_names()))
         monitors = list(map(self.get_monitor, self.get_monitor_names()))
         updater = trainers.FileUpdater(optimizers, monitors, self._store, config)
-        # nnabla would go on from that state, which is for the weights as they were.
-        self._others = {k: data for k, data in self._others.items() if not k.endswith(".optimizer")}
+        self._others = _without_solver_states(self._others)
         return trainers.trainer_for(updater, self.save, out, resume, quiet)
+
+
+def _without_solver_states(members: dict[str, bytes]) -> dict[str, bytes]:
+    """nnabla would go on from such a state, which is for the weights as they were."""
+    return {name: data for name, data in members.items() if not name.endswith(".optimizer")}
 
 
 def load_parameters(source: Any, options: Options | None = None) -> dict[str, StoredParameter]:

@@ -11,8 +11,8 @@ from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.backend._devices import Device
 from chainerlite.configuration import config
-from chainerlite.nnp._graph.draws import expect_room
 from chainerlite.nnp._graph.graph import Step
+from chainerlite.nnp._limits import expect_room
 
 
 def is_updating() -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._errors import NnpError, listed
-from chainerlite.nnp._files.parameter_files import count_values
 from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._limits import count_values
 from chainerlite.nnp._registry import objections
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._schema import Message

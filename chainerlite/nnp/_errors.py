@@ -48,3 +48,10 @@ def blaming(what: str, *kinds: type[Exception]) -> Iterator[None]:
         raise type(error)(f"{what}: {error}") from error.__cause__
     except kinds as error:
         raise NnpError(f"{what}: {error}") from error
+
+
+def one_of(field: str, value: str, choices: Collection[str]) -> str:
+    """`expect_choice`, for a setting in a file. Whoever runs the check says where that is."""
+    if value not in choices:
+        raise NnpError(f"{field} must be one of {listed(choices)}, got {value!r}")
+    return value

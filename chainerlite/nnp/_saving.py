@@ -20,8 +20,8 @@ from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._files import nntxt, parameter_files
 from chainerlite.nnp._files.parameter_files import Stored
-from chainerlite.nnp._graph.draws import expect_room
 from chainerlite.nnp._graph.graph import Graph, Step
+from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._registry import converters, expect_supported
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from chainerlite.nnp import NnpError
-from chainerlite.nnp._data.datasets import CsvDataset, read_image
+from chainerlite.nnp._data.array_files import read_image
+from chainerlite.nnp._data.datasets import CsvDataset
 
 CLEAN = "x__0,x__1,y:label\n0.5,-1.25,1\n2,0.125,0\n"
 EXAMPLES = [{"x": [0.5, -1.25], "y": [1]}, {"x": [2, 0.125], "y": [0]}]

@@ -14,9 +14,9 @@ from chainerlite._autograd.arithmetic import Absolute, Elementary
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.backend._checks import expect_broadcastable
 from chainerlite.functions._math import Rsqrt
-from chainerlite.nnp._converters._settings import one_of
+from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
-from chainerlite.nnp._converters._weighted import as_integers
+from chainerlite.nnp._errors import one_of
 from chainerlite.nnp._registry import converter
 
 converter("Add2", "BcAdd2")(lambda a, b: a + b)

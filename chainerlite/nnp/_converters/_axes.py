@@ -1,4 +1,4 @@
-"""Brings nnabla's ``base_axis`` and ``channel_last`` to the layouts that our functions take."""
+"""Turns nnabla's ``base_axis``, ``axes`` and ``channel_last`` into our functions' layouts."""
 
 from __future__ import annotations
 
@@ -33,3 +33,19 @@ def on_images(f: Transform, x: Variable, base_axis: int, channel_last: bool = Fa
     x = F.reshape(x, (math.prod(batch), *image))
     y = F.moveaxis(f(F.moveaxis(x, -1, 1)), 1, -1) if channel_last else f(x)
     return F.reshape(y, (*batch, *y.shape[1:]))
+
+
+def reduced_axes(axes: Shape, ndim: int) -> Shape:
+    """Returns the axes that are not among a function's channel ``axes``."""
+    if not all(-ndim <= axis < ndim for axis in axes):
+        raise NnpError(f"axes {axes} are outside an input with {ndim} axes")
+    return tuple(sorted(set(range(ndim)) - {axis % ndim for axis in axes}))
+
+
+def on_last_axes(f: Transform, x: Variable, ndim: int, channel_last: bool) -> Variable:
+    """Applies ``f`` to (batch, channel, *size), where ``size`` is the last ``ndim`` axes."""
+    if not 0 < ndim <= x.ndim - channel_last:
+        raise NnpError(f"needs sizes for 1 to {x.ndim - channel_last} axes, got {ndim}")
+    if ndim == x.ndim:
+        return on_images(f, x[None], 0)[0]
+    return on_images(f, x, x.ndim - ndim - 1, channel_last)

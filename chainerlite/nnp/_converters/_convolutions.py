@@ -9,10 +9,11 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._call import Call
+from chainerlite.nnp._converters import _shaping
 from chainerlite.nnp._converters._axes import split_at
-from chainerlite.nnp._converters._settings import expect_few_steps, one_of, sizes
+from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._converters._weighted import batch_normalization, convolution, deconvolution
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
 _NONLINEARITIES: dict[str, Callable[..., Variable]] = {
@@ -24,7 +25,6 @@ _NONLINEARITIES: dict[str, Callable[..., Variable]] = {
     "leaky_relu": F.leaky_relu,
     "elu": F.elu,
 }
-_PAD_MODES = {"constant": "constant", "reflect": "reflect", "repeat": "edge"}
 
 
 def _image_shape(x: Variable, base_axis: int) -> Shape:
@@ -79,17 +79,6 @@ def depthwise_deconvolution(
     )
 
 
-def _bordered(
-    x: Variable, pad: Shape, channel_last: bool, mode: str, value: float, call: Call
-) -> Variable:
-    """``pad`` has a width before and one after each spatial axis."""
-    widths = [*zip(pad[::2], pad[1::2], strict=True), *[(0, 0)] * channel_last]
-    widths = [(0, 0)] * (x.ndim - len(widths)) + widths
-    call.shape([n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)])
-    expect_few_steps("pad", sum(pad), x.size)
-    return F.pad(x, widths, mode, **({"constant_values": value} if mode == "constant" else {}))
-
-
 @converter("FusedConvolution", state=lambda step: (4, 5) if len(step.inputs) > 5 else ())
 def fused_convolution(
     x: Variable,
@@ -125,14 +114,12 @@ def fused_convolution(
         )
 
     ndim = len(_image_shape(x, base_axis)) - 1
-    mode = _PAD_MODES[one_of("pad_mode", pad_mode or "constant", _PAD_MODES)]
+    mode = one_of("pad_mode", pad_mode or "constant", _shaping.PAD_MODES)
     if len(pad) == ndim and (mode != "constant" or constant_value):
         pad = tuple(p for p in pad for _ in range(2))
     if len(pad) == 2 * ndim:
-        x, pad = (
-            _bordered(x, sizes("pad", pad, 2 * ndim, 0), channel_last, mode, constant_value, call),
-            (),
-        )
+        widths, pad = sizes("pad", pad, 2 * ndim, 0) + (0, 0) * channel_last, ()
+        x = _shaping.pad(x, pad_width=widths, mode=mode, constant_value=constant_value, call=call)
     rest: Any = {"pad": pad, "stride": stride, "dilation": dilation, "channel_last": channel_last}
     y = convolution(x, W, b, base_axis=base_axis, group=group, call=call, **rest)
     if count == 4:

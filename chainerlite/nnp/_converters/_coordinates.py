@@ -79,3 +79,11 @@ def in_range(coordinates: Sequence[Array], shape: Shape) -> tuple[list[Array], A
             raise NnpError(f"needs indexes from {-n} to {n - 1} for an axis of size {n}, got {got}")
         inside.append(index % max(n, 1))
     return inside, faults
+
+
+def as_integers(x: Variable) -> Array:
+    """Indexes and labels often come as floats."""
+    if x.dtype.kind in "iu":
+        return x.array
+    with np.errstate(invalid="ignore"):  # NaN becomes an index that is out of range
+        return x.array.astype(np.int64)

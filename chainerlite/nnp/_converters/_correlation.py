@@ -18,9 +18,8 @@ from chainerlite.functions._pooling import SumPooling
 from chainerlite.functions._sliding import window_over
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, split_at
-from chainerlite.nnp._converters._settings import expect_few_steps, sizes
+from chainerlite.nnp._converters._settings import expect_few_steps, expect_shape, sizes, sliding
 from chainerlite.nnp._converters._warping import sample
-from chainerlite.nnp._converters._weighted import sliding
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -83,8 +82,7 @@ def deformable_convolution(
     def by_tap(name: str, given: Variable, *each: int) -> Variable:
         count = groups * math.prod(each)
         shape = (*batch, *size, count) if channel_last else (*batch, count, *size)
-        if given.shape != shape:
-            raise NnpError(f"needs {name} of shape {shape}, got {given.shape}")
+        expect_shape(name, given, shape)
         return F.reshape(F.moveaxis(given, -1, -3) if channel_last else given, (-1, *each, *size))
 
     def convolved(images: Variable) -> Variable:

@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite._autograd.summation import Sum
-from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite.backend._arrays import Shape, get_array_module
 from chainerlite.backend._checks import expect_same_shape, normalize_axes
 from chainerlite.configuration import config
 from chainerlite.functions._array import Where
 from chainerlite.functions._math import Rsqrt
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at
+from chainerlite.nnp._converters._sorting import among_largest
 from chainerlite.nnp._converters._surrogates import constant_like, with_gradient
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 converter("Unlink")(lambda x: x.array)
-
-
-def among_largest(scores: Array, count: Any) -> Array:
-    """Marks the ``count`` largest along the last axis. Of equal ones the earlier come first."""
-    xp = get_array_module(scores)
-    return xp.argsort(xp.argsort(-scores, kind="stable")) < count
 
 
 @converter("ClipGradByValue")

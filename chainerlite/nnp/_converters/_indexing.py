@@ -13,6 +13,7 @@ from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._checks import expect_same_shape, normalize_axis
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._coordinates import (
+    as_integers,
     can_check,
     flat_index,
     grid,
@@ -23,7 +24,6 @@ from chainerlite.nnp._converters._coordinates import (
     trailed,
 )
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
-from chainerlite.nnp._converters._weighted import as_integers
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

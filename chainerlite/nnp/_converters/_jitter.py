@@ -15,11 +15,10 @@ from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at
 from chainerlite.nnp._converters._coordinates import grid, take, trailed
-from chainerlite.nnp._converters._random import expect_settings
-from chainerlite.nnp._converters._settings import one_of
-from chainerlite.nnp._converters._shaping import for_last_axes, shifted
+from chainerlite.nnp._converters._settings import expect_settings, for_last_axes
+from chainerlite.nnp._converters._shaping import shifted
 from chainerlite.nnp._converters._surrogates import straight_through
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
 

@@ -16,8 +16,8 @@ from chainerlite.functions._labels import check_labels
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._arithmetic import Abs
 from chainerlite.nnp._converters._axes import on_rows
+from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
-from chainerlite.nnp._converters._weighted import as_integers
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

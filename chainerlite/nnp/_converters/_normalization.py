@@ -16,12 +16,12 @@ from chainerlite.backend._checks import normalize_axis
 from chainerlite.configuration import config
 from chainerlite.functions._rescaling import Standardize
 from chainerlite.nnp._call import Call, is_updating
-from chainerlite.nnp._converters._axes import split_at
+from chainerlite.nnp._converters._axes import reduced_axes, split_at
 from chainerlite.nnp._converters._reduction import norm
-from chainerlite.nnp._converters._settings import one_of
+from chainerlite.nnp._converters._settings import expect_shape
 from chainerlite.nnp._converters._surrogates import straight_through
-from chainerlite.nnp._converters._weighted import batch_normalization, moments, reduced_axes
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._converters._weighted import batch_normalization, moments
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
 _MOST_ITERATIONS = 1000  # of SpectralNorm, which is usually given 1
@@ -186,8 +186,7 @@ def mean_subtraction(
     call: Call,
 ) -> Variable:
     batch, features = split_at(x, base_axis)
-    if mean.shape != features:
-        raise NnpError(f"needs a running mean of shape {features}, got {mean.shape}")
+    expect_shape("a running mean", mean, features)
     if not (update_running_mean and config.train):
         return x - mean.array
     if t is None or t.size != 1:

@@ -8,8 +8,8 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Array
 from chainerlite.nnp._call import Call
+from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._surrogates import constant_like
-from chainerlite.nnp._converters._weighted import as_integers
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 from chainerlite.utils import _lengths

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -15,21 +14,10 @@ from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Shape
 from chainerlite.functions._pooling import MaxPoolingND, PutPicks, SumPooling, Unpooling
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._converters._axes import on_images
+from chainerlite.nnp._converters._axes import on_last_axes
 from chainerlite.nnp._converters._settings import expect_few_steps, sizes
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
-
-
-def on_last_axes(
-    f: Callable[[Variable], Variable], x: Variable, ndim: int, channel_last: bool
-) -> Variable:
-    """Applies ``f`` to (batch, channel, *size), where ``size`` is the last ``ndim`` axes."""
-    if not 0 < ndim <= x.ndim - channel_last:
-        raise NnpError(f"needs sizes for 1 to {x.ndim - channel_last} axes, got {ndim}")
-    if ndim == x.ndim:
-        return on_images(f, x[None], 0)[0]
-    return on_images(f, x, x.ndim - ndim - 1, channel_last)
 
 
 def _places(size: int, k: int, s: int, p: int, ignore_border: bool) -> int:

@@ -12,9 +12,8 @@ from chainerlite.backend._arrays import Array, get_array_module
 from chainerlite.backend._checks import expect_same_shape
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import rounded
-from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._surrogates import straight_through, with_gradient
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._registry import converter
 

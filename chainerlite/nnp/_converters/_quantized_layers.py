@@ -10,12 +10,11 @@ from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._checks import expect_same_shape
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import signs
-from chainerlite.nnp._converters._gradients import among_largest
 from chainerlite.nnp._converters._quantization import nearest_power, power_of_two
-from chainerlite.nnp._converters._settings import one_of
+from chainerlite.nnp._converters._sorting import among_largest
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._converters._weighted import affine, convolution
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
 

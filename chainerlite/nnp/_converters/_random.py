@@ -12,15 +12,11 @@ from chainerlite.backend._arrays import Array, Shape
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._coordinates import can_check, spoiled, take_along
+from chainerlite.nnp._converters._settings import expect_settings
 from chainerlite.nnp._converters._sorting import searched
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
-
-
-def expect_settings(hold: bool, needs: str, *got: object) -> None:
-    if not hold:
-        raise NnpError(f"needs {needs}, got {' and '.join(map(str, got))}")
 
 
 @converter("Dropout")

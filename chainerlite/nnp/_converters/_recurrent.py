@@ -14,14 +14,9 @@ from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Shape, get_array_module
 from chainerlite.functions import _cells
 from chainerlite.functions._cells import Cell, RecurrentLayer
-from chainerlite.nnp._converters._settings import one_of
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._converters._settings import expect_shape
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
-
-
-def _expect(name: str, given: Variable, shape: Shape) -> None:
-    if given.shape != shape:
-        raise NnpError(f"needs {name} of shape {shape}, got {given.shape}")
 
 
 def _weights(
@@ -34,15 +29,15 @@ def _weights(
         needs = "weight and perhaps bias" if fewest else "at most a bias"
         raise NnpError(f"num_layers {layers} needs {needs} after weight_l0, got {len(more)} inputs")
     gates, biases = ((len(cell.gates),), (4,)) if len(cell.gates) > 1 else ((), ())
-    _expect("weight_l0", first, (directions, *gates, units, features + units))
+    expect_shape("weight_l0", first, (directions, *gates, units, features + units))
     matrices = [*F.separate(first)]
     if fewest:
         shape = (*gates, units, directions * units + units)
-        _expect("weight", more[0], (layers - 1, directions, *shape))
+        expect_shape("weight", more[0], (layers - 1, directions, *shape))
         matrices += F.separate(F.reshape(more[0], (-1, *shape)))
     shape = (layers, directions, *biases, units)
     bias = more[-1] if more[fewest:] else get_array_module(first).zeros(shape, first.dtype)
-    _expect("bias", bias, shape)
+    expect_shape("bias", bias, shape)
     return list(zip(matrices, F.separate(F.reshape(bias, (len(matrices), -1, units))), strict=True))
 
 
@@ -73,7 +68,7 @@ def _run(
         raise NnpError(f"needs num_layers from 1 and dropout in [0, 1), got {layers} and {dropout}")
     (steps, batch, features), directions, units = x.shape, 1 + bidirectional, states[0].shape[-1]
     for name, state in zip("hc", states, strict=False):
-        _expect(name, state, (layers, directions, batch, units))
+        expect_shape(name, state, (layers, directions, batch, units))
     parts = _weights(cell, features, (layers, directions, units), weights[0], weights[1:])
     initial = F.separate(F.reshape(F.stack(states, 2), (len(parts), len(states), batch, units)))
     layout, final = Layout(np.full(steps, batch, np.int64), batch), []

@@ -16,9 +16,9 @@ from chainerlite.backend._arrays import Shape
 from chainerlite.functions._resampling import ResizeImages
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters import _settings
-from chainerlite.nnp._converters._pooling import on_last_axes
-from chainerlite.nnp._converters._settings import expect_few_steps, one_of
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._converters._axes import on_last_axes
+from chainerlite.nnp._converters._settings import expect_few_steps
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
 _ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -14,10 +14,11 @@ from chainerlite.backend._arrays import Array, Shape, get_array_module
 from chainerlite.backend._checks import normalize_axis
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._coordinates import grid, take, trailed
-from chainerlite.nnp._converters._settings import one_of
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._converters._settings import for_last_axes
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
+PAD_MODES = "constant", "reflect", "repeat"
 _NONE = 2**31 - 1  # how a file writes the None of a slice
 
 
@@ -104,18 +105,11 @@ def meshgrid(x: Variable, *more: Variable, ij_indexing: bool, call: Call) -> lis
     return [F.broadcast_to(trailed(each, len(xs) - axis), shape) for each, axis in pairs]
 
 
-def for_last_axes(name: str, values: Shape, x: Variable, each: int = 1) -> Shape:
-    """Returns a setting with ``each`` numbers for some last axes, after zeros for the others."""
-    if len(values) % each or len(values) > each * x.ndim:
-        raise NnpError(f"needs {name} with {each} for each of up to {x.ndim} axes, got {values}")
-    return (0,) * (each * x.ndim - len(values)) + values
-
-
 @converter("Pad")
 def pad(
     x: Variable, *, pad_width: Shape, mode: str, constant_value: float = 0, call: Call
 ) -> Variable:
-    one_of("mode", mode, ("constant", "reflect", "repeat"))
+    one_of("mode", mode, PAD_MODES)
     widths = for_last_axes("pad_width", pad_width, x, each=2)
     if min(widths, default=0) < 0:
         raise NnpError(f"needs a pad_width of 0 or more, got {pad_width}")

@@ -13,9 +13,8 @@ from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._padding import Fold
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._fourier import as_complex, as_pairs
-from chainerlite.nnp._converters._settings import one_of
 from chainerlite.nnp._converters._shaping import pad
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
 _WINDOWS = {"hanning": 0.5, "hamming": 0.54, "rectangular": 1}  # a in a - (1 - a) * cos

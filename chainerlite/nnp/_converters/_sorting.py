@@ -100,3 +100,8 @@ def unique(
         first, inverse, counts = first[order], order.argsort()[inverse], counts[order]
     asked = [first] * with_index + [inverse] * with_inverse + [counts] * with_counts
     return [constant_like(x, each) for each in (array.take(first, axis), *asked)]
+
+
+def among_largest(scores: Array, count: Any) -> Array:
+    """Marks the ``count`` largest along the last axis. Of equal ones the earlier come first."""
+    return _order(scores, -1, falling=True).argsort() < count

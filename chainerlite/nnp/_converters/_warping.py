@@ -12,8 +12,9 @@ from chainerlite._autograd import Variable
 from chainerlite._autograd.indexing import GetItem
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._converters._settings import one_of, sizes
-from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._converters._arithmetic import rounded
+from chainerlite.nnp._converters._settings import sizes
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
 
@@ -78,7 +79,6 @@ def warp_by_grid(
     padding_mode: str,
     align_corners: bool,
     channel_last: bool,
-    call: Call,
 ) -> Variable:
     linear = one_of("mode", mode, ("linear", "nearest")) == "linear"
     one_of("padding_mode", padding_mode, ("zero", "repeat", "reflect"))
@@ -92,9 +92,8 @@ def warp_by_grid(
     images = x if channel_last else F.moveaxis(x, 1, -1)
     along = zip(F.separate(grid, -1)[::-1], images.shape[1:-1], strict=True)
     positions = [_in_pixels(each, n, padding_mode == "reflect", align_corners) for each, n in along]
-    if not linear:  # halves go away from zero
-        values = [each.array for each in positions]
-        positions = [Variable(call.xp.trunc(a + call.xp.sign(a) / 2)) for a in values]
+    if not linear:
+        positions = [Variable(rounded(each.array)) for each in positions]
     y = sample(images, positions, padding_mode == "zero", linear)
     return y if channel_last else F.moveaxis(y, -1, 1)
 

@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
-from chainerlite.backend._arrays import Array, Shape
+from chainerlite.backend._arrays import Shape
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._converters._axes import on_images, on_rows
-from chainerlite.nnp._converters._settings import sizes
+from chainerlite.nnp._converters._axes import on_images, on_rows, reduced_axes
+from chainerlite.nnp._converters._coordinates import as_integers
+from chainerlite.nnp._converters._settings import sizes, sliding
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 from chainerlite.utils.conv import get_deconv_outsize
@@ -28,12 +27,6 @@ def affine(x: Variable, W: Variable, b: Variable | None = None, *, base_axis: in
     matrix = F.reshape(W, (len(W), math.prod(W.shape[1:]))).T
     y = on_rows(lambda rows: F.linear(rows, matrix, _flat(b)), x, base_axis)
     return F.reshape(y, (*y.shape[:-1], *W.shape[1:]))
-
-
-def sliding(ndim: int, stride: Shape, pad: Shape, dilation: Shape) -> tuple[Shape, Shape, Shape]:
-    """Checks the three settings, and fills in any that the file leaves out."""
-    stride, dilation = sizes("stride", stride, ndim, 1), sizes("dilation", dilation, ndim, 1)
-    return stride, sizes("pad", pad, ndim, 0), dilation
 
 
 def expect_room_to_pad(
@@ -109,14 +102,6 @@ def deconvolution(
     return on_images(deconvolved, x, base_axis, channel_last)
 
 
-def as_integers(x: Variable) -> Array:
-    """Indexes and labels often come as floats."""
-    if x.dtype.kind in "iu":
-        return x.array
-    with np.errstate(invalid="ignore"):  # NaN becomes an index that is out of range
-        return x.array.astype(np.int64)
-
-
 def on_ids(f: Any, x: Variable) -> Variable:
     """Applies a look-up, which needs at least one axis, to indexes of any shape."""
     y = f(as_integers(x).reshape(x.shape or 1))
@@ -127,13 +112,6 @@ def on_ids(f: Any, x: Variable) -> Variable:
 def embed(x: Variable, W: Variable) -> Variable:
     table = F.reshape(W, (len(W), math.prod(W.shape[1:])))
     return F.reshape(on_ids(lambda ids: F.embed_id(ids, table), x), (*x.shape, *W.shape[1:]))
-
-
-def reduced_axes(axes: Shape, ndim: int) -> Shape:
-    """Returns the axes that are not among a function's channel ``axes``."""
-    if not all(-ndim <= axis < ndim for axis in axes):
-        raise NnpError(f"axes {axes} are outside an input with {ndim} axes")
-    return tuple(sorted(set(range(ndim)) - {axis % ndim for axis in axes}))
 
 
 def moments(x: Variable, over: Shape) -> tuple[Variable, Variable]:

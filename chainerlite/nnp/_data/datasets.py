@@ -14,13 +14,11 @@ import numpy as np
 
 from chainerlite.dataset import DatasetMixin
 from chainerlite.nnp._data import csv_files
+from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, map_npy, read_image
 from chainerlite.nnp._data.csv_files import is_number
 from chainerlite.nnp._errors import NnpError, blaming, unknown
 from chainerlite.utils._csv import Row
-from chainerlite.utils._optional import image_module
 
-_IMAGE_FORMATS = "PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM"  # Pillow runs a program for some others
-IMAGE_SUFFIXES = ".png", ".jpg", ".jpeg", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".pgm", ".ppm"
 _SUFFIXES = ".csv", ".npy", *IMAGE_SUFFIXES
 _TOTALS = "total", "totals", "grand total", "sum", "average"
 _ROWS_ABOVE = 20  # the header, at most
@@ -144,31 +142,15 @@ class CsvDataset(DatasetMixin):
             return np.array(csv_files.read_matrix(path, self._encoding), np.float32)
         if path.suffix.lower() != ".npy":
             return read_image(path, self._scales_images)
-        with blaming(str(path), Exception):  # NumPy's parser of headers raises many kinds
-            values = np.lib.format.open_memmap(
-                path, "r"
-            )  # a header cannot claim more than there is
-            return np.asarray(values).astype(np.float32, order="C", casting="same_kind")
+        values = map_npy(path)
+        with blaming(str(path), Exception):
+            return values.astype(np.float32, order="C", casting="same_kind")
 
 
 def why_not_found(written: str, path: Any) -> str:
     if "://" in written:
         return f"{written!r} is a URL, and nothing is fetched"
     return f"there is no file {written!r} (looked for {path})"
-
-
-def read_image(path: Any, scales: bool = True) -> np.ndarray:
-    """Returns float32 (channel, height, width), RGB or grey. ``scales`` brings it to [0, 1]."""
-    pillow = image_module("reading images")
-    # Pillow's decoders raise many kinds of error for a damaged file.
-    with blaming(str(path), Exception), pillow.open(path, formats=_IMAGE_FORMATS) as image:
-        if image.mode.startswith(("I", "F")):
-            pixels, white = np.array(image, np.float32), 1 if image.mode == "F" else 65535
-        else:
-            mode = "L" if image.mode in ("1", "L", "LA") else "RGBA"
-            pixels, white = np.array(image.convert(mode), np.float32), 255
-    pixels = pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)[:3]
-    return np.ascontiguousarray(pixels / white if scales else pixels)
 
 
 def _is_file(cell: str) -> bool:

@@ -15,6 +15,7 @@ from chainerlite.iterators import SerialIterator
 from chainerlite.nnp._data.datasets import CsvDataset, why_not_found
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError, blaming, look_up
+from chainerlite.nnp._limits import expect_within
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
 
@@ -29,11 +30,8 @@ class Batch:
     def __init__(self, dataset: Dataset, rows: Iterable[int], size_limit: int) -> None:
         self._dataset, self._rows = dataset, list(rows)
         first = dataset[self._rows[0]]
-        if (size := len(self._rows) * sum(x.nbytes for x in first.values())) > size_limit:
-            raise NnpError(
-                f"a batch of {dataset.path} takes {size:,} bytes, and the limit is "
-                f"{size_limit:,}; Options(size_limit=...) raises it"
-            )
+        size = len(self._rows) * sum(x.nbytes for x in first.values())
+        expect_within(f"a batch of {dataset.path} takes", size, "bytes", size_limit, "size_limit")
         self._examples = [first, *dataset[self._rows[1:]]]
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite.dataset import DatasetMixin
-from chainerlite.nnp._data.datasets import IMAGE_SUFFIXES, read_image
+from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, read_image
 from chainerlite.nnp._errors import NnpError, listed
 
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainerlite.backend._arrays import Shape, to_host
+from chainerlite.backend._arrays import to_host
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._limits import count_values
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._hdf5 import Reader, _h5py
 from chainerlite.serializers._loading import UnreadableError
@@ -28,20 +29,12 @@ _DAMAGE = (
     ValueError,
     OverflowError,
 )
-_MOST_AXES = 32  # NumPy 1's limit
 _CHUNK = 1 << 16  # floats that are Python objects at one time
 
 
 class Stored(NamedTuple):
     array: np.ndarray
     need_grad: bool
-
-
-def count_values(shape: Shape) -> int:
-    """Returns the size of a shape that came from a file."""
-    if len(shape) > _MOST_AXES or min(shape, default=0) < 0:
-        raise NnpError(f"needs up to {_MOST_AXES} sizes that are not negative, got {shape[:40]}")
-    return math.prod(shape)
 
 
 def from_messages(messages: Iterable[Message]) -> dict[str, Stored]:

@@ -16,6 +16,7 @@ from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._files import nntxt, parameter_files
 from chainerlite.nnp._files.parameter_files import Stored
+from chainerlite.nnp._limits import expect_within
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._archive import DAMAGE
@@ -61,10 +62,10 @@ def read(source: Any, options: Options) -> Contents:
 def _bytes_of(source: Any, limit: int) -> bytes:
     if is_path(source):
         with finding(source), open(source, "rb") as file:
-            _expect_room(os.path.getsize(source), limit)
+            _expect_size(os.path.getsize(source), limit)
             return _read_within(file, limit)
     if isinstance(source, bytes | bytearray | memoryview):
-        _expect_room(len(data := bytes(source)), limit)
+        _expect_size(len(data := bytes(source)), limit)
         return data
     if not hasattr(source, "read"):
         raise TypeError(f"Nnp: needs a path, bytes or a file object, got {type(source).__name__}")
@@ -76,16 +77,12 @@ def _read_within(file: IO[Any], limit: int) -> bytes:
     whole = io.BytesIO()
     while block := file.read(_BLOCK):
         whole.write(block.encode() if isinstance(block, str) else block)
-        _expect_room(whole.tell(), limit)
+        _expect_size(whole.tell(), limit)
     return whole.getvalue()
 
 
-def _expect_room(size: int, limit: int, what: str = "it expands") -> None:
-    if size > limit:
-        raise NnpError(
-            f"{what} to {size:,} bytes, and the limit is {limit:,}; "
-            "Options(size_limit=...) raises it"
-        )
+def _expect_size(size: int, limit: int, what: str = "it expands") -> None:
+    expect_within(f"{what} to", size, "bytes", limit, "size_limit")
 
 
 def _kind_of(data: bytes) -> str:
@@ -117,7 +114,7 @@ class _Reader:
             self._contents.message.MergeFrom(message)
 
     def _expect_text_room(self, size: int) -> None:
-        _expect_room(size, self._options.size_limit // _TEXT_SHARE, "its text expands")
+        _expect_size(size, self._options.size_limit // _TEXT_SHARE, "its text expands")
 
     def _parse_text(self, data: bytes) -> Message:
         self._expect_text_room(len(data))
@@ -134,7 +131,7 @@ class _Reader:
         if not any(members.values()):
             names = listed(member.filename for member in members)
             raise NnpError(f"needs a member such as .nntxt, .protobuf or .h5, got {names}")
-        _expect_room(sum(member.file_size for member in members), self._options.size_limit)
+        _expect_size(sum(member.file_size for member in members), self._options.size_limit)
         self._expect_text_room(sum(m.file_size for m, kind in members.items() if kind == "text"))
         for member, kind in members.items():
             with blaming(f"member {member.filename!r}", *_ZIP_DAMAGE):

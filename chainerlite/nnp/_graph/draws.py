@@ -10,19 +10,13 @@ import numpy as np
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._files.parameter_files import Stored, count_values
+from chainerlite.nnp._files.parameter_files import Stored
 from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._limits import count_values, expect_room
 
 _SCALED = re.compile(
     r"(Normal|Uniform)(Affine|Convolution|CLConv)(Glorot|HeForward|HeBackward|He)?"
 )
-
-
-def expect_room(shape: Shape, limit: int) -> Shape:
-    """Returns a shape that the file asks to have allocated, if it is within the limit."""
-    if 4 * count_values(shape) > limit:
-        raise NnpError(f"shape {shape} takes more than Options(size_limit={limit})")
-    return shape
 
 
 def draw(kind: str, multiplier: float, shape: Shape) -> np.ndarray:

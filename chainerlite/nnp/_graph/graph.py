@@ -83,6 +83,10 @@ class Graph:
         """Returns the variables that a name stands for, which inside a loop are several."""
         return self._copies.get(template) or [template]
 
+    def named_by(self, entries: Iterable[Message]) -> list[str]:
+        """Returns the `copies` of each ``variable_name`` in a list of an executor or the like."""
+        return [name for each in entries for name in self.copies(each.variable_name)]
+
     def expect(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.variables:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from chainerlite.backend import _devices
-from chainerlite.backend._checks import expect_integer
+from chainerlite.backend._checks import expect_count
 
 Member = TypeVar("Member", bound=enum.IntEnum)
 
@@ -60,12 +60,10 @@ def member(call: str, name: str, kind: type[Member], value: Any) -> Member:
 
 
 def natural(call: str, name: str, value: Any, least: int = 0) -> int:
+    """`expect_count`, which also refuses True and False."""
     if isinstance(value, bool):
         raise TypeError(f"{call}: {name} must be an integer, got {value!r}")
-    expect_integer(call, name, value)
-    if value < least:
-        raise ValueError(f"{call}: {name} must be {least} or more, got {value}")
-    return int(value)
+    return expect_count(call, name, value, least)
 
 
 @dataclasses.dataclass(frozen=True, order=True)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph.draws import expect_room
 from chainerlite.nnp._graph.graph import Graph, Step
+from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._options.values import Node
 from chainerlite.nnp._predicting.model import Model

@@ -67,7 +67,7 @@ def _from_archive(
         return archive.get_network(name, inputs, outputs), role
     role = archive._message("executor", executor)
     graph = archive._graph(role.network_name)
-    usual = [name for each in role.output_variable for name in graph.copies(each.variable_name)]
+    usual = graph.named_by(role.output_variable)
     return archive._network(graph, cut(graph, [role], inputs, outputs or usual or None)), role
 
 

@@ -34,8 +34,7 @@ def cut(
     }
     fed = [each.variable_name for role in roles[:1] for each in role.data_variable]
     stops = set(fed if inputs is None else inputs)
-    named = [each for role in roles[:1] for each in getattr(role, "output_variable", ())]
-    usual = [name for each in named for name in graph.copies(each.variable_name)]
+    usual = graph.named_by(getattr(roles[0], "output_variable", ())) if roles else []
     ends = tuple((usual or graph.ends()) if outputs is None else outputs)
     graph.expect([*ends, *(inputs or ())])
     steps, leaves = graph.part(ends, stops)

@@ -28,7 +28,6 @@ class Executor:
         self._outputs = records(OutputVariable, message.output_variable)
         self._generators = records(GeneratorVariable, message.generator_variable)
         self._evaluations = Evaluations.of(message)
-        self._scales_images = not message.no_image_normalization  # for whoever reads them
 
     def __repr__(self) -> str:
         return f"Executor({self.name!r}, network_name={self.network_name!r})"

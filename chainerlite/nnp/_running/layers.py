@@ -14,8 +14,9 @@ from chainerlite.backend._arrays import Shape
 from chainerlite.backend._checks import per_axis
 from chainerlite.configuration import config, using_config
 from chainerlite.link import Link
-from chainerlite.nnp._converters._axes import on_images, on_rows
-from chainerlite.nnp._converters._weighted import on_ids, padded_size, reduced_axes, sliding
+from chainerlite.nnp._converters._axes import on_images, on_rows, reduced_axes
+from chainerlite.nnp._converters._settings import sliding
+from chainerlite.nnp._converters._weighted import on_ids, padded_size
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Step
 

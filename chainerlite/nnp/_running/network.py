@@ -18,6 +18,7 @@ from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
 from chainerlite.nnp._graph import draws
 from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._registry import converters
 from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.cut import Cut
@@ -174,7 +175,7 @@ class Network(Chain):
         if is_input and name not in self._filled:
             with blaming(f"{self._graph}: input {name!r}", ValueError):
                 shape = self._graph.shape(name, self._batch_size)
-                zeros = np.zeros(draws.expect_room(shape, self._size_limit), np.float32)
+                zeros = np.zeros(expect_room(shape, self._size_limit), np.float32)
             self._filled[name] = Variable(self._location.send(zeros), name=name)
         return self._filled[name] if is_input else self.compute({}, [name])[name]
 
@@ -292,7 +293,7 @@ class Network(Chain):
     def _generated(self, name: str, batch_size: int) -> np.ndarray:
         _, kind, multiplier = self._generators[name]
         with blaming(f"generator variable {name!r}", ValueError):
-            shape = draws.expect_room(self._graph.shape(name, batch_size), self._size_limit)
+            shape = expect_room(self._graph.shape(name, batch_size), self._size_limit)
             return draws.draw(kind, multiplier, shape)
 
     def _perform(self, batch_size: int, device: Device, action: Action, inputs: list[Any]) -> Any:

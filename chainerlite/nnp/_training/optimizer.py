@@ -9,7 +9,7 @@ from typing import Any
 
 from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
 from chainerlite.backend._arrays import Array
-from chainerlite.backend._checks import expect_integer
+from chainerlite.backend._checks import expect_count
 from chainerlite.nnp._data.feeding import Feeds
 from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.records import LossVariable, ParameterVariable, TrainingConfig, records
@@ -80,7 +80,8 @@ class Optimizer(Role):
 
     def get_learning_rate(self, iteration: int) -> float:
         """Returns the rate that the schedule gives ``update(iteration)``."""
-        return self._solver.rate * self._share(_expect_iteration("get_learning_rate", iteration))
+        iteration = expect_count("get_learning_rate", "iteration", iteration, least=0)
+        return self._solver.rate * self._share(iteration)
 
     def _share(self, iteration: int) -> float:
         with blaming(f"the learning rate at iteration {iteration}", ArithmeticError):
@@ -94,7 +95,7 @@ class Optimizer(Role):
         ``iteration`` counts from 0. Outside the file's ``start_iter`` and ``end_iter`` nothing is
         done, and the result is None.
         """
-        i, last = _expect_iteration("update", iteration), self._message.end_iter
+        i, last = expect_count("update", "iteration", iteration, least=0), self._message.end_iter
         if i + 1 < self._message.start_iter or 0 < last < i + 1:
             return None
         with blaming(str(self)), self._network._location.create_context():
@@ -195,10 +196,3 @@ class Optimizer(Role):
 
 def _zeros(parameter: Parameter) -> Array:
     return parameter._location._full(parameter.shape, 0, parameter.dtype)
-
-
-def _expect_iteration(call: str, iteration: int) -> int:
-    expect_integer(call, "iteration", iteration)
-    if iteration < 0:
-        raise ValueError(f"{call}: iteration counts from 0, got {iteration}")
-    return int(iteration)

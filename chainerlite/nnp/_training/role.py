@@ -13,8 +13,8 @@ from chainerlite._autograd import Variable
 from chainerlite.configuration import using_config
 from chainerlite.nnp._data.feeding import Batch, Feed, Feeds
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._graph import draws
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, records
+from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._schema import Message
 
@@ -89,7 +89,7 @@ class Role:
             if column not in numbers:
                 raise NnpError(f"needs the column {column!r}, but {self._columns()}")
             shape = network._graph.shape(name, len(batches[0]) if batches else network.batch_size)
-            shape = draws.expect_room(shape, network._size_limit)
+            shape = expect_room(shape, network._size_limit)
             return np.full(shape, numbers[column], np.float32)
 
     def _columns(self) -> str:

@@ -5,19 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._schema import Message
 
 Schedule = Callable[[int], float]
 
 
 def schedule(solver: Message) -> Schedule:
-    if solver.lr_scheduler_type not in _SCHEDULES:
-        raise NnpError(
-            f"lr_scheduler_type must be one of {listed(_SCHEDULES)}, "
-            f"got {solver.lr_scheduler_type!r}"
-        )
-    share = _SCHEDULES[solver.lr_scheduler_type](solver)
+    share = _SCHEDULES[one_of("lr_scheduler_type", solver.lr_scheduler_type, _SCHEDULES)](solver)
     warmup = solver.linear_warmup_scheduler_param.warmup_iter
     if solver.lr_warmup_scheduler_type != "Linear" or warmup < 1:
         return share

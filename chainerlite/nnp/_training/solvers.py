@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from chainerlite._kernels import update_formulas, updates
 from chainerlite.backend._arrays import Array as A
 from chainerlite.nnp import _schema
-from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._schema import Message
 
 
@@ -187,11 +187,9 @@ class Solver:
     """
 
     def __init__(self, message: Message) -> None:
-        if message.type not in _KINDS:
-            raise NnpError(f"its solver must be one of {listed(_KINDS)}, got {message.type!r}")
+        self._kind = _KINDS[one_of("its solver", message.type, _KINDS)]
         if message.states:
             raise NnpError("its solver has the field 'states', which is not supported")
-        self._kind = _KINDS[message.type]
         fields = _schema.as_dict(getattr(message, self._kind.block))
         self._fields = fields | {"weight_decay": max(message.weight_decay, 0)}
         for name, value in self._fields.items():

@@ -29,7 +29,8 @@ def status_of(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return 1
     except OSError as error:
-        tell(command, f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        what = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        tell(command, ". ".join([what, *getattr(error, "__notes__", ())]))
     except (ValueError, ImportError) as error:  # a missing extra's says what to install
         tell(command, str(error))
     return 2

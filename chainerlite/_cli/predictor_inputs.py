@@ -17,6 +17,7 @@ from chainerlite.nnp._data.feeding import fits
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._files.reading import KINDS
 from chainerlite.nnp._predicting.ports import Port
+from chainerlite.utils._files import finding
 
 _BATCHES = 8  # that are read at once
 
@@ -33,11 +34,13 @@ def sorted_out(files: list[str]) -> tuple[list[str], list[str]]:
     """Returns the model's files and the inputs, with each folder replaced by its images."""
     models, inputs = [], []
     for index, file in enumerate(files):
-        os.stat(file)  # so that a missing one is told of before any work is done
+        with finding(file):
+            os.stat(file)  # so that a missing one is told of before any work is done
         if os.path.isdir(file):
             names = [n for n in os.listdir(file) if _is_image(n) and not n.startswith(".")]
             if not names:
-                raise ValueError(f"{file}: needs images in the folder, got none")
+                cure = "; name the folders inside it" if next(os.walk(file))[1] else ""
+                raise ValueError(f"{file}: needs images in the folder, got none{cure}")
             inputs += [os.path.join(file, name) for name in sorted(names)]
         elif _suffix(file) in (".npy", ".csv", *IMAGE_SUFFIXES):
             inputs.append(file)

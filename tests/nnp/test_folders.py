@@ -70,3 +70,19 @@ def test_a_folder_that_does_not_fit_is_refused(classes, size, message):
     write_images("b", *classes, size=size)
     with pytest.raises(nnp.NnpError, match=message):
         model(Training="a", Validation="b").get_trainer(max_epoch=1)
+
+
+@pytest.mark.parametrize(
+    ("command", "cure"),
+    [
+        ("predict model.nnp images", "name the folders inside it"),
+        ("predict model.nnp images/cats", "did you mean 'cat'?"),
+        ("info modle.nnp", "did you mean 'model.nnp'?"),
+    ],
+)
+def test_a_command_leads_from_a_wrong_path_to_the_right_one(capsys, command, cure):
+    write_images("images", "cat")
+    model().save("model.nnp")
+    assert main(["nnp", *command.split()]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.endswith(cure)

@@ -136,14 +136,6 @@ CHOICES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _ctrl_c_works():
-    """A shell starts a job in the background with SIGINT ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 class Stop(Exception):
     pass
 

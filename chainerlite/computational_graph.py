@@ -9,6 +9,7 @@ from typing import Any
 from chainerlite import _lazy
 from chainerlite._autograd import FunctionNode, Variable
 from chainerlite._autograd.variable import VariableNode
+from chainerlite.backend._checks import expect_choice
 
 __all__ = ["ComputationalGraph", "build_computational_graph"]
 
@@ -33,8 +34,7 @@ class ComputationalGraph:
         remove_variable: bool = False,
         show_name: bool = True,
     ) -> None:
-        if rankdir not in ("TB", "BT", "LR", "RL"):
-            raise ValueError(f"rankdir must be 'TB', 'BT', 'LR' or 'RL', got {rankdir!r}")
+        expect_choice("ComputationalGraph", "rankdir", rankdir, "TB", "BT", "LR", "RL")
         self.nodes = list(nodes)
         self.edges = list(edges)
         self.variable_style = _style(variable_style, _VARIABLE_STYLE)

@@ -24,6 +24,7 @@ from chainerlite.backend._arrays import (
     on_its_device,
     to_host,
 )
+from chainerlite.backend._checks import expect_choice
 from chainerlite.backend._devices import CPU, as_device
 from chainerlite.configuration import get_dtype
 
@@ -225,8 +226,7 @@ class HeNormal(_Random):
     def __init__(
         self, scale: float = 1.0, dtype: Any = None, fan_option: str = "fan_in", *, rng: Any = None
     ) -> None:
-        if fan_option not in ("fan_in", "fan_out"):
-            raise ValueError(f"HeNormal: fan_option must be fan_in or fan_out, got {fan_option!r}")
+        expect_choice("HeNormal", "fan_option", fan_option, "fan_in", "fan_out")
         super().__init__(scale, dtype, rng=rng)
         self.fan_option = fan_option
 
@@ -277,10 +277,7 @@ class Orthogonal(_Random):
     def __init__(
         self, scale: float = 1.1, dtype: Any = None, mode: str = "auto", *, rng: Any = None
     ) -> None:
-        if mode not in ("auto", "projection", "embedding", "basis"):
-            raise ValueError(
-                f"Orthogonal: mode must be auto, projection, embedding or basis, got {mode!r}"
-            )
+        expect_choice("Orthogonal", "mode", mode, "auto", "projection", "embedding", "basis")
         super().__init__(scale, dtype, rng=rng)
         self.mode = mode
 

@@ -157,13 +157,20 @@ def grad(
     return results
 
 
+def _applied(
+    formula: Callable[..., Sequence[Variable]], xs: Sequence[Variable], gys: Sequence[Any]
+) -> tuple[list[Variable], list[tuple[Variable, Any]]]:
+    """Returns the formula's own inputs, and each output that has a gradient, with that."""
+    with using_config("enable_backprop", True):
+        xs = [_FormulaInput(x.shape)(x) for x in xs]
+        return xs, [(y, gy) for y, gy in zip(formula(*xs), gys, strict=True) if gy is not None]
+
+
 def pull_back(
     formula: Callable[..., Sequence[Variable]], xs: Sequence[Variable], gys: Sequence[Any]
 ) -> tuple[Variable | None, ...]:
     """The recorded gradient of a fused op, taken from a formula that composes it of plain ones."""
-    with using_config("enable_backprop", True):
-        xs = [_FormulaInput(x.shape)(x) for x in xs]
-        used = [(y, gy) for y, gy in zip(formula(*xs), gys, strict=True) if gy is not None]
+    xs, used = _applied(formula, xs, gys)
     return tuple(
         grad([y for y, _ in used], xs, [gy for _, gy in used], enable_double_backprop=True)
     )
@@ -177,9 +184,7 @@ def backward_through(
     Inside ``backward`` their gradients are added to their ``grad``, as the outer pass would.
     """
     outer, recording = running.get(), config.enable_backprop
-    with using_config("enable_backprop", True):
-        xs = [_FormulaInput(x.shape)(x) for x in xs]
-        used = [(y, gy) for y, gy in zip(formula(*xs), gys, strict=True) if gy is not None]
+    xs, used = _applied(formula, xs, gys)
     creators = [x.creator_node for x in xs]
     for x in xs:  # the outer pass goes on from here
         x.unchain()

@@ -104,9 +104,10 @@ class RemovedAttribute:
         raise RemovedAttributeError(*refusal(f"{kind.__name__}.{self._name}", self._name).args)
 
 
-def expect_choice(call: str, name: str, value: str, *choices: str) -> None:
+def expect_choice(call: str, name: str, value: Any, *choices: Any) -> None:
     if value not in choices:
-        raise ValueError(f"{call}: {name} must be {' or '.join(map(repr, choices))}, got {value!r}")
+        *others, last = map(repr, choices)
+        raise ValueError(f"{call}: {name} must be {', '.join(others)} or {last}, got {value!r}")
 
 
 def expect_integer(call: str, name: str, value: Any) -> None:

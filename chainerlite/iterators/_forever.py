@@ -45,7 +45,7 @@ class ForeverDataIterator(Iterator):
         """The number of batches in one pass."""
         loader = self.data_loader
         if isinstance(loader, Batching) and not hasattr(loader, "__len__"):
-            return -(-loader._epoch_size // loader.batch_size)
+            return loader._epoch_batches
         return len(loader)
 
     def __bool__(self) -> bool:

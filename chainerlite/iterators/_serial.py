@@ -87,6 +87,10 @@ class Batching(Iterator):
         return len(self.dataset if self._order is None else self._order)
 
     @property
+    def _epoch_batches(self) -> int:
+        return -(-self._epoch_size // self.batch_size)
+
+    @property
     def epoch_detail(self) -> float:
         """How many epochs have been read, as a fraction."""
         return self.epoch + self.current_position / (self._epoch_size or 1)

@@ -13,6 +13,7 @@ import numpy as np
 from chainerlite import initializers
 from chainerlite._autograd import Parameter
 from chainerlite.backend._arrays import copyto, is_array, to_host
+from chainerlite.backend._checks import expect_choice
 from chainerlite.link import _table
 from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
 from chainerlite.link._moving import Movable
@@ -269,8 +270,7 @@ class Link(Movable):
             twin._share_children()
             twin.name = None
             return twin
-        if mode not in ("copy", "init"):
-            raise ValueError(f"copy: mode must be 'share', 'copy' or 'init', got {mode!r}")
+        expect_choice("copy", "mode", mode, "share", "copy", "init")
         twin = copy.deepcopy(self)
         if mode == "init":
             twin._initialize_again()

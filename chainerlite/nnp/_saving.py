@@ -23,6 +23,7 @@ from chainerlite.nnp._files.parameter_files import Stored
 from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._registry import converters, expect_supported
+from chainerlite.nnp._running.plan import as_results
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message
 from chainerlite.utils._files import replacing
@@ -184,4 +185,4 @@ def _output_shapes(step: Step, shapes: Iterable[Shape], batch_size: int, limit: 
     ):
         zeros = [Variable(np.zeros(expect_room(size, limit), np.float32)) for size in sizes]
         results = converters[step.type].run(step, zeros, Call(step, batch_size, CPU, {}, limit))
-    return [y.shape for y in (results if isinstance(results, tuple | list) else [results])]
+    return [y.shape for y in as_results(results)]

@@ -17,6 +17,7 @@ from chainerlite.training import _resuming, _scalars
 from chainerlite.training._signals import HeldSignals
 from chainerlite.training.extension import Extension
 from chainerlite.training.triggers._schedules import get_trigger, has_ended
+from chainerlite.training.updaters import _observe
 from chainerlite.utils import _console
 from chainerlite.utils._files import remove_leftovers
 
@@ -68,8 +69,7 @@ class Trainer:
         for name, optimizer in updater.get_all_optimizers().items():
             if optimizer.target is None:
                 raise RuntimeError(f"Trainer: call setup(model) on the optimizer {name!r} first")
-            self.reporter.add_observer(name, optimizer.target)
-            self.reporter.add_observers(name, optimizer.target.namedlinks(skipself=True))
+            _observe(self.reporter, name, optimizer.target)
         self._extensions: dict[str, _Entry] = {}
         self._snapshot_elapsed_time = 0.0
         self._started: float | None = None

@@ -34,6 +34,12 @@ def _iterators_by_name(call: str, given: Any) -> dict[str, Any]:
     return iterators
 
 
+def _observe(reporter: Any, name: str, model: Any) -> None:
+    """Has a model report under ``name``, and each link in it under its path below that."""
+    reporter.add_observer(name, model)
+    reporter.add_observers(name, model.namedlinks(skipself=True))
+
+
 def _call_on_batch(function: Callable[..., Any], arrays: Any, *leading: Any) -> Any:
     """Passes a converted batch on: a tuple as arguments, a dictionary as keywords."""
     if isinstance(arrays, dict):
@@ -226,8 +232,7 @@ class ParallelUpdater(StandardUpdater):
 
     def connect_trainer(self, trainer: Any) -> None:
         for name, model in self._replicas.items():
-            trainer.reporter.add_observer(name, model)
-            trainer.reporter.add_observers(name, model.namedlinks(skipself=True))
+            _observe(trainer.reporter, name, model)
 
     def update_core(self) -> None:
         iterator, optimizer = self._iterators["main"], self._optimizers["main"]

@@ -10,7 +10,7 @@ import numpy as np
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_device_array
-from chainerlite.dataset._convert import _stack
+from chainerlite.dataset._joining import stack
 from chainerlite.utils._sparse import is_sparse
 
 _NARROWER = {np.dtype(np.float64): np.float32, np.dtype(np.complex128): np.complex64}
@@ -64,7 +64,7 @@ def _numbers(x: Any, dtype: np.dtype | None) -> np.ndarray:
 def _stacked(items: list[Any]) -> Any:
     if len(shapes := sorted({item.shape for item in items})) > 1:
         raise ValueError(f"ToTensor: needs one shape for the items of a list, got {shapes}")
-    return _stack("the items", items, None)
+    return stack("the items", items, None)
 
 
 def _pixels(image: Any, dtype: np.dtype | None) -> np.ndarray:

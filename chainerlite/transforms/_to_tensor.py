@@ -11,6 +11,7 @@ import numpy as np
 from chainerlite._autograd import Variable, as_array
 from chainerlite._autograd.shaping import as_dtype
 from chainerlite.backend import _cupy
+from chainerlite.backend._checks import expect_choice
 from chainerlite.backend._devices import CPU, Device, named_device, short_name
 from chainerlite.dataset._nested import sent
 from chainerlite.transforms._inputs import as_operand
@@ -152,14 +153,8 @@ def _read_dtype(dtype: Any) -> np.dtype | None:
 
 
 def _read_flags(sparse: Any, requires_grad: Any) -> tuple[bool | str | None, bool | None]:
-    if sparse not in (None, True, False, "smallest"):
-        raise ValueError(
-            f"ToTensor: sparse must be None, True, False or 'smallest', got {sparse!r}"
-        )
-    if requires_grad not in (None, True, False):
-        raise ValueError(
-            f"ToTensor: requires_grad must be None, True or False, got {requires_grad!r}"
-        )
+    expect_choice("ToTensor", "sparse", sparse, None, True, False, "smallest")
+    expect_choice("ToTensor", "requires_grad", requires_grad, None, True, False)
     sparse = sparse if sparse in (None, "smallest") else bool(sparse)
     if sparse is True and requires_grad:
         raise ValueError(

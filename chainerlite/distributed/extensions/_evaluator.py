@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 from collections.abc import Callable, Iterable, Sized
 from typing import Any
@@ -21,6 +20,7 @@ from chainerlite.iterators._serial import Batching
 from chainerlite.reporter import DictSummary
 from chainerlite.training._statistics import expect_statistics, statistics_of
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
+from chainerlite.training.extensions._evaluator import from_the_start
 from chainerlite.training.updaters import _call_on_batch
 
 
@@ -136,12 +136,8 @@ class GenericMultiNodeEvaluator(Extension):
         return results
 
     def __call__(self, trainer: Any = None) -> Any:
-        if hasattr(batches := self.iterator, "reset"):
-            batches.reset()
-        else:
-            batches = copy.copy(batches)
         results = []
-        for batch in batches:
+        for batch in from_the_start(self.iterator):
             with no_backprop_mode():
                 arrays = call_converter(self.converter, batch, self.device)
                 results.append(_call_on_batch(self.calc_local, arrays))

@@ -12,6 +12,7 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite import initializers
 from chainerlite._autograd import Operand, Variable
+from chainerlite.backend._checks import expect_choice
 from chainerlite.link._chain import Chain
 from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.links._convolution import Convolution2D
@@ -150,8 +151,7 @@ class ResNetLayers(NamedLayers):
     def __init__(self, pretrained_model: Any, n_layers: int, downsample_fb: bool = False) -> None:
         super().__init__()
         call, file = type(self).__name__, pretrained_model
-        if n_layers not in _BOTTLENECKS:
-            raise ValueError(f"{call}: n_layers must be 50, 101 or 152, got {n_layers!r}")
+        expect_choice(call, "n_layers", n_layers, *_BOTTLENECKS)
         if file == "auto" or (is_path(file) and os.fsdecode(file).endswith(".caffemodel")):
             file = cached_weights(call, f"ResNet-{n_layers}-model.npz")
         initialW = initializers.Zero() if file else initializers.HeNormal()

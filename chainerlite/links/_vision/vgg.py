@@ -11,6 +11,7 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite import initializers
 from chainerlite._autograd import Operand, Variable
+from chainerlite.backend._checks import expect_choice
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
@@ -49,8 +50,7 @@ class VGGLayers(NamedLayers):
     def __init__(self, pretrained_model: Any = "auto", n_layers: int = 16) -> None:
         super().__init__()
         call, file = type(self).__name__, pretrained_model
-        if n_layers not in _CONVOLUTIONS:
-            raise ValueError(f"{call}: n_layers must be 16 or 19, got {n_layers!r}")
+        expect_choice(call, "n_layers", n_layers, *_CONVOLUTIONS)
         if file == "auto":
             file = cached_weights(call, f"VGG_ILSVRC_{n_layers}_layers.npz")
         initialW = initializers.Zero() if file else initializers.Normal(0.01)

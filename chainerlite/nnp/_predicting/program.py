@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._devices import Device
-from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._options.values import TraceLevel
 from chainerlite.nnp._predicting.tracing import Spans
+from chainerlite.nnp._running.plan import failure
 
 
 class ShapeChangedError(Exception):
@@ -84,8 +84,7 @@ def _execute(lines: Sequence[_Line], values: list[Any]) -> None:
         except (ShapeChangedError, MemoryError):
             raise
         except Exception as error:  # such as for an index that is out of range
-            shapes = ", ".join(str(read(slot).shape) for slot in reads[:8])
-            raise NnpError(f"{steps[0]} of {shapes or 'nothing'}: {error}") from error
+            raise failure(steps[0], list(map(read, reads)), error) from error
         if isinstance(writes, int):
             values[writes] = results
         else:

@@ -17,7 +17,7 @@ from chainerlite.backend._arrays import Array, ArrayModule, Shape, is_array
 from chainerlite.functions._array import Identity
 from chainerlite.nnp._predicting.program import Instruction, ShapeChangedError, Tape
 from chainerlite.nnp._registry import converters
-from chainerlite.nnp._running.plan import Action, Plan
+from chainerlite.nnp._running.plan import Action, Plan, as_results
 
 Perform = Callable[[Action, list[Variable]], Any]
 
@@ -179,9 +179,7 @@ def _variable(array: Array) -> Variable:
 
 
 def _outputs(action: Action, results: Any) -> list[Any]:
-    return list(results if isinstance(results, tuple | list) else [results])[
-        : len(action.step.outputs)
-    ]
+    return list(as_results(results)[: len(action.step.outputs)])
 
 
 def _computed(op: Op, xp: ArrayModule, *arrays: Array) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from chainerlite._autograd import Variable, as_variable
+from chainerlite.backend._arrays import Array
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._registry import expect_supported
@@ -53,14 +54,22 @@ class Plan:
         for action in self.actions:
             step, inputs = action.step, [values[name] for name in action.reads]
             try:
-                results = compute(action, inputs)
-                results = results if isinstance(results, tuple | list) else (results,)
+                results = as_results(compute(action, inputs))
                 if len(results) < len(step.outputs):
                     raise NnpError(f"has {len(results)} outputs, not {len(step.outputs)}")
                 for name, result in zip(step.outputs, results, strict=False):
                     values.setdefault(name, as_variable(result))
             except Exception as error:  # settings that make no sense fail in too many ways to list
-                shapes = ", ".join(str(getattr(x.array, "shape", None)) for x in inputs[:8])
-                raise NnpError(f"{step} of {shapes or 'nothing'}: {error}") from error
+                raise failure(step, [x.array for x in inputs], error) from error
             for name in action.last_reads:
                 del values[name]
+
+
+def as_results(returned: Any) -> Sequence[Any]:
+    """A converter or a link returns one result, or several."""
+    return returned if isinstance(returned, tuple | list) else (returned,)
+
+
+def failure(step: Step, arrays: Sequence[Array], error: Exception) -> NnpError:
+    shapes = ", ".join(str(getattr(x, "shape", None)) for x in arrays[:8])
+    return NnpError(f"{step} of {shapes or 'nothing'}: {error}")

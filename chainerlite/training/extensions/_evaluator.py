@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 import warnings
 from collections.abc import Callable, Sized
 from typing import Any
@@ -17,7 +16,7 @@ from chainerlite.iterators._serial import Batching
 from chainerlite.reporter import DictSummary, Reporter, report, report_scope
 from chainerlite.training._resuming import serialize_carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
-from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name
+from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name, _observe
 from chainerlite.utils._console import Bar, Counter
 
 
@@ -92,8 +91,7 @@ class Evaluator(Extension):
         reporter = Reporter(average_repeats=self._average_repeats)
         prefix = "" if self.name is None else f"{self.name}/"
         for name, target in self._targets.items():
-            reporter.add_observer(prefix + name, target)
-            reporter.add_observers(prefix + name, target.namedlinks(skipself=True))
+            _observe(reporter, prefix + name, target)
         with reporter, using_config("train", False):
             result = self.evaluate()
         report(result)
@@ -104,16 +102,11 @@ class Evaluator(Extension):
         function = self._targets["main"] if self.eval_func is None else self.eval_func
         if self.eval_hook is not None:
             self.eval_hook(self)
-        batches = self._iterators["main"]
-        if hasattr(batches, "reset"):
-            batches.reset()
-        else:
-            batches = copy.copy(batches)
+        batches = from_the_start(self._iterators["main"])
         if self._progress_bar:
             self._bar, name = self._bar or Bar(), self.name or self.default_name
-            batches = Counter(_length(batches), self._bar, prefix=name, unit=" batches").over(
-                batches
-            )
+            counter = Counter(_length(batches), self._bar, prefix=name, unit=" batches")
+            batches = counter.over(batches)
         summary, sizes = DictSummary(), set()
         for batch in batches:
             observation: dict[str, Any] = {}
@@ -146,8 +139,16 @@ class Evaluator(Extension):
                 iterator.finalize()
 
 
+def from_the_start(iterator: Any) -> Any:
+    """Resets an iterator. One that cannot be is copied, and so stays at its start."""
+    if not hasattr(iterator, "reset"):
+        return copy.copy(iterator)
+    iterator.reset()
+    return iterator
+
+
 def _length(batches: Any) -> int:
     """Returns how many batches there will be, or 0 if that is unknown."""
     if isinstance(batches, Batching):
-        return math.ceil(len(batches.dataset) / batches.batch_size)
+        return batches._epoch_batches
     return len(batches) if isinstance(batches, Sized) else 0

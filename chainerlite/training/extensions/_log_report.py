@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training._resuming import fresh_resumption
@@ -59,8 +60,7 @@ class LogReport(Extension):
         log_remainder: bool = False,
     ) -> None:
         self._statistics = expect_statistics(type(self).__name__, statistics)
-        if format not in FORMATS:
-            raise ValueError(f"LogReport: format must be {' or '.join(FORMATS)}, got {format!r}")
+        expect_choice("LogReport", "format", format, *FORMATS)
         self._format, self._strict_json, self._log_remainder = format, strict_json, log_remainder
         self._keys = None if keys is None else key_list(keys)
         self._trigger = get_trigger(trigger)

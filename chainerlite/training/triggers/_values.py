@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _extras, _lacks, _serialize_number, _serialize_part
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
@@ -113,8 +114,7 @@ class EarlyStoppingTrigger(_Watching):
         *,
         patients: int | None = None,
     ) -> None:
-        if mode not in ("auto", "min", "max"):
-            raise ValueError(f"EarlyStoppingTrigger: mode must be auto, min or max, got {mode!r}")
+        expect_choice("EarlyStoppingTrigger", "mode", mode, "auto", "min", "max")
         if patients is not None and patience != 3:
             raise TypeError("EarlyStoppingTrigger: needs either patience or patients, got both")
         super().__init__(check_trigger)

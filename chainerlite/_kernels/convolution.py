@@ -18,6 +18,7 @@ from chainerlite.backend._arrays import Array, get_array_module
 _LANES = 8
 _ADDING = 24  # multiplications that take as long as adding one value of a window to its place
 _MANY_PHASES = 16
+_MOST_VALUES = 1 << 22  # in the windows of one example, which the direct way never stores
 
 
 def convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -> Array:
@@ -51,14 +52,15 @@ def input_gradient(
 
 def _better_by_windows(W: Array, window: Window, groups: int) -> bool:
     """Says whether to compute whole windows of the input gradient, and then add them up."""
-    (outputs, inputs), phases = W.shape[:2], math.prod(window.stride)
-    if groups > 1 or inputs >= 2 * _LANES or math.prod(window.ksize) == 1:
-        return groups == 1 and phases > _MANY_PHASES
+    (outputs, inputs), phases, taps = W.shape[:2], math.prod(window.stride), math.prod(window.ksize)
+    if groups > 1 or phases > _MANY_PHASES:
+        return groups == 1
+    values = math.prod(window.out_size) * inputs  # for each tap of each example
+    if inputs >= 2 * _LANES or taps == 1 or values * taps > _MOST_VALUES:
+        return False
     # The direct way leaves lanes of its vectors empty, and multiplies the border as well.
     direct = math.prod(window.size) / phases * outputs * (inputs + -inputs % _LANES)
-    return (
-        phases > _MANY_PHASES or math.prod(window.out_size) * inputs * (outputs + _ADDING) < direct
-    )
+    return values * (outputs + _ADDING) < direct
 
 
 def weight_gradient(x: Array, gy: Array, window: Window, groups: int) -> Array:

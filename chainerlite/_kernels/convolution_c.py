@@ -53,7 +53,7 @@ def _packing(shape: Shape, groups: int, taps: np.ndarray, transposed: bool) -> _
     return _Packing(sources.ravel(), slots.ravel(), width, step, groups, outputs * inputs * area)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=128)
 def _whole_packing(shape: Shape, groups: int, transposed: bool) -> _Packing:
     taps = np.arange(math.prod(shape[2:]), dtype=np.int64)
     return _packing(shape, groups, taps[::-1].copy() if transposed else taps, transposed)
@@ -89,7 +89,7 @@ def _suits_tiles(window: Window, batch: int, inputs: int, outputs: int, groups: 
     return min(inputs, outputs) >= 16 and min(height, width) >= 4 and enough_pixels
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=128)
 def _tile_tables(window: Window) -> tuple[Any, ...]:
     """Returns the tables of the tiles, and the pixels of their outputs as `jobs.h` wants them."""
     height, width = window.out_size
@@ -155,7 +155,7 @@ def _phases(size: int, k: int, s: int, p: int, d: int) -> Iterator[_Phase]:
         yield _Phase(range(first, size, s), met, [(first + p - tap * d) // s for tap in met])
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=128)
 def _backward_plan(
     window: Window, shape: Shape, groups: int
 ) -> list[tuple[Tables, _Packing, np.ndarray]]:

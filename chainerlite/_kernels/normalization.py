@@ -46,7 +46,7 @@ def _count(matrices: Array) -> int:
 
 def centered_sums(a: Array, a_center: Array, b: Array, b_center: Array) -> tuple[Array, Array]:
     """Returns the column sums of ``a - a_center``, and of that times ``b - b_center``."""
-    if native.takes(a, b):
+    if native.takes(a, b, b_center):
         sums = np.empty((*a.shape[:-2], 2, a.shape[-1]), np.float32)
         native.library.column_sums(_count(a), a, a_center, b, b_center, sums)
         return sums[..., 0, :], sums[..., 1, :]

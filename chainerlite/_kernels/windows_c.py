@@ -34,7 +34,7 @@ def offsets(shape: Shape, indexes: Sequence[Iterable[int]]) -> np.ndarray:
     return table.ravel()
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=128)
 def tables(window: Window) -> Tables:
     padded = window.padded_size
     lines = np.zeros(math.prod(padded[:-1]), np.int64)

@@ -156,6 +156,7 @@ sizes = st.integers(1, 40) | st.integers(1, 530)
 stacks = st.sampled_from([((), ()), ((), ()), ((2,), ()), ((3, 1), (2,)), ((2, 2), (2, 2))])
 
 
+@example(((), ()), 200, 300, 1300, "F", "C", False)  # several blocks in every direction
 @given(stacks, sizes, sizes, sizes, layouts, layouts, st.booleans())
 def test_matrix_products(kind, stacks, rows, depth, width, layout, b_layout, nonfinite):
     a = random((*stacks[0], rows, depth), layout, nonfinite)

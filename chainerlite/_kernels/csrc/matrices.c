@@ -86,10 +86,12 @@ Outcome multiply_stacks(Table kernels, const Strided *a, const Strided *b, const
     Multiplication job = {kernels, a, b, bias, accumulate, out, rows, depth, width};
 
     /* Pieces side by side each read all of a, and those above one another each pack all of b.
-     * So they are kept about square. A shallow b may be wider and still stay in the cache. */
+     * So they are kept about square. With few rows, b is used little and has to stay in the
+     * cache from its packing on, which limits its width. */
     const int64_t pieces = pieces_for((double)count * rows * depth * width);
     const int64_t wanted = covering(pieces, count);
-    const int64_t widest = BLOCK_COLUMNS * (MAX_DEPTH / least(depth, MAX_DEPTH));
+    const int64_t blocks = rows > BLOCK_ROWS ? 6 : 1;
+    const int64_t widest = blocks * BLOCK_COLUMNS * (MAX_DEPTH / least(depth, MAX_DEPTH));
     int64_t across = covering(width, widest), down = 1;
     while (across * down < wanted) {
         if (rows / down > 2 * width / across) down++;

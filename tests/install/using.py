@@ -17,8 +17,9 @@ from chainerlite._kernels import native
 
 ROOT = Path(__file__).resolve().parents[2]
 MODEL = ROOT / "examples/models/low_digits.nnp"
-ZERO = ["..####..", ".##..##.", *[".#....#."] * 4, ".##..##.", "..####.."]
-ONE = ["...###.."] * 8
+# The first two of scikit-learn's digits, from UCI, with a hex digit for each pixel.
+ZERO = "005d9100 00dfaf50 03f20b80 04c00880 05800980 04b01c70 02e5ac00 006da000"
+ONE = "000cd500 000bf900 003ff600 07fff200 001ff300 001ff600 001ff600 000bfa00"
 
 
 def run_the_readme():
@@ -41,7 +42,8 @@ def save_and_load(model):
 
 
 def predict():
-    images = np.array([[[[c == "#" for c in row] for row in each]] for each in (ZERO, ONE)], "f")
+    pixels = [int(pixel, 16) / 16 for pixel in (ZERO + ONE).replace(" ", "")]
+    images = np.array(pixels, np.float32).reshape(2, 1, 8, 8)
     found = chainerlite.nnp.Nnp(MODEL).get_executor("runtime").execute({"x": images})["y"]
     assert found.argmax(axis=1).tolist() == [0, 1], found
 

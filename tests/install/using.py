@@ -52,7 +52,7 @@ def run_the_command():
     command = shutil.which("chainerlite", path=sysconfig.get_path("scripts"))
     assert command, "the chainerlite command was not installed"
     printed = subprocess.check_output([command, "nnp", "info", MODEL], text=True)
-    assert "classes/affine" in printed, printed
+    assert "2 networks" in printed, printed
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import signal
 import sys
 
 import numpy as np
@@ -36,6 +37,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _WITH_KERNELS.match(item.nodeid) or "digits_are_learned" in item.name:
             item.add_marker(pytest.mark.kernels)
+
+
+def pytest_configure():
+    # A shell starts a job in the background with SIGINT ignored, and some tests send one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_report_header():

@@ -307,7 +307,11 @@ def test_a_failure_at_any_key_leaves_the_trainer_as_it_was():
         assert state_of(second) == before, key
 
 
-@pytest.mark.parametrize("text", ["{", "[]", "[" * 100_000, '{"numpy": {"state": {"pos": 1e9}}}'])
+@pytest.mark.parametrize(
+    "text",
+    ["{", "[]", "[" * 100_000, '{"numpy": {"state": {"pos": 1e9}}}'],
+    ids=lambda text: text[:10],  # an id goes into the environment, which Windows limits
+)
 def test_damaged_random_state_is_named(make_trainer, text):
     serializers.save_npz("bad", {**serializers.serialize(make_trainer()), "_lite/random": text})
     with pytest.raises((TypeError, ValueError), match="cannot load '_lite/random' from 'bad'"):

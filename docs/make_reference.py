@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from chainerlite import nnp
 from chainerlite.compat._paths import MODULES
 from chainerlite.nnp._registry import converters
 
 FOLDER = Path(__file__).parent
 OUR_OWN = """compat distributed distributed.extensions distributed.global_except_hook loggers meters
     nnp transforms""".split()
+# Only the library makes these, from its private types, so their arguments are not promised.
+HANDED_OUT = nnp.Call, nnp.Executor, nnp.Monitor, nnp.Network, nnp.Optimizer, nnp.StoredParameter
 HEAD = """# Reference
 
 Every public function and class, with its arguments and the first paragraph of its docstring.
@@ -48,7 +51,7 @@ def is_ours(value: Any) -> bool:
 
 def entry(name: str, value: Any) -> str:
     function = value.__init__ if inspect.isclass(value) else value
-    called = f"({arguments(function)})" if is_ours(function) else ""
+    called = f"({arguments(function)})" if is_ours(function) and value not in HANDED_OUT else ""
     is_made_up = inspect.isclass(value) and (value.__doc__ or "").startswith(f"{name}(")
     text = "" if is_made_up else (value.__doc__ or "").strip()
     summary = " ".join(text.split("\n\n")[0].split())

@@ -159,7 +159,7 @@ class Op(FunctionNode):
             y = self.compute(np, *arrays)
         return self._finish(inputs, arrays, y, settings)
 
-    def on_checked(self, inputs: Sequence[Operand], arrays: list[Array]) -> Any:
+    def _on_checked(self, inputs: Sequence[Operand], arrays: list[Array]) -> Any:
         """Applies a new op, for a function that has taken its `operands` and checked them."""
         settings = _settings()
         if type(arrays[0]) is not ndarray or settings["debug"] or active_hooks.get():

@@ -62,7 +62,7 @@ def _convolution(
         needs = f"x with {W.shape[1] * groups} channels for W {W.shape} and groups={groups}"
         raise invalid(call, needs, describe(x=x), "channels go on axis 1", kind=ChannelsError)
     window = window_over(call, x, W.shape[2:], stride, pad, cover_all, dilate)
-    return Convolution(window, groups).on_checked(inputs, arrays)
+    return Convolution(window, groups)._on_checked(inputs, arrays)
 
 
 def convolution_2d(

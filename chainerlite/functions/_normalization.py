@@ -198,7 +198,7 @@ def fixed_batch_normalization(
     arrays = operands(call, *(inputs := (x, gamma, beta, mean, var)))
     op = FixedBatchNormalization(_reduced_axes(call, axis, _FIXED, *arrays), eps)
     if not config.enable_backprop:
-        return op.on_checked(inputs, arrays)
+        return op._on_checked(inputs, arrays)
     # A training step may move the running averages in place before this one's backward pass.
     mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
     return op(x, gamma, beta, mean, var)

@@ -11,6 +11,7 @@ from pathlib import Path
 import chainerlite
 from chainerlite import _cli
 from chainerlite.compat import _paths
+from docs.make_reference import HANDED_OUT
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift and or xor".split()
 _PROTOCOLS = """abs bool call contains delitem enter exit float ge getitem gt index int invert iter
@@ -112,6 +113,8 @@ def members(kind):
 
 
 def constructor(kind):
+    if kind in HANDED_OUT:
+        return "()"
     for base in filter(is_ours, kind.__mro__):
         for name in "__init__", "__new__":
             if name in vars(base):

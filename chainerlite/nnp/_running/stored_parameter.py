@@ -11,7 +11,10 @@ from chainerlite.nnp._running.store import Store
 
 
 class StoredParameter:
-    """One of a file's parameters. Its arrays are views, in the file's layout, of the link's."""
+    """One of a file's parameters. `Nnp.get_parameters` gives it.
+
+    Its arrays are views, in the file's layout, of the link's.
+    """
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store

@@ -46,7 +46,8 @@ class Moments(NamedTuple):
         # Powers of two scale exactly, and keep the products and squares within range.
         x_unit = _power_of_two_near(max(-least, most))
         w_unit = 1.0 if w is None else _power_of_two_near(weight)
-        with np.errstate(under="ignore"):
+        # Nothing here overflows, but NumPy 1.26 says so when it divides by a subnormal number.
+        with np.errstate(under="ignore", over="ignore"):
             x, w, share = x / x_unit, None if w is None else w / w_unit, weight / w_unit
             total = float(_sum(_times(w, x)))
             mean = min(max(total / share, least / x_unit), most / x_unit)

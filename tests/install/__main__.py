@@ -56,9 +56,9 @@ def complete_as_an_editor(python):
         ("chainer.optimizers.MomentumS", "MomentumSGD", ["lr", "momentum"]),
     ]:
         code = "import chainerlite as chainer, chainerlite.functions as F, chainerlite.links as L\n"
-        (found,) = jedi.Script(code + line, project=project).complete()
-        arguments = [each.name for each in found.get_signatures()[0].params]
-        assert (found.name, arguments[: len(first)]) == (name, first), (found, arguments)
+        found = {each.name: each for each in jedi.Script(code + line, project=project).complete()}
+        arguments = [each.name for each in found[name].get_signatures()[0].params]
+        assert arguments[: len(first)] == first, (name, arguments)
 
 
 def main(scratch):

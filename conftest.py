@@ -3,7 +3,6 @@
 import re
 import shutil
 import signal
-import signal
 import sys
 
 import numpy as np
@@ -50,11 +49,3 @@ def _seeded_in_a_scratch_folder(request):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
     if request.path.suffix == ".md":
         shutil.copy(request.config.rootpath / "examples/models/low_digits.nnp", ".")
-
-
-@pytest.fixture(autouse=True)
-def _ctrl_c_works():
-    """A shell starts a job in the background with SIGINT ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)

@@ -38,6 +38,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.kernels)
 
 
+def pytest_configure():
+    # A shell starts a job in the background with SIGINT ignored, and some tests send one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_report_header():
     return f"kernels: {native.selected}, of {', '.join(native.available())}; NumPy {np.__version__}"
 

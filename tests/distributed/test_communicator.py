@@ -57,7 +57,7 @@ def test_shards_are_chainermns(comm):
 
 @on_ranks(2)
 def test_mistakes_are_explained(comm):
-    with pytest.raises(ValueError, match="communicator_name must be 'pure_nccl', .* got 'fast'"):
+    with pytest.raises(ValueError, match=r"communicator_name must be 'pure_nccl', .* got 'fast'"):
         distributed.create_communicator("fast")
     with pytest.raises(TypeError, match="needs what create_communicator returns, got Intracomm"):
         distributed.scatter_dataset([], comm.mpi_comm)

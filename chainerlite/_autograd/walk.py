@@ -118,6 +118,7 @@ class _Pass:
         """`_step` and `add` in one loop: on small arrays, calls are most of a step's time."""
         heap, waiting, grads, recording = self._heap, self._waiting, self.grads, self.recording
         kind, direct = Variable if recording else ndarray, not (recording or self.retain)
+        gys: list[Operand] | None
         upcoming: Any = None  # kept off the heap, which along a chain is then not needed at all
         while upcoming is not None or heap:
             if heap and upcoming is not None:
@@ -140,8 +141,10 @@ class _Pass:
                 else:
                     gxs = function.fused_vjp(gy, *kept)
                 gxs = gxs if type(gxs) is tuple else (gxs,)
+            elif gys := self._output_gradients(function):
+                gxs = function._gradients(gys, recording)
             else:
-                gxs = function._gradients(self._output_gradients(function), recording)
+                continue
             position = -1  # zip would take as long as the rest of this loop
             for node in function.inputs:
                 position += 1
@@ -159,10 +162,13 @@ class _Pass:
                     grads[node] = grads[node] + gx
                 else:  # the sum would be a scalar and not an array
                     self.add(node, gx)
-            gy = gx = gxs = None  # so that the next step may have their memory
+            gy = gys = gx = gxs = None  # so that the next step may have their memory
 
     def _output_gradients(self, function: FunctionNode) -> list[Operand]:
-        """They are complete by now, as every user of an output has had its turn."""
+        """They are complete by now, as every user of an output has had its turn.
+
+        There are none if the outputs that had one were unchained while the function waited.
+        """
         gys: list[Operand] = []
         for reference in function.outputs:
             node = reference()
@@ -170,7 +176,7 @@ class _Pass:
                 gys.append(None)
             else:
                 gys.append(self.finish(node, self.grads.pop(node, None)))
-        return gys
+        return [] if gys[0] is None and all(gy is None for gy in gys) else gys
 
     def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
         """Sees the gradient of an intermediate variable, and returns the one to pass on."""
@@ -181,7 +187,7 @@ class _Pass:
         gys = self._output_gradients(function)
         usual = function._wanted
         wanted = usual if needed is None else [node in needed for node in function.inputs]
-        if True not in wanted:
+        if not gys or True not in wanted:
             return
         hooks = function._all_hooks()
         seen = (function._kept_inputs(), tuple(map(as_array, gys))) if hooks else ((), ())

@@ -201,3 +201,42 @@ def test_grad_reaches_an_input_that_was_given_a_creator_later():
     y = F.sum(h * h)
     h.creator_node = (Variable(np.ones(2)) * 2).creator
     assert chainerlite.grad([y], [h])[0].array.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("through_grad", [False, True])
+def test_a_gradient_is_no_view_of_another(through_grad):
+    a, b = Variable(np.ones(4)), Variable(np.ones((1, 4)))
+    y = F.reshape(a, (2, 2)) + F.reshape(b, (2, 2))
+    y.grad = seed = np.ones((2, 2))
+    if through_grad:
+        grad([y], [a, b], [Variable(seed)], set_grad=True)
+    else:
+        y.backward()
+    a.grad *= 5
+    assert (a.grad.min(), b.grad.max(), seed.max()) == (5, 1, 1)
+
+
+def test_grad_adds_to_copies_of_the_gradients_that_it_is_given():
+    x, unused, given = scalar(2), scalar(3), [scalar(10), scalar(20)]
+    gxs = grad([x * x], [x, unused], grad_inputs=given)
+    assert [gx.item() for gx in gxs] == [14, 20]
+    for gx in gxs:
+        gx.array[...] = 0
+    assert [gx.item() for gx in given] == [10, 20]
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_a_variable_that_is_unchained_during_the_pass_keeps_its_gradient(debug):
+    class Unchaining(chainerlite.FunctionNode):
+        def forward(self, inputs):
+            return inputs
+
+        def backward(self, indexes, gys):
+            h.unchain()
+            return gys
+
+    x, other = scalar(1), scalar(1)
+    h = x * 2
+    with chainerlite.using_config("debug", debug):
+        (Unchaining().apply([other])[0] + h).backward()
+    assert (x.grad, h.grad) == (None, 1)

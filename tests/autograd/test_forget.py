@@ -43,7 +43,7 @@ def test_a_loss_scale_reaches_the_parameters_inside():
     def run(model, call):
         optimizer = optimizers.SGD(0.1).setup(model)
         optimizer.set_loss_scale(8)
-        optimizer.update(lambda: F.sum(F.forget(call, X) * X))
+        optimizer.update(lambda: F.sum(call(X) * X))
 
     both_ways(run)
 

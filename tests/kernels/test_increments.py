@@ -35,6 +35,16 @@ def test_any_order_of_uses_gives_the_gradient_of_the_plain_rules(dtype, is_leaf,
         np.testing.assert_array_equal(gy.array, before)
 
 
+@pytest.mark.parametrize("use", ["linear", "rows", "slice", "mask"])
+def test_an_increment_leaves_a_gradient_that_is_shared_alone(use):
+    W, other = (chainerlite.Variable(random((130, 140))) for _ in range(2))
+    part = USES[use](W, random((9, 140)))
+    whole = W + other  # the later, so its one array reaches both before the increment does
+    gys = [chainerlite.Variable(np.ones_like(y.array)) for y in (part, whole)]
+    chainerlite.backward([part, whole], gys)
+    assert (other.grad == 1).all() and (gys[1].array == 1).all()
+
+
 @pytest.mark.parametrize("use", ["rows", "slice"])
 def test_many_parts_of_a_large_array_share_one_gradient(use):
     W = chainerlite.Variable(random((2000, 140)))

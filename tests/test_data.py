@@ -167,3 +167,12 @@ def test_padding_keeps_the_first_dtype_unless_fractions_would_go(arrays, padding
     for stack in _concat_arrays, _concat_arrays_with_padding:
         stacked = stack(arrays, padding)
         assert (stacked.tolist(), stacked.dtype) == (expected, dtype)
+
+
+def test_loading_an_iterator_leaves_the_array_of_its_sampler_alone():
+    mine = np.arange(4)
+    backward = SerialIterator(range(4), 4, order_sampler=lambda *_: np.arange(4)[::-1])
+    iterator = SerialIterator(range(4), 4, order_sampler=lambda *_: mine)
+    serializers.save_npz(file := io.BytesIO(), backward)
+    serializers.load_npz(file, iterator)
+    assert (iterator.next(), mine.tolist()) == ([3, 2, 1, 0], [0, 1, 2, 3])

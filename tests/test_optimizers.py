@@ -204,7 +204,8 @@ def test_in_float32_small_steps_of_a_float16_parameter_add_up():
         return optimizer.setup(Bowl("f2"))
 
     assert resumed(lambda: make(False), 0) == START.tolist()
-    assert resumed(make, 0) == resumed(make, 2) == (START * 0.99935).astype("f2").tolist()
+    for steps in range(6):
+        assert resumed(make, steps) == (START * 0.99935).astype("f2").tolist()
     (optimizer := make()).update(optimizer.target)
     optimizer.target.w.array[0] = 8
     optimizer.update(optimizer.target)

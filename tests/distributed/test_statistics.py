@@ -113,3 +113,18 @@ def test_the_ranks_stop_early_together(comm):
     trainer.extend(report)
     trainer.run()
     assert (trainer.updater.epoch, trainer.observation["v_aggregated"]) == (5, pytest.approx(2))
+
+
+@on_ranks(3)
+def test_merged_values_keep_their_weights_for_a_log_of_a_longer_interval(comm):
+    def report(trainer):
+        value = trainer.updater.iteration + comm.rank
+        chainerlite.report({"v": (value, value)})
+
+    trainer = trainer_of(comm, (2, "iteration"))
+    trainer.extend(report, priority=250)
+    trainer.extend(ObservationAggregator(comm, "v"))
+    trainer.extend(log := extensions.LogReport(trigger=(2, "iteration"), filename=None))
+    trainer.run()
+    values = [1, 2, 3, 2, 3, 4]
+    assert log.log[0]["v"] == pytest.approx(np.average(values, weights=values))

@@ -247,3 +247,18 @@ def test_repr():
 
 def test_a_masked_value_is_not_a_zero():
     assert math.isnan((Summary() << 2 << np.ma.masked).compute_mean())
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda summary: reloaded(summary, DictSummary(skip_nonfinite=True)),
+        lambda summary: pickle.loads(pickle.dumps(summary)),
+        lambda summary: summary + DictSummary(),
+        lambda summary: DictSummary(skip_nonfinite=True) + summary,
+    ],
+)
+def test_non_finite_values_are_still_skipped_after_a_load_or_a_merge(derive):
+    summary = derive(DictSummary(skip_nonfinite=True) << {"old": 1.0})
+    summary << {"old": NAN, "new": INF} << {"old": 3.0, "new": 5.0}
+    assert summary.compute_mean() == {"old": 2, "new": 5}

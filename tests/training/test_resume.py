@@ -445,3 +445,13 @@ def test_a_second_signal_or_an_unasked_one_acts_at_once(make_trainer, on_signal,
 
 def test_a_run_that_is_killed_ends_as_an_undisturbed_one():
     killing.check(kills=4, iterations=30)
+
+
+@pytest.mark.parametrize("draw", [lambda: random.gauss(0, 1), np.random.randn])
+def test_the_second_of_a_pair_of_normal_numbers_is_saved(make_trainer, draw):
+    random.seed(0)
+    draw()
+    serializers.save_npz("snapshot", make_trainer())
+    expected = [draw() for _ in range(3)]
+    serializers.load_npz("snapshot", make_trainer())
+    assert [draw() for _ in range(3)] == expected

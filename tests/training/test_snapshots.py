@@ -220,3 +220,11 @@ def test_a_best_value_trigger_resumes_from_a_snapshot_that_chainer_took_before_i
     serializers.NpzDeserializer(chainers, strict=False).load(trainer)
     trainer.run()
     assert fired == [20, 30]
+
+
+def test_a_writer_of_ones_own_may_keep_the_arrays_for_later(saving):
+    kept, seen = [], []
+    trainer = saving(3, writer=lambda name, out, arrays: kept.append(arrays))
+    trainer.extend(lambda t: seen.append(model_of(t).predictor.W.array.copy()))
+    trainer.run()
+    np.testing.assert_array_equal([each["updater/model:main/predictor/W"] for each in kept], seen)

@@ -194,6 +194,19 @@ def test_what_depends_on_no_input_is_computed_once():
     assert ops == ["LinearFunction+Mul"]
 
 
+def test_a_constant_that_the_executor_generates_follows_the_batch_size():
+    archive = model(
+        {"x": (-1, 3), "ones": (-1, 1), "y": (-1, 3)},
+        {"W": normal(3, 3)},
+        function("Affine", "x W", "h", base_axis=1),
+        function("Sum", "ones", "count", axes=(0,), keep_dims=True),
+        function("Mul2", "h count", "y"),
+        more='generator_variable { variable_name: "ones" type: "Constant" multiplier: 1 }',
+    )
+    ops = compared(archive, {"x": normal(3, 3)}, {"x": normal(2, 3)}, batch_size=3)
+    assert ops == ["LinearFunction+Mul"]
+
+
 def test_noise_is_drawn_anew():
     steps = function("Randn", "", "e", sigma=1, shape=(-1, 2), seed=1), function("Add2", "x e", "y")
     compared(model({"x": (-1, 2)}, {}, *steps), {"x": np.zeros((3, 2))})

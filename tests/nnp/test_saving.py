@@ -132,3 +132,18 @@ def test_names_that_hdf5_cannot_hold_are_saved_as_protobuf():
     weights = {"/a/": normal(3), "/a//": normal(3, seed=1)}
     load(network("net", {}, weights, function("Sub2", list(weights), "y")), weights).save("m.nnp")
     assert_close(nnp.Nnp("m.nnp").get_network("net")(), normal(3) - normal(3, seed=1))
+
+
+@pytest.mark.parametrize("rate", [0, 0.25])
+def test_a_new_bias_learns_at_the_rate_of_its_weight(rate):
+    weights = {"fc/W": normal(4, 2)}
+    step = function("Affine", "x fc/W", "y", base_axis=1)
+    text = network("net", {"x": (-1, 4), "y": (-1, 2)}, weights, step)
+    text += f"""optimizer {{ name: "O" network_name: "net"
+        parameter_variable {{ variable_name: "fc/W" learning_rate_multiplier: {rate} }} }}"""
+    archive = load(text, weights)
+    archive.get_network("net")["fc"] = L.Linear(4, 3)
+    archive.save("model.nnp")
+    listed = nnp.Nnp("model.nnp")._message("optimizer", "O").parameter_variable
+    rates = {each.variable_name: each.learning_rate_multiplier for each in listed}
+    assert rates == {"fc/W": rate, "fc/b": rate}

@@ -176,6 +176,9 @@ def test_contiguous_copies(kind, shape, order):
     np.testing.assert_array_equal(y, x)
 
 
+# The first has windows of several partial sums, and the second goes along overlapping rows.
+@example(window_of((18, 19), (17, 17), (1, 1), (0, 0), (1, 1)), 2, 11, "C", False)
+@example(window_of((6, 20), (2, 3), (1, 1), (0, 0), (1, 1)), 2, 3, "C", False)
 @given(windows(), st.integers(0, 3), channels, layouts, st.booleans())
 def test_pooling_and_its_gradients(kind, window, batch, channels, layout, nonfinite):
     x = random((batch, channels, *window.size), layout, nonfinite).round()  # with ties
@@ -270,6 +273,16 @@ def test_softmax_and_cross_entropy(kind, rows, classes, layout, nonfinite):
         return y, log_y, *gxs, *softmax.cross_entropy(x, labels)
 
     assert_same(kind, compute)
+
+
+@pytest.mark.parametrize("classes", [2, 7, 16, 37, 64, 77])
+def test_softmax_finds_a_huge_score_at_any_place_in_a_row(kind, classes):
+    expected = np.eye(classes, dtype=np.float32)
+    x, labels = expected * 1000, np.arange(classes, dtype=np.int64)
+    with using(kind):
+        assert_close(softmax.softmax(x, (1,)), expected)
+        assert_close(softmax.log_softmax(x, (1,)), x - 1000)
+        assert not softmax.cross_entropy(x, labels)[0].any()
 
 
 @given(st.tuples(st.integers(0, 9), channels), layouts, st.booleans())

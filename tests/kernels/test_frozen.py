@@ -19,17 +19,18 @@ from tests.kernels.test_against_numpy import (
 )
 
 SAME = window_of((6, 5), (3, 3), (1, 1), (1, 1), (1, 1))
+addends = st.sampled_from([None, "finite", "any"])
 
 
-@example(SAME, 2, (70, 37, 1), "channels last", True, True)  # several blocks of depth
-@given(
-    windows() | tiled_windows(), st.integers(0, 2), grouping, layouts, st.booleans(), st.booleans()
-)
+@example(SAME, 2, (70, 37, 1), "channels last", "any", True)  # several blocks of depth
+@example(SAME, 2, (70, 37, 1), "channels last", "finite", True)
+@given(windows() | tiled_windows(), st.integers(0, 2), grouping, layouts, addends, st.booleans())
 def test_every_kind_of_kernel_computes_the_formula(window, batch, grouping, layout, adds, relu):
     inputs, outputs, groups = grouping
     x = random((batch, inputs * groups, *window.size), layout)
     W, b = random((outputs * groups, inputs, *window.ksize)), random([outputs * groups])
-    addend = random((batch, len(W), *window.out_size), layout, nonfinite=True) if adds else None
+    shape = batch, len(W), *window.out_size  # only a finite addend leaves the work to the tiles
+    addend = random(shape, layout, nonfinite=adds == "any") if adds else None
     with using("numpy"):
         expected = convolution.convolve(x, W, b, window, groups) + (addend if adds else 0)
     frozen = FrozenConvolution(W, b, groups, relu)

@@ -23,6 +23,7 @@ from chainerlite._kernels import (
     threads,
     updates,
 )
+from chainerlite._kernels.frozen import FrozenConvolution
 from tests.kernels.test_against_numpy import assert_same, random, using, window_of
 
 pytestmark = pytest.mark.skipif(
@@ -48,6 +49,7 @@ def convolutions(batch, inputs, outputs, size, stride, groups):
     W, b = random((outputs, inputs // groups, 3, 3)), random([outputs])
     return lambda: [
         convolution.convolve(x, W, b, window, groups),
+        FrozenConvolution(W, b, groups, relu=True)(x, window, gy),
         convolution.input_gradient(gy, W, window, groups),
         convolution.weight_gradient(x, gy, window, groups),
     ]
@@ -82,6 +84,27 @@ def passes():
     return compute
 
 
+def backward_passes():
+    (x, g), (a, b, c, d) = random((2, 3001, 52)), random((4, 52))
+    y, column = np.tanh(x), random((3001, 1))
+    c_before, cell, gy, gh, gc_after = random((5, 3001, 13))
+
+    def compute():
+        plain, heavy, velocity = x.copy(), x.copy(), y.copy()
+        updates.sgd(plain, g, 0.1)
+        updates.momentum_sgd(heavy, g, velocity, 0.1, 0.8)
+        gc, slopes = gc_after.copy(), np.empty_like(x)
+        lstm.backward(y, c_before, cell, gy, gh, gc, slopes)
+        return [
+            *(plain, heavy, velocity, gc, slopes, activation.tanh_gradient(y, g)),
+            *(*normalization.centered_sums(g, a, x, b), normalization.affine(x, a, b, c, g, d)),
+            normalization.standardize_gradient(x, g, column),
+            softmax.softmax_gradient(y, g, (1,)),
+        ]
+
+    return compute
+
+
 JOBS = {
     "many windows": lambda: convolutions(5, 15, 21, 30, 1, 1),
     "many tiles": lambda: convolutions(5, 19, 21, 31, 1, 1),
@@ -93,6 +116,7 @@ JOBS = {
     "a product": lambda: matrices(301, 300, 410),
     "a stack of products": lambda: matrices(3, 7, 50, 40, 45),
     "passes": passes,
+    "backward passes": backward_passes,
 }
 
 

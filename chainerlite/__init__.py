@@ -48,6 +48,7 @@ if TYPE_CHECKING:
         training,
         utils,
     )
+    from chainerlite._kernels.threads import get_num_threads, set_num_threads
     from chainerlite._runtime_info import print_runtime_info
     from chainerlite.backend import get_device, using_device
     from chainerlite.backends import cuda
@@ -118,6 +119,7 @@ __all__ = [
     "get_current_reporter",
     "get_device",
     "get_dtype",
+    "get_num_threads",
     "global_config",
     "grad",
     "gradient_check",
@@ -138,6 +140,7 @@ __all__ = [
     "serializer",
     "serializers",
     "set_debug",
+    "set_num_threads",
     "testing",
     "training",
     "using_config",

@@ -24,7 +24,7 @@ def sanitize(folder):
     built = shutil.ignore_patterns("*.so", "__pycache__")
     for name in "chainerlite", "tests":
         shutil.copytree(ROOT / name, folder / name, ignore=built)
-    for name in "conftest.py", "pyproject.toml", "setup.py", "setup.cfg", "README.md":
+    for name in "conftest.py", "pyproject.toml", "setup.py", "setup.cfg", "README.md", "LICENSE":
         shutil.copy(ROOT / name, folder / name)
     # The compiler splits the 16 lanes in two, so their source is tested on any AVX2 processor.
     for name in "avx512.c", "module.c":

@@ -121,7 +121,7 @@ def test_every_c_function_is_in_the_table():
 @needs_c
 @pytest.mark.parametrize("name", GOOD)
 def test_c_functions_refuse_whatever_does_not_fit(name):
-    function, good = getattr(library, name), GOOD[name]
+    function, good = getattr(library, name), good_calls()[name]  # which selects what they fit
     function(*good)
     with pytest.raises(TypeError, match="arguments"):
         function(*good[:-1])
@@ -145,9 +145,10 @@ def test_c_functions_run_or_refuse_any_mixture_of_small_arguments(name):
             return None if np.random.rand() < 0.1 else values
         return argument
 
-    outcomes, share = set(), 2 / len(GOOD[name])
+    good = good_calls()[name]
+    outcomes, share = set(), 2 / len(good)
     for _ in range(400):
-        arguments = [varied(each) if np.random.rand() < share else each for each in GOOD[name]]
+        arguments = [varied(each) if np.random.rand() < share else each for each in good]
         try:
             outcomes.add(getattr(library, name)(*arguments))
         except (TypeError, ValueError):

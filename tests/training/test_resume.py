@@ -401,6 +401,7 @@ def test_stored_snapshots_resume_to_the_stored_log(name):
     assert snapshots.finish(trainer) == pytest.approx(snapshots.expected(name), rel=1e-4)
 
 
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="NumPy 2's pickles need 1.26.1 or later")
 def test_a_trainer_pickled_by_an_earlier_release_runs():
     trainer = pickle.loads((DATA / "trainer-0.pickle").read_bytes())
     assert snapshots.finish(trainer) == pytest.approx(snapshots.expected("trainer-0.npz"), rel=1e-4)

@@ -47,7 +47,7 @@ class GradientClipping(_Hook):
         if not hasattr(opt, "target"):
             raise TypeError("GradientClipping: add it to an optimizer, not to an update rule")
         params = [param for param in opt.target.params(False) if param.grad is not None]
-        if not params:
+        if not params or self.threshold == math.inf:
             return
         home, total = params[0]._location, 0.0
         for param in params:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import chainerlite
 from chainerlite import _cli
+from chainerlite._autograd import Op
 from chainerlite.compat import _paths
 from docs.make_reference import HANDED_OUT
 
@@ -18,6 +19,7 @@ _PROTOCOLS = """abs bool call contains delitem enter exit float ge getitem gt in
     le len lt neg next pos reversed setitem""".split()
 _SPECIAL = {f"__{side}{name}__" for name in _ARITHMETIC for side in ("", "r", "i")}
 _SPECIAL |= {f"__{name}__" for name in _PROTOCOLS}
+_OP_PROTOCOL = {"accept", "check", "compute", "fused_vjp", "name", "on", "vjp"}  # ours to change
 _INCIDENTAL_BASES = {"object", "ABC", "Generic", "Protocol"}
 
 
@@ -109,7 +111,9 @@ def members(kind):
     ours = [base for base in reversed(kind.__mro__) if is_ours(base)]
     found = {name: "attribute" for base in ours for name in instance_attributes(base)}
     found |= {name: member(value) for base in ours for name, value in vars(base).items()}
-    return {name: found[name] for name in sorted(found) if name[0] != "_" or name in _SPECIAL}
+    hidden = _OP_PROTOCOL if issubclass(kind, Op) else ()
+    public = (name for name in sorted(found) if name[0] != "_" or name in _SPECIAL)
+    return {name: found[name] for name in public if name not in hidden}
 
 
 def constructor(kind):

@@ -145,9 +145,7 @@ class _Interpolating(Initializer):
     """A filter that interpolates each channel linearly, and mixes none with another."""
 
     def __init__(self, interpolation: str = "linear", dtype: Any = None) -> None:
-        if interpolation != "linear":
-            name = type(self).__name__
-            raise ValueError(f"{name}: interpolation must be 'linear', got {interpolation!r}")
+        expect_choice(type(self).__name__, "interpolation", interpolation, "linear")
         super().__init__(dtype)
 
     def _values(self, array: Array) -> Any:
@@ -284,7 +282,7 @@ class Orthogonal(_Random):
     def _values(self, array: Array) -> Any:
         rng = np.random if self.rng is None else self.rng
         if array.ndim == 0:
-            return self.scale * (2 * rng.randint(2) - 1)
+            return self.scale * rng.choice([-1, 1])
         rows, columns = len(array), math.prod(array.shape[1:])
         allowed = "projection" if rows < columns else "embedding"
         if array.size == 0 or (rows != columns and self.mode not in ("auto", allowed)):

@@ -44,6 +44,12 @@ def test_orthogonal(shape):
     np.testing.assert_allclose(np.linalg.svd(matrix, compute_uv=False), 2, rtol=1e-5)
 
 
+@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
+def test_an_orthogonal_scalar_takes_either_sign(make):
+    initializer = init.Orthogonal(2.0, rng=make(0))
+    assert {generate(initializer, ()).item() for _ in range(20)} == {-2, 2}
+
+
 def test_interpolating_filters():
     up = generate(init.UpsamplingDeconvFilter(), (2, 2, 4))
     assert (up[1, 1].tolist(), up[0, 1].any()) == ([0.25, 0.75, 0.75, 0.25], False)

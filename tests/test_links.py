@@ -105,6 +105,16 @@ def test_copyparams_and_addgrads():
     assert target.gain.grad == source.gain.grad != 0
 
 
+@pytest.mark.parametrize("method", ["copyparams", "addgrads"])
+def test_a_source_of_another_structure_is_named(method):
+    with pytest.raises(
+        KeyError, match=rf"{method}: needs a source with a parameter 'b', got \['W'\]"
+    ):
+        getattr(L.Linear(2, 2), method)(L.Linear(2, 2, nobias=True))
+    with pytest.raises(KeyError, match=rf"{method}: needs a source with a link 'a', got \['b'\]"):
+        getattr(Chain(a=Link()), method)(Chain(b=Link()))
+
+
 def test_a_chain_list_names_its_links_by_position():
     a, b, c = Link(), Link(), Link()
     chain = ChainList(a, b)

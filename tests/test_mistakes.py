@@ -47,6 +47,17 @@ def step_without_clearing():
     optimizer.update()
 
 
+def step_without_backward():
+    optimizer = optimizers.SGD().setup(model := classifier())
+    model.cleargrads()
+    model(X, T)
+    optimizer.update()
+
+
+def step(optimizer):
+    optimizer.setup(model := classifier()).update(model, X, T)
+
+
 def freeze_before_setup():
     (model := classifier()).predictor.disable_update()
     optimizers.SGD().setup(model)
@@ -87,10 +98,15 @@ MISTAKES = {
     "a list for Sequential": (lambda: chainer.Sequential([F.relu]), "Sequential(*layers)"),
     "a class as the model": (lambda: L.Classifier(L.Linear), "make one with Linear(...)"),
     "no loss": (lambda: train(model=L.Linear(4, 3)), "wrap the model in L.Classifier"),
-    "no cleargrads": (step_without_clearing, "call model.cleargrads()"),
+    "no cleargrads": (step_without_clearing, "call model.cleargrads() and then"),
+    "no backward": (step_without_backward, "call loss.backward()"),
     "freezing too early": (freeze_before_setup, "call disable_update() after setup"),
     "no setup": (lambda: optimizers.SGD().update(), "call setup(model)"),
     "Adam's lr": (lambda: setattr(optimizers.Adam(), "lr", 0.1), "set alpha"),
+    "lr for Adam": (lambda: optimizers.AMSBound(lr=0.1), "Adam calls it alpha"),
+    "momentum for SGD": (lambda: optimizers.SGD(lr=0.1, momentum=0.9), "MomentumSGD"),
+    "weight decay as a keyword": (lambda: optimizers.AdamW(weight_decay=0.1), "add_hook("),
+    "a rate from YAML": (lambda: step(optimizers.Adam("1e-3")), "got '1e-3'; convert it"),
     "no optimizer": (lambda: training.StandardUpdater(iter([]), classifier()), ".setup(model)"),
     "a pair as the dataset": (lambda: train(data=(X, T)), "TupleDataset"),
     "a share to split at": (lambda: datasets.split_dataset(X, 0.8), "int(0.8 * len(dataset))"),
@@ -102,6 +118,9 @@ MISTAKES = {
     "a logged key with no owner": (lambda: train(E.LogReport(["loss"])), "mean 'main/loss'"),
     "no LogReport": (lambda: train(E.PrintReport(["epoch"])), "add it with trainer.extend"),
     "a Variable as a number": (lambda: float(F.sum(X)), "use its .item()"),
+    "a Variable rounded": (lambda: round(F.sum(X), 2), "use its .item()"),
+    "a Variable in argmax": (lambda: np.argmax(F.relu(X), axis=1), "pass its .array"),
+    "a Variable in mean": (lambda: np.mean(F.relu(X)), "pass its .array"),
     "a Variable in a format": (lambda: f"{F.sum(X):.3f}", "use its .item()"),
     "a missing extra": (
         lambda: without("matplotlib", lambda: E.PlotReport("main/loss")),
@@ -141,3 +160,19 @@ def test_what_is_done_on_purpose_gets_no_warning():
     set_up(L.Linear(3), optimizers.SGD().setup(L.Linear(3)).target)
     later = ["validation/main/loss", "test/loss", "main/loss_2", "main/loss2", "lr"]
     train(E.LogReport(), E.PrintReport(later), E.PlotReport(later))
+
+
+def test_what_numpy_can_do_with_a_variable_it_still_does():
+    x = chainer.Variable(X)
+    assert (np.shape(x), np.ndim(x), np.size(x)) == (X.shape, X.ndim, X.size)
+    np.sum(x).backward()
+    assert np.array_equal(x.grad, np.ones_like(X))
+    assert np.sum([F.sum(x), F.sum(x) * 3]).item() == pytest.approx(4 * X.sum())
+
+
+def test_a_subclass_of_an_optimizer_takes_the_keywords_that_it_likes():
+    class Mine(optimizers.Adam):
+        def __init__(self, **settings):
+            super().__init__(alpha=settings["lr"])
+
+    assert Mine(lr=0.5).alpha == 0.5

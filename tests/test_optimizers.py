@@ -123,6 +123,14 @@ def test_hooks_run_around_the_update():
     assert seen == [0.75, 0.375]
 
 
+@pytest.mark.parametrize(("threshold", "share"), [(0, 0), (1, 5.25**-0.5), (3, 1), (np.inf, 1)])
+def test_clipping_shortens_only_a_gradient_that_is_too_long(threshold, share):
+    optimizer = optimizers.SGD(1).setup(model := Bowl())
+    optimizer.add_hook(chainerlite.optimizer_hooks.GradientClipping(threshold))
+    optimizer.update(model)
+    np.testing.assert_allclose(model.w.array, START * (1 - share), rtol=1e-6)
+
+
 def test_a_users_own_rule_with_state_resumes():
     class Counting(UpdateRule):
         def init_state(self, param):

@@ -22,8 +22,7 @@ def _ones_like(y: Variable, loss_scale: float | None) -> Array:
     value = 1 if loss_scale is None else loss_scale
     if type(array := y._array) is np.ndarray and not array.ndim:  # a loss
         return np.array(value, array.dtype)
-    with y._location.create_context():
-        return y.xp.full(y.shape, value, y.dtype)
+    return y._location._full(y.shape, value, y.dtype)
 
 
 def _check_variables(call: str, name: str, values: Any, count: int | None = None) -> None:

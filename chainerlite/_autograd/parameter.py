@@ -11,6 +11,7 @@ import numpy as np
 from chainerlite import initializers
 from chainerlite._autograd.variable import Variable
 from chainerlite.backend._arrays import Array, Shape, is_array, is_device_array
+from chainerlite.backend._checks import expect_choice
 from chainerlite.backend._devices import Device, get_device_from_array
 from chainerlite.configuration import get_dtype
 
@@ -39,8 +40,7 @@ class Parameter(Variable):
         *,
         layout: None = None,
     ) -> None:
-        if layout is not None:
-            raise ValueError(f"Parameter: layout must be None, got {layout!r}")
+        expect_choice("Parameter", "layout", layout, None)
         super().__init__(name=name)
         self._shared = _SharedArray(self)
         if shape is None and is_array(initializer):

@@ -189,7 +189,8 @@ class Variable:
         if self._array is None:
             self.array = self._location.send(var._array.copy())
         elif self.shape != var.shape:
-            raise ValueError(f"copydata: needs shape {self.shape}, got {var.shape}")
+            name = self._name or "the variable"
+            raise ValueError(f"copydata: needs shape {self.shape} for {name}, got {var.shape}")
         else:
             copyto(self._array, var._array)
 
@@ -426,7 +427,18 @@ class Variable:
     # Elementwise or by identity? Either answer would surprise someone without a word.
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refusing("comparison")
     __bool__ = _refusing("being tested for truth")
-    __float__ = _refusing("conversion to a number", ".item()")  # it would cut the graph unseen
+    # These would cut the graph unseen.
+    __float__ = __int__ = __round__ = _refusing("conversion to a number", ".item()")
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """NumPy takes a Variable apart into objects. That serves its sum, and little else."""
+        try:
+            return np.empty(0).__array_function__(func, (), args, kwargs)
+        except (TypeError, SystemError) as error:  # the latter when argmax meets the former
+            raise TypeError(
+                f"numpy.{func.__name__}: needs an array, got a Variable; pass its .array, or use "
+                "chainer.functions, which keep the gradient"
+            ) from error
 
     def __format__(self, spec: str) -> str:
         if spec:

@@ -107,7 +107,8 @@ class RemovedAttribute:
 def expect_choice(call: str, name: str, value: Any, *choices: Any) -> None:
     if value not in choices:
         *others, last = map(repr, choices)
-        raise ValueError(f"{call}: {name} must be {', '.join(others)} or {last}, got {value!r}")
+        allowed = f"{', '.join(others)} or {last}" if others else last
+        raise ValueError(f"{call}: {name} must be {allowed}, got {value!r}")
 
 
 def expect_integer(call: str, name: str, value: Any) -> None:

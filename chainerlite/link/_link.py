@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from chainerlite import initializers
-from chainerlite._autograd import Parameter
+from chainerlite._autograd import Parameter, Variable
 from chainerlite.backend._arrays import copyto, is_array, to_host
 from chainerlite.backend._checks import expect_choice
 from chainerlite.link import _table
@@ -195,6 +195,13 @@ class Link(Movable):
             for path, link in child.namedlinks(True):
                 yield f"/{name}{path}", link
 
+    def _paired_params(self, call: str, other: Link) -> Iterator[tuple[Parameter, Variable]]:
+        for name in sorted(self._params):
+            if not isinstance(theirs := vars(other).get(name), Variable):
+                got = sorted(other._params)
+                raise KeyError(f"{call}: needs a source with a parameter {name!r}, got {got}")
+            yield vars(self)[name], theirs
+
     def _paired_children(self, call: str, other: Link) -> Iterator[tuple[Link, Link]]:
         theirs = dict(other._named_children())
         for name, child in self._named_children():
@@ -224,8 +231,8 @@ class Link(Movable):
 
     def addgrads(self, link: Link) -> None:
         """Adds the gradients of a link of the same structure."""
-        for name in self._params:
-            vars(self)[name].addgrad(vars(link)[name])
+        for param, source in self._paired_params("addgrads", link):
+            param.addgrad(source)
         for mine, theirs in self._paired_children("addgrads", link):
             mine.addgrads(theirs)
 
@@ -294,9 +301,9 @@ class Link(Movable):
 
     def copyparams(self, link: Link, copy_persistent: bool = True) -> None:
         """Copies the values of a link of the same structure into this one."""
+        for param, values in self._paired_params("copyparams", link):
+            param.copydata(values)
         mine, theirs = vars(self), vars(link)
-        for name in self._params:
-            mine[name].copydata(theirs[name])
         for name in self._persistent if copy_persistent else ():
             if is_array(mine[name]) and is_array(theirs[name]):
                 copyto(mine[name], theirs[name])

@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeAlias
 
+from chainerlite.backend._checks import expect_integer
 from chainerlite.link._chain import ChainList
 from chainerlite.link._link import Link, expect_instance
 
@@ -71,6 +72,7 @@ class Sequential(ChainList):
         return self._layers[i]
 
     def __setitem__(self, i: Any, layer: Any) -> None:
+        expect_integer("Sequential", "the index to assign at", i)
         if not -len(self) <= i < len(self):
             raise _NoSuchLayerError(f"Sequential: cannot assign at {i} among {len(self)} layers")
         i %= len(self)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite.backend._checks import expect_choice
+
 
 class Hooks:
     """Callables by name, each to run before ("pre") or after ("post") the update."""
@@ -16,10 +18,10 @@ class Hooks:
     def add(self, hook: Callable[..., Any], name: str | None, timing: str) -> None:
         if not callable(hook):
             raise TypeError(f"add_hook: needs a callable, got {type(hook).__name__}")
+        expect_choice("add_hook", "timing", timing, "pre", "post", "auto")
         if timing == "auto":
             timing = getattr(hook, "timing", "pre")
-        if timing not in ("pre", "post"):
-            raise ValueError(f"add_hook: timing must be 'pre', 'post' or 'auto', got {timing!r}")
+            expect_choice("add_hook", "the hook's timing", timing, "pre", "post")
         name = name or getattr(hook, "name", None) or getattr(hook, "__name__", None)
         if name is None:
             raise ValueError(f"add_hook: needs a name for {hook!r}, which has none")

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
+from chainerlite.backend._checks import expect_choice
 from chainerlite.link._link import Link, expect_instance, list_params
 from chainerlite.optimizer._hooks import Hooks
 from chainerlite.optimizer._oversights import (
     warn_of_early_freezing,
+    warn_of_no_gradients,
     warn_of_uncleared,
     warn_of_unregistered,
 )
@@ -80,8 +82,7 @@ class Optimizer:
 
     def call_hooks(self, timing: str = "pre") -> None:
         """Calls the hooks of that timing, in the order in which they were added."""
-        if timing not in ("pre", "post"):
-            raise ValueError(f"call_hooks: timing must be 'pre' or 'post', got {timing!r}")
+        expect_choice("call_hooks", "timing", timing, "pre", "post")
         self._expect_setup("call_hooks")
         for hook in self._hooks.by_timing[timing]:
             self.call_hook(hook)
@@ -194,6 +195,7 @@ class GradientMethod(Optimizer):
             compute_gradients(self, lossfun, args, kwds)
         elif not self.t and not self._loss_scale_interval:
             warn_of_uncleared(self.target)
+            warn_of_no_gradients(self.target)
         params = list_params(self.target)
         stock = type(self).reallocate_cleared_grads is GradientMethod.reallocate_cleared_grads
         if stock and "reallocate_cleared_grads" not in vars(self):  # the tree is walked only once

@@ -71,7 +71,18 @@ def warn_of_uncleared(model: Link) -> None:
         if isinstance(grad := param.grad, np.ndarray) and grad.size and np.isnan(grad).all():
             warnings.warn(
                 f"update: the gradient of {path} is NaN, as it is until it is first cleared; "
-                "call model.cleargrads() before each backward()",
+                "call model.cleargrads() and then loss.backward() before each update",
                 stacklevel=3,
             )
             return
+
+
+def warn_of_no_gradients(model: Link) -> None:
+    """Warns if the gradients were cleared, and no backward pass has reached any since."""
+    params = list(model.params(False))
+    if params and all(param.grad is None for param in params):
+        warnings.warn(
+            "update: no parameter has a gradient; call loss.backward() after model.cleargrads(), "
+            "on a loss computed from the model's Variables and not from their .array",
+            stacklevel=3,
+        )

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from chainerlite._autograd import Parameter
 from chainerlite._kernels.fusion import Fused
 from chainerlite.backend._arrays import Array
 from chainerlite.optimizer._optimizer import GradientMethod
 from chainerlite.optimizer._rule import Hyperparameter, HyperparameterProxy, UpdateRule
+
+_FOREIGN_KEYWORDS = {
+    "lr": "Adam calls it alpha, and AdaDelta has none",
+    "momentum": "MomentumSGD and NesterovAG have one",
+    "weight_decay": "after setup, call add_hook(chainer.optimizer_hooks.WeightDecay(rate))",
+}
 
 
 class StockRule(UpdateRule):
@@ -48,7 +54,17 @@ class StockRule(UpdateRule):
 
     def update_core_cpu(self, param: Parameter) -> None:
         if (grad := param.grad) is not None:
-            self.step(param.array, grad, self.hyperparam.get_dict())
+            hp = self.hyperparam.get_dict()
+            try:
+                self.step(param.array, grad, hp)
+            except TypeError as error:
+                for name, value in hp.items():
+                    if isinstance(value, str):  # as YAML reads 1e-3, and argparse anything
+                        cure = "convert it with float()"
+                        raise TypeError(
+                            f"{name} must be a number, got {value!r}; {cure}"
+                        ) from error
+                raise
 
     update_core_gpu = update_core_cpu
 
@@ -64,6 +80,18 @@ class StockOptimizer(GradientMethod):
             cls._rule_type, rule._arguments = rule, inspect.signature(cls)
             for name in rule._arguments.parameters:
                 setattr(cls, name, HyperparameterProxy(name))
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Answers a keyword of another framework's optimizer with what stands for it here."""
+        for keyword in kwargs.keys() & _FOREIGN_KEYWORDS.keys():
+            if cls.__init__.__module__.startswith(__package__):  # a subclass may take any
+                known = list(inspect.signature(cls).parameters)
+                if keyword not in known:
+                    cure = _FOREIGN_KEYWORDS[keyword]
+                    raise TypeError(
+                        f"{cls.__name__}: takes {', '.join(known)}, got {keyword}; {cure}"
+                    )
+        return super().__new__(cls)
 
     def create_update_rule(self) -> StockRule:
         return self._rule_type(self.hyperparam)

@@ -14,7 +14,7 @@ import numpy as np
 from chainerlite._cli.predictor_inputs import Chunk
 from chainerlite.nnp import Predictor
 from chainerlite.nnp._errors import blaming, listed
-from chainerlite.nnp._predicting.predictor import top_classes
+from chainerlite.nnp._predicting.predictor import signature_of, top_classes
 from chainerlite.serializers import _archive
 from chainerlite.utils._console import printable
 from chainerlite.utils._csv import as_cell, encoded
@@ -29,10 +29,11 @@ class Result(NamedTuple):
 
 
 def predicted(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]:
+    ports = signature_of(predictor).outputs
     for place, names, inputs in chunks:
         with blaming(place):
             outputs = predictor.predict(dict(zip(predictor.inputs, inputs, strict=True)))
-        outputs = {name: predictor._batcher.by_example(name, y) for name, y in outputs.items()}
+        outputs = {port.name: port.by_example(outputs[port.name]) for port in ports}
         yield Result(list(itertools.islice(names, max(map(len, outputs.values())))), outputs)
 
 
@@ -72,7 +73,7 @@ def write(path: str, predictor: Predictor, results: Iterator[Result], with_top: 
 
 
 def _joined(predictor: Predictor, results: list[Result]) -> dict[str, np.ndarray]:
-    axes = {port.name: port.axis or 0 for port in predictor._batcher.outputs}
+    axes = {port.name: port.axis or 0 for port in signature_of(predictor).outputs}
     with blaming("the outputs need one shape", ValueError):
         joined = {name: np.concatenate([each.outputs[name] for each in results]) for name in axes}
     return {name: np.moveaxis(y, 0, axes[name]) for name, y in joined.items()}

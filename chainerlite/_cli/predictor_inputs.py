@@ -17,6 +17,7 @@ from chainerlite.nnp._data.feeding import fits
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._files.reading import KINDS
 from chainerlite.nnp._predicting.ports import Port
+from chainerlite.nnp._predicting.predictor import signature_of
 from chainerlite.utils._files import finding
 
 _BATCHES = 8  # that are read at once
@@ -62,7 +63,7 @@ def _is_image(file: str) -> bool:
 
 
 def chunks(predictor: Predictor, files: list[str]) -> Iterator[Chunk]:
-    count = len(ports := predictor._batcher.inputs)
+    count = len(ports := signature_of(predictor).inputs)
     are_tables = bool(files and count) and all(_suffix(file) == ".csv" for file in files)
     if not are_tables and (count != 1 or not files):
         if len(files) != count or any(_suffix(file) != ".npy" for file in files):
@@ -97,12 +98,12 @@ def _example_shape(port: Port) -> tuple[int, ...]:
 
 
 def _images(predictor: Predictor, files: Iterable[str]) -> Iterator[_Example]:
-    return ((file, file, [read_image(file, predictor._scales_images)]) for file in files)
+    scales = signature_of(predictor).scales_images
+    return ((file, file, [read_image(file, scales)]) for file in files)
 
 
 def _rows(predictor: Predictor, file: str) -> Iterator[_Example]:
-    columns = [predictor._columns[name] for name in predictor.inputs]
-    encoding, scales = predictor.options.encoding, predictor._scales_images
+    (_, _, columns, scales), encoding = signature_of(predictor), predictor.options.encoding
     dataset = CsvDataset(file, encoding=encoding, scales_images=scales, columns=columns)
     for i in range(len(dataset)):
         example = dataset[i]
@@ -110,7 +111,7 @@ def _rows(predictor: Predictor, file: str) -> Iterator[_Example]:
 
 
 def _stacked(predictor: Predictor, examples: Iterator[_Example]) -> Iterator[Chunk]:
-    ports, size = predictor._batcher.inputs, _BATCHES * predictor.options.batch_size
+    ports, size = signature_of(predictor).inputs, _BATCHES * predictor.options.batch_size
     for _, alike in itertools.groupby(examples, lambda each: [x.shape for x in each[2]]):
         while some := list(itertools.islice(alike, size)):
             names, places, inputs = zip(*some, strict=True)

@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from chainerlite.backend._arrays import Shape
-from chainerlite.nnp._archive import Nnp
+from chainerlite.nnp._archive import Nnp, catalog_of
 from chainerlite.nnp._errors import NnpError, listed
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import count_values
 from chainerlite.nnp._registry import objections
+from chainerlite.nnp._running.catalog import ROLES, Catalog
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._schema import Message
 from chainerlite.utils._console import printable
@@ -20,27 +21,28 @@ _WIDEST = 48  # that a column is padded to, so that one long name does not widen
 
 def describe(archive: Nnp, networks: Sequence[str] | None = None) -> Iterator[str]:
     """Yields lines. A name that is not among the file's networks raises before the first."""
-    messages = [archive._message("network", n) for n in networks or archive.get_network_names()]
-    stored = {name: archive._store.array(name).shape for name in archive._store.names()}
+    catalog = catalog_of(archive)
+    messages = [catalog.message("network", n) for n in networks or archive.get_network_names()]
+    stored = {name: catalog.store.array(name).shape for name in catalog.store.names()}
     total = sum(map(math.prod, stored.values()))
     yield (
         f"{archive}: {_counted(len(archive.get_network_names()), 'network')}, "
         f"{_counted(total, 'parameter')} in {_counted(len(stored), 'array')}"
     )
-    for kind in "executor", "optimizer", "monitor":
-        for role in archive._named[kind].values():
-            yield from _role(archive, kind, role)
-    for dataset in archive._named["dataset"].values():
+    for kind in ROLES:
+        for role in catalog.named[kind].values():
+            yield from _role(catalog, kind, role)
+    for dataset in catalog.named["dataset"].values():
         yield f"Dataset {dataset.name!r}: {dataset.uri}, in batches of {dataset.batch_size}"
     for message in messages:
         yield ""
         try:
-            graph = archive._graph(message.name)
+            graph = catalog.graph(message.name)
         except NnpError as error:
             yield f"Network {message.name!r}: {_counted(len(message.function), 'function')}"
             yield f"  Broken: {error}"
         else:
-            yield from _network(archive, graph, stored)
+            yield from _network(catalog, graph, stored)
     if not messages:
         rows = [(name, str(shape), f"{math.prod(shape):,}") for name, shape in stored.items()]
         yield from _table(("Parameter", "Shape", "Values"), rows)
@@ -50,7 +52,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _role(archive: Nnp, kind: str, role: Message) -> Iterator[str]:
+def _role(catalog: Catalog, kind: str, role: Message) -> Iterator[str]:
     line = f"{kind.capitalize()} {role.name!r}: network {role.network_name!r}"
     if kind == "executor":
         inputs, outputs = role.data_variable, role.output_variable
@@ -59,11 +61,11 @@ def _role(archive: Nnp, kind: str, role: Message) -> Iterator[str]:
     else:
         line += f", dataset {listed(role.dataset_name)}"
     yield line + (f", solver {role.solver.type!r}" if kind == "optimizer" else "")
-    if role.network_name not in archive._named["network"]:
+    if role.network_name not in catalog.named["network"]:
         yield f"  Missing: the network {role.network_name!r}"
 
 
-def _network(archive: Nnp, graph: Graph, stored: dict[str, Shape]) -> Iterator[str]:
+def _network(catalog: Catalog, graph: Graph, stored: dict[str, Shape]) -> Iterator[str]:
     used = [name for name in graph.variables if graph.is_parameter(name) and name in graph.users]
     sizes = {name: _size(stored.get(name, graph.variables[name].shape)) for name in used}
     yield (
@@ -86,8 +88,8 @@ def _network(archive: Nnp, graph: Graph, stored: dict[str, Shape]) -> Iterator[s
     if missing := [name for name in used if name not in stored]:
         yield f"  Missing: the parameters {listed(missing)}"
     try:
-        archive._expect_parameters(graph, [name for name in used if name in stored])
-        for role in archive._named["executor"].values():
+        catalog.expect_parameters(graph, [name for name in used if name in stored])
+        for role in catalog.named["executor"].values():
             if role.network_name == graph.name and not objections(graph.steps):
                 cut(graph, [role], None, None)
     except NnpError as error:

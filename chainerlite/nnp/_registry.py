@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError, listed
@@ -27,7 +27,7 @@ class Converter:
         inputs = [each for each in given if each.kind <= each.POSITIONAL_OR_KEYWORD]
         keywords = [each for each in given if each.kind is each.KEYWORD_ONLY]
         self.fields = [each.name for each in keywords if each.name != "call"]
-        self._takes_call = len(self.fields) < len(keywords)
+        self.takes_call = len(self.fields) < len(keywords)
         self._takes_any_field = inspect.Parameter.VAR_KEYWORD in kinds
         self._fewest = sum(each.default is each.empty for each in inputs)
         self._most = math.inf if inspect.Parameter.VAR_POSITIONAL in kinds else len(inputs)
@@ -53,7 +53,7 @@ class Converter:
         return {name: step.fields[name] for name in self.fields if name in step.fields}
 
     def run(self, step: Step, inputs: Sequence[Any], call: Call) -> Any:
-        context = {"call": call} if self._takes_call else {}
+        context = {"call": call} if self.takes_call else {}
         return self.function(*inputs, **self.arguments(step), **context)
 
 
@@ -83,6 +83,33 @@ def converter(
         return function
 
     return register
+
+
+class Traits(NamedTuple):
+    """What is so of a function type, whichever converter computes it."""
+
+    takes_integers: bool = False  # which may have more bits than a float32 keeps
+    writes_to_input: bool = False
+    counts_runs: bool = False  # even with no seed
+
+
+_traits: dict[str, Traits] = {}
+
+
+def declare(kind: str, **given: Any) -> None:
+    """Gives a function type some `Traits`."""
+    _traits[kind] = Traits(**given)
+
+
+def traits(step: Step) -> Traits:
+    return _traits.get(step.type, Traits())
+
+
+def counts_its_runs(step: Step) -> bool:
+    """Says whether the step may ask `Call.count`, as any converter of a user's may."""
+    found = converters.get(step.type)
+    is_foreign = found is not None and found.takes_call and not found.is_stock
+    return is_foreign or traits(step).counts_runs or step.fields.get("seed", -1) != -1
 
 
 def objections(steps: Sequence[Step]) -> list[str]:

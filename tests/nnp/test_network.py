@@ -5,6 +5,7 @@ import cProfile
 import io
 import keyword
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -174,6 +175,29 @@ def test_an_assigned_layer_goes_into_every_network_but_not_into_copies():
     assert (L.Classifier(net).predictor.name, net.network_name) == ("predictor", "training")
     with pytest.raises(TypeError, match="'block1/bn' needs a Link"):
         net["block1/bn"] = F.relu
+
+
+def test_a_network_that_an_earlier_release_pickled_goes_on_where_it_was():
+    weights, x = {"fc/W": np.float32([[1, 2], [3, 4]])}, normal(9, 2)
+    steps = (
+        function("Affine", "x fc/W", "h", base_axis=1),
+        function("Dropout", "h", "y", p=0.5, seed=3),
+    )
+    net = load(network("net", {"x": (-1, 2)}, weights, *steps), weights).get_network("net")
+    net(x)  # as the pickled one had run once
+    old = pickle.loads((Path(__file__).parents[1] / "data/nnp/network-0.1.pickle").read_bytes())
+    assert_close(old(x).array, net(x).array)
+
+
+def test_the_count_of_a_users_converter_is_saved_though_it_has_no_seed(monkeypatch):
+    monkeypatch.setitem(_registry.converters, "Clock", None)
+    nnp.converter("Clock", replace=True)(lambda x, *, call: x + call.count())
+    text = network("net", {"x": (-1,)}, {}, function("Clock", "x", "y"))
+    (first, second), x = (load(text).get_network("net") for _ in range(2)), np.float32([0])
+    first(x), first(x)
+    serializers.save_npz("net.npz", first)
+    serializers.load_npz("net.npz", second)
+    assert second(x).item() == 2
 
 
 @pytest.mark.parametrize("name", ["training", "runtime"])

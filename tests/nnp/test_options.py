@@ -14,6 +14,7 @@ import pytest
 from chainerlite import get_device, nnp
 from chainerlite.backend import _cupy
 from chainerlite.nnp import Context, Device, DeviceType, Node, Options, TraceLevel
+from chainerlite.nnp._options.options import chosen_device
 from tests.nnp import building
 
 CPU = Device(DeviceType.CPU)
@@ -130,8 +131,9 @@ def test_it_is_a_value():
 def test_making_one_imports_no_cupy():
     code = (
         "import sys; from chainerlite import nnp; from chainerlite.backend import _cupy\n"
+        "from chainerlite.nnp._options.options import chosen_device\n"
         "o = nnp.Options() | nnp.Options(batch_size=2); repr(o), hash(o), nnp.Nnp(options=o)\n"
-        "assert o._chosen_device is None and not _cupy._import.cache_info().misses\n"
+        "assert chosen_device(o) is None and not _cupy._import.cache_info().misses\n"
         "o.devices; assert _cupy._import.cache_info().misses"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -141,7 +143,7 @@ def test_only_a_batch_size_that_was_given_replaces_the_files():
     text = building.network("n", {"x": (-1, 2)}, {}, building.function("Tanh", "x", "y"))
     assert building.load(text).get_network("n").batch_size == 2
     assert building.load(text, batch_size=1).get_network("n").batch_size == 1
-    assert Options(devices="cpu:1")._chosen_device == get_device(-1)
+    assert chosen_device(Options(devices="cpu:1")) == get_device(-1)
 
 
 def test_the_numbers_and_names_of_the_types():

@@ -17,7 +17,7 @@ from chainerlite.functions._math import Rsqrt
 from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
 from chainerlite.nnp._errors import one_of
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 
 converter("Add2", "BcAdd2")(lambda a, b: a + b)
 converter("Sub2")(lambda a, b: a - b)
@@ -105,6 +105,9 @@ def mod(a: Variable, b: Variable, *, fmod: bool) -> Array:
         whole = (x == xp.trunc(x)) & (divisor == xp.trunc(divisor))
         rest = xp.where(whole, xp.remainder(x, divisor), rest)
     return constant_like(a, rest)
+
+
+declare("BitShift", takes_integers=True)
 
 
 @converter("BitShift")

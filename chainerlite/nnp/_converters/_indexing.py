@@ -25,7 +25,7 @@ from chainerlite.nnp._converters._coordinates import (
 )
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 
 
 @converter("Gather")
@@ -163,6 +163,9 @@ def bool_fill(x: Variable, mask: Variable, *, value: float, call: Call) -> Varia
 @converter("NonZero")
 def nonzero(x: Variable, *, call: Call) -> Array:
     return constant_like(x, call.xp.argwhere(x.array).T)
+
+
+declare("Assign", writes_to_input=True)
 
 
 @converter("Assign")

@@ -15,7 +15,7 @@ from chainerlite.nnp._converters._sorting import among_largest
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._converters._weighted import affine, convolution
 from chainerlite.nnp._errors import NnpError, one_of
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 
 
 def _signs(W: Variable, binary: Variable, at_zero: float, call: Call) -> Array:
@@ -100,6 +100,8 @@ def _register(kind: str, layer: Callable[..., Variable], fan_in: slice) -> None:
         if is_updating():
             call.store(alpha, scale.reshape(alpha.shape))
         return layer(x, straight_through(W, value), b, call, **geometry)
+
+    declare(f"INQ{kind}", counts_runs=True)
 
     @converter(f"INQ{kind}", state=(2,))
     def inq(

@@ -14,7 +14,7 @@ from chainerlite.nnp._converters._axes import on_images, on_rows, reduced_axes
 from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._settings import sizes, sliding
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 from chainerlite.utils.conv import get_deconv_outsize
 
 
@@ -106,6 +106,9 @@ def on_ids(f: Any, x: Variable) -> Variable:
     """Applies a look-up, which needs at least one axis, to indexes of any shape."""
     y = f(as_integers(x).reshape(x.shape or 1))
     return y if x.ndim else y[0]
+
+
+declare("Embed", takes_integers=True)
 
 
 @converter("Embed")

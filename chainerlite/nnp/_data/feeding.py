@@ -16,7 +16,7 @@ from chainerlite.nnp._data.datasets import CsvDataset, why_not_found
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError, blaming, look_up
 from chainerlite.nnp._limits import expect_within
-from chainerlite.nnp._options.options import Options
+from chainerlite.nnp._options.options import Options, chosen_batch_size
 from chainerlite.nnp._schema import Message
 
 Dataset = CsvDataset | FolderDataset
@@ -150,7 +150,7 @@ class Feeds:
             )
         networks = (self._named["network"].get(role.network_name) for role in roles)
         usual = next((each.batch_size for each in networks if each is not None), 0) or 1
-        batch_size = options._chosen_batch_size or message.batch_size or usual
+        batch_size = chosen_batch_size(options) or message.batch_size or usual
         return Feed(message, dataset, batch_size, options.size_limit)
 
     def _are_labels(self, roles: list[Message]) -> dict[str, bool]:

@@ -25,6 +25,7 @@ from chainerlite.nnp._options.values import (
     as_device,
     member,
     natural,
+    on_backend,
 )
 from chainerlite.utils._files import is_path
 
@@ -83,7 +84,7 @@ def _device_list(name: str, value: Any) -> Devices:
     )
     _once(name, devices)
     for device in devices:
-        device._backend(f"Options: device {device}")
+        on_backend(f"Options: device {device}", device)
     return devices
 
 
@@ -276,16 +277,20 @@ class Options:
     def __repr__(self) -> str:
         return f"Options({', '.join(f'{k}={_shown(v)}' for k, v in self._given.items())})"
 
-    @property
-    def _chosen_batch_size(self) -> int | None:
-        """``batch_size`` if it was given, so that a default does not replace the file's."""
-        return self._given.get("batch_size")
 
-    @property
-    def _chosen_device(self) -> _devices.Device | None:
-        """The first of ``devices`` as a backend device, if any was given."""
-        is_chosen = self._given.get("devices") or "uses_gpu" in self._given
-        return self.devices[0]._backend("Options") if is_chosen else None
+def is_set(options: Options, name: str) -> bool:
+    return name in options._given
+
+
+def chosen_batch_size(options: Options) -> int | None:
+    """Returns ``batch_size`` if it was given, so that a default does not replace the file's."""
+    return options._given.get("batch_size")
+
+
+def chosen_device(options: Options) -> _devices.Device | None:
+    """Returns the first of ``devices`` as a backend device, if any was given."""
+    is_chosen = options._given.get("devices") or is_set(options, "uses_gpu")
+    return on_backend("Options", options.devices[0]) if is_chosen else None
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {

@@ -83,9 +83,10 @@ class Device:
     def __repr__(self) -> str:
         return f"Device({str(self.type)!r}, {self.id})"
 
-    def _backend(self, call: str) -> _devices.Device:
-        """Raises for a GPU that cannot be used."""
-        return _devices.as_device(call, self.id if self.type == DeviceType.CUDA else -1)
+
+def on_backend(call: str, device: Device) -> _devices.Device:
+    """Raises for a GPU that cannot be used."""
+    return _devices.as_device(call, device.id if device.type == DeviceType.CUDA else -1)
 
 
 class Devices(tuple[Device, ...]):
@@ -101,16 +102,20 @@ def as_device(call: str, spec: Any) -> Device:
         return Device(spec)
     if isinstance(spec, tuple) and len(spec) == 2:
         return Device(*spec)
-    if match := re.fullmatch(r"(cpu|cuda|gpu)(?::(\d+))?", str(spec).strip().lower()):
-        return Device(DeviceType.CPU if match[1] == "cpu" else DeviceType.CUDA, int(match[2] or 0))
+    needs = "such as 'cpu' or 'cuda:0', or numbers from -1 as for get_device"
+    usual = spec
+    if isinstance(spec, str):  # ours alone are a numbered CPU, "gpu", and "cuda" as the first GPU
+        usual = spec.strip().lower().replace("gpu", "cuda")
+        if match := re.fullmatch(r"cpu:(\d+)", usual):
+            return Device(DeviceType.CPU, int(match[1]))
+        usual = "cuda:0" if usual == "cuda" else usual
     try:
-        number = _devices._number(call, spec)
+        found = _devices.named_device(f"{call}: device {spec}", usual)
     except (TypeError, ValueError) as error:
-        needs = "such as 'cpu' or 'cuda:0', or numbers as for get_device"
         raise type(error)(f"{call}: devices must be {needs}, got {spec!r}") from None
-    if number < -1:
-        raise ValueError(f"{call}: a number in devices must be -1 or more, got {number}")
-    return Device(DeviceType.CPU) if number < 0 else Device(DeviceType.CUDA, number)
+    if found is None or (isinstance(spec, numbers.Integral) and int(spec) < -1):
+        raise ValueError(f"{call}: devices must be {needs}, got {spec!r}")
+    return Device(DeviceType.CPU) if found == _devices.CPU else Device(DeviceType.CUDA, int(found))
 
 
 @dataclasses.dataclass(frozen=True)

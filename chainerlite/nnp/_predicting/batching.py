@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph.graph import Graph, Step
+from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._options.values import Node
@@ -30,9 +30,9 @@ class Batcher:
     """
 
     def __init__(self, model: Model, options: Options) -> None:
-        graph = model.network._graph
-        self.inputs = _ports(graph, "input", model.inputs, options.input_nodes)
-        self.outputs = _ports(graph, "output", model.outputs, options.output_nodes)
+        graph = model.graph
+        self.inputs = _ports(model, "input", model.inputs, options.input_nodes)
+        self.outputs = _ports(model, "output", model.outputs, options.output_nodes)
         self._ways: list[tuple[int, bool]] = []  # each a batch size, and whether to pad to it
         self._size = graph.batch_size
         if not self.inputs:
@@ -50,17 +50,12 @@ class Batcher:
         for port in self.outputs:
             port.guess_axis(self._size)
         if all(port.axis is not None for port in self.outputs):
-            reshapes = list(_fixed_reshapes(graph, model))
+            reshapes = list(_fixed_reshapes(model))
             if is_flexible and not any(-1 in step.fields["shape"] for step in reshapes):
                 self._ways.append((options.batch_size, False))
             sizes = [self._size, *(step.fields["shape"][0] for step in reshapes[:1])]
             self._ways += [(size, True) for size in dict.fromkeys(sizes) if size > 0]
         self._limit = options.size_limit
-
-    def by_example(self, name: str, array: np.ndarray) -> np.ndarray:
-        """Returns an output with the examples on its first axis."""
-        axis = next(port.axis for port in self.outputs if port.name == name)
-        return np.moveaxis(np.atleast_1d(array), axis or 0, 0)
 
     def results(self, given: Mapping[str, Any], run: Run) -> Arrays:
         arrays = {port.name: port.take(given[port.name]) for port in self.inputs}
@@ -169,18 +164,18 @@ def _along(x: np.ndarray, axis: int, start: int, length: int) -> np.ndarray:
     return x[(*[slice(None)] * axis, slice(start, start + length))]
 
 
-def _ports(graph: Graph, role: str, names: tuple[str, ...], nodes: tuple[Node, ...]) -> list[Port]:
-    graph.expect(names)
+def _ports(model: Model, role: str, names: tuple[str, ...], nodes: tuple[Node, ...]) -> list[Port]:
+    model.graph.expect(names)
     given = {node.key: node for node in nodes}
-    return [Port(graph, role, given.get(name) or Node(name)) for name in names]
+    return [Port(model.graph, role, given.get(name) or Node(name)) for name in names]
 
 
-def _fixed_reshapes(graph: Graph, model: Model) -> Iterator[Step]:
+def _fixed_reshapes(model: Model) -> Iterator[Step]:
     """Yields the Reshapes of the inputs' data that have no -1 for the batch.
 
     One like (4, -1) raises no error for another batch size. It mixes the examples.
     """
-    reached = set(model.inputs)
+    graph, reached = model.graph, set(model.inputs)
     for step in graph.part(model.outputs, model.inputs)[0]:
         if reached.isdisjoint(step.inputs):
             continue

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from chainerlite.nnp._archive import Nnp
+from chainerlite.nnp._archive import Nnp, catalog_of
 from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._running.evaluations import Evaluations
-from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._running.network import Network, runner_of
 from chainerlite.nnp._schema import Message, new_message
 
 
@@ -20,6 +21,10 @@ class Model(NamedTuple):
     columns: dict[str, str]  # for each input, its name in a dataset
     evaluations: Evaluations
     scales_images: bool
+
+    @property
+    def graph(self) -> Graph:
+        return runner_of(self.network).graph
 
 
 def choose(
@@ -42,10 +47,11 @@ def choose(
         model, role = _from_archive(archive, executor, network, inputs, outputs, role)
     outputs = _selected(outputs or model.outputs, options.output_indexes)
     if inputs is None:
-        model._graph.expect(outputs)
-        needed = model._graph.part(outputs, {*model.inputs, *model._replaced})[0]
+        runner = runner_of(model)
+        runner.graph.expect(outputs)
+        needed = runner.graph.part(outputs, {*model.inputs, *runner.replaced})[0]
         read = {*outputs, *(name for step in needed for name in step.inputs)}
-        inputs = tuple(n for n in model.inputs if n in read and n not in model._replaced)
+        inputs = tuple(n for n in model.inputs if n in read and n not in runner.replaced)
     named = {each.variable_name: each.data_name for each in role.data_variable}
     columns = {name: named.get(name) or name for name in inputs}
     scales = not role.no_image_normalization
@@ -60,15 +66,16 @@ def _from_archive(
     outputs: tuple[str, ...] | None,
     no_role: Message,
 ) -> tuple[Network, Message]:
-    executors = archive._named["executor"].values()
+    catalog = catalog_of(archive)
+    executors = catalog.named["executor"].values()
     if executor is None and (network is not None or not executors):
-        name = archive._message("network", network).name
+        name = catalog.message("network", network).name
         role = next((each for each in executors if each.network_name == name), no_role)
         return archive.get_network(name, inputs, outputs), role
-    role = archive._message("executor", executor)
-    graph = archive._graph(role.network_name)
+    role = catalog.message("executor", executor)
+    graph = catalog.graph(role.network_name)
     usual = graph.named_by(role.output_variable)
-    return archive._network(graph, cut(graph, [role], inputs, outputs or usual or None)), role
+    return catalog.network(graph, cut(graph, [role], inputs, outputs or usual or None)), role
 
 
 def _selected(outputs: tuple[str, ...], indexes: tuple[int, ...]) -> tuple[str, ...]:

@@ -52,6 +52,10 @@ class Port:
             for i, (a, b) in enumerate(zip(needed, shape, strict=True))
         )
 
+    def by_example(self, array: np.ndarray) -> np.ndarray:
+        """Returns an output with the examples on its first axis."""
+        return np.moveaxis(np.atleast_1d(array), self.axis or 0, 0)
+
     def check(self, array: np.ndarray) -> None:
         node = self._node
         if node.shape is not None and not self._fits(array.shape):

@@ -19,6 +19,7 @@ from chainerlite.nnp._options.options import Options, as_context
 from chainerlite.nnp._options.values import Context, TraceLevel
 from chainerlite.nnp._predicting.batching import Arrays, Batcher
 from chainerlite.nnp._predicting.model import choose
+from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.replica import Replica
 from chainerlite.nnp._predicting.tracing import Spans, Trace
 from chainerlite.nnp._running.network import Network
@@ -68,7 +69,7 @@ class Predictor:
         chosen = choose(options, model, executor, network)
         self.inputs, self.outputs = chosen.inputs, chosen.outputs
         self._columns, self._scales_images = chosen.columns, chosen.scales_images
-        self._owner = str(chosen.network._graph)
+        self._owner = str(chosen.graph)
         self._batcher = Batcher(chosen, options)
         self._trace = Trace(options, name, chosen.network.network_name)
         self._replicas = [Replica(chosen, device, options) for device in options.devices]
@@ -100,8 +101,8 @@ class Predictor:
 
         NaN comes last, and of equal scores the lower class comes first.
         """
-        name = self.outputs[0]
-        scores = self._batcher.by_example(name, self._results(inputs, context)[name])
+        port = self._batcher.outputs[0]
+        scores = port.by_example(self._results(inputs, context)[port.name])
         return top_classes(scores, self._options.feature_limit)
 
     def get_trace(self) -> list[dict[str, Any]]:
@@ -154,6 +155,20 @@ class Predictor:
         replica = self._replicas[turn % len(self._replicas)]
         with spans.of(TraceLevel.MODEL_TRACE, "batch", replica.device, "model_time"):
             return replica.run(batch, spans)
+
+
+class Signature(NamedTuple):
+    """What a command has to know of a Predictor, to feed it from files."""
+
+    inputs: list[Port]
+    outputs: list[Port]
+    columns: list[str]  # the names that the inputs have in a dataset
+    scales_images: bool
+
+
+def signature_of(predictor: Predictor) -> Signature:
+    batcher, columns = predictor._batcher, [predictor._columns[name] for name in predictor.inputs]
+    return Signature(batcher.inputs, batcher.outputs, columns, predictor._scales_images)
 
 
 def _expect_to_go_on(stop: Stop) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import threading
 from collections.abc import Iterator
@@ -13,7 +12,6 @@ import numpy as np
 
 from chainerlite._autograd import Variable, as_variable, no_backprop_mode
 from chainerlite.backend._arrays import Array, to_host
-from chainerlite.backend._devices import Device
 from chainerlite.configuration import using_config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError, blaming
@@ -26,23 +24,10 @@ from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.program import Program, ShapeChangedError, layer_name
 from chainerlite.nnp._predicting.tracing import OpSpans, Spans
 from chainerlite.nnp._registry import converters
-from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._running.network import frozen, runner_of
 from chainerlite.nnp._running.plan import Action
 
 _PROGRAMS = 32  # that a replica keeps, one for each shape of the inputs
-
-
-def _frozen(source: Network, device: Device) -> Network:
-    """Returns a copy with no gradients and no optimizer's state."""
-    twin = source.copy("share")
-    for parameter in twin.params():
-        parameter.update_rule = None
-    twin._filled = {}
-    twin._replaced = {
-        name: Variable(device.send(np.array(to_host(x.array))))
-        for name, x in twin._replaced.items()
-    }
-    return copy.deepcopy(twin).to_device(device)
 
 
 @contextlib.contextmanager
@@ -55,20 +40,21 @@ class Replica:
     """Runs a `Program` made for the shapes of the inputs, or with tuning off the converters."""
 
     def __init__(self, model: Model, device: option_values.Device, options: Options) -> None:
-        self.device = device._backend("Predictor")
+        self.device = option_values.on_backend("Predictor", device)
         self._outputs, self._evaluations = model.outputs, model.evaluations
         self._batch_size = options.batch_size
         self._tunes = not options.disable_framework_auto_tuning
-        self._network = network = _frozen(model.network, self.device)
-        self._plan = network._plan((*model.inputs, *network._replaced), model.outputs)
-        with blaming(str(network._graph)), self.device.create_context(), _predicting():
-            given = {name: network._as_input(name, x) for name, x in network._replaced.items()}
-            given |= {name: network._parameter(name) for name in self._plan.parameters}
-            for action in self._plan.actions:
+        self._network = network = frozen(model.network, self.device)
+        self._runner = runner = runner_of(network)
+        self._plan = plan = runner.plan((*model.inputs, *runner.replaced), model.outputs)
+        with blaming(str(runner.graph)), self.device.create_context(), _predicting():
+            given = {name: plan.as_input(name, x) for name, x in runner.replaced.items()}
+            given |= {name: runner.parameter(network, name) for name in plan.parameters}
+            for action in plan.actions:
                 if action.scope is not None:
-                    network._part(action.scope)  # which raises beyond the cut of a Network
+                    runner.part(network, action.scope)  # which raises beyond the cut of a Network
         self._constants = {name: x for name, x in given.items() if name not in model.inputs}
-        kinds = {name: network._generators[name].type for name in self._plan.inputs}
+        kinds = {name: runner.generators[name].type for name in plan.inputs}
         self._steady = [name for name, kind in kinds.items() if kind in ("Constant", "Range")]
         self._drawn = [name for name in kinds if name not in self._steady]
         self._programs: dict[Any, Program] = {}
@@ -77,7 +63,8 @@ class Replica:
 
     def run(self, batch: dict[str, Any], spans: Spans) -> dict[str, np.ndarray]:
         """Returns arrays on the host, which the caller must not change."""
-        size, device = self._network._batch_of(batch) if batch else self._batch_size, self.device
+        usual = self._network.batch_size if batch else self._batch_size
+        size, device = self._runner.batch_of(batch, usual), self.device
         try:
             with device.create_context():
                 with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to device", device):
@@ -86,15 +73,15 @@ class Replica:
                 with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to host", device):
                     return {name: to_host(y) for name, y in results.items()}
         except NnpError as error:
-            raise NnpError(f"{self._network._graph}: {error}") from error.__cause__
+            raise NnpError(f"{self._runner.graph}: {error}") from error.__cause__
 
     def _sent(self, name: str, x: np.ndarray) -> Array:
         if x.dtype.kind != "f":
-            return self.device.send(self._network._as_input(name, x).array)
+            return self.device.send(self._plan.as_input(name, x).array)
         return self.device.xp.asarray(x, np.float32)
 
     def _generated(self, names: list[str], size: int) -> dict[str, Array]:
-        return {name: self.device.send(self._network._generated(name, size)) for name in names}
+        return {name: self.device.send(self._runner.generated(name, size)) for name in names}
 
     def _pass(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
         if self._drawn:
@@ -111,7 +98,7 @@ class Replica:
     def _converted(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
         def perform(action: Action, inputs: list[Variable]) -> Any:
             with spans.of_layer(layer_name([action.step]), action.step.type, self.device):
-                return self._perform(size, self._network._counts, action, inputs)
+                return self._perform(size, self._runner.counts, action, inputs)
 
         values = self._constants | {name: as_variable(x) for name, x in given.items()}
         by_op = spans.level >= TraceLevel.ML_LIBRARY_TRACE
@@ -122,16 +109,16 @@ class Replica:
     def _perform(
         self, size: int, counts: dict[str, int], action: Action, inputs: list[Variable]
     ) -> Any:
-        network, step = self._network, action.step
+        runner, step = self._runner, action.step
         if action.scope is not None:
             with self._lock:  # a link may keep things between its calls
-                return network._perform(size, self.device, action, inputs)
+                return runner.perform(self._network, size, self.device, action, inputs)
         converter = converters[step.type]
         if state := converter.state(step):  # which it may write to, but never to ours
             pairs = zip(action.reads, inputs, strict=True)
             inputs = [as_variable(x.array.copy()) if name in state else x for name, x in pairs]
         with using_config("train", self._trains(step)):
-            call = Call(step, size, self.device, counts, network._size_limit)
+            call = Call(step, size, self.device, counts, runner.size_limit)
             return converter.run(step, inputs, call)
 
     def _trains(self, step: Step) -> bool:
@@ -150,10 +137,10 @@ class Replica:
     def _rewritten(self, given: dict[str, Array], size: int) -> Program:
         def later(action: Action, inputs: list[Variable]) -> Any:
             with _predicting():
-                return self._perform(size, self._network._counts, action, inputs)
+                return self._perform(size, self._runner.counts, action, inputs)
 
         # The pass that is recorded must not use up a turn of the functions with a seed.
-        now = functools.partial(self._perform, size, dict(self._network._counts))
+        now = functools.partial(self._perform, size, dict(self._runner.counts))
         constants = {name: x.array for name, x in self._constants.items()}
         constants |= self._generated(self._steady, size)
         recorder = recording.Recorder(now, later, self._is_steady, self.device.xp)
@@ -170,8 +157,8 @@ class Replica:
         """Says whether the step is our own code, and always gives the same for the same inputs."""
         step = action.step
         if action.scope is not None:
-            link = self._network._part(action.scope)
-            is_stock = type(link) in self._network._layers[action.scope].kinds
+            link = self._network[action.scope]
+            is_stock = type(link) in self._runner.layers[action.scope].kinds
             return is_stock and not link._local_link_hooks
         is_noisy = "seed" in step.fields and (step.type != "Dropout" or self._trains(step))
         return converters[step.type].is_stock and not is_noisy

@@ -13,7 +13,7 @@ from chainerlite.configuration import using_config
 from chainerlite.nnp._errors import blaming, unknown
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, OutputVariable, records
 from chainerlite.nnp._running.evaluations import Evaluations
-from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._running.network import Network, device_for, runner_of
 from chainerlite.nnp._schema import Message
 
 
@@ -64,7 +64,7 @@ class Executor:
             raise TypeError(f"execute: needs a dictionary of inputs, got {type(inputs).__name__}")
         given = {self._variable(key): _numbers(key, x) for key, x in inputs.items()}
         stays = any(map(is_device_array, given.values()))
-        device = self._network._device_for(given.values())
+        device = device_for(self._network, given.values())
         with device.create_context(), using_config("train", True), no_backprop_mode():
             sent = {name: device.send(x) for name, x in given.items()}
             results = self._evaluations.reduced(lambda: self._pass(sent))
@@ -73,7 +73,7 @@ class Executor:
 
     def _variable(self, key: str) -> str:
         names = {each.data_name: each.variable_name for each in self._data}
-        variables = self._network._graph.variables
+        variables = runner_of(self._network).graph.variables
         if key in self._network.inputs or (key in variables and key not in names):
             return key
         if key not in names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -10,23 +11,19 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
-from chainerlite.backend._arrays import is_array
+from chainerlite.backend._arrays import is_array, to_host
 from chainerlite.backend._checks import expect_count
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
 from chainerlite.link import Chain, Link
-from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
-from chainerlite.nnp._graph import draws
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import expect_room
-from chainerlite.nnp._registry import converters
 from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.cut import Cut
-from chainerlite.nnp._running.plan import Action, Plan
+from chainerlite.nnp._running.plan import Plan
+from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._running.store import Store, forget
-from chainerlite.serializer import Deserializer, _extras, _serialize_json
-
-_PLANS = 16  # that a network keeps
+from chainerlite.serializer import Deserializer, _extras
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -53,14 +50,9 @@ class Network(Chain):
         super().__init__()
         self.name = self.network_name = graph.name
         self.inputs, self.outputs = cut.inputs, cut.outputs
-        self._graph, self._size_limit, self._batch_size = graph, size_limit, graph.batch_size
-        self._store: Store | None = store
-        self._layers, self._homes = store.layers, store.homes
-        self._generators = cut.generators
+        self._graph, self._batch_size = graph, graph.batch_size
+        self._runner = Runner(graph, store, store.layers, store.homes, cut.generators, size_limit)
         self._filled: dict[str, Variable] = {}
-        self._replaced: dict[str, Variable] = {}
-        self._counts: dict[str, int] = {}
-        self._plans: dict[Any, Plan] = {}
         keys = dict.fromkeys(map(store.use, cut.parameters))
         self._attributes = {key: escaping.escape(key, _is_reserved) for key in keys}
         with self.init_scope():
@@ -69,8 +61,13 @@ class Network(Chain):
         store.networks.add(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {name: dict(vars(self)[name]) for name in ("_filled", "_replaced", "_counts")}
-        return {**vars(self), **own, "_store": None, "_plans": {}}
+        return {**vars(self), "_runner": self._runner.detached(), "_filled": dict(self._filled)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_runner" not in state:  # an older pickle has the runner's fields among its own
+            names = "store", "layers", "homes", "generators", "size_limit", "replaced", "counts"
+            state["_runner"] = Runner(state["_graph"], **{n: state.pop(f"_{n}") for n in names})
+        vars(self).update(state)
 
     # Its parts
 
@@ -104,53 +101,29 @@ class Network(Chain):
             raise TypeError(f"{self._graph}: {key!r} needs a {kind.__name__}, got {value!r:.80}")
         if old._location != CPU:
             value.to_device(old._location)
-        if self._store is None:
-            self._follow(key, value)
-        else:
-            self._store.replace(key, value)
+        if (store := self._runner.store) is not None:
+            store.replace(key, value)
+        for network in [self] if store is None else store.networks:
+            network._follow(key, value)
 
     def _follow(self, key: str, part: Link | Parameter) -> None:
         if key in self._attributes:
             part.name = self._attributes[key]
             vars(self)[part.name] = part
 
-    def _part(self, key: str) -> Any:
-        """Returns a link or Parameter, even one beyond the cut if the file is at hand."""
-        if key in self._attributes:
-            return vars(self)[self._attributes[key]]
-        if self._store is None or key not in self._store.parts:
-            raise NnpError(f"it has no value for {key!r}")
-        return self._store.parts[key]
-
-    def _parameter(self, name: str) -> Variable:
-        if name not in self._homes:
-            return self._part(name)
-        scope, attribute = self._homes[name]
-        if as_array(held := getattr(self._part(scope), attribute, None)) is None:
-            raise NnpError(f"it needs {name!r}, but the link for {scope!r} has no {attribute}")
-        return as_variable(self._layers[scope].in_file_layout(attribute, held))
-
     @property
     def _location(self) -> Device:
         """That of its parameters, which another network of the file may have moved."""
         first = next(iter(self._attributes), None)
-        return super()._location if first is None else self._part(first)._location
+        return super()._location if first is None else self[first]._location
 
     def serialize(self, serializer: Any) -> None:
-        """Saves or loads the parameters, and how often each function with a seed has run."""
+        """Saves or loads the parameters, and how often each function that counts has run."""
         super().serialize(serializer)
         if isinstance(serializer, Deserializer):
             forget(self.params())
-        if self._has_seeds and (extras := _extras(serializer)):
-            _serialize_json(extras, "counts", self._counts, self._set_counts)
-
-    @functools.cached_property
-    def _has_seeds(self) -> bool:
-        fields = (step.fields for step in self._graph.steps)
-        return any(each.get("seed", -1) != -1 or "inq_iterations" in each for each in fields)
-
-    def _set_counts(self, counts: dict[str, int]) -> None:
-        self._counts = {name: int(count) for name, count in dict(counts).items()}
+        if self._runner.has_counts and (extras := _extras(serializer)):
+            self._runner.serialize_counts(extras, "counts")
 
     # Its variables
 
@@ -169,13 +142,13 @@ class Network(Chain):
     def get_variable(self, name: str) -> Variable:
         """Returns an input to fill, or computes any other variable from the inputs set so far."""
         self._graph.expect([name])
-        if name in self._replaced:
-            return self._replaced[name]
+        if name in self._runner.replaced:
+            return self._runner.replaced[name]
         is_input = name in self.inputs or self._graph.is_input(name)
         if is_input and name not in self._filled:
             with blaming(f"{self._graph}: input {name!r}", ValueError):
                 shape = self._graph.shape(name, self._batch_size)
-                zeros = np.zeros(expect_room(shape, self._size_limit), np.float32)
+                zeros = np.zeros(expect_room(shape, self._runner.size_limit), np.float32)
             self._filled[name] = Variable(self._location.send(zeros), name=name)
         return self._filled[name] if is_input else self.compute({}, [name])[name]
 
@@ -183,15 +156,15 @@ class Network(Chain):
         """Uses ``variable`` for an input, a parameter or any other variable. None undoes it."""
         self._graph.expect([name])
         if variable is None:
-            self._replaced.pop(name, None)
+            self._runner.replaced.pop(name, None)
         else:
-            self._as_input(name, variable)
-            self._replaced[name] = as_variable(variable)
+            self._expect_numbers(name, variable)
+            self._runner.replaced[name] = as_variable(variable)
 
     # Running
 
     def forward(self, *inputs: Operand) -> Any:
-        names = [name for name in self.inputs if name not in self._replaced]
+        names = [name for name in self.inputs if name not in self._runner.replaced]
         if len(inputs) not in (len(names), len(self.inputs)):
             raise TypeError(f"{self._graph}: needs inputs for {listed(names)}, got {len(inputs)}")
         given = zip(names if len(inputs) == len(names) else self.inputs, inputs, strict=True)
@@ -210,18 +183,20 @@ class Network(Chain):
             got = type(inputs).__name__
             raise TypeError(f"{self._graph}: needs a dictionary of inputs by name, got {got}")
         outputs = self.outputs if outputs is None else as_names(outputs)
-        given = {**self._filled, **self._replaced, **inputs}
-        plan = self._plan(tuple(given), outputs)
+        runner = self._runner
+        given = {**self._filled, **runner.replaced, **inputs}
+        plan = runner.plan(tuple(given), outputs)
         with blaming(str(self._graph)):
-            values = {name: self._as_input(name, x) for name, x in given.items()}
-            batch_size = self._batch_of({n: values[n] for n in (*inputs, *self._replaced, *given)})
-            device = self._device_for(values.values())
+            values = {name: self._as_input(plan, name, x) for name, x in given.items()}
+            latest_first = {name: values[name] for name in (*inputs, *runner.replaced, *given)}
+            batch_size = runner.batch_of(latest_first, self._batch_size)
+            device = device_for(self, values.values())
             with device.create_context():
                 for name in plan.inputs:
-                    values[name] = as_variable(device.send(self._generated(name, batch_size)))
-                values.update((name, self._parameter(name)) for name in plan.parameters)
+                    values[name] = as_variable(device.send(runner.generated(name, batch_size)))
+                values.update((name, runner.parameter(self, name)) for name in plan.parameters)
                 try:
-                    plan.run(values, functools.partial(self._perform, batch_size, device))
+                    plan.run(values, functools.partial(runner.perform, self, batch_size, device))
                 except NnpError as error:
                     if cause := self._likely_cause(given, batch_size):
                         raise NnpError(f"{error}; {cause}") from error.__cause__
@@ -241,67 +216,46 @@ class Network(Chain):
             return f"the file may fix its batch size of {graph.batch_size}, got {batch_size}"
         return ""
 
-    def _plan(self, given: tuple[str, ...], outputs: tuple[str, ...]) -> Plan:
-        if (plan := self._plans.get((given, outputs))) is None:
-            self._graph.expect([*given, *outputs])
-            with blaming(str(self._graph)):
-                plan = Plan(self._graph, set(given), outputs, self._layers, self._homes)
-                if missing := [name for name in plan.inputs if name not in self._generators]:
-                    raise NnpError(f"{listed(outputs)} needs a value for {listed(missing)}")
-            if len(self._plans) >= _PLANS:
-                self._plans.clear()
-            self._plans[given, outputs] = plan
-        return plan
-
-    def _as_input(self, name: str, x: Operand) -> Variable:
-        """Everything in nnabla is a float. Integers stay where their bits would be lost."""
+    def _expect_numbers(self, name: str, x: Operand) -> None:
         if not is_array(as_array(x)):
             got = "one with no array" if isinstance(x, Variable) else type(x).__name__
             raise TypeError(f"{self._graph}: {name!r} needs an array or a Variable, got {got}")
-        users = {step.type for step in self._graph.users.get(name, ())}
+        if x.dtype.kind not in "biuf":
+            raise NnpError(f"{name!r} needs real numbers, got {x.dtype}")
+
+    def _as_input(self, plan: Plan, name: str, x: Operand) -> Variable:
+        self._expect_numbers(name, x)
         if x.dtype.kind == "f" and x.dtype != np.float32 and self._has_float32_weights:
             return F.cast(x, np.float32)
-        if x.dtype.kind == "f":  # Assign writes into its input, and the caller's must stay
-            return (
-                as_variable(x) * 1
-                if "Assign" in users and not self._graph.is_parameter(name)
-                else as_variable(x)
-            )
-        if x.dtype.kind not in "biu":
-            raise NnpError(f"{name!r} needs real numbers, got {x.dtype}")
-        if x.dtype.kind != "b" and users and users <= {"Embed", "BitShift"}:
-            return as_variable(x)
-        return as_variable(F.cast(as_array(x), np.float32).array)
+        return plan.as_input(name, x)
 
     @property
     def _has_float32_weights(self) -> bool:
         return getattr(as_array(next(self.params(), None)), "dtype", None) == np.float32
 
-    def _device_for(self, inputs: Iterable[Operand]) -> Device:
-        """A network with no parameters runs wherever its inputs are."""
-        if self._attributes or self._moved_to_gpu:
-            return self._location
-        return get_device_from_array(*map(as_array, inputs))
 
-    def _batch_of(self, values: Mapping[str, Variable]) -> int:
-        for name, x in values.items():
-            declared = self._graph.variables[name].shape
-            if -1 in declared and declared.index(-1) < x.ndim:
-                return x.shape[declared.index(-1)]
-        return self._batch_size
+def runner_of(network: Network) -> Runner:
+    return network._runner
 
-    def _generated(self, name: str, batch_size: int) -> np.ndarray:
-        _, kind, multiplier = self._generators[name]
-        with blaming(f"generator variable {name!r}", ValueError):
-            shape = expect_room(self._graph.shape(name, batch_size), self._size_limit)
-            return draws.draw(kind, multiplier, shape)
 
-    def _perform(self, batch_size: int, device: Device, action: Action, inputs: list[Any]) -> Any:
-        step, scope = action.step, action.scope
-        if scope is not None:
-            return self._layers[scope].apply(self._part(scope), step, *inputs)
-        call = Call(step, batch_size, device, self._counts, self._size_limit)
-        return converters[step.type].run(step, inputs, call)
+def device_for(network: Network, inputs: Iterable[Operand]) -> Device:
+    """A network with no parameters runs wherever its inputs are."""
+    if network._attributes or network._moved_to_gpu:
+        return network._location
+    return get_device_from_array(*map(as_array, inputs))
+
+
+def frozen(source: Network, device: Device) -> Network:
+    """Returns a copy with no gradients, no optimizer's state and no inputs filled in."""
+    twin = source.copy("share")
+    for parameter in twin.params():
+        parameter.update_rule = None
+    twin._filled, replaced = {}, twin._runner.replaced
+    for name, x in replaced.items():
+        is_cast = x.dtype.kind == "f" and twin._has_float32_weights
+        values = np.array(to_host(x.array), np.float32 if is_cast else None)
+        replaced[name] = Variable(device.send(values))
+    return copy.deepcopy(twin).to_device(device)
 
 
 def _is_reserved(name: str) -> bool:

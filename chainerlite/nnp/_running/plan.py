@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from chainerlite._autograd import Variable, as_variable
+import numpy as np
+
+from chainerlite import functions as F
+from chainerlite._autograd import Operand, Variable, as_array, as_variable
 from chainerlite.backend._arrays import Array
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph, Step
-from chainerlite.nnp._registry import expect_supported
+from chainerlite.nnp._registry import expect_supported, traits
 from chainerlite.nnp._running.layers import Layer
 
 
@@ -48,6 +51,23 @@ class Plan:
         read = last.keys() | set(outputs)
         self.inputs = [name for name in leaves if graph.is_input(name)]
         self.parameters = [name for name in leaves if graph.is_parameter(name) and name in read]
+        readers = {name: [*map(traits, graph.users.get(name, ()))] for name in given}
+        self._integers = {
+            name for name, each in readers.items() if each and all(t.takes_integers for t in each)
+        }
+        self._written = {
+            name
+            for name, each in readers.items()
+            if any(t.writes_to_input for t in each) and not graph.is_parameter(name)
+        }
+
+    def as_input(self, name: str, x: Operand) -> Variable:
+        """Everything in nnabla is a float. Integers stay where their bits would be lost."""
+        if x.dtype.kind == "f":  # the caller's array must stay as it is
+            return as_variable(x) * 1 if name in self._written else as_variable(x)
+        if x.dtype.kind != "b" and name in self._integers:
+            return as_variable(x)
+        return as_variable(F.cast(as_array(x), np.float32).array)
 
     def run(self, values: dict[str, Variable], compute: Callable[[Action, list[Any]], Any]) -> None:
         """Adds the outputs to ``values``. What is there already is never computed over."""

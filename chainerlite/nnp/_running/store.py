@@ -187,7 +187,7 @@ class Store:
             self.set_need_grad(name, self.need_grad[name])
 
     def replace(self, key: str, part: Link | Parameter) -> None:
-        """Puts a user's link or Parameter in the place of ours, in every network."""
+        """Puts a user's link or Parameter in the place of ours. The `networks` have to follow."""
         self.parts[key] = part
         self.replaced.add(key)
         if layer := self.layers.get(key):
@@ -196,8 +196,6 @@ class Store:
                     name = self.name_of(key, attribute)
                     self.homes[name] = key, attribute
                     self.need_grad[name] = isinstance(getattr(part, attribute), Variable)
-        for network in self.networks:
-            network._follow(key, part)
 
     def name_of(self, scope: str, attribute: str) -> str:
         """Returns the file's name for a link's weight. One that it lacked gets a free name."""

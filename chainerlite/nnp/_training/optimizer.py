@@ -56,7 +56,7 @@ class Optimizer(Role):
         self._solver, self._schedule = Solver(message.solver), schedule(message.solver)
         self._store, self._config = store, config
         self._slots: dict[str, _Slot] = {}
-        graph = network._graph
+        graph = self._runner.graph
         wanted = [
             name
             for template, multiplier in self.get_parameter_variables()
@@ -192,6 +192,11 @@ class Optimizer(Role):
                 slot.gathered = part("gathered", gathered)
             slots[name] = slot
         self._slots = slots
+
+
+def restart(optimizer: Optimizer, config: TrainingConfig) -> None:
+    """Takes its solver back to the start, for a run of that length."""
+    optimizer._slots, optimizer._config = {}, lambda: config
 
 
 def _zeros(parameter: Parameter) -> Array:

@@ -15,7 +15,8 @@ from chainerlite.nnp._data.feeding import Batch, Feed, Feeds
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, records
 from chainerlite.nnp._limits import expect_room
-from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._running.network import Network, runner_of
+from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._schema import Message
 
 
@@ -44,6 +45,10 @@ class Role:
     def get_generator_variables(self) -> list[GeneratorVariable]:
         return records(GeneratorVariable, self._message.generator_variable)
 
+    @property
+    def _runner(self) -> Runner:
+        return runner_of(self._network)
+
     def _feeds(self) -> list[Feed]:
         return [self._all_feeds[name] for name in self._dataset_names]
 
@@ -51,19 +56,12 @@ class Role:
         """Returns what a ``data_name`` may ask for in place of a column."""
         return {}
 
-    def _open(self) -> list[Feed]:
-        """Returns its datasets, after checking that their first rows suit the network."""
-        with blaming(str(self)):
-            feeds = self._feeds()
-            self._inputs([feed.batch(0, 1) for feed in feeds], 0)
-        return feeds
-
     def _inputs(self, batches: Sequence[Batch], iteration: int) -> dict[str, np.ndarray]:
         network, numbers = self._network, self._numbers(iteration)
         return {
             name: self._input(name, column, batches, numbers)
             for name, column in self.get_data_variables()
-            if name in network.inputs and name not in network._replaced
+            if name in network.inputs and name not in self._runner.replaced
         }
 
     def _measure(self, batches: Sequence[Batch], iteration: int = 0) -> Variable:
@@ -79,20 +77,28 @@ class Role:
     def _input(
         self, name: str, column: str, batches: Sequence[Batch], numbers: Mapping[str, float]
     ) -> np.ndarray:
-        network = self._network
+        runner = self._runner
         with blaming(f"variable {name!r}", ValueError):
             for batch in reversed(batches):
                 if column in batch:
                     # With an assigned link, the declared shapes may no longer hold.
-                    is_edited = bool(network._store and network._store.replaced)
-                    return batch.column(column, network._graph.variables[name].shape[1:], is_edited)
+                    is_edited = bool(runner.store and runner.store.replaced)
+                    return batch.column(column, runner.graph.variables[name].shape[1:], is_edited)
             if column not in numbers:
                 raise NnpError(f"needs the column {column!r}, but {self._columns()}")
-            shape = network._graph.shape(name, len(batches[0]) if batches else network.batch_size)
-            shape = expect_room(shape, network._size_limit)
+            size = len(batches[0]) if batches else self._network.batch_size
+            shape = expect_room(runner.graph.shape(name, size), runner.size_limit)
             return np.full(shape, numbers[column], np.float32)
 
     def _columns(self) -> str:
         datasets = (feed.dataset for feed in self._feeds())
         found = [f"{each.path} has {listed(each.names)}" for each in datasets]
         return " and ".join(found) or "it has no dataset"
+
+
+def opened(role: Role) -> list[Feed]:
+    """Returns its datasets, after checking that their first rows suit its network."""
+    with blaming(str(role)):
+        feeds = role._feeds()
+        role._inputs([feed.batch(0, 1) for feed in feeds], 0)
+    return feeds

@@ -15,11 +15,12 @@ from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.records import TrainingConfig
 from chainerlite.nnp._running import escaping
+from chainerlite.nnp._running.network import runner_of
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._training.monitor import Monitor
-from chainerlite.nnp._training.optimizer import Optimizer
+from chainerlite.nnp._training.optimizer import Optimizer, restart
+from chainerlite.nnp._training.role import opened
 from chainerlite.reporter import report
-from chainerlite.serializer import _serialize_json
 from chainerlite.training import Trainer, extensions
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
@@ -58,16 +59,16 @@ class FileUpdater(Updater):
     ) -> None:
         self._optimizers = {each.name: each for each in optimizers}
         self.monitors, self._store = monitors, store
-        self._feeds = {feed.message.name: feed for each in optimizers for feed in each._open()}
+        self._feeds = {feed.message.name: feed for each in optimizers for feed in opened(each)}
         for monitor in monitors:
-            monitor._open()
+            opened(monitor)
         for feed in self._feeds.values():
             feed.restart()
         sizes = (len(feed.dataset) // feed.batch_size for feed in self._feeds.values())
         length = config.iter_per_epoch if config.iter_per_epoch > 0 else max([1, *sizes])
         self.config = config = config._replace(iter_per_epoch=length)
         for optimizer in optimizers:
-            optimizer._slots, optimizer._config = {}, lambda: config
+            restart(optimizer, config)
         self.iteration = 0
 
     @property
@@ -127,8 +128,7 @@ class FileUpdater(Updater):
         for name, optimizer in self._optimizers.items():
             optimizer.serialize(serializer[f"optimizer:{escaping.escape(name)}"])
         for index, role in enumerate([*self._optimizers.values(), *self.monitors]):
-            network = role.get_network()
-            _serialize_json(serializer["counts"], str(index), network._counts, network._set_counts)
+            runner_of(role.get_network()).serialize_counts(serializer["counts"], str(index))
 
 
 def _is_monitored(trainer: Any) -> bool:

@@ -10,13 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from chainerlite.utils._csv import (
-    DECIMAL_COMMA,
-    MAYBE_THOUSANDS,
-    SEPARATORS,
-    from_cell,
-    read_rows,
-)
+from chainerlite.utils._csv import SEPARATORS, DecimalMarks, from_cell, read_rows, with_point
 
 _NAMES = "log", "log.json", "log.jsonl", "log.csv"
 _NO_VALUE = "", "-", "na", "n/a", "#n/a", "none", "null"
@@ -140,16 +134,15 @@ def _csv_rows(text: str, x_keys: Collection[str]) -> _Entries:
     is_unfinished = rows and rows[-1][0] == len(lines) and not text.endswith("\n")
     if is_unfinished and len(rows[-1][1]) < len(keys):
         rows.pop()  # it is being written just now
-    has_decimal_commas = any(
-        DECIMAL_COMMA.fullmatch(cell) and not MAYBE_THOUSANDS.fullmatch(cell)
-        for _, row in rows
-        for cell in row
-    )
+    marks = DecimalMarks()
+    for number, row in rows:
+        marks.note(number, row)
+    has_commas = marks.are_commas()  # a 1,234 in doubt is refused only if it is to be drawn
     for number, row in rows:
         if any(row[len(keys) :]):
             raise ValueError(f"line {number}: needs {len(keys)} columns, got {len(row)}")
         if row != header:
-            cells = _with_decimal_points(row, number) if has_decimal_commas else row
+            cells = map(with_point, row) if has_commas else row
             pairs = zip(keys, cells, strict=False)
             yield f"line {number}", {k: v for k, v in pairs if k and v.lower() not in _NO_VALUE}
 
@@ -166,12 +159,3 @@ def _find_header(lines: list[str], x_keys: Collection[str]) -> tuple[int, str]:
         f"needs JSON, JSON Lines or CSV with a column {' or '.join(map(repr, x_keys))}, "
         f"got text that starts {lines[0].strip()[:40]!r}"
     )
-
-
-def _with_decimal_points(row: list[str], line: int) -> list[str]:
-    if mixed := [cell for cell in row if "." in cell and _number(cell) is not None]:
-        raise ValueError(
-            f"line {line}: {mixed[0]!r} has a point, and other numbers have a decimal comma; "
-            "save them all as in 1234.5"
-        )
-    return [cell.replace(",", ".") if DECIMAL_COMMA.fullmatch(cell) else cell for cell in row]

@@ -156,7 +156,7 @@ class Nnp:
 
     def _role(self, make: Any, kind: str, name: str, outputs: str, *more: Any) -> Any:
         message = self._catalog.message(kind, name)
-        with blaming(f"{kind} {message.name!r}"):
+        with blaming(f"{kind} {message.name!r}", ValueError):
             graph = self._catalog.graph(message.network_name)
             old_message, old_graph, role = self._roles.get((kind, message.name), (None,) * 3)
             if old_message is not message or old_graph is not graph:

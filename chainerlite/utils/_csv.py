@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 Row: TypeAlias = tuple[int, list[str]]  # the number of its line, and its cells
 
 SEPARATORS = ",;\t|"
-DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
-MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_CURE = "save the numbers as in 1234.5"
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def read_rows(lines: Iterable[str], separator: str, skipped: int = 0) -> Iterator[Row]:
@@ -21,6 +22,50 @@ def read_rows(lines: Iterable[str], separator: str, skipped: int = 0) -> Iterato
     for row in reader:
         if any(cells := list(map(str.strip, row))):
             yield skipped + reader.line_num, cells
+
+
+def is_number(cell: str) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return _DECIMAL_COMMA.fullmatch(cell) is not None
+    return "_" not in cell  # Python alone takes 1_0 for a number
+
+
+def with_point(cell: str) -> str:
+    """Rewrites a number that has a decimal comma, and leaves any other text."""
+    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+
+
+class DecimalMarks:
+    """Watches the numbers of one file, which all have a decimal point or all a decimal comma."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, str] = {}  # the place of the first number in each style
+
+    def note(self, line: int, cells: list[str]) -> None:
+        text = "".join(cells)  # which is quicker to search than each cell
+        if "," in text or ("." in text and "point" not in self._seen):
+            for cell in cells:
+                if (style := _style(cell)) and style not in self._seen:
+                    self._seen[style] = f"line {line}: {cell!r}"
+
+    def are_commas(self) -> bool:
+        """Says whether some number surely has a decimal comma. Raises if another has a point."""
+        seen = self._seen
+        if "comma" in seen and "point" in seen:
+            raise ValueError(f"{seen['point']} has a point, and {seen['comma']} a comma; {_CURE}")
+        return "comma" in seen
+
+    def expect_no_doubt(self) -> None:
+        if not self.are_commas() and (unsure := self._seen.get("unsure")):
+            raise ValueError(f"{unsure} may have a decimal comma or be in thousands; {_CURE}")
+
+
+def _style(cell: str) -> str | None:
+    if _DECIMAL_COMMA.fullmatch(cell):
+        return "unsure" if _MAYBE_THOUSANDS.fullmatch(cell) else "comma"
+    return "point" if "." in cell and is_number(cell) else None
 
 
 def encoded(rows: Iterable[Iterable[Any]]) -> bytes:

@@ -105,7 +105,7 @@ def test_schedules(settings, shares):
 @pytest.mark.parametrize(
     ("solver", "said"),
     [
-        ('type: "Eve"', "one of 'Sgd'.* got 'Eve'"),
+        ('type: "Eve"', "type must be 'Sgd'.* got 'Eve'"),
         ('type: "Adam" adam_param { beta2: 1 }', "Adam needs beta2 to be at least 0 and below 1"),
         ('type: "AdaBound"', "gamma to be above 0, got 0"),
         ('type: "Sgd" sgd_param { lr: nan }', "lr to be a number"),

@@ -12,11 +12,10 @@ from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite._autograd.arithmetic import Absolute, Elementary
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
-from chainerlite.backend._checks import expect_broadcastable
+from chainerlite.backend._checks import expect_broadcastable, expect_choice
 from chainerlite.functions._math import Rsqrt
 from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
-from chainerlite.nnp._errors import one_of
 from chainerlite.nnp._registry import converter, declare
 
 converter("Add2", "BcAdd2")(lambda a, b: a + b)
@@ -113,7 +112,7 @@ declare("BitShift", takes_integers=True)
 @converter("BitShift")
 def bit_shift(x: Variable, shift: Variable, *, direction: str) -> Array:
     """Bits beyond the width of the integers are lost, and a shift out of range gives 0."""
-    one_of("direction", direction, ("LEFT", "RIGHT"))
+    expect_choice("BitShift", "direction", direction, "LEFT", "RIGHT")
     expect_broadcastable("BitShift", x=x.array, shift=shift.array)
     xp, bits, count = x.xp, as_integers(x), as_integers(shift)
     within = (count >= 0) & (count < 8 * bits.itemsize)

@@ -8,12 +8,13 @@ from typing import Any
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Shape
+from chainerlite.backend._checks import expect_choice
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters import _shaping
 from chainerlite.nnp._converters._axes import split_at
 from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._converters._weighted import batch_normalization, convolution, deconvolution
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 _NONLINEARITIES: dict[str, Callable[..., Variable]] = {
@@ -100,9 +101,10 @@ def fused_convolution(
     call: Call,
 ) -> Variable:
     """``given`` is a bias, or the four inputs of a normalization, or neither; and then any z."""
-    activation = _NONLINEARITIES[
-        one_of("nonlinearity", nonlinearity or "identity", _NONLINEARITIES)
-    ]
+    nonlinearity, mode = nonlinearity or "identity", pad_mode or "constant"
+    expect_choice("FusedConvolution", "nonlinearity", nonlinearity, *_NONLINEARITIES)
+    expect_choice("FusedConvolution", "pad_mode", mode, *_shaping.PAD_MODES)
+    activation = _NONLINEARITIES[nonlinearity]
     alpha = nonlinearity_args if activation in (F.leaky_relu, F.elu) else None
     if alpha is not None and len(alpha) != 1:
         raise NnpError(f"nonlinearity_args must be the one alpha of {nonlinearity}, got {alpha}")
@@ -114,7 +116,6 @@ def fused_convolution(
         )
 
     ndim = len(_image_shape(x, base_axis)) - 1
-    mode = one_of("pad_mode", pad_mode or "constant", _shaping.PAD_MODES)
     if len(pad) == ndim and (mode != "constant" or constant_value):
         pad = tuple(p for p in pad for _ in range(2))
     if len(pad) == 2 * ndim:

@@ -10,7 +10,7 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import normalize_axis
+from chainerlite.backend._checks import expect_choice, normalize_axis
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at
@@ -18,7 +18,7 @@ from chainerlite.nnp._converters._coordinates import grid, take, trailed
 from chainerlite.nnp._converters._settings import expect_settings, for_last_axes
 from chainerlite.nnp._converters._shaping import shifted
 from chainerlite.nnp._converters._surrogates import straight_through
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 
@@ -72,7 +72,7 @@ def random_shift(
     call: Call,
 ) -> Variable:
     border_mode = border_mode or "constant"  # as in nnabla, though for Shift it is "nearest"
-    one_of("border_mode", border_mode, ("nearest", "reflect", "constant"))
+    expect_choice("RandomShift", "border_mode", border_mode, "nearest", "reflect", "constant")
     expect_settings(min(shifts, default=0) >= 0, "shifts of 0 or more", shifts)
     batch, reaches = split_at(x, base_axis)[0], for_last_axes("shifts", shifts, x)
     if not (config.train and any(reaches)):

@@ -12,7 +12,7 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite._autograd.summation import broadcasts
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import normalize_axis
+from chainerlite.backend._checks import expect_choice, normalize_axis
 from chainerlite.configuration import config
 from chainerlite.functions._rescaling import Standardize
 from chainerlite.nnp._call import Call, is_updating
@@ -21,7 +21,7 @@ from chainerlite.nnp._converters._reduction import norm
 from chainerlite.nnp._converters._settings import expect_shape
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._converters._weighted import batch_normalization, moments
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 _MOST_ITERATIONS = 1000  # of SpectralNorm, which is usually given 1
@@ -215,7 +215,7 @@ def fused_batch_normalization(
     nonlinearity: str,
     call: Call,
 ) -> Any:
-    one_of("nonlinearity", nonlinearity, ("relu",))
+    expect_choice("FusedBatchNormalization", "nonlinearity", nonlinearity, "relu")
     y, *statistics = batch_normalization(
         x,
         beta,

@@ -9,11 +9,11 @@ import numpy as np
 from chainerlite._autograd import Parameter, Variable
 from chainerlite._autograd.summation import broadcasts
 from chainerlite.backend._arrays import Array, get_array_module
-from chainerlite.backend._checks import expect_same_shape
+from chainerlite.backend._checks import expect_choice, expect_same_shape
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._surrogates import straight_through, with_gradient
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._registry import converter
 
@@ -168,7 +168,7 @@ def quantize_linear(
     call: Call,
 ) -> Variable:
     """The zero point is rounded too, and stored, so that a DequantizeLinear can share it."""
-    one_of("round_mode", round_mode, ("HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN"))
+    expect_choice("QuantizeLinear", "round_mode", round_mode, "HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN")
     if dtype not in _RANGES:
         raise NnpError(f"dtype must be 1 (int8) or 2 (uint8), got {dtype}")
     _expect_to_fit(x, scale=scale, zero_point=zero_point)

@@ -7,14 +7,14 @@ from typing import Any
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import expect_same_shape
+from chainerlite.backend._checks import expect_choice, expect_same_shape
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import signs
 from chainerlite.nnp._converters._quantization import nearest_power, power_of_two
 from chainerlite.nnp._converters._sorting import among_largest
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._converters._weighted import affine, convolution
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare
 
 
@@ -36,7 +36,7 @@ def _powers(
     call: Call,
 ) -> Array:
     """Incremental network quantization: the weights that ``fixed`` marks are powers of two."""
-    one_of("selection_algorithm", selection_algorithm, ("largest_abs", "random"))
+    expect_choice("INQ", "selection_algorithm", selection_algorithm, "largest_abs", "random")
     expect_same_shape("INQ", weight=W.array, indicator_fixedweights=fixed.array)
     if num_bits < 2:
         raise NnpError(f"num_bits must be at least 2, for a sign and a zero, got {num_bits}")

@@ -12,10 +12,11 @@ from chainerlite._autograd import Variable
 from chainerlite._autograd.indexing import Permute
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Shape, get_array_module
+from chainerlite.backend._checks import expect_choice
 from chainerlite.functions import _cells
 from chainerlite.functions._cells import Cell, RecurrentLayer
 from chainerlite.nnp._converters._settings import expect_shape
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 
@@ -96,7 +97,8 @@ def rnn(
     bidirectional: bool,
     training: bool,
 ) -> tuple[Variable, ...]:
-    cell = _cells.RNN[one_of("nonlinearity", nonlinearity, _cells.RNN)]
+    expect_choice("RNN", "nonlinearity", nonlinearity, *_cells.RNN)
+    cell = _cells.RNN[nonlinearity]
     return _run(cell, x, [h], [first, *more], num_layers, bidirectional, dropout * training)
 
 

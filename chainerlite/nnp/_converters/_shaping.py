@@ -11,11 +11,11 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Array, Shape, get_array_module
-from chainerlite.backend._checks import normalize_axis
+from chainerlite.backend._checks import expect_choice, normalize_axis
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._coordinates import grid, take, trailed
 from chainerlite.nnp._converters._settings import for_last_axes
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 PAD_MODES = "constant", "reflect", "repeat"
@@ -109,7 +109,7 @@ def meshgrid(x: Variable, *more: Variable, ij_indexing: bool, call: Call) -> lis
 def pad(
     x: Variable, *, pad_width: Shape, mode: str, constant_value: float = 0, call: Call
 ) -> Variable:
-    one_of("mode", mode, PAD_MODES)
+    expect_choice("Pad", "mode", mode, *PAD_MODES)
     widths = for_last_axes("pad_width", pad_width, x, each=2)
     if min(widths, default=0) < 0:
         raise NnpError(f"needs a pad_width of 0 or more, got {pad_width}")
@@ -148,5 +148,5 @@ def shifted(x: Variable, shifts: Sequence[Array], border_mode: str, fill: float 
 
 @converter("Shift")
 def shift(x: Variable, *, shifts: Shape, border_mode: str) -> Variable:
-    one_of("border_mode", border_mode or "nearest", ("nearest", "reflect"))
+    expect_choice("Shift", "border_mode", border_mode or "nearest", "nearest", "reflect")
     return shifted(x, for_last_axes("shifts", shifts, x), border_mode)

@@ -10,11 +10,12 @@ from chainerlite import functions as F
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._checks import expect_choice
 from chainerlite.functions._padding import Fold
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._fourier import as_complex, as_pairs
 from chainerlite.nnp._converters._shaping import pad
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 _WINDOWS = {"hanning": 0.5, "hamming": 0.54, "rectangular": 1}  # a in a - (1 - a) * cos
@@ -92,8 +93,8 @@ class _Framing:
         center: bool,
         pad_mode: str,
     ) -> None:
-        one_of("window_type", window_type, _WINDOWS)
-        one_of("pad_mode", pad_mode or "constant", ("constant", "reflect"))
+        expect_choice("STFT", "window_type", window_type, *_WINDOWS)
+        expect_choice("STFT", "pad_mode", pad_mode or "constant", "constant", "reflect")
         if not 1 <= window_size <= fft_size or stride < 1:
             raise NnpError(
                 f"needs a window_size from 1 to the fft_size and a stride of 1 or more, "

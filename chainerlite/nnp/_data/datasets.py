@@ -15,9 +15,8 @@ import numpy as np
 from chainerlite.dataset import DatasetMixin
 from chainerlite.nnp._data import csv_files
 from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, map_npy, read_image
-from chainerlite.nnp._data.csv_files import is_number
 from chainerlite.nnp._errors import NnpError, blaming, unknown
-from chainerlite.utils._csv import Row
+from chainerlite.utils._csv import DecimalMarks, Row, is_number
 
 _SUFFIXES = ".csv", ".npy", *IMAGE_SUFFIXES
 _TOTALS = "total", "totals", "grand total", "sum", "average"
@@ -81,21 +80,21 @@ class CsvDataset(DatasetMixin):
             name: [] for name, places in self._places.items() if _is_file(first[1][places[0]])
         }
         values = {name: array.array("f") for name in self._places if name not in self._files}
-        numbers, self._lines = csv_files.Numbers(), array.array("q")
+        marks, self._lines = DecimalMarks(), array.array("q")
         for line, row in itertools.chain([first], rows):
             self._lines.append(line)
             for name, places in self._places.items():
                 cells = [row[place] for place in places]
                 try:
                     if name in values:
-                        values[name].extend(numbers.read(line, cells))
+                        values[name].extend(csv_files.read_numbers(line, cells, marks))
                     else:
                         self._files[name].append([self._find(line, cell) for cell in cells])
                 except NnpError:
                     raise
                 except ValueError:
                     raise self._bad_cell(line, row, name) from None
-        numbers.expect_one_style()
+        marks.expect_no_doubt()
         self._numbers = {
             name: np.frombuffer(each, np.float32).reshape(len(self), -1)
             for name, each in values.items()

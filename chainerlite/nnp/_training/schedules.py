@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.backend._checks import expect_choice
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._schema import Message
 
 Schedule = Callable[[int], float]
 
 
 def schedule(solver: Message) -> Schedule:
-    share = _SCHEDULES[one_of("lr_scheduler_type", solver.lr_scheduler_type, _SCHEDULES)](solver)
+    expect_choice("solver", "lr_scheduler_type", solver.lr_scheduler_type, *_SCHEDULES)
+    share = _SCHEDULES[solver.lr_scheduler_type](solver)
     warmup = solver.linear_warmup_scheduler_param.warmup_iter
     if solver.lr_warmup_scheduler_type != "Linear" or warmup < 1:
         return share

@@ -19,8 +19,9 @@ from typing import Any, NamedTuple
 
 from chainerlite._kernels import update_formulas, updates
 from chainerlite.backend._arrays import Array as A
+from chainerlite.backend._checks import expect_choice
 from chainerlite.nnp import _schema
-from chainerlite.nnp._errors import NnpError, one_of
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._schema import Message
 
 
@@ -187,7 +188,8 @@ class Solver:
     """
 
     def __init__(self, message: Message) -> None:
-        self._kind = _KINDS[one_of("its solver", message.type, _KINDS)]
+        expect_choice("solver", "type", message.type, *_KINDS)
+        self._kind = _KINDS[message.type]
         if message.states:
             raise NnpError("its solver has the field 'states', which is not supported")
         fields = _schema.as_dict(getattr(message, self._kind.block))

@@ -260,3 +260,45 @@ def test_a_strided_array_that_replaces_a_parameter_takes_the_same_steps(kind):
             link.W.grad = np.arange(12, dtype=np.float32).reshape(3, 4)
             optimizer.update()
     np.testing.assert_allclose(strided.W.array, plain.W.array, rtol=1e-6)
+
+
+def test_a_dynamic_loss_scale_resumes():
+    def make():
+        (optimizer := optimizers.SGD(0.1).setup(Bowl())).loss_scaling(interval=2)
+        return optimizer
+
+    first, second = make(), make()
+    first.update(first.target)
+    first.update(first.target)
+    first.target.w.grad = np.full(3, np.inf, np.float32)
+    with pytest.warns(UserWarning, match="not finite"):
+        first.update()
+    serializers.save_npz(file := io.BytesIO(), first)
+    serializers.load_npz(file, second)
+    second.update(second.target)
+    assert second._loss_scale == 2 * 2**0.5
+
+
+def test_msvag_resumes_from_the_entries_that_chainer_saves():
+    first, second = (optimizers.MSVAG().setup(Bowl("f8")) for _ in range(2))
+    for _ in range(3):
+        first.update(first.target)
+    entries = {k: v for k, v in serializers.serialize(first).items() if "_lite" not in k}
+    serializers.save_npz(file := io.BytesIO(), entries)
+    serializers.load_npz(file, second)
+    second.target.copyparams(first.target)
+    for optimizer in first, second:
+        optimizer.update(optimizer.target)
+    np.testing.assert_allclose(second.target.w.array, first.target.w.array, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", optimizer_numbers.NAMES)
+def test_a_file_from_before_the_first_update_takes_an_optimizer_back_there(name):
+    fresh, used = (getattr(optimizers, name)().setup(Bowl()) for _ in range(2))
+    serializers.save_npz(file := io.BytesIO(), used)
+    used.update(used.target)
+    serializers.load_npz(file, used)
+    used.target.copyparams(fresh.target)
+    for optimizer in (fresh, used) * 2:
+        optimizer.update(optimizer.target)
+    assert used.target.w.array.tolist() == fresh.target.w.array.tolist()

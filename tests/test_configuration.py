@@ -75,3 +75,10 @@ def test_show_lists_the_values_in_force():
     with using_config("train", False):
         config.show(out := io.StringIO())
     assert ["train", "False"] in [line.split() for line in out.getvalue().splitlines()]
+
+
+def test_an_assignment_to_an_outer_scope_does_not_prolong_an_inner_one():
+    with using_config("train", "outer"), using_config("debug", False):
+        with using_config("train", "inner"):
+            config.debug = "assigned"
+        assert (config.train, config.debug) == ("outer", "assigned")

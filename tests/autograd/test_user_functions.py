@@ -1,5 +1,8 @@
 """Users' own FunctionNodes and old-style Functions, their type checks, and hooks."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -198,3 +201,62 @@ def test_a_hook_on_one_function_sees_that_alone():
     h.creator.delete_hook(hook.name)
     h.backward()
     assert hook.events == [("backward", "ReLU", 2)]
+
+
+@pytest.mark.parametrize("base", [Function, FunctionNode])
+def test_a_function_with_no_gradient_of_its_own_gives_none(base):
+    function = type("Opaque", (base,), {"forward": lambda self, xs: (xs[0] * 2,)})()
+    x = Variable(np.ones(1))
+    y = function(x) if base is Function else function.apply((x,))[0]
+    (y + x).backward()
+    assert x.grad == 1
+
+
+def test_an_old_function_takes_hooks_and_can_be_unchained_and_copied():
+    x, square, hook = Variable(np.array([3.0])), OldSquare(), Recorder()
+    square.add_hook(hook)
+    y = square(x)
+    square.delete_hook(hook.name)
+    y.backward()
+    assert hook.events == [("forward", "OldSquare", 1)]
+    twin = copy.deepcopy(square)
+    assert (twin.inputs, twin(x).array, y.creator) == (None, 9, square)
+    square.unchain()
+    assert y.creator is None
+
+
+@pytest.mark.parametrize(
+    ("result", "got"), [(np.ones(1), "ndarray"), ((), "0"), ((None,) * 2, "2")]
+)
+def test_an_old_function_that_returns_the_wrong_gradients_is_named(result, got):
+    function = type("Mine", (OldSquare,), {"backward": lambda *_: result})()
+    with pytest.raises(ValueError, match=f"Mine: .* a tuple of 1 gradients, got {got}"):
+        function(Variable(np.ones(1))).backward()
+
+
+def test_a_hook_that_fails_to_start_is_not_left_active():
+    hook = Recorder()
+    hook.added = lambda function: 1 / 0
+    with pytest.raises(ZeroDivisionError), hook:
+        pass
+    F.relu(np.ones(1))
+    assert not hook.events
+
+
+def test_built_in_nodes_give_the_outputs_that_they_keep():
+    x = Variable(np.ones(2))
+    kept, dropped = F.exp(x), -x
+    assert kept.creator.output_data[0] is kept.array
+    assert (dropped.creator.output_data, dropped.creator.get_retained_outputs()) == ((None,), ())
+
+
+def test_a_type_checks_shape_behaves_as_a_tuple():
+    def check(self, in_types):
+        shape = in_types[0].shape
+        type_check.expect(type_check.eval([shape[1], (shape[0],)]) == [3, (2,)])
+        type_check.expect(shape == (len(shape), *range(9)[shape[1] :][:1]))
+        type_check.expect(shape == tuple(shape)[::-1])
+
+    with pytest.raises(type_check.InvalidType, match=r"got \(2, 3\) != \(3, 2\)") as caught:
+        node_with(check_type_forward=check).apply((np.ones((2, 3)),))
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)

@@ -123,3 +123,23 @@ def test_a_report_does_not_keep_the_graph_alive_unless_asked():
     del y
     assert creator() is None
     assert observation["y"].array.tolist() == [2, 2]
+
+
+def test_an_observation_that_is_assigned_lasts_as_long_as_the_scope():
+    reporter = Reporter()
+    reporter.observation = lasting = {}
+    with reporter.scope(first := {}), Reporter():
+        reporter.observation = second = {}
+        reporter.report({"a": 1})
+    reporter.report({"b": 2})
+    assert (first, second, lasting) == ({}, {"a": 1}, {"b": 2})
+
+
+def test_keys_that_never_come_again_do_not_pile_up():
+    reporter, link = Reporter(), Link()
+    reporter.add_observer("main", link)
+    for i in range(10_000):
+        reporter.observation = {}
+        reporter.report({str(i): 1.0}, link)
+    assert reporter.observation == {"main/9999": 1.0}
+    assert len(reporter._observers[id(link)].full) < 5000

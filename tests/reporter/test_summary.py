@@ -262,3 +262,18 @@ def test_non_finite_values_are_still_skipped_after_a_load_or_a_merge(derive):
     summary = derive(DictSummary(skip_nonfinite=True) << {"old": 1.0})
     summary << {"old": NAN, "new": INF} << {"old": 3.0, "new": 5.0}
     assert summary.compute_mean() == {"old": 2, "new": 5}
+
+
+@pytest.mark.parametrize(("kind", "value"), [(Summary, 2.0), (DictSummary, {"a": 2.0})])
+def test_a_file_with_no_statistics_leaves_a_summary_as_it_was(kind, value):
+    summary = kind() << value
+    with pytest.warns(UserWarning, match=f"no statistics for this {kind.__name__}"):
+        serializers.NpzDeserializer({"other": np.ones(1)}).load(summary)
+    assert summary.compute_mean() == value
+    with pytest.raises(TypeError, match="unsupported operand"):
+        summary + value
+
+
+def test_an_empty_summary_of_chainers_loads_and_goes_on():
+    summary = reloaded({"_x": 0.0, "_x2": 0.0, "_n": 0}, Summary() << 9) << 1 << 3
+    assert (summary.count, summary.min, summary.make_statistics()) == (2, 1, (2, 1))

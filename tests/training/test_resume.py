@@ -456,3 +456,100 @@ def test_the_second_of_a_pair_of_normal_numbers_is_saved(make_trainer, draw):
     expected = [draw() for _ in range(3)]
     serializers.load_npz("snapshot", make_trainer())
     assert [draw() for _ in range(3)] == expected
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [
+        lambda: triggers.IntervalTrigger(0.1 * 3, "epoch"),  # a rounding above 3 / 10
+        lambda: triggers.ManualScheduleTrigger([0.1 * 3, 2], "epoch"),
+        lambda: triggers.EarlyStoppingTrigger(every(1), max_trigger=every(3)),
+    ],
+)
+def test_a_run_that_had_ended_does_not_go_on(make_trainer, stop):
+    (first := make_trainer(stop())).run()
+    serializers.save_npz("snapshot", first)
+    serializers.load_npz("snapshot", second := make_trainer(stop()))
+    second.run()
+    assert first.updater.iteration == second.updater.iteration == 3
+
+
+@pytest.mark.parametrize("kind", ["RandomState", "PCG64", "MT19937", "Philox", "SFC64"])
+def test_a_samplers_own_generator_resumes(kind):
+    def make(seed):
+        source = getattr(np.random, kind)(seed)
+        rng = source if kind == "RandomState" else np.random.Generator(source)
+        return iterators.SerialIterator(
+            range(9), 6, order_sampler=iterators.ShuffleOrderSampler(rng)
+        )
+
+    next(first := make(1))
+    serializers.save_npz("iterator", first)
+    serializers.load_npz("iterator", second := make(2))
+    assert [next(second) for _ in range(4)] == [next(first) for _ in range(4)]
+
+
+def test_what_an_unfinished_iteration_has_observed_keeps_its_types(make_trainer):
+    values = {"pair": (np.float32(0.1), 4), "array": np.array(3, np.int8), "text": "a", "no": None}
+    seen = []
+
+    def make():
+        trainer = make_trainer(every(1))
+        trainer.extend(lambda _: chainerlite.report({**values, "list": [1]}), priority=3)
+        trainer.extend(extensions.snapshot(), trigger=every(1), priority=2)
+        trainer.extend(lambda t: seen.append(t.observation), priority=1)
+        return trainer
+
+    make().run()
+    serializers.load_npz("result/snapshot_iter_1", second := make())
+    second.run()
+    assert repr({key: seen[1][key] for key in values}) == repr(values)
+    assert repr(seen[1]["main/loss"]) == repr(seen[0]["main/loss"])
+
+
+def test_an_extension_may_roll_the_run_back(make_trainer):
+    trainer, seen = make_trainer(every(4)), []
+
+    def roll_back(trainer):
+        if len(seen) == 2:
+            serializers.load_npz("result/snapshot_iter_1", trainer)
+
+    trainer.extend(extensions.snapshot(), trigger=triggers.OnceTrigger(), priority=3)
+    trainer.extend(roll_back, priority=2)
+    trainer.extend(lambda t: seen.append(t.updater.iteration), priority=1)
+    trainer.run()
+    assert seen == [1, 2, 1, 2, 3, 4]
+
+
+def test_of_two_loads_only_the_second_leaves_its_settings(make_trainer):
+    source, target = make_trainer(), make_trainer(every(1))
+    rule = source.updater.get_optimizer("main").target.predictor.W.update_rule
+    serializers.save_npz("plain", source)
+    rule.hyperparam.alpha = 7
+    serializers.save_npz("edited", source)
+    rule = target.updater.get_optimizer("main").target.predictor.W.update_rule
+    serializers.load_npz("edited", target)
+    assert rule.hyperparam.alpha == 7
+    serializers.load_npz("plain", target)
+    assert rule.hyperparam.alpha == 0.1
+
+
+def test_a_state_that_was_reset_is_reset_by_a_load():
+    (trainer := build("a", [], "serial", 0, 1, 1)).run()
+    (lstm := trainer.updater.get_optimizer("main").target[2]).reset_state()
+    serializers.save_npz("snapshot", trainer)
+    lstm(np.ones((1, 4), np.float32))
+    serializers.load_npz("snapshot", trainer)
+    assert lstm.h is None
+
+
+def test_triggers_that_a_snapshot_lacks_start_from_where_it_is(make_trainer):
+    (first := make_trainer(every(7))).run()
+    serializers.save_npz("snapshot", first)
+    second, hits = make_trainer(), []
+    for trigger in (0.5, "epoch"), triggers.OnceTrigger():
+        second.extend(lambda t: hits.append(t.updater.iteration), trigger=trigger)
+    with pytest.warns(UserWarning, match="the file has no state for"):
+        serializers.load_npz("snapshot", second)
+    second.run()
+    assert hits == [10, 15, 20]

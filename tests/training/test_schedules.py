@@ -73,6 +73,13 @@ def test_early_stopping(make_trainer, options, last):
     assert trainer.updater.iteration == last
 
 
+def test_early_stopping_says_why_and_knows_its_longest_run(make_trainer, capsys):
+    stop = T.EarlyStoppingTrigger(EACH, "rising", verbose=True, max_trigger=(9, "epoch"))
+    reporting(make_trainer(stop), lambda i: {"rising": i}).run()
+    assert capsys.readouterr().out == "Stopping early at epoch 0: rising has stalled\n"
+    assert stop.get_training_length() == (9, "epoch")
+
+
 def test_a_key_that_is_never_reported_is_named(make_trainer):
     with pytest.raises(KeyError, match=r"'loss' in each interval, got the keys .*'main/loss'"):
         fired(make_trainer(), T.MinValueTrigger("loss"))
@@ -90,6 +97,7 @@ def test_a_key_that_is_never_reported_is_named(make_trainer):
         (E.InverseShift("lr", 1, 1, target=1.8), [8, 4, 8 / 3, 2, 1.8]),
         (E.PolynomialShift("lr", 2, 2), [8, 2, 0, 0, 0]),
         (E.PolynomialShift("lr", 1, 2, target=1), [8, 4, 1, 1, 1]),
+        (E.PolynomialShift("lr", -1, 2, target=20), [8, 16, 20, 20, 20]),
         (E.LinearShift("lr", (3, 1), (1, 3)), [3, 3, 2, 1, 1]),
         (E.MultistepShift("lr", 0.5, [1, 3], 4), [4, 2, 2, 1, 1]),
         (E.WarmupShift("lr", 1, 2, 5), [1, 3, 5, 5, 5]),

@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+import chainerlite
 from chainerlite import serializers, training
 from chainerlite.training import extensions
 
@@ -134,3 +135,54 @@ def test_a_dataset_in_place_of_an_iterator_is_named(dataset):
     for make in training.StandardUpdater, extensions.Evaluator:
         with pytest.raises(TypeError, match="needs an iterator, got the dataset TupleDataset"):
             make(dataset, None)
+
+
+def run_out(trainer):
+    trainer.updater.get_iterator("main")._repeat = False
+    trainer.run(show_loop_exception_msg=False)
+
+
+def draw(trainer, key):
+    trainer.extend(lambda _: trainer.observation.update(number=1.0), priority=1000)
+    trainer.extend(extensions.DumpGraph(key))
+    trainer.run(show_loop_exception_msg=False)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error", "message"),
+    [
+        (lambda t: t.extend(extensions.LogReport), TypeError, "an Extension instance"),
+        (lambda t: t.extend(print, "training"), ValueError, "'training' is reserved"),
+        (lambda t: t.elapsed_time, RuntimeError, "has not started"),
+        (run_out, RuntimeError, "ran out before training ended; give it repeat=True"),
+        (lambda t: draw(t, "loss"), KeyError, "needs 'loss' to be reported, got .*'main/loss'"),
+        (lambda t: draw(t, "number"), TypeError, "'number' must be a Variable, got float"),
+    ],
+)
+def test_misuse_is_named(make_trainer, mistake, error, message):
+    with pytest.raises(error, match=message):
+        mistake(make_trainer())
+    assert not chainerlite.config.keep_graph_on_report
+
+
+def test_extensions_may_come_with_the_trainer_and_no_trigger_never_stops_it(make_trainer):
+    def interrupt(trainer):
+        if trainer.updater.epoch == 3:
+            raise KeyboardInterrupt
+
+    trainer = training.Trainer(make_trainer().updater, extensions=[interrupt])
+    with pytest.raises(KeyboardInterrupt):
+        trainer.run()
+    assert trainer.updater.iteration == 30
+
+
+def test_graphs_that_were_kept_are_freed_on_request(make_trainer):
+    trainer, creators = make_trainer((2, "iteration")), []
+    trainer.extend(extensions.unchain_variables())
+    for priority in 1, -1:
+        trainer.extend(
+            lambda t: creators.append(t.observation["main/loss"].creator), priority=priority
+        )
+    with chainerlite.using_config("keep_graph_on_report", True):
+        trainer.run()
+    assert [creator is None for creator in creators] == [False, True] * 2

@@ -121,7 +121,8 @@ class ManualScheduleTrigger(_Counting):
         return any(before < point <= now for point in self.points)
 
     def _has_ended(self, trainer: Any) -> bool:
-        return any(0 < point <= self._progress(trainer.updater) for point in self.points)
+        now = self._progress(trainer.updater) * _ROUNDING
+        return any(0 < point <= now for point in self.points)
 
     def serialize(self, serializer: Any) -> None:
         super().serialize(serializer)

@@ -20,7 +20,7 @@ import numpy as np
 from chainerlite._kernels import native
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.windows import Window, channels_last
-from chainerlite._kernels.windows_c import Tables, images, offsets, tables
+from chainerlite._kernels.windows_c import Tables, cached, images, offsets, tables
 from chainerlite.backend._arrays import Shape
 
 
@@ -89,7 +89,7 @@ def _suits_tiles(window: Window, batch: int, inputs: int, outputs: int, groups: 
     return min(inputs, outputs) >= 16 and min(height, width) >= 4 and enough_pixels
 
 
-@functools.lru_cache(maxsize=128)
+@cached
 def _tile_tables(window: Window) -> tuple[Any, ...]:
     """Returns the tables of the tiles, and the pixels of their outputs as `jobs.h` wants them."""
     height, width = window.out_size
@@ -155,7 +155,7 @@ def _phases(size: int, k: int, s: int, p: int, d: int) -> Iterator[_Phase]:
         yield _Phase(range(first, size, s), met, [(first + p - tap * d) // s for tap in met])
 
 
-@functools.lru_cache(maxsize=128)
+@cached
 def _backward_plan(
     window: Window, shape: Shape, groups: int
 ) -> list[tuple[Tables, _Packing, np.ndarray]]:

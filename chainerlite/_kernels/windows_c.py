@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from chainerlite._kernels import native
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.windows import Window, channels_last
 from chainerlite.backend._arrays import Shape
+
+_T = TypeVar("_T")
+_CACHED_BYTES = 1 << 26
 
 
 class Tables(NamedTuple):
@@ -26,15 +29,41 @@ class Tables(NamedTuple):
     taps: np.ndarray
 
 
-def offsets(shape: Shape, indexes: Sequence[Iterable[int]]) -> np.ndarray:
+def offsets(shape: Shape, indexes: Sequence[Any]) -> np.ndarray:
     """Returns where each combination of indexes lies in a C array."""
     table = np.zeros((), np.int64)
     for size, along in zip(shape, indexes, strict=True):
-        table = np.add.outer(table * size, np.fromiter(along, np.int64))
+        if isinstance(along, range) and len(along) > 1:  # NumPy would read it number by number
+            along = np.arange(along.start, along.stop, along.step)
+        table = np.add.outer(table * size, np.asarray(along, np.int64))
     return table.ravel()
 
 
-@functools.lru_cache(maxsize=128)
+def _bytes_in(value: Any) -> int:
+    if isinstance(value, tuple | list):
+        return sum(map(_bytes_in, value))
+    return getattr(value, "nbytes", 0)
+
+
+def cached(build: Callable[..., _T]) -> Callable[..., _T]:
+    """Caches tables, and starts afresh after so many bytes: they are as large as the images."""
+    total = 0
+
+    @functools.lru_cache(maxsize=128)
+    @functools.wraps(build)
+    def lookup(*key: Any) -> _T:
+        nonlocal total
+        size = _bytes_in(result := build(*key))
+        total += size
+        if total > _CACHED_BYTES:
+            lookup.cache_clear()
+            total = size
+        return result
+
+    return lookup
+
+
+@cached
 def tables(window: Window) -> Tables:
     padded = window.padded_size
     lines = np.zeros(math.prod(padded[:-1]), np.int64)

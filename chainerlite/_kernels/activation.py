@@ -9,6 +9,7 @@ import numpy as np
 
 from chainerlite._kernels import native, special
 from chainerlite._kernels.layout import contiguous, stored_like
+from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module
 
 _WORTH_C = 1024  # elements, below which NumPy has finished before the C call is set up
@@ -120,14 +121,15 @@ def elu_gradient(y: Array, gy: Array, alpha: float) -> Array:
 def softplus(x: Array, beta: float) -> Array:
     if x.size >= _WORTH_C and native.takes(x):
         return _in_c(_SOFTPLUS, beta, x)
-    xp, scaled = get_array_module(x), x * beta
-    return (xp.maximum(scaled, 0) + xp.log1p(xp.exp(-abs(scaled)))) / beta
+    xp, scaled = get_array_module(x), widened(x) * beta
+    y = (xp.maximum(scaled, 0) + xp.log1p(xp.exp(-abs(scaled)))) / beta
+    return y.astype(x.dtype, copy=False)
 
 
 def softplus_gradient(x: Array, gy: Array, beta: float) -> Array:
     if x.size >= _WORTH_C and native.takes(x, gy):
         return _in_c(_SOFTPLUS, beta, x, gy)
-    return gy * sigmoid(x * beta)
+    return gy * sigmoid(widened(x) * beta).astype(x.dtype, copy=False)
 
 
 def erf(x: Array) -> Array:
@@ -137,4 +139,6 @@ def erf(x: Array) -> Array:
 def erf_gradient(x: Array, gy: Array) -> Array:
     if x.size >= _WORTH_C and native.takes(x, gy):
         return _in_c(_ERF, 0, x, gy)
-    return gy * get_array_module(x).exp(-x * x) * (2 / math.sqrt(math.pi))
+    wide = widened(x)
+    bell = get_array_module(x).exp(-wide * wide).astype(x.dtype, copy=False)
+    return gy * bell * (2 / math.sqrt(math.pi))

@@ -47,6 +47,8 @@ def take_picks(x: Array, picks: Array, window: Window) -> Array:
 
 def put_picks(gy: Array, picks: Array, window: Window) -> Array:
     """The transpose of `take_picks`: adds each value to the element that was picked."""
+    if (wide := widened(gy)) is not gy:
+        return put_picks(wide, picks, window).astype(gy.dtype)
     xp, (batch, channels) = get_array_module(gy), gy.shape[:2]
     gy, picks = channels_last(gy), channels_last(picks)
     if native.takes(gy):

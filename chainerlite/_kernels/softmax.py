@@ -24,6 +24,8 @@ def _in_c(axis: int, logarithm: bool, first: np.ndarray, *gy: np.ndarray) -> np.
 def softmax(x: Array, axes: Shape) -> Array:
     if len(axes) == 1 and native.takes(x):
         return _in_c(axes[0], False, x)
+    if (wide := widened(x)) is not x:  # the total of many classes overflows float16
+        return softmax(wide, axes).astype(x.dtype)
     y = get_array_module(x).exp(x - x.max(axes, keepdims=True))
     return y / sum_over(y, axes, keepdims=True)
 
@@ -48,6 +50,8 @@ def log_softmax(x: Array, axes: Shape) -> Array:
 def log_softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
     if len(axes) == 1 and native.takes(y, gy):
         return _in_c(axes[0], True, y, gy)
+    if (wide := widened(gy)) is not gy:  # the total of a scaled gradient overflows float16
+        return log_softmax_gradient(widened(y), wide, axes).astype(gy.dtype)
     return gy - get_array_module(y).exp(y) * sum_over(gy, axes, keepdims=True)
 
 

@@ -193,6 +193,7 @@ def test_pooling_and_its_gradients(kind, window, batch, channels, layout, nonfin
     assert_same(kind, compute)
 
 
+@example(3, 2500, False)  # several partial sums
 @given(st.integers(1, 200), channels, st.booleans())
 def test_standardized_rows(kind, rows, width, nonfinite):
     x, g = random((rows, width), nonfinite=nonfinite) + 3, random((rows, width))
@@ -203,6 +204,19 @@ def test_standardized_rows(kind, rows, width, nonfinite):
             normalization.standardize_gradient(x, g, g[:, :1].copy()),
         ],
     )
+
+
+@pytest.mark.parametrize("width", [7, 100, 1000, 4096])
+def test_an_offset_does_not_harm_normalization(kind, width):
+    x = random((3, width)) * np.float32([[0], [0.01], [1]]) + np.float32(1000.1)
+    wide = x.astype("d")
+    with using(kind):
+        y, inv_std = normalization.standardize(x, 1e-5)
+        mean, variance = normalization.moments(x.T.copy())
+    assert not y[0].any()
+    assert abs(y.mean(1, keepdims=True) / inv_std).max() < np.spacing(x.max()) * 0.6
+    np.testing.assert_allclose(mean, wide.mean(1), 4e-8)
+    np.testing.assert_allclose(variance, wide.var(1), 1e-5, 1e-12)
 
 
 @given(windows(), channels, layouts, st.sampled_from(["nearest", "bilinear"]), st.booleans())

@@ -1,6 +1,12 @@
 /* Softmax, its cross entropy, standardization and blending, along the rows of a matrix. */
 
 #define ROWS_AT_ONCE 64
+#define CHAINS 4 /* sums that run side by side, since each addition waits for the one before */
+
+INLINE Floats terms(int64_t i, const float *a, float a_center, const float *b, float b_center) {
+    const Floats left = load(a + i, LANES) - a_center;
+    return b ? left * (load(b + i, LANES) - b_center) : left;
+}
 
 /* Returns the sum of (a - a_center) * (b - b_center), or with no b that of a - a_center.
  * The compiler may not reorder a sum, so the vectors are written out. */
@@ -8,11 +14,17 @@ INLINE float row_sum(int64_t n, const float *a, float a_center, const float *b, 
     double total = 0;
     int64_t i = 0;
     while (i + LANES <= n) {
+        const int64_t last = least(n, i + 32 * CHAINS * LANES); /* short sums drift less */
         Floats part = {0};
-        for (const int64_t last = least(n, i + 64 * LANES); i + LANES <= last; i += LANES) {
-            const Floats left = load(a + i, LANES) - a_center;
-            part += b ? left * (load(b + i, LANES) - b_center) : left;
+        if (i + 2 * CHAINS * LANES <= last) {
+            Floats chains[CHAINS] = {{0}};
+            for (; i + CHAINS * LANES <= last; i += CHAINS * LANES) {
+                UNROLLED for (int v = 0; v < CHAINS; v++)
+                    chains[v] += terms(i + v * LANES, a, a_center, b, b_center);
+            }
+            UNROLLED for (int v = 0; v < CHAINS; v++) part += chains[v];
         }
+        for (; i + LANES <= last; i += LANES) part += terms(i, a, a_center, b, b_center);
         float lanes[LANES];
         store(lanes, part, LANES);
         UNROLLED for (int half = LANES / 2; half; half /= 2)
@@ -99,8 +111,12 @@ KERNEL void cross_entropy(int64_t rows, int64_t n, const float *restrict x, cons
 KERNEL void standardize(int64_t rows, int64_t n, const float *restrict x, float eps,
                         float *restrict y, float *restrict inv_std) {
     for (int64_t row = 0; row < rows; row++, x += n, y += n) {
-        const float mean = row_sum(n, x, 0, NULL, 0) / n;
-        const float scale = 1 / __builtin_sqrtf(row_sum(n, x, mean, x, mean) / n + eps);
+        float mean = row_sum(n, x, 0, NULL, 0) / n, variance = row_sum(n, x, mean, x, mean) / n;
+        if (mean * mean > 100 * variance) { /* the mean's rounding shows against the spread */
+            mean += row_sum(n, x, mean, NULL, 0) / n;
+            variance = row_sum(n, x, mean, x, mean) / n;
+        }
+        const float scale = 1 / __builtin_sqrtf(variance + eps);
         for (int64_t i = 0; i < n; i++) y[i] = (x[i] - mean) * scale;
         inv_std[row] = scale;
     }

@@ -46,6 +46,15 @@ def select(name: str) -> None:
     library, selected = None if name == "numpy" else built(), name
     if library:
         panel_width = library.select(name)
+    set_threads(threads)
+
+
+def set_threads(count: int) -> None:
+    """Gives the C kernels so many threads, now or whenever they are selected."""
+    global threads
+    threads = count
+    if library:
+        library.set_threads(count)
 
 
 def takes(*arrays: Array) -> bool:
@@ -68,4 +77,5 @@ def aligned(size: int) -> np.ndarray:
 library: Any = None
 panel_width = 0  # the columns of a packed matrix that lie side by side
 selected = "numpy"
+threads = 1
 select(os.environ.get("CHAINERLITE_KERNELS", "").strip().lower() or available()[-1])

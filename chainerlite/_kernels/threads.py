@@ -9,7 +9,7 @@ import sys
 from chainerlite._kernels import native
 from chainerlite.backend._checks import expect_count
 
-_MOST = 256
+_MOST = 256  # as in threads.h
 _OURS = "CHAINERLITE_NUM_THREADS"
 # Whoever limits the BLAS library means to limit the matrix products, which the kernels make.
 _OTHERS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -61,10 +61,7 @@ def _fair_share() -> int:
 
 
 def _use(count: int) -> None:
-    global _count
-    _count = 1 if os.name == "nt" else min(count, _MOST)
-    if library := native.built():
-        library.set_threads(_count)
+    native.set_threads(1 if os.name == "nt" else min(count, _MOST))
 
 
 def _after_fork() -> None:
@@ -74,7 +71,7 @@ def _after_fork() -> None:
 
 def get_num_threads() -> int:
     """Returns how many threads the C kernels may use."""
-    return _count
+    return native.threads
 
 
 def set_num_threads(count: int) -> None:
@@ -87,7 +84,6 @@ def set_num_threads(count: int) -> None:
     _chosen = True
 
 
-_count = 1
 _chosen = _asked_for() is not None
 _use(_asked_for() or _fair_share())
 if hasattr(os, "register_at_fork"):

@@ -43,7 +43,8 @@ def sanitize(folder):
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     env = os.environ | {
         "LD_PRELOAD": runtime,
-        "ASAN_OPTIONS": "detect_leaks=0",  # Python leaves much for the system to free
+        # Python leaves much for the system to free, and one test asks for too much memory.
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
         "PYTHONPATH": str(folder),
         "CHAINERLITE_KERNELS": "baseline",  # an error, should the build have failed quietly
         "CHAINERLITE_NUM_THREADS": "3",

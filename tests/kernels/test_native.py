@@ -1,5 +1,6 @@
 """Choosing the kernels, and the checks that keep bad arguments from the C code."""
 
+import ctypes
 import io
 import os
 import subprocess
@@ -45,6 +46,16 @@ def test_a_build_of_other_sources_is_refused(monkeypatch):
     monkeypatch.delattr(library, "_interface")
     with pytest.raises(ImportError, match="build_ext --inplace"):
         native.built()
+
+
+@needs_c
+def test_turning_the_kernels_off_gets_round_a_build_that_will_not_load():
+    code = (
+        "import sys; sys.modules['chainerlite._kernels._c'] = sys; import chainerlite, numpy; "
+        "chainerlite.set_num_threads(2); print(chainerlite.functions.relu(numpy.ones(2000)).size)"
+    )
+    env = {**os.environ, "CHAINERLITE_KERNELS": "numpy"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env).split() == [b"2000"]
 
 
 def picks(size):
@@ -105,6 +116,9 @@ def spoiled(argument):
     elif isinstance(argument, np.ndarray):
         yield argument.astype(np.int16)
         yield np.repeat(argument, 4)[::2]
+        unaligned = np.frombuffer(bytearray(1) + argument.tobytes(), argument.dtype, offset=1)
+        yield unaligned.reshape(argument.shape)
+        yield argument.astype(argument.dtype.newbyteorder())
         if argument.dtype == np.int64:
             yield from (argument - 1, argument + 1, argument + 2**62)
         else:
@@ -125,10 +139,61 @@ def test_c_functions_refuse_whatever_does_not_fit(name):
     function(*good)
     with pytest.raises(TypeError, match="arguments"):
         function(*good[:-1])
-    for position, argument in enumerate(good):
-        for bad in spoiled(argument):
+    arrays = [each for each in good if isinstance(each, np.ndarray)]
+    references = list(map(sys.getrefcount, arrays))
+    for position in range(len(good)):
+        for bad in spoiled(good[position]):
             with pytest.raises((TypeError, ValueError)):
                 function(*good[:position], bad, *good[position + 1 :])
+    del bad  # which may be a view
+    assert list(map(sys.getrefcount, arrays)) == references
+
+
+@needs_c
+@pytest.mark.parametrize("name", GOOD)
+def test_c_functions_never_write_to_a_read_only_array(name):
+    refused = 0
+    for position in range(len(GOOD[name])):
+        arguments = good_calls()[name]
+        for each in arguments:
+            if isinstance(each, np.ndarray) and each.dtype != np.int64:
+                each[...] = np.random.uniform(3, 4, each.shape)
+        if isinstance(array := arguments[position], np.ndarray):
+            before, array.flags.writeable = array.copy(), False
+            try:
+                getattr(library, name)(*arguments)
+            except ValueError:
+                refused += 1
+            np.testing.assert_array_equal(array, before)
+    assert refused
+
+
+@needs_c
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("matmul", {0: (ctypes.c_float * 3 * 2)()}),  # whose buffer has no strides
+        ("matmul", {0: np.zeros((2, 3), "f4,u1")["f0"]}),  # strides of 5 bytes
+        ("max_pool", {8: table(4, 0)}),  # the corners fall
+        ("max_pool", {5: 2}),  # a line sticks out of its border
+        ("overlap_add", {5: floats(16), 6: 2}),  # the last run sticks out of the image
+        ("activate", {2: 8}),
+        ("activation_gradient", {3: 8}),
+    ],
+)
+def test_c_functions_refuse_arguments_that_are_only_wrong_together(name, changes):
+    arguments = [changes.get(i, each) for i, each in enumerate(good_calls()[name])]
+    with pytest.raises(ValueError, match="do not fit"):
+        getattr(library, name)(*arguments)
+
+
+@needs_c
+@pytest.mark.parametrize("name", [name for name, good in GOOD.items() if len(good) > 10])
+def test_a_band_that_no_memory_can_hold_is_a_memory_error(name):
+    arguments = good_calls()[name]
+    arguments[7], arguments[9] = 2**44, arguments[9] * 2**43  # the padded length, and the taps
+    with pytest.raises(MemoryError):
+        getattr(library, name)(*arguments)
 
 
 @needs_c

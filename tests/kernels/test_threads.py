@@ -1,8 +1,10 @@
 """The kernels on several threads: the same bits, forks, other Python threads, and the default."""
 
 import contextlib
+import ctypes
 import multiprocessing
 import os
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -173,6 +175,43 @@ report()
 """
     done = python(code, CHAINERLITE_NUM_THREADS="3", OPENBLAS_NUM_THREADS="1")
     assert (done.stdout, done.stderr) == ("True 1048576\n" * 3, "")
+
+
+@on_linux
+def test_sleeping_workers_are_woken_for_the_next_job():
+    code = """
+import os, pathlib, re, time, numpy as np
+from chainerlite._kernels.activation import relu
+x, before = np.ones(1 << 20, "f"), set(os.listdir("/proc/self/task"))
+relu(x)
+(worker,) = set(os.listdir("/proc/self/task")) - before
+status = pathlib.Path(f"/proc/self/task/{worker}/status")
+def asleep():
+    while "(sleeping)" not in (text := status.read_text()):
+        time.sleep(0.01)
+    return re.findall("ctxt_switches.*", text)
+switches = asleep()
+relu(x)
+print(asleep() != switches)
+"""
+    assert python(code, CHAINERLITE_NUM_THREADS="2").stdout == "True\n"
+
+
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="it needs FE_UPWARD's value"
+)
+def test_workers_round_as_the_calling_thread_does():
+    compute, fesetround = JOBS["a product"](), ctypes.CDLL(None).fesetround
+    with using(FASTEST), with_threads(4):
+        nearest = bits(compute())  # which starts the workers
+        fesetround(0x800)
+        try:
+            results = [bits(compute()) for _ in range(20)]
+            with with_threads(1):
+                upward = bits(compute())
+        finally:
+            fesetround(0)
+    assert upward != nearest and all(each == upward for each in results)
 
 
 @pytest.mark.parametrize(

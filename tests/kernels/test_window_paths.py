@@ -51,6 +51,7 @@ def test_sums_by_planes_and_by_channels(monkeypatch, window):
     results = []
     for choice in lambda *args, **options: True, lambda *args, **options: False:
         monkeypatch.setattr(pooling, "_by_planes", choice)
-        results.append([pooling.sum_pool(x, window, 3), pooling.spread(gy, window, 3)])
+        with using("numpy"):
+            results.append([pooling.sum_pool(x, window, 3), pooling.spread(gy, window, 3)])
     for by_planes, by_channels in zip(*results, strict=True):
         np.testing.assert_allclose(by_planes, by_channels, atol=1e-5)

@@ -25,7 +25,10 @@ static inline float *aligned(void *memory) {
 }
 
 /* Returns memory, to be freed, in which `aligned` finds room for so many floats. */
-static inline void *allocate(int64_t floats) { return malloc(floats * sizeof(float) + 64); }
+static inline void *allocate(int64_t floats) {
+    const uint64_t bytes = floats * sizeof(float) + 64;
+    return bytes == (size_t)bytes ? malloc(bytes) : NULL; /* size_t may have 32 bits */
+}
 
 /* matrices.c */
 

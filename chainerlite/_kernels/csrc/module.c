@@ -36,7 +36,7 @@ static float *at(const Argument *a, int64_t offset) {
 
 static int read_strided(const Argument *a, Strided *stack) {
     stack->data = a->data;
-    stack->axes = a->view->ndim;
+    stack->axes = a->view->strides ? a->view->ndim : 0; /* ctypes leaves them out */
     if (stack->axes < 2 || stack->axes > MAX_AXES || a->size < 1) return 0;
     for (int i = 0; i < stack->axes; i++) {
         stack->shape[i] = a->view->shape[i];

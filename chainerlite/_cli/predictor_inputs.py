@@ -103,7 +103,8 @@ def _images(predictor: Predictor, files: Iterable[str]) -> Iterator[_Example]:
 
 
 def _rows(predictor: Predictor, file: str) -> Iterator[_Example]:
-    (_, _, columns, scales), encoding = signature_of(predictor), predictor.options.encoding
+    signature, encoding = signature_of(predictor), predictor.options.encoding
+    columns, scales = signature.columns, signature.scales_images
     dataset = CsvDataset(file, encoding=encoding, scales_images=scales, columns=columns)
     for i in range(len(dataset)):
         example = dataset[i]
@@ -111,14 +112,23 @@ def _rows(predictor: Predictor, file: str) -> Iterator[_Example]:
 
 
 def _stacked(predictor: Predictor, examples: Iterator[_Example]) -> Iterator[Chunk]:
-    ports, size = signature_of(predictor).inputs, _BATCHES * predictor.options.batch_size
-    for _, alike in itertools.groupby(examples, lambda each: [x.shape for x in each[2]]):
+    signature, size = signature_of(predictor), _BATCHES * predictor.options.batch_size
+    groups = itertools.groupby(examples, lambda each: [x.shape for x in each[2]])
+    for alike in (group for _, group in groups):
         while some := list(itertools.islice(alike, size)):
-            names, places, inputs = zip(*some, strict=True)
-            columns = zip(ports, zip(*inputs, strict=True), strict=True)
-            with blaming(places[0]):
-                stacks = [np.stack([_fitted(p, x) for x in xs], p.axis or 0) for p, xs in columns]
-            yield Chunk(places[0], names, stacks)
+            chunk = _chunk(signature.inputs, some)
+            arrays = dict(zip(predictor.inputs, chunk.inputs, strict=True))
+            if len(some) == size and not signature.can_split(arrays):
+                chunk = _chunk(signature.inputs, [*some, *alike])
+            yield chunk
+
+
+def _chunk(ports: list[Port], examples: list[_Example]) -> Chunk:
+    names, places, inputs = zip(*examples, strict=True)
+    columns = zip(ports, zip(*inputs, strict=True), strict=True)
+    with blaming(places[0]):
+        stacks = [np.stack([_fitted(p, x) for x in xs], p.axis or 0) for p, xs in columns]
+    return Chunk(places[0], names, stacks)
 
 
 def _fitted(port: Port, x: np.ndarray) -> np.ndarray:

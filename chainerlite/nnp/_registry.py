@@ -91,6 +91,7 @@ class Traits(NamedTuple):
     takes_integers: bool = False  # which may have more bits than a float32 keeps
     writes_to_input: bool = False
     counts_runs: bool = False  # even with no seed
+    batch_statistics: tuple[str, ...] = ()  # the settings that together make it measure its batch
 
 
 _traits: dict[str, Traits] = {}
@@ -103,6 +104,13 @@ def declare(kind: str, **given: Any) -> None:
 
 def traits(step: Step) -> Traits:
     return _traits.get(step.type, Traits())
+
+
+def measures_its_batch(step: Step) -> bool:
+    """Says whether the step uses its batch's statistics in training, and stored ones otherwise."""
+    names = traits(step).batch_statistics
+    keeps_statistics = bool(names) and bool(converters[step.type].state(step))
+    return keeps_statistics and all(map(step.fields.get, names))
 
 
 def counts_its_runs(step: Step) -> bool:

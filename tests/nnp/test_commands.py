@@ -149,6 +149,21 @@ def test_several_inputs_come_from_columns_or_from_a_file_each(command):
     assert command("predict model.nnp rows.csv --output sum -k 1") == "rows.csv[0]: 2 (9)\n"
 
 
+@pytest.mark.parametrize(
+    ("step", "declared", "expected"),
+    [
+        (function("CumSum", "x", "y", axis=0), (-1, 1), np.arange(20).cumsum()[:, None]),
+        (function("Sum", "x", "y", axes=(0,)), (1,), [190]),
+        (function("Sum", "x", "y", axes=(0, 1)), (), [190]),
+    ],
+)
+def test_rows_that_a_network_mixes_are_not_read_a_few_at_a_time(command, step, declared, expected):
+    saved(model({"x": (-1, 1), "y": declared}, {}, step))
+    written("\n".join(["x", *map(str, range(20))]), "rows.csv")
+    command("predict model.nnp rows.csv --batch-size 1 --out y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), expected)
+
+
 def test_a_table_of_results_has_numbers_and_text_but_no_formula(command):
     steps = function("Reshape", "x", "rows", shape=(-1, 2)), function("RSubScalar", "rows", "=y")
     saved(model({"x": (-1, 1, 1, 2), "=y": (-1, 2)}, {}, *steps, outputs="=y"))

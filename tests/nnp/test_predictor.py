@@ -177,6 +177,92 @@ def test_an_output_with_no_batch_axis_sees_all_examples_at_once(predictor, axes,
     assert_close(predictor(archive)(x), x.mean(axes))
 
 
+MIXERS = {
+    "softmax": [function("Softmax", "x", "y", axis=0)],
+    "flip": [function("Flip", "x", "y", axes=(0,))],
+    "rising": [function("Sort", "x", "y", axis=0)],
+    "falling": [function("Sort", "x", "y", axis=0, reverse=True)],
+    "running sum": [function("CumSum", "x", "y", axis=0, exclusive=True, reverse=True)],
+    "prune": [function("Prune", "x", "y", rate=0.6)],
+    "place": [function("EyeLike", "x", "y", k=1)],
+    "centre": [function("Mean", "x", "m", axes=(0,), keep_dims=True), function("Sub2", "x m", "y")],
+    "faint": [
+        function("Mean", "x", "m", axes=(0,), keep_dims=True),
+        function("MulScalar", "m", "little", val=1e-3),
+        function("Add2", "x little", "y"),
+    ],
+}
+
+
+@pytest.mark.parametrize("mixer", MIXERS)
+@pytest.mark.parametrize("first", [0, np.nan])
+def test_a_network_that_mixes_its_examples_sees_them_all_at_once(predictor, mixer, first):
+    archive = model({"x": (-1, 3), "y": (-1, 3)}, {}, *MIXERS[mixer])
+    run, execute = predictor(archive, batch_size=2), archive.get_executor("run").execute
+    for x in np.full((5, 3), first), normal(7, 3):  # a call to warm up must not mislead it
+        assert_close(run(x), execute({"x": x})["y"])
+
+
+def test_the_examples_are_found_to_mix_on_their_own_axis_in_any_output(predictor):
+    steps = function("Tanh", "x", "y"), function("CumSum", "x", "z", axis=1)
+    archive = model(dict.fromkeys("xyz", (4, -1)), {}, *steps, outputs="y z")
+    x = normal(4, 5)
+    assert_close(predictor(archive)(x)[1], x.cumsum(1))
+
+
+def test_a_batch_of_fixed_size_is_padded_only_where_that_changes_nothing(predictor):
+    def fixed(*steps, **parameters):
+        reshape = function("Reshape", "x", "h", shape=(4, 3))
+        return predictor(model(dict.fromkeys("xy", (-1, 3)), parameters, reshape, *steps))
+
+    x, offsets = normal(8, 3), normal(4, 3)
+    mixing = fixed(function("CumSum", "h", "y", axis=0))
+    assert_close(mixing(x), x.reshape(2, 4, 3).cumsum(1).reshape(8, 3))
+    for count in 3, 6:
+        with pytest.raises(NnpError, match=f"needs a multiple of 4 examples, got {count}"):
+            mixing(x[:count])
+    by_place = fixed(function("Add2", "h offsets", "y"), offsets=offsets)
+    assert_close(by_place(x[:6]), x[:6] + offsets[[0, 1, 2, 3, 0, 1]])
+
+
+def test_the_trial_for_mixing_takes_no_draw_and_stops_no_good_input(predictor):
+    buffers = dict.fromkeys("xy", (-1, 1))
+    noise = function("Randn", "", "noise", sigma=1, shape=(-1, 1), seed=-1)
+    run = predictor(model(buffers, {}, noise, function("Add2", "x noise", "y")), batch_size=2)
+    run(np.zeros((2, 1)))
+    np.random.seed(1)
+    expected = normal(4, 1)
+    np.random.seed(1)
+    assert_close(run(np.zeros((4, 1))), expected)
+    one_word = model(
+        {"x": (-1,), "y": (-1, 2)}, {"W": np.ones((1, 2))}, function("Embed", "x W", "y")
+    )
+    assert predictor(one_word)([0, 0, 0]).shape == (3, 2)  # there is no word 1 to try it with
+
+
+@pytest.mark.parametrize(
+    ("kind", "count", "fields", "is_told"),
+    [
+        ("BatchNormalization", 4, {"axes": (1,), "batch_stat": True}, True),
+        ("BatchNormalization", 4, {"axes": (1,)}, False),
+        ("MeanSubtraction", 2, {"update_running_mean": True}, True),
+        ("MinMaxQuantize", 4, {"x_min_max": True, "ema": True}, True),
+        ("MinMaxQuantize", 4, {"x_min_max": True}, False),
+        ("FusedConvolution", 5, {"batch_stat": True}, True),
+        ("FusedConvolution", 1, {"batch_stat": True}, False),
+    ],
+)
+def test_it_says_when_it_leaves_out_the_batch_statistics_of_an_executor(
+    caplog, kind, count, fields, is_told
+):
+    weights = {f"w{i}": np.ones((1, 3)) for i in range(count)}
+    archive = model({"x": (-1, 3)}, weights, function(kind, ["x", *weights], "y", "f", **fields))
+    Predictor(model=archive.get_network("net"))
+    assert not caplog.text
+    Predictor(model=archive)
+    assert ("executor 'run' asks for each batch's statistics in 'f'" in caplog.text) == is_told
+
+
 def test_generator_variables_are_filled_for_each_batch(predictor):
     fills = """generator_variable { variable_name: "noise" type: "Normal" multiplier: 1 }
     generator_variable { variable_name: "three" type: "Constant" multiplier: 3 }"""

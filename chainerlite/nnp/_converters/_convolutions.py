@@ -15,7 +15,7 @@ from chainerlite.nnp._converters._axes import split_at
 from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._converters._weighted import batch_normalization, convolution, deconvolution
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 
 _NONLINEARITIES: dict[str, Callable[..., Variable]] = {
     "identity": F.identity,
@@ -78,6 +78,9 @@ def depthwise_deconvolution(
     return deconvolution(
         x, filters, b, base_axis=base_axis, group=groups, output_padding=(), call=call, **rest
     )
+
+
+declare("FusedConvolution", batch_statistics=("batch_stat",))
 
 
 @converter("FusedConvolution", state=lambda step: (4, 5) if len(step.inputs) > 5 else ())

@@ -22,7 +22,7 @@ from chainerlite.nnp._converters._settings import expect_shape
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._converters._weighted import batch_normalization, moments
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 
 _MOST_ITERATIONS = 1000  # of SpectralNorm, which is usually given 1
 
@@ -175,6 +175,9 @@ def spectral_norm(
     return (y, before) if output_u else y
 
 
+declare("MeanSubtraction", batch_statistics=("update_running_mean",))
+
+
 @converter("MeanSubtraction", state=(1, 2))
 def mean_subtraction(
     x: Variable,
@@ -197,6 +200,9 @@ def mean_subtraction(
         call.store(mean, mean.array + (centre.array - mean.array) / t.array.reshape(()))
     # The exact gradient. nnabla leaves out what one example does to the others through the mean.
     return x - straight_through(centre, mean.array.copy(), 1 / t.array.reshape(()))
+
+
+declare("FusedBatchNormalization", batch_statistics=("batch_stat",))
 
 
 @converter("FusedBatchNormalization", state=(3, 4))
@@ -229,6 +235,9 @@ def fused_batch_normalization(
         call=call,
     )
     return F.relu(y if z is None else y + z), *statistics
+
+
+declare("SyncBatchNormalization", batch_statistics=("batch_stat",))
 
 
 @converter("SyncBatchNormalization", state=(3, 4))

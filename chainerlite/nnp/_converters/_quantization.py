@@ -15,7 +15,7 @@ from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._surrogates import straight_through, with_gradient
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Step
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 
 _RANGES = {1: (-128, 127), 2: (0, 255)}  # by nnabla's numbers for int8 and uint8
 
@@ -89,6 +89,9 @@ def pow2_quantize(
 
 def _untrained_bounds(step: Step) -> range:
     return range(1 if step.fields["x_min_max"] or step.fields["ema"] else 3, 5)
+
+
+declare("MinMaxQuantize", batch_statistics=("x_min_max", "ema"))
 
 
 @converter("MinMaxQuantize", state=_untrained_bounds)

@@ -123,6 +123,9 @@ def moments(x: Variable, over: Shape) -> tuple[Variable, Variable]:
     return mean, F.mean(F.square(x - mean), over, keepdims=True)
 
 
+declare("BatchNormalization", batch_statistics=("batch_stat",))
+
+
 @converter("BatchNormalization", state=(-2, -1))
 def batch_normalization(
     x: Variable,

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._options.values import Node
+from chainerlite.nnp._predicting.mixing import Arrays, Mixing, tried, two_examples
 from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.ports import Port
 
-Arrays = dict[str, np.ndarray]
 Run = Callable[[Iterable[Arrays]], Iterator[Arrays]]
+Trial = Callable[[Arrays], Arrays]  # runs a batch, and leaves no mark
 
 
 class _MisfitError(Exception):
@@ -27,7 +30,12 @@ class Batcher:
     """Tries the user's batch size, then any that the file fixes, and last all examples at once.
 
     Only the last is right for a network that mixes its examples, as a mean over the batch does.
+
+    Attributes:
+        trial: By which it finds out whether the network does, or None if no trial could tell.
     """
+
+    trial: Trial | None = None
 
     def __init__(self, model: Model, options: Options) -> None:
         graph = model.graph
@@ -35,6 +43,9 @@ class Batcher:
         self.outputs = _ports(model, "output", model.outputs, options.output_nodes)
         self._ways: list[tuple[int, bool]] = []  # each a batch size, and whether to pad to it
         self._size = graph.batch_size
+        # For each size of batch that was tried: with real examples, and with one that was made up.
+        self._mixing: dict[int, Mixing] = {}
+        self._guesses: dict[int, Mixing] = {}
         if not self.inputs:
             return
         marked = (port for port in self.inputs if port.axis is not None)
@@ -71,6 +82,10 @@ class Batcher:
         count, errors = arrays[self._lead.name].shape[axes[self._lead.name]], []
         for index, (size, pads) in enumerate(ways):
             try:
+                if pads and count % size:
+                    self._expect_padding_to_be_safe(arrays, axes, count, size)
+                elif not pads and count > size and any(self._mixes(arrays, axes, 2)):
+                    return None
                 results = self._joined(arrays, axes, count, size, pads, run)
             except _MisfitError:
                 continue
@@ -82,6 +97,45 @@ class Batcher:
         if len(errors) == len(ways):
             raise errors[0]
         return None
+
+    def can_split(self, arrays: Arrays) -> bool:
+        """Says whether examples like these give the same in several calls as in one."""
+        if not self._ways:
+            return False
+        size, pads = self._ways[0]
+        try:
+            return not any(self._mixes(arrays, self._axes(arrays), size if pads else 2))
+        except _MisfitError:
+            return False
+
+    def _mixes(self, arrays: Arrays, axes: dict[str, int], size: int) -> Mixing:
+        if (trial := self.trial) is None or size < 2 or not axes:
+            return Mixing()
+        if size in self._mixing:
+            return self._mixing[size]
+
+        def run(batch: Arrays) -> list[np.ndarray]:
+            outputs = self._expect_examples(trial(batch), size)
+            return [port.by_example(outputs[port.name]) for port in self.outputs]
+
+        pairs, is_made_up = two_examples(arrays, axes)
+        found = self._guesses if is_made_up else self._mixing
+        if size not in found:
+            # Either the inputs are bad, as the real run will say, or an example that was made up.
+            with contextlib.suppress(NnpError):
+                for name, axis in axes.items():
+                    self._expect_room(arrays[name], axis, size)
+                found[size] = tried(run, pairs, axes, size)
+        return found.get(size, Mixing())
+
+    def _expect_padding_to_be_safe(
+        self, arrays: Arrays, axes: dict[str, int], count: int, size: int
+    ) -> None:
+        if self._mixes(arrays, axes, size).by_neighbours:
+            raise NnpError(
+                f"{self._lead} needs a multiple of {size} examples, got {count}; the network "
+                "mixes the examples of a batch and fixes its size, so padding would change them"
+            )
 
     def _axes(self, arrays: Arrays) -> dict[str, int]:
         """Returns the batch axis of each input that has one, or nothing if that is in doubt."""
@@ -145,11 +199,15 @@ class Batcher:
                 raise _MisfitError
         return outputs
 
+    def _expect_room(self, x: np.ndarray, axis: int, size: int) -> Shape:
+        """Returns the shape of a batch of that size."""
+        return expect_room((*x.shape[:axis], size, *x.shape[axis + 1 :]), self._limit)
+
     def _part(self, x: np.ndarray, axis: int, start: int, length: int, size: int) -> np.ndarray:
         part = _along(x, axis, start, length)
         if length == size:
             return part
-        shape = expect_room((*x.shape[:axis], size, *x.shape[axis + 1 :]), self._limit)
+        shape = self._expect_room(x, axis, size)
         if not length:
             return np.zeros(shape, x.dtype)
         return part.take(range(size), axis, mode="clip")  # zeros might be no valid example

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from typing import NamedTuple
 
 from chainerlite.nnp._archive import Nnp, catalog_of
 from chainerlite.nnp._errors import NnpError, listed
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._options.options import Options
+from chainerlite.nnp._registry import measures_its_batch
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._running.evaluations import Evaluations
 from chainerlite.nnp._running.network import Network, runner_of
@@ -55,7 +57,23 @@ def choose(
     named = {each.variable_name: each.data_name for each in role.data_variable}
     columns = {name: named.get(name) or name for name in inputs}
     scales = not role.no_image_normalization
-    return Model(model, inputs, outputs, columns, Evaluations.of(role), scales)
+    chosen = Model(model, inputs, outputs, columns, Evaluations.of(role), scales)
+    if role.network_name:
+        _tell_of_batch_statistics(role, chosen)
+    return chosen
+
+
+def _tell_of_batch_statistics(executor: Message, model: Model) -> None:
+    """It is logged, since a warning would stop the programs that make errors of those."""
+    model.graph.expect([*model.inputs, *model.outputs])
+    steps = model.graph.part(model.outputs, model.inputs)[0]
+    if names := [step.name for step in steps if measures_its_batch(step)]:
+        logging.getLogger("chainerlite.nnp").warning(
+            "Predictor: executor %r asks for each batch's statistics in %s. The stored ones are "
+            "used, so the results differ from nnabla's; Executor.execute does as the file says",
+            executor.name,
+            listed(names),
+        )
 
 
 def _from_archive(

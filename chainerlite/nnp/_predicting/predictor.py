@@ -17,7 +17,8 @@ from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._errors import NnpError, listed, unknown
 from chainerlite.nnp._options.options import Options, as_context
 from chainerlite.nnp._options.values import Context, TraceLevel
-from chainerlite.nnp._predicting.batching import Arrays, Batcher
+from chainerlite.nnp._predicting.batching import Batcher
+from chainerlite.nnp._predicting.mixing import Arrays
 from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.replica import Replica
@@ -73,6 +74,8 @@ class Predictor:
         self._batcher = Batcher(chosen, options)
         self._trace = Trace(options, name, chosen.network.network_name)
         self._replicas = [Replica(chosen, device, options) for device in options.devices]
+        if self._replicas[0].is_steady:
+            self._batcher.trial = self._replicas[0].trial
         self._turns = itertools.count()
 
     @property
@@ -164,11 +167,13 @@ class Signature(NamedTuple):
     outputs: list[Port]
     columns: list[str]  # the names that the inputs have in a dataset
     scales_images: bool
+    can_split: Callable[[Arrays], bool]
 
 
 def signature_of(predictor: Predictor) -> Signature:
     batcher, columns = predictor._batcher, [predictor._columns[name] for name in predictor.inputs]
-    return Signature(batcher.inputs, batcher.outputs, columns, predictor._scales_images)
+    scales = predictor._scales_images
+    return Signature(batcher.inputs, batcher.outputs, columns, scales, batcher.can_split)
 
 
 def _expect_to_go_on(stop: Stop) -> None:

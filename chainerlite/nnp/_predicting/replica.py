@@ -22,7 +22,7 @@ from chainerlite.nnp._options.values import TraceLevel
 from chainerlite.nnp._predicting import recording, rewrites
 from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.program import Program, ShapeChangedError, layer_name
-from chainerlite.nnp._predicting.tracing import OpSpans, Spans
+from chainerlite.nnp._predicting.tracing import OpSpans, Spans, Trace
 from chainerlite.nnp._registry import converters
 from chainerlite.nnp._running.network import frozen, runner_of
 from chainerlite.nnp._running.plan import Action
@@ -74,6 +74,20 @@ class Replica:
                     return {name: to_host(y) for name, y in results.items()}
         except NnpError as error:
             raise NnpError(f"{self._runner.graph}: {error}") from error.__cause__
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it is all our own code, and always gives the same for the same inputs."""
+        return not self._drawn and all(map(self._is_steady, self._plan.actions))
+
+    def trial(self, batch: dict[str, Any]) -> dict[str, np.ndarray]:
+        """`run`, for a batch that is no part of the trace and is not worth a program."""
+        size = self._runner.batch_of(batch, self._network.batch_size)
+        with self.device.create_context():
+            given = {name: self._sent(name, x) for name, x in batch.items()}
+            given |= self._generated(self._steady, size)
+            results = self._converted(given, size, Trace(Options(), "", "").spans())
+            return {name: to_host(y) for name, y in results.items()}
 
     def _sent(self, name: str, x: np.ndarray) -> Array:
         if x.dtype.kind != "f":

@@ -31,6 +31,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("-e", "--executor", help="by default the first")
     add("-n", "--network", help="a network to run in place of an executor")
     add("--output", metavar="VARIABLE", action="append", help="a variable to return; repeat it")
+    add("--resize", action="store_true", default=None, help="fit images to the model's input")
     add("--trace", metavar="FILE", help="write the time of each layer as a Chrome trace")
     add("--no-tuning", action="store_true", default=None, help="do not rewrite the graph")
     add("--encoding", help="of a dataset CSV and of protobuf text; by default UTF-8")
@@ -53,6 +54,7 @@ def work(args: argparse.Namespace) -> None:
             trace_level=(options.trace_level or "framework") if args.trace else None,
             disable_framework_auto_tuning=args.no_tuning,
             encoding=args.encoding,
+            resize_images=args.resize,
         )
     except RuntimeError as error:  # for a GPU that is not there
         raise ValueError(str(error)) from error

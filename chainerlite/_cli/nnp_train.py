@@ -32,6 +32,8 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
         help="a CSV file, as in Training=train.csv, or a folder with a folder of images for each "
         "class; repeat it",
     )
+    add("--resize", action="store_true", help="fit images to the network's size and channels")
+    add("--classes", metavar="N", type=int, help="start with a new last layer, for N classes")
     for count in "--max-epoch", "--iter-per-epoch", "--monitor-interval":
         add(count, metavar="N", type=int, help="by default the file's")
     add("-b", "--batch-size", metavar="N", type=int, help="by default each dataset's")
@@ -46,6 +48,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 def work(args: argparse.Namespace) -> int:
     import numpy as np
 
+    from chainerlite._cli.last_layer import with_classes
     from chainerlite.nnp._training.trainers import RESULTS, SNAPSHOT
     from chainerlite.serializers import load_npz
 
@@ -55,12 +58,17 @@ def work(args: argparse.Namespace) -> int:
     counts = {
         key: getattr(args, key) for key in ("max_epoch", "iter_per_epoch", "monitor_interval")
     }
-    for key, count in {**counts, "batch_size": args.batch_size}.items():
+    for key, count in {**counts, "batch_size": args.batch_size, "classes": args.classes}.items():
         if count is not None and count < 1:
             raise ValueError(f"--{key.replace('_', '-')} must be 1 or more, got {count}")
     if args.seed is not None:
         np.random.seed(args.seed)
-    trainer = _opened(args).get_trainer(args.out, **counts, quiet=args.quiet)
+    archive = _opened(args)
+    if args.classes:
+        archive, scopes = with_classes(archive, args.classes)
+        if not args.quiet and not snapshot.exists():
+            say(f"New layers: {', '.join(scopes)}")
+    trainer = archive.get_trainer(args.out, **counts, quiet=args.quiet)
     if snapshot.exists():  # autoload would skip a damaged one, and then overwrite the results
         load_npz(snapshot, trainer)
     if not args.quiet and (classes := trainer.updater.classes):
@@ -81,7 +89,9 @@ def _opened(args: argparse.Namespace) -> Nnp:
 
     given = {"batch_size": args.batch_size, "devices": args.device, "encoding": args.encoding}
     try:
-        options = Options(initialize_missing=args.initialize_missing, **given)
+        options = Options(
+            initialize_missing=args.initialize_missing, resize_images=args.resize, **given
+        )
     except RuntimeError as error:  # there is no such GPU
         raise ValueError(error) from None
     archive = Nnp(*args.files, options=options)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from chainerlite.nnp import Predictor
-from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, map_npy, read_image
+from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, map_npy, read_image, resizing_cure
 from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.feeding import fits
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._files.reading import KINDS
+from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.predictor import signature_of
 from chainerlite.utils._files import finding
@@ -97,15 +98,25 @@ def _example_shape(port: Port) -> tuple[int, ...]:
     return tuple(n for axis, n in enumerate(port.declared) if axis != (port.axis or 0))
 
 
+def _image_shapes(predictor: Predictor) -> list[tuple[int, ...]]:
+    """Returns the shape to resize each input's images to, or () to leave them as they are."""
+    options, ports = predictor.options, signature_of(predictor).inputs
+    shapes = [_example_shape(port) if options.resize_images else () for port in ports]
+    return [expect_room(shape, options.size_limit) for shape in shapes]
+
+
 def _images(predictor: Predictor, files: Iterable[str]) -> Iterator[_Example]:
-    scales = signature_of(predictor).scales_images
-    return ((file, file, [read_image(file, scales)]) for file in files)
+    scales, (shape,) = signature_of(predictor).scales_images, _image_shapes(predictor)
+    return ((file, file, [read_image(file, scales, shape)]) for file in files)
 
 
 def _rows(predictor: Predictor, file: str) -> Iterator[_Example]:
     signature, encoding = signature_of(predictor), predictor.options.encoding
     columns, scales = signature.columns, signature.scales_images
-    dataset = CsvDataset(file, encoding=encoding, scales_images=scales, columns=columns)
+    shapes = dict(zip(columns, _image_shapes(predictor), strict=True))
+    dataset = CsvDataset(
+        file, encoding=encoding, scales_images=scales, columns=columns, image_shapes=shapes
+    )
     for i in range(len(dataset)):
         example = dataset[i]
         yield f"{file}[{i}]", dataset.place(i), [example[column] for column in columns]
@@ -140,4 +151,5 @@ def _fitted(port: Port, x: np.ndarray) -> np.ndarray:
         return x.reshape(needed)
     if x.ndim == 3 and (*x.shape[1:], len(x)) == needed:
         return x.transpose(1, 2, 0)  # for a channels-last network
-    raise NnpError(f"{port} needs examples of shape {needed}, got {x.shape}")
+    cure = resizing_cure(x.shape, needed)
+    raise NnpError(f"{port} needs examples of shape {needed}, got {x.shape}{cure}")

@@ -136,6 +136,32 @@ def test_an_image_is_grey_or_rgb(tmp_path, pillow, mode, color, pixel, white):
     np.testing.assert_allclose(read(tmp_path, "x\na.png\n")[0]["x"], expected / white, 1e-6)
 
 
+@pytest.mark.parametrize("shape", [(1, 2, 4), (3, 2, 4), (2, 4, 3), (2, 4, 1), (2, 4)])
+@pytest.mark.parametrize(
+    ("mode", "color", "rgb", "grey"),
+    [("RGB", (255, 0, 51), (1, 0, 0.2), 0.322), ("L", 51, 0.2, 0.2), ("I;16", 13107, 0.2, 0.2)],
+)
+def test_an_image_is_fitted_to_a_shape(tmp_path, pillow, shape, mode, color, rgb, grey):
+    image = pillow.new(mode, (40, 30))
+    image.paste(pillow.new(mode, (20, 30), color))  # on the left half
+    image.save(tmp_path / "a.png")
+    x = read_image(tmp_path / "a.png", fit_to=shape)
+    assert (x.shape, x.dtype) == (shape, np.float32)
+    x = x.transpose(1, 2, 0) if shape[1:] == (2, 4) else x.reshape(2, 4, -1)
+    # Each pixel is a weighted mean of those under a triangle twice as wide as itself.
+    expected = np.float32([1, 7 / 8, 1 / 8, 0])[:, None] * (rgb if 3 in shape else grey)
+    np.testing.assert_allclose(x, np.broadcast_to(expected, x.shape), atol=0.005)
+
+
+def test_only_the_columns_with_an_images_shape_are_resized(tmp_path, pillow):
+    pillow.new("L", (5, 4)).save(tmp_path / "a.png")
+    (tmp_path / "a.csv").write_text("x,flat,pair__0,pair__1,free\n" + "a.png," * 5)
+    shapes = {"x": (3, 2, 2), "flat": (20,), "pair": (2, 3, 6, 7)}
+    example = CsvDataset(tmp_path / "a.csv", image_shapes=shapes)[0]
+    unchanged = dict.fromkeys(["flat", "free"], (1, 4, 5))
+    assert {name: x.shape for name, x in example.items()} == shapes | unchanged
+
+
 def test_a_truncated_image_is_named(tmp_path, pillow):
     pillow.effect_noise((30, 30), 50).save(path := tmp_path / "a.png")
     path.write_bytes(path.read_bytes()[:200])

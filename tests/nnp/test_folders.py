@@ -60,7 +60,11 @@ def test_the_command_learns_the_classes(capsys, classes, labels):
     ("classes", "size", "message"),
     [
         (["cat"], (3, 1), "needs the classes of .*a, 'ant', 'cat', got 'cat'"),
-        (["ant", "cat"], (4, 2), r"0.PNG: column 'x' needs shape \(1, 1, 3\), got \(1, 2, 4\)"),
+        (
+            ["ant", "cat"],
+            (4, 2),
+            r"0.PNG: column 'x' needs shape \(1, 1, 3\), got \(1, 2, 4\); --resize",
+        ),
         ([], (3, 1), "b needs a folder of images for each class"),
     ],
 )

@@ -36,6 +36,7 @@ EVERY_FIELD = {
     "function_limit": 10,
     "initialize_missing": True,
     "encoding": "cp932",
+    "resize_images": True,
 }
 
 

@@ -6,12 +6,13 @@ import array
 import functools
 import itertools
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from chainerlite.backend._arrays import Shape
 from chainerlite.dataset import DatasetMixin
 from chainerlite.nnp._data import csv_files
 from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, map_npy, read_image
@@ -34,6 +35,7 @@ class CsvDataset(DatasetMixin):
         columns: The names to load, in any letter case; by default all. The cells of the others
             may hold anything.
         missing_ok: Leave out those of ``columns`` that the file lacks, in place of raising.
+        image_shapes: For some of ``columns``, the shape to resize their images to.
 
     Attributes:
         names: All the names in the header, loaded or not.
@@ -47,10 +49,12 @@ class CsvDataset(DatasetMixin):
         scales_images: bool = True,
         columns: Iterable[str] | None = None,
         missing_ok: bool = False,
+        image_shapes: Mapping[str, Shape] | None = None,
     ) -> None:
         self.path = Path(path)
         self._folder = self.path.absolute().parent
         self._encoding, self._scales_images = encoding, scales_images
+        self._image_shapes = image_shapes or {}
         wanted = None if columns is None else list(columns)
         fit = functools.partial(_best_header, {name.casefold() for name in wanted or ()})
         with csv_files.reading(self.path, encoding, fit) as rows:
@@ -131,16 +135,19 @@ class CsvDataset(DatasetMixin):
     def _value(self, name: str, i: int) -> np.ndarray:
         if name in self._numbers:
             return self._numbers[name][i].copy()
+        is_vector = "__" in _key(self._header[self._places[name][0]])
+        shape = self._image_shapes.get(name, ())
+        if is_vector:  # its files lie along the first axis
+            shape = shape[1:]
         with blaming(self.place(i), ValueError):
-            arrays = [self._read(Path(path)) for path in self._files[name][i]]
-            is_vector = "__" in _key(self._header[self._places[name][0]])
+            arrays = [self._read(Path(path), shape) for path in self._files[name][i]]
             return np.stack(arrays) if is_vector else arrays[0]
 
-    def _read(self, path: Path) -> np.ndarray:
+    def _read(self, path: Path, image_shape: Shape) -> np.ndarray:
         if path.suffix.lower() == ".csv":
             return np.array(csv_files.read_matrix(path, self._encoding), np.float32)
         if path.suffix.lower() != ".npy":
-            return read_image(path, self._scales_images)
+            return read_image(path, self._scales_images, image_shape)
         values = map_npy(path)
         with blaming(str(path), Exception):
             return values.astype(np.float32, order="C", casting="same_kind")

@@ -12,10 +12,11 @@ import numpy as np
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.iterators import SerialIterator
+from chainerlite.nnp._data.array_files import resizing_cure
 from chainerlite.nnp._data.datasets import CsvDataset, why_not_found
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError, blaming, look_up
-from chainerlite.nnp._limits import expect_within
+from chainerlite.nnp._limits import expect_room, expect_within
 from chainerlite.nnp._options.options import Options, chosen_batch_size
 from chainerlite.nnp._schema import Message
 
@@ -47,8 +48,10 @@ class Batch:
             shape = values[0].shape
         for row, x in zip(self._rows, values, strict=True):
             if x.shape != shape and not fits(x.shape, shape):
-                place = self._dataset.place(row)
-                raise NnpError(f"{place}: column {name!r} needs shape {shape}, got {x.shape}")
+                raise NnpError(
+                    f"{self._dataset.place(row)}: column {name!r} needs shape {shape}, "
+                    f"got {x.shape}{resizing_cure(x.shape, shape)}"
+                )
         return np.stack([x.reshape(shape) for x in values])
 
 
@@ -126,10 +129,10 @@ class Feeds:
     def _opened(self, message: Message, columns: list[str], roles: list[Message]) -> Feed:
         name, options = message.name, self._options
         path = os.path.join(self._folders[name] or "", message.uri.replace("\\", "/"))
-        scales = not message.no_image_normalization
+        scales, shapes = not message.no_image_normalization, self._shapes(roles)
         dataset: Dataset
         if message.uri and os.path.isdir(path):
-            dataset = FolderDataset(path, self._are_labels(roles), scales)
+            dataset = FolderDataset(path, shapes, scales, options.resize_images)
             for other, (_, feed) in self._open.items():
                 is_current = other != name and feed.message is self._named["dataset"][other]
                 if is_current and isinstance(feed.dataset, FolderDataset):
@@ -142,6 +145,7 @@ class Feeds:
                 scales_images=scales,
                 columns=columns,
                 missing_ok=True,
+                image_shapes=shapes if options.resize_images else None,
             )
         else:
             raise NnpError(
@@ -153,13 +157,16 @@ class Feeds:
         batch_size = chosen_batch_size(options) or message.batch_size or usual
         return Feed(message, dataset, batch_size, options.size_limit)
 
-    def _are_labels(self, roles: list[Message]) -> dict[str, bool]:
-        """Says of each column whether it feeds a variable that has one number for an example."""
+    def _shapes(self, roles: list[Message]) -> dict[str, Shape]:
+        """Returns the shape of an example in the variable that each column feeds."""
         found = {}
         for role in roles:
             variables = getattr(self._named["network"].get(role.network_name), "variable", ())
-            sizes = {each.name: math.prod(each.shape.dim[1:]) for each in variables}
+            shapes = {each.name: tuple(each.shape.dim[1:]) for each in variables}
             for each in role.data_variable:
                 if not each.data_name.startswith("%"):
-                    found[each.data_name] = sizes.get(each.variable_name) == 1
+                    found[each.data_name] = shapes.get(each.variable_name, (0,))
+        if self._options.resize_images:
+            for shape in found.values():
+                expect_room(tuple(map(abs, shape)), self._options.size_limit)
         return found

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from chainerlite.backend._arrays import Shape
 from chainerlite.dataset import DatasetMixin
 from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, read_image
 from chainerlite.nnp._errors import NnpError, listed
@@ -17,20 +19,27 @@ class FolderDataset(DatasetMixin):
     """An example is an image and the label of its folder. Hidden files and folders are left out.
 
     Args:
-        columns: For each name that is asked for, whether it is the label and not the image.
+        columns: For each name that is asked for, the shape of an example. The label is the one
+            with a single number.
+        resizes: Fit the images to their shape.
 
     Attributes:
         classes: The label for each folder's name. That is the name itself if all are numbers,
             and else its position among the sorted names.
+        is_label: For each column, whether it is the label and not the image.
     """
 
-    def __init__(self, path: Any, columns: Mapping[str, bool], scales_images: bool) -> None:
+    def __init__(
+        self, path: Any, columns: Mapping[str, Shape], scales_images: bool, resizes: bool
+    ) -> None:
         self.path, self.names = Path(path), list(columns)
-        self._columns, self._scales_images = columns, scales_images
+        self.is_label = {name: math.prod(shape) == 1 for name, shape in columns.items()}
+        shapes = (shape for name, shape in columns.items() if not self.is_label[name])
+        self._scales_images, self._fit_to = scales_images, next(shapes, ()) if resizes else ()
         found = {each.name: _images(each) for each in _visible(self.path) if each.is_dir()}
         if not (found := {name: files for name, files in found.items() if files}):
             raise NnpError(f"{self.path} needs a folder of images for each class, got none")
-        kinds = list(columns.values())
+        kinds = list(self.is_label.values())
         if kinds.count(True) > 1 or kinds.count(False) > 1:
             raise NnpError(
                 f"a folder gives an image and a label, but the networks need {listed(columns)}; "
@@ -62,8 +71,9 @@ class FolderDataset(DatasetMixin):
 
     def get_example(self, i: int) -> dict[str, np.ndarray]:
         file, label = self._rows[i]
-        values = read_image(file, self._scales_images), np.array([label], np.float32)
-        return {name: values[is_label] for name, is_label in self._columns.items()}
+        image = read_image(file, self._scales_images, self._fit_to)
+        values = image, np.array([label], np.float32)
+        return {name: values[is_label] for name, is_label in self.is_label.items()}
 
 
 def _visible(folder: Path) -> list[Path]:

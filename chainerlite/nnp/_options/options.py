@@ -173,6 +173,7 @@ class Options:
         function_limit: The most functions that a file's networks may have, with loops expanded.
         initialize_missing: Draw the parameters that the files lack, in place of raising.
         encoding: That of dataset CSVs and of protobuf text.
+        resize_images: Fit the image files of datasets to the size and channels of the network.
     """
 
     graph: _Field[Any] = _Field(_source, None)
@@ -190,6 +191,7 @@ class Options:
     function_limit = _Field(_count, 250_000)
     initialize_missing = _Field(_flag, False)
     encoding = _Field(_encoding, "utf-8-sig")
+    resize_images = _Field(_flag, False)
 
     _given: dict[str, Any]
 
@@ -213,6 +215,7 @@ class Options:
         function_limit: int | None = None,
         initialize_missing: bool | None = None,
         encoding: str | None = None,
+        resize_images: bool | None = None,
     ) -> None:
         passed = locals()
         given = {k: check(k, passed[k]) for k, check in _CHECKS.items() if passed[k] is not None}

@@ -12,12 +12,14 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.configuration import using_config
 from chainerlite.nnp._data.feeding import Batch, Feed, Feeds
+from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, records
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._running.network import Network, runner_of
 from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._schema import Message
+from chainerlite.nnp._training.labels import expect_labels_to_fit
 
 
 class Role:
@@ -48,6 +50,11 @@ class Role:
     @property
     def _runner(self) -> Runner:
         return runner_of(self._network)
+
+    @property
+    def _is_edited(self) -> bool:
+        """With an assigned link, the declared shapes may no longer hold."""
+        return bool(self._runner.store and self._runner.store.replaced)
 
     def _feeds(self) -> list[Feed]:
         return [self._all_feeds[name] for name in self._dataset_names]
@@ -81,9 +88,8 @@ class Role:
         with blaming(f"variable {name!r}", ValueError):
             for batch in reversed(batches):
                 if column in batch:
-                    # With an assigned link, the declared shapes may no longer hold.
-                    is_edited = bool(runner.store and runner.store.replaced)
-                    return batch.column(column, runner.graph.variables[name].shape[1:], is_edited)
+                    shape = runner.graph.variables[name].shape[1:]
+                    return batch.column(column, shape, self._is_edited)
             if column not in numbers:
                 raise NnpError(f"needs the column {column!r}, but {self._columns()}")
             size = len(batches[0]) if batches else self._network.batch_size
@@ -101,4 +107,8 @@ def opened(role: Role) -> list[Feed]:
     with blaming(str(role)):
         feeds = role._feeds()
         role._inputs([feed.batch(0, 1) for feed in feeds], 0)
+        for name, column in () if role._is_edited else role.get_data_variables():
+            sources = (feed.dataset for feed in reversed(feeds) if column in feed.dataset.names)
+            if isinstance(source := next(sources, None), FolderDataset) and source.is_label[column]:
+                expect_labels_to_fit(source, role._runner.graph, name)
     return feeds

@@ -302,3 +302,12 @@ def test_a_file_from_before_the_first_update_takes_an_optimizer_back_there(name)
     for optimizer in (fresh, used) * 2:
         optimizer.update(optimizer.target)
     assert used.target.w.array.tolist() == fresh.target.w.array.tolist()
+
+
+@pytest.mark.parametrize("options", [{"strict": False}, {"ignore_names": "w/v"}])
+def test_state_that_a_load_is_told_to_leave_stays(options):
+    optimizer = optimizers.MomentumSGD(1).setup(Bowl())
+    serializers.save_npz(file := io.BytesIO(), optimizer)
+    optimizer.update(optimizer.target)
+    serializers.load_npz(file, optimizer, **options)
+    assert optimizer.target.w.update_rule.state["v"].tolist() == (-START).tolist()

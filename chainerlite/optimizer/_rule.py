@@ -176,18 +176,16 @@ class UpdateRule:
     def serialize(self, serializer: Any) -> None:
         """Saves or loads ``t`` and the state."""
         self.t = serializer("t", self.t)
-        if isinstance(serializer, Deserializer) and self._takes_state_anew(serializer):
+        if isinstance(serializer, Deserializer) and (self._state is None or serializer._undoing):
             self._state = self._load_state(serializer)
-        else:
+            return
+        try:
             for key, value in (self._state or {}).items():
                 self._state[key] = serializer(key, value)
-
-    def _takes_state_anew(self, deserializer: Deserializer) -> bool:
-        if self._state is None or deserializer._undoing:
-            return True
-        # A file from before the first update has no state, and takes the rule back there.
-        is_early = self.t == 0 and deserializer._holds("t")
-        return is_early and not any(map(deserializer._holds, self._state))
+        except KeyError:
+            if self.t or not all(_lacks(serializer, key) for key in self._state):
+                raise
+            self._state = None  # the file is from before the first update
 
     def _serialize_for(self, param: Parameter, serializer: Any) -> None:
         """`serialize`, with the parameter at hand to say what shapes a file may hold."""

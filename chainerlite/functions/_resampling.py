@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.indexing import Concat, GetItem
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype
+from chainerlite._autograd.shaping import Reshape, as_dtype
 from chainerlite._kernels import resizing
 from chainerlite._kernels.resizing import Taps
 from chainerlite.backend._arrays import (
@@ -21,6 +23,8 @@ from chainerlite.backend._arrays import (
 )
 from chainerlite.backend._checks import describe, expect_floats, invalid, per_axis, refuse_removed
 from chainerlite.functions._array import where
+from chainerlite.functions._math import clip
+from chainerlite.functions._rescaling import widened
 from chainerlite.functions._sliding import expect_images
 
 
@@ -90,18 +94,47 @@ def spatial_transformer_grid(theta: Operand, output_shape: Any, **removed: Any) 
     return grid.reshape(len(array), 2, height, width)
 
 
-def _neighbours(coordinates: Variable, size: int) -> tuple[Array, Variable]:
-    """Returns the pixel on each side (2, ...) of coordinates, and how far they lie past the first.
+def sample(
+    images: Variable, positions: Sequence[Variable], zeros_around: bool, linear: bool = True
+) -> Variable:
+    """Reads (batch, *size, channel) at positions in pixels, a (batch, *points) for each axis.
 
-    Pixels count from 1, so 0 and ``size + 1`` are the zeros around the image.
+    Around an image lie zeros, or else its edges repeat. The result is (batch, *points, channel).
+    Unless ``linear``, a position takes the pixel at or before it. Exactly on a pixel, the slope
+    is that toward the next.
     """
-    xp = get_array_module(coordinates)
-    # An identity map lands on the pixels, where rounding picks the slope: keep Chainer's order.
-    position = (coordinates + 1) * (size - 1) / 2 + 1
-    value = position.array
-    low = xp.floor(xp.fmin(xp.fmax(value, 0), size))  # a NaN must still give an index
-    position = where((value > 0) & (value < size + 1), position, value.clip(0, size + 1))
-    return xp.stack([low, low + 1]).astype(np.intp), position - low
+    xp, (batch, *size, channels), border = get_array_module(images), images.shape, int(zeros_around)
+    count = batch * math.prod(size)
+    table, lines = Reshape((count, channels))(images), xp.arange(count)
+    if zeros_around:  # which are one more line of the table, as that is faster than padding
+        table = Concat(0)(table, xp.zeros((1, channels), images.dtype))
+        inside, lines = lines, xp.full((batch, *[n + 2 for n in size]), count)
+        lines[:, *[slice(1, -1)] * len(size)] = inside.reshape(batch, *size)
+    axes = []
+    for position, n in zip(positions, size, strict=True):
+        near = clip(position, -2.0, n + 1.0)  # beyond which nothing changes
+        whole = xp.floor(xp.fmax(near.array, -2))  # a NaN must still give an index
+        before, last = whole.astype(np.intp) + border, n - 1 + 2 * border
+        sides = [before.clip(0, last), (before + 1).clip(0, last)]
+        axes.append((last + 1, sides, (near - whole)[..., None]))
+
+    def read(places: Array, axis: int) -> Variable:
+        if axis == len(axes):
+            return GetItem((lines.take(places),))(table)
+        n, sides, fraction = axes[axis]
+        first = read(places * n + sides[0], axis + 1)
+        if not linear:
+            return first
+        return first + (read(places * n + sides[1], axis + 1) - first) * fraction
+
+    return read(xp.arange(batch).reshape(batch, *[1] * (positions[0].ndim - 1)), 0)
+
+
+def _in_pixels(coordinates: Variable, size: int) -> Variable:
+    """As in Chainer, a point has no slope once it reaches the zeros before the image."""
+    # An identity map lands on the pixels, where rounding picks the slope. Chainer counts from 1.
+    position = (coordinates + 1) * (size - 1) / 2 + 1 - 1
+    return where(position.array == -1, position.array, position)
 
 
 @on_its_device
@@ -118,25 +151,7 @@ def spatial_transformer_sampler(x: Operand, grid: Operand, **removed: Any) -> Va
     if points.ndim != 4 or points.shape[:2] != (len(images), 2):
         needs = "a grid of shape (batch, 2, height, width)"
         raise invalid(call, needs, describe(x=images, grid=points))
-    xp, (batch, channels, height, width) = get_array_module(images), images.shape
-    wide = np.promote_types(images.dtype, np.float32)
-    x, grid = as_dtype(x, wide), as_dtype(grid, wide)
-    columns, right = _neighbours(grid[:, 0], width)
-    rows, down = _neighbours(grid[:, 1], height)
-
-    # A table with a line for each pixel, and a last one of zeros for all that lies outside.
-    count = batch * height * width
-    table = x.transpose(0, 2, 3, 1).reshape(count, channels)
-    table = Concat(0)(table, xp.zeros((1, channels), wide))
-    lines = np.full((batch, height + 2, width + 2), count)
-    lines[:, 1:-1, 1:-1] = np.arange(count).reshape(batch, height, width)
-    starts = (xp.arange(batch)[:, None, None] * (height + 2) + rows) * (width + 2)
-    corners = xp.asarray(lines).take(starts[:, None] + columns)
-
-    def between(index: Array) -> Variable:
-        first, second = (GetItem((each,))(table) for each in index)
-        return first + (second - first) * right[..., None]
-
-    top, bottom = map(between, corners)
-    y = top + (bottom - top) * down[..., None]
+    x, grid = widened(x), widened(grid)
+    positions = [_in_pixels(grid[:, 1], x.shape[2]), _in_pixels(grid[:, 0], x.shape[3])]
+    y = sample(x.transpose(0, 2, 3, 1), positions, zeros_around=True)
     return as_dtype(y.transpose(0, 3, 1, 2), images.dtype)

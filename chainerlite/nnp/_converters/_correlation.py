@@ -15,11 +15,11 @@ from chainerlite._autograd import Variable
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Shape
 from chainerlite.functions._pooling import SumPooling
+from chainerlite.functions._resampling import sample
 from chainerlite.functions._sliding import window_over
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, split_at
 from chainerlite.nnp._converters._settings import expect_few_steps, expect_shape, sizes, sliding
-from chainerlite.nnp._converters._warping import sample
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

@@ -2,53 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-
 import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
-from chainerlite._autograd.indexing import GetItem
-from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite.backend._arrays import Shape, get_array_module
+from chainerlite.functions._resampling import sample
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
-
-
-def sample(
-    images: Variable, positions: Sequence[Variable], zeros_around: bool, linear: bool = True
-) -> Variable:
-    """Reads (batch, *size, channel) at positions in pixels, a (batch, *points) for each axis.
-
-    Around an image lie zeros, or else its edges repeat. The result is (batch, *points, channel).
-    Unless ``linear``, a position takes the pixel at or before it. Exactly on a last pixel that
-    repeats, the slope is 0, where nnabla's WarpByGrid slopes down to a zero that is not there.
-    """
-    xp, (batch, *size, channels), border = get_array_module(images), images.shape, int(zeros_around)
-    if zeros_around:
-        images = F.pad(images, [(0, 0), *[(1, 1)] * len(size), (0, 0)], "constant")
-    table = F.reshape(images, (math.prod(images.shape[:-1]), channels))
-    axes = []
-    for position, n in zip(positions, size, strict=True):
-        near = F.clip(position, -2.0, n + 1.0)  # beyond which nothing changes
-        whole = xp.floor(xp.fmax(near.array, -2))  # a NaN must still give an index
-        before, last = whole.astype(np.intp) + border, n - 1 + 2 * border
-        sides = [before.clip(0, last), (before + 1).clip(0, last)]
-        axes.append((last + 1, sides, (near - whole)[..., None]))
-
-    def read(lines: Array, axis: int) -> Variable:
-        if axis == len(axes):
-            return GetItem((lines,))(table)
-        n, sides, fraction = axes[axis]
-        first = read(lines * n + sides[0], axis + 1)
-        if not linear:
-            return first
-        return first + (read(lines * n + sides[1], axis + 1) - first) * fraction
-
-    return read(xp.arange(batch).reshape(batch, *[1] * (positions[0].ndim - 1)), 0)
 
 
 def _reflected(position: Variable, low: float, high: float) -> Variable:
@@ -80,6 +44,10 @@ def warp_by_grid(
     align_corners: bool,
     channel_last: bool,
 ) -> Variable:
+    """Exactly on a last pixel that repeats, the slope is 0.
+
+    There nnabla's slopes down to a zero that is not there.
+    """
     linear = one_of("mode", mode, ("linear", "nearest")) == "linear"
     one_of("padding_mode", padding_mode, ("zero", "repeat", "reflect"))
     ndim = x.ndim - 2

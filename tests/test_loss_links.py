@@ -38,6 +38,13 @@ def test_negative_sampling_starts_at_chance_and_returns_its_words():
     assert words.tolist() == [[2, 1, 1, 1], [-1, 1, 1, 1]]
 
 
+@pytest.mark.parametrize(("options", "share"), [({}, 8 / 9), ({"power": 0.25}, 2 / 3)])
+def test_negative_sampling_draws_words_by_a_power_of_their_counts(options, share):
+    np.random.seed(0)
+    _, words = L.NegativeSampling(6, [1, 16], 5000, **options)(X, T // 2, return_samples=True)
+    assert words.mean() == pytest.approx(share, abs=0.02)
+
+
 def test_a_crf_takes_whole_sequences_in_any_order():
     link = L.CRF1d(2, initial_cost=np.array([[0, 5], [5, 0]]))  # so the labels alternate
     xs = [np.zeros((length, 2), "f") for length in (2, 0, 3)]

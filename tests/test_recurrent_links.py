@@ -77,6 +77,17 @@ def test_the_gradient_of_one_result_alone_is_the_same_fused_and_recorded(kind, m
     assert_close(fused, again)
 
 
+@each_stack
+def test_dropout_acts_between_layers_and_only_in_training(kind, make):
+    np.random.seed(1)
+    link, xs = make(2, 3, 8, 0.5, initialW=0.1), [np.ones((2, 3), "f")]
+    trained = link(*[None] * link.n_cells, xs)[0].array
+    with chainerlite.using_config("train", False):
+        tested = link(*[None] * link.n_cells, xs)[0].array
+    changed = np.abs(trained - tested).max((1, 2)) > 1e-6
+    assert changed.tolist() == [False] * link.direction + [True] * link.direction
+
+
 def test_a_second_gradient_is_right_when_the_state_comes_from_the_input():
     link = L.NStepGRU(
         1,

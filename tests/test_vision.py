@@ -61,6 +61,15 @@ def test_a_network_has_its_known_size_and_uses_every_link(kind, count, monkeypat
     assert {id(link) for link in model.children()} <= used
 
 
+@pytest.mark.parametrize("kind", [L.ResNet50Layers, L.ResNet101Layers, L.ResNet152Layers])
+def test_downsample_fb_moves_each_stride_to_the_3x3_convolution(kind, monkeypatch):
+    hollow(monkeypatch)
+    for options, strides in ({}, (2, 1, 2)), ({"downsample_fb": True}, (1, 2, 2)):
+        model = kind(None, **options)
+        for a in model.res3.a, model.res4.a, model.res5.a:
+            assert (a.conv1.stride[0], a.conv2.stride[0], a.conv4.stride[0]) == strides
+
+
 @pytest.mark.parametrize(
     "build, name",
     [

@@ -75,12 +75,14 @@ def aligned_side(
 ) -> Side | None:
     """The samples are evenly spaced, and those more than a pixel outside the image are left out."""
     step = length / bins
-    samples = samples or math.ceil(step)
-    positions = (
-        start + np.arange(bins)[:, None] * step + (np.arange(samples) + 0.5) * step / samples
-    )
+    count, starts = float(samples or math.ceil(step)), start + np.arange(bins)[:, None] * step
+    most = (size + 1) * count // step + 3 if step > size + 1 else count
+    numbers = np.arange(min(most, count))
+    if most < count:  # a huge box takes no more memory than its samples around the image
+        numbers = numbers + np.floor((-1 - starts) * (count / step) - 0.5).clip(0, count - most)
+    positions = starts + (numbers + 0.5) * step / count
     valid = (positions >= -1) & (positions <= size)
-    return _side(positions, valid, size, np.full((bins, 1), 1 / samples) if mean else None)
+    return _side(positions, valid, size, np.full((bins, 1), 1 / count) if mean else None)
 
 
 def _matrix(side: Side, like: Array) -> Array:

@@ -14,6 +14,7 @@ from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import (
     describe,
     expect_floats,
+    expect_integer,
     invalid,
     normalize_axes,
     normalize_axis,
@@ -49,6 +50,7 @@ def crelu(x: Operand, axis: int = 1) -> Variable:
 
 def maxout(x: Operand, pool_size: int, axis: int = 1) -> Variable:
     """The greatest of each ``pool_size`` neighbours along ``axis``."""
+    expect_integer("maxout", "pool_size", pool_size)
     if pool_size <= 0:
         raise ValueError(f"maxout: pool_size must be positive, got {pool_size}")
     (array,) = operands("maxout", x)

@@ -162,7 +162,7 @@ def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: boo
     if cuts.ndim > 1 or (cuts.size and cuts.dtype.kind not in "iu"):
         raise TypeError(f"split_axis: needs an integer or a list of them, got {cuts.tolist()}")
     if cuts.ndim == 0:
-        if cuts < 1 or length % cuts:
+        if cuts < 1 or length % int(cuts):
             raise invalid("split_axis", f"axis {axis} to divide by {cuts}", describe(x=array))
         sizes = [length // int(cuts)] * int(cuts)
     else:

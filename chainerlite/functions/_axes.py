@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,14 @@ from chainerlite._autograd.indexing import GetItem, Permute, inverted
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Reshape, Transpose
 from chainerlite.backend._arrays import Array, Shape, on_its_device, to_host
-from chainerlite.backend._checks import describe, invalid, normalize_axes, normalize_axis, per_axis
+from chainerlite.backend._checks import (
+    describe,
+    expect_integer,
+    invalid,
+    normalize_axes,
+    normalize_axis,
+    per_axis,
+)
 from chainerlite.configuration import is_debug
 
 
@@ -69,7 +75,8 @@ def flipud(a: Operand) -> Variable:
 def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Variable:
     """Returns the elements at ``(i, i + offset)`` of two axes, along a new last axis."""
     (array,) = operands("diagonal", x)
-    axes, offset = normalize_axes("diagonal", (axis1, axis2), array.ndim), operator.index(offset)
+    expect_integer("diagonal", "offset", offset)
+    axes, offset = normalize_axes("diagonal", (axis1, axis2), array.ndim), int(offset)
     matrices = _moved(x, axes, (array.ndim - 2, array.ndim - 1))
     *others, rows, columns = matrices.shape
     row, column = max(-offset, 0), max(offset, 0)

@@ -13,6 +13,7 @@ from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import (
     describe,
     expect_choice,
+    expect_count,
     expect_floats,
     expect_labels,
     expect_same_shape,
@@ -76,6 +77,8 @@ def binary_accuracy(y: Operand, t: Operand) -> Variable:
 class ClassificationSummary(_OfPredictions):
     def __init__(self, label_num: int | None, beta: float, ignore_label: int | None) -> None:
         super().__init__(ignore_label)
+        if label_num is not None:
+            expect_count(self.name, "label_num", label_num, 0)
         self.label_num = label_num
         self.weight = float(beta) ** 2
 

@@ -17,15 +17,6 @@ from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import describe, expect_floats, invalid
 
 
-def check_weights(call: str, x: Array, W: Array, b: Array | None) -> None:
-    """Checks what all layers ask of their dtypes and bias."""
-    if not (x.dtype.kind == W.dtype.kind == "f" and (b is None or b.dtype == x.dtype)):
-        expect_floats(call, x=x, b=b)
-        expect_floats(call, W=W)  # it may be wider or narrower than x, whose dtype the result has
-    if b is not None and b.shape != W.shape[:1]:
-        raise invalid(call, "one element of b for each output of W", describe(W=W, b=b))
-
-
 def expect_batch(x: Array, n_batch_axes: int) -> None:
     if not isinstance(n_batch_axes, int | np.integer):
         raise TypeError(
@@ -43,7 +34,11 @@ class LinearFunction(Op):
     name = "linear"
 
     def check(self, x: Array, W: Array, b: Array | None = None) -> None:
-        check_weights("linear", x, W, b)
+        if not (x.dtype.kind == W.dtype.kind == "f" and (b is None or b.dtype == x.dtype)):
+            expect_floats("linear", x=x, b=b)
+            expect_floats("linear", W=W)  # it may be wider or narrower than x and the result
+        if b is not None and b.shape != W.shape[:1]:
+            raise invalid("linear", "one element of b for each output of W", describe(W=W, b=b))
         if W.ndim != 2:
             raise invalid("linear", "W of shape (outputs, inputs)", describe(W=W))
         if x.shape[1] != W.shape[1]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_variable
+from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, reshape, transpose
 from chainerlite._autograd.summation import average, sum
+from chainerlite._kernels import products
 from chainerlite._kernels.activation import softplus
-from chainerlite._kernels.products import sum_over, widened
 from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -25,7 +25,8 @@ from chainerlite.backend._checks import (
 )
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
 from chainerlite.functions._labels import check_labels
-from chainerlite.functions._math import Clip, square
+from chainerlite.functions._math import Clip, difference, square
+from chainerlite.functions._rescaling import widened
 
 
 def _count(counted: Array) -> Any:
@@ -34,31 +35,36 @@ def _count(counted: Array) -> Any:
     return count + (count == 0)
 
 
-def _difference(call: str, x0: Operand, x1: Operand) -> Variable:
-    a, b = operands(call, x0, x1)
-    expect_floats(call, x0=a, x1=b)
-    expect_same_shape(call, x0=a, x1=b)
-    return as_variable(x0) - x1
-
-
 def squared_error(x0: Operand, x1: Operand) -> Variable:
     """``(x0 - x1) ** 2``, element by element."""
-    return square(_difference("squared_error", x0, x1))
+    return square(difference("squared_error", x0, x1))
 
 
 def absolute_error(x0: Operand, x1: Operand) -> Variable:
     """``abs(x0 - x1)``, element by element."""
-    return abs(_difference("absolute_error", x0, x1))
+    return abs(difference("absolute_error", x0, x1))
 
 
 def mean_squared_error(x0: Operand, x1: Operand) -> Variable:
     """The mean of ``(x0 - x1) ** 2`` over all elements."""
-    return average(square(_difference("mean_squared_error", x0, x1)))
+    return average(square(difference("mean_squared_error", x0, x1)))
 
 
 def mean_absolute_error(x0: Operand, x1: Operand) -> Variable:
     """The mean of ``abs(x0 - x1)`` over all elements."""
-    return average(abs(_difference("mean_absolute_error", x0, x1)))
+    return average(abs(difference("mean_absolute_error", x0, x1)))
+
+
+class HuberLoss(Op):
+    def __init__(self, delta: float) -> None:
+        self.bounds = -delta, delta
+
+    def compute(self, xp: ArrayModule, error: Array) -> Array:
+        near = Clip(*self.bounds).on(error)
+        return near * (error - 0.5 * near)
+
+    def vjp(self, gy: Operand, error: Operand) -> Any:
+        return gy * Clip(*self.bounds).on(error)
 
 
 def huber_loss(
@@ -68,11 +74,10 @@ def huber_loss(
     expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
     if not delta > 0:
         raise ValueError(f"huber_loss: delta must be positive, got {delta}")
-    error = _difference("huber_loss", x, t)
+    error = difference("huber_loss", x, t, ("x", "t"))
     if reduce != "no" and error.ndim < 2:
         raise invalid("huber_loss", "a second axis to sum", describe(x=error), "pass reduce='no'")
-    near = Clip(-delta, delta)(error)
-    loss = near * (error - 0.5 * near)
+    loss = HuberLoss(delta)(error)
     return loss if reduce == "no" else sum(loss, 1)
 
 
@@ -94,7 +99,7 @@ class SoftmaxCrossEntropy(Op):
         if type(self.weights) is not float:  # a row of weight 0 adds nothing, even if infinite
             losses = xp.where(self.weights == 0, xp.zeros_like(losses), losses)
         losses = losses * self.weights
-        return xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
+        return xp.asarray(products.sum_over(losses, (0,)) if self.summed else losses, x.dtype)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         one_hot = self.labels[:, None] == get_array_module(x).arange(x.shape[1])
@@ -103,7 +108,7 @@ class SoftmaxCrossEntropy(Op):
     def fused_vjp(self, gy: Array, x: Array) -> Any:
         if type(gy) is np.ndarray and not gy.ndim and type(self.weights) is float:
             return self.slopes * (float(gy) * self.weights)  # which needs no broadcasting
-        return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
+        return self.slopes * (products.widened(gy) * self.weights).reshape(-1, 1)
 
 
 @on_its_device
@@ -170,7 +175,7 @@ def softmax_cross_entropy(
 
 def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, Any]:
     """Returns labels that are safe to index with, and a weight: 1, 0 if ignored, NaN if bad."""
-    classes, t = scores.shape[1], t.astype(np.int64, copy=False)
+    classes, t = scores.shape[1], t.astype(np.int64)
     ignorable = ignore_label is not None and 0 <= ignore_label < classes
     if isinstance(t, np.ndarray) and not ignorable:
         unsigned = t.view(np.uint64)  # in which negative labels are too large as well
@@ -228,6 +233,4 @@ def sigmoid_cross_entropy(
     if reduce == "no":
         return loss
     count = _count(op.counted) if normalize else max(math.prod(scores.shape[:1]), 1)
-    return as_dtype(
-        sum(as_dtype(loss, np.promote_types(loss.dtype, np.float32))) / count, loss.dtype
-    )
+    return as_dtype(sum(widened(loss)) / count, loss.dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
@@ -185,12 +186,17 @@ def square(x: Operand) -> Variable:
     return Square()(x)
 
 
+def difference(call: str, a: Operand, b: Operand, names: Sequence[str] = ("x0", "x1")) -> Variable:
+    """Returns ``a - b`` for floats of one dtype and shape, which an error calls by ``names``."""
+    arrays = dict(zip(names, operands(call, a, b), strict=True))
+    expect_floats(call, **arrays)
+    expect_same_shape(call, **arrays)
+    return as_variable(a) - b
+
+
 def squared_difference(x1: Operand, x2: Operand) -> Variable:
     """``(x1 - x2) ** 2``, for inputs of one shape."""
-    first, second = operands("squared_difference", x1, x2)
-    expect_floats("squared_difference", x1=first, x2=second)
-    expect_same_shape("squared_difference", x1=first, x2=second)
-    return square(as_variable(x1) - x2)
+    return square(difference("squared_difference", x1, x2, ("x1", "x2")))
 
 
 class Sin(Elementary):

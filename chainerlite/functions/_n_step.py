@@ -14,7 +14,13 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import describe, expect_floats, invalid, refuse_removed
+from chainerlite.backend._checks import (
+    describe,
+    expect_choice,
+    expect_floats,
+    invalid,
+    refuse_removed,
+)
 from chainerlite.functions import _cells
 from chainerlite.functions._array import stack
 from chainerlite.functions._cells import Cell, RecurrentLayer
@@ -190,8 +196,7 @@ def n_step_bigru(
 
 
 def _plain_cell(call: str, activation: str) -> Cell:
-    if activation not in _cells.RNN:
-        raise ValueError(f"{call}: activation must be 'tanh' or 'relu', got {activation!r}")
+    expect_choice(call, "activation", activation, *_cells.RNN)
     return _cells.RNN[activation]
 
 

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd import Operand
 from chainerlite._autograd.indexing import GetItem
 from chainerlite._autograd.op import operands
@@ -15,6 +17,7 @@ from chainerlite.backend._arrays import Array, Shape, get_array_module, on_its_d
 from chainerlite.backend._checks import (
     describe,
     expect_choice,
+    expect_count,
     expect_floats,
     expect_labels,
     invalid,
@@ -27,18 +30,21 @@ from chainerlite.functions._rescaling import widened
 _CALL = "negative_sampling"
 
 
-def _drawn(sampler: Callable[[Shape], Array], labels: Array, sample_size: int) -> Array:
-    """Returns each label followed by its draws. As in Chainer, it replaces one more draw."""
-    if sample_size < 0:
-        raise ValueError(f"{_CALL}: sample_size must be 0 or more, got {sample_size}")
-    shape = len(labels), sample_size + 1
+def _drawn(
+    sampler: Callable[[Shape], Array], labels: Array, sample_size: int
+) -> tuple[Array, np.dtype]:
+    """Returns each label followed by its draws, and the sampler's dtype, which may be narrower.
+
+    As in Chainer, the label replaces one more draw.
+    """
+    shape = len(labels), expect_count(_CALL, "sample_size", sample_size, 0) + 1
     _, samples = operands(_CALL, labels, sampler(shape))
     if samples.shape != shape or samples.dtype.kind != "i":
         needs = f"a sampler that returns signed integers of shape {shape}"
         raise invalid(_CALL, needs, describe(samples=samples))
-    samples = samples.copy()
-    samples[:, 0] = labels
-    return samples
+    words = samples.astype(np.int64)
+    words[:, 0] = labels
+    return words, samples.dtype
 
 
 @on_its_device
@@ -69,8 +75,8 @@ def negative_sampling(
     if rows.ndim != 2 or labels.shape != rows.shape[:1] or table.shape[1:] != rows.shape[1:]:
         needs = "x (batch, size), t (batch,) and W (words, size)"
         raise invalid(_CALL, needs, describe(x=rows, t=labels, W=table))
-    xp, samples = get_array_module(rows), _drawn(sampler, labels, sample_size)
-    counted = labels != -1
+    samples, dtype = _drawn(sampler, labels, sample_size)
+    xp, counted = get_array_module(rows), labels != -1
     words = samples * counted[:, None]
     bad = check_labels(_CALL, words, len(table), what="rows of W")
     vectors = GetItem((words if bad is None else words * ~bad,))(W)
@@ -79,4 +85,4 @@ def negative_sampling(
     losses = softplus(scores * (signs if bad is None else xp.where(bad, math.nan, signs)))
     loss = Where(counted)(sum(losses, 1), xp.zeros((), losses.dtype))
     loss = as_dtype(sum(loss) if reduce == "sum" else loss, rows.dtype)
-    return (loss, samples) if return_samples else loss
+    return (loss, samples.astype(dtype)) if return_samples else loss

@@ -9,7 +9,7 @@ from typing import Any
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Cast, as_dtype
-from chainerlite._autograd.summation import Mean, Sum
+from chainerlite._autograd.summation import Mean, Sum, expect_elements
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import channels_of
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
@@ -132,8 +132,7 @@ def batch_normalization(
     running = () if running_mean is None else (running_mean, running_var)
     array, *given = operands(call, x, gamma, beta, *running)
     axes = _reduced_axes(call, axis, _TRAINING, array, *given)
-    if not array.size and any(array.shape[i] == 0 for i in axes):
-        raise invalid(call, "at least one example to take statistics of", describe(x=array))
+    expect_elements(call, "at least one example to take statistics of", array, axes)
     op = BatchNormalization(axes, eps)
     y = op(x, gamma, beta)
     if op.channels.rows == 1:

@@ -12,7 +12,7 @@ from chainerlite._autograd.shaping import reshape
 from chainerlite._kernels import pooling
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, ArrayModule, on_its_device
-from chainerlite.backend._checks import invalid, refuse_removed
+from chainerlite.backend._checks import expect_integer, invalid, refuse_removed
 from chainerlite.functions._array import concat
 from chainerlite.functions._sliding import float_images, window_over
 
@@ -219,6 +219,7 @@ def spatial_pyramid_pooling_2d(
     if pooling != "max":
         raise ValueError(f"{call}: needs pooling='max', got {pooling!r}")
     size = float_images(call, 2, x).shape[2:]
+    expect_integer(call, "pyramid_height", pyramid_height)
     if pyramid_height < 1:
         raise invalid(call, "a pyramid_height of at least 1", f"{pyramid_height}")
     levels = []

@@ -8,7 +8,8 @@ import numpy as np
 
 from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite._autograd.op import Step
-from chainerlite._autograd.summation import Reduction, expect_elements
+from chainerlite._autograd.shaping import Cast
+from chainerlite._autograd.summation import Reduction, Sum, expect_elements
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.backend._checks import expect_floats, normalize_axis
@@ -19,12 +20,14 @@ def _expect_elements(call: str, x: Array, axes: Shape) -> None:
     expect_elements(call, "at least one element to choose from", x, axes)
 
 
-class _Extreme(Reduction):
-    """Every element that ties for the extreme gets the whole gradient, as in Chainer."""
-
+class _NonEmpty(Reduction):
     def check(self, x: Array) -> None:
         super().check(x)
         _expect_elements(self.name, x, self.axis)
+
+
+class _Extreme(_NonEmpty):
+    """Every element that ties for the extreme gets the whole gradient, as in Chainer."""
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return getattr(x, self.name)(self.axis, keepdims=self.keepdims)
@@ -83,25 +86,29 @@ def argmin(x: Operand, axis: int | None = None) -> Variable:
     return ArgMin(axis)(x)
 
 
-class LogSumExp(Reduction):
-    name = "logsumexp"
+class LogSumExp(_NonEmpty):
+    """The gradient is not ``exp(x - y)``, whose shares add up to 1 only while ``y`` is small."""
 
-    def check(self, x: Array) -> None:
-        super().check(x)
-        _expect_elements(self.name, x, self.axis)
+    name = "logsumexp"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         wide = widened(x)
         peak = wide.max(self.axis, keepdims=True)
         peak = xp.where(xp.isinf(peak), xp.zeros_like(peak), peak)  # inf - inf would be NaN
         with np.errstate(divide="ignore", over="ignore"):
-            y = xp.log(xp.exp(wide - peak).sum(self.axis)) + peak.squeeze(self.axis)
-        return y.astype(x.dtype, copy=False)
+            total = xp.exp(wide - peak).sum(self.axis, keepdims=True)
+            y = xp.log(total) + peak
+        self.peak, self.total = peak, total
+        return y.squeeze(self.axis).astype(x.dtype, copy=False)
 
-    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
-        return self.unreduced(gy) * Exp().on(x - self.unreduced(y))
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        if x.dtype != self.peak.dtype:
+            gy, x = Cast(self.peak.dtype).on(gy), Cast(self.peak.dtype).on(x)
+        shares = Exp().on(x - self.peak)
+        total = Sum(self.axis, keepdims=True).on(shares) if isinstance(x, Variable) else self.total
+        return shares * (gy.reshape(total.shape) / (total + (self.total == 0)))
 
 
 def logsumexp(x: Operand, axis: Any = None) -> Variable:
-    """``log(sum(exp(x), axis))``, computed without overflow."""
+    """``log(sum(exp(x), axis))``, computed without overflow. A score of -inf gets no gradient."""
     return LogSumExp(axis)(x)

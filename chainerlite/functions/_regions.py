@@ -159,9 +159,8 @@ def roi_pooling_2d(
     boxes = _boxes(call, array, boxes, 5)
     corners = _scaled(call, boxes[:, [2, 1, 4, 3]], spatial_scale).round()
     corners[:, 2:] += 1
-    return MaxOfRegions(*_pooled(call, array.shape, boxes[:, 0], corners, (outh, outw), False), 0)(
-        x
-    )
+    found, shape = _pooled(call, array.shape, boxes[:, 0], corners, (outh, outw), False)
+    return MaxOfRegions(found, shape, empty=0)(x)
 
 
 def roi_max_pooling_2d(

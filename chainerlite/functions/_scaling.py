@@ -5,11 +5,12 @@ from __future__ import annotations
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape
-from chainerlite.backend._checks import describe, invalid
+from chainerlite.backend._checks import describe, expect_integer, invalid
 
 
 def _aligned(call: str, x: Operand, y: Operand, axis: int) -> Variable:
     whole, part = operands(call, x, y)
+    expect_integer(call, "axis", axis)
     shape = (1,) * axis + part.shape + (1,) * (whole.ndim - axis - part.ndim)
     fits = all(n in (1, m) for n, m in zip(shape, whole.shape, strict=False))
     clashes = isinstance(x, Variable) and whole.dtype != part.dtype  # an array takes y's dtype

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from chainerlite import functions, initializers
 from chainerlite._autograd import Operand, Parameter, Variable, as_array
+from chainerlite.backend._checks import describe
 from chainerlite.link._link import Link
 
 
@@ -25,8 +26,10 @@ class EmbedID(Link):
             self.W = Parameter(initializer, (in_size, out_size))
 
     @classmethod
-    def from_params(cls, W: Operand, ignore_label: int | None = None) -> EmbedID:
+    def from_params(cls, W: Operand, ignore_label: int | None = None) -> Self:
         """Returns a link whose table starts as a copy of ``W``."""
+        if W.ndim != 2:
+            raise ValueError(f"EmbedID.from_params: needs W (words, features), got {describe(W=W)}")
         in_size, out_size = W.shape
         return cls(in_size, out_size, initialW=as_array(W), ignore_label=ignore_label)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd.op import operands
 from chainerlite.configuration import get_dtype
 from chainerlite.functions._rescaling import expect_groups
 from chainerlite.link._link import Link
@@ -41,6 +42,7 @@ class GroupNormalization(Link):
 
     def forward(self, x: Operand) -> Variable:
         if self.gamma.array is None:
+            operands("group_normalization", x)
             if x.ndim < 2:  # before bad input fixes a wrong size for good
                 raise ValueError(
                     f"group_normalization: needs x of shape (batch, channel, ...), got {x.shape}"

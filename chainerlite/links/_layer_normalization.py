@@ -6,7 +6,8 @@ from typing import Any
 
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
-from chainerlite.backend._checks import invalid
+from chainerlite._autograd.op import operands
+from chainerlite.backend._checks import describe, invalid
 from chainerlite.link._link import Link
 
 
@@ -36,8 +37,9 @@ class LayerNormalization(Link):
         self.beta.initialize(size)
 
     def forward(self, x: Operand) -> Variable:
-        if len(x.shape) != 2:  # before bad input fixes a wrong size for good
-            raise invalid("layer_normalization", "x of shape (batch, size)", f"{x.shape}")
         if self.gamma.array is None or self.beta.array is None:
+            (array,) = operands("layer_normalization", x)
+            if array.ndim != 2:  # before bad input fixes a wrong size for good
+                raise invalid("layer_normalization", "x of shape (batch, size)", describe(x=array))
             self._initialize_params(x.shape[1])
         return functions.layer_normalization(x, self.gamma, self.beta, self.eps)

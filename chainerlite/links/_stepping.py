@@ -49,6 +49,8 @@ class LSTMBase(Chain):
         super().__init__()
         if out_size is None:
             in_size, out_size = None, in_size
+        if out_size is None:
+            raise TypeError(f"{type(self).__name__}: needs an out_size, got None")
         self.state_size = out_size
         self.lateral_init = lateral_init
         self.upward_init = upward_init

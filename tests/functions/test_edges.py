@@ -55,6 +55,32 @@ def test_masked_scores_of_minus_infinity_are_harmless():
     assert F.logsumexp(x, 0).array[0] == -np.inf
 
 
+@pytest.mark.parametrize("recording", [False, True])
+@pytest.mark.parametrize(("dtype", "large"), [("float16", 3000), ("float32", 1e8)])
+def test_the_shares_of_logsumexp_add_up_to_one_or_to_nothing(dtype, large, recording):
+    x = Variable(np.array([[large, large], [0, -np.inf], [-np.inf, -np.inf]], dtype))
+    gy = np.ones(3, dtype)
+    (gx,) = chainerlite.grad([F.logsumexp(x, 1)], [x], [gy], enable_double_backprop=recording)
+    assert gx.array.tolist() == [[0.5, 0.5], [1, 0], [0, 0]]
+
+
+def test_a_crf_may_forbid_every_move_to_a_label():
+    def loss_and_gradient(forbidden):
+        cost = Variable(np.array([[forbidden, 0.5], [forbidden, 0]], np.float32))
+        loss = F.crf1d(cost, [np.ones((1, 2), "f")] * 3, np.array([[0], [1], [1]]))
+        loss.backward()
+        return loss.item(), cost.grad.tolist()
+
+    assert loss_and_gradient(-np.inf) == loss_and_gradient(-1e4)
+
+
+def test_the_gradient_of_huber_loss_is_bounded_under_a_loss_scale():
+    x = Variable(np.array([100, -100, 0.5], np.float16))
+    loss = F.huber_loss(x, np.zeros(3, np.float16), 1, "no")
+    (gx,) = chainerlite.grad([loss], [x], [np.full(3, 1024, np.float16)])
+    assert gx.array.tolist() == [1024, -1024, 512]
+
+
 def test_soft_targets_get_no_gradient():
     t = Variable(np.full((1, 2), 0.5))
     F.softmax_cross_entropy(Variable(np.ones((1, 2))), t).backward()
@@ -67,11 +93,15 @@ def test_float16_sums_are_not_accumulated_in_float16():
     assert F.sum(x / 100, 0).array.tolist() == [5000, 5000]
 
 
-def test_labels_may_be_any_integer_type():
+def test_a_narrow_integer_type_serves_a_larger_array():
     x = np.random.randn(2, 300).astype("f")
     expected = F.softmax_cross_entropy(x, np.array([100, 7], np.int32)).item()
     for dtype in "int8", "uint8", "uint64":
         assert F.softmax_cross_entropy(x, np.array([100, 7], dtype)).item() == expected
+    assert len(F.split_axis(x, np.uint8(3), 1)) == 3
+    W = Variable(x.T)
+    F.negative_sampling(x[:1, :2], np.array([299]), W, lambda s: np.ones(s, "i1"), 1).backward()
+    assert np.flatnonzero(W.grad.any(1)).tolist() == [1, 299]
 
 
 def test_weights_of_another_dtype_get_gradients_of_their_own():
@@ -88,6 +118,23 @@ def test_an_index_array_may_be_reused_before_backward():
     index[:] = 2
     y.backward()
     assert x.grad.tolist() == [2, 0, 0]
+
+
+@pytest.mark.parametrize("recording", [False, True])
+def test_labels_may_be_reused_before_backward(recording):
+    x, t = Variable(np.zeros((1, 2))), np.zeros(1, np.int64)
+    loss = F.softmax_cross_entropy(x, t)
+    t[0] = 1
+    (gx,) = chainerlite.grad([loss], [x], enable_double_backprop=recording)
+    assert gx.array.tolist() == [[-0.5, 0.5]]
+
+
+def test_fixed_statistics_may_move_before_backward():
+    x, (gamma, beta, mean, var) = Variable(np.ones((1, 1))), np.full((4, 1), 4.0)
+    y = F.fixed_batch_normalization(x, gamma, beta, mean, var, eps=0)
+    var *= 4
+    y.backward()
+    assert x.grad.tolist() == [[2]]
 
 
 def test_max_pooling_returns_positions_in_the_window():

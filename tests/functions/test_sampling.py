@@ -36,6 +36,23 @@ def test_a_nan_in_a_grid_gives_a_nan_there():
     np.testing.assert_array_equal(y.array.ravel(), [np.nan, 1])
 
 
+def test_a_point_on_a_pixel_slopes_toward_the_next_unless_it_is_outside():
+    grid = Variable(np.array([[[[-2, -1, 1, 2]], [[0, 0, 0, 0]]]], "f"))
+    y = F.spatial_transformer_sampler(np.array([[[[1, 3, 7]]]], "f"), grid)
+    F.sum(y).backward()
+    assert (y.array.ravel().tolist(), grid.grad[0, 0, 0].tolist()) == ([0, 1, 7, 0], [0, 2, -7, 0])
+
+
+@pytest.mark.parametrize("reach", [20, 2**40])
+def test_a_box_far_larger_than_its_image_reads_the_samples_in_it(reach):
+    x = np.arange(6.0).reshape(1, 1, 2, 3)
+    arguments = x, np.array([[-reach, -reach, reach, reach]], "d"), labels(0), 1, 1
+    assert F.roi_max_align_2d(*arguments).item() == 5
+    samples = resized([0, 0.5, 1], [0, 0.5, 1.5, 2])(x)
+    total = F.roi_average_align_2d(*arguments).item() * (2 * reach) ** 2
+    assert total == pytest.approx(samples.sum())
+
+
 @pytest.mark.parametrize(
     "pool, empty",
     [

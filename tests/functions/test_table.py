@@ -86,6 +86,61 @@ def test_both_gradient_paths_match_float64_in_every_dtype(row, dtype, recording)
         assert_close(gx, reference, dtype)
 
 
+def gradients_of_two_orders(row, wanted):
+    """Returns the gradients of the inputs at those positions, with the others as bare arrays."""
+    xs = [Variable(x) if i in wanted else x for i, x in enumerate(row.arrays("float64"))]
+    leaves = [xs[i] for i in wanted]
+    ys = [y * y for y in as_tuple(row.call(F, *xs)) if is_float(y)]
+    fused = gradients(ys, leaves)
+    recorded = gradients(ys, leaves, enable_double_backprop=True)
+    return (
+        fused,
+        recorded,
+        [gradients([gx], [x])[0] for gx, x in zip(recorded, leaves, strict=True)],
+    )
+
+
+def gradients(ys, xs, gys=None, **options):
+    gxs = chainerlite.grad(ys, xs, gys or random_like(ys), **options)
+    return [
+        Variable(np.zeros_like(x.array)) if gx is None else gx
+        for x, gx in zip(xs, gxs, strict=True)
+    ]
+
+
+def float_positions(row):
+    return [i for i, x in enumerate(row.arrays("float64")) if is_float(x)]
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in ROWS if len(float_positions(row)) > 1], ids=lambda row: row.name
+)
+def test_an_input_gets_the_same_gradients_when_no_other_needs_one(row):
+    positions = float_positions(row)
+    together = gradients_of_two_orders(row, positions)
+    for k, position in enumerate(positions):
+        for (alone,), each in zip(gradients_of_two_orders(row, [position]), together, strict=True):
+            assert_close(alone.array, each[k].array, "float64")
+
+
+@each_row
+def test_the_outputs_go_backward_one_at_a_time_and_leave_their_gradients_alone(row):
+    xs = [Variable(x) if is_float(x) else x for x in row.arrays("float32")]
+    ys, leaves = list(filter(is_float, as_tuple(row.call(F, *xs)))), list(filter(is_float, xs))
+    gys = random_like(ys)
+    together = gradients(ys, leaves, gys)
+    for recording in False, True:
+        shares = [
+            gradients([y], leaves, [gy], enable_double_backprop=recording)
+            for y, gy in zip(ys, gys, strict=True)
+        ]
+        for k, gx in enumerate(together):
+            total = sum([share[k].array for share in shares], np.zeros(gx.shape))
+            assert_close(total, gx.array, "float32")
+    for gy, original in zip(gys, random_like(ys), strict=True):
+        np.testing.assert_array_equal(gy, original, "a gradient was changed in place")
+
+
 def spaced(x):
     wide = np.zeros((*x.shape, 2), x.dtype)
     wide[..., 0] = x

@@ -83,14 +83,15 @@ def test_distortion_moves_a_pixel_by_the_square_of_its_radius():
     assert_allclose(y[:, :, 4, 4], 4, 1e-6)
 
 
-@pytest.mark.parametrize("each", [False, True])
+@pytest.mark.parametrize("each", ["brightness", "contrast"])
 def test_brightness_is_uniform_and_contrast_log_uniform(each):
-    fields = {"brightness_each": each, "contrast_each": each, "contrast_center": 2}
+    fields = {f"{each}_each": True, "contrast_center": 2}
     y = augmented(np.tile([[2, 3], [2, 3]], (2, 1, 1)), brightness=0.5, contrast=3, **fields)
     gain = y[..., 0, 1] - y[..., 0, 0]
-    for values, reach in (np.log(gain), np.log(3)), ((y[..., 0, 0] - 2) / gain, 0.5):
+    shift = (y[..., 0, 0] - 2) / gain
+    for name, values, reach in ("contrast", np.log(gain), np.log(3)), ("brightness", shift, 0.5):
         assert_uniform(values, -reach, reach)
-        assert np.corrcoef(values.T)[0, 1] == pytest.approx(0 if each else 1, abs=0.1)
+        assert np.corrcoef(values.T)[0, 1] == pytest.approx(0 if name == each else 1, abs=0.1)
 
 
 def test_each_image_has_noise_of_its_own_deviation():

@@ -77,6 +77,14 @@ def test_a_repeated_edge_is_flat_however_far_out():
     assert not grid.grad[0, 0, :3].any()
 
 
+@pytest.mark.parametrize("shift", [(-1, 0), (0, -1)])
+def test_a_deformed_tap_on_the_padding_has_no_gradient(shift):
+    pixel, offset = np.ones((1, 1, 1, 1)), variable(np.reshape(shift, (1, 2, 1, 1)))
+    y = apply("DeformableConvolution", pixel, pixel, offset, base_axis=1)
+    y.backward()
+    assert (y.item(), offset.grad.any()) == (0, False)
+
+
 def test_a_box_with_no_area_gives_zeros():
     assert not apply("RoiAlign", np.ones(X), [[0, 1, 1, 1, 3]], **ROI).array.any()
 

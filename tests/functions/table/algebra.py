@@ -41,11 +41,11 @@ def einsum(subscripts, *shapes):
 
 def seeded_gumbel_softmax(F, x):
     np.random.seed(3)
-    return F.gumbel_softmax(x, tau=2.0)
+    return F.gumbel_softmax(x, tau=2.0, axis=0)
 
 
 def gumbel_softmax(x):
-    return np.exp(log_softmax((x + np.random.RandomState(3).gumbel(size=x.shape)) / 2))
+    return np.exp(log_softmax((x + np.random.RandomState(3).gumbel(size=x.shape)) / 2, 0))
 
 
 def determinant(a):
@@ -63,6 +63,9 @@ ROWS = [
     Row("squared_difference", [(2, 3), (2, 3)], lambda a, b: (a - b) ** 2),
     Row("hard_sigmoid", [SMALL * 4], lambda x: np.clip(x / 5 + 0.5, 0, 1)),
     Row("crelu", [(2, 3)], lambda x: np.hstack([x * (x > 0), -x * (x < 0)])),
+    Row("crelu", [(2, 3)], lambda x: np.vstack([x * (x > 0), -x * (x < 0)]), axis=0),
+    Row("selu", [(2, 3)], lambda x: np.where(x > 0, x / 2, np.expm1(x)), alpha=2.0, scale=0.5),
+    Row("maxout", [(3, 3)], lambda x: x.max(0, keepdims=True), pool_size=3, axis=0),
     Row("maxout", [(2, 4, 2)], lambda x: np.maximum(x[:, ::2], x[:, 1::2]), pool_size=2),
     Row("prelu", [(2, 3, 2), (3,)], lambda x, W: np.where(x < 0, W[:, None] * x, x)),
     Row("prelu", [(4,), ()], lambda x, W: np.where(x < 0, W * x, x)),
@@ -74,6 +77,7 @@ ROWS = [
     Row("cumprod", [WITH_ZEROS], lambda x: x.cumprod(1), axis=1),
     Row("prod", [WITH_ZEROS], lambda x: x.prod(1), axis=-1),
     Row("prod", [(2, 3, 2)], lambda x: x.prod((0, 2), keepdims=True), axis=(2, 0), keepdims=True),
+    Row("prod", [(2, 3, 2)], lambda x: x.prod(0), axis=0),
     Row("prod", [()], np.prod),
     Row("det", [MATRICES[0]], determinant),
     Row("batch_det", [MATRICES], determinant),
@@ -81,9 +85,10 @@ ROWS = [
     Row("batch_inv", [MATRICES], np.linalg.inv),
     Row(
         "batch_matmul",
-        [(2, 3), (2, 3, 2)],
-        lambda a, b: a[:, None] @ b,
+        [(2, 3), (2, 2, 3)],
+        lambda a, b: a[:, None] @ b.swapaxes(1, 2),
         transa=True,
+        transb=True,
         unlike_chainer="it takes only float32",
     ),
     Row("batch_l2_norm_squared", [(2, 3, 2)], lambda x: (x * x).sum((1, 2))),

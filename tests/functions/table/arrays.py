@@ -91,6 +91,7 @@ ROWS = [
     Row("cast", [(2, 3)], lambda x: x, call=lambda F, x: F.cast(F.cast(x, "float64"), x.dtype)),
     joining("concat", [(2, 1), (2, 0), (2, 3)], np.concatenate, 1),
     joining("concat", [(2, 3)], np.concatenate, -2),
+    joining("concat", [(2, 3), (1, 3)], np.concatenate, 0),
     joining("stack", [(2, 3), (2, 3)], np.stack, -1),
     joining("stack", [(), (), ()], np.stack, 0),
     Row("separate", [(2, 3)], lambda x: tuple(x.T), axis=1),
@@ -105,6 +106,7 @@ ROWS = [
         )
         for cuts in (1, 3, [1, 1, 4], np.array([2, 6]), [-2])
     ],
+    Row("split_axis", [(2,)], lambda x: -x, call=lambda F, x: -F.split_axis(x, 1, 0, False)),
     Row("split_axis", [(6,)], lambda x: x[2:4], call=lambda F, x: F.split_axis(x, 3, 0)[1]),
     *[
         Row("get_item", [(3, 4, 2)], lambda x, i=index: x[i], slices=index, waits=index is MASK)

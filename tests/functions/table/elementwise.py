@@ -31,6 +31,10 @@ BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, operator.p
 MASK = np.array([[0.0, 2.0, 2.0], [2.0, 0.0, 0.0]])
 
 
+def noise(x):
+    return beside(x, MASK.astype(x.dtype))
+
+
 def operation(function, inputs, **options):
     return Row("operator", inputs, function, call=lambda F, *xs: function(*xs), **options)
 
@@ -55,6 +59,9 @@ ROWS = [
     Row("clipped_relu", [(2, 3)], lambda x: np.clip(x, 0, 1), z=1.0),
     Row("leaky_relu", [(2, 3)], lambda x: np.where(x > 0, x, -0.5 * x), slope=-0.5),
     Row("elu", [(2, 3)], lambda x: np.where(x > 0, x, 2 * np.exp(x) - 2), alpha=2.0),
+    Row("elu", [(2, 3)], lambda x: np.where(x > 0, x, 1 - np.exp(x)), alpha=-1.0),
+    Row("leaky_relu", [(2, 3)], lambda x: np.where(x > 0, x, 2 * x), slope=2.0),
+    Row("softplus", [(2, 3)], lambda x: np.log(1 + np.exp(-2 * x)) / -2, beta=-2.0),
     Row("softplus", [(2, 3)], lambda x: np.log(1 + np.exp(3 * x)) / 3, beta=3.0),
     Row("clip", [(2, 3)], lambda x: np.clip(x, -1, 0.7), x_min=-1.0, x_max=0.7),
     Row("clip", [()], lambda x: np.minimum(x, 0.7), x_min=None, x_max=0.7),
@@ -81,16 +88,14 @@ ROWS = [
     Row(
         "dropout",
         [(2, 3)],
-        lambda x: x * MASK,
-        call=lambda F, x: F.dropout(x, mask=beside(x, MASK.astype(x.dtype))),
+        lambda x: x * MASK - MASK,
+        call=lambda F, x: operator.sub(*F.dropout(x, mask=noise(x), return_mask=True)),
     ),
     Row(
         "gaussian",
         [(2, 3), (2, 3)],
-        lambda mean, ln_var: mean + np.exp(ln_var / 2) * MASK,
-        call=lambda F, mean, ln_var: F.gaussian(
-            mean, ln_var, eps=beside(mean, MASK.astype(mean.dtype))
-        ),
+        lambda mean, ln_var: mean + np.exp(ln_var / 2) * MASK - MASK,
+        call=lambda F, *xs: operator.sub(*F.gaussian(*xs, eps=noise(xs[0]), return_eps=True)),
     ),
 ]
 

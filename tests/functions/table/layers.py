@@ -59,18 +59,18 @@ def average_pooling(shape, ksize, stride=None, pad=0):
     return Row("average_pooling_2d", [shape], reference, ksize=ksize, stride=stride, pad=pad)
 
 
-def normalize(axes, x, gamma, beta, mean=None, var=None):
+def normalize(axes, x, gamma, beta, mean=None, var=None, eps=2e-5):
     if mean is None:
         mean, var = x.mean(axes), x.var(axes)
     gamma, beta, mean, var = (np.expand_dims(each, axes) for each in (gamma, beta, mean, var))
-    return (x - mean) / np.sqrt(var + 2e-5) * gamma + beta
+    return (x - mean) / np.sqrt(var + eps) * gamma + beta
 
 
 def normalizations(shape, axes, **options):
     size = tuple(n for i, n in enumerate(shape) if i not in axes)
 
     def reference(*xs):
-        return normalize(axes, *xs)
+        return normalize(axes, *xs, eps=options.get("eps", 2e-5))
 
     return [
         Row("batch_normalization", [shape, size, size], reference, **options),
@@ -103,12 +103,13 @@ ROWS = [
     deconvolution([(2, 4, 3, 2), (4, 3, 2, 2), (6,)], (5, 4), dilate=2, groups=2),
     deconvolution([(0, 2, 2, 2), (2, 3, 2, 2), (3,)], (3, 3)),
     Row("scale", [(2, 3, 4), (3,)], lambda x, y: x * y[:, None]),
+    Row("scale", [(2, 3, 4), (4,)], np.multiply, axis=2),
     Row("bias", [(2, 3, 4), (2, 3)], lambda x, y: x + y[..., None], axis=0),
     Row(
         "layer_normalization",
         [(3, 4), (4,), (4,)],
-        lambda x, gamma, beta: normalize(1, x, np.ones(3), np.zeros(3)) * gamma + beta,
-        eps=2e-5,
+        lambda x, gamma, beta: normalize(1, x, np.ones(3), np.zeros(3), eps=0.5) * gamma + beta,
+        eps=0.5,
     ),
     max_pooling((2, 2, 4, 4), 2),
     max_pooling((1, 3, 5, 6), 2),
@@ -121,7 +122,7 @@ ROWS = [
     *normalizations((5, 3), (0,)),
     *normalizations((2, 3, 2, 4), (0, 2, 3)),
     *normalizations((3, 2, 3, 2), (0, 3)),
-    *normalizations((2, 3, 4), (0, 1), axis=(0, 1)),
+    *normalizations((2, 3, 4), (0, 1), axis=(0, 1), eps=0.5),
 ]
 
 IMAGES, FILTERS, PAIR = ones(2, 3, 5, 5), ones(4, 3, 3, 3), ones(2)

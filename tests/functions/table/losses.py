@@ -42,8 +42,8 @@ def binary_cross_entropy(x, t):
     return -np.log(np.where(t == 1, p, 1 - p)) * (t != -1)
 
 
-def huber(a, b):
-    return np.where(abs(a - b) < 1, (a - b) ** 2 / 2, abs(a - b) - 0.5)
+def huber(a, b, delta=1.5):
+    return np.where(abs(a - b) < delta, (a - b) ** 2 / 2, delta * (abs(a - b) - delta / 2))
 
 
 def divergence(mean, ln_var):
@@ -96,8 +96,9 @@ ROWS = [
     Row("absolute_error", PAIR, lambda a, b: abs(a - b)),
     Row("mean_squared_error", PAIR, lambda a, b: ((a - b) ** 2).mean()),
     Row("mean_absolute_error", PAIR, lambda a, b: abs(a - b).mean()),
-    Row("huber_loss", PAIR, lambda a, b: huber(a, b).sum(1), delta=1.0),
-    Row("huber_loss", [(5,), (5,)], huber, delta=1.0, reduce="no"),
+    Row("huber_loss", PAIR, lambda a, b: huber(a, b, 1).sum(1), delta=1.0),
+    Row("huber_loss", [(5,), (5,)], huber, delta=1.5, reduce="no"),
+    Row("huber_loss", [(), ()], huber, delta=1.5, reduce="no"),
     Row("accuracy", [(5, 3), labels(0, 1, 2, 1, 0)], lambda y, t: (y.argmax(1) == t).mean()),
     Row(
         "accuracy",

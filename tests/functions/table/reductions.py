@@ -52,6 +52,8 @@ ROWS = [
     Row("sum_to", [(2, 3, 4)], lambda x: x.sum((0, 2))[:, None], shape=(3, 1)),
     Row("logsumexp", [(2, 3)], lambda x: np.log(np.exp(x).sum())),
     Row("logsumexp", [(2, 3)], lambda x: np.log(np.exp(x).sum(0)), axis=0),
+    Row("logsumexp", [(2, 3, 2)], lambda x: np.log(np.exp(x).sum((0, 2))), axis=(-1, 0)),
+    Row("logsumexp", [()], lambda x: x),
     *[Row("matmul", shapes, np.matmul) for shapes in PRODUCTS],
     Row("matmul", [(3, 2), (4, 3)], lambda a, b: a.T @ b.T, transa=True, transb=True),
     Row("operator", [(2, 3), (3, 4)], np.matmul, call=lambda F, a, b: a @ b),

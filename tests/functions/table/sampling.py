@@ -117,7 +117,8 @@ ROWS = [
     roi_row("roi_average_pooling_2d", np.mean, whole_pixels),
     roi_row("roi_max_align_2d", np.max, even_samples(None), unlike_chainer=ONLY_FLOAT32),
     roi_row("roi_average_align_2d", np.mean, even_samples(None), unlike_chainer=ONLY_FLOAT32),
-    roi_row("roi_average_align_2d", np.mean, even_samples(2), 2, unlike_chainer=ONLY_FLOAT32),
+    roi_row("roi_average_align_2d", np.mean, even_samples(1), 1, unlike_chainer=ONLY_FLOAT32),
+    roi_row("roi_max_align_2d", np.max, even_samples(3), 3, unlike_chainer=ONLY_FLOAT32),
 ]
 
 X = ones(1, 1, 3, 3)

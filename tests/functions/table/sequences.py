@@ -169,6 +169,7 @@ ROWS = [
     n_step("n_step_rnn", "tanh", 1, [1], 1),
     n_step("n_step_rnn", "relu", 2, [2, 2, 1], 2),
     n_step("n_step_birnn", "tanh", 2, [3, 1, 1], 3),
+    n_step("n_step_birnn", "relu", 1, [1], 1),
 ]
 
 X = ones(3, 2)

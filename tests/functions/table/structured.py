@@ -68,15 +68,20 @@ def best_paths(F, cost, *steps):
 DRAWS = labels(0, 1, 1, 0, 2, 3, 0, 3, 0).reshape(3, 3)
 
 
-def negative_sampling(t, reduce):
+def negative_sampling(t, reduce, return_samples=False):
     def reference(x, t, W):
         scores = np.exp(x @ W.T)
         right, drawn = scores[range(3), t], np.take_along_axis(scores, DRAWS[:, 1:], 1)
         losses = (np.log1p(1 / right) + np.log1p(drawn).sum(1)) * (t != -1)
-        return losses.sum() if reduce == "sum" else losses
+        loss = losses.sum() if reduce == "sum" else losses
+        return (loss, np.column_stack([t, DRAWS[:, 1:]])) if return_samples else loss
 
     def call(F, x, t, W):
-        return F.negative_sampling(x, t, W, lambda shape: beside(x, DRAWS.copy()), 2, reduce)
+        arguments = x, t, W, lambda shape: beside(x, DRAWS.copy()), 2, reduce
+        if not return_samples:
+            return F.negative_sampling(*arguments)
+        loss, samples = F.negative_sampling(*arguments, return_samples=True)
+        return loss, F.identity(samples)
 
     return Row("negative_sampling", [(3, 2), t, (4, 2)], reference, call=call)
 
@@ -85,6 +90,7 @@ GUESSES = np.eye(3)[[0, 0, 1, 1, 2, 2, 2, 0]]
 TRUTH = labels(0, 1, 1, 1, 2, 0, 0, -1)
 SUPPORT = labels(3, 3, 1)
 PRECISION, RECALL = np.array([1 / 2, 1, 1 / 3]), np.array([1 / 3, 2 / 3, 1])
+FIRST_TWO = {"label_num": 2, "ignore_label": -2}
 
 
 def by_class(name, *expected, **options):
@@ -92,8 +98,10 @@ def by_class(name, *expected, **options):
         *shares, support = getattr(F, name)(y, t, **options)
         return *(F.cast(share, y.dtype) for share in shares), F.cast(support, "int32")
 
+    truth = np.where(TRUTH == -1, options.get("ignore_label", -1), TRUTH)
+    first = tuple(each[: options.get("label_num")] for each in (*expected, SUPPORT))
     waits = "label_num" not in options
-    return Row(name, [GUESSES, TRUTH], lambda *_: (*expected, SUPPORT), call=call, waits=waits)
+    return Row(name, [GUESSES, truth], lambda *_: first, call=call, waits=waits)
 
 
 def r2(pred, true):
@@ -116,17 +124,17 @@ def local_response(x, n=5, k=2, alpha=1e-4, beta=0.75):
     return x / (k + alpha * np.stack([(part**2).sum(1) for part in near], 1)) ** beta
 
 
-def groups(shape, count):
+def groups(shape, count, eps):
     def reference(x, gamma, beta):
         axes = tuple(range(1, x.ndim))
         parts = [
-            (part - part.mean(axes, keepdims=True)) / np.sqrt(part.var(axes, keepdims=True) + 1e-5)
+            (part - part.mean(axes, keepdims=True)) / np.sqrt(part.var(axes, keepdims=True) + eps)
             for part in np.split(x, count, 1)
         ]
         return np.moveaxis(np.moveaxis(np.concatenate(parts, 1), 1, -1) * gamma + beta, -1, 1)
 
     def call(F, x, gamma, beta):
-        return F.group_normalization(x, count, gamma, beta)
+        return F.group_normalization(x, count, gamma, beta, eps)
 
     return Row("group_normalization", [shape, shape[1:2], shape[1:2]], reference, call=call)
 
@@ -145,26 +153,27 @@ ROWS = [
     crf(1, "mean"),
     Row("argmax_crf1d", [(2, 2), *STEPS], viterbi, call=best_paths),
     negative_sampling(labels(1, 3, 0), "sum"),
-    negative_sampling(labels(2, -1, 2), "no"),
+    negative_sampling(labels(2, -1, 2), "no", return_samples=True),
     by_class(
         "classification_summary",
         PRECISION,
         RECALL,
         5 / (1 / PRECISION + 4 / RECALL),
-        label_num=3,
         beta=2,
+        **FIRST_TWO,
     ),
     by_class("precision", PRECISION),
-    by_class("recall", RECALL, label_num=3),
-    by_class("f1_score", 2 / (1 / PRECISION + 1 / RECALL), label_num=3),
+    by_class("precision", PRECISION, **FIRST_TWO),
+    by_class("recall", RECALL, **FIRST_TWO),
+    by_class("f1_score", 2 / (1 / PRECISION + 1 / RECALL), **FIRST_TWO),
     r2_score(lambda *a: r2(*a).mean()),
     r2_score(r2, multioutput="raw_values"),
     Row("normalize", [(2, 3)], lambda x: unit(x, 1)),
     Row("normalize", [(2, 3, 2)], lambda x: unit(x, (0, 2), 0.5), eps=0.5, axis=(0, -1)),
     Row("local_response_normalization", [(2, 7, 2)], local_response),
     Row("local_response_normalization", [(2, 4)], lambda x: local_response(x, **STRONG), **STRONG),
-    groups((2, 4, 2, 2), 2),
-    groups((2, 6), 1),
+    groups((2, 4, 2, 2), 2, 1e-5),
+    groups((2, 6), 1, 0.5),
 ]
 
 X, T, SQUARE, THREE = ones(2, 3), labels(0, 1), ones(3, 3), ones(3)

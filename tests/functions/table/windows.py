@@ -6,6 +6,10 @@ from chainerlite import functions as F
 from chainerlite.utils.type_check import InvalidType
 from tests.functions.table.row import Error, Row, ones
 
+SPREAD = {"stride": 2, "pad": 1, "dilate": 2}
+OVERLAPPING = {"ksize": 3, "stride": 2, "pad": 1}
+ENLARGED = {"1d": (4,), "3d": (4, 3, 4), "nd": (4, 3)}  # from 2 along each axis
+
 
 def visits(size, out, ksize, stride, pad, dilate=1):
     """Yields each place of a window and each tap, with the pixel there unless it is padding."""
@@ -76,6 +80,20 @@ def pooling(name, shape, out, ksize, **options):
         return np.nanmean(columns, 2) if skips_padding else np.nan_to_num(columns).mean(2)
 
     return Row(name, [shape], reference, ksize=ksize, **options)
+
+
+def picking(name, shape, out):
+    """Max pooling with `OVERLAPPING` windows, and the tap at which it finds each maximum."""
+
+    def reference(x):
+        columns = gather(x, out, [3] * len(out), 2, 1, fill=-np.inf)
+        return columns.max(2), columns.argmax(2)
+
+    def call(F, x):
+        y, taps = getattr(F, name)(x, **OVERLAPPING, cover_all=False, return_indices=True)
+        return y, F.cast(taps, "int32")
+
+    return Row(name, [shape], reference, call=call)
 
 
 def unpooling(name, shape, size, ksize, **options):
@@ -178,6 +196,50 @@ ROWS = [
     unpooling("unpooling_nd", (1, 1, 2, 1, 1, 2), (3, 2, 2, 3), 2, stride=1),
     upsampling((2, 2, 2, 3), (4, 5), 2, outsize=(4, 5)),
     upsampling((1, 2, 3, 3), (5, 5), 3, stride=2, pad=1, cover_all=False),
+    *[
+        convolution(
+            name,
+            [(1, 2, *size), (2, 1, *[2] * len(size)), (2,)],
+            out,
+            **SPREAD,
+            cover_all=True,
+            groups=2,
+        )
+        for name, size, out in [
+            ("convolution_3d", (4, 2, 3), (3, 2, 2)),
+            ("convolution_nd", (4,), (3,)),
+        ]
+    ],
+    convolution(
+        "dilated_convolution_2d", [(1, 1, 4, 3), (2, 1, 2, 2)], (3, 2), **SPREAD, cover_all=True
+    ),
+    *[
+        deconvolution(
+            f"deconvolution_{suffix}",
+            [(1, 2, *[2] * len(size)), (2, 1, *[2] * len(size)), (2,)],
+            size,
+            **SPREAD,
+            outsize=size,
+            groups=2,
+        )
+        for suffix, size in ENLARGED.items()
+    ],
+    *[
+        unpooling(
+            f"unpooling_{suffix}",
+            (1, 1, *[2] * len(size)),
+            size,
+            **OVERLAPPING,
+            outsize=size,
+            cover_all=False,
+        )
+        for suffix, size in ENLARGED.items()
+    ],
+    picking("max_pooling_1d", (1, 2, 4), (2,)),
+    picking("max_pooling_2d", (1, 2, 4, 3), (2, 2)),
+    picking("max_pooling_3d", (1, 1, 4, 2, 3), (2, 1, 2)),
+    picking("max_pooling_nd", (1, 1, 3, 4), (2, 2)),
+    pooling("average_pooling_3d", (1, 1, 4, 2, 3), (2, 1, 2), **OVERLAPPING, pad_value=None),
     Row("spatial_pyramid_pooling_2d", [(2, 2, 3, 4)], pyramid, pyramid_height=2, pooling="max"),
     Row(
         "im2col",

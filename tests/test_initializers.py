@@ -82,3 +82,9 @@ def test_constants():
 def test_an_array_that_does_not_fit_is_refused(initializer, message):
     with pytest.raises(ValueError, match=message):
         initializer(np.empty((2, 3), np.float32))
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 2, 4, 4), (2, 2, 4, 3)])
+def test_an_interpolating_filter_names_a_shape_that_it_cannot_fill(shape):
+    with pytest.raises(ValueError, match=r"UpsamplingDeconvFilter: needs shape \(C, C or 1, K"):
+        generate(init.UpsamplingDeconvFilter(), shape)

@@ -282,3 +282,19 @@ def test_a_visitor_of_ones_own_sees_the_whole_tree():
     net.device_resident_accept(Zeroing())
     assert all(link.visited for link in net.links())
     assert (net.stack[1].avg_var.tolist(), list(net.params(False))) == ([0, 0], [])
+
+
+def test_a_chain_list_may_hold_a_link_that_is_not_its_child():
+    links = ChainList(L.Linear(1, 1))
+    links.teacher = L.Linear(1, 1)
+    assert list(links.children()) == [links[0]]
+    with links.init_scope(), pytest.raises(TypeError, match="takes links through append"):
+        links.head = L.Linear(1, 1)
+
+
+@pytest.mark.parametrize("container", [Sequential, ChainList])
+@pytest.mark.parametrize(("options", "mean"), [({}, 3), ({"copy_persistent": False}, 0)])
+def test_running_averages_are_copied_with_the_parameters_by_default(container, options, mean):
+    target = container(L.BatchNormalization(1))
+    target.copyparams(container(L.BatchNormalization(1, initial_avg_mean=3)), **options)
+    assert target[0].avg_mean == mean

@@ -311,3 +311,23 @@ def test_state_that_a_load_is_told_to_leave_stays(options):
     optimizer.update(optimizer.target)
     serializers.load_npz(file, optimizer, **options)
     assert optimizer.target.w.update_rule.state["v"].tolist() == (-START).tolist()
+
+
+def test_a_gradient_that_turns_nan_later_is_not_blamed_on_cleargrads():
+    optimizer = optimizers.SGD().setup(model := Bowl())
+    optimizer.update(model)
+    model.w.grad[...] = np.nan
+    optimizer.update()
+    assert np.isnan(model.w.array).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_the_hook_of_a_rule_sees_the_gradient_without_the_loss_scale(dtype):
+    optimizer, seen = optimizers.SGD().setup(model := Bowl(dtype)), []
+    optimizer.use_fp32_update()
+    model.w.update_rule.add_hook(lambda rule, param: seen.append(param.grad.copy()), "see", "pre")
+    model.cleargrads()
+    model().backward(loss_scale=8)
+    model.w.update()
+    assert seen[0].dtype == np.float32
+    assert seen[0].tolist() == START.tolist()

@@ -172,3 +172,30 @@ def test_persistent_values_keep_their_types():
     save_npz("link", source)
     load_npz("link", target)
     assert repr({name: getattr(target, name) for name in values}) == repr(values)
+
+
+def test_an_array_of_nones_is_not_taken_for_a_parameter_with_no_shape():
+    with pytest.raises(TypeError, match="'x' must hold numbers or text"):
+        save_npz("saved", {"x": np.array([None])})
+
+
+def test_an_object_that_cannot_be_saved_before_its_first_load_is_still_rolled_back():
+    class Late(Link):
+        table, note = None, "kept"
+
+        def serialize(self, serializer):
+            self.N = serializer("N", self.N)
+            self.table = serializer("table", self.table if self.table is not None else self.make())
+            self.note = serializer("note", self.note)
+
+        def make(self):
+            if not self.N:
+                raise RuntimeError("the size is not known yet")
+            return np.zeros(self.N)
+
+    late = Late()
+    late.N, late.table = 0, None
+    save_npz("saved", {"N": 2, "table": np.ones(3)})
+    with pytest.raises(ValueError, match="table"):
+        load_npz("saved", late)
+    assert (late.N, late.table, late.note) == (0, None, "kept")

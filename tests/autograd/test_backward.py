@@ -240,3 +240,26 @@ def test_a_variable_that_is_unchained_during_the_pass_keeps_its_gradient(debug):
     with chainerlite.using_config("debug", debug):
         (Unchaining().apply([other])[0] + h).backward()
     assert (x.grad, h.grad) == (None, 1)
+
+
+@pytest.mark.parametrize("constant_first", [True, False])
+def test_either_side_of_an_operator_may_be_a_constant(constant_first):
+    x, constant = scalar(2), Variable(np.array([3], np.float32), requires_grad=False)
+    y = constant * x if constant_first else x * constant
+    assert y.requires_grad
+    y.backward()
+    assert (x.grad, constant.grad) == (3, None)
+
+
+def test_a_finished_pass_keeps_no_gradient_alive():
+    x = scalar(2)
+    (gx,) = grad([x * x], [x])
+    alive = weakref.ref(gx.array)
+    del gx
+    assert alive() is None
+
+
+def test_a_node_is_labelled_with_its_shape_and_dtype():
+    arrays = np.ones((3, 2), "f"), np.ones(3, "d"), np.ones((), "f"), None
+    labels = [Variable(array).label for array in arrays]
+    assert labels == ["(3, 2), float32", "(3), float64", "float32", "None"]

@@ -260,3 +260,32 @@ def test_a_type_checks_shape_behaves_as_a_tuple():
     with pytest.raises(type_check.InvalidType, match=r"got \(2, 3\) != \(3, 2\)") as caught:
         node_with(check_type_forward=check).apply((np.ones((2, 3)),))
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_ranks_rise_by_one_through_every_kind_of_function():
+    x = Variable(np.ones(2))
+    e, product = ExpAndProduct().apply((x, F.tanh(x)))
+    square = OldSquare()(product)
+    parts = F.split_axis(square, 2, 0)
+    assert [each.rank for each in (x, e, product, square, *parts)] == [0, 2, 2, 3, 4, 4]
+    assert [each.creator_node.rank for each in (e, square, parts[0])] == [1, 2, 3]
+
+
+def test_an_old_function_may_give_one_input_no_gradient():
+    class Gate(Function):
+        def forward(self, inputs):
+            return (inputs[0] * inputs[1],)
+
+        def backward(self, inputs, grad_outputs):
+            return None, inputs[0] * grad_outputs[0]
+
+    a, b = Variable(np.array([2.0])), Variable(np.array([3.0]))
+    Gate()(a, b).backward()
+    assert (a.grad, b.grad) == (None, 2)
+
+
+@pytest.mark.parametrize("x", [np.ones((2, 3)).T, np.ones((2, 3, 4)).T, np.ones((2, 3, 4))])
+def test_any_other_array_reaches_a_function_uncopied(x):
+    seen = []
+    node_with(forward=lambda self, xs: seen.extend(xs) or xs).apply((x,))
+    assert seen[0] is x

@@ -277,3 +277,32 @@ def test_a_file_with_no_statistics_leaves_a_summary_as_it_was(kind, value):
 def test_an_empty_summary_of_chainers_loads_and_goes_on():
     summary = reloaded({"_x": 0.0, "_x2": 0.0, "_n": 0}, Summary() << 9) << 1 << 3
     assert (summary.count, summary.min, summary.make_statistics()) == (2, 1, (2, 1))
+
+
+@pytest.mark.parametrize("weight", [0.5, 2])
+@pytest.mark.parametrize("bad", [INF, -INF])
+def test_an_infinite_mean_survives_a_merge_from_either_side(bad, weight):
+    merged = summary_of([1]) + summary_of([bad], [weight])
+    mean, std = merged.make_statistics()
+    assert mean == bad
+    assert math.isnan(std)
+
+
+@pytest.mark.parametrize("weight", [0.5, 2])
+def test_a_range_that_one_side_lacks_is_unknown_after_a_merge(weight):
+    merged = summary_of([5], [weight]) + reloaded({"_x": 1.0, "_x2": 1.0, "_n": 1}, Summary())
+    assert (merged.min, merged.max) == (None, None)
+
+
+@pytest.mark.parametrize(("weight", "kind"), [(2.0**62, "i"), (2.0**63, "f"), (1e30, "f")])
+def test_a_weight_is_stored_as_an_integer_while_one_can_hold_it(weight, kind):
+    stored = serializers.npz.serialize(summary_of([1], [weight]))["_n"]
+    assert (stored, stored.dtype.kind) == (weight, kind)
+
+
+@pytest.mark.parametrize("length", [3, -1])
+def test_a_state_that_was_cut_short_is_refused(length):
+    entries = serializers.npz.serialize(summary_of([1, 2], [2, 3]))
+    entries["_lite"] = entries["_lite"][:length]
+    with pytest.raises(ValueError, match="_lite entry is damaged"):
+        reloaded(entries, Summary())

@@ -149,3 +149,12 @@ def test_repeated_reports_are_averaged_on_request(make_trainer):
         [t.observation[key] for key in ("plain", "pair", "text")] for t in (plain, averaging)
     ]
     assert results == [[8, (8, 8), "8"], [4, (pytest.approx(74 / 12), 12), "8"]]
+
+
+@each_format
+def test_a_file_follows_a_log_that_is_emptied_or_replaced(kind):
+    file, first = _log_files.FORMATS[kind](False), {"a": "1"}
+    for entries in [], [first], [{"a": "2"}, first], [first], []:
+        file.write("log", entries)
+        assert READERS[kind](Path("log").read_text()) == entries
+    assert Path("log").read_text() == ("[]" if kind == "json" else "")

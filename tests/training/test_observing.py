@@ -15,7 +15,9 @@ from chainerlite import functions as F
 from chainerlite import links as L
 from chainerlite.computational_graph import build_computational_graph
 from chainerlite.training import extensions
+from chainerlite.training.extensions import _statistics_plot
 from tests.training.test_extensions import Terminal, reporting
+from tests.training.test_showing import band
 
 
 def logged(trainer, *added):
@@ -119,3 +121,29 @@ def test_two_copies_train_as_one_does_and_resume(dataset):
     assert {"main/loss", "second/loss"} <= set(second.observation)
     with pytest.raises(KeyError, match="needs a device for 'main'"):
         parallel(dataset, {"second": -1}, 1)
+
+
+def test_parameter_statistics_of_ones_own_take_the_place_of_the_usual(make_trainer):
+    link = L.Linear(3, 1, True, initialW=np.array([[0, 1, 5]]))
+    chosen = {"first": lambda x: x[:1], "ends": lambda x: x[::2]}
+    extension = extensions.ParameterStatistics(link, chosen, report_grads=False)
+    extension.register_statistics("size", len)
+    found = {k: v for k, v in logged(make_trainer(), extension)[0].items() if "/W/" in k}
+    expected = {"first": 0, "ends/0": 0, "ends/1": 5, "size": 3}
+    assert found == {f"None/W/data/{name}": value for name, value in expected.items()}
+
+
+@pytest.mark.parametrize("keyword", ["filename", "file_name"])
+def test_the_statistics_plot_draws_the_values_of_all_its_targets(
+    make_trainer, monkeypatch, keyword
+):
+    drawn = {}
+    monkeypatch.setattr(_statistics_plot, "save_figure", lambda it, path: drawn.update({path: it}))
+    targets = [Variable(np.array([0.0, 1, 2])), (L.Linear(2, 1, True, np.array([[3, 14]])),)]
+    options = {"report_grad": False, "percentile_sigmas": (100, 25, 50), keyword: "w.png"}
+    logged(make_trainer((1, "epoch")), extensions.VariableStatisticsPlot(targets, **options))
+    moments, percentiles = drawn[str(Path("result/w.png"))].axes
+    std = np.std([0, 1, 2, 3, 14])
+    for axes, line, edges in (moments, 4, (4 - std, 4 + std)), (percentiles, 2, (1, 14)):
+        assert set(axes.lines[0].get_ydata()) == {line}
+        np.testing.assert_allclose(band(axes), [(i, *edges) for i in range(1, 11)])

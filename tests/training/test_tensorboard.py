@@ -3,6 +3,7 @@
 import math
 import pickle
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -120,3 +121,12 @@ def test_mistakes_are_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboardX", None)
     with pytest.raises(ImportError, match="pip install tensorboardX"):
         extensions.TensorBoardReport()
+
+
+def test_an_event_has_the_time_at_which_it_was_logged(boarded):
+    trainer = boarded(8)
+    trainer._snapshot_elapsed_time = 1000  # as if resumed
+    before = time.time()
+    trainer.run()
+    events = event_accumulator.EventAccumulator("result").Reload().Scalars("main/loss")
+    assert before - 1 < events[0].wall_time <= events[1].wall_time < time.time() + 1

@@ -1,5 +1,6 @@
 """The loop: when extensions run, in which order, and what happens when something fails."""
 
+import contextlib
 import pickle
 
 import pytest
@@ -186,3 +187,42 @@ def test_graphs_that_were_kept_are_freed_on_request(make_trainer):
     with chainerlite.using_config("keep_graph_on_report", True):
         trainer.run()
     assert [creator is None for creator in creators] == [False, True] * 2
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_iterators_are_finalized_however_a_run_ends(make_trainer, fails):
+    trainer, finalized = make_trainer((1, "iteration")), []
+    trainer.updater.get_iterator("main").finalize = lambda: finalized.append(True)
+    trainer.extend(Witness([], ["call"] * fails))
+    with pytest.raises(LookupError) if fails else contextlib.nullcontext():
+        trainer.run(show_loop_exception_msg=False)
+    assert finalized == [True]
+
+
+def test_an_updater_scales_the_loss_of_its_optimizers(make_trainer):
+    trainer, scales = make_trainer((1, "iteration"), loss_scale=8), []
+    model = trainer.updater.get_optimizer("main").target
+    lossfun = model.lossfun
+
+    def watched(y, t):
+        loss = lossfun(y, t)
+        loss.creator.add_hook(Scales(scales))
+        return loss
+
+    model.lossfun = watched
+    trainer.run()
+    assert (trainer.updater.loss_scale, scales) == (8, [8])
+
+
+class Scales(chainerlite.FunctionHook):
+    def __init__(self, seen):
+        self.seen = seen
+
+    def backward_preprocess(self, function, in_data, out_grad):
+        self.seen.extend(out_grad)
+
+
+def test_a_schedule_that_stops_a_run_passes_over_a_point_at_zero(make_trainer):
+    trainer = make_trainer(training.triggers.ManualScheduleTrigger([0, 3], "iteration"))
+    trainer.run()
+    assert trainer.updater.iteration == 3

@@ -99,6 +99,7 @@ def standardize(x: Array, eps: float) -> tuple[Array, Array]:
         native.library.standardize(x.shape[1], contiguous(x), y, inv_std, eps)
         return y, inv_std
     y = x - _row_means(x)
+    y -= _row_means(y)  # the rounding of a mean that is far from 0
     inv_std = (_row_means(y * y) + eps) ** -0.5
     y *= inv_std
     return y, inv_std

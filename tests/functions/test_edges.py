@@ -170,3 +170,11 @@ def test_batch_normalization_is_exact_far_from_zero():
     y = F.batch_normalization(x, ones, 0 * ones).array
     np.testing.assert_allclose(y.std(0, dtype="d"), 1, atol=1e-4)
     np.testing.assert_allclose(y.mean(0, dtype="d"), 0, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [7, 1000, 4099])
+def test_a_constant_row_far_from_zero_is_normalized_to_zero(size):
+    x, gamma, beta = (np.full((2, size), value, "f") for value in (1000.1, 1, 0))
+    assert abs(F.layer_normalization(x, gamma[0], beta[0]).array).max() < 1e-6
+    assert abs(F.group_normalization(x[:, None], 1, gamma[0, :1], beta[0, :1]).array).max() < 1e-6
+    assert abs(F.batch_normalization(x.T, gamma[:, 0], beta[:, 0]).array).max() < 1e-6

@@ -113,6 +113,11 @@ def as_dtype(x: Operand, dtype: Any) -> Variable:
     return as_variable(x) if x.dtype == dtype else Cast(np.dtype(dtype))(x)
 
 
+def as_wide(x: Operand) -> Variable:
+    """Returns float16 as float32, since its squares overflow from 256."""
+    return as_dtype(x, np.promote_types(x.dtype, np.float32))
+
+
 def cast(x: Operand, typ: Any) -> Variable:
     """Converts ``x`` to another dtype. Gradients flow between floating-point types."""
     operands("cast", x)

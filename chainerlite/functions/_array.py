@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -233,8 +233,15 @@ class Where(Op):
         return xp.where(self.condition, a, b)
 
     def vjp(self, gy: Operand) -> Any:
+        return self.shares(gy, self._wanted)
+
+    def shares(self, gy: Operand, wanted: Sequence[bool]) -> tuple[Operand | None, ...]:
+        """Splits a gradient into the part where the condition holds, and the rest."""
         zero = get_array_module(gy).zeros((), gy.dtype)
-        return Where(self.condition).on(gy, zero), Where(self.condition).on(zero, gy)
+        return (
+            Where(self.condition).on(gy, zero) if wanted[0] else None,
+            Where(self.condition).on(zero, gy) if wanted[1] else None,
+        )
 
 
 def where(condition: Operand, x: Operand, y: Operand) -> Variable:

@@ -9,10 +9,10 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype, reshape, transpose
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape, transpose
 from chainerlite._autograd.summation import average, sum
-from chainerlite._kernels import products
 from chainerlite._kernels.activation import softplus
+from chainerlite._kernels.products import sum_over, widened
 from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -26,7 +26,6 @@ from chainerlite.backend._checks import (
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import Clip, difference, square
-from chainerlite.functions._rescaling import widened
 
 
 def _count(counted: Array) -> Any:
@@ -99,7 +98,7 @@ class SoftmaxCrossEntropy(Op):
         if type(self.weights) is not float:  # a row of weight 0 adds nothing, even if infinite
             losses = xp.where(self.weights == 0, xp.zeros_like(losses), losses)
         losses = losses * self.weights
-        return xp.asarray(products.sum_over(losses, (0,)) if self.summed else losses, x.dtype)
+        return xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         one_hot = self.labels[:, None] == get_array_module(x).arange(x.shape[1])
@@ -108,7 +107,7 @@ class SoftmaxCrossEntropy(Op):
     def fused_vjp(self, gy: Array, x: Array) -> Any:
         if type(gy) is np.ndarray and not gy.ndim and type(self.weights) is float:
             return self.slopes * (float(gy) * self.weights)  # which needs no broadcasting
-        return self.slopes * (products.widened(gy) * self.weights).reshape(-1, 1)
+        return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
 
 
 @on_its_device
@@ -233,4 +232,4 @@ def sigmoid_cross_entropy(
     if reduce == "no":
         return loss
     count = _count(op.counted) if normalize else max(math.prod(scores.shape[:1]), 1)
-    return as_dtype(sum(widened(loss)) / count, loss.dtype)
+    return as_dtype(sum(as_wide(loss)) / count, loss.dtype)

@@ -6,7 +6,7 @@ import math
 
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype, reshape
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
 from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -20,7 +20,7 @@ from chainerlite.backend._checks import (
 from chainerlite.functions._activation import relu
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import square
-from chainerlite.functions._rescaling import Norm, widened
+from chainerlite.functions._rescaling import Norm
 
 
 def _expect_embeddings(call: str, margin: float, reduce: str, **arrays: Array) -> None:
@@ -55,7 +55,7 @@ def contrastive(
     first, second, labels = operands("contrastive", x0, x1, y)
     _expect_embeddings("contrastive", margin, reduce, x0=first, x1=second)
     _expect_a_label_a_row("contrastive", first, labels)
-    difference = widened(x0) - widened(x1)
+    difference = as_wide(x0) - as_wide(x1)
     shortfall = relu(margin - reshape(Norm((1,))(difference), labels.shape))
     alike = labels.astype(difference.dtype)
     loss = 0.5 * (sum(square(difference), 1) * alike + square(shortfall) * (1 - alike))
@@ -72,8 +72,8 @@ def triplet(
     """
     a, p, n = operands("triplet", anchor, positive, negative)
     _expect_embeddings("triplet", margin, reduce, anchor=a, positive=p, negative=n)
-    anchor = widened(anchor)
-    excess = square(anchor - widened(positive)) - square(anchor - widened(negative))
+    anchor = as_wide(anchor)
+    excess = square(anchor - as_wide(positive)) - square(anchor - as_wide(negative))
     return _reduced(relu(sum(excess, 1) + margin), reduce, a)
 
 
@@ -94,7 +94,7 @@ def hinge(x: Operand, t: Operand, norm: str = "L1", reduce: str = "mean") -> Var
     xp, classes = get_array_module(scores), scores.shape[1]
     bad = check_labels("hinge", labels, classes)
     signs = 1 - 2 * (labels[:, None] == xp.arange(classes)).astype(scores.dtype)
-    loss = relu(widened(x) * signs + 1)
+    loss = relu(as_wide(x) * signs + 1)
     if bad is not None:
         loss += xp.where(bad, math.nan, 0)[:, None]
     return _reduced(square(loss) if norm == "L2" else loss, reduce, scores)

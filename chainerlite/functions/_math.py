@@ -14,6 +14,7 @@ from chainerlite._autograd.op import operands
 from chainerlite._kernels import activation
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import expect_broadcastable, expect_floats, expect_same_shape
+from chainerlite.functions._array import Where
 
 
 def add(*xs: Operand) -> Variable:
@@ -246,19 +247,6 @@ def clip(x: Operand, x_min: float | None, x_max: float | None) -> Variable:
     return Clip(x_min, x_max)(x)
 
 
-class _Masked(Op):
-    """Zero where a mask is false, even for the infinite gradient of ``sqrt(maximum(x, 0))``."""
-
-    def __init__(self, mask: Array) -> None:
-        self.mask = mask
-
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.where(self.mask, x, x.dtype.type(0))
-
-    def vjp(self, gy: Operand) -> Any:
-        return _Masked(self.mask).on(gy)
-
-
 class _Choice(Op):
     """Takes each element from one of two inputs. On a tie the gradient goes to the first."""
 
@@ -270,9 +258,8 @@ class _Choice(Op):
         return getattr(xp, self.name)(x1, x2)
 
     def vjp(self, gy: Operand, x1: Operand, y: Operand) -> Any:
-        first = as_array(x1) == as_array(y)
-        gx1 = _Masked(first).on(gy) if self._wanted[0] else None
-        return gx1, _Masked(~first).on(gy) if self._wanted[1] else None
+        # Not a product with a mask: the gradient of sqrt(maximum(x, 0)) may be infinite.
+        return Where(as_array(x1) == as_array(y)).shares(gy, self._wanted)
 
 
 class Maximum(_Choice):

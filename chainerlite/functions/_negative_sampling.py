@@ -11,7 +11,7 @@ import numpy as np
 from chainerlite._autograd import Operand
 from chainerlite._autograd.indexing import GetItem
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype
+from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import Array, Shape, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -25,7 +25,6 @@ from chainerlite.backend._checks import (
 from chainerlite.functions._activation import softplus
 from chainerlite.functions._array import Where
 from chainerlite.functions._labels import check_labels
-from chainerlite.functions._rescaling import widened
 
 _CALL = "negative_sampling"
 
@@ -80,7 +79,7 @@ def negative_sampling(
     words = samples * counted[:, None]
     bad = check_labels(_CALL, words, len(table), what="rows of W")
     vectors = GetItem((words if bad is None else words * ~bad,))(W)
-    scores = (widened(vectors) @ widened(x)[:, :, None])[:, :, 0]
+    scores = (as_wide(vectors) @ as_wide(x)[:, :, None])[:, :, 0]
     signs = 1 - 2 * (xp.arange(sample_size + 1) == 0)
     losses = softplus(scores * (signs if bad is None else xp.where(bad, math.nan, signs)))
     loss = Where(counted)(sum(losses, 1), xp.zeros((), losses.dtype))

@@ -8,7 +8,7 @@ from typing import Any
 
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Cast, as_dtype
+from chainerlite._autograd.shaping import Cast, as_dtype, as_wide
 from chainerlite._autograd.summation import Mean, Sum, expect_elements
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import channels_of
@@ -21,7 +21,7 @@ from chainerlite.backend._checks import (
     refuse_removed,
 )
 from chainerlite.configuration import config
-from chainerlite.functions._rescaling import Standardize, widened
+from chainerlite.functions._rescaling import Standardize
 
 _RUNNING = ("running_mean", "running_var")
 _TRAINING, _FIXED = ("gamma", "beta", *_RUNNING), ("gamma", "beta", "mean", "var")
@@ -212,4 +212,4 @@ def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 
     if rows.ndim != 2 or not scale.shape == shift.shape == rows.shape[1:]:
         needs = "x of shape (batch, size), and gamma and beta of shape (size,)"
         raise invalid(call, needs, describe(x=rows, gamma=scale, beta=shift))
-    return as_dtype(Standardize(eps)(widened(x)), rows.dtype) * gamma + beta
+    return as_dtype(Standardize(eps)(as_wide(x)), rows.dtype) * gamma + beta

@@ -11,7 +11,7 @@ import numpy as np
 from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.indexing import Concat, GetItem
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Reshape, as_dtype
+from chainerlite._autograd.shaping import Reshape, as_dtype, as_wide
 from chainerlite._kernels import resizing
 from chainerlite._kernels.resizing import Taps
 from chainerlite.backend._arrays import (
@@ -24,7 +24,6 @@ from chainerlite.backend._arrays import (
 from chainerlite.backend._checks import describe, expect_floats, invalid, per_axis, refuse_removed
 from chainerlite.functions._array import where
 from chainerlite.functions._math import clip
-from chainerlite.functions._rescaling import widened
 from chainerlite.functions._sliding import expect_images
 
 
@@ -151,7 +150,7 @@ def spatial_transformer_sampler(x: Operand, grid: Operand, **removed: Any) -> Va
     if points.ndim != 4 or points.shape[:2] != (len(images), 2):
         needs = "a grid of shape (batch, 2, height, width)"
         raise invalid(call, needs, describe(x=images, grid=points))
-    x, grid = widened(x), widened(grid)
+    x, grid = as_wide(x), as_wide(grid)
     positions = [_in_pixels(grid[:, 1], x.shape[2]), _in_pixels(grid[:, 0], x.shape[3])]
     y = sample(x.transpose(0, 2, 3, 1), positions, zeros_around=True)
     return as_dtype(y.transpose(0, 3, 1, 2), images.dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from chainerlite._autograd import Op, Operand, Variable, as_array
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype, reshape
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite._kernels import normalization
 from chainerlite._kernels.layout import contiguous
@@ -23,11 +23,6 @@ from chainerlite.backend._checks import (
     invalid,
     normalize_axes,
 )
-
-
-def widened(x: Operand) -> Variable:
-    """Returns float16 as float32, since its squares overflow from 256."""
-    return as_dtype(x, np.promote_types(x.dtype, np.float32))
 
 
 class Norm(Op):
@@ -49,7 +44,7 @@ def normalize(x: Operand, eps: float = 1e-5, axis: Any = 1) -> Variable:
     """``x / (length + eps)``, with the Euclidean length along one axis or several."""
     (array,) = operands("normalize", x)
     expect_floats("normalize", x=array)
-    axes, wide = normalize_axes("normalize", axis, array.ndim), widened(x)
+    axes, wide = normalize_axes("normalize", axis, array.ndim), as_wide(x)
     return as_dtype(wide * (1 / (Norm(axes)(wide) + float(eps))), array.dtype)
 
 
@@ -104,7 +99,7 @@ def local_response_normalization(
     if array.ndim < 2:
         raise invalid(call, "x of shape (batch, channel, ...)", describe(x=array))
     expect_integer(call, "n", n)
-    return as_dtype(LocalResponseNormalization(n, k, alpha, beta)(widened(x)), array.dtype)
+    return as_dtype(LocalResponseNormalization(n, k, alpha, beta)(as_wide(x)), array.dtype)
 
 
 class Standardize(Op):

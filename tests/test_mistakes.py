@@ -13,6 +13,7 @@ from chainerlite import datasets, iterators, nnp, optimizers, serializers, train
 from chainerlite import functions as F
 from chainerlite import links as L
 from chainerlite.training import extensions as E
+from tests.nnp import models
 
 X = np.linspace(0, 1, 32, dtype=np.float32).reshape(8, 4)
 T = np.arange(8, dtype=np.int32) % 3
@@ -131,6 +132,11 @@ MISTAKES = {
     "no folder to save in": (lambda: serializers.save_npz("a/b", classifier()), "os.makedirs"),
     "a folder as an image list": (lambda: datasets.LabeledImageDataset("."), "make the list"),
     "a snapshot as a model": (lambda: reload(train(), classifier()), "'updater/model:main/' at"),
+    "a model as a snapshot": (lambda: reload(classifier(), train()), "no snapshot of a Trainer"),
+    "a layer's name as an attribute": (
+        lambda: setattr(nnp.Nnp(models.BY_NNABLA).get_network("runtime"), "classes", L.Linear(3)),
+        "assign to net['classes/affine']",
+    ),
     "a predictor's file": (lambda: reload(L.Linear(4, 3), classifier()), "the part 'predictor'"),
 }
 
@@ -176,3 +182,9 @@ def test_a_subclass_of_an_optimizer_takes_the_keywords_that_it_likes():
             super().__init__(alpha=settings["lr"])
 
     assert Mine(lr=0.5).alpha == 0.5
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it says that permission is denied")
+def test_a_folder_in_place_of_a_snapshot_is_answered():
+    with pytest.raises(IsADirectoryError, match="Name one of the files in that folder"):
+        serializers.load_npz(".", train())

@@ -52,7 +52,10 @@ def _losses(archive: Nnp) -> list[tuple[Graph, Step]]:
             raise NnpError(f"{graph} needs one label, got {listed(labels)}; {_BY_HAND}")
         found += [(graph, loss) for loss in losses]
     if not found:
-        raise NnpError(f"needs a model that is trained with a {' or a '.join(OVER_CLASSES)}")
+        raise NnpError(
+            f"needs a model that is trained with a {' or a '.join(OVER_CLASSES)}; "
+            "one with a binary loss takes two classes without this option"
+        )
     return found
 
 

@@ -42,6 +42,8 @@ def work(args: argparse.Namespace) -> None:
     from chainerlite._cli import predictions
     from chainerlite._cli.predictor_inputs import chunks, sorted_out
     from chainerlite.nnp import Nnp, Options, Predictor
+    from chainerlite.nnp._archive import catalog_of
+    from chainerlite.nnp._data import class_names
 
     models, inputs = sorted_out(args.files)
     try:
@@ -72,7 +74,8 @@ def work(args: argparse.Namespace) -> None:
         count = predictions.write(args.out, predictor, results, with_top=args.top is not None)
         say(f"Wrote {count:,} prediction{'s' * (count != 1)} to {args.out}")
     else:
-        for line in predictions.lines(results, options.feature_limit):
+        names = [] if options.output_nodes else class_names.in_members(catalog_of(archive).others)
+        for line in predictions.lines(results, options.feature_limit, names):
             say(line)
     if args.trace:
         predictor.save_trace(args.trace)

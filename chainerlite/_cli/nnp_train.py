@@ -49,8 +49,10 @@ def work(args: argparse.Namespace) -> int:
     import numpy as np
 
     from chainerlite._cli.last_layer import with_classes
+    from chainerlite.nnp._data import class_names
     from chainerlite.nnp._training.trainers import RESULTS, SNAPSHOT
     from chainerlite.serializers import load_npz
+    from chainerlite.serializers._loading import UnreadableError
 
     results, snapshot = Path(args.out, RESULTS), Path(args.out, SNAPSHOT)
     if not args.resume and (results.exists() or snapshot.exists()):
@@ -70,9 +72,17 @@ def work(args: argparse.Namespace) -> int:
             say(f"New layers: {', '.join(scopes)}")
     trainer = archive.get_trainer(args.out, **counts, quiet=args.quiet)
     if snapshot.exists():  # autoload would skip a damaged one, and then overwrite the results
-        load_npz(snapshot, trainer)
+        try:
+            load_npz(snapshot, trainer)
+        except UnreadableError:
+            raise
+        except (KeyError, ValueError) as error:
+            cure = (
+                "--resume needs the model, the data and the options (such as --classes) as before"
+            )
+            raise ValueError(f"{error.args[0]}; {cure}") from None
     if not args.quiet and (classes := trainer.updater.classes):
-        say("Classes: " + ", ".join(f"{label} is {name}" for name, label in classes.items()))
+        say(class_names.legend(classes))
     try:
         trainer.run(show_loop_exception_msg=False)
     except KeyboardInterrupt:

@@ -37,17 +37,22 @@ def predicted(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]
         yield Result(list(itertools.islice(names, max(map(len, outputs.values())))), outputs)
 
 
-def lines(results: Iterable[Result], limit: int) -> Iterator[str]:
+def lines(results: Iterable[Result], limit: int, class_names: Sequence[str]) -> Iterator[str]:
     """Yields a line for each example and output: its value, or else its top classes."""
     for names, outputs in results:
         tops = {name: top_classes(y, limit) for name, y in outputs.items()}
         for i, example in enumerate(names):
             for name, (classes, scores) in tops.items():
                 if i < len(classes):
-                    pairs = zip(classes[i], scores[i], strict=True)
-                    is_single = outputs[name][i].size == 1
-                    words = [f"{s:.6g}" if is_single else f"{c} ({s:.4g})" for c, s in pairs]
+                    words = _words(classes[i], scores[i], outputs[name][i].size, class_names)
                     yield f"{example}{f' {name}' * (len(tops) > 1)}: {', '.join(words)}"
+
+
+def _words(classes: np.ndarray, scores: np.ndarray, size: int, names: Sequence[str]) -> list[str]:
+    if size == 1:
+        return [f"{score:.6g}" for score in scores]
+    labels = [names[c] for c in classes] if len(names) == size else classes
+    return [f"{label} ({score:.4g})" for label, score in zip(labels, scores, strict=True)]
 
 
 def expect_to_fit(path: str, outputs: Sequence[str], top: int | None) -> None:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from chainerlite.nnp import Predictor
-from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, map_npy, read_image, resizing_cure
+from chainerlite.nnp._data.array_files import IMAGE_KINDS, IMAGE_SUFFIXES, map_npy, read_image
 from chainerlite.nnp._data.datasets import CsvDataset
-from chainerlite.nnp._data.feeding import fits
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._data.folders import has_images, images_in
+from chainerlite.nnp._errors import blaming, listed
 from chainerlite.nnp._files.reading import KINDS
-from chainerlite.nnp._limits import expect_room
+from chainerlite.nnp._predicting.examples import fitted, image_shape
 from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.predictor import signature_of
 from chainerlite.utils._files import finding
@@ -39,17 +39,18 @@ def sorted_out(files: list[str]) -> tuple[list[str], list[str]]:
         with finding(file):
             os.stat(file)  # so that a missing one is told of before any work is done
         if os.path.isdir(file):
-            names = [n for n in os.listdir(file) if _is_image(n) and not n.startswith(".")]
-            if not names:
+            if not has_images(Path(file)):
                 cure = "; name the folders inside it" if next(os.walk(file))[1] else ""
-                raise ValueError(f"{file}: needs images in the folder, got none{cure}")
-            inputs += [os.path.join(file, name) for name in sorted(names)]
+                raise ValueError(f"{file}: needs images ({IMAGE_KINDS}) in it, got none{cure}")
+            inputs += [os.path.join(file, each.name) for each in images_in(Path(file))]
         elif _suffix(file) in (".npy", ".csv", *IMAGE_SUFFIXES):
             inputs.append(file)
         elif _suffix(file) in KINDS or not index:
             models.append(file)
         else:
-            raise ValueError(f"{file}: needs a .npy, an image, a .csv or a model's file")
+            raise ValueError(
+                f"{file}: needs a .npy, an image ({IMAGE_KINDS}), a .csv or a model's file"
+            )
     if not models:
         raise ValueError(f"needs a model, such as a .nnp, got only {listed(files)}")
     return models, inputs
@@ -88,21 +89,14 @@ def _arrays(files: list[str], ports: list[Port]) -> Chunk:
     arrays = []
     for file, port in zip(files, ports, strict=True):
         x = map_npy(file)
-        is_one = port.axis is not None and x.shape == _example_shape(port)
+        is_one = port.axis is not None and x.shape == port.example_shape
         arrays.append(np.expand_dims(x, port.axis or 0) if is_one else x)
     name = files[0] if files else ""
     return Chunk(" with ".join(files), (f"{name}[{i}]" for i in itertools.count()), arrays)
 
 
-def _example_shape(port: Port) -> tuple[int, ...]:
-    return tuple(n for axis, n in enumerate(port.declared) if axis != (port.axis or 0))
-
-
 def _image_shapes(predictor: Predictor) -> list[tuple[int, ...]]:
-    """Returns the shape to resize each input's images to, or () to leave them as they are."""
-    options, ports = predictor.options, signature_of(predictor).inputs
-    shapes = [_example_shape(port) if options.resize_images else () for port in ports]
-    return [expect_room(shape, options.size_limit) for shape in shapes]
+    return [image_shape(port, predictor.options) for port in signature_of(predictor).inputs]
 
 
 def _images(predictor: Predictor, files: Iterable[str]) -> Iterator[_Example]:
@@ -138,18 +132,5 @@ def _chunk(ports: list[Port], examples: list[_Example]) -> Chunk:
     names, places, inputs = zip(*examples, strict=True)
     columns = zip(ports, zip(*inputs, strict=True), strict=True)
     with blaming(places[0]):
-        stacks = [np.stack([_fitted(p, x) for x in xs], p.axis or 0) for p, xs in columns]
+        stacks = [np.stack([fitted(p, x) for x in xs], p.axis or 0) for p, xs in columns]
     return Chunk(places[0], names, stacks)
-
-
-def _fitted(port: Port, x: np.ndarray) -> np.ndarray:
-    """Returns an example in the shape that the file declares, with no axes mixed up."""
-    needed = _example_shape(port)
-    if not port.declared or x.shape == needed:
-        return x
-    if fits(x.shape, needed):
-        return x.reshape(needed)
-    if x.ndim == 3 and (*x.shape[1:], len(x)) == needed:
-        return x.transpose(1, 2, 0)  # for a channels-last network
-    cure = resizing_cure(x.shape, needed)
-    raise NnpError(f"{port} needs examples of shape {needed}, got {x.shape}{cure}")

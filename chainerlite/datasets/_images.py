@@ -14,7 +14,7 @@ import numpy as np
 from chainerlite.configuration import get_dtype
 from chainerlite.dataset import DatasetMixin
 from chainerlite.utils._files import finding, is_path
-from chainerlite.utils._optional import image_module, is_installed
+from chainerlite.utils._optional import image_module, is_installed, opened_image
 
 # This and the next three names are in Chainer's ``image_dataset``, where users reach for them.
 available = is_installed("PIL")
@@ -26,7 +26,7 @@ def _check_pillow_availability() -> Any:
 
 def _read_image_as_array(path: Any, dtype: Any) -> np.ndarray:
     """Returns the pixels as (height, width, channel), or (height, width) for one channel."""
-    with finding(path), _check_pillow_availability().open(path) as image:
+    with finding(path), opened_image(path) as image:
         return np.array(image, dtype)
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 from chainerlite.nnp import _saving
+from chainerlite.nnp._data import class_names
 from chainerlite.nnp._data.feeding import Feeds
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._files import parameter_files, reading
@@ -99,6 +101,9 @@ class Nnp:
 
         The networks get the shapes and settings of any links that have been assigned.
         """
+        self._save(file, {})
+
+    def _save(self, file: Any, members: dict[str, bytes]) -> None:
         suffix = Path(file).suffix.lower() if is_path(file) else ".nnp"
         if suffix != ".nnp" and suffix in reading.KINDS:
             raise NnpError(f"save: it writes a .nnp, got {suffix!r}; see save_parameters")
@@ -108,10 +113,10 @@ class Nnp:
             parameters = parameter_files.as_stored(self.get_parameters())
             if store.replaced:
                 _saving.follow_links(message, catalog.graphs, store, catalog.options.size_limit)
-                others = _without_solver_states(others)
+                others = _without_the_outdated(others)
         for dataset in message.dataset if is_path(file) else ():
             _saving.rebase(dataset, catalog.folders[dataset.name], Path(file).absolute().parent)
-        _saving.write(file, message, parameters, others)
+        _saving.write(file, message, parameters, others | members)
 
     # Executors
 
@@ -194,17 +199,19 @@ class Nnp:
         optimizers = list(map(self.get_optimizer, self.get_optimizer_names()))
         monitors = list(map(self.get_monitor, self.get_monitor_names()))
         updater = trainers.FileUpdater(optimizers, monitors, self._catalog.store, config)
-        self._catalog.others = _without_solver_states(self._catalog.others)
-        return trainers.trainer_for(updater, self.save, out, resume, quiet)
+        self._catalog.others = _without_the_outdated(self._catalog.others)
+        save = functools.partial(self._save, members=class_names.as_members(updater.classes))
+        return trainers.trainer_for(updater, save, out, resume, quiet)
 
 
 def catalog_of(archive: Nnp) -> Catalog:
     return archive._catalog
 
 
-def _without_solver_states(members: dict[str, bytes]) -> dict[str, bytes]:
-    """nnabla would go on from such a state, which is for the weights as they were."""
-    return {name: data for name, data in members.items() if not name.endswith(".optimizer")}
+def _without_the_outdated(members: dict[str, bytes]) -> dict[str, bytes]:
+    """Drops what holds for the weights as they were: solver states, and the classes' names."""
+    stale = ".optimizer", class_names.MEMBER
+    return {name: data for name, data in members.items() if not name.endswith(stale)}
 
 
 def load_parameters(source: Any, options: Options | None = None) -> dict[str, StoredParameter]:

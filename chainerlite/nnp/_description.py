@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._archive import Nnp, catalog_of
+from chainerlite.nnp._data import class_names
 from chainerlite.nnp._errors import NnpError, listed
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import count_values
@@ -34,6 +35,8 @@ def describe(archive: Nnp, networks: Sequence[str] | None = None) -> Iterator[st
             yield from _role(catalog, kind, role)
     for dataset in catalog.named["dataset"].values():
         yield f"Dataset {dataset.name!r}: {dataset.uri}, in batches of {dataset.batch_size}"
+    if names := class_names.in_members(catalog.others):
+        yield class_names.legend(names)
     for message in messages:
         yield ""
         try:

@@ -143,6 +143,8 @@ def _cure_for_missing(key: str, keys: Iterable[str]) -> str:
         return f"; to load a part of it, put {min(above, key=len)!r} at the start of path="
     if below := [key.removesuffix(f"/{each}") for each in keys if key.endswith(f"/{each}")]:
         return f"; load it into the part {min(below, key=len)!r} alone"
+    if key.startswith("updater/") and not any(each.startswith("updater/") for each in keys):
+        return "; it is no snapshot of a Trainer, so load it into the model, or name a snapshot"
     return "; strict=False leaves what the file lacks as it is"
 
 

@@ -105,6 +105,9 @@ def finding(file: Any) -> Iterator[None]:
         if is_path(file) and not os.path.exists(file):
             error.add_note(_where_to_look(os.path.abspath(file)))
         raise
+    except IsADirectoryError as error:
+        error.add_note("Name one of the files in that folder.")
+        raise
 
 
 def _where_to_look(path: str) -> str:

@@ -34,3 +34,15 @@ def image_module(purpose: str) -> Any:
     with needing(purpose, "Pillow"):
         from PIL import Image
     return Image
+
+
+@contextlib.contextmanager
+def opened_image(file: Any, formats: tuple[str, ...] | None = None) -> Iterator[Any]:
+    """Opens a path or a binary file object with Pillow."""
+    pillow = image_module("reading images")
+    # Given a path, Pillow 13 maps a plain TIFF, and scrambles one that is tagged as turned.
+    with (
+        contextlib.nullcontext(file) if hasattr(file, "read") else open(file, "rb") as source,
+        pillow.open(source, formats=formats) as image,
+    ):
+        yield image

@@ -175,3 +175,10 @@ def test_a_forked_process_does_not_move_its_parents_place(on_disk):
     child.start()
     child.join()
     assert (child.exitcode, list(on_disk)) == (0, LINES)
+
+
+def test_a_tiff_that_is_tagged_as_turned_is_not_scrambled():
+    upright, tags = np.uint8([[1, 2, 3], [4, 5, 6]]), Image.Exif()
+    tags[0x0112] = 6
+    Image.fromarray(np.rot90(upright)).save("a.tif", exif=tags)
+    assert datasets.ImageDataset(["a.tif"])[0].tolist() == [upright.tolist()]

@@ -167,3 +167,29 @@ def test_a_truncated_image_is_named(tmp_path, pillow):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(NnpError, match=r"a\.png"):
         read_image(path)
+
+
+@pytest.mark.parametrize("suffix", [".jfif", ".webp"])
+def test_what_a_browser_saves_is_an_image(tmp_path, pillow, suffix):
+    pillow.new("RGB", (3, 2), (51, 51, 51)).save(tmp_path / f"a{suffix}")
+    x = read(tmp_path, f"x\na{suffix}\n")[0]["x"]
+    np.testing.assert_allclose(x, np.full((3, 2, 3), 0.2), atol=0.01)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_a_photo_that_is_fitted_is_turned_upright(tmp_path, pillow, suffix):
+    upright, tags = np.uint8([[1, 2, 3], [4, 5, 6]]), pillow.Exif()
+    tags[0x0112] = 6  # the orientation: a viewer turns it clockwise
+    pillow.fromarray(np.rot90(upright)).save(path := tmp_path / f"a{suffix}", exif=tags)
+    assert read_image(path, scales=False, fit_to=(2, 3)).tolist() == upright.tolist()
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "L", "RGB"])
+def test_a_drawing_that_is_fitted_lies_on_white(tmp_path, pillow, mode):
+    if "A" in mode:
+        image, options = pillow.fromarray(np.uint8([[[0, 255], [0, 0]]])).convert(mode), {}
+    else:
+        image = pillow.fromarray(np.uint8([[0, 1]])).convert(mode)
+        options = {"transparency": image.getpixel((1, 0))}
+    image.save(path := tmp_path / "a.png", **options)
+    assert read_image(path, fit_to=(3, 1, 2)).tolist() == [[[0, 1]]] * 3

@@ -75,7 +75,7 @@ def test_the_commands_of_the_guide_teach_a_model_three_new_classes(capsys, new):
     assert main(training.split()) == 0
     assert f"New layers: {new}\n" in capsys.readouterr().out
     assert main(predicting.split()) == 0
-    assert re.findall(r"png: (\d)", capsys.readouterr().out) == ["1"] * 4
+    assert re.findall(r"png: (\w+)", capsys.readouterr().out) == ["cat"] * 4
     before, after = (values(nnp.Nnp(path)) for path in ("model.nnp", "result/results.nnp"))
     assert before.pop("stem/W") == after.pop("stem/W")
     grown = {name: tuple(3 if n == 2 else n for n in x.shape) for name, x in before.items()}
@@ -140,3 +140,22 @@ def test_what_does_not_fit_is_refused_with_its_cure(capsys, head, classes, optio
     (line,) = capsys.readouterr().err.splitlines()
     assert re.search(said, line)
     assert not Path("result").exists()
+
+
+def test_a_resume_with_other_options_is_refused_with_its_cure(capsys):
+    write_model(*HEADS["fc"], classes=4)
+    assert train("--resize --classes 3") == 0
+    assert train("--resize --resume") == 2
+    assert re.search(r"needs shape .*such as --classes", capsys.readouterr().err)
+
+
+def test_a_predictor_reads_the_paths_of_images_as_the_command_does():
+    write_model(*HEADS["fc"])
+    files, options = sorted(Path("valid/cat").iterdir()), nnp.Options(graph="model.nnp")
+    assert main("nnp predict model.nnp valid/cat --resize -o y.npy".split()) == 0
+    predictor = nnp.Predictor(options | nnp.Options(resize_images=True))
+    np.testing.assert_allclose(predictor(files), np.load("y.npy"), 1e-5)
+    with pytest.raises(nnp.NnpError, match=r"pass a list of pathlib\.Path"):
+        predictor(list(map(str, files)))
+    with pytest.raises(nnp.NnpError, match=r"2\.png: input 'x' needs .*resize_images=True"):
+        nnp.Predictor(options)(files)

@@ -19,6 +19,7 @@ from chainerlite.nnp._errors import NnpError, blaming, look_up
 from chainerlite.nnp._limits import expect_room, expect_within
 from chainerlite.nnp._options.options import Options, chosen_batch_size
 from chainerlite.nnp._schema import Message
+from chainerlite.serializer import _lacks, _serialize_json
 
 Dataset = CsvDataset | FolderDataset
 
@@ -99,6 +100,8 @@ class Feed:
             raise ValueError(
                 f"the saved run had {rows} rows, and {self.dataset.path} has {len(self.dataset)}"
             )
+        if isinstance(self.dataset, FolderDataset) and not _lacks(serializer, "classes"):
+            _serialize_json(serializer, "classes", self.dataset.classes, self.dataset.expect_saved)
         (self._order or self.restart()).serialize(serializer)
 
 

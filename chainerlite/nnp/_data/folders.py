@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,8 +12,10 @@ import numpy as np
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.dataset import DatasetMixin
-from chainerlite.nnp._data.array_files import IMAGE_SUFFIXES, read_image
+from chainerlite.nnp._data.array_files import IMAGE_KINDS, IMAGE_SUFFIXES, read_image
 from chainerlite.nnp._errors import NnpError, listed
+
+_OF_THE_SYSTEM = "thumbs.db", "desktop.ini", "__macosx"
 
 
 class FolderDataset(DatasetMixin):
@@ -36,9 +39,7 @@ class FolderDataset(DatasetMixin):
         self.is_label = {name: math.prod(shape) == 1 for name, shape in columns.items()}
         shapes = (shape for name, shape in columns.items() if not self.is_label[name])
         self._scales_images, self._fit_to = scales_images, next(shapes, ()) if resizes else ()
-        found = {each.name: _images(each) for each in _visible(self.path) if each.is_dir()}
-        if not (found := {name: files for name, files in found.items() if files}):
-            raise NnpError(f"{self.path} needs a folder of images for each class, got none")
+        found = _classes_in(self.path)
         kinds = list(self.is_label.values())
         if kinds.count(True) > 1 or kinds.count(False) > 1:
             raise NnpError(
@@ -63,6 +64,14 @@ class FolderDataset(DatasetMixin):
                 f"got {listed(self.classes)}"
             )
 
+    def expect_saved(self, classes: dict[str, int]) -> None:
+        """Checks that a label means what it did to a run that is resumed."""
+        if classes != self.classes:
+            raise ValueError(
+                f"the saved run had the classes {listed(classes)}, and {self.path} has "
+                f"{listed(self.classes)}"
+            )
+
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -77,9 +86,37 @@ class FolderDataset(DatasetMixin):
 
 
 def _visible(folder: Path) -> list[Path]:
-    entries = (each for each in folder.absolute().iterdir() if not each.name.startswith("."))
-    return sorted(entries, key=lambda each: each.name)  # Windows would sort paths without case
+    names = sorted(each.name for each in folder.iterdir())  # Windows would sort paths without case
+    return [folder / n for n in names if not n.startswith(".") and n.lower() not in _OF_THE_SYSTEM]
 
 
-def _images(folder: Path) -> list[Path]:
-    return [each for each in _visible(folder) if each.suffix.lower() in IMAGE_SUFFIXES]
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def has_images(folder: Path) -> bool:
+    return any(map(_is_image, _visible(folder)))
+
+
+def images_in(folder: Path) -> list[Path]:
+    """Returns them in order, and logs whatever else is there."""
+    entries = _visible(folder)
+    if others := [each.name + "/" * each.is_dir() for each in entries if not _is_image(each)]:
+        logging.getLogger("chainerlite.nnp").warning(
+            "%r: left out %s; only the images (%s) right in that folder are read",
+            str(folder),
+            listed(others),
+            IMAGE_KINDS,
+        )
+    return list(filter(_is_image, entries))
+
+
+def _classes_in(folder: Path) -> dict[str, list[Path]]:
+    inside = [each for each in _visible(folder.absolute()) if each.is_dir()]
+    if not any(map(has_images, inside)):
+        deeper = [each.name for each in inside if any(map(Path.is_dir, _visible(each)))]
+        cure = f"; name one of its folders, {listed(deeper)}" if deeper else ""
+        if has_images(folder):
+            cure = "; name the folder that it is in"
+        raise NnpError(f"{folder} needs a folder of images for each class, got none{cure}")
+    return {each.name: files for each in inside if (files := images_in(each))}

@@ -34,6 +34,10 @@ class Port:
     def __str__(self) -> str:
         return f"{self._role} {self.name!r}"
 
+    @property
+    def example_shape(self) -> Shape:
+        return tuple(n for axis, n in enumerate(self.declared) if axis != (self.axis or 0))
+
     def guess_axis(self, batch_size: int) -> None:
         """Finds an axis that no -1 marks, by the size of the batch that the file was made for."""
         if self.axis is not None:
@@ -67,7 +71,8 @@ class Port:
         """Returns an input as an array on the host. A NumPy array or a map is not copied."""
         array = value if type(value) is np.ndarray else self._as_array(value)
         if array.dtype.kind not in "biuf":
-            raise NnpError(f"{self} needs real numbers, got {array.dtype}")
+            cure = "; for image files, pass a list of pathlib.Path" * (array.dtype.kind in "UO")
+            raise NnpError(f"{self} needs real numbers, got {array.dtype}{cure}")
         if self.declared and array.ndim != len(self.declared):
             array = self._reshaped(array)
         self.check(array)

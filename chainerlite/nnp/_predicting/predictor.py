@@ -18,6 +18,7 @@ from chainerlite.nnp._errors import NnpError, listed, unknown
 from chainerlite.nnp._options.options import Options, as_context
 from chainerlite.nnp._options.values import Context, TraceLevel
 from chainerlite.nnp._predicting.batching import Batcher
+from chainerlite.nnp._predicting.examples import with_images_read
 from chainerlite.nnp._predicting.mixing import Arrays
 from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.ports import Port
@@ -88,8 +89,9 @@ class Predictor:
     def predict(self, *inputs: Any, context: Stop = None) -> Any:
         """Returns a NumPy array for each of ``outputs``, in a tuple if there are several.
 
-        It takes an array or a list of examples for each of ``inputs``. One dictionary of them by
-        name gives a dictionary. A ``context`` takes the place of that of the options.
+        It takes an array, a list of examples or a list of image files' `pathlib.Path` for each of
+        ``inputs``. One dictionary of them by name gives a dictionary. A ``context`` takes the
+        place of that of the options.
         """
         results = self._results(inputs, context)
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
@@ -123,7 +125,12 @@ class Predictor:
         spans = self._trace.spans()
         with spans.of_call():
             run = functools.partial(self._run, stop, spans)
-            results = self._batcher.results(self._by_name(inputs), run)
+            given = self._by_name(inputs)
+            for port in self._batcher.inputs:
+                given[port.name] = with_images_read(
+                    port, given[port.name], self._options, self._scales_images
+                )
+            results = self._batcher.results(given, run)
         spans.report()
         return results
 

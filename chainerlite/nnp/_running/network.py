@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -93,6 +94,8 @@ class Network(Chain):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in vars(self).get("_attributes", {}).values():
+            if isinstance(value, Link) and not self._within_init_scope:
+                self._warn_if_meant_for_a_layer(name)
             super().__setattr__(name, value)
             return
         key, old = escaping.unescape(name), vars(self)[name]
@@ -105,6 +108,14 @@ class Network(Chain):
             store.replace(key, value)
         for network in [self] if store is None else store.networks:
             network._follow(key, value)
+
+    def _warn_if_meant_for_a_layer(self, name: str) -> None:
+        if scopes := [key for key in self._attributes if key.startswith(f"{name}/")]:
+            warnings.warn(
+                f"{self._graph}: the attribute {name} is none of its layers; to replace one, "
+                f"assign to net[{scopes[0]!r}]",
+                stacklevel=3,
+            )
 
     def _follow(self, key: str, part: Link | Parameter) -> None:
         if key in self._attributes:

@@ -26,6 +26,8 @@ def expect_labels_to_fit(folder: FolderDataset, graph: Graph, variable: str) -> 
             cure = "use a model with a loss over several classes"
             if loss.type in OVER_CLASSES:
                 cure = f"give it a new last layer, as --classes {needed} does"
+            if folder.is_numbered and needed > len(folder.classes):
+                cure = f"folders named by numbers are those labels, so count from 0, or {cure}"
             raise NnpError(
                 f"{folder.path} needs {needed} classes, but {loss} has "
                 f"{class_count(graph, loss)}; {cure}"

@@ -256,6 +256,7 @@ def test_activations_and_their_gradients(kind, shape, layout, gy_layout):
         lambda: [
             *(activation.relu(x), activation.relu_gradient(x, gy)),
             *(activation.clipped_relu(x, 0.7), activation.clipped_relu_gradient(x, gy, 0.7)),
+            activation.clipped_relu_gradient(activation.clipped_relu(x, 0.7), gy, 0.7),
             *(activation.leaky_relu(x, slope) for slope in (-1, 0, 0.2, 3)),
             *(activation.leaky_relu_gradient(x, gy, slope) for slope in (-1, 0, 0.2, 3)),
         ],

@@ -24,6 +24,7 @@ addends = st.sampled_from([None, "finite", "any"])
 
 @example(SAME, 2, (70, 37, 1), "channels last", "any", True)  # several blocks of depth
 @example(SAME, 2, (70, 37, 1), "channels last", "finite", True)
+@example(SAME._replace(dilate=(1, 2), out_size=(6, 3)), 2, (70, 37, 1), "channels last", None, True)
 @given(windows() | tiled_windows(), st.integers(0, 2), grouping, layouts, addends, st.booleans())
 def test_every_kind_of_kernel_computes_the_formula(window, batch, grouping, layout, adds, relu):
     inputs, outputs, groups = grouping

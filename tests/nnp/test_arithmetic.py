@@ -102,3 +102,8 @@ def test_labels_must_fit_the_classes(kind):
 def test_what_makes_no_sense_is_refused(kind, inputs, fields, message):
     with pytest.raises(NnpError, match=message):
         apply(kind, *inputs, **fields)
+
+
+def test_the_series_of_sinc_meets_the_quotient():
+    x = variable([0.0999, 0.1001], np.float64)
+    assert_allclose(apply("Sinc", x).array, np.sin(x.array) / x.array, 1e-13)

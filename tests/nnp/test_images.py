@@ -173,3 +173,14 @@ def test_what_cannot_be_computed_is_refused(kind, inputs, fields, message):
 def test_a_convolution_that_owns_its_weights_refuses_too(kind, fields, message):
     with pytest.raises(NnpError, match=message):
         Single(kind, X, stored=[np.ones(W)], base_axis=1, **fields)(variable(np.ones(X)))
+
+
+def test_one_sample_of_a_bin_is_its_middle():
+    x, fields = np.array([[[[0, 0, 6, 0, 0]]]]), ROI | {"output_size": (1, 1), "sampling_ratio": 1}
+    assert apply("RoiAlign", x, [[0, 0, 0, 5, 1]], **fields).item() == 6
+
+
+def test_a_patch_may_be_as_large_as_the_image():
+    x, steps = np.ones((1, 2, 3, 1)), {"patch_step": (1, 1), "shift_step": (1, 1)}
+    y = apply("PatchCorrelation", x, x, patch=(2, 3), shift=(0, 0), padding=(0,) * 4, **steps)
+    assert y.item() == 6

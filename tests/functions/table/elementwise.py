@@ -29,6 +29,7 @@ SHAPES = [(2, 3), (), (0, 2)]
 PAIRS = [[(2, 3), (2, 3)], [(2, 1, 3), (4, 1)], [(), (3,)], [(), ()]]
 BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
 MASK = np.array([[0.0, 2.0, 2.0], [2.0, 0.0, 0.0]])
+TWO_AXES = {"axis": (0, 2), "unlike_chainer": "it takes only one axis"}
 
 
 def noise(x):
@@ -67,7 +68,9 @@ ROWS = [
     Row("clip", [()], lambda x: np.minimum(x, 0.7), x_min=None, x_max=0.7),
     Row("softmax", [(2, 3, 2)], lambda x: np.exp(log_softmax(x))),
     Row("softmax", [(3,)], lambda x: np.exp(log_softmax(x, 0)), axis=-1),
+    Row("softmax", [(2, 3, 2)], lambda x: np.exp(log_softmax(x, (0, 2))), **TWO_AXES),
     Row("log_softmax", [(2, 3)], log_softmax),
+    Row("log_softmax", [(2, 3, 2)], lambda x: log_softmax(x, (0, 2)), **TWO_AXES),
     Row("log_softmax", [(2, 3, 2)], lambda x: log_softmax(x, 0), axis=0),
     *[Row("maximum", pair, np.maximum) for pair in PAIRS],
     *[Row("minimum", pair, np.minimum) for pair in PAIRS],

@@ -111,3 +111,17 @@ def test_a_huge_number_of_bits_costs_nothing():
 def test_what_makes_no_sense_is_refused(kind, settings, message):
     with pytest.raises(NnpError, match=message):
         Single(kind, X.shape, **settings)(X)
+
+
+@pytest.mark.parametrize(
+    ("kind", "state", "fields"),
+    [
+        ("BinaryConnectAffine", [ZEROS], {"base_axis": 1}),
+        ("BinaryWeightAffine", [ZEROS, [0, 0]], {"base_axis": 1}),
+        ("INQAffine", [ZEROS], INQ),
+    ],
+)
+def test_the_weights_and_the_bias_are_trained_and_what_lies_between_is_not(kind, state, fields):
+    layer = Single(kind, X.shape, stored=[W, *state, [1, 2]], **fields)
+    trained = [each.array.tolist() for each in layer.network.params() if each.requires_grad]
+    assert trained == [np.float32(W).tolist(), [1, 2]]

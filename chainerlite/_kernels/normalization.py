@@ -62,8 +62,8 @@ def moments(x: Array) -> tuple[Array, Array]:
         native.library.column_sums(_count(x), x, None, None, None, guess)
     else:
         guess = sum_over(x, (x.ndim - 2,))
-    guess /= x.shape[-2]
-    error, square = (total / x.shape[-2] for total in centered_sums(x, guess, x, guess))
+    guess /= (rows := float(x.shape[-2]))
+    error, square = (total / rows for total in centered_sums(x, guess, x, guess))
     return guess + error, get_array_module(x).maximum(square - error * error, 0)
 
 
@@ -89,7 +89,7 @@ def affine(
 
 
 def _row_means(x: Array) -> Array:
-    return sum_over(x, (1,), keepdims=True) / x.shape[1]
+    return sum_over(x, (1,), keepdims=True) / float(x.shape[1])
 
 
 def standardize(x: Array, eps: float) -> tuple[Array, Array]:

@@ -73,7 +73,7 @@ def coverage(window: Window) -> np.ndarray:
 
 def _divided(x: Array, divisor: int | np.ndarray) -> Array:
     if isinstance(divisor, int):
-        return x if divisor == 1 else x / divisor
+        return x if divisor == 1 else x / float(divisor)
     return x / get_array_module(x).asarray(divisor.astype(x.dtype))
 
 

@@ -94,12 +94,12 @@ class BatchNormalization(_Normalizing):
         return gx, Sum(self.axes).on(gy * x_hat), Sum(self.axes).on(gy)
 
     def fused_vjp(self, gy: Array, x: Array, gamma: Array) -> Any:
-        g, matrix, rows = self.channels.matrix(gy), self.channels.matrix(x), self.channels.rows
+        g, matrix = self.channels.matrix(gy), self.channels.matrix(x)
         zeros = get_array_module(x).zeros_like(self.mean)
         gbeta, moment = normalization.centered_sums(g, zeros, matrix, self.mean)
         ggamma, gx = moment * self.inv_std, None
         if self._wanted[0]:
-            scale = _flat(matrix, gamma)[0] * self.inv_std
+            scale, rows = _flat(matrix, gamma)[0] * self.inv_std, float(len(matrix))
             slope, shift = scale * self.inv_std * ggamma / -rows, scale * gbeta / -rows
             gx = normalization.affine(matrix, self.mean, slope, shift, g, scale)
             gx = self.channels.restore(gx, x.dtype)

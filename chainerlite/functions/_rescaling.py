@@ -174,7 +174,7 @@ class GroupNormalization(Op):
 
     def fused_vjp(self, gy: Array, x: Array, gamma: Array, beta: Array) -> Any:
         g, matrices, inv_std = self._matrices(gy), self._matrices(x), self.inv_std
-        zeros, factor = get_array_module(x).zeros_like(inv_std), inv_std / -g.shape[1]
+        zeros, factor = get_array_module(x).zeros_like(inv_std), inv_std / -float(g.shape[1])
         gbeta, moment = normalization.centered_sums(g, zeros, matrices, self.mean)
         ggamma = moment * inv_std
         slope = factor * inv_std * self._pooled(ggamma * gamma)

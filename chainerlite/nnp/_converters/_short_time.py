@@ -111,7 +111,7 @@ class _Framing:
 
     def bin_weights(self, like: Variable) -> Array:
         """Returns the factors that make `Synthesis` an inverse transform of each frame."""
-        return _copies(self.call.xp, self.size, like.dtype) / self.size
+        return _copies(self.call.xp, self.size, like.dtype) / float(self.size)
 
     def divided_by_overlap(self, x: Variable) -> Variable:
         """Divides signals without their margins by the overlap-added squares of the window."""

@@ -53,7 +53,8 @@ def _as_viewed(pillow: Any, image: Any) -> Any:
     """Turns a photo upright, and puts what is transparent on white."""
     from PIL import ImageOps
 
-    image = ImageOps.exif_transpose(image)
+    if image.format != "TIFF":  # which Pillow turns by itself, and 10.0 would then turn again
+        image = ImageOps.exif_transpose(image)
     if image.mode in ("LA", "PA", "RGBA") or (
         "transparency" in image.info and image.mode in ("1", "L", "P", "RGB")
     ):

@@ -102,7 +102,10 @@ class _EllipsisError(ValueError, IndexError):
 @on_its_device
 def get_item(x: Operand, slices: Any) -> Variable:
     """Returns ``x[slices]``, for every kind of index that NumPy takes."""
-    return GetItem(own_indexes("get_item", x, slices))(x)
+    y = GetItem(own_indexes("get_item", x, slices))(x)
+    if isinstance(x, Variable) and x._basis is not None and x.ndim == 1:
+        y._basis = x._basis.indexed(slices)  # as of the F1 of each class
+    return y
 
 
 def inverted(order: Array) -> Array:

@@ -85,7 +85,10 @@ def average(
     broadcasts against ``x``. The weighted sum is divided by the sum of ``weights`` as given.
     """
     if weights is None:
-        return Mean(axis, keepdims)(x)
+        y = Mean(axis, keepdims)(x)
+        if isinstance(x, Variable) and x._basis is not None and x.ndim == 1 and not keepdims:
+            y._basis = x._basis.averaged()  # as of the F1 of each class
+        return y
     array, weight_array = operands("mean", x, weights)
     expect_floats("mean", x=array, weights=weight_array)
     axes = normalize_axes("mean", axis, array.ndim)

@@ -53,6 +53,8 @@ class Variable:
     _grad: Any = None  # an array, or a Variable once someone has asked for one
     _name: str | None = None
     _loss_scale: float | None = None
+    _basis: Any = None  # what a loss or a score was computed over; see reporter/_basis.py
+    _ignore_label: int | None = None  # of a loss that was given one
     _destination: Device = CPU  # where the array is to go, while there is none
 
     __array_priority__ = 200  # array * variable is ours to compute, not NumPy's
@@ -117,7 +119,12 @@ class Variable:
         if self._node is not None:
             self._node._follow(array)
 
-    array: Any = property(attrgetter("_array"), lambda self, array: self._set_array(array))
+    def _assign(self, array: Array | None) -> None:
+        self._set_array(array)
+        if self._basis is not None:  # which was that of the old value
+            self._basis = None
+
+    array: Any = property(attrgetter("_array"), _assign)
     data = array
 
     @property

@@ -10,7 +10,6 @@ from chainerlite._autograd import Operand, Variable, as_array, as_variable
 from chainerlite._autograd.indexing import Concat, GetItem, PutItem, SplitAxis
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape
-from chainerlite._autograd.summation import average
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -23,6 +22,7 @@ from chainerlite.backend._checks import (
 from chainerlite.functions import _reduction
 from chainerlite.functions._array import joinable
 from chainerlite.functions._labels import check_labels
+from chainerlite.functions._loss import mean_loss
 from chainerlite.utils._lengths import first_rise
 
 
@@ -101,7 +101,7 @@ def crf1d(
     score = _path_score(cost, xs, packed, Layout(sizes, int(sizes[0])))
     totals = _sweep(cost, xs, lambda scores: _reduction.logsumexp(scores, 1))
     loss = _reduction.logsumexp(totals, 1) - score
-    return average(loss) if reduce == "mean" else loss
+    return mean_loss(loss) if reduce == "mean" else loss
 
 
 @on_its_device

@@ -8,10 +8,11 @@ import numpy as np
 
 from chainerlite._autograd import Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.summation import average, sum
+from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import on_its_device
 from chainerlite.backend._checks import expect_broadcastable, expect_choice, expect_floats
 from chainerlite.functions._activation import softplus
+from chainerlite.functions._loss import mean_loss
 from chainerlite.functions._math import exp
 
 
@@ -28,7 +29,7 @@ def _checked(call: str, reduce: str, **inputs: Operand) -> Variable:
 
 
 def _reduced(loss: Variable, reduce: str) -> Variable:
-    return loss if reduce == "no" else sum(loss) if reduce == "sum" else average(loss)
+    return loss if reduce == "no" else sum(loss) if reduce == "sum" else mean_loss(loss)
 
 
 @on_its_device

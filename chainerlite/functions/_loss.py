@@ -26,12 +26,16 @@ from chainerlite.backend._checks import (
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import Clip, difference, square
+from chainerlite.reporter._basis import counted
 
 
-def _count(counted: Array) -> Any:
-    """Returns how many labels count, or 1 for none. On a device it does not wait for the answer."""
-    count = get_array_module(counted).count_nonzero(counted)
-    return count + (count == 0)
+def mean_loss(losses: Variable) -> Variable:
+    """Returns the mean of all the elements, which a summary weighs by their number."""
+    return counted(average(losses), losses.size)
+
+
+def _at_least_one(count: Any) -> Any:
+    return count + (count == 0)  # max() would wait for a device
 
 
 def squared_error(x0: Operand, x1: Operand) -> Variable:
@@ -46,12 +50,12 @@ def absolute_error(x0: Operand, x1: Operand) -> Variable:
 
 def mean_squared_error(x0: Operand, x1: Operand) -> Variable:
     """The mean of ``(x0 - x1) ** 2`` over all elements."""
-    return average(square(difference("mean_squared_error", x0, x1)))
+    return mean_loss(square(difference("mean_squared_error", x0, x1)))
 
 
 def mean_absolute_error(x0: Operand, x1: Operand) -> Variable:
     """The mean of ``abs(x0 - x1)`` over all elements."""
-    return average(abs(difference("mean_absolute_error", x0, x1)))
+    return mean_loss(abs(difference("mean_absolute_error", x0, x1)))
 
 
 class HuberLoss(Op):
@@ -156,8 +160,10 @@ def softmax_cross_entropy(
 
     labels, weights = _label_weights(labels.ravel(), scores, ignore_label)
     if reduce == "mean":
-        counted = max(len(labels), 1) if type(weights) is float else _count(weights)
-        weights /= counted if normalize else max(len(scores), 1)
+        count = len(labels) if normalize else len(scores)
+        if normalize and type(weights) is not float:
+            count = get_array_module(weights).count_nonzero(weights)
+        weights /= _at_least_one(count)
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
         if factors.ndim != 1:
@@ -169,7 +175,11 @@ def softmax_cross_entropy(
     if scores.ndim > 2:
         x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (len(labels), classes))
     loss = SoftmaxCrossEntropy(labels, weights, reduce == "mean")(x)
-    return loss if reduce == "mean" else reshape(loss, shape)
+    if reduce != "mean":
+        return reshape(loss, shape)
+    if ignore_label != -1:
+        loss._ignore_label = ignore_label  # for a Classifier's accuracy to leave out as well
+    return counted(loss, count)
 
 
 def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, Any]:
@@ -182,11 +192,11 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
             return t, 1.0
     xp = get_array_module(scores)
     bad = check_labels("softmax_cross_entropy", t, classes, ignore_label)
-    counted = xp.ones(t.shape, bool) if ignore_label is None else t != ignore_label
-    weights = counted.astype(np.promote_types(scores.dtype, np.float32))
+    used = xp.ones(t.shape, bool) if ignore_label is None else t != ignore_label
+    weights = used.astype(np.promote_types(scores.dtype, np.float32))
     if bad is None:
-        return t * counted, weights
-    return t * (counted & ~bad), xp.where(bad, xp.full_like(weights, math.nan), weights)
+        return t * used, weights
+    return t * (used & ~bad), xp.where(bad, xp.full_like(weights, math.nan), weights)
 
 
 def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
@@ -194,7 +204,7 @@ def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
     if kind == "kl-divergence":
         surprise += get_array_module(t).log(t + 1e-7)  # Chainer's guard against log(0)
     loss = sum(surprise * t, 1)
-    return average(loss) if reduce == "mean" else loss
+    return mean_loss(loss) if reduce == "mean" else loss
 
 
 class SigmoidCrossEntropy(Op):
@@ -231,5 +241,5 @@ def sigmoid_cross_entropy(
     loss = op(x)
     if reduce == "no":
         return loss
-    count = _count(op.counted) if normalize else max(math.prod(scores.shape[:1]), 1)
-    return as_dtype(sum(as_wide(loss)) / count, loss.dtype)
+    count = xp.count_nonzero(op.counted) if normalize else math.prod(scores.shape[:1])
+    return counted(as_dtype(sum(as_wide(loss)) / _at_least_one(count), loss.dtype), count)

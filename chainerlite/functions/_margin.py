@@ -21,6 +21,7 @@ from chainerlite.functions._activation import relu
 from chainerlite.functions._labels import check_labels
 from chainerlite.functions._math import square
 from chainerlite.functions._rescaling import Norm
+from chainerlite.reporter._basis import counted
 
 
 def _expect_embeddings(call: str, margin: float, reduce: str, **arrays: Array) -> None:
@@ -40,7 +41,9 @@ def _expect_a_label_a_row(call: str, x: Array, t: Array) -> None:
 
 
 def _reduced(loss: Variable, reduce: str, like: Array) -> Variable:
-    return as_dtype(loss if reduce == "no" else sum(loss) / len(like), like.dtype)
+    if reduce == "no":
+        return as_dtype(loss, like.dtype)
+    return counted(as_dtype(sum(loss) / len(like), like.dtype), len(like))
 
 
 @on_its_device

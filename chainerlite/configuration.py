@@ -51,15 +51,19 @@ _thread = threading.local()
 class _Scope(dict[str, Any]):
     """What the open ``using_config`` blocks have set. Indexing it finds every other value too."""
 
-    __slots__ = ()
+    __slots__ = ("blocks",)
+
+    blocks: tuple[_Override, ...]  # outermost first
 
     def __missing__(self, name: str) -> Any:
         thread = _thread.__dict__
         return thread[name] if name in thread else _process[name]
 
 
+_OUTERMOST = _Scope()
+_OUTERMOST.blocks = ()
 # Replaced and never edited, because asyncio tasks share the value that they inherit.
-_scope: ContextVar[_Scope] = ContextVar("config", default=_Scope())  # noqa: B039
+_scope: ContextVar[_Scope] = ContextVar("config", default=_OUTERMOST)
 
 
 def _settings() -> Mapping[str, Any]:
@@ -102,7 +106,9 @@ class _LocalConfig:
     def __setattr__(self, name: str, value: Any) -> None:
         scope = _scope.get()
         if name in scope:  # lasts until that scope ends
-            _scope.set(_Scope(scope | {name: value}))
+            edited = _Scope(scope | {name: value})
+            edited.blocks = scope.blocks
+            _scope.set(edited)
         else:
             setattr(_thread, name, value)
 
@@ -138,20 +144,43 @@ class _Override(contextlib.ContextDecorator):
 
     def __enter__(self) -> None:
         self._outer = _scope.get()
-        self._inner = _Scope(self._outer)
-        self._inner[self._name] = self._value
-        _scope.set(self._inner)
+        self._inner: _Scope | None = (inner := _Scope(self._outer))
+        inner[self._name] = self._value
+        inner.blocks = (*self._outer.blocks, self)
+        _scope.set(inner)
 
     def __exit__(self, *exc_info: object) -> None:
-        if (scope := _scope.get()) is self._inner:
+        inner, self._inner = self._inner, None
+        if (scope := _scope.get()) is inner:
             _scope.set(self._outer)
-            return
-        # Only this key is put back: the block may have assigned to an enclosing scope's.
-        scope = _Scope(scope)
-        scope.pop(self._name, None)
-        if self._name in self._outer:
-            scope[self._name] = self._outer[self._name]
-        _scope.set(scope)
+        elif self in scope.blocks:
+            _scope.set(self._taken_out_of(scope, _is_in_generator()))
+
+    def _taken_out_of(self, scope: _Scope, is_in_generator: bool) -> _Scope:
+        """Puts back only this key, as the block may have assigned to an enclosing scope's.
+
+        And a generator that yields inside a block leaves it open, and may end it at any time.
+        """
+        later = scope.blocks[scope.blocks.index(self) + 1 :]
+        rivals = [block for block in later if block._name == self._name]
+        rest, ended = _Scope(scope), [self]
+        if rivals and is_in_generator:
+            rivals[0]._outer = self._outer
+        else:
+            ended += rivals
+            del rest[self._name]
+            if self._name in self._outer:
+                rest[self._name] = self._outer[self._name]
+        rest.blocks = tuple(block for block in scope.blocks if block not in ended)
+        return rest
+
+
+def _is_in_generator() -> bool:
+    """Says whether the ``with`` block whose ``__exit__`` asks is in the body of a generator."""
+    import inspect
+
+    flags = sys._getframe(2).f_code.co_flags
+    return bool(flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR))
 
 
 def using_config(name: str, value: Any, config: Any = config) -> AbstractContextManager[None]:

@@ -8,7 +8,8 @@ from typing import Any
 from chainerlite.backend._arrays import is_device_array
 from chainerlite.backend._checks import expect_integer
 from chainerlite.reporter._reporter import _as_it_is_now
-from chainerlite.reporter._summary import Summary, _as_scalar, _describe
+from chainerlite.reporter._scalars import as_scalar, describe
+from chainerlite.reporter._summary import Summary
 
 __all__ = ["AverageMeter", "AverageMeterDict", "Meter", "ProgressMeter"]
 
@@ -54,9 +55,9 @@ class Meter:
         self._val = self._number_in(val)
 
     def _number_in(self, val: Any) -> Any:
-        if (scalar := _as_scalar(val)) is None:
+        if (scalar := as_scalar(val)) is None:
             raise TypeError(
-                f"{type(self).__name__} {self.name!r}: needs a real scalar, got {_describe(val)}"
+                f"{type(self).__name__} {self.name!r}: needs a real scalar, got {describe(val)}"
             )
         if is_device_array(scalar):  # reading it would wait for the GPU
             return _as_it_is_now(scalar)

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from chainerlite.training._statistics import by_element
 from chainerlite.utils._csv import SEPARATORS, DecimalMarks, from_cell, read_rows, with_point
 
 _NAMES = "log", "log.json", "log.jsonl", "log.csv"
@@ -33,7 +34,7 @@ class Log:
             for place, entry in _entries(text, x_keys):
                 if not isinstance(entry, dict):
                     raise ValueError(f"{place}: needs keys and their values, got {entry!r:.40}")
-                for key, value in entry.items():
+                for key, value in by_element(entry).items():
                     self._columns.setdefault(key, {})[place] = value
         except UnicodeDecodeError as error:
             got = f"the byte {error.object[error.start]:#x}"

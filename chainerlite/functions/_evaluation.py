@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import Step
-from chainerlite._kernels.products import scatter_add, widened
+from chainerlite._kernels.products import scatter_add
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import (
     describe,
@@ -21,13 +22,23 @@ from chainerlite.backend._checks import (
 )
 from chainerlite.configuration import is_debug
 from chainerlite.functions._labels import check_labels
+from chainerlite.reporter._basis import counted, with_basis
+from chainerlite.reporter._pools import ClassCounts, Residuals
 
 
-def _share(xp: ArrayModule, right: Array, counted: Array | None, like: Array) -> Array:
-    """Returns the share of the counted answers that are right, and 0 if there are none."""
-    if counted is None:
-        return xp.asarray(xp.count_nonzero(right) / max(right.size, 1), like.dtype)
-    return xp.asarray((right & counted).sum() / xp.maximum(counted.sum(), 1), like.dtype)
+def _share(xp: ArrayModule, right: Array, used: Array, like: Array) -> tuple[Array, Array]:
+    """Returns the share of the labels in use that were answered right, or 0, and their number."""
+    count = xp.count_nonzero(used)
+    share = xp.count_nonzero(right & used) / (count + (count == 0))
+    return xp.asarray(share, like.dtype), xp.asarray(count)
+
+
+def _answers(xp: ArrayModule, scores: Array) -> Array:
+    """Returns the classes of the highest scores, and -1 where a score is NaN."""
+    answers = scores.argmax(1)
+    if xp is np and (not scores.size or not math.isnan(scores.item(scores.argmax()))):
+        return answers
+    return xp.where(xp.isnan(scores).any(1), -1, answers)
 
 
 class _OfPredictions(Step):
@@ -48,15 +59,19 @@ class _OfPredictions(Step):
 
 
 class Accuracy(_OfPredictions):
-    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Array:
-        right = scores.argmax(1).reshape(t.shape) == t
-        counted = None if self.ignore_label is None else t != self.ignore_label
-        return _share(xp, right, counted, scores)
+    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> tuple[Array, Array]:
+        used = t >= 0 if self.ignore_label is None else (t >= 0) & (t != self.ignore_label)
+        return _share(xp, _answers(xp, scores).reshape(t.shape) == t, used, scores)
 
 
 def accuracy(y: Operand, t: Operand, ignore_label: int | None = None) -> Variable:
-    """The share of labels ``t`` (N, ...) that have the highest score in ``y`` (N, K, ...)."""
-    return Accuracy(ignore_label)(y, t)
+    """The share of labels ``t`` (N, ...) that have the highest score in ``y`` (N, K, ...).
+
+    Negative labels, which name no class, are left out, and so is ``ignore_label``. Scores with a
+    NaN among them are a wrong answer.
+    """
+    share, count = Accuracy(ignore_label)(y, t)
+    return counted(share, count.array)
 
 
 class BinaryAccuracy(Step):
@@ -65,13 +80,14 @@ class BinaryAccuracy(Step):
         expect_labels(self.name, t)
         expect_same_shape(self.name, y=scores, t=t)
 
-    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Array:
-        return _share(xp, (scores >= 0) == t, t != -1, scores)
+    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> tuple[Array, Array]:
+        return _share(xp, ((scores >= 0) == t) & ~xp.isnan(scores), t != -1, scores)
 
 
 def binary_accuracy(y: Operand, t: Operand) -> Variable:
-    """The share of labels that are 1 where ``y >= 0`` and 0 elsewhere. A label of -1 is ignored."""
-    return BinaryAccuracy()(y, t)
+    """The share of labels that are 1 where ``y >= 0`` and 0 where ``y < 0``. -1 is ignored."""
+    share, count = BinaryAccuracy()(y, t)
+    return counted(share, count.array)
 
 
 class ClassificationSummary(_OfPredictions):
@@ -80,29 +96,38 @@ class ClassificationSummary(_OfPredictions):
         if label_num is not None:
             expect_count(self.name, "label_num", label_num, 0)
         self.label_num = label_num
-        self.weight = float(beta) ** 2
+        self.beta = float(beta)
 
     def compute(self, xp: ArrayModule, scores: Array, t: Array) -> tuple[Array, ...]:
-        t, guess = t.ravel().astype(np.int64), scores.argmax(1).ravel()
+        t, guess = t.ravel().astype(np.int64), _answers(xp, scores).ravel()
         classes = self.label_num
         if classes is None:
             classes = max(int(t.max()) + 1, 0) if t.size else 0
         # A label_num below the labels asks for the first classes only.
         checked = t if is_debug() else xp.minimum(t, classes - 1)
         bad = check_labels(self.name, checked, classes, self.ignore_label)
-        counted = xp.ones(t.shape, bool) if self.ignore_label is None else t != self.ignore_label
+        used = xp.ones(t.shape, bool) if self.ignore_label is None else t != self.ignore_label
+        width = max(classes, scores.shape[1])
 
         def tally(labels: Array, included: Array) -> Array:
-            bins = xp.where(included & (labels >= 0) & (labels < classes), labels, classes)
-            return scatter_add((classes + 1,), (bins,), xp.ones(t.shape))[:classes]
+            bins = xp.where(included & (labels >= 0) & (labels < width), labels, width)
+            return scatter_add((width + 1,), (bins,), xp.ones(t.shape))[:width]
 
-        support, hits = tally(t, counted), tally(t, counted & (guess == t))
+        hits = tally(t, used & (guess == t))
         if bad is not None:
             hits += xp.where(bad.any(), np.nan, 0)
+        table = xp.stack([hits, tally(guess, used), tally(t, used)])
         with np.errstate(invalid="ignore"):
-            precision, recall = hits / tally(guess, counted), hits / support
-            score = (1 + self.weight) * precision * recall / (self.weight * precision + recall)
-        return precision, recall, score, support.astype(np.int64)
+            *measures, support = (p.statistic(xp, table) for p in self._pools(table, 0, classes))
+        return *measures, support.astype(np.int64), table
+
+    def _pools(self, table: Array, count: int, classes: int) -> list[ClassCounts]:
+        measures = "precision", "recall", "f", "support"
+        return [ClassCounts(table, count, classes, each, self.beta) for each in measures]
+
+    def measure(self, y: Operand, t: Operand) -> tuple[Variable, ...]:
+        *measures, table = self(y, t)
+        return tuple(map(with_basis, measures, self._pools(table.array, t.size, len(measures[0]))))
 
 
 def classification_summary(
@@ -114,11 +139,15 @@ def classification_summary(
 ) -> tuple[Variable, ...]:
     """Returns each class's precision, recall, F-beta score and support (its number of labels).
 
-    ``y`` and ``t`` are as for `accuracy`. The first three are float64, and NaN where they would
-    be 0 / 0. ``label_num`` is the number of classes. By default it is the highest label plus 1,
-    which on a GPU means a wait.
+    ``y`` and ``t`` are as for `accuracy`. The first three are float64. Precision is NaN for a
+    class that is never the answer, recall for one that is never the label, and the F-score for one
+    that is neither. ``label_num`` is the number of classes. By default it is the highest label
+    plus 1, which on a GPU means a wait.
+
+    When one of the results is reported, or an element, a slice or the `mean` of one, a summary
+    gives that of all the batches' examples together.
     """
-    return ClassificationSummary(label_num, beta, ignore_label)(y, t)
+    return ClassificationSummary(label_num, beta, ignore_label).measure(y, t)
 
 
 class Precision(ClassificationSummary):
@@ -129,7 +158,7 @@ def precision(
     y: Operand, t: Operand, label_num: int | None = None, ignore_label: int | None = -1
 ) -> tuple[Variable, Variable]:
     """The precision and the support from `classification_summary`."""
-    value, _, _, support = Precision(label_num, 1, ignore_label)(y, t)
+    value, _, _, support = Precision(label_num, 1, ignore_label).measure(y, t)
     return value, support
 
 
@@ -141,7 +170,7 @@ def recall(
     y: Operand, t: Operand, label_num: int | None = None, ignore_label: int | None = -1
 ) -> tuple[Variable, Variable]:
     """The recall and the support from `classification_summary`."""
-    _, value, _, support = Recall(label_num, 1, ignore_label)(y, t)
+    _, value, _, support = Recall(label_num, 1, ignore_label).measure(y, t)
     return value, support
 
 
@@ -153,7 +182,7 @@ def f1_score(
     y: Operand, t: Operand, label_num: int | None = None, ignore_label: int | None = -1
 ) -> tuple[Variable, Variable]:
     """The F1 score and the support from `classification_summary`."""
-    _, _, value, support = F1Score(label_num, 1, ignore_label)(y, t)
+    _, _, value, support = F1Score(label_num, 1, ignore_label).measure(y, t)
     return value, support
 
 
@@ -170,12 +199,10 @@ class R2Score(Step):
         if pred.ndim == 0:
             raise invalid(self.name, "a first axis of examples", describe(pred=pred))
 
-    def compute(self, xp: ArrayModule, pred: Array, true: Array) -> Array:
-        true = widened(true)
-        residual = xp.square(true - pred).sum(0)
-        spread = xp.square(true - true.mean(0)).sum(0)
-        scores = xp.where(spread == 0, 0, 1 - residual / (spread + (spread == 0)))
-        return xp.asarray(scores.mean() if self.averaged else scores, pred.dtype)
+    def compute(self, xp: ArrayModule, pred: Array, true: Array) -> tuple[Array, Array]:
+        table = Residuals.tabulate(xp, pred, true)
+        scores = Residuals(table, len(true)).statistic(xp, table)
+        return xp.asarray(scores.mean() if self.averaged else scores, pred.dtype), table
 
 
 def r2_score(
@@ -185,8 +212,12 @@ def r2_score(
 
     An output with no variance scores 0. The scores of several outputs are averaged, unless
     ``multioutput`` is "raw_values". As in Chainer, ``sample_weight`` must be None.
+
+    When it is reported, a summary gives the score of all the batches' examples together.
     """
     if sample_weight is not None:
         raise NotImplementedError("r2_score: sample_weight must be None, got weights")
     expect_choice("r2_score", "multioutput", multioutput, "uniform_average", "raw_values")
-    return R2Score(multioutput == "uniform_average")(pred, true)
+    score, table = R2Score(averaged := multioutput == "uniform_average")(pred, true)
+    pool = Residuals(table.array, len(true))
+    return with_basis(score, pool.averaged() if averaged else pool)

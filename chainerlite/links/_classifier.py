@@ -12,12 +12,15 @@ from chainerlite.link._chain import Chain
 from chainerlite.link._link import expect_instance
 from chainerlite.reporter import report
 
+_MEASURES = functions.accuracy, functions.precision, functions.recall, functions.f1_score
+
 
 class Classifier(Chain):
     """Returns ``lossfun(predictor(x), t)``, and reports it as ``loss`` beside ``accuracy``.
 
     ``label_key`` is the position or keyword of the labels among the arguments. The others go
-    to the predictor. The last results stay in ``y``, ``loss`` and ``accuracy``.
+    to the predictor. The last results stay in ``y``, ``loss`` and ``accuracy``. The accuracy
+    leaves out the labels that `functions.softmax_cross_entropy` was told to ignore.
     """
 
     compute_accuracy = True
@@ -60,9 +63,14 @@ class Classifier(Chain):
         report({"loss": self.loss}, self)
         if self.compute_accuracy and self.accfun is not None:
             try:
-                keep("accuracy", self.accfun(self.y, t))
+                keep("accuracy", self.accfun(self.y, t, **self._ignoring()))
             except InvalidType as error:
                 error.add_note("If there are no classes, set Classifier.compute_accuracy = False.")
                 raise
             report({"accuracy": self.accuracy}, self)
         return self.loss
+
+    def _ignoring(self) -> dict[str, int]:
+        """Returns the keyword that has a stock measure leave out what the loss did."""
+        label = getattr(self.loss, "_ignore_label", None)
+        return {} if label is None or self.accfun not in _MEASURES else {"ignore_label": label}

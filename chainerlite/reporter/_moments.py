@@ -76,6 +76,12 @@ class Moments(NamedTuple):
     def has_range(self) -> bool:
         return not self.least > self.most
 
+    def reweighted(self, weight: float) -> Moments:
+        """Returns the same statistics with every weight scaled, so that they sum to ``weight``."""
+        if not self.weight or weight == self.weight:
+            return self
+        return self._replace(weight=weight, total=self.mean * weight)
+
     def merged(self, other: Moments) -> Moments:
         """Returns the statistics of both streams (Chan, Golub and LeVeque, 1979)."""
         a, b = (self, other) if self.weight >= other.weight else (other, self)

@@ -12,7 +12,8 @@ import numpy as np
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_device_array
-from chainerlite.configuration import _settings
+from chainerlite.configuration import _is_in_generator, _settings
+from chainerlite.reporter._basis import Number, with_basis
 from chainerlite.reporter._summary import DictSummary
 
 Observation: TypeAlias = MutableMapping[str, Any]
@@ -32,7 +33,22 @@ class _Scope:
         _current.set(self)
 
     def __exit__(self, *exc_info: object) -> None:
-        _current.set(self.outer)
+        if _current.get() is self:
+            _current.set(self.outer)
+        else:
+            self._end_out_of_turn(_is_in_generator())
+
+    def _end_out_of_turn(self, is_in_generator: bool) -> None:
+        """A generator that yields inside a block leaves it open, and may end it at any time."""
+        scope = _current.get()
+        while scope is not None and scope.outer is not self:
+            scope = scope.outer
+        if scope is None:  # it ended with a block that was round it
+            return
+        if is_in_generator:
+            scope.outer = self.outer
+        else:
+            _current.set(self.outer)
 
 
 _current: ContextVar[_Scope | None] = ContextVar("reporter", default=None)
@@ -93,8 +109,13 @@ class Reporter:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        if (scope := _current.get()) is not None:
-            scope.__exit__()
+        scope = innermost = _current.get()
+        while scope is not None and (scope.reporter is not self or scope.observation is not None):
+            scope = scope.outer
+        if scope is not None and scope is innermost:
+            _current.set(scope.outer)
+        elif scope is not None:
+            scope._end_out_of_turn(_is_in_generator())
 
     def scope(self, observation: Observation) -> AbstractContextManager[None]:
         """Returns a block in which this is the current reporter and writes to ``observation``."""
@@ -160,10 +181,10 @@ class Reporter:
             observation[name] = value
 
 
-class _Mean(float):
-    """The mean of what was reported under a key, which remembers of how many values."""
+class _Mean(Number):
+    """The mean of what was reported under a key, which remembers those values."""
 
-    weight: float
+    repeats: DictSummary
 
 
 class _Averaging:
@@ -174,15 +195,28 @@ class _Averaging:
 
     def __setitem__(self, key: str, value: Any) -> None:
         if key in self._observation:
-            old = self._observation[key]
-            both = DictSummary() << {key: (old, old.weight) if type(old) is _Mean else old}
-            both.add({key: value})
-            if not both._skipped and both[key].weight:
-                mean = _Mean(both[key].compute_mean())
-                mean.weight = both[key].weight
-                is_pair = type(old) is tuple or type(value) is tuple
-                value = (float(mean), mean.weight) if is_pair else mean
+            value = _averaged(key, self._observation[key], value)
         self._observation[key] = value
+
+
+def _averaged(key: str, old: Any, new: Any) -> Any:
+    both = DictSummary()
+    if type(old) is _Mean:
+        both += old.repeats
+    else:
+        both._add_observation({key: old})
+    both._add_observation({key: new})
+    if both._skipped or (key in both) == (key in both._vectors):
+        return new
+    if pool := both._vectors.get(key):
+        return with_basis(pool.compute(), pool) if pool.count else new
+    if not (summary := both[key]).weight:
+        return new
+    if type(old) is tuple or type(new) is tuple:
+        return summary._moments().mean, summary.weight
+    mean = _Mean(value := summary._as_value())
+    mean._basis, mean.repeats = value._basis, both
+    return mean
 
 
 def _as_it_is_now(value: Any) -> Any:
@@ -192,7 +226,7 @@ def _as_it_is_now(value: Any) -> Any:
         if _settings()["keep_graph_on_report"]:
             return value
         twin = Variable._wrap(_as_it_is_now(value.array), value._requires_grad)
-        twin._name = value._name
+        twin._name, twin._basis = value._name, value._basis
         return twin
     if type(value) is tuple:  # a value and its weight
         return tuple(map(_as_it_is_now, value))

@@ -2,75 +2,60 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
 import warnings
 from collections.abc import Iterator, Mapping
-from types import MappingProxyType
+from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
 
-from chainerlite._autograd import as_array
-from chainerlite.backend._arrays import is_device_array
-from chainerlite.backend._devices import Device, get_device_from_array
-from chainerlite.configuration import is_debug
+from chainerlite.backend._arrays import is_array
 from chainerlite.reporter import _tables
-from chainerlite.reporter._device_moments import DeviceMoments
+from chainerlite.reporter._basis import Evaluation, basis_of, plain, with_basis
 from chainerlite.reporter._moments import Moments
+from chainerlite.reporter._pools import Pool, VectorMean
+from chainerlite.reporter._scalars import as_number, as_scalar, as_weight, describe
+from chainerlite.reporter._stream import BLOCK, ONE, Stream
 from chainerlite.serializer import Deserializer, _lacks, _load_optional, _naming, _serialize_json
 
-# Values wait in a list and are folded in this many at a time, which is both faster and more
-# exact than an update for each. The last bits depend on where the folds fall, so nothing but
-# `add` ever folds.
-_BLOCK = 1024
-_ONE = 1  # compared by identity, which is quickest; any other 1 just takes the longer way
+LONGEST_VECTOR = 10_000  # of the plain ones: a longer one is data, and would swamp a log
+_UNEVEN = "vectors that differ in length or kind"
 
 
-def _as_number(value: Any) -> float | None:
-    """Returns whatever behaves as a real scalar as a float, and None for anything else."""
-    value = as_array(value)
-    if getattr(value, "ndim", 0) != 0:
-        return None
-    if isinstance(value, np.ndarray) and getattr(value, "mask", False):
-        return math.nan  # item() would give a masked value as 0
-    if hasattr(value, "item"):
-        value = value.item()
-    real = hasattr(value, "__float__") and not isinstance(value, np.complexfloating)
-    return float(value) if real else None
+class _Default(int):
+    """Tells the default weight from a 1 that was given, as for a batch of one example."""
 
 
-def _as_scalar(value: Any) -> Any:
-    """As `_as_number`, but a real scalar on a GPU stays there, since reading it would wait."""
-    array = as_array(value)
-    if isinstance(array, np.floating):
-        return float(array)
-    if type(array) is np.ndarray:
-        if not array.ndim and array.dtype.kind == "f":  # a loss
-            return float(array)
-    elif is_device_array(array):
-        return array if array.ndim == 0 and array.dtype.kind in "biuf" else None
-    return _as_number(array)
+_OWN_WEIGHT = _Default(1)
+_evaluating: ContextVar[dict[str, str] | None] = ContextVar("evaluating", default=None)
 
 
-def _describe(value: Any) -> str:
-    shape = getattr(as_array(value), "shape", ())
-    return type(value).__name__ + (f" of shape {tuple(shape)}" if shape else "")
+@contextlib.contextmanager
+def evaluating() -> Iterator[dict[str, str]]:
+    """A block in which the means of any DictSummary keep what they summarise, as their basis.
 
-
-def _read_weight(weight: Any) -> Any:
-    number = _as_number(weight) if is_debug() else _as_scalar(weight)
-    if number is None or (type(number) is float and not 0 <= number < math.inf):
-        got = _describe(weight) if number is None else number
-        raise ValueError(f"Summary.add: needs a finite weight of at least 0, got {got}")
-    return number
+    It yields a dictionary that gets what those summaries skipped.
+    """
+    outer = _evaluating.get()
+    token = _evaluating.set(skipped := {} if outer is None else outer)
+    try:
+        yield skipped
+    finally:
+        _evaluating.reset(token)
 
 
 def _load_sums(deserializer: Deserializer) -> list[float]:
     return [float(deserializer(key, 0.0)) for key in ("_x", "_x2", "_n")]
 
 
-class Summary:
+def _is_unweighted(moments: Moments) -> bool:
+    return moments.weight == moments.values or math.isnan(moments.values)
+
+
+class Summary(Stream):
     """The mean and spread of a stream of scalars, in float64 and in constant memory.
 
     >>> summary = Summary() << 1 << 2
@@ -78,44 +63,53 @@ class Summary:
     >>> summary.compute_mean(), summary.count, summary.weight, summary.max
     (3.0, 3, 4.0, 4.5)
 
+    What a stock loss or accuracy returns is weighed by the count that it is a mean over, and
+    scores such as R² are merged into the score of all their examples.
+
     With ``skip_nonfinite``, NaN and infinities are left out as if they had not been added.
     Values on a GPU are accumulated there, so only reading a statistic waits for it.
     """
 
-    _on_gpus: Mapping[Device, DeviceMoments] = MappingProxyType({})
+    # The summary's own stream has the plain values, and this one those that came with a count.
+    _counted: Stream | None = None
+    _pool: Pool | None = None  # of all that is in `_counted`, if each of them had one
 
     def __init__(self, *, skip_nonfinite: bool = False) -> None:
-        self._skip_nonfinite = skip_nonfinite
-        self._folded = Moments()
-        self._plain: list[float] = []  # waiting values of weight 1
-        self._weighted: list[tuple[float, float]] = []
+        super().__init__(skip_nonfinite)
 
-    def add(self, value: Any, weight: Any = 1) -> None:
-        """Adds a number, or a scalar array or Variable. A weight of 0 gives it no effect."""
-        if type(value) is not float or weight is not _ONE:
-            if (scalar := _as_scalar(value)) is None:
-                raise TypeError(f"Summary.add: needs a real scalar, got {_describe(value)}")
-            self._add_scalar(scalar, weight)
+    def add(self, value: Any, weight: Any = _OWN_WEIGHT) -> None:
+        """Adds a number, or a scalar array or Variable. A weight of 0 gives it no effect.
+
+        A weight that is given takes the place of the count that a value carries.
+        """
+        if type(value) is not float or weight is not _OWN_WEIGHT:
+            if (scalar := as_scalar(value)) is None:
+                raise TypeError(f"Summary.add: needs a real scalar, got {describe(value)}")
+            if weight is not _OWN_WEIGHT:
+                self._append(scalar, weight)
+            elif (basis := basis_of(value)) is None:
+                self._append(scalar, ONE)
+            else:
+                self._add_with_basis(scalar, basis)
             return
         self._plain.append(value)
-        if len(self._plain) >= _BLOCK:
+        if len(self._plain) >= BLOCK:
             self._fold()
 
-    def _add_scalar(self, value: Any, weight: Any) -> None:
-        if type(value) is float and weight is _ONE:
-            self._plain.append(value)
-        elif type(number := _read_weight(weight)) is float and type(value) is float:
-            self._weighted.append((value, number))
-        else:
-            device = get_device_from_array(value, number)
-            if device not in self._on_gpus:
-                self._on_gpus = {**self._on_gpus, device: DeviceMoments(device)}
-            self._on_gpus[device].add(value, number, self._skip_nonfinite)
-        if len(self._plain) >= _BLOCK or len(self._weighted) >= _BLOCK:
-            self._fold()
-
-    def _fold(self) -> None:
-        self._folded, self._plain, self._weighted = self._host_moments(), [], []
+    def _add_with_basis(self, scalar: Any, basis: Any) -> None:
+        if type(basis) is Evaluation:
+            if math.isfinite(scalar) or not self._skip_nonfinite:
+                self._folded = self._folded.merged(basis.spread)
+            return
+        pool = basis if isinstance(basis, Pool) else None
+        if pool is not None and self._skip_nonfinite and not pool.is_finite():
+            return
+        if self._counted is None:
+            # A batch's score may be undefined, and that is no part of the spread.
+            self._counted, self._pool = Stream(self._skip_nonfinite or pool is not None), pool
+        elif self._pool is not None:
+            self._pool = pool and self._pool.merged(pool)
+        self._counted._append(scalar, basis if pool is None else pool.count)
 
     def __lshift__(self, value: Any) -> Self:
         self.add(value)
@@ -126,26 +120,50 @@ class Summary:
         if not isinstance(other, Summary):
             return NotImplemented
         merged = Summary(skip_nonfinite=self._skip_nonfinite)
-        merged._folded = self._moments().merged(other._moments())
+        merged._folded = self._stream_moments().merged(other._stream_moments())
+        for part in self, other:
+            if part._counted is None:
+                continue
+            if merged._counted is None:
+                merged._counted, merged._pool = Stream(part._counted._skip_nonfinite), part._pool
+            else:
+                merged._pool = merged._pool and part._pool and merged._pool.merged(part._pool)
+            moments = part._counted._stream_moments()
+            merged._counted._folded = merged._counted._folded.merged(moments)
         return merged
 
     def _moments(self) -> Moments:
-        return self._with_gpus(self._host_moments())
+        own = self._stream_moments()
+        if self._counted is None:
+            return own
+        counted = self._counted._stream_moments()
+        if self._pool is not None:
+            score, weight = float(self._pool.compute()), float(self._pool.count)
+            counted = counted._replace(weight=weight, total=score * weight, mean=score, residue=0.0)
+        # A plain value among counted ones stands for an average batch, and not for one example.
+        # So do those that a snapshot of Chainer's brings into the middle of an interval.
+        if counted.values and counted.weight and _is_unweighted(own):
+            own = own.reweighted(own.weight * counted.weight / counted.values)
+        return own.merged(counted)
 
-    def _with_gpus(self, moments: Moments) -> Moments:
-        for each in self._on_gpus.values():
-            moments = moments.merged(each.read())
-        return moments
+    def _as_value(self) -> Any:
+        """Returns the mean, with the basis that makes it count as all these values would."""
+        moments = self._moments()
+        if self._counted is None:
+            return with_basis(moments.mean, None)
+        is_pooled = self._pool is not None and not self._stream_moments().weight
+        return with_basis(moments.mean, self._pool if is_pooled else moments.weight)
 
-    def _host_moments(self) -> Moments:
-        if not self._plain and not self._weighted:
-            return self._folded
-        values, weights = self._plain, None
-        if self._weighted:
-            weights = np.ones(len(values) + len(self._weighted))
-            more, weights[len(values) :] = zip(*self._weighted, strict=True)
-            values = [*values, *more]
-        return self._folded.merged(Moments.of(values, weights, self._skip_nonfinite))
+    def _as_evaluation(self, total: float | None = None) -> Any:
+        """Returns the mean, with the basis that makes it count as one value.
+
+        Whoever gives the ``total`` has seen the batches, and so vouches for their weights.
+        """
+        moments = self._moments()
+        spread = moments.reweighted(1.0)._replace(values=1.0, total=moments.mean, residue=0.0)
+        is_weighed = total is not None or self._counted is not None or not _is_unweighted(moments)
+        total, whole = moments.total if total is None else total, self + Summary()
+        return with_basis(moments.mean, Evaluation(spread, total, whole if is_weighed else None))
 
     def compute_mean(self) -> float:
         """Returns the weighted mean."""
@@ -201,30 +219,33 @@ class Summary:
         return _tables.of_one(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        in_state = "_folded", "_plain", "_weighted", "_on_gpus"
+        in_state = "_folded", "_plain", "_weighted", "_on_gpus", "_counted", "_pool"
         rest = {k: v for k, v in vars(self).items() if k not in in_state}
-        return {**rest, "_lite": self._state()}
+        return {**rest, "_lite": self._state(), "_lite_counted": self._counted_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._restore(self.__dict__.pop("_lite"))
+        self._restore_counted(self.__dict__.pop("_lite_counted", None))
 
-    def _state(self) -> list[float]:
-        """Returns everything as one list, the form that pickles and files hold."""
-        pairs = [number for pair in self._weighted for number in pair]
-        return [*self._with_gpus(self._folded), len(self._plain), *self._plain, *pairs]
+    def _counted_state(self) -> dict[str, Any] | None:
+        if self._counted is None:
+            return None
+        return {"stream": self._counted._state(), "pool": self._pool and self._pool.state()}
 
-    def _restore(self, state: list[float]) -> None:
-        fields = len(Moments._fields)
-        plain, waiting = int(state[fields]), state[fields + 1 :]
-        self._weighted = list(zip(waiting[plain::2], waiting[plain + 1 :: 2], strict=True))
-        self._folded, self._plain = Moments(*state[:fields]), waiting[:plain]
-        vars(self).pop("_on_gpus", None)
+    def _restore_counted(self, state: dict[str, Any] | None) -> None:
+        self._counted = self._pool = None
+        if state is not None:
+            self._pool = state["pool"] and Pool.restored(state["pool"])
+            self._counted = Stream(self._skip_nonfinite or self._pool is not None)
+            self._counted._restore([float(number) for number in state["stream"]])
 
     def serialize(self, serializer: Any) -> None:
         """Saves or loads Chainer's three sums, and beside them the exact state."""
         if not isinstance(serializer, Deserializer):
             moments = self._moments()
+            if self._counted is not None and not math.isnan(moments.values):
+                moments = moments.reweighted(moments.values)  # Chainer goes on with weights of 1
             serializer("_x", moments.total)
             serializer("_x2", moments.squares)
             # Chainer can load only an integer here.
@@ -242,6 +263,12 @@ class Summary:
             self._restore([*Moments.from_sums(*_load_sums(serializer)), 0])
         else:
             warnings.warn("the file holds no statistics for this Summary", stacklevel=2)
+            return
+        if _lacks(serializer, "_lite_counted"):
+            self._restore_counted(None)
+        elif self._counted is not None or isinstance(serializer, Deserializer):
+            state = self._counted_state()
+            _serialize_json(serializer, "_lite_counted", state, self._restore_counted)
 
 
 class DictSummary(Mapping[str, Summary]):
@@ -252,7 +279,13 @@ class DictSummary(Mapping[str, Summary]):
     {'loss': 0.5, 'loss.std': 0.25}
     >>> summary["loss"].min
     0.25
+
+    A score for each class, such as `functions.f1_score` gives, is merged too. It has no `Summary`,
+    and is an array among the means.
     """
+
+    # None for a key whose vectors did not merge. It is replaced and never edited.
+    _vectors: Mapping[str, Pool | None] = {}  # noqa: RUF012
 
     def __init__(self, *, skip_nonfinite: bool = False) -> None:
         self._skip_nonfinite = skip_nonfinite
@@ -266,22 +299,56 @@ class DictSummary(Mapping[str, Summary]):
             if type(value) is not float or key not in summaries:
                 self._add_one(key, value)
                 continue
-            plain = summaries[key]._plain  # Summary.add, without the call
-            plain.append(value)
-            if len(plain) >= _BLOCK:
+            waiting = summaries[key]._plain  # Summary.add, without the call
+            waiting.append(value)
+            if len(waiting) >= BLOCK:
                 summaries[key]._fold()
 
-    def _add_one(self, key: str, value: Any) -> None:
-        value, weight = value if isinstance(value, tuple) and len(value) == 2 else (value, 1)
-        if (number := value if type(value) is float else _as_scalar(value)) is None:
-            self._skipped[key] = _describe(value)
+    def _add_observation(self, observation: Mapping[str, Any], count: int | None = None) -> None:
+        """`add` for logs and evaluations, which takes a plain value for the mean of ``count``.
+
+        It also averages plain vectors, element by element. `add` does not, since scripts that
+        report arrays expect to find only numbers among the means.
+        """
+        for key, value in observation.items():
+            self._add_one(key, value, count, True)
+
+    def _add_one(
+        self, key: str, value: Any, count: int | None = None, takes_vectors: bool = False
+    ) -> None:
+        weight = None
+        if isinstance(value, tuple) and len(value) == 2:
+            # Precision, recall and F1 come in a pair with their support, which is no weight.
+            is_support = isinstance(basis_of(value[0]), Pool) and as_scalar(value[1]) is None
+            value, weight = value[0], None if is_support else value[1]
+        basis = basis_of(value)
+        if (scalar := value if type(value) is float else as_scalar(value)) is None:
+            share = as_number(weight) if weight is not None else 1 if count is None else count
+            if isinstance(basis, Pool) and value.ndim == 1:
+                self._add_pool(key, basis)
+            elif takes_vectors and _is_vector(value) and share is not None:
+                self._add_pool(key, VectorMean.of(plain(value), as_weight(share)))
+            else:
+                self._skipped[key] = describe(value)
             return
         summary = self._summaries.get(key) or Summary(skip_nonfinite=self._skip_nonfinite)
         try:
-            summary._add_scalar(number, weight)
+            if weight is not None or (basis is None and count is None):
+                summary._append(scalar, ONE if weight is None else weight)
+            else:
+                summary._add_with_basis(scalar, count if basis is None else basis)
         except ValueError as error:
             raise ValueError(f"{key!r}: {error}") from None
         self._summaries[key] = summary
+
+    def _add_pool(self, key: str, pool: Pool | None) -> None:
+        if pool is not None and self._skip_nonfinite and not pool.is_finite():
+            return
+        if key in self._vectors:
+            pool = pool and (earlier := self._vectors[key]) and earlier.merged(pool)
+        self._vectors = {**self._vectors, key: pool}
+        if pool is None:
+            self._skipped[key] = _UNEVEN
 
     def __lshift__(self, d: Mapping[str, Any]) -> Self:
         self.add(d)
@@ -294,6 +361,8 @@ class DictSummary(Mapping[str, Summary]):
         merged = DictSummary(skip_nonfinite=self._skip_nonfinite)
         empty = Summary(skip_nonfinite=self._skip_nonfinite)
         merged._summaries = {k: self.get(k, empty) + other.get(k, empty) for k in [*self, *other]}
+        for key, pool in [*self._vectors.items(), *other._vectors.items()]:
+            merged._add_pool(key, pool)
         return merged
 
     def __getitem__(self, key: str) -> Summary:
@@ -314,24 +383,40 @@ class DictSummary(Mapping[str, Summary]):
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # a copy that shared its summaries would add to the original
 
-    def _with_weight(self) -> dict[str, Moments]:
-        return {key: m for key, summary in self.items() if (m := summary._moments()).weight}
-
-    def compute_mean(self) -> dict[str, float]:
+    def compute_mean(self) -> dict[str, Any]:
         """Returns each key's mean. A key whose weights are all 0 is left out."""
-        return {key: moments.mean for key, moments in self._with_weight().items()}
+        found = {key: m for key, summary in self.items() if (m := summary._moments()).weight}
+        pools = {key: pool for key, pool in self._vectors.items() if pool and pool.count}
+        for key in found.keys() & pools.keys():
+            self._skipped[key] = "both numbers and vectors"
+            del pools[key]
+        if (skipped := _evaluating.get()) is None:
+            means = {key: moments.mean for key, moments in found.items()}
+            return means | {key: pool.compute() for key, pool in pools.items()}
+        skipped.update(self._skipped)
+        means = {key: self[key]._as_evaluation() for key in found}
+        return means | {key: with_basis(pool.compute(), pool) for key, pool in pools.items()}
 
-    def make_statistics(self) -> dict[str, float]:
+    def make_statistics(self) -> dict[str, Any]:
         """Returns each key's mean as ``key``, and its standard deviation as ``key.std``."""
-        found, statistics = self._with_weight(), {}
-        for key, moments in found.items():
-            if f"{key}.std" in found:
+        return self._statistics("make_statistics", ("mean", "std"))
+
+    def _statistics(self, call: str, statistics: tuple[str, ...]) -> dict[str, Any]:
+        """Returns each key's mean as ``key``, and the others as ``key.std`` and so on."""
+        means, found = self.compute_mean(), {}
+        for key, statistic in ((key, each) for key in means for each in statistics):
+            if statistic == "mean":
+                found[key] = means[key]
+            elif (name := f"{key}.{statistic}") in means:
                 raise ValueError(
-                    f"make_statistics: the standard deviation of {key!r} would overwrite the key "
-                    f"'{key}.std'; rename one of them"
+                    f"{call}: the {statistic} of {key!r} would overwrite the key {name!r}; "
+                    "rename one of them"
                 )
-            statistics[key], statistics[f"{key}.std"] = moments.mean, moments.std
-        return statistics
+            elif key in self and statistic == "std":
+                found[name] = self[key].make_statistics()[1]
+            elif key in self:
+                found[name] = getattr(self[key], statistic)
+        return found
 
     def serialize(self, serializer: Any) -> None:
         """Saves or loads every summary. Loading drops the keys that the file lacks."""
@@ -341,6 +426,20 @@ class DictSummary(Mapping[str, Summary]):
         _serialize_json(serializer, "_names", list(self), self._start_with)
         for index, summary in enumerate(self.values()):
             summary.serialize(serializer["_summaries"][str(index)])
+        if _lacks(serializer, "_lite_vectors"):
+            self._vectors = {}
+        elif self._vectors or isinstance(serializer, Deserializer):
+            states = {key: pool and pool.state() for key, pool in self._vectors.items()}
+            _serialize_json(serializer, "_lite_vectors", states, self._restore_vectors)
 
     def _start_with(self, keys: list[str]) -> None:
         self._summaries = {key: Summary(skip_nonfinite=self._skip_nonfinite) for key in keys}
+
+    def _restore_vectors(self, states: dict[str, Any]) -> None:
+        self._vectors = {key: state and Pool.restored(state) for key, state in states.items()}
+
+
+def _is_vector(value: Any) -> bool:
+    array = plain(value)
+    is_vector = is_array(array) and array.ndim == 1 and 1 < len(array) <= LONGEST_VECTOR
+    return is_vector and array.dtype.kind in "biuf"

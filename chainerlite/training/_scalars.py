@@ -1,4 +1,4 @@
-"""Scalars as JSON that keeps their types, on which the last bit of later arithmetic depends."""
+"""Reported values as JSON that keeps their types, on which the last bit of later sums depends."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ import numpy as np
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_array
+from chainerlite.reporter import _basis
+from chainerlite.reporter._summary import LONGEST_VECTOR
 
 
 def encode(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out whatever is not a number, text, None, or a tuple of those."""
+    """Leaves out whatever is not a number, a vector, text, None, or a tuple of those."""
     encoded = {}
     for key, value in values.items():
         try:
@@ -25,12 +27,19 @@ def encode(values: Mapping[str, Any]) -> dict[str, Any]:
 def _encoded(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_encoded(item) for item in value]
+    if (basis := _basis.basis_of(value)) is not None:
+        return {"basis": _basis.encode(basis), "of": _encoded_alone(value, True)}
+    return _encoded_alone(value, False)
+
+
+def _encoded_alone(value: Any, has_basis: bool) -> Any:
     array = value.array if isinstance(value, Variable) else value
     if is_array(array) or isinstance(array, np.generic):
-        if array.ndim == 0 and array.dtype.kind in "biuf" and array.dtype.itemsize <= 8:
+        is_small = array.ndim <= 1 and (has_basis or array.size <= LONGEST_VECTOR)
+        if is_small and array.dtype.kind in "biuf" and array.dtype.itemsize <= 8:
             kind = "array" if array is value else "variable"
             kind = "scalar" if isinstance(value, np.generic) else kind
-            return {"kind": kind, "dtype": array.dtype.name, "value": array.item()}
+            return {"kind": kind, "dtype": array.dtype.name, "value": array.tolist()}
     elif value is None or isinstance(value, int | float | str):
         return value
     raise TypeError
@@ -45,6 +54,8 @@ def _decoded(value: Any) -> Any:
         return tuple(map(_decoded, value))
     if not isinstance(value, dict):
         return value
+    if "basis" in value:
+        return _basis.with_basis(_decoded(value["of"]), _basis.decode(value["basis"]))
     if (dtype := np.dtype(value["dtype"])).kind not in "biuf":
         raise ValueError(f"needs the dtype of a number, got {dtype}")
     array = np.array(value["value"], dtype)

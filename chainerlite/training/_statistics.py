@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from chainerlite.reporter import DictSummary, Summary
-
-STATISTICS: dict[str, Callable[[Summary], Any]] = {
-    "mean": Summary.compute_mean,
-    "std": lambda summary: summary.make_statistics()[1],
-    "min": lambda summary: summary.min,
-    "max": lambda summary: summary.max,
-    "count": lambda summary: summary.count,
-    "sum": lambda summary: summary.sum,
-}
+STATISTICS = "mean", "std", "min", "max", "count", "sum"
 
 
 def expect_statistics(call: str, statistics: str | Iterable[str]) -> tuple[str, ...]:
@@ -25,18 +17,28 @@ def expect_statistics(call: str, statistics: str | Iterable[str]) -> tuple[str, 
     return names
 
 
-def statistics_of(call: str, summary: DictSummary, statistics: tuple[str, ...]) -> dict[str, Any]:
-    """Returns each key's mean as ``key``, and the others as ``key.std`` and so on."""
-    means = summary.compute_mean()
-    if statistics == ("mean",):
-        return means
+def by_element(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the values with each vector as ``key/0``, ``key/1`` and so on."""
     found = {}
-    for key, statistic in ((key, each) for key in means for each in statistics):
-        name = key if statistic == "mean" else f"{key}.{statistic}"
-        if name != key and name in means:
-            raise ValueError(
-                f"{call}: the {statistic} of {key!r} would overwrite the key {name!r}; "
-                "rename one of them"
-            )
-        found[name] = STATISTICS[statistic](summary[key])
+    for key, value in values.items():
+        items = value.tolist() if getattr(value, "ndim", 0) == 1 else value
+        if isinstance(items, list) and items and all(map(_is_cell, items)):
+            found.update({f"{key}/{index}": item for index, item in enumerate(items)})
+        else:
+            found[key] = value
     return found
+
+
+def _is_cell(item: Any) -> bool:
+    return item is None or isinstance(item, int | float)  # strict JSON has None for NaN
+
+
+def warn_of_skipped(extension: Any, skipped: Mapping[str, str]) -> None:
+    """Names each key that a summary could not take, once."""
+    warned = vars(extension).setdefault("_lite_skipped_keys", set())
+    for key in [key for key in skipped if key not in warned]:
+        warned.add(key)
+        warnings.warn(
+            f"{type(extension).__name__}: {key!r} needs a scalar or a vector, got {skipped[key]}",
+            stacklevel=1,
+        )

@@ -168,8 +168,7 @@ class Trainer:
             for entry in entries:
                 # As in Chainer, not one that will never be called again. But a schedule has to
                 # put its last value back.
-                is_over = getattr(entry.trigger, "finished", False)
-                if not is_over or getattr(entry.extension, "_always_initialize", False):
+                if not _is_over(entry) or getattr(entry.extension, "_always_initialize", False):
                     for initialize in _methods([entry], "initialize"):
                         initialize(self)
 
@@ -203,6 +202,8 @@ class Trainer:
             try:
                 if unconditionally or entry.trigger(self):
                     entry.extension(self)
+                elif hasattr(entry.extension, "_lite_accumulate") and not _is_over(entry):
+                    entry.extension._lite_accumulate(self)
             except BaseException:
                 if getattr(entry.extension, "_lite_may_repeat", False):  # in a resumed run
                     self._waiting.appendleft(name)
@@ -269,6 +270,10 @@ class Trainer:
             observation = _scalars.encode(self.observation)
             saved = {"waiting": list(self._waiting), "observation": observation, "turn": self._turn}
         _serialize_json(serializer, "iteration", saved, restore)
+
+
+def _is_over(entry: _Entry) -> bool:
+    return getattr(entry.trigger, "finished", False)
 
 
 def _methods(entries: list[_Entry], name: str) -> list[Callable[..., Any]]:

@@ -36,6 +36,9 @@ class Extension:
     def initialize(self, trainer: Any) -> None:
         """Called before the first update, after any snapshot has been loaded."""
 
+    def _lite_accumulate(self, trainer: Any) -> None:
+        """Called in the iterations in which the trigger does not fire, for one that averages."""
+
     def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
         """Called when training fails, before `finalize`."""
 

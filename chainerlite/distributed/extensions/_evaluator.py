@@ -17,8 +17,11 @@ from chainerlite.distributed.communicators import CommunicatorBase, _expect_comm
 from chainerlite.distributed.datasets import _without_borrowed
 from chainerlite.iterators import ShuffleOrderSampler
 from chainerlite.iterators._serial import Batching
-from chainerlite.reporter import DictSummary
-from chainerlite.training._statistics import expect_statistics, statistics_of
+from chainerlite.reporter import DictSummary, Summary
+from chainerlite.reporter._basis import Evaluation, basis_of
+from chainerlite.reporter._moments import Moments
+from chainerlite.reporter._summary import evaluating
+from chainerlite.training._statistics import expect_statistics
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.extensions._evaluator import from_the_start
 from chainerlite.training.updaters import _call_on_batch
@@ -29,8 +32,7 @@ def create_multi_node_evaluator(
 ) -> Any:
     """Makes an evaluator report the means over every rank's examples, and returns it.
 
-    Batches are weighed by their lengths, unless it was given ``weighted=False``. After each
-    evaluation, its ``merged_summary`` is the `DictSummary` of all the ranks.
+    After each evaluation, its ``merged_summary`` is the `DictSummary` of all the ranks.
 
     Args:
         statistics: Those to report, named as `LogReport` names them: ``key``, ``key.std``.
@@ -44,8 +46,6 @@ def create_multi_node_evaluator(
         raise ValueError(f"{call}: needs an evaluator of one process, got a multi-node one")
     for iterator in getattr(actual_evaluator, "_iterators", {}).values():
         _count_each_example_once(iterator)
-    if getattr(actual_evaluator, "_weighted", False) is None:
-        actual_evaluator._weighted = True
     actual_evaluator.evaluate = Merging(actual_evaluator, communicator, names)
     return actual_evaluator
 
@@ -69,27 +69,44 @@ class Merging:
 
     def __call__(self) -> dict[str, Any]:
         call, size = "a multi-node evaluator", self._shard_size()
-        result = self._evaluate()
-        behind, means = vars(self._evaluator).pop("_summary_and_means", ({}, {}))
-        # What a subclass has worked out itself is one value, which stands for the whole shard.
-        pairs = {key: x if isinstance(x, tuple) else (x, size) for key, x in result.items()}
-        summary = DictSummary() << pairs
+        with evaluating():
+            result = self._evaluate()
+        summary, totals = _summarised(result, size)
         others = {key: to_host(as_array(result[key])) for key in summary._skipped}
-        summary._summaries |= {key: behind[key] for key in means if result.get(key) is means[key]}
-        gathered = self._comm._allgather(call, (summary, others, size))
-        merged = sum((summary for summary, _, _ in gathered), DictSummary())
+        gathered = self._comm._allgather(call, (summary, totals, others, size))
+        merged = sum((summary for summary, *_ in gathered), DictSummary())
         self._evaluator.merged_summary = merged
         found: dict[str, list[tuple[Any, int]]] = {}
-        for _, others, size in gathered:
+        for *_, others, size in gathered:
             for key, value in others.items():
                 found.setdefault(key, []).append((value, size))
-        rest = {key: _mean_of_others(each) for key, each in found.items()}
-        return rest | statistics_of(call, merged, self._statistics)
+        with evaluating():
+            results = merged._statistics(call, self._statistics)
+        for key in results.keys() & merged.keys():
+            total = sum(totals.get(key, 0.0) for _, totals, *_ in gathered)
+            results[key] = merged[key]._as_evaluation(total)
+        return {key: _mean_of_others(each) for key, each in found.items()} | results
 
     def _shard_size(self) -> int:
         iterator = getattr(self._evaluator, "_iterators", {}).get("main")
         dataset = getattr(iterator, "dataset", None)
         return len(dataset) if isinstance(dataset, Sized) else 1
+
+
+def _summarised(result: dict[str, Any], size: int) -> tuple[DictSummary, dict[str, float]]:
+    """Returns what is behind one rank's results, and the totals of its batches' values."""
+    summary, totals = DictSummary(), {}
+    for key, value in result.items():
+        if isinstance(basis := basis_of(value), Evaluation):
+            summary._summaries[key], totals[key] = basis.summary or Summary(), basis.total
+            if basis.summary is None:  # a plain mean of a subclass's own stands for the shard
+                summary[key]._folded = basis.spread.reweighted(size) if size else Moments()
+            continue
+        is_plain = basis is None and not isinstance(value, tuple)
+        summary.add({key: (value, size) if is_plain else value})
+        if key in summary:
+            totals[key] = summary[key].sum
+    return summary, totals
 
 
 def _mean_of_others(pairs: list[tuple[Any, int]]) -> Any:

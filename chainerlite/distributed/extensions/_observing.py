@@ -8,9 +8,10 @@ from typing import Any
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
 from chainerlite.distributed.extensions._evaluator import Merging
 from chainerlite.reporter import DictSummary
+from chainerlite.reporter._basis import basis_of, with_basis
 from chainerlite.serializer import _extras, _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training import _scalars
-from chainerlite.training._statistics import expect_statistics, statistics_of
+from chainerlite.training._statistics import expect_statistics
 from chainerlite.training.extension import PRIORITY_EDITOR, Extension
 from chainerlite.training.extensions import DumpGraph
 from chainerlite.training.extensions._log_report import key_list, selected
@@ -25,7 +26,7 @@ class ObservationAggregator(Extension):
     observation, so that a log holds no single rank's values.
 
     Args:
-        original_key: A key or a list of them. By default, all that are scalars.
+        original_key: A key or a list of them. By default, all that are scalars or vectors.
         aggregated_key: Another name for the result of one key, which then stays as it is.
         aggregator: For one key, a function that takes the list of each rank's list of values,
             and returns the result in place of the statistics.
@@ -65,21 +66,24 @@ class ObservationAggregator(Extension):
 
     def _observe(self, trainer: Any) -> bool:
         """Returns whether the ranks have communicated."""
-        values = self._own_values(trainer)
-        if self.aggregator is not None:
-            self._history += values.values()
-        elif values and self.aggregated_key != self.original_key:
-            self._summary.add({self.aggregated_key: values[self.original_key]})
-        else:
-            self._summary.add(values)
-        if self.aggregated_key == self.original_key:
-            _draw_graphs(trainer, values)
-            for key in values:
-                if key in self._summary or self.aggregator is not None:
-                    del trainer.observation[key]
+        self._lite_accumulate(trainer)
         if fires := self.comm_trigger(trainer):
             trainer.observation.update(self._aggregated() if self.aggregator else self._merged())
         return fires
+
+    def _lite_accumulate(self, trainer: Any) -> None:
+        values, summary = self._own_values(trainer), self._summary
+        if self.aggregator is not None:
+            self._history += values.values()
+        elif values and self.aggregated_key != self.original_key:
+            summary._add_observation({self.aggregated_key: values[self.original_key]})
+        else:
+            summary._add_observation(values)
+        if self.aggregated_key == self.original_key:
+            _draw_graphs(trainer, values)
+            for key in values:
+                if key in summary or summary._vectors.get(key) or self.aggregator is not None:
+                    del trainer.observation[key]
 
     def _own_values(self, trainer: Any) -> dict[str, Any]:
         """Leaves out those of multi-node evaluators, which are every rank's already."""
@@ -95,10 +99,14 @@ class ObservationAggregator(Extension):
     def _merged(self) -> dict[str, Any]:
         summary, self._summary = self._summary, DictSummary()
         merged = self.merged_summary = self.comm._total(call := "ObservationAggregator", summary)
-        found = statistics_of(call, merged, self._statistics)
-        for key, each in merged.items():
-            if key in found and each.weight != each.count:  # it was reported with weights
-                found[key] = found[key], each.weight
+        found = merged._statistics(call, self._statistics)
+        for key in found.keys() & merged.keys():
+            if basis_of(value := merged[key]._as_value()) is not None:
+                found[key] = value
+            elif merged[key].weight != merged[key].count:  # it was reported with weights
+                found[key] = found[key], merged[key].weight
+        for key in found.keys() & merged._vectors.keys() - merged.keys():
+            found[key] = with_basis(found[key], merged._vectors[key])
         return found
 
     def _aggregated(self) -> dict[str, Any]:

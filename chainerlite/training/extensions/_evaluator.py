@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Callable, Sized
 from typing import Any
 
@@ -12,9 +11,15 @@ from chainerlite.backend._devices import optional_device
 from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
 from chainerlite.dataset._convert import call_converter
+from chainerlite.iterators import ForeverDataIterator
 from chainerlite.iterators._serial import Batching
-from chainerlite.reporter import DictSummary, Reporter, report, report_scope
+from chainerlite.reporter import Reporter, report, report_scope
+from chainerlite.reporter._basis import Number, Vector, plain, with_basis
+from chainerlite.reporter._pools import VectorMean
+from chainerlite.reporter._summary import evaluating
+from chainerlite.training._evaluating import BatchSummary, count_examples
 from chainerlite.training._resuming import serialize_carried
+from chainerlite.training._statistics import warn_of_skipped
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name, _observe
 from chainerlite.utils._console import Bar, Counter
@@ -23,7 +28,8 @@ from chainerlite.utils._console import Bar, Counter
 class Evaluator(Extension):
     """Calls the target on each batch with ``config.train`` off, and averages what it reports.
 
-    The means are reported under the extension's name, as in ``validation/main/loss``.
+    The results are those of the whole dataset, whatever the batch size. They are reported under
+    the extension's name, as in ``validation/main/loss``.
 
     Args:
         iterator: It must end: give a `SerialIterator` ``repeat=False``.
@@ -31,9 +37,8 @@ class Evaluator(Extension):
         eval_hook: Called with the evaluator before each evaluation.
         eval_func: What to call on a batch in place of the target.
         progress_bar: Count the batches on standard error.
-        weighted: Weigh each batch by its length, which gives the mean over the examples. Without
-            it a short last batch counts as much as the others, as in Chainer, and there is one
-            warning of that unless this is False.
+        weighted: Weigh a stock loss or accuracy by its labels, and any other float by the
+            examples of its batch. With False each batch counts the same, whatever its size.
         average_repeats: That of the `Reporter`.
     """
 
@@ -41,7 +46,7 @@ class Evaluator(Extension):
     default_name = "validation"
     priority = PRIORITY_WRITER
     _lite_may_repeat = True
-    _weighted: bool | None = None
+    _weighted = True
     _average_repeats = False
     _bar: Bar | None = None
 
@@ -55,7 +60,7 @@ class Evaluator(Extension):
         eval_func: Callable[..., Any] | None = None,
         *,
         progress_bar: bool = False,
-        weighted: bool | None = None,
+        weighted: bool = True,
         average_repeats: bool = False,
     ) -> None:
         self._weighted, self._average_repeats = weighted, average_repeats
@@ -66,13 +71,6 @@ class Evaluator(Extension):
         self.eval_hook = eval_hook
         self.eval_func = eval_func
         self._progress_bar = progress_bar
-        for name, each in self._iterators.items():
-            if getattr(each, "repeat", False):
-                warnings.warn(
-                    f"Evaluator: the iterator {name!r} repeats, so evaluation will never end; "
-                    "give it repeat=False",
-                    stacklevel=2,
-                )
 
     def get_iterator(self, name: str) -> Any:
         return self._iterators[name]
@@ -92,39 +90,37 @@ class Evaluator(Extension):
         prefix = "" if self.name is None else f"{self.name}/"
         for name, target in self._targets.items():
             _observe(reporter, prefix + name, target)
-        with reporter, using_config("train", False):
+        with reporter, using_config("train", False), evaluating() as skipped:
             result = self.evaluate()
-        report(result)
-        return result
+        warn_of_skipped(self, {key: held for key, held in skipped.items() if key not in result})
+        report({key: _as_one_value(value) for key, value in result.items()})
+        return {k: plain(v) if isinstance(v, Number | Vector) else v for k, v in result.items()}
 
     def evaluate(self) -> dict[str, Any]:
         """Returns the mean of each reported value. Override it for an evaluation of your own."""
         function = self._targets["main"] if self.eval_func is None else self.eval_func
         if self.eval_hook is not None:
             self.eval_hook(self)
-        batches = from_the_start(self._iterators["main"])
+        iterator = self._iterators["main"]
+        if getattr(iterator, "repeat", 0) == 1 or isinstance(iterator, ForeverDataIterator):
+            raise ValueError(
+                f"Evaluator: needs an iterator that ends, got a {type(iterator).__name__} that "
+                "repeats; give it one with repeat=False"
+            )
+        batches = from_the_start(iterator)
         if self._progress_bar:
             self._bar, name = self._bar or Bar(), self.name or self.default_name
             counter = Counter(_length(batches), self._bar, prefix=name, unit=" batches")
             batches = counter.over(batches)
-        summary, sizes = DictSummary(), set()
+        summary = BatchSummary(self._weighted is not False)
         for batch in batches:
             observation: dict[str, Any] = {}
             with report_scope(observation), no_backprop_mode():
-                _call_on_batch(function, call_converter(self.converter, batch, self.device))
-            size = len(batch) if isinstance(batch, Sized) else 1
-            unweighted = {k: (v, size) for k, v in observation.items() if not isinstance(v, tuple)}
-            summary.add(observation | unweighted if self._weighted else observation)
-            sizes.update([size] if unweighted else [])
-        if len(sizes) > 1 and self._weighted is None:
-            self._weighted = False
-            warnings.warn(
-                f"Evaluator: batches of {min(sizes)} and of {max(sizes)} examples count the same, "
-                "as in Chainer; weighted=True gives the mean over the examples",
-                stacklevel=1,
-            )
-        self._summary_and_means = summary, summary.compute_mean()  # to merge with other ranks'
-        return dict(self._summary_and_means[1])
+                arrays = call_converter(self.converter, batch, self.device)
+                _call_on_batch(function, arrays)
+            is_listed = self.converter is concat_examples or isinstance(iterator, Batching)
+            summary.add(observation, count_examples(batch, arrays, is_listed))
+        return summary.results()
 
     def serialize(self, serializer: Any) -> None:
         """Saves or loads what one evaluation leaves to the next, under ``_lite``."""
@@ -137,6 +133,13 @@ class Evaluator(Extension):
         for iterator in self._iterators.values():
             if hasattr(iterator, "finalize"):
                 iterator.finalize()
+
+
+def _as_one_value(result: Any) -> Any:
+    """Evaluations are of other weights each time, so a log averages and does not pool them."""
+    if isinstance(result, Vector):
+        return with_basis(plain(result).copy(), VectorMean.of(plain(result), 1))
+    return result
 
 
 def from_the_start(iterator: Any) -> Any:

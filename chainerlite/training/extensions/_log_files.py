@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from chainerlite.serializer import _as_builtin
+from chainerlite.training._statistics import by_element
 from chainerlite.utils._csv import as_cell, encoded
 from chainerlite.utils._files import append, replacing
 
@@ -122,14 +123,14 @@ class CsvFile(_GrowingFile):
     _columns: dict[str, None]
 
     def _can_append(self, entries: list[Entry]) -> bool:
-        return all(entry.keys() <= self._columns.keys() for entry in entries)
+        return all(by_element(entry).keys() <= self._columns.keys() for entry in entries)
 
     def _header(self, entries: list[Entry]) -> bytes:
-        self._columns = {key: None for entry in entries for key in entry}
+        self._columns = {key: None for entry in entries for key in by_element(entry)}
         return self._rows([self._columns] if entries else [])
 
     def _records(self, entries: list[Entry]) -> bytes:
-        return self._rows(map(entry.get, self._columns) for entry in entries)
+        return self._rows(map(by_element(entry).get, self._columns) for entry in entries)
 
     def _rows(self, rows: Iterable[Iterable[Any]]) -> bytes:
         return encoded(map(as_cell, row) for row in rows)

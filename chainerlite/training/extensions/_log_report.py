@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
+
+import numpy as np
 
 from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training._resuming import fresh_resumption
-from chainerlite.training._statistics import expect_statistics, statistics_of
+from chainerlite.training._statistics import expect_statistics, warn_of_skipped
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.extensions._spelling import warn_of_misspelt
@@ -25,11 +26,10 @@ class LogReport(Extension):
     """Appends an entry to `log` each time ``trigger`` fires, and keeps them all in a file.
 
     An entry holds the mean of each key since the last, and ``epoch``, ``iteration`` and
-    ``elapsed_time``. Give the interval here and not to ``trainer.extend``, since the extension
-    has to see every iteration.
+    ``elapsed_time``. A vector, such as the F1 of each class, is logged as a list.
 
     Args:
-        keys: The keys to log. By default, all that are scalars.
+        keys: The keys to log. By default, all that are scalars or vectors.
         postprocess: Called with each entry before it is logged, and may edit it.
         filename: A name inside ``trainer.out``, which may hold fields of the entry such as
             ``{epoch}``. None writes no file. ``log_name`` is its older name.
@@ -67,7 +67,6 @@ class LogReport(Extension):
         self._postprocess = postprocess
         self._log_name = filename if log_name is _SAME else log_name
         self._log: list[Entry] = []
-        self._warned: set[str] = set()
         self._init_summary()
 
     def _init_summary(self) -> None:
@@ -85,10 +84,13 @@ class LogReport(Extension):
         if fresh_resumption(trainer) and (self._log or "{" not in str(self._log_name)):
             self._write(trainer)
 
-    def __call__(self, trainer: Any) -> None:
-        self._summary.add(selected(trainer.observation, self._keys))
+    def _lite_accumulate(self, trainer: Any) -> None:
+        self._summary._add_observation(selected(trainer.observation, self._keys))
         if self._summary._skipped:
-            self._warn_of_skipped()
+            warn_of_skipped(self, self._summary._skipped)
+
+    def __call__(self, trainer: Any) -> None:
+        self._lite_accumulate(trainer)
         if self._trigger(trainer) or is_before_training(trainer):
             if self._keys and not self._log:
                 warn_of_misspelt(self, self._keys, [*trainer.observation, *self._summary])
@@ -99,7 +101,7 @@ class LogReport(Extension):
 
     def finalize(self) -> None:
         trainer, self._trainer = self._trainer, None
-        if trainer is not None and self._summary:
+        if trainer is not None and (self._summary or self._summary._vectors):
             self._remainder = self._entry(trainer, self._summary)
             self._log.append(self._remainder)
             self._write(trainer)
@@ -107,7 +109,9 @@ class LogReport(Extension):
             self._file.finish(self._log)
 
     def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
-        entry: Entry = statistics_of(type(self).__name__, summary, self._statistics)
+        found = summary._statistics(type(self).__name__, self._statistics)
+        warn_of_skipped(self, summary._skipped)
+        entry: Entry = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in found.items()}
         entry.update(progress(trainer))
         if self._postprocess is not None:
             self._postprocess(entry)
@@ -118,13 +122,6 @@ class LogReport(Extension):
             self._file = self._file or FORMATS[self._format](self._strict_json)
             name = os.fspath(self._log_name).format(**(self._log[-1] if self._log else {}))
             self._file.write(os.path.join(trainer.out, name), self._log)
-
-    def _warn_of_skipped(self) -> None:
-        for key, held in self._summary._skipped.items():
-            if key not in self._warned:
-                self._warned.add(key)
-                message = f"{type(self).__name__}: {key!r} needs a scalar, got {held}"
-                warnings.warn(message, stacklevel=1)
 
     def _whole_entries(self) -> list[Entry]:
         return self._log[:-1] if self._log and self._log[-1] is self._remainder else self._log

@@ -9,6 +9,7 @@ from typing import Any
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.reporter import DictSummary, Summary, report
+from chainerlite.reporter._basis import Evaluation, basis_of, plain
 from chainerlite.serializer import Deserializer, _extras, _serialize_part
 from chainerlite.training.extension import (
     PRIORITY_EDITOR,
@@ -41,7 +42,7 @@ def observe_lr(optimizer_name: str = "main", observation_key: str = "lr") -> Any
 class MicroAverage(Extension):
     """Reports the sum of one key over the sum of another, such as right answers over questions.
 
-    Give the interval here and not to ``trainer.extend``. With a sum of 0 below, the result is NaN.
+    For an Evaluator's keys, the sums are over its batches. With a sum of 0 below, the result is NaN.
     """
 
     priority = PRIORITY_EDITOR
@@ -58,12 +59,21 @@ class MicroAverage(Extension):
         self._trigger = get_trigger(trigger)
         self._sums = {part: Summary() for part in self._keys}
 
-    def __call__(self, trainer: Any) -> None:
-        if not all(key in trainer.observation for key in self._keys.values()):
+    def _is_reported(self, trainer: Any) -> bool:
+        return all(key in trainer.observation for key in self._keys.values())
+
+    def _lite_accumulate(self, trainer: Any) -> None:
+        if not self._is_reported(trainer):
             return
-        for part, key in self._keys.items():
-            self._sums[part].add(trainer.observation[key])
-        if self._trigger(trainer):
+        values = [trainer.observation[key] for key in self._keys.values()]
+        if all(isinstance(basis_of(value), Evaluation) for value in values):
+            values = [basis_of(value).total for value in values]
+        for summary, value in zip(self._sums.values(), values, strict=True):
+            summary.add(plain(value))
+
+    def __call__(self, trainer: Any) -> None:
+        self._lite_accumulate(trainer)
+        if self._is_reported(trainer) and self._trigger(trainer):
             above, below = (summary.sum for summary in self._sums.values())
             self._sums = {part: Summary() for part in self._keys}
             report({self._result_key: above / below if below else math.nan})
@@ -83,8 +93,7 @@ class MicroAverage(Extension):
 class ParameterStatistics(Extension):
     """Reports statistics of each parameter and gradient, averaged over each interval.
 
-    The keys are such as ``predictor/l1/W/grad/std``. Give the interval here and not to
-    ``trainer.extend``.
+    The keys are such as ``predictor/l1/W/grad/std``.
 
     Args:
         links: A link, or a list of them.
@@ -127,11 +136,14 @@ class ParameterStatistics(Extension):
     def register_statistics(self, name: str, function: Callable[[Array], Any]) -> None:
         self._statistics[name] = function
 
-    def __call__(self, trainer: Any) -> None:
+    def _lite_accumulate(self, trainer: Any) -> None:
         for link in self._links:
             for path, param in link.namedparams(False):
                 with param._location.create_context():
                     self._summary.add(dict(self._measure(link, path, param)))
+
+    def __call__(self, trainer: Any) -> None:
+        self._lite_accumulate(trainer)
         if self._trigger(trainer):
             report(self._summary.compute_mean())
             self._summary = DictSummary()

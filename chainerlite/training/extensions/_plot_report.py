@@ -8,6 +8,7 @@ from typing import Any
 
 from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _extras, _lacks, _serialize_json, _serialize_part
+from chainerlite.training._statistics import by_element, warn_of_skipped
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import (
     is_before_training,
@@ -55,6 +56,7 @@ class PlotReport(Plotting):
     """Adds the mean of each key to a chart each time ``trigger`` fires. It needs matplotlib.
 
     Args:
+        y_keys: A key or a list of them. A vector gets a line for each element.
         x_key: "iteration", "epoch", "elapsed_time" or a reported key.
         postprocess: Called as ``postprocess(figure, axes, summary)`` before the chart is saved.
         filename: A name inside ``trainer.out``, whose suffix gives the format. ``file_name`` is
@@ -91,8 +93,11 @@ class PlotReport(Plotting):
         self._data: dict[str, list[Any]] = {key: [] for key in self._y_keys}
         self._summary = DictSummary()
 
+    def _lite_accumulate(self, trainer: Any) -> None:
+        self._summary._add_observation(selected(trainer.observation, [*self._y_keys, self._x_key]))
+
     def __call__(self, trainer: Any) -> None:
-        self._summary.add(selected(trainer.observation, [*self._y_keys, self._x_key]))
+        self._lite_accumulate(trainer)
         if not (self._trigger(trainer) or is_before_training(trainer)):
             return
         summary, self._summary = self._summary, DictSummary()
@@ -101,9 +106,9 @@ class PlotReport(Plotting):
             raise KeyError(f"PlotReport: x_key must be among {list(values)}, got {self._x_key!r}")
         if not any(self._data.values()):
             warn_of_misspelt(self, self._y_keys, [*trainer.observation, *values])
-        for key in self._y_keys:
-            if key in values:
-                self._data.setdefault(key, []).append((values[self._x_key], values[key]))
+        warn_of_skipped(self, summary._skipped)
+        for key, value in by_element(selected(values, self._y_keys)).items():
+            self._data.setdefault(key, []).append((values[self._x_key], value))
             if self._plot_std and key in summary and summary[key].weight:
                 self._bands = self._bands or {}
                 point = values[self._x_key], *summary[key].make_statistics()

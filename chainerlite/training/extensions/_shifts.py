@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
-from chainerlite.serializer import _serialize_number
-from chainerlite.training._resuming import fresh_resumption
+from chainerlite.optimizer import Hyperparameter, Optimizer
+from chainerlite.serializer import _lacks, _serialize_number
+from chainerlite.training._resuming import fresh_resumption, iteration_of
 from chainerlite.training.extension import Extension
+from chainerlite.training.extensions._combined_shifts import CombinedShifts
 
 
 class _Shift(Extension):
     """Sets the attribute ``attr`` of ``optimizer``, by default the trainer's "main" one."""
 
     _always_initialize = True
+    _role = "decay"  # in `CombinedShifts`, where a "ramp" and a "warm-up" have these three
+    _value_range: tuple[Any, float]
+    _time_range: tuple[float, float]
+    _moved_at = -1  # the last iteration in which it was called within its time
+    _combined: CombinedShifts | None = None
+    _called_at: int | None = None
 
     def __init__(self, attr: str, init: float | None, optimizer: Any) -> None:
         self._attr = attr
@@ -26,42 +33,91 @@ class _Shift(Extension):
     def _get_optimizer(self, trainer: Any) -> Any:
         return self._optimizer or trainer.updater.get_optimizer("main")
 
-    def _update_value(self, optimizer: Any, value: float) -> None:
-        setattr(optimizer, self._attr, value)
-        self._last_value = value
-
     def _value(self) -> float:
         raise NotImplementedError
 
-    def _first_value(self) -> float:
+    def _current_value(self) -> float:
         return self._init if self._last_value is None else self._last_value
+
+    def _update_value(self, optimizer: Any, value: float) -> None:
+        self._last_value = value
+        if self._combined is None:  # it is being called by hand, and was not initialized
+            setattr(optimizer, self._attr, value)
+            return
+        value = self._combined.value(self._called_at)
+        self._combined.warn_of_others(optimizer, value)
+        self._combined.write(optimizer, value)
 
     def initialize(self, trainer: Any) -> None:
         optimizer = self._get_optimizer(trainer)
-        attribute = getattr(type(optimizer), self._attr, None)
-        is_read_only = isinstance(attribute, property) and attribute.fset is None
-        if is_read_only or (self._init is None and not hasattr(optimizer, self._attr)):
-            raise AttributeError(
-                f"{type(self).__name__}: {type(optimizer).__name__} has no {self._attr!r} to set; "
-                f"it has {getattr(optimizer, 'hyperparam', 'no hyperparameters')}"
-            )
-        if self._init is None:
-            self._init = getattr(optimizer, self._attr)
-        go_on = functools.partial(self._update_value, optimizer, self._first_value())
+        self._expect_settable(optimizer)
+        shifts = self._of_one_value(trainer, optimizer)
+        combined = CombinedShifts(shifts, optimizer, self._attr)
+        for shift in shifts:
+            shift._combined = combined
+        self._last_value = self._current_value()
+
+        def go_on() -> None:
+            assert self._combined is not None  # that of the last to be initialized
+            self._combined.write(optimizer, self._combined.value(iteration_of(trainer)))
+
         if resumption := fresh_resumption(trainer):
-            # Another schedule is to find here what it found when the run began.
+            # Another extension is to find here what it found when the run began.
             setattr(optimizer, self._attr, self._init)
             resumption.after_initializing.append(go_on)
         else:
             go_on()
 
+    def _expect_settable(self, optimizer: Any) -> None:
+        attribute = getattr(type(optimizer), self._attr, None)
+        is_read_only = isinstance(attribute, property) and attribute.fset is None
+        must_have_it = self._init is None or isinstance(optimizer, Optimizer | Hyperparameter)
+        if is_read_only or (must_have_it and not hasattr(optimizer, self._attr)):
+            known = getattr(optimizer, "hyperparam", optimizer)
+            raise AttributeError(
+                f"{type(self).__name__}: {type(optimizer).__name__} has no {self._attr!r} to set; "
+                f"it has {known if isinstance(known, Hyperparameter) else 'no hyperparameters'}"
+            )
+
+    def _of_one_value(self, trainer: Any, optimizer: Any) -> list[_Shift]:
+        """Returns the trainer's schedules that set what this one does, with this one."""
+        entries = getattr(trainer, "_extensions", None)
+        found = [each.extension for each in entries.values()] if isinstance(entries, dict) else []
+        shifts = [
+            shift
+            for shift in found
+            if isinstance(shift, _Shift)
+            and shift._attr == self._attr
+            and _holder(shift._get_optimizer(trainer)) is _holder(optimizer)
+        ]
+        return list(dict.fromkeys([*shifts, self]))
+
     def __call__(self, trainer: Any) -> None:
-        self._t += 1
+        self._advance(trainer)
         self._update_value(self._get_optimizer(trainer), self._value())
 
+    def _advance(self, trainer: Any) -> None:
+        self._t += 1
+        self._called_at = iteration_of(trainer)
+        if self._role != "decay" and self._time_range[0] <= self._t <= self._time_range[1]:
+            self._moved_at = self._called_at
+
     def serialize(self, serializer: Any) -> None:
-        self._t = serializer("_t", self._t)
+        self._serialize_time(serializer)
         self._last_value = _serialize_number(serializer, "_last_value", self._last_value)
+
+    def _serialize_time(self, serializer: Any) -> None:
+        self._t = serializer("_t", self._t)
+        if self._role == "decay":
+            return
+        if not _lacks(serializer, "_lite_moved_at"):
+            self._moved_at = serializer("_lite_moved_at", self._moved_at)
+        elif self._t >= self._time_range[0]:  # as if it were called in every iteration
+            self._moved_at = int(min(self._t, self._time_range[1]))
+
+
+def _holder(optimizer: Any) -> Any:
+    return getattr(optimizer, "hyperparam", optimizer)
 
 
 def _limited(value: float, target: float | None, is_growing: bool) -> float:
@@ -161,6 +217,8 @@ class PolynomialShift(_Shift):
 class LinearShift(_Shift):
     """Goes from one end of ``value_range`` to the other while ``t`` is within ``time_range``."""
 
+    _role = "ramp"
+
     def __init__(
         self,
         attr: str,
@@ -171,7 +229,7 @@ class LinearShift(_Shift):
         super().__init__(attr, value_range[0], optimizer)
         self._value_range, self._time_range = value_range, time_range
 
-    def _first_value(self) -> float:
+    def _current_value(self) -> float:
         return self._value() if self._last_value is None else self._last_value
 
     def _value(self) -> float:
@@ -196,21 +254,25 @@ class MultistepShift(_Shift):
         self._gamma, self._step_value = gamma, list(step_value)
         self._current_step = 0
 
-    def _first_value(self) -> float:
+    def _current_value(self) -> float:
         return self._init * self._gamma**self._current_step
 
     def _value(self) -> float:
-        if (coming := self._step_value[self._current_step :]) and self._t >= coming[0]:
-            self._current_step += 1
-        return self._first_value()
+        self._current_step = sum(step <= self._t for step in self._step_value)
+        return self._current_value()
 
     def serialize(self, serializer: Any) -> None:
-        self._t = serializer("_t", self._t)
+        self._serialize_time(serializer)
         self._current_step = serializer("_current_step", self._current_step)
 
 
 class WarmupShift(_Shift):
-    """Goes from ``warmup_start`` to ``init`` in ``warmup_iter`` calls, and then sets nothing."""
+    """Goes from ``warmup_start`` to ``init`` in ``warmup_iter`` calls, and then sets nothing.
+
+    Until then it holds against any other schedule of the same value.
+    """
+
+    _role = "warm-up"
 
     def __init__(
         self,
@@ -223,6 +285,9 @@ class WarmupShift(_Shift):
         super().__init__(attr, warmup_start, optimizer)
         self._warmup_iter, self._end = warmup_iter, init
 
+    _value_range = property(lambda self: (self._init, self._end))  # type: ignore[assignment]
+    _time_range = property(lambda self: (0, self._warmup_iter))  # type: ignore[assignment]
+
     def _value(self) -> float:
         if self._t >= self._warmup_iter:
             return self._end
@@ -230,14 +295,15 @@ class WarmupShift(_Shift):
             self._t * self._end + (self._warmup_iter - self._t) * self._init
         ) / self._warmup_iter
 
-    def _first_value(self) -> float:
-        return self._value() if self._t else self._init
+    def _current_value(self) -> float:
+        return self._value() if self._t or not self._warmup_iter else self._init
 
     def __call__(self, trainer: Any) -> None:
-        if self._t < self._warmup_iter:
-            super().__call__(trainer)
-        else:  # another schedule may have taken over
-            self._t += 1
+        self._advance(trainer)
+        # One call after its end, it hands over to a schedule that may not be called for long.
+        hands_over = self._combined is not None and self._combined.are_several
+        if self._t <= self._warmup_iter + hands_over:
+            self._update_value(self._get_optimizer(trainer), self._value())
 
     def serialize(self, serializer: Any) -> None:
-        self._t = serializer("_t", self._t)
+        self._serialize_time(serializer)

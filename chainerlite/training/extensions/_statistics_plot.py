@@ -33,7 +33,7 @@ class VariableStatisticsPlot(Plotting):
     Args:
         targets: A Variable, a link, or a list of those.
         max_sample_size: The most iterations to show. They are evenly spaced over the whole run.
-        trigger: When to draw. Give it here and not to ``trainer.extend``.
+        trigger: When to draw. Samples are taken whenever the extension is called.
         filename: A name inside ``trainer.out``. ``file_name`` is its older name.
     """
 

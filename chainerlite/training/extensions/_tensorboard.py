@@ -11,6 +11,7 @@ from typing import Any
 
 from chainerlite.reporter import DictSummary
 from chainerlite.serializer import _extras, _serialize_part
+from chainerlite.training._statistics import by_element
 from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
 from chainerlite.utils._optional import needing
@@ -19,10 +20,10 @@ from chainerlite.utils._optional import needing
 class TensorBoardReport(LogReport):
     """Writes what a `LogReport` would log as TensorBoard's scalars. It needs tensorboardX.
 
-    The step is the iteration. Give the interval here and not to ``trainer.extend``.
+    The step is the iteration. A vector is written as ``key/0``, ``key/1`` and so on.
 
     Args:
-        keys: The keys to write. By default, all that are reported as scalars. ``epoch`` and
+        keys: The keys to write. By default, all that a log would have. ``epoch`` and
             ``elapsed_time`` get a chart only if they are named here.
         log_dir: A folder inside ``trainer.out``, or an absolute path. By default ``trainer.out``.
     """
@@ -46,7 +47,7 @@ class TensorBoardReport(LogReport):
 
     def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
         # A postprocess may have added text, or taken the iteration out.
-        scalars = DictSummary() << super()._entry(trainer, summary)
+        scalars = DictSummary() << by_element(super()._entry(trainer, summary))
         return scalars.compute_mean() | progress(trainer)
 
     def _write(self, trainer: Any) -> None:

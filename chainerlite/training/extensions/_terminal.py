@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from chainerlite.training._statistics import by_element
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import LogReport, key_list
 from chainerlite.training.extensions._spelling import warn_of_misspelt
@@ -30,7 +31,7 @@ class PrintReport(_Printing):
     """Prints a table with a row for each entry of a `LogReport`.
 
     Args:
-        entries: The keys to show.
+        entries: The keys to show. ``key/1`` is an element of a vector.
         log_report: The name of the trainer's LogReport, or one of this extension's own.
         out: A text stream. By default standard output, or in a notebook an HTML table.
     """
@@ -58,6 +59,10 @@ class PrintReport(_Printing):
         with contextlib.suppress(ValueError):  # which the first call will raise
             self._shown = self._source(trainer)
 
+    def _lite_accumulate(self, trainer: Any) -> None:
+        if isinstance(self._log_report, LogReport):
+            self._log_report._lite_accumulate(trainer)
+
     def __call__(self, trainer: Any) -> None:
         if isinstance(self._log_report, LogReport):
             self._log_report(trainer)
@@ -74,7 +79,8 @@ class PrintReport(_Printing):
         if len(log) <= self._log_len:
             return
         if not self._log_len:
-            warn_of_misspelt(self, self._entries, {key for entry in log for key in entry})
+            logged = {key for entry in log for key in [*entry, *by_element(entry)]}
+            warn_of_misspelt(self, self._entries, logged)
         if self._out is None and _console.is_notebook(sys.stdout):
             self._display = self._display or _console.Display()
             if self._display.is_due:
@@ -93,7 +99,8 @@ class PrintReport(_Printing):
         return [_cell(key) for key in self._entries]
 
     def _rows(self, log: list[dict[str, Any]]) -> list[list[str]]:
-        return [[_cell(entry.get(key, "")) for key in self._entries] for entry in log]
+        entries = (by_element(entry) | entry for entry in log)
+        return [[_cell(entry.get(key, "")) for key in self._entries] for entry in entries]
 
     def _text(self, rows: list[list[str]]) -> str:
         widths = [max(_COLUMN, _width(key)) + _GAP for key in self._header]
@@ -105,6 +112,8 @@ class PrintReport(_Printing):
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, list) and value and all(isinstance(item, float) for item in value):
+        return "[" + " ".join(f"{item:.3g}" for item in value) + "]"
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
         forms = (f"{value:.{digits}g}" for digits in (6, 5, 4))
         return next(text for text in forms if len(text) < _COLUMN + _GAP)

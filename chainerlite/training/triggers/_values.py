@@ -11,7 +11,9 @@ from typing import Any
 
 from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
+from chainerlite.reporter._scalars import describe
 from chainerlite.serializer import _extras, _lacks, _serialize_number, _serialize_part
+from chainerlite.training.triggers._direction import is_better_high
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
 from chainerlite.utils import _console
 
@@ -30,13 +32,17 @@ class _Watching(Trigger):
         return self._interval_trigger(trainer)
 
     def _take_mean(self, trainer: Any, key: str) -> float:
-        if key not in (means := self._summary.compute_mean()):
+        """Returns NaN for an interval all of whose labels were ignored."""
+        if key not in self._summary:
+            held = trainer.observation.get(key)
+            got = f"the keys {sorted(trainer.observation)}" if held is None else describe(held)
             raise KeyError(
                 f"{type(self).__name__}: needs a scalar to be reported as {key!r} in each "
-                f"interval, got the keys {sorted(trainer.observation)}"
+                f"interval, got {got}"
             )
+        mean = self._summary.compute_mean().get(key, math.nan)
         self._init_summary()
-        return means[key]
+        return mean
 
     def serialize(self, serializer: Any) -> None:
         super().serialize(serializer)
@@ -47,7 +53,7 @@ class _Watching(Trigger):
 class BestValueTrigger(_Watching):
     """Fires at the end of an interval if ``compare(best so far, mean of key)`` is true.
 
-    It always fires for the first interval. Any number replaces a best value of NaN.
+    It fires for the first mean that is a number, and never for NaN.
     """
 
     # Chainer's snapshot may have been taken before this trigger's turn in the same iteration. The
@@ -69,7 +75,9 @@ class BestValueTrigger(_Watching):
         if may_be_behind and self._key not in self._summary:
             return False
         best, value = self._best_value, self._take_mean(trainer, self._key)
-        if best is None or (math.isnan(best) > math.isnan(value)) or self._compare(best, value):
+        if math.isnan(value):
+            return False
+        if best is None or math.isnan(best) or self._compare(best, value):  # a file may hold NaN
             self._best_value = value
             return True
         return False
@@ -98,7 +106,8 @@ class EarlyStoppingTrigger(_Watching):
     """A stop trigger for when ``monitor`` has not improved in ``patience`` checks in a row.
 
     Args:
-        mode: "min", "max", or "auto", which is "max" if ``monitor`` contains "accuracy".
+        mode: "min" or "max". "auto" goes by the name: scores such as accuracy, F1, AUC and IoU
+            rise, and losses and errors fall. A name that says neither is a ValueError.
         max_trigger: When to stop in any case.
         patients: The older name of ``patience``.
     """
@@ -122,7 +131,11 @@ class EarlyStoppingTrigger(_Watching):
         self.patience = patience if patients is None else patients
         self.verbose = verbose
         self._max_trigger: Any = get_trigger(max_trigger)
-        rising = mode == "max" or (mode == "auto" and "accuracy" in monitor)
+        if (rising := is_better_high(monitor) if mode == "auto" else mode == "max") is None:
+            raise ValueError(
+                f"EarlyStoppingTrigger: cannot tell from its name whether {monitor!r} should rise "
+                "or fall; give mode='max' or mode='min'"
+            )
         self._compare = operator.gt if rising else operator.lt
         self.best = -math.inf if rising else math.inf
         self.count = 0  # of the checks since the best one
@@ -131,12 +144,13 @@ class EarlyStoppingTrigger(_Watching):
         is_last = self._max_trigger(trainer)  # it is checked too, for a run that goes on later
         if not self._interval_is_over(trainer, self.monitor):
             return is_last
-        if self.monitor not in trainer.observation:
-            warnings.warn(
-                f"EarlyStoppingTrigger: {self.monitor!r} is not in the observation, whose keys "
-                f"are {sorted(trainer.observation)}",
-                stacklevel=1,
-            )
+        if self.monitor not in self._summary and self.monitor not in trainer.observation:
+            if not self.count and math.isinf(self.best):  # or it is just reported less often
+                warnings.warn(
+                    f"EarlyStoppingTrigger: {self.monitor!r} is not in the observation, whose "
+                    f"keys are {sorted(trainer.observation)}",
+                    stacklevel=1,
+                )
             return is_last
         value = self._take_mean(trainer, self.monitor)
         if self._compare(value, self.best):

@@ -1,0 +1,80 @@
+"""Turns what the batches of an evaluation report into values of the whole dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sized
+from typing import Any
+
+from chainerlite.reporter import DictSummary
+from chainerlite.reporter._basis import basis_of, plain
+from chainerlite.reporter._scalars import as_scalar, is_integer
+from chainerlite.reporter._summary import evaluating
+
+
+class BatchSummary:
+    """Weighs a plain value by the examples of its batch, unless it is always an integer.
+
+    An integer is a count, of right answers or of words. Its mean is over the batches, so that the
+    ratio of two is that of their totals.
+    """
+
+    def __init__(self, weighted: bool) -> None:
+        self._weighted = weighted
+        self._by_batch, self._by_example = DictSummary(), DictSummary()
+        self._means: set[str] = set()  # the keys that are no counts
+
+    def add(self, observation: Mapping[str, Any], examples: int) -> None:
+        scalars = {k: plain(v) for k, v in observation.items() if as_scalar(v) is not None}
+        self._by_batch._add_observation({**observation, **scalars})
+        if self._weighted:
+            self._by_example._add_observation(observation, examples)
+            self._means.update(
+                k for k, v in observation.items() if basis_of(v) is not None or not is_integer(v)
+            )
+
+    def results(self) -> dict[str, Any]:
+        """Returns the values, each with what it summarises as its basis."""
+        with evaluating():
+            results = (self._by_example if self._weighted else self._by_batch).compute_mean()
+        for key in results.keys() & self._by_batch.keys():
+            source = self._by_example if key in self._means else self._by_batch
+            results[key] = source[key]._as_evaluation(self._by_batch[key].sum)
+        return results
+
+
+def count_examples(batch: Any, converted: Any, is_listed: bool) -> int:
+    """A batch is a list of examples, or comes stacked, with an array for each field."""
+    is_sequence = isinstance(batch, tuple | list)
+    if is_sequence and len(batch) == 1 and converted is batch[0]:  # a dataset of whole batches
+        fields = converted.values() if isinstance(converted, Mapping) else converted
+        if isinstance(converted, Mapping | tuple) and len(converted) > 1 and _are_aligned(fields):
+            return _stacked_length(converted) or 1
+    if not is_listed and (isinstance(batch, Mapping) or (is_sequence and _are_fields(batch, converted))):
+        return _stacked_length(batch) or 1
+    return len(batch) if isinstance(batch, Sized) else 1
+
+
+def _are_fields(items: tuple[Any, ...] | list[Any], converted: Any) -> bool:
+    """Tells ``[x, t]`` from two examples, by whether the converter made a batch of them."""
+    if not items or isinstance(items[0], tuple | Mapping):
+        return False
+    if converted is items:  # a tuple is spread over the arguments, and a list is one of them
+        return isinstance(items, tuple)
+    if not (isinstance(items, tuple) or _are_aligned(items)):
+        return False
+    return (length := _stacked_length(items)) is not None and _stacked_length(converted) == length
+
+
+def _are_aligned(fields: Iterable[Any]) -> bool:
+    lengths = {len(field) if getattr(field, "ndim", 0) else None for field in fields}
+    return len(lengths) == 1 and None not in lengths
+
+
+def _stacked_length(fields: Any) -> int | None:
+    """Returns the length of the first field that is an array with axes, or a list."""
+    if not isinstance(fields, Mapping | tuple | list):
+        return len(fields) if getattr(fields, "ndim", 0) else None
+    for field in fields.values() if isinstance(fields, Mapping) else fields:
+        if (length := len(field) if isinstance(field, list) else _stacked_length(field)) is not None:
+            return length
+    return None

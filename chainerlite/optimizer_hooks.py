@@ -13,7 +13,7 @@ import numpy as np
 
 from chainerlite import _lazy
 from chainerlite._kernels.products import widened
-from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
 
 __all__ = [
     "GradientClipping",
@@ -25,10 +25,25 @@ __all__ = [
     "exponential_decay_noise",
 ]
 
+_LEAST_SAFE_SQUARE = 1e-24  # beside which the squares that float32 loses are nothing
 
-def _square_norm(x: Array) -> Array:
-    flat = widened(x).ravel()
-    return flat.dot(flat)
+
+def _norm(x: Array) -> Array:
+    """Returns the L2 norm as a float64 scalar, though the squares may be out of range."""
+    flat, xp = widened(x).ravel(), get_array_module(x)
+    if xp is np:
+        with np.errstate(over="ignore"):
+            if _LEAST_SAFE_SQUARE < (square := float(flat.dot(flat))) < math.inf:
+                return np.float64(math.sqrt(square))
+    elif flat.dtype != np.float64:
+        flat = flat.astype(np.float64)
+        return xp.sqrt(flat.dot(flat))
+    if not flat.size:
+        return xp.zeros(())
+    peak = abs(flat).max().astype(np.float64)
+    unit = xp.where((peak > 0) & (peak < math.inf), peak, 1.0)
+    flat = flat.astype(np.float64) / unit
+    return unit * xp.sqrt(flat.dot(flat))
 
 
 class _Hook:
@@ -52,11 +67,11 @@ class GradientClipping(_Hook):
         home, total = params[0]._location, 0.0
         for param in params:
             with param._location.create_context():
-                square = _square_norm(param.grad)
+                norm = _norm(param.grad)
             with home.create_context():
-                total = total + home.send(square).astype("d")
+                total = home.xp.hypot(total, home.send(norm))
         with home.create_context():  # no branch on the norm, which would wait for a GPU
-            rate = self.threshold / home.xp.maximum(home.xp.sqrt(total), self.threshold or 1)
+            rate = self.threshold / home.xp.maximum(total, self.threshold or 1)
         if int(home) < 0 and rate == 1:
             return
         for param in params:
@@ -129,10 +144,10 @@ class GradientLARS(_ForEachParam):
         self.eps = eps
 
     def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
-        size, slope = xp.sqrt(_square_norm(array)), xp.sqrt(_square_norm(grad))
+        size, slope = _norm(array), _norm(grad)
         rate = size / (self.eps + slope + self.weight_decay * size)
         grad += float(self.weight_decay) * array
-        grad *= xp.where(size > self.threshold, rate, 1)
+        grad *= xp.where(size > self.threshold, rate, 1).astype(np.promote_types(grad.dtype, "f"))
 
 
 def exponential_decay_noise(

@@ -59,11 +59,6 @@ def step(optimizer):
     optimizer.setup(model := classifier()).update(model, X, T)
 
 
-def freeze_before_setup():
-    (model := classifier()).predictor.disable_update()
-    optimizers.SGD().setup(model)
-
-
 def reload(saved, into, name="model.npz"):
     serializers.save_npz("model.npz", saved)
     serializers.load_npz(name, into)
@@ -101,7 +96,6 @@ MISTAKES = {
     "no loss": (lambda: train(model=L.Linear(4, 3)), "wrap the model in L.Classifier"),
     "no cleargrads": (step_without_clearing, "call model.cleargrads() and then"),
     "no backward": (step_without_backward, "call loss.backward()"),
-    "freezing too early": (freeze_before_setup, "call disable_update() after setup"),
     "no setup": (lambda: optimizers.SGD().update(), "call setup(model)"),
     "Adam's lr": (lambda: setattr(optimizers.Adam(), "lr", 0.1), "set alpha"),
     "lr for Adam": (lambda: optimizers.AMSBound(lr=0.1), "Adam calls it alpha"),
@@ -160,7 +154,11 @@ def test_the_path_that_is_suggested_loads_the_model():
 
 @pytest.mark.filterwarnings("error")
 def test_what_is_done_on_purpose_gets_no_warning():
-    set_up(L.Linear(3), chainer.Sequential(L.Linear(3)))  # a frozen network
+    frozen, loaded, copied = (chainer.Sequential(L.Linear(3, 3)) for _ in range(3))
+    frozen.disable_update()
+    reload(frozen, loaded)
+    copied.copyparams(frozen)
+    set_up(L.Linear(3), [frozen, loaded, copied])
     set_up(L.Linear(3), L.Convolution2D(1, 1, 3, initialW=1 / 9))  # a fixed filter
     set_up(layer := L.Linear(3), [layer])
     set_up(L.Linear(3), optimizers.SGD().setup(L.Linear(3)).target)
@@ -188,3 +186,18 @@ def test_a_subclass_of_an_optimizer_takes_the_keywords_that_it_likes():
 def test_a_folder_in_place_of_a_snapshot_is_answered():
     with pytest.raises(IsADirectoryError, match="Name one of the files in that folder"):
         serializers.load_npz(".", train())
+
+
+@pytest.mark.parametrize(
+    "hold", [chainer.Sequential, lambda x: {"x": x}, lambda x: [(1, x)], lambda x: {"x": [x]}]
+)
+def test_a_layer_in_any_container_that_is_left_out_is_named(hold):
+    with pytest.warns(UserWarning, match=r"Chain\.second will be neither trained nor saved"):
+        set_up(L.Linear(3), hold(L.Linear(3)))
+
+
+def test_a_layer_that_is_left_out_after_setup_is_named_at_the_first_update():
+    optimizer = optimizers.SGD().setup(model := classifier())
+    model.extra = L.Linear(3)
+    with pytest.warns(UserWarning, match=r"Classifier\.extra will be neither"):
+        optimizer.update(model, X, T)

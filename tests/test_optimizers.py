@@ -206,12 +206,9 @@ def test_a_parameter_can_have_a_rule_of_another_kind():
 
 
 def test_in_float32_small_steps_of_a_float16_parameter_add_up():
-    def make(wide=True):
-        optimizer = optimizers.MomentumSGD(1e-4, 0.1)
-        optimizer.use_fp32_update(wide)
-        return optimizer.setup(Bowl("f2"))
+    def make():
+        return optimizers.MomentumSGD(1e-4, 0.1).setup(Bowl("f2"))
 
-    assert resumed(lambda: make(False), 0) == START.tolist()
     for steps in range(6):
         assert resumed(make, steps) == (START * 0.99935).astype("f2").tolist()
     (optimizer := make()).update(optimizer.target)

@@ -48,7 +48,8 @@ def _paired(call: str, name: str, variables: Sequence[Variable], grads: Any) -> 
 @on_its_device
 def backward_from(y: Variable, retain: bool, recording: bool, loss_scale: float | None) -> None:
     """The body of `Variable.backward`."""
-    if y._grad is None:
+    is_given = y._grad is not None and not (y._grad_is_retained and y.size == 1)
+    if not is_given:
         if y.size != 1:
             raise ValueError(
                 f"backward: needs a variable of one element or one whose grad is set, got shape "
@@ -58,7 +59,7 @@ def backward_from(y: Variable, retain: bool, recording: bool, loss_scale: float 
     if y.creator_node is not None:
         seed = y.grad_var if recording else y._grad
         IntoVariables([(y, seed)], recording, retain).deliver(loss_scale)
-        y._grad = seed if retain else None
+        y._grad, y._grad_is_retained = seed if retain else None, retain and not is_given
 
 
 def backward(
@@ -152,6 +153,7 @@ def grad(
             result = gx if gx is None or enable_double_backprop else Variable(exclusive(gx))
             if set_grad:
                 x._grad, x._loss_scale = result, loss_scale
+                x._grad_is_retained = x.creator_node is not None
             results.append(result)
     return results
 

@@ -28,7 +28,9 @@ class Parameter(Variable):
     """
 
     initializer: Any = None
-    update_rule: Any = None
+    _rule: Any = None
+    _frozen = False  # while there is a rule, its ``enabled`` says this
+    _is_loaded = False  # from a file or another link, and so no longer as it was initialized
     _cleared = False  # cleargrad() was called, so a late initialize() must not fill in NaN
     _zeroed = False  # likewise zerograd(), after which it fills in zeros
 
@@ -90,10 +92,31 @@ class Parameter(Variable):
             self.initialize(var.shape)
         super().addgrad(var)
 
+    @property
+    def update_rule(self) -> Any:
+        """What `update` steps with. A frozen parameter stays frozen when it gets another."""
+        return self._rule
+
+    @update_rule.setter
+    def update_rule(self, rule: Any) -> None:
+        is_frozen, self._rule = self._is_frozen, rule
+        self._frozen = is_frozen
+        if is_frozen and rule is not None:
+            rule.enabled = False
+
+    @property
+    def _is_frozen(self) -> bool:
+        return self._frozen if self._rule is None else not getattr(self._rule, "enabled", True)
+
+    def _freeze(self, frozen: bool) -> None:
+        self._frozen = frozen
+        if self._rule is not None:
+            self._rule.enabled = not frozen
+
     def update(self) -> None:
         """Takes one step with the update rule that an optimizer gave it, if any."""
-        if self.update_rule is not None:
-            self.update_rule.update(self)
+        if self._rule is not None:
+            self._rule.update(self)
 
     def _set_array(self, array: Array | None) -> None:
         for holder in self._shared.holders():
@@ -113,6 +136,8 @@ class Parameter(Variable):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
+        if "update_rule" in state:  # as older pickles name it
+            self._rule = self.__dict__.pop("update_rule")
         self._shared.join(self)
 
 

@@ -51,6 +51,7 @@ class Variable:
     _requires_grad: bool
     # The rest have defaults, so that an op's result is made with three assignments.
     _grad: Any = None  # an array, or a Variable once someone has asked for one
+    _grad_is_retained = False  # a backward pass left it, so it is no start for another
     _name: str | None = None
     _loss_scale: float | None = None
     _basis: Any = None  # what a loss or a score was computed over; see reporter/_basis.py
@@ -213,7 +214,7 @@ class Variable:
     def grad(self, grad: Array | None) -> None:
         _check_array("Variable.grad", grad)
         self._check_grad(grad)
-        self._grad = grad
+        self._grad, self._grad_is_retained = grad, False
 
     @property
     def grad_var(self) -> Variable | None:
@@ -225,7 +226,7 @@ class Variable:
     @grad_var.setter
     def grad_var(self, grad: Variable | None) -> None:
         self._check_grad(grad)
-        self._grad = grad
+        self._grad, self._grad_is_retained = grad, False
 
     def _check_grad(self, grad: Any) -> None:
         if grad is None or self._array is None:

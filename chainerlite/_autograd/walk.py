@@ -253,10 +253,10 @@ class IntoVariables(_Pass):
     def finish(self, node: VariableNode, gy: Operand | None) -> Operand | None:
         y = node._variable()
         if y is not None:
-            if gy is None and y._grad is not None:  # set by hand, on a sibling of the root
-                gy, y._grad = self._conform(node, y._grad), None
+            if gy is None and y._grad is not None and not y._grad_is_retained:
+                gy, y._grad = self._conform(node, y._grad), None  # set by hand, beside the root
             if self.retain and gy is not None:
-                y._grad = self.exclusive(gy)
+                y._grad, y._grad_is_retained = self.exclusive(gy), True
         return gy
 
     @on_its_device
@@ -273,6 +273,8 @@ class IntoVariables(_Pass):
                 node, gx = self.grads.popitem()
                 if (x := node._variable()) is None:
                     continue
+                if x._grad_is_retained:  # from when it was not yet a leaf
+                    x.grad = None
                 if x._grad is not None:
                     gx = self._sum(node, x._grad, gx)
                 x._grad = self.exclusive(gx)
@@ -290,5 +292,5 @@ class IntoList(_Pass):
         if node in self.found:
             self.found[node] = gy
         if self.retain and (y := node._variable()) is not None:
-            y._grad = gy
+            y._grad, y._grad_is_retained = gy, True
         return gy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +12,8 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.walk import crossings
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._devices import Device, as_device, get_device_from_array
-from chainerlite.configuration import config, using_config
+from chainerlite.configuration import _scope, config, using_config
+from chainerlite.utils._replay import Tape
 
 
 class Copy(Op):
@@ -56,12 +58,16 @@ class Forget(FunctionNode):
 
     def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
         self.retain_inputs(range(len(inputs)))
-        self.train = config.train
-        with no_backprop_mode(), using_config("_will_recompute", True):
+        self.settings = {**_scope.get(), "train": config.train, "in_recomputing": True}
+        self.settings.pop("enable_backprop", None)
+        self.tape = Tape()
+        with no_backprop_mode(), using_config("_will_recompute", True), self.tape.recording():
             return tuple(y.array for y in self._results(*map(Variable, inputs)))
 
     def _recompute(self, *xs: Variable) -> tuple[Variable, ...]:
-        with using_config("in_recomputing", True), using_config("train", self.train):
+        with contextlib.ExitStack() as blocks, self.tape.replaying():
+            for name, value in self.settings.items():
+                blocks.enter_context(using_config(name, value))
             return self._results(*xs)
 
     def backward(
@@ -73,9 +79,11 @@ class Forget(FunctionNode):
 def forget(func: Callable[..., Any], *xs: Operand) -> Any:
     """Returns ``func(*xs)``, and saves memory by running it again in the backward pass.
 
-    ``func`` must give the same result both times, which rules out dropout. The second time
-    ``config.in_recomputing`` is true, so batch normalization counts a batch once. The parameters
-    that ``func`` uses get their gradients from ``backward``, but `grad` sees only ``xs``.
+    The second run has the settings and the random draws of the first: those of the stock
+    functions, ``numpy.random`` and ``random``. In it ``config.in_recomputing`` is true, so batch
+    normalization counts a batch once. Any other state that ``func`` reads must not have changed.
+    The parameters that ``func`` uses get their gradients from ``backward``, but `grad` sees only
+    ``xs``.
     """
     node = Forget(func)
     arrays = operands("forget", *xs)

@@ -19,6 +19,7 @@ from chainerlite.backend._checks import (
 from chainerlite.configuration import config
 from chainerlite.functions._activation import softmax
 from chainerlite.functions._math import exp
+from chainerlite.utils._replay import draw
 
 
 class Dropout(Op):
@@ -56,7 +57,7 @@ def dropout(
     expect_floats("dropout", x=array)
     xp = get_array_module(array)
     if mask is None:
-        kept = xp.asarray(xp.random.rand(*array.shape) >= ratio)
+        kept = draw(xp, lambda random: xp.asarray(random.rand(*array.shape) >= ratio))
         mask = xp.asarray(kept * array.dtype.type(1 / (1 - ratio)))
     else:
         mask = operands("dropout", x, mask)[1].astype(array.dtype, copy=False)
@@ -79,7 +80,9 @@ def gaussian(
     expect_same_shape("gaussian", mean=center, ln_var=spread)
     if eps is None:
         xp = get_array_module(center)
-        eps = xp.asarray(xp.random.standard_normal(center.shape), center.dtype)
+        eps = draw(
+            xp, lambda random: xp.asarray(random.standard_normal(center.shape), center.dtype)
+        )
     y = exp(as_variable(ln_var) * 0.5) * eps + mean
     return (y, eps) if return_eps else y
 
@@ -96,5 +99,5 @@ def gumbel_softmax(log_pi: Operand, tau: Any = 0.1, axis: int = 1) -> Variable:
     if array.ndim == 0:
         return Variable(xp.ones((), array.dtype))
     normalize_axes("gumbel_softmax", axis, array.ndim)
-    noise = xp.random.gumbel(size=array.shape).astype(array.dtype)
+    noise = draw(xp, lambda random: random.gumbel(size=array.shape).astype(array.dtype))
     return softmax((as_variable(log_pi) + noise) / tau, axis)

@@ -52,7 +52,7 @@ class Chain(Link):
 
     def _initialize_again(self) -> None:
         # Chainer draws twice for the children, and a seeded script's later weights depend on it.
-        for param in self.params(False):
+        for _, param in self.namedparams(False):
             param.initialize(param.shape)
         for child in self._child_links():
             child._initialize_again()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
@@ -17,7 +18,7 @@ from chainerlite.backend._checks import expect_choice
 from chainerlite.link import _table
 from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
 from chainerlite.link._moving import Movable
-from chainerlite.serializer import _naming
+from chainerlite.serializer import Deserializer, _naming
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
@@ -164,16 +165,17 @@ class Link(Movable):
         return iter(self._child_links())
 
     def params(self, include_uninit: bool = True) -> Iterator[Parameter]:
-        """Yields every parameter in the tree."""
-        for name in sorted(self._params):
-            param = self.__dict__[name]
-            if include_uninit or param.is_initialized:
+        """Yields every parameter in the tree, once however many links hold it."""
+        own = [self.__dict__[name] for name in sorted(self._params)]
+        below = (param for child in self._child_links() for param in child.params(include_uninit))
+        seen = set()
+        for param in itertools.chain(own, below):
+            if id(param) not in seen and (include_uninit or param.is_initialized):
+                seen.add(id(param))
                 yield param
-        for child in self._child_links():
-            yield from child.params(include_uninit)
 
     def namedparams(self, include_uninit: bool = True) -> Iterator[tuple[str, Parameter]]:
-        """Yields every parameter in the tree with its path, such as ``/conv/W``."""
+        """Yields every parameter in the tree with each of its paths, such as ``/conv/W``."""
         for name in sorted(self._params):
             param = self.__dict__[name]
             if include_uninit or param.is_initialized:
@@ -209,6 +211,11 @@ class Link(Movable):
                 raise KeyError(f"{call}: needs a source with a link {name!r}, got {list(theirs)}")
             yield child, theirs[name]
 
+    def _paired_links(self, call: str, other: Link) -> Iterator[tuple[Link, Link]]:
+        yield self, other
+        for mine, theirs in self._paired_children(call, other):
+            yield from mine._paired_links(call, theirs)
+
     # Parameters and gradients
 
     def count_params(self) -> int:
@@ -217,7 +224,7 @@ class Link(Movable):
             if param.array is None:
                 message = f"count_params: {path} is not initialized yet, so it is not counted"
                 warnings.warn(message, stacklevel=2)
-        return sum(param.size for param in self.params(False))
+        return sum({id(param.array): param.size for param in self.params(False)}.values())
 
     def cleargrads(self) -> None:
         """Drops every gradient. Call it before each backward pass."""
@@ -231,27 +238,23 @@ class Link(Movable):
 
     def addgrads(self, link: Link) -> None:
         """Adds the gradients of a link of the same structure."""
-        for param, source in self._paired_params("addgrads", link):
+        pairs = {
+            (id(getattr(param, "_shared", param)), id(source)): (param, source)  # tied ones once
+            for mine, theirs in self._paired_links("addgrads", link)
+            for param, source in mine._paired_params("addgrads", theirs)
+        }
+        for param, source in pairs.values():
             param.addgrad(source)
-        for mine, theirs in self._paired_children("addgrads", link):
-            mine.addgrads(theirs)
 
     def enable_update(self) -> None:
         """Lets the optimizer update the parameters again."""
-        self._set_update(True)
+        for param in self.params():
+            param._freeze(False)
 
     def disable_update(self) -> None:
-        """Freezes the parameters. Call it after ``optimizer.setup``."""
-        self._set_update(False)
-
-    def _set_update(self, enabled: bool) -> None:
+        """Freezes the parameters, for this optimizer and any later one, until `enable_update`."""
         for param in self.params():
-            if param.update_rule is not None:
-                param.update_rule.enabled = enabled
-            elif enabled:
-                vars(param).pop("_is_frozen_in_vain", None)
-            else:  # for `setup` to warn of
-                vars(param)["_is_frozen_in_vain"] = True
+            param._freeze(True)
 
     @property
     def update_enabled(self) -> bool:
@@ -273,7 +276,7 @@ class Link(Movable):
                 twin._local_link_hooks = dict(self._local_link_hooks)
             for name in self._params:
                 param = vars(twin)[name] = copy.copy(vars(self)[name])
-                param.grad = None
+                param.grad, param._rule = None, copy.copy(param._rule)  # to be frozen by itself
             twin._share_children()
             twin.name = None
             return twin
@@ -303,6 +306,7 @@ class Link(Movable):
         """Copies the values of a link of the same structure into this one."""
         for param, values in self._paired_params("copyparams", link):
             param.copydata(values)
+            param._is_loaded = True
         mine, theirs = vars(self), vars(link)
         for name in self._persistent if copy_persistent else ():
             if is_array(mine[name]) and is_array(theirs[name]):
@@ -321,6 +325,8 @@ class Link(Movable):
         for name in sorted(self._params):
             param = vars(self)[name]
             array = serializer(name, param.array)
+            if isinstance(serializer, Deserializer):
+                param._is_loaded = True
             if param.array is None and array is not None:
                 with _naming(serializer, name):
                     _expect_sizes(self._known_sizes(name), array.shape)
@@ -333,8 +339,13 @@ class Link(Movable):
             loaded = serializer(name, value)
             fresh = value is None and is_array(loaded) and self._moved_to_gpu is not None
             vars(self)[name] = self._location.send(loaded) if fresh else loaded
+        stored = self._stored_names(serializer)
         for name, child in self._named_children():
-            child.serialize(serializer[name])
+            child.serialize(serializer[stored.get(name, name)])
+
+    def _stored_names(self, serializer: Any) -> dict[str, str]:
+        """Returns the name that the file has for each child, where that is another."""
+        return {}
 
     def _known_sizes(self, name: str) -> tuple[int | None, ...] | None:
         """Returns the shape of a parameter that has no array yet, with None where it is open."""
@@ -371,7 +382,7 @@ class Link(Movable):
 
 
 def list_params(link: Link) -> list[Parameter]:
-    """``list(link.params())`` for each training step, without a generator for every link."""
+    """``link.params()`` for each training step, with no generators. It may repeat a tied one."""
     own = link.__dict__
     if getattr(type(link), "params", None) is not Link.params or "params" in own:
         return list(link.params())

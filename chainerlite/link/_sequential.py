@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import copy
 import functools
@@ -9,9 +10,14 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeAlias
 
+import numpy as np
+
 from chainerlite.backend._checks import expect_integer
 from chainerlite.link._chain import ChainList
 from chainerlite.link._link import Link, expect_instance
+from chainerlite.serializer import Deserializer, Serializer, _naming
+
+_ORDER = "_lite_order"
 
 Layer: TypeAlias = Callable[..., Any]
 
@@ -44,7 +50,9 @@ class Sequential(ChainList):
     )
 
     Indexes count all the layers. Parameter paths count the links alone, and not always in
-    running order: they are numbered as Chainer 7 numbers them, so that its files load.
+    running order: they are numbered as Chainer 7 numbers them, so that its files load. That
+    depends on how the Sequential was edited, so a file also holds the running order, and loads
+    layer for layer.
     """
 
     _is_extending = False
@@ -167,20 +175,46 @@ class Sequential(ChainList):
         empty._layers, empty._children = [], []
         twin = Link.copy(empty, mode)
         twin.extend(layer.copy(mode) if isinstance(layer, Link) else layer for layer in self)
+        if mode != "share":  # each layer was copied alone, which has undone the ties between them
+            first: dict[int, Any] = {}
+            for mine, theirs in self._paired_links("copy", twin):
+                for name in mine._params:
+                    tie = id(vars(mine)[name]._shared)
+                    vars(theirs)[name] = first.setdefault(tie, vars(theirs)[name])
         return twin
 
     def _initialize_again(self) -> None:
         running_order = copy.copy(self)
-        running_order._children = [layer for layer in self if isinstance(layer, Link)]
+        running_order._children = self._links()
         Link._initialize_again(running_order)
 
-    def copyparams(self, link: Link, copy_persistent: bool = True) -> None:
-        """Copies the values of each layer of another Sequential, matched in running order."""
-        if not isinstance(link, Sequential) or len(link) != len(self):
-            raise ValueError(f"copyparams: needs a Sequential of {len(self)} layers, got {link}")
-        for mine, theirs in zip(self, link, strict=True):
-            if isinstance(mine, Link):
-                mine.copyparams(theirs, copy_persistent)
+    def _links(self) -> list[Link]:
+        return [layer for layer in self if isinstance(layer, Link)]
+
+    def _paired_children(self, call: str, other: Link) -> Iterator[tuple[Link, Link]]:
+        if not isinstance(other, Sequential) or len(other) != len(self):
+            raise ValueError(f"{call}: needs a Sequential of {len(self)} layers, got {other}")
+        return (pair for pair in zip(self, other, strict=True) if isinstance(pair[0], Link))
+
+    def _running_order(self) -> list[int]:
+        """Returns the number of each link, in the order in which they run."""
+        numbers = collections.defaultdict(list)
+        for number, link in enumerate(self._children):
+            numbers[id(link)].append(number)
+        return [numbers[id(link)].pop() for link in self._links()]
+
+    def _stored_names(self, serializer: Any) -> dict[str, str]:
+        if isinstance(serializer, Serializer) and len(self._children) > 1:
+            serializer(_ORDER, np.array(self._running_order(), np.int32))
+        if not isinstance(serializer, Deserializer) or not serializer._holds(_ORDER):
+            return {}
+        stored = serializer(_ORDER, None)
+        with _naming(serializer, _ORDER):
+            theirs = stored.tolist()
+            if stored.dtype.kind not in "iu" or sorted(theirs) != list(range(stored.size)):
+                raise ValueError(f"needs the numbers of a Sequential's links, got {stored}")
+        theirs += range(len(theirs), len(self._children))  # links that the file lacks
+        return {str(a): str(b) for a, b in zip(self._running_order(), theirs, strict=False)}
 
     def _printable_parts(self) -> Iterable[tuple[str, Any]]:
         for i, layer in enumerate(self):

@@ -16,7 +16,7 @@ def as_html(link: Any) -> str:
 
 
 def _size(link: Any) -> int:
-    return sum(param.size for param in link.params(False))
+    return sum({id(param.array): param.size for param in link.params(False)}.values())
 
 
 def _rows(name: str, link: Any, depth: int) -> Iterator[list[str]]:

@@ -84,7 +84,7 @@ class BatchNormalization(Link):
                 param.initialize(shape)
 
     @on_its_device
-    def forward(self, x: Operand, finetune: bool = False, **removed: Any) -> Variable:
+    def forward(self, x: Operand, *, finetune: bool = False, **removed: Any) -> Variable:
         """With ``finetune``, the averages weigh every batch since `start_finetuning` equally."""
         if removed:
             refuse_removed("BatchNormalization", removed)

@@ -8,10 +8,12 @@ from typing import Any
 from chainerlite import functions
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
+from chainerlite.configuration import _settings, config
 from chainerlite.functions._linear import expect_batch
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._chain import Chain
 from chainerlite.links._linear import Linear
+from chainerlite.utils._replay import remembered
 
 
 class _Stateful(Chain):
@@ -20,6 +22,21 @@ class _Stateful(Chain):
     def reset_state(self) -> None:
         """Forgets the state, so that the next call starts from zeros."""
         vars(self).update(dict.fromkeys(self._carried_variables))
+
+    def _check_rerun(self, h: Variable | None) -> None:
+        """Refuses a second run under `F.forget` that starts from another state than the first."""
+        is_second = config.in_recomputing and not config._will_recompute
+        is_left_over = is_second and hasattr(h, "_is_of_a_first_run")
+        if remembered(lambda: h is None) != (h is None) or is_left_over:
+            raise RuntimeError(
+                f"{type(self).__name__}: F.forget cannot run it again from the state that it had; "
+                "reset or set the state inside the function, or use the stateless link"
+            )
+
+    def _carry(self, h: Variable) -> None:
+        self.h: Any = h
+        if _settings()["_will_recompute"]:
+            vars(h)["_is_of_a_first_run"] = True
 
     def _set_state(self, *states: Variable) -> None:
         if not all(isinstance(state, Variable) for state in states):
@@ -127,6 +144,7 @@ class LSTM(LSTMBase, _Stateful):
 
     def forward(self, x: Operand) -> Variable:
         """Returns the next ``h``. A shorter batch leaves the other rows of the state alone."""
+        self._check_rerun(self.h)
         h, ended = self.h, None
         if h is not None and len(x) != len(h):
             if len(x) > len(h):
@@ -136,7 +154,7 @@ class LSTM(LSTMBase, _Stateful):
                 )
             h, ended = functions.split_axis(h, [len(x)], 0)
         self.c, y = _lstm_step(self, self.c, h, x)
-        self.h = y if ended is None else functions.concat([y, ended], 0)
+        self._carry(y if ended is None else functions.concat([y, ended], 0))
         return y
 
 
@@ -207,10 +225,11 @@ class StatefulGRU(GRUBase, _Stateful):
 
     def forward(self, x: Operand) -> Variable:
         """Returns the next ``h``."""
+        self._check_rerun(self.h)
         if self.h is None:
-            self.h = functions.sigmoid(self.W_z(x)) * functions.tanh(self.W(x))
+            self._carry(functions.sigmoid(self.W_z(x)) * functions.tanh(self.W(x)))
         else:
-            self.h = _gru_step(self, self.h, x)
+            self._carry(_gru_step(self, self.h, x))
         return self.h
 
 

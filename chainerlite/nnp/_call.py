@@ -13,6 +13,7 @@ from chainerlite.backend._devices import Device
 from chainerlite.configuration import config
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._limits import expect_room
+from chainerlite.utils._replay import remembered
 
 
 def is_updating() -> bool:
@@ -56,10 +57,13 @@ class Call:
     def count(self) -> int:
         """Returns how many earlier runs of the function asked. It is saved with the network."""
         if self._count is None:
-            key = self._step.outputs[0]  # unlike the function's name, it is unique
-            self._count = self._counts.get(key, 0)
-            self._counts[key] = self._count + 1
+            self._count = remembered(self._count_a_run)
         return self._count
+
+    def _count_a_run(self) -> int:
+        key = self._step.outputs[0]  # unlike the function's name, it is unique
+        self._counts[key] = self._counts.get(key, 0) + 1
+        return self._counts[key] - 1
 
     def random(self, seed: int) -> Any:
         """Returns ``numpy.random`` for a seed of -1, and else a RandomState that the seed fixes.

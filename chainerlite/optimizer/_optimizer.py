@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
 from chainerlite.backend._checks import expect_choice
+from chainerlite.configuration import config
 from chainerlite.link._link import Link, expect_instance, list_params
+from chainerlite.link._stored_paths import stored_paths
 from chainerlite.optimizer._hooks import Hooks
 from chainerlite.optimizer._oversights import (
-    warn_of_early_freezing,
     warn_of_no_gradients,
     warn_of_uncleared,
     warn_of_unregistered,
@@ -20,6 +24,7 @@ from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_grad
 from chainerlite.serializer import _lacks
 
 _GREATEST_FLOAT16 = 65504.0
+_setup_numbers = itertools.count()
 
 
 class Optimizer:
@@ -89,7 +94,7 @@ class Optimizer:
 
     def call_hook(self, hook: Callable[..., Any]) -> None:
         if getattr(hook, "call_for_each_param", False):
-            for param in self.target.params():
+            for param in _one_for_each_array(list_params(self.target)):
                 with param._location.create_context():
                     hook(param.update_rule, param)
         else:
@@ -134,16 +139,24 @@ class Optimizer:
             scale = self._loss_scale * (0.5 if self._overflowed_now else growth)
             self._loss_scale = min(max(scale, 1.0), _GREATEST_FLOAT16)
 
+    def _adopt(self, params: list[Parameter]) -> None:
+        """Takes note of the parameters that the target has now."""
+
     def serialize(self, serializer: Any) -> None:
         """Saves or loads the counters and each rule's state, but not the parameters."""
         self._expect_setup("serialize")
         self.t = serializer("t", self.t)
         self.epoch = serializer("epoch", self.epoch)
+        self._adopt(list_params(self.target))
+        stored = stored_paths(self.target, serializer)
         for path, param in self.target.namedparams():
+            part = serializer[stored(path)]
+            if getattr(param.update_rule, "_is_late", False) and _lacks(part, "t"):
+                continue  # it had no rule yet when the file was saved
             if isinstance(param.update_rule, UpdateRule):
-                param.update_rule._serialize_for(param, serializer[path])
+                param.update_rule._serialize_for(param, part)
             elif param.update_rule is not None:
-                param.update_rule.serialize(serializer[path])
+                param.update_rule.serialize(part)
         if self._loss_scale_interval and not _lacks(serializer, "_lite_loss_scale"):
             self._loss_scale = serializer("_lite_loss_scale", self._loss_scale)
             self._overflowed_before = serializer("_lite_overflowed", self._overflowed_before)
@@ -153,6 +166,9 @@ class GradientMethod(Optimizer):
     """An optimizer that needs only first gradients. A subclass defines `create_update_rule`."""
 
     _use_fp32_update = False
+    _setup_number = -1
+    _known_params: Sequence[Parameter] = ()
+    _has_named_a_stray = False
 
     def __init__(self) -> None:
         self.hyperparam = Hyperparameter()
@@ -163,19 +179,43 @@ class GradientMethod(Optimizer):
 
     def setup(self, link: Link) -> Self:
         super().setup(link)
+        self._setup_number, self._known_params = next(_setup_numbers), list_params(link)
         for param in link.params():
-            param.update_rule = self.create_update_rule()
-        if self._use_fp32_update:
-            self.use_fp32_update()
-        warn_of_unregistered(link)
-        warn_of_early_freezing(link)
+            self._give_rule(param)
+        self._has_named_a_stray = warn_of_unregistered(link)
         return self
+
+    def _give_rule(self, param: Parameter) -> None:
+        param.update_rule = rule = self.create_update_rule()
+        if isinstance(rule, UpdateRule):
+            rule._setup_number = self._setup_number
+        if self._use_fp32_update:
+            rule.use_fp32_update()
+
+    def _adopt(self, params: list[Parameter]) -> None:
+        """Gives a layer that came after `setup` the rules that it would have got there."""
+        known = self._known_params
+        if len(params) == len(known) and all(map(operator.is_, params, known)):
+            return
+        ids, self._known_params = set(map(id, known)), params
+        for param in params:
+            if id(param) not in ids and self._would_replace(param.update_rule):
+                self._give_rule(param)
+                param.update_rule._is_late = True
+
+    def _would_replace(self, rule: Any) -> bool:
+        """A rule stays if the script chose it, a later setup gave it, or it is ours already."""
+        if (number := getattr(rule, "_setup_number", None)) is None:
+            return rule is None
+        is_ours = rule.hyperparam.parent is getattr(self, "hyperparam", self)
+        return number <= self._setup_number and not is_ours
 
     def use_fp32_update(self, flag: bool = True) -> None:
         """Calls `UpdateRule.use_fp32_update` for every parameter, now or at `setup`."""
         self._use_fp32_update = flag
         for param in () if self.target is None else self.target.params():
-            param.update_rule.use_fp32_update(flag)
+            if param.update_rule is not None:
+                param.update_rule.use_fp32_update(flag)
 
     def use_cleargrads(self, use: bool = True) -> None:
         """Chooses whether `update` drops the old gradients or fills them with zeros."""
@@ -193,28 +233,64 @@ class GradientMethod(Optimizer):
         self._expect_setup("update")
         if lossfun is not None:
             compute_gradients(self, lossfun, args, kwds)
-        elif not self.t and not self._loss_scale_interval:
-            warn_of_uncleared(self.target)
-            warn_of_no_gradients(self.target)
+        if not self.t:
+            self._check_first_update(lossfun is None)
         params = list_params(self.target)
+        self._adopt(params)
         stock = type(self).reallocate_cleared_grads is GradientMethod.reallocate_cleared_grads
         if stock and "reallocate_cleared_grads" not in vars(self):  # the tree is walked only once
-            _reallocate(params)
+            _reallocate(params := _one_for_each_array(params))
         else:
+            params = _one_for_each_array(params)
             self.reallocate_cleared_grads()
         self.check_nan_in_grads()
-        # Hooks should see true gradients. Without any, a rule can unscale in float32.
-        if not self._use_fp32_update or self._hooks.by_timing["pre"]:
-            for param in params:
-                if param._loss_scale is not None:
-                    unscale_gradient(param)
-        if safe := self.is_safe_to_update():
-            self.call_hooks("pre")
-        self.t += 1
-        for param in params if safe else ():
-            param.update()
+        if not self.is_safe_to_update():
+            self.t += 1
+        elif self._hooks.by_timing["pre"]:
+            self._step_after_hooks(params)
+        else:
+            self._step(params)
         self.call_hooks("post")
         self.update_loss_scale()
+
+    def _check_first_update(self, has_own_gradients: bool) -> None:
+        if not self._has_named_a_stray:
+            self._has_named_a_stray = warn_of_unregistered(self.target)
+        if has_own_gradients and not self._loss_scale_interval:
+            warn_of_uncleared(self.target)
+            warn_of_no_gradients(self.target)
+
+    def _step_after_hooks(self, params: list[Parameter]) -> None:
+        """Hooks see true gradients, which float16 may be too narrow to hold."""
+        with contextlib.ExitStack() as blocks:
+            for param in params:
+                rule = param._rule
+                if isinstance(rule, UpdateRule) and param.is_initialized and rule._widens(param):
+                    blocks.enter_context(rule._in_float32(param))
+                if param._loss_scale is not None:
+                    unscale_gradient(param)
+            self._step(params)
+
+    def _step(self, params: list[Parameter]) -> None:
+        self.call_hooks("pre")
+        self.t += 1
+        for param in params:
+            param.update()
+
+
+def _one_for_each_array(params: list[Parameter]) -> list[Parameter]:
+    """Leaves out repeats. Where parameters share an array, the first takes their gradients."""
+    if len({id(param._array) for param in params}) == len(params):
+        return params
+    holders: dict[int, Parameter] = {}
+    for param in params:
+        is_apart = param._array is None or param._rule is None or param._is_frozen
+        holder = holders.setdefault(id(param if is_apart else param._array), param)
+        if holder is not param and param._grad is not None:
+            holder.addgrad(param)
+            holder._loss_scale = holder._loss_scale or param._loss_scale
+            param._grad = param._loss_scale = None
+    return list(holders.values())
 
 
 def _reallocate(params: list[Parameter]) -> None:
@@ -230,8 +306,20 @@ def compute_gradients(
     if not isinstance(loss, Variable):
         got = type(loss).__name__
         raise TypeError(f"update: the loss function must return a Variable, got {got}")
+    if loss._node is None or loss._node.creator_node is None:
+        _expect_nothing_to_learn(loss)
     if optimizer._use_cleargrads:
         optimizer.target.cleargrads()
     else:
         optimizer.target.zerograds()
     loss.backward(loss_scale=optimizer._loss_scale)
+
+
+def _expect_nothing_to_learn(loss: Variable) -> None:
+    """A constant 0, as for a batch with no labels, is the one loss that needs no graph."""
+    is_zero = config.enable_backprop and loss.size == 1 and loss.item() == 0
+    if not (is_zero or isinstance(loss, Parameter)):
+        raise RuntimeError(
+            "update: needs a loss with a graph for backprop to follow, got one with none; compute "
+            "it outside no_backprop_mode(), from Variables and not from their .array"
+        )

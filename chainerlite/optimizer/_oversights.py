@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -13,56 +14,51 @@ from chainerlite.initializers import Constant
 from chainerlite.link._link import Link
 
 _MOST_ITEMS = 100  # that are looked at in a list, which may hold a whole dataset
+_DEEPEST = 2  # lists in lists
 
 
-def warn_of_unregistered(model: Link) -> None:
-    """Warns of a layer that an optimizer of ``model`` will not find.
+def warn_of_unregistered(model: Link) -> bool:
+    """Warns of a layer that an optimizer of ``model`` will not find, and says whether it did.
 
     Scripts keep a pretrained network or a fixed filter outside ``init_scope`` on purpose. So
-    unless there is nothing to train at all, only a single layer with random weights counts.
+    unless there is nothing to train at all, only weights that are still random count.
     """
-    known = set(map(id, model.params()))
+    known = {id(param._shared) for param in model.params()}
     for place, part, is_listed in _attributes(model):
         params = [part] if isinstance(part, Parameter) else list(part.params())
-        lost = [param for param in params if id(param) not in known]
-        if lost and (not known or (_is_single(part) and any(map(_is_untouched, lost)))):
+        lost = [param for param in params if id(param._shared) not in known]
+        if lost and (not known or any(map(_is_untouched, lost))):
             harm = f"{place} will be neither trained nor saved"
-            how = " as a ChainList" if is_listed else ""
+            how = " as a ChainList or a Chain" if is_listed else ""
             warnings.warn(
                 f"setup: {harm if known else 'the model has no parameters'}; "
                 f"assign {place}{how} inside `with self.init_scope():`",
                 stacklevel=3,
             )
-            return
+            return True
+    return False
 
 
 def _attributes(model: Link) -> Iterator[tuple[str, Any, bool]]:
     """Yields each link or Parameter that a link holds, its place, and whether it is in a list."""
     for owner in model.links():
         for name, value in vars(owner).items():
-            is_listed = isinstance(value, list | tuple)
-            for part in value[:_MOST_ITEMS] if is_listed else [value]:
-                if isinstance(part, Link | Parameter):
-                    yield f"{type(owner).__name__}.{name}", part, is_listed
+            for part in _parts(value, _DEEPEST):
+                yield f"{type(owner).__name__}.{name}", part, part is not value
 
 
-def _is_single(part: Link | Parameter) -> bool:
-    return isinstance(part, Parameter) or next(part.children(), None) is None
+def _parts(value: Any, depth: int) -> Iterator[Link | Parameter]:
+    if isinstance(value, Link | Parameter):
+        yield value
+    elif depth and isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        for item in itertools.islice(items, _MOST_ITEMS):
+            yield from _parts(item, depth - 1)
 
 
 def _is_untouched(param: Parameter) -> bool:
     is_random = param.initializer is not None and not isinstance(param.initializer, Constant)
-    return is_random and param.update_rule is None
-
-
-def warn_of_early_freezing(model: Link) -> None:
-    """Warns if ``disable_update`` was called while there was no update rule to disable."""
-    marked = [path for path, p in model.namedparams() if vars(p).pop("_is_frozen_in_vain", False)]
-    if marked:
-        warnings.warn(
-            f"setup: {marked[0]} is not frozen; call disable_update() after setup, not before",
-            stacklevel=3,
-        )
+    return is_random and param.update_rule is None and not (param._is_frozen or param._is_loaded)
 
 
 def warn_of_uncleared(model: Link) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -74,7 +75,10 @@ class UpdateRule:
     is_elementwise = False
     _was_on_gpu = False
     _use_fp32_update = False
+    _always_fp32 = False
     _fp32_array: Array | None = None
+    _setup_number: int | None = None  # of the setup of the optimizer that handed it out
+    _is_late = False  # its parameter joined the model after that
     _may_lack_state = False
     _state_fits_param = False  # each array of the state has the shape of the parameter
 
@@ -108,7 +112,7 @@ class UpdateRule:
             return
         if isinstance(array, np.ndarray) and not self._was_on_gpu:
             is_ready = self._state is not None and param._loss_scale is None
-            if is_ready and not (self._use_fp32_update or self._hooks._entries):
+            if is_ready and array.itemsize != 2 and not self._hooks._entries:
                 self.update_core(param)  # which is all that the longer way would come to
             else:
                 self._update_in_place(param)
@@ -122,27 +126,40 @@ class UpdateRule:
             self._update_in_place(param)
 
     def use_fp32_update(self, flag: bool = True) -> None:
-        """Updates a float16 parameter through a float32 copy, so that small steps add up."""
+        """Updates a float16 parameter through a float32 copy, so that small steps add up.
+
+        The stock rules always do.
+        """
         self._use_fp32_update = flag
 
+    def _widens(self, param: Parameter) -> bool:
+        return (self._always_fp32 or self._use_fp32_update) and param.dtype == np.float16
+
     def _update_in_place(self, param: Parameter) -> None:
-        if self._use_fp32_update and param.dtype == np.float16:
-            wide = self._widened(param)
-            self._step_between_hooks(wide)
-            self._fp32_array = wide.array
-            param.array[...] = wide.array
-        else:
+        with self._in_float32(param) if self._widens(param) else contextlib.nullcontext():
             self._step_between_hooks(param)
 
-    def _widened(self, param: Parameter) -> Parameter:
-        array = param.array.astype(np.float32)
-        if self._fp32_array is not None:  # it still holds wherever nobody changed the parameter
-            kept = param._location.send(self._fp32_array)
-            array = param.xp.where(kept.astype(np.float16) == param.array, kept, array)
-        wide = Parameter(array, name=param.name)
-        wide.grad = None if param.grad is None else param.grad.astype(np.float32)
-        wide._loss_scale = param._loss_scale
-        return wide
+    @contextlib.contextmanager
+    def _in_float32(self, param: Parameter) -> Iterator[None]:
+        """A block in which the parameter holds its float32 copy, and a gradient to match."""
+        array, grad, device = param.array, param.grad, param._location
+        with device.create_context():
+            wide = array.astype(np.float32)
+            if self._fp32_array is not None:  # it still holds wherever nobody changed the parameter
+                kept = device.send(self._fp32_array)
+                wide = device.xp.where(kept.astype(np.float16) == array, kept, wide)
+            for key, value in self._state.items() if self._always_fp32 and self._state else ():
+                if getattr(value, "dtype", None) == np.float16:  # as Chainer saves it
+                    self._state[key] = device.send(value).astype(np.float32)
+            param._array, param._grad = wide, None if grad is None else grad.astype(np.float32)
+        try:
+            yield
+        finally:
+            with device.create_context():
+                array[...] = self._fp32_array = param.array
+                if grad is not None and param.grad is not None:
+                    grad[...] = param.grad
+            param.array, param._grad = array, grad
 
     def _step_between_hooks(self, param: Parameter) -> None:
         if self._state is None:
@@ -191,7 +208,7 @@ class UpdateRule:
         """`serialize`, with the parameter at hand to say what shapes a file may hold."""
         loading = isinstance(serializer, Deserializer) and not serializer._undoing
         if loading and self._state is None and self._state_fits_param and param.is_initialized:
-            dtype = np.promote_types(param.dtype, "f") if self._use_fp32_update else param.dtype
+            dtype = np.float32 if self._widens(param) else param.dtype
             state = self._fresh_state(Parameter(np.zeros(param.shape, dtype)))
             if state and all(map(serializer._holds, state)):
                 self._state = state

@@ -26,6 +26,7 @@ class StockRule(UpdateRule):
 
     is_elementwise = True
     _state_fits_param = True
+    _always_fp32 = True  # in float16 an eps is 0, a squared gradient underflows, and steps vanish
     formula: ClassVar[Fused]
     _arguments: ClassVar[inspect.Signature]
 

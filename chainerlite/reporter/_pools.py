@@ -77,7 +77,8 @@ class Pool:
     def restored(state: dict[str, Any]) -> Pool:
         fields = {**state, "table": np.array(state["table"], np.float64)}
         fields["picks"] = tuple(tuple(p) if isinstance(p, list) else p for p in state["picks"])
-        pool = _KINDS[fields.pop("kind")](**fields | {"count": float(state["count"])})
+        fields["count"] = float(state["count"])
+        pool = _KINDS[fields.pop("kind")](**fields)
         pool.compute()  # a damaged one fails now, while the load can be undone
         return pool
 

@@ -151,6 +151,12 @@ class Reporter:
         for name, observer in observers:
             self.add_observer(prefix + name, observer)
 
+    def _add_missing_observers(self, other: Reporter) -> None:
+        live = {
+            key: names for key, names in self._observers.items() if names.observer() is not None
+        }
+        self._observers = other._observers | live
+
     def report(self, values: Mapping[str, Any], observer: Any = None) -> None:
         """Writes values to the observation. A key reported again takes the later value.
 

@@ -285,7 +285,7 @@ class DictSummary(Mapping[str, Summary]):
     """
 
     # None for a key whose vectors did not merge. It is replaced and never edited.
-    _vectors: Mapping[str, Pool | None] = {}  # noqa: RUF012
+    _vectors: Mapping[str, Pool | None] = {}
 
     def __init__(self, *, skip_nonfinite: bool = False) -> None:
         self._skip_nonfinite = skip_nonfinite

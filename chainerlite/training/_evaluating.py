@@ -49,7 +49,9 @@ def count_examples(batch: Any, converted: Any, is_listed: bool) -> int:
         fields = converted.values() if isinstance(converted, Mapping) else converted
         if isinstance(converted, Mapping | tuple) and len(converted) > 1 and _are_aligned(fields):
             return _stacked_length(converted) or 1
-    if not is_listed and (isinstance(batch, Mapping) or (is_sequence and _are_fields(batch, converted))):
+    if not is_listed and (
+        isinstance(batch, Mapping) or (is_sequence and _are_fields(batch, converted))
+    ):
         return _stacked_length(batch) or 1
     return len(batch) if isinstance(batch, Sized) else 1
 
@@ -75,6 +77,8 @@ def _stacked_length(fields: Any) -> int | None:
     if not isinstance(fields, Mapping | tuple | list):
         return len(fields) if getattr(fields, "ndim", 0) else None
     for field in fields.values() if isinstance(fields, Mapping) else fields:
-        if (length := len(field) if isinstance(field, list) else _stacked_length(field)) is not None:
+        if (
+            length := len(field) if isinstance(field, list) else _stacked_length(field)
+        ) is not None:
             return length
     return None

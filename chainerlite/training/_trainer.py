@@ -51,6 +51,7 @@ class Trainer:
     _turn: int | None = None  # numbers the iteration while extensions and triggers are asked
     _resumption: _resuming.Resumption | None = None
     _settings_at_start: _resuming.Settings = {}  # noqa: RUF012 (replaced, never edited)
+    _settings_when_made: _resuming.Settings | None = None  # until `run`, they are the former
 
     def __init__(
         self,
@@ -66,10 +67,7 @@ class Trainer:
         self.out = out
         self.observation: dict[str, Any] = {}
         self.reporter = Reporter(average_repeats=average_repeats)
-        for name, optimizer in updater.get_all_optimizers().items():
-            if optimizer.target is None:
-                raise RuntimeError(f"Trainer: call setup(model) on the optimizer {name!r} first")
-            _observe(self.reporter, name, optimizer.target)
+        self._observe_models()
         self._extensions: dict[str, _Entry] = {}
         self._snapshot_elapsed_time = 0.0
         self._started: float | None = None
@@ -78,6 +76,15 @@ class Trainer:
         updater.connect_trainer(self)
         for extension in extensions or ():
             self.extend(extension)
+
+    def _observe_models(self) -> None:
+        """A link that has a name with the reporter keeps it, as the script may have chosen it."""
+        models = Reporter()
+        for name, optimizer in self.updater.get_all_optimizers().items():
+            if optimizer.target is None:
+                raise RuntimeError(f"Trainer: call setup(model) on the optimizer {name!r} first")
+            _observe(models, name, optimizer.target)
+        self.reporter._add_missing_observers(models)
 
     @property
     def elapsed_time(self) -> float:
@@ -140,6 +147,8 @@ class Trainer:
         remove_leftovers(self.out)
         names = sorted(self._extensions, key=lambda name: -self._extensions[name].priority)
         entries = [self._extensions[name] for name in names]
+        self._observe_models()  # with any layers that were assigned since
+        _resuming.note_the_start(self)
         self._started = time.perf_counter()
         with contextlib.ExitStack() as cleanup:  # runs them all, last first, even if one fails
             savers = _methods(entries, "_lite_on_signal")
@@ -230,7 +239,7 @@ class Trainer:
         """
         for view in _methods(list(self._extensions.values()), "_lite_view"):
             serializer = view(serializer)  # one rank's part of a whole job's file
-        has_extras = _resuming.serialize_version(extras := serializer["_lite"])
+        version = _resuming.serialize_version(extras := serializer["_lite"])
         self.updater.serialize(serializer["updater"])
         _serialize_part(self.stop_trigger, serializer["stop_trigger"])
         for name, entry in self._extensions.items():
@@ -239,7 +248,7 @@ class Trainer:
         running = 0.0 if self._started is None else self.elapsed_time - self._snapshot_elapsed_time
         total = serializer("_snapshot_elapsed_time", self._snapshot_elapsed_time + running)
         self._snapshot_elapsed_time = total - running
-        if not has_extras:
+        if not version:
             return
         self._serialize_iteration(extras)
         models = {name: each.target for name, each in self.updater.get_all_optimizers().items()}
@@ -247,7 +256,7 @@ class Trainer:
         wanted = any(getattr(extension, "_reads_gradients", False) for extension in waiting)
         _resuming.serialize_gradients(models, extras["gradients"], wanted)
         _resuming.serialize_carried(models, extras["carried"])
-        _resuming.serialize_run(self, extras)
+        _resuming.serialize_run(self, extras, version)
 
     def _serialize_iteration(self, serializer: Any) -> None:
         """Saves or loads how far the current iteration has come."""

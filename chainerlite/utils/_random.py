@@ -1,7 +1,8 @@
-"""The state of NumPy's random generators, in a form for JSON."""
+"""The state of random generators, in a form for JSON."""
 
 from __future__ import annotations
 
+import random
 from typing import Any
 
 import numpy as np
@@ -23,3 +24,13 @@ def set_state(generator: Any, state: dict[str, Any]) -> None:
         generator.bit_generator.state = state
     else:
         generator.set_state(state)
+
+
+def get_global_state() -> dict[str, Any]:
+    return {"numpy": get_state(np.random), "python": random.getstate()}
+
+
+def set_global_state(state: dict[str, Any]) -> None:
+    set_state(np.random, state["numpy"])
+    version, table, gaussian = state["python"]
+    random.setstate((version, tuple(table), gaussian))

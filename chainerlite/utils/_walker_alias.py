@@ -14,6 +14,7 @@ from chainerlite.backend._devices import (
     get_device_from_array,
     gpu_device,
 )
+from chainerlite.utils._replay import draw
 
 
 class WalkerAlias:
@@ -76,7 +77,7 @@ class WalkerAlias:
         """Returns an int32 array of draws."""
         xp, slots = self.xp, len(self.threshold)
         with self.device.create_context():
-            position = xp.random.uniform(0, slots, shape)
+            position = draw(xp, lambda random: random.uniform(0, slots, shape))
             slot = xp.minimum(position.astype(np.int32), slots - 1)  # rounding may reach the end
             within = position.astype(np.float32) - slot.astype(np.float32)
             return self.values[2 * slot + (self.threshold[slot] < within)]

@@ -25,6 +25,9 @@ from tests.training.test_tensorboard import scalars
 DATA = Path(snapshots.__file__).parent
 LENGTH = 14
 
+# The plans have schedules of a user's own beside the stock ones.
+pytestmark = pytest.mark.filterwarnings("ignore:.*that other code had set")
+
 
 class Net(chainerlite.ChainList):
     """It has two lazy layers, one unused, running statistics, dropout, and a lasting state."""
@@ -39,6 +42,9 @@ class Net(chainerlite.ChainList):
         self[2].set_state(*(chainerlite.Variable(each.array) for each in (self[2].c, y)))
         loss = F.softmax_cross_entropy(y, t)
         chainerlite.report({"loss": loss, "right": (y.array.argmax(1) == t).sum(), "all": 4}, self)
+        f1 = F.f1_score(y, t, 3)[0]
+        scores = {"f1": f1, "f1 of 0": f1[0], "r2": F.r2_score(y, x), "sums": y.array.sum(0)}
+        chainerlite.report(scores, self)
         return loss
 
 
@@ -104,7 +110,7 @@ def every(n):
 
 # Each gives the extensions and their triggers, for a model and a kind of iterator.
 CHOICES = {
-    "evaluator": lambda m, k: [(extensions.Evaluator(batches(k, 8, False), m.copy()), None)],
+    "evaluator": lambda m, k: [(extensions.Evaluator(batches(k, 10, False), m.copy()), None)],
     "exponential": lambda m, k: [(extensions.ExponentialShift("lr", 0.8), (0.7, "epoch"))],
     "manual": lambda m, k: [
         (extensions.ExponentialShift("lr", 0.5), triggers.ManualScheduleTrigger([1, 2], "epoch"))
@@ -112,6 +118,8 @@ CHOICES = {
     "warmup": lambda m, k: [(extensions.WarmupShift("lr", 0.01, 4, 0.2), None)],
     "multistep": lambda m, k: [(extensions.MultistepShift("lr", 0.5, [2, 3], None), every(3))],
     "linear": lambda m, k: [(extensions.LinearShift("momentum", (0.9, 0.5), (1, 5)), every(2))],
+    "ramp": lambda m, k: [(extensions.LinearShift("momentum", (0.4, 0.7), (9, 12)), None)],
+    "seldom": lambda m, k: [(extensions.MicroAverage("main/right", "main/all", "rare"), every(4))],
     "cosine": lambda m, k: [(Cosine(), every(2))],
     "meddle": lambda m, k: [(meddle, every(3))],
     "lr": lambda m, k: [(extensions.observe_lr(), every(2))],
@@ -254,7 +262,7 @@ def test_watching_a_run_does_not_change_it():
 
 def test_early_stopping_keeps_its_count(make_trainer):
     def rising():
-        trainer = make_trainer(triggers.EarlyStoppingTrigger(every(1), "rising", 3))
+        trainer = make_trainer(triggers.EarlyStoppingTrigger(every(1), "rising", 3, "min"))
         trainer.extend(mark("rising"))
         trainer.extend(extensions.snapshot(), trigger=every(3))
         return trainer
@@ -324,7 +332,7 @@ def test_a_newer_format_is_refused(make_trainer):
     serializers.save_npz("result/snapshot_iter_5", entries)
     trainer = make_trainer()
     trainer.extend(extensions.snapshot(autoload=True))
-    with pytest.raises(ValueError, match=r"snapshot_iter_5': .* format 2, .* upgrade chainerlite"):
+    with pytest.raises(ValueError, match=r"snapshot_iter_5': .* format 3, .* upgrade chainerlite"):
         trainer.run()
 
 
@@ -553,3 +561,55 @@ def test_triggers_that_a_snapshot_lacks_start_from_where_it_is(make_trainer):
         serializers.load_npz("snapshot", second)
     second.run()
     assert hits == [10, 15, 20]
+
+
+def frozen_paths(trainer):
+    params = trainer.updater.get_optimizer("main").target.namedparams()
+    return [path for path, param in params if not param.update_rule.enabled]
+
+
+@pytest.mark.parametrize("when", ["before the load", "after the load", "autoload"])
+@pytest.mark.parametrize(("first", "second"), [(True, False), (False, True), (True, True)])
+def test_the_scripts_own_freezing_wins_over_the_snapshots(make_trainer, first, second, when):
+    def make(length, freezes):
+        trainer = make_trainer(every(length))
+        trainer.extend(extensions.snapshot(autoload=when == "autoload"), trigger=every(2))
+        model = trainer.updater.get_optimizer("main").target
+        return trainer, model.disable_update if freezes else lambda: None
+
+    trainer, freeze = make(2, first)
+    freeze(), trainer.run()
+    trainer, freeze = make(4, second)
+    steps = [freeze, lambda: serializers.load_npz("result/snapshot_iter_2", trainer)]
+    for step in {"before the load": steps, "after the load": steps[::-1]}.get(when, [freeze]):
+        step()
+    trainer.run()
+    assert bool(frozen_paths(trainer)) == second
+
+
+@pytest.mark.parametrize("freezes_first", [True, False])
+def test_what_an_extension_thawed_stays_thawed(make_trainer, freezes_first):
+    for length in 3, 5:
+        trainer = make_trainer(every(length))
+        model = trainer.updater.get_optimizer("main").target
+        thaw = triggers.ManualScheduleTrigger(2, "iteration")
+        trainer.extend(lambda _, model=model: model.enable_update(), trigger=thaw)
+        trainer.extend(extensions.snapshot(), trigger=every(3))
+        if freezes_first:
+            model.disable_update()
+        if length == 5:
+            serializers.load_npz("result/snapshot_iter_3", trainer)
+        if not freezes_first:
+            model.disable_update()
+        trainer.run()
+        assert not frozen_paths(trainer)
+
+
+def test_a_rate_that_the_script_sets_after_making_its_trainer_stays(make_trainer):
+    (first := make_trainer(every(2))).run()
+    serializers.save_npz("snapshot", first)
+    optimizer = (second := make_trainer(every(3))).updater.get_optimizer("main")
+    optimizer.alpha = 0.5
+    serializers.load_npz("snapshot", second)
+    second.run()
+    assert optimizer.alpha == 0.5

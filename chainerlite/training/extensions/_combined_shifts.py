@@ -24,7 +24,7 @@ class CombinedShifts:
         )
         self.are_several = len(shifts) > 1
         self._written: Any = None
-        self._has_warned = False
+        self._warned = False
         for same in self._warm_ups, self._ramps:
             times = {() if shift._role == "warm-up" else tuple(shift._time_range) for shift in same}
             if len(times) < len(same):
@@ -67,14 +67,13 @@ class CombinedShifts:
     def warn_of_others(self, optimizer: Any, value: float) -> None:
         """What other code has set cannot be combined, as it may be meant for now or for good."""
         found = getattr(optimizer, self._attr, None)
-        if isinstance(found, float) and found not in (self._written, value):
-            if not self._has_warned:
-                warnings.warn(
-                    f"{type(self._shifts[0]).__name__}: replaces the {self._attr} of {found:g} that "
-                    f"other code had set with {value:g}; let one of the two set it",
-                    stacklevel=1,
-                )
-            self._has_warned = True
+        if isinstance(found, float) and found not in (self._written, value) and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"{type(self._shifts[0]).__name__}: replaces the {self._attr} of {found:g} "
+                f"that other code had set with {value:g}; let one of the two set it",
+                stacklevel=1,
+            )
 
 
 def _recency(ramp: _Shift) -> tuple[float, float, float]:

@@ -42,7 +42,7 @@ def observe_lr(optimizer_name: str = "main", observation_key: str = "lr") -> Any
 class MicroAverage(Extension):
     """Reports the sum of one key over the sum of another, such as right answers over questions.
 
-    For an Evaluator's keys, the sums are over its batches. With a sum of 0 below, the result is NaN.
+    For an Evaluator's keys the sums are over its batches. A sum of 0 below gives NaN.
     """
 
     priority = PRIORITY_EDITOR

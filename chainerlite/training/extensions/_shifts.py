@@ -285,8 +285,8 @@ class WarmupShift(_Shift):
         super().__init__(attr, warmup_start, optimizer)
         self._warmup_iter, self._end = warmup_iter, init
 
-    _value_range = property(lambda self: (self._init, self._end))  # type: ignore[assignment]
-    _time_range = property(lambda self: (0, self._warmup_iter))  # type: ignore[assignment]
+    _value_range = property(lambda self: (self._init, self._end))
+    _time_range = property(lambda self: (0, self._warmup_iter))
 
     def _value(self) -> float:
         if self._t >= self._warmup_iter:

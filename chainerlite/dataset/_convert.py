@@ -10,6 +10,7 @@ from chainerlite.backend._arrays import Array, is_array
 from chainerlite.backend._devices import optional_device
 from chainerlite.dataset._joining import stack
 from chainerlite.dataset._nested import sent
+from chainerlite.dataset._reading import one_pass, stray
 
 
 class Fields(list[Any]):
@@ -47,7 +48,10 @@ def converter() -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 def call_converter(convert: Callable[..., Any], batch: Any, device: Any) -> Any:
     device = optional_device("converter", device)
-    return convert(batch, None if device is None else int(device))
+    try:
+        return convert(batch, None if device is None else int(device))
+    except StopIteration as error:
+        raise stray("the converter", error) from error
 
 
 def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = None) -> Any:
@@ -66,6 +70,8 @@ def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = Non
     device = optional_device("concat_examples", device)
     if len(batch) == 0:
         raise ValueError("concat_examples: needs at least one example, got an empty batch")
+    if not isinstance(batch, list | tuple) and not is_array(batch):
+        batch = list(one_pass(batch))  # a dataset may give another example each time it is read
     first = batch[0]
     if not isinstance(first, tuple | dict | Fields):
         return _stack_on(device, "the examples", batch, padding)

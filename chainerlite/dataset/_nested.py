@@ -11,6 +11,7 @@ from chainerlite._autograd import Variable, as_array
 from chainerlite.backend._arrays import is_array
 from chainerlite.backend._devices import Device, named_device, short_name
 from chainerlite.dataset._joining import concatenated
+from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.utils._sparse import as_coo, device_of, is_sparse
 
 _Nest = list | tuple | Mapping
@@ -36,7 +37,10 @@ def sent(call: str, x: Any, device: Device) -> Any:
         return _like(x, [sent(call, x[key], device) for key in _keys(x)])
     if is_sparse(x):
         return x if device_of(x) == device else as_coo(call, x, device)
-    return x.to(short_name(device)) if callable(getattr(x, "to", None)) else x
+    try:
+        return x.to(short_name(device)) if callable(getattr(x, "to", None)) else x
+    except StopIteration as error:
+        raise stray(f"{call}: {type(x).__name__}.to", error) from error
 
 
 def concatenate(tensors: Iterable[Any]) -> Any:
@@ -48,7 +52,7 @@ def concatenate(tensors: Iterable[Any]) -> Any:
 
     The result has the containers of the first batch, and the others must have the same keys.
     """
-    if not (batches := list(tensors)):
+    if not (batches := list(one_pass(tensors))):
         raise ValueError("concatenate: needs at least one batch, got none")
     return _concatenate(batches, "")
 

@@ -6,23 +6,31 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainerlite.dataset._reading import Indexed, raise_for_example
 
-class DatasetMixin:
+_MANY = range, list, np.ndarray
+
+
+class DatasetMixin(Indexed):
     """Gives indexing by slice, list and array to a class with `get_example` and ``__len__``."""
 
     def __len__(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} does not define __len__")
 
     def get_example(self, i: int) -> Any:
-        """Returns one example, or raises IndexError."""
+        """Returns one example, or raises IndexError if ``i`` is out of range."""
         raise NotImplementedError(f"{type(self).__name__} does not define get_example")
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             index = range(len(self))[index]
-        if isinstance(index, range | list | np.ndarray):
-            return [self.get_example(i) for i in index]
-        return self.get_example(index)
+        is_many, examples = isinstance(index, _MANY), []
+        for i in index if is_many else (index,):
+            try:
+                examples.append(self.get_example(i))
+            except (StopIteration, IndexError) as error:
+                raise_for_example(self, i, error)
+        return examples if is_many else examples[0]
 
 
 class Iterator:

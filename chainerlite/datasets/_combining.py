@@ -7,9 +7,10 @@ from typing import Any
 
 from chainerlite.dataset import DatasetMixin
 from chainerlite.dataset._convert import Fields
+from chainerlite.dataset._reading import Indexed, StrayError, raise_for_example, stray
 
 
-class TupleDataset:
+class TupleDataset(Indexed):
     """Zips datasets of one length: example ``i`` is the tuple of their items ``i``."""
 
     def __init__(self, *datasets: Any) -> None:
@@ -23,11 +24,14 @@ class TupleDataset:
         return self._length
 
     def __getitem__(self, index: Any) -> Any:
-        items = [dataset[index] for dataset in self._datasets]
+        try:
+            items = [dataset[index] for dataset in self._datasets]
+        except (StopIteration, IndexError) as error:
+            raise_for_example(self, index, error)
         return list(zip(*items, strict=True)) if isinstance(index, slice) else tuple(items)
 
 
-class DictDataset:
+class DictDataset(Indexed):
     """Zips datasets of one length: example ``i`` maps each keyword to its dataset's item ``i``."""
 
     def __init__(self, **datasets: Any) -> None:
@@ -41,7 +45,10 @@ class DictDataset:
         return self._length
 
     def __getitem__(self, index: Any) -> Any:
-        items = {key: dataset[index] for key, dataset in self._datasets.items()}
+        try:
+            items = {key: dataset[index] for key, dataset in self._datasets.items()}
+        except (StopIteration, IndexError) as error:
+            raise_for_example(self, index, error)
         if not isinstance(index, slice):
             return items
         return [dict(zip(items, row, strict=True)) for row in zip(*items.values(), strict=True)]
@@ -68,7 +75,7 @@ class CombineDataset(DatasetMixin):
                 )
 
     def __len__(self) -> int:
-        return min(map(len, self.datasets))
+        return min([len(dataset) for dataset in self.datasets])
 
     def get_example(self, i: int) -> list[Any]:
         if not -(size := len(self)) <= i < size:
@@ -87,7 +94,7 @@ class ConcatenatedDataset(DatasetMixin):
         self._datasets = datasets
 
     def __len__(self) -> int:
-        return sum(map(len, self._datasets))
+        return sum([len(dataset) for dataset in self._datasets])
 
     def get_example(self, i: int) -> Any:
         start = 0
@@ -110,4 +117,8 @@ class TransformDataset(DatasetMixin):
         return len(self._dataset)
 
     def get_example(self, i: int) -> Any:
-        return self._transform(self._dataset[i])
+        example = self._dataset[i]
+        try:
+            return self._transform(example)
+        except (StopIteration, IndexError, StrayError) as error:
+            raise stray(f"{type(self).__name__}: the transform of example {i}", error) from error

@@ -6,6 +6,7 @@ from typing import Any
 
 from chainerlite.backend._devices import named_device
 from chainerlite.dataset import Iterator, send_to_device
+from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.iterators._serial import Batching
 
 _END = object()
@@ -26,13 +27,11 @@ class ForeverDataIterator(Iterator):
     def __init__(self, data_loader: Any, device: Any = None) -> None:
         self.data_loader = data_loader
         self.device = named_device("ForeverDataIterator", device)
-        self._pass = iter(data_loader)
+        self._pass = one_pass(data_loader)
 
     def __next__(self) -> Any:
         if (batch := next(self._pass, _END)) is _END:
-            if self._pass is self.data_loader and hasattr(self.data_loader, "reset"):
-                self.data_loader.reset()
-            self._pass = iter(self.data_loader)
+            self._start_again()
             if (batch := next(self._pass, _END)) is _END:
                 raise ValueError(
                     "ForeverDataIterator: needs a batch in every pass, but the "
@@ -40,6 +39,14 @@ class ForeverDataIterator(Iterator):
                     "list, a SerialIterator, or an object whose __iter__ starts again"
                 )
         return send_to_device(batch, self.device)
+
+    def _start_again(self) -> None:
+        try:
+            if self._pass is self.data_loader and hasattr(self.data_loader, "reset"):
+                self.data_loader.reset()
+            self._pass = one_pass(self.data_loader)
+        except StopIteration as error:
+            raise stray("ForeverDataIterator: starting the loader again", error) from error
 
     def __len__(self) -> int:
         """The number of batches in one pass."""

@@ -65,13 +65,12 @@ class _Prefetching(Batching):
     def _next_order(self, position: int) -> np.ndarray:
         return self._coming_orders.pop(0)
 
-    def __next__(self) -> list[Any]:
+    def _next_batch(self) -> list[Any]:
         if not self._prefetched or self._prefetched[0][0] != _place(self):  # moved by hand
             self._forget_prefetched()
-        self._prefetch(1)
+        self._prefetch(1 + self.n_prefetch)  # first, so that a sampler's error costs no batch
         self._next_indexes()
         _, parts = self._prefetched.popleft()
-        self._prefetch(self.n_prefetch)
         return [example for part in parts for example in self._result(part)]
 
     def _prefetch(self, batches: int) -> None:

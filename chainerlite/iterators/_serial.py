@@ -10,6 +10,7 @@ import numpy as np
 
 from chainerlite.dataset import Iterator, concat_examples, to_device
 from chainerlite.dataset._convert import call_converter
+from chainerlite.dataset._reading import examples_at, stray
 from chainerlite.datasets import TupleDataset
 from chainerlite.serializer import Deserializer, _extras, _lacks, _naming, _serialize_json
 from chainerlite.utils import _random
@@ -76,7 +77,24 @@ class Batching(Iterator):
         self._previous_epoch_detail = -1.0  # Chainer's files store None as -1
         self._order: Any = None
         if self.order_sampler is not None:
-            self._order = np.asarray(self.order_sampler(np.arange(len(self.dataset)), 0))
+            self._order = self._sample(np.arange(len(self.dataset)), 0)
+
+    def _sample(self, order: np.ndarray, position: int) -> np.ndarray:
+        try:
+            return np.asarray(self.order_sampler(order, position))
+        except StopIteration as error:
+            raise stray("the iterator's order_sampler", error) from error
+
+    def __next__(self) -> list[Any]:
+        try:
+            if not self._is_exhausted:
+                return self._next_batch()
+        except StopIteration as error:  # from the dataset's __len__, say, or from its pickling
+            raise stray(f"{type(self).__name__}: reading a batch", error) from error
+        raise StopIteration
+
+    def _next_batch(self) -> list[Any]:
+        raise NotImplementedError
 
     @property
     def repeat(self) -> bool:
@@ -105,8 +123,6 @@ class Batching(Iterator):
         return not self._repeat and bool(self.epoch or not self._epoch_size)
 
     def _next_indexes(self) -> list[int]:
-        if self._is_exhausted:
-            raise StopIteration
         if not (size := self._epoch_size):
             raise ValueError("an iterator needs examples to repeat, got an empty dataset")
         self._previous_epoch_detail = self.epoch_detail
@@ -128,7 +144,7 @@ class Batching(Iterator):
         """`_next_indexes`, which away from the end of an epoch are just a slice of the order."""
         order, start = self._order, self.current_position
         stop = start + self.batch_size
-        if order is None or order.dtype.kind != "i" or stop >= len(order) or self._is_exhausted:
+        if order is None or order.dtype.kind != "i" or stop >= len(order):
             return np.array(self._next_indexes())
         self._previous_epoch_detail, self.is_new_epoch = self.epoch_detail, False
         self.current_position = stop
@@ -142,7 +158,7 @@ class Batching(Iterator):
         self.is_new_epoch = True
 
     def _next_order(self, position: int) -> np.ndarray:
-        order = np.asarray(self.order_sampler(self._order, position))
+        order = self._sample(self._order, position)
         if self._repeat and len(order) != len(self._order):
             raise ValueError(
                 f"an iterator needs {len(self._order)} indexes from the order_sampler in every "
@@ -187,8 +203,8 @@ class SerialIterator(Batching):
         order_sampler: An `OrderSampler`, in place of ``shuffle``.
     """
 
-    def __next__(self) -> list[Any]:
-        return [self.dataset[i] for i in self._next_indexes()]
+    def _next_batch(self) -> list[Any]:
+        return examples_at(self.dataset, self._next_indexes())
 
 
 def _next_arrays(iterator: Any, converter: Callable[..., Any], device: Any) -> Any:
@@ -198,7 +214,7 @@ def _next_arrays(iterator: Any, converter: Callable[..., Any], device: Any) -> A
     not split into examples only to be stacked again.
     """
     stock = converter is concat_examples and type(iterator) is SerialIterator
-    if stock and type(iterator.dataset) is TupleDataset:
+    if stock and type(iterator.dataset) is TupleDataset and not iterator._is_exhausted:
         for array in (arrays := iterator.dataset._datasets):
             if type(array) is not np.ndarray or array.dtype.kind not in "biuf":
                 break

@@ -24,6 +24,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from chainerlite.dataset._reading import example_at
+
 # An index into the dataset, and the seed, epoch and position of that example.
 Example = tuple[int, tuple[int, int, int]]
 
@@ -58,7 +60,7 @@ class Threads:
 
 
 def _read(dataset: Any, examples: list[Example]) -> list[Any]:
-    return [dataset[index] for index, _ in examples]
+    return [example_at(dataset, index) for index, _ in examples]
 
 
 def _work(tasks: queue.SimpleQueue[Any], read: Any) -> None:
@@ -138,8 +140,9 @@ class _Worker:
                 f"while it had the indexes {[index for index, _ in examples]}; it may have crashed "
                 "or run out of memory, or the script may lack `if __name__ == '__main__':`"
             ) from None
-        if isinstance(result := pickle.loads(reply), BaseException):
-            raise result
+        if isinstance(result := pickle.loads(reply), tuple):
+            error, cause = result
+            raise error from cause
         return result
 
     def _ask(self, examples: list[Example]) -> bytes:
@@ -192,19 +195,21 @@ def _follow_parent() -> NoReturn:
 
 
 def _reply(dataset: Any, examples: list[Example]) -> bytes:
+    """Pickles a list of the examples, or a tuple of an error and its cause."""
     try:
         return pickle.dumps([_seeded_example(dataset, *each) for each in examples], protocol=5)
     except Exception as error:
         where = f"In a worker of MultiprocessIterator:\n{traceback.format_exc()}"
         error.add_note(where)
-        try:
-            pickle.loads(reply := pickle.dumps(error))
-        except Exception:  # an exception with arguments of its own may not survive the journey
-            return pickle.dumps(RuntimeError(where))
-        return reply
+        # An exception with arguments of its own may not survive the journey.
+        for cause in error.__cause__, None:
+            with contextlib.suppress(Exception):
+                pickle.loads(reply := pickle.dumps((error, cause)))
+                return reply
+        return pickle.dumps((RuntimeError(where), None))
 
 
 def _seeded_example(dataset: Any, index: int, seed: tuple[int, int, int]) -> Any:
     np.random.seed(seed)
     random.seed(str(seed))  # as text, or it could give the very numbers that NumPy does
-    return dataset[index]
+    return example_at(dataset, index)

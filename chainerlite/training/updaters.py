@@ -50,10 +50,10 @@ def _call_on_batch(function: Callable[..., Any], arrays: Any, *leading: Any) -> 
 def _expect_more(read: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return read(*arguments)
-    except StopIteration:
+    except StopIteration as error:  # chained, as an iterator of one's own may have let it slip
         raise RuntimeError(
             "the updater's iterator ran out before training ended; give it repeat=True"
-        ) from None
+        ) from error
 
 
 class Updater:

@@ -8,6 +8,8 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
+from chainerlite.dataset._reading import one_pass, stray
+
 _Step: TypeAlias = Callable[..., Any]
 
 
@@ -32,7 +34,10 @@ class Transform(abc.ABC):
         return {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.apply_to(*args, **kwargs)
+        try:
+            return self.apply_to(*args, **kwargs)
+        except StopIteration as error:
+            raise stray(repr(self), error) from error
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{key}={value!r}" for key, value in self.settings.items())
@@ -74,8 +79,8 @@ class ImageTransform(Transform):
         if isinstance(nest, Mapping):
             return {key: self._on_leaves(each) for key, each in nest.items()}
         if isinstance(nest, Sequence) and not isinstance(nest, str):
-            return tuple(map(self._on_leaves, nest))
-        return self.apply_to(nest)
+            return tuple([self._on_leaves(each) for each in one_pass(nest)])
+        return Transform.__call__(self, nest)
 
 
 class Compose(Transform):

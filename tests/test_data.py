@@ -60,8 +60,10 @@ def test_cross_validation_tests_each_example_once(folds):
 def test_cross_validation_names_bad_arguments():
     with pytest.warns(DeprecationWarning, match="n_folds="):
         assert len(datasets.get_cross_validation_datasets("abc", n_fold=3)) == 3
-    with pytest.warns(UserWarning, match="ignores seed"):
+    with pytest.raises(TypeError, match=r"takes no seed; .*_random with seed="):
         datasets.get_cross_validation_datasets("abc", 3, seed=1)
+    with pytest.raises(TypeError, match="takes no random_state"):
+        datasets.get_cross_validation_datasets_random("abc", 3, random_state=1)
     with pytest.raises(ValueError, match="each of 4 folds, got 3"):
         datasets.get_cross_validation_datasets("abc", 4)
     with pytest.raises(TypeError, match="n_folds must be an integer, got None"):

@@ -113,7 +113,8 @@ def _number_of_folds(call: str, n_folds: Any, keywords: dict[str, Any]) -> int:
     if "n_fold" in keywords:
         warnings.warn(f"{call}: n_fold= is now n_folds=", DeprecationWarning, stacklevel=3)
         n_folds = keywords.pop("n_fold")
-    if keywords:  # Chainer lets them pass, so an error would stop scripts that ran
-        warnings.warn(f"{call}: ignores {', '.join(keywords)}", stacklevel=3)
+    if keywords:
+        cure = "for shuffled folds, call get_cross_validation_datasets_random with seed="
+        raise TypeError(f"{call}: takes no {', '.join(keywords)}; {cure}")
     expect_count(call, "n_folds", n_folds)
     return int(n_folds)

@@ -178,3 +178,45 @@ def test_loading_an_iterator_leaves_the_array_of_its_sampler_alone():
     serializers.save_npz(file := io.BytesIO(), backward)
     serializers.load_npz(file, iterator)
     assert (iterator.next(), mine.tolist()) == ([3, 2, 1, 0], [0, 1, 2, 3])
+
+
+def test_a_mask_selects_examples():
+    joined, mask = datasets.ConcatenatedDataset("ab", "cd"), [False, False, True, True]
+    assert joined[mask] == joined[np.array(mask)] == ["c", "d"]
+    with pytest.raises(IndexError, match="boolean index"):
+        joined[mask[1:]]
+
+
+class Series:
+    """Finds its items by their labels, as that of pandas does."""
+
+    class Index(np.ndarray):
+        def equals(self, other):
+            return np.array_equal(self, other)
+
+    def __init__(self, items):
+        self.items, self.iloc = items, list(items.values())
+        self.index = np.array(list(items)).view(self.Index)
+
+    def __len__(self):
+        return len(self.items)
+
+    def __getitem__(self, label):
+        return self.items[label]
+
+
+@pytest.mark.parametrize(
+    "zipped",
+    [
+        TupleDataset,
+        lambda x, t: datasets.DictDataset(x=x, t=t),
+        lambda x, t: datasets.CombineDataset([x, t]),
+    ],
+)
+def test_a_shuffled_series_is_not_paired_with_the_wrong_rows(zipped):
+    shuffled = Series({1: "B", 0: "A"})
+    with pytest.raises(ValueError, match=r"starts with \[1, 0\] .* to_numpy"):
+        zipped("ba", shuffled)
+    expected = zipped("ab", "AB")[0]
+    assert zipped(Series({1: "b", 0: "a"}), shuffled)[0] == expected
+    assert zipped("ab", Series({0: "A", 1: "B"}))[0] == expected

@@ -12,7 +12,7 @@ _MANY = range, list, np.ndarray
 
 
 class DatasetMixin(Indexed):
-    """Gives indexing by slice, list and array to a class with `get_example` and ``__len__``."""
+    """Gives indexing by slice, list, array and mask to a class with `get_example` and ``__len__``."""
 
     def __len__(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} does not define __len__")
@@ -25,6 +25,8 @@ class DatasetMixin(Indexed):
         if isinstance(index, slice):
             index = range(len(self))[index]
         is_many, examples = isinstance(index, _MANY), []
+        if is_many and len(index) and isinstance(next(iter(index)), bool | np.bool_):
+            index = np.arange(len(self))[index].tolist()
         for i in index if is_many else (index,):
             try:
                 examples.append(self.get_example(i))

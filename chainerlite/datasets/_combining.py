@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from chainerlite.dataset import DatasetMixin
 from chainerlite.dataset._convert import Fields
 from chainerlite.dataset._reading import Indexed, StrayError, raise_for_example, stray
+
+
+def _expect_aligned(call: str, datasets: Collection[Any]) -> None:
+    """Refuses to pair what pandas finds by its label with what others find by position."""
+    labels = [each.index for each in datasets if hasattr(each, "iloc")]
+    if len(labels) == len(datasets) and all(each.equals(labels[0]) for each in labels):
+        return
+    for each in labels:
+        if each.dtype.kind in "iuf" and each.tolist() != list(range(len(each))):
+            raise ValueError(
+                f"{call}: needs items that go by position, got a pandas object whose index starts "
+                f"with {each[:5].tolist()} and is not 0, 1, 2...; pass its to_numpy()"
+            )
 
 
 class TupleDataset(Indexed):
@@ -17,6 +30,7 @@ class TupleDataset(Indexed):
         lengths = [len(dataset) for dataset in datasets]
         if len(set(lengths)) != 1:
             raise ValueError(f"TupleDataset: needs datasets of one length, got lengths {lengths}")
+        _expect_aligned("TupleDataset", datasets)
         self._datasets = datasets
         self._length = lengths[0]
 
@@ -38,6 +52,7 @@ class DictDataset(Indexed):
         lengths = {key: len(dataset) for key, dataset in datasets.items()}
         if len(set(lengths.values())) != 1:
             raise ValueError(f"DictDataset: needs datasets of one length, got lengths {lengths}")
+        _expect_aligned("DictDataset", datasets.values())
         self._datasets = datasets
         self._length = max(lengths.values())
 
@@ -73,6 +88,7 @@ class CombineDataset(DatasetMixin):
                     f"CombineDataset: datasets[{i}] must have a length and items, got "
                     f"{type(dataset).__name__}"
                 )
+        _expect_aligned("CombineDataset", self.datasets)
 
     def __len__(self) -> int:
         return min([len(dataset) for dataset in self.datasets])

@@ -95,7 +95,13 @@ class LabeledImageDataset(_ImageFiles):
 
     def get_example(self, i: int) -> Any:
         path, label = self._pairs[i]
-        return self._read(path), np.array(label, self._label_dtype)
+        stored, given = np.array(label, self._label_dtype), np.asarray(label)
+        if stored.dtype.kind in "iu" and given.dtype.kind in "iuf" and (stored != given).any():
+            raise ValueError(
+                f"LabeledImageDataset: needs a label that {stored.dtype} holds, got {label} for "
+                f"{path}; pass another label_dtype, such as numpy.float32"
+            )
+        return self._read(path), stored
 
 
 def _rows(call: str, file: Any) -> list[tuple[int, str]]:

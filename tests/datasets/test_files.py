@@ -182,3 +182,12 @@ def test_a_tiff_that_is_tagged_as_turned_is_not_scrambled():
     tags[0x0112] = 6
     Image.fromarray(np.rot90(upright)).save("a.tif", exif=tags)
     assert datasets.ImageDataset(["a.tif"])[0].tolist() == [upright.tolist()]
+
+
+@pytest.mark.parametrize("label", [0.75, [1, 0.5], np.array([2**31])])
+def test_a_label_is_not_cut_to_fit(label):
+    Image.new("L", (1, 1)).save("a.png")
+    with pytest.raises(ValueError, match=r"int32 holds, got .* for a\.png; pass another label_"):
+        datasets.LabeledImageDataset([("a.png", label)])[0]
+    assert np.all(datasets.LabeledImageDataset([("a.png", label)], label_dtype="f")[0][1] == label)
+    assert [t for _, t in datasets.LabeledImageDataset([("a.png", 2.0), ("a.png", "3")])] == [2, 3]

@@ -162,13 +162,35 @@ def test_cutting_a_batch_from_arrays_equals_stacking_its_examples():
         ([[], [1]], -1, [[-1], [1]], int),
         ([np.float32([1]), np.float64([2, 3])], 0, [[1, 0], [2, 3]], np.float32),
         ([np.int32([1]), np.float64([0.5, 3])], 0, [[1, 0], [0.5, 3]], np.float64),
-        ([np.uint8([1]), np.uint8([2, 3])], -1, [[1, 255], [2, 3]], np.uint8),
+        ([np.uint8([1]), np.uint8([2, 3])], -1, [[1, -1], [2, 3]], np.int16),
+        ([np.uint8([1]), np.uint8([2, 3])], 255.0, [[1, 255], [2, 3]], np.uint8),
+        ([np.uint8([1]), np.uint8([2])], -1, [[1], [2]], np.uint8),
+        ([np.int32(1), np.int32(2)], np.nan, [1, 2], np.int32),
+        ([np.int32([1]), np.int32([2, 3])], np.inf, [[1, np.inf], [2, 3]], np.float64),
+        ([np.int8([1]), np.int8([2, 3])], 0.5, [[1, 0.5], [2, 3]], np.float32),
+        ([np.array([True]), np.array([False, True])], -1, [[1, -1], [0, 1]], np.int16),
+        ([np.array([True]), np.array([False, True])], 0, [[1, 0], [0, 1]], bool),
+        ([np.int8([1]), np.int64([2, 3])], 0, [[1, 0], [2, 3]], np.int8),
+        ([np.int8([1]), np.int64([2, 300])], 0, [[1, 0], [2, 300]], np.int64),
+        ([["a"], ["b", "c"]], "<pad>", [["a", "<pad>"], ["b", "c"]], "U5"),
     ],
 )
-def test_padding_keeps_the_first_dtype_unless_fractions_would_go(arrays, padding, expected, dtype):
+def test_padding_keeps_the_first_dtype_unless_a_value_would_change(
+    arrays, padding, expected, dtype
+):
     for stack in _concat_arrays, _concat_arrays_with_padding:
         stacked = stack(arrays, padding)
         assert (stacked.tolist(), stacked.dtype) == (expected, dtype)
+
+
+def test_a_padding_that_no_dtype_holds_with_the_values_is_refused():
+    with pytest.raises(ValueError, match="a padding that uint64 holds for field 0, got -1"):
+        concat_examples([(np.uint64([1]),), (np.uint64([2, 3]),)], padding=-1)
+
+
+def test_the_fields_of_an_example_come_from_one_reading():
+    twins = datasets.TransformDataset(range(5), lambda _: (np.random.rand(),) * 2)
+    assert np.array_equal(*concat_examples(twins))
 
 
 def test_loading_an_iterator_leaves_the_array_of_its_sampler_alone():

@@ -62,7 +62,7 @@ def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = Non
            [ 3, -1]]), array([0, 1]))
 
     ``padding`` fills up examples of different shapes. It may be a tuple or a dictionary, with a
-    value for each field.
+    value for each field. A field whose dtype cannot hold its padding gets a wider one.
 
     A field with any Variable gives a Variable, through which gradients flow. One whose arrays
     are all sparse gives a ``coo_array``.

@@ -80,23 +80,50 @@ def _stack_with(xp: ArrayModule, what: str, items: Sequence[Any], padding: Any) 
     if len({array.ndim for array in arrays}) > 1:
         shapes = sorted({array.shape for array in arrays})
         raise ValueError(f"concat_examples: needs one number of axes for {what}, got {shapes}")
-    shape = map(max, zip(*[array.shape for array in arrays], strict=True))
+    shape = tuple(map(max, zip(*[array.shape for array in arrays], strict=True)))
     dtype = _padded_dtype(arrays, like_first=is_array(items[0]))
-    if isinstance(padding, int) and dtype.kind in "iu":
-        padding = np.array(padding).astype(dtype)[()]  # -1 is 255 in uint8, as it was in NumPy 1
-    stacked = xp.full((len(arrays), *shape), padding, dtype)
+    if all(array.shape == shape for array in arrays):  # the padding may be meant for another field
+        stacked = xp.empty((len(arrays), *shape), dtype)
+    else:
+        stacked = xp.full((len(arrays), *shape), padding, _with_room_for(what, padding, dtype))
     for i, array in enumerate(arrays):
         stacked[(i, *map(slice, array.shape))] = array
     return stacked
 
 
 def _padded_dtype(arrays: Sequence[Array], like_first: bool) -> np.dtype:
-    """Returns the first array's dtype, as Chainer does, unless fractions or text would be cut."""
+    """Returns the first array's dtype, as Chainer does, unless another's values would be cut."""
     first = arrays[0].dtype
     # An empty one has no say, as numpy.array([]) is float64 among arrays of word ids.
     dtypes = {array.dtype for array in arrays if array.size} or {first}
     fits = first.kind in "biufc" and all(np.can_cast(each, first, "same_kind") for each in dtypes)
+    if fits and first.kind in "iu":
+        narrowed = [array for array in arrays if not np.can_cast(array.dtype, first) and array.size]
+        # To look at the values on a GPU would be to wait for it.
+        fits = all(isinstance(array, np.ndarray) and _holds(first, array) for array in narrowed)
     return first if like_first and fits else np.result_type(*dtypes)
+
+
+def _holds(dtype: np.dtype, values: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool((values.astype(dtype) == values).all())
+
+
+def _with_room_for(what: str, padding: Any, dtype: np.dtype) -> np.dtype:
+    """Widens the dtype if it would change the padding, as uint8 would make 255 of -1."""
+    if not isinstance(padding, np.ndarray | np.generic | int | float | str):
+        return dtype
+    fill = np.asarray(padding)
+    if dtype.kind in "SU":
+        return np.result_type(dtype, fill.astype(dtype.kind))
+    if dtype.kind not in "biu" or fill.dtype.kind not in "iuf" or _holds(dtype, fill):
+        return dtype
+    if fill.dtype.kind == "f":
+        return np.result_type(dtype, np.float32)
+    for wider in np.dtype(np.int16), np.dtype(np.int32), np.dtype(np.int64):
+        if np.can_cast(dtype, wider) and _holds(wider, fill):
+            return wider
+    raise ValueError(f"concat_examples: needs a padding that {dtype} holds for {what}, got {fill}")
 
 
 def concatenated(call: str, xs: Sequence[Any]) -> Any:

@@ -19,7 +19,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chainerlite import serializers
+from chainerlite import config, serializers, using_config
 from chainerlite.iterators import MultiprocessIterator, MultithreadIterator, SerialIterator
 
 KINDS = [
@@ -87,6 +87,35 @@ def test_it_follows_a_reset_a_copy_and_a_move_by_hand(kind):
         assert next(iterator) == [1, 2]
         iterator.reset()
         assert list(iterator) == [[0, 1], [2, 3], [4, 5]]
+
+
+@pytest.mark.parametrize("kind", [SerialIterator, *KINDS])
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_it_follows_a_dataset_that_is_replaced_or_grows(kind, shuffle):
+    with kind([0, 1], 3, False, shuffle) as iterator:
+        assert sorted(next(iterator)) == [0, 1]
+        iterator.dataset = [5, 6]
+        iterator.reset()
+        assert sorted(next(iterator)) == [5, 6]
+    with kind(examples := [0, 1], 1, True, shuffle) as iterator:
+        next(iterator)
+        examples += [2, 3]
+        while iterator.epoch < 4:  # past the orders that were drawn ahead
+            next(iterator)
+        assert sorted(next(iterator)[0] for _ in range(4)) == examples
+        assert (iterator.epoch, iterator.is_new_epoch) == (5, True)
+
+
+def is_training(i):
+    return config.train
+
+
+@each_kind
+def test_the_dataset_sees_whether_its_caller_is_training(kind):
+    with kind(Calling(is_training), 2) as iterator:
+        for train in True, False, False, True:
+            with using_config("train", train):
+                assert next(iterator) == [train, train]
 
 
 def draw(i):

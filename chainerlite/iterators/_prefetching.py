@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from chainerlite.backend._checks import expect_count
+from chainerlite.configuration import config
 from chainerlite.iterators._serial import Batching
 from chainerlite.serializer import Deserializer, _as_builtin, _extras, _lacks
 from chainerlite.utils import _random
@@ -47,6 +48,7 @@ class _Scout(Batching):
 class _Prefetching(Batching):
     n_prefetch = 1
     _pool: Threads | None = None
+    _source: tuple[int, int] | None = None  # the dataset that the workers have, and its length
     _scout: _Scout | None = None
     _seed = 0
 
@@ -66,6 +68,9 @@ class _Prefetching(Batching):
         return self._coming_orders.pop(0)
 
     def _next_batch(self) -> list[Any]:
+        if self._source != (source := (id(self.dataset), len(self.dataset))):
+            self._stop_workers()
+            self._source = source
         if not self._prefetched or self._prefetched[0][0] != _place(self):  # moved by hand
             self._forget_prefetched()
         self._prefetch(1 + self.n_prefetch)  # first, so that a sampler's error costs no batch
@@ -93,6 +98,9 @@ class _Prefetching(Batching):
 
     def finalize(self) -> None:
         """Stops the workers. They start again if another batch is asked for."""
+        self._stop_workers()
+
+    def _stop_workers(self) -> None:
         self._forget_prefetched()
         if (pool := vars(self).pop("_pool", None)) is not None:
             pool.close()
@@ -115,8 +123,9 @@ class _Prefetching(Batching):
             self._coming_orders[k] = extras(f"order_{k}", self._coming_orders[k])
 
 
-def _place(iterator: Batching) -> tuple[int, int, int]:
-    return iterator.epoch, iterator.current_position, iterator.batch_size
+def _place(iterator: Batching) -> tuple[int, int, int, bool]:
+    """Returns what has to be unchanged for a batch that was read ahead to be the one wanted."""
+    return iterator.epoch, iterator.current_position, iterator.batch_size, config.train
 
 
 class MultithreadIterator(_Prefetching):

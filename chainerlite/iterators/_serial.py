@@ -123,13 +123,13 @@ class Batching(Iterator):
         return not self._repeat and bool(self.epoch or not self._epoch_size)
 
     def _next_indexes(self) -> list[int]:
-        if not (size := self._epoch_size):
-            raise ValueError("an iterator needs examples to repeat, got an empty dataset")
         self._previous_epoch_detail = self.epoch_detail
         self.is_new_epoch = False
         indexes: list[int] = []
         while len(indexes) < self.batch_size and (self._repeat or not self.is_new_epoch):
-            start = self.current_position
+            start, size = self.current_position, self._epoch_size
+            if not size:
+                raise ValueError("an iterator needs examples to repeat, got an empty dataset")
             stop = min(start + self.batch_size - len(indexes), size)
             indexes += (
                 range(start, stop) if self._order is None else self._order[start:stop].tolist()
@@ -158,6 +158,8 @@ class Batching(Iterator):
         self.is_new_epoch = True
 
     def _next_order(self, position: int) -> np.ndarray:
+        if type(self.order_sampler) is ShuffleOrderSampler:  # the dataset may have grown
+            return self._sample(np.arange(len(self.dataset)), position)
         order = self._sample(self._order, position)
         if self._repeat and len(order) != len(self._order):
             raise ValueError(

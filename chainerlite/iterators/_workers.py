@@ -24,6 +24,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from chainerlite.configuration import config, using_config
 from chainerlite.dataset._reading import example_at
 
 # An index into the dataset, and the seed, epoch and position of that example.
@@ -48,11 +49,11 @@ class Threads:
             thread.start()
 
     def read(self, dataset: Any, examples: list[Example]) -> list[Future[list[Any]]]:
-        """Starts to read a batch, in a part for each worker."""
+        """Starts to read a batch, in a part for each worker, under this ``config.train``."""
         size, parts = -(-len(examples) // self._count), []
         for start in range(0, len(examples), size):
             parts.append(part := Future[list[Any]]())
-            self._tasks.put((part, dataset, examples[start : start + size]))
+            self._tasks.put((part, dataset, examples[start : start + size], config.train))
         return parts
 
     def close(self) -> None:
@@ -64,10 +65,11 @@ def _read(dataset: Any, examples: list[Example]) -> list[Any]:
 
 
 def _work(tasks: queue.SimpleQueue[Any], read: Any) -> None:
-    for part, dataset, examples in iter(tasks.get, None):
+    for part, dataset, examples, train in iter(tasks.get, None):
         if part.set_running_or_notify_cancel():
             try:
-                part.set_result(read(dataset, examples))
+                with using_config("train", train):
+                    part.set_result(read(dataset, examples))
             except BaseException as error:
                 part.set_exception(error)
     tasks.put(None)  # for the next thread
@@ -150,7 +152,7 @@ class _Worker:
             self._pipe.send_bytes(self._unsent)
             self._unsent = None
         # Bytes, as the view that send() makes can outlive its buffer in the traceback of a failure.
-        self._pipe.send_bytes(pickle.dumps(examples))
+        self._pipe.send_bytes(pickle.dumps((examples, config.train)))
         reply = self._pipe.recv_bytes()
         self._tasks += 1
         return reply
@@ -180,7 +182,9 @@ def _serve(pipe: Any, parents_end: Any, dataset: Any) -> NoReturn:
     with contextlib.suppress(EOFError, ConnectionError):
         dataset = pipe.recv() if dataset is None else dataset
         while True:
-            reply = _reply(dataset, pipe.recv())
+            examples, train = pipe.recv()
+            with using_config("train", train):
+                reply = _reply(dataset, examples)
             if sys.stdout is not None:
                 sys.stdout.flush()
             pipe.send_bytes(reply)

@@ -38,6 +38,12 @@ class _SharedFile:
         if self._pid != os.getpid():
             if hasattr(self.file, "after_fork"):  # Chainer's hook for users' own readers
                 self.file.after_fork()
+            elif not self._reopen and _has_descriptor(self.file):
+                raise ValueError(
+                    "PickleDataset: a forked process needs a file that it can open again by name, "
+                    f"got {self.file!r}; use open_pickle_dataset, io.BytesIO or a "
+                    "MultithreadIterator"
+                )
             self._use(None if self._reopen else self.file)
         with self._lock:
             self.file.seek(position)
@@ -46,6 +52,14 @@ class _SharedFile:
     def close(self) -> None:
         with self._lock:
             self.file.close()
+
+
+def _has_descriptor(file: Any) -> bool:
+    try:
+        file.fileno()
+    except (AttributeError, OSError):
+        return False
+    return True
 
 
 def _opener(path: Any, mode: str, **options: Any) -> Callable[[], IO[Any]]:
@@ -151,7 +165,8 @@ class PickleDataset(_Closing, DatasetMixin):
     def __init__(self, reader: Any) -> None:
         if not reader.seekable():
             raise ValueError(f"PickleDataset: needs a file that can seek, got {reader!r}")
-        on_disk = type(reader) in (io.BufferedReader, io.FileIO) and is_path(reader.name)
+        is_plain = type(reader) in (io.BufferedReader, io.BufferedRandom, io.FileIO)
+        on_disk = is_plain and is_path(getattr(reader, "name", None))
         self._file = _SharedFile(reader, _opener(reader.name, "rb") if on_disk else None)
         self._positions = _find_pickles(reader)
 

@@ -1,6 +1,7 @@
 """Datasets of images, of lines of text and of pickles."""
 
 import copy
+import gzip
 import io
 import multiprocessing
 import os
@@ -142,14 +143,14 @@ def test_a_file_of_pickles_that_is_cut_short_is_named(protocol):
 LINES = [f"{i:0500}\n" for i in range(300)]
 
 
-@pytest.fixture(params=["text", "pickles", "pickles from a file object"])
+@pytest.fixture(params=["text", "pickles", "rb", "r+b"])
 def on_disk(request):
     if request.param == "text":
         Path("data").write_text("".join(LINES))
         yield datasets.TextDataset("data")
         return
     Path("data").write_bytes(b"".join(map(pickle.dumps, LINES)))
-    with open("data", "rb") as file:
+    with open("data", "r+b" if request.param == "r+b" else "rb") as file:
         by_name = request.param == "pickles"
         yield datasets.open_pickle_dataset("data") if by_name else datasets.PickleDataset(file)
 
@@ -175,6 +176,19 @@ def test_a_forked_process_does_not_move_its_parents_place(on_disk):
     child.start()
     child.join()
     assert (child.exitcode, list(on_disk)) == (0, LINES)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_refuses_a_file_whose_place_it_would_share(capfd):
+    Path("data").write_bytes(gzip.compress(pickle.dumps(1)))
+    for file, exit_code in (gzip.open("data"), 1), (io.BytesIO(pickle.dumps(1)), 0):  # noqa: SIM115
+        with datasets.PickleDataset(file) as examples:
+            child = multiprocessing.get_context("fork").Process(target=list, args=[examples])
+            child.start()
+            child.join()
+        assert child.exitcode == exit_code
+    assert "needs a file that it can open again by name" in capfd.readouterr().err
 
 
 def test_a_tiff_that_is_tagged_as_turned_is_not_scrambled():

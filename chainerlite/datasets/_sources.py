@@ -68,13 +68,23 @@ class Source:
             return path
         with open(path, "rb") as file:
             md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-        if md5 != self.md5[name]:  # MNIST and Fashion-MNIST even have the same file names
-            warnings.warn(
-                f"{self.call}: {path} is not the published file: its MD5 is {md5}, "
-                f"not {self.md5[name]}",
-                stacklevel=2,
-            )
+        if md5 != self.md5[name]:
+            self._check_stranger(path, md5, self.md5[name])
         return path
+
+    def _check_stranger(self, path: str, md5: str, expected: str) -> None:
+        """Refuses another published file. An unknown one may be the right data, packed anew."""
+        for source in MNIST, FASHION_MNIST, CIFAR10, CIFAR100, PTB:  # two have the same file names
+            for name, known in source.md5.items():
+                if md5 == known:
+                    raise ValueError(
+                        f"{self.call}: {path} is the {name} of {source.call}; replace it, or "
+                        "delete it and call again"
+                    )
+        warnings.warn(
+            f"{self.call}: {path} is not the published file: its MD5 is {md5}, not {expected}",
+            stacklevel=3,
+        )
 
     def _download(self, name: str) -> None:
         with needing(f"{self.call}: downloading", "pooch", self._by_hand()):

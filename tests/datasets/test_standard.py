@@ -186,6 +186,16 @@ def test_a_file_that_is_not_the_published_one_is_used_with_a_warning():
         assert datasets.get_mnist()[0][0][1] == 7
 
 
+def test_the_published_file_of_another_dataset_is_refused():
+    name, clothes = "train-labels-idx1-ubyte.gz", idx(np.uint8([7, 7, 7]))
+    _sources.FASHION_MNIST.md5[name] = hashlib.md5(clothes).hexdigest()
+    put(_sources.MNIST)
+    (MNIST / name).write_bytes(clothes)
+    with pytest.raises(ValueError, match=f"is the {name} of get_fashion_mnist; replace it"):
+        datasets.get_mnist()
+    assert not (MNIST / "train.npz").exists()
+
+
 @pytest.mark.filterwarnings("ignore:.*not the published file")
 @pytest.mark.parametrize(
     ("source", "name", "data", "cause"),

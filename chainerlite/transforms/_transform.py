@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import copy
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -47,12 +48,17 @@ class Transform(abc.ABC):
         return repr(self) == repr(other) if isinstance(other, Transform) else NotImplemented
 
     def __copy__(self) -> Self:
+        settings = self.settings
         try:
-            return type(self)(**self.settings)
+            twin = type(self)(**settings)
         except TypeError as error:
             raise TypeError(
                 f"copying {self!r}: needs settings that are the constructor's arguments; {error}"
             ) from error
+        # An argument that the settings leave out must not go back to its default.
+        if inspect.signature(type(self)).parameters.keys() - settings.keys():
+            vars(twin).update({k: v for k, v in vars(self).items() if k not in settings})
+        return twin
 
     def __add__(self, other: Any) -> Any:
         return _sum(self, other)
@@ -159,7 +165,8 @@ def _sum(*operands: Any) -> Any:
 
 def _steps(x: _Step) -> list[_Step]:
     # A subclass that does something of its own would lose that if it were taken apart.
-    if isinstance(x, Compose) and type(x).apply_to is Compose.apply_to:
+    stock = Compose.apply_to, Compose.__call__
+    if isinstance(x, Compose) and (type(x).apply_to, type(x).__call__) == stock:
         return [step for each in x for step in _steps(each)]
     return [x]
 

@@ -96,7 +96,23 @@ def test_a_chain_with_behaviour_of_its_own_is_not_taken_apart():
         def apply_to(self, x):
             return super().apply_to(super().apply_to(x))
 
+    class Never(Compose):
+        def __call__(self, x):
+            return x
+
     assert (Twice([A, B]) + C)("x") == "xababc"
+    assert (Never([A, B]) + C)("x") == "xc"
+
+
+def test_an_argument_that_the_settings_leave_out_is_not_lost():
+    class Scale(Transform):
+        def __init__(self, factor=1):
+            self._factor = factor
+
+        def apply_to(self, x):
+            return x * self._factor
+
+    assert (Scale(10) + abs)(-1) == (Scale(10) + None)(1) == copy.copy(Scale(10))(1) == 10
 
 
 def test_operands_are_copied_if_they_can_be():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from chainerlite.backend._arrays import is_device_array
 from chainerlite.backend._checks import expect_integer
@@ -127,6 +128,9 @@ class AverageMeter(Meter):
         """The total of ``n``, as an integer if it is whole."""
         weight = self._summary.weight
         return int(weight) if weight.is_integer() else weight
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # a copy that shared the summary would follow the original
 
     def __str__(self) -> str:
         return f"{super().__str__()} ({self._text(self.avg)})"

@@ -1,5 +1,6 @@
 """Meters keep exact numbers and nothing else, and print them in a fixed form."""
 
+import copy
 import decimal
 import fractions
 import gc
@@ -70,6 +71,14 @@ def test_the_average_is_numpys(updates):
     expected = values[-1], np.average(values, weights=counts), np.dot(values, counts), sum(counts)
     assert fields(meter) == pytest.approx(expected, rel=1e-13)
     assert fields(pickle.loads(pickle.dumps(meter))) == fields(meter)
+
+
+def test_a_copy_keeps_the_numbers_that_it_was_made_with():
+    meter = AverageMeter("x")
+    meter.update(1, 2)
+    best = copy.copy(meter)
+    meter.update(4)
+    assert (fields(best), fields(meter)) == ((1, 1, 2, 2), (4, 2, 6, 3))
 
 
 def test_half_precision_values_are_not_summed_in_half_precision():

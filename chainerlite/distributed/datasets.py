@@ -4,8 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from chainerlite.backend._checks import expect_count
-from chainerlite.datasets import SubDataset, TransformDataset
+from chainerlite.datasets import (
+    ConcatenatedDataset,
+    DictDataset,
+    SubDataset,
+    TransformDataset,
+    TupleDataset,
+)
 from chainerlite.datasets._splitting import _shuffled
 from chainerlite.distributed.communicators import (
     _MAX_BUF_LEN,
@@ -79,9 +87,27 @@ def _bounds(total: int, rank: int, size: int, is_equal: bool) -> tuple[int, int]
 
 
 def _without_borrowed(dataset: Any) -> Any:
-    """Returns a shard, which may have been transformed, without what another rank has too."""
-    shard = dataset
-    while isinstance(shard, TransformDataset):
-        shard = shard._dataset
-    borrowed = getattr(shard, "_borrowed", 0)
-    return SubDataset(dataset, 0, len(dataset) - borrowed) if borrowed else dataset
+    """Returns a dataset that is made of shards, without what another rank has too."""
+    if not (is_borrowed := _find_borrowed(dataset)).any():
+        return dataset
+    order = np.argsort(is_borrowed, kind="stable").tolist()
+    return SubDataset(dataset, 0, int(np.count_nonzero(~is_borrowed)), order)
+
+
+def _find_borrowed(dataset: Any) -> np.ndarray:
+    """Says of each example whether it only fills a short shard."""
+    found = none = np.zeros(len(dataset), bool)
+    if isinstance(dataset, _Shard):
+        found = np.arange(len(dataset)) >= len(dataset) - dataset._borrowed
+    elif isinstance(dataset, SubDataset):
+        whole, part = _find_borrowed(dataset._dataset), slice(dataset._start, dataset._finish)
+        if whole.any():
+            found = whole[part if dataset._order is None else np.asarray(dataset._order)[part]]
+    elif isinstance(dataset, TransformDataset):
+        found = _find_borrowed(dataset._dataset)
+    elif isinstance(dataset, TupleDataset | DictDataset | ConcatenatedDataset):
+        parts = dataset._datasets
+        each = [_find_borrowed(x) for x in (parts.values() if isinstance(parts, dict) else parts)]
+        is_joined = isinstance(dataset, ConcatenatedDataset)
+        found = np.concatenate([none[:0], *each]) if is_joined else np.any(each, axis=0)
+    return found if len(found) == len(none) else none  # a subclass may count in its own way

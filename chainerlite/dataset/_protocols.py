@@ -12,7 +12,7 @@ _MANY = range, list, np.ndarray
 
 
 class DatasetMixin(Indexed):
-    """Gives indexing by slice, list, array and mask to a class with `get_example` and ``__len__``."""
+    """Adds indexing by slice, list, array or mask to a class with `get_example` and ``__len__``."""
 
     def __len__(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} does not define __len__")

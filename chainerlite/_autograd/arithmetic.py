@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
+from chainerlite._autograd.masking import Quotient, Times, Weighted
 from chainerlite._autograd.op import Op, Operand, Step, operands
-from chainerlite._autograd.shaping import as_dtype, swap_last_axes
+from chainerlite._autograd.shaping import as_dtype, swap_last_axes, wide
 from chainerlite._autograd.variable import Variable, as_array, as_variable
-from chainerlite._kernels import products
+from chainerlite._kernels import products, ranges
 from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
+    Shape,
     get_array_module,
     is_array,
     on_its_device,
@@ -23,14 +26,31 @@ from chainerlite.backend._checks import (
     expect_floats,
     invalid,
 )
+from chainerlite.configuration import _settings
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
-_LARGEST_FLOAT16 = 65504
+_NORMAL = {  # the least and the greatest size that a dtype holds with all its digits
+    np.dtype(kind): (float(np.finfo(kind).tiny), float(np.finfo(kind).max)) for kind in "ef"
+}
 
 
 def operand(symbol: str, other: Any, x: Variable) -> Operand:
-    """Returns the other side of an operator. A number or an array takes the dtype of ``x``."""
-    return other if isinstance(other, Variable) else _constant(symbol, other, x)
+    """Returns the other side of an operator. A number or an array takes the dtype of ``x``.
+
+    A number beyond the range of that dtype comes back as a float, which an operator accepts.
+    """
+    if isinstance(other, Variable):
+        return other
+    if isinstance(other, _NUMBERS) and x._array is not None and _is_beyond(other, x._array.dtype):
+        return float(other)
+    return _constant(symbol, other, x)
+
+
+def _is_beyond(number: Any, dtype: np.dtype) -> bool:
+    if (limits := _NORMAL.get(dtype)) is None:
+        return False
+    size = abs(float(number))
+    return limits[1] < size < math.inf or 0 < size < limits[0]
 
 
 def _has_fraction(value: Any) -> bool:
@@ -68,6 +88,14 @@ class _Binary(Op):
     @property
     def label(self) -> str:
         return f"_ {self.symbol} _"
+
+    def __call__(self, a: Operand, *more: Operand) -> Any:
+        (b,) = more
+        if type(a) is not float and type(b) is not float:
+            return self._apply((a, b), _settings())
+        x, number = (b, a) if type(a) is float else (a, b)
+        pair = as_dtype(x, np.float64), x._location._full((), number, np.float64)
+        return as_dtype(self(*(pair if x is a else pair[::-1])), x.dtype)
 
     def check(self, a: Array, b: Array) -> None:
         if a.dtype != b.dtype or not (self.takes_integers or a.dtype.kind == "f"):
@@ -113,8 +141,11 @@ class Div(_Binary):
         return a / b
 
     def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
-        ga = gy / b
-        return ga, -ga * a / b if self._wanted[1] else None
+        if b.dtype.itemsize == 2:
+            gy, a, b = map(wide, (gy, a, b))
+        # In this order no step leaves the range, unless the result times its gradient does.
+        gb = -gy * (a / b) / b if self._wanted[1] else None
+        return gy / b if self._wanted[0] else None, gb
 
 
 class Pow(_Binary):
@@ -124,9 +155,14 @@ class Pow(_Binary):
         return a**b
 
     def vjp(self, gy: Operand, a: Operand, b: Operand, y: Operand) -> Any:
+        gy, a, b, y = map(wide, (gy, a, b, y))
+        ga = gb = None
         # a ** 0 and 0 ** b are constant, but their formulas would give 0 * inf.
-        ga = gy * b * a ** (b - (as_array(b) != 0)) if self._wanted[0] else None
-        gb = gy * y * Log().on(a + (as_array(a) == 0)) if self._wanted[1] else None
+        with np.errstate(all="ignore"):
+            if self._wanted[0]:
+                ga = Weighted().on(gy, Times().on(b, a ** (b - 1)))
+            if self._wanted[1]:
+                gb = Weighted().on(gy, Weighted().on(y, Log().on(a + (as_array(a) == 0))))
         return ga, gb
 
 
@@ -171,11 +207,19 @@ class PowConstant(_WithConstant):
         return x**self.constant
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * self.constant * x ** (self.constant - 1) if self.constant else gy * 0
+        if not self.constant:
+            return gy * 0
+        gy, x = wide(gy), wide(x)
+        if self.constant >= 1 and self.constant.is_integer():
+            return gy * self.constant * x ** (self.constant - 1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return Weighted().on(gy * self.constant, x ** (self.constant - 1))
 
 
 def _is_constant(other: Any, x: Variable) -> bool:
-    return isinstance(other, _NUMBERS) and x._array is not None and x._array.dtype.kind == "f"
+    if not isinstance(other, _NUMBERS) or x._array is None:
+        return False
+    return (dtype := x._array.dtype).kind == "f" and not _is_beyond(other, dtype)
 
 
 def multiply(x: Variable, other: Any) -> Variable:
@@ -188,8 +232,6 @@ def divide(x: Variable, other: Any) -> Variable:
     if isinstance(other, Variable):
         return Div()._on_pair(x, other)
     if _is_constant(other, x):
-        if not -_LARGEST_FLOAT16 < other < _LARGEST_FLOAT16 and x.dtype == np.float16:
-            return MulConstant(1 / float(other))(x)
         return DivConstant(other)(x)
     return Div()(x, operand("/", other, x))
 
@@ -235,8 +277,23 @@ class Floor(Rounding):
         return xp.floor(x) if x.dtype.kind == "f" else x.copy()
 
 
+class Magnitude(Rounding):
+    """A power of two near the greatest size along some axes, by which to scale the input."""
+
+    def __init__(self, axes: Shape, least: float = 0) -> None:
+        self.axes = axes
+        self.least = least
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return ranges.magnitude(x, self.axes, self.least)
+
+
 class Elementary(Op):
-    """A function of mathematics, which a picture of the graph shows by its usual name."""
+    """A function of mathematics, which a picture of the graph shows by its usual name.
+
+    Where its slope may be infinite or NaN, `Weighted` or `Quotient` applies it to the gradient. So
+    an element that the loss does not use gets 0.
+    """
 
     @property
     def label(self) -> str:
@@ -248,7 +305,7 @@ class Log(Elementary):
         return xp.log(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy / x
+        return Quotient().on(gy, x)
 
 
 class MatMul(Op):

@@ -16,6 +16,8 @@ from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.backend._checks import InvalidType, describe, invalid, normalize_axis
 from chainerlite.configuration import config
 
+_FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
+
 
 class Rearrangement(Op):
     """An op that takes any dtype, and whose public function has checked the rest."""
@@ -116,6 +118,11 @@ def as_dtype(x: Operand, dtype: Any) -> Variable:
 def as_wide(x: Operand) -> Variable:
     """Returns float16 as float32, since its squares overflow from 256."""
     return as_dtype(x, np.promote_types(x.dtype, np.float32))
+
+
+def wide(x: Operand) -> Operand:
+    """`as_wide` inside a gradient, where an array stays an array."""
+    return Cast(_FLOAT32).on(x) if x.dtype == _FLOAT16 else x
 
 
 def cast(x: Operand, typ: Any) -> Variable:

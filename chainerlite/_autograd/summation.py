@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from chainerlite._autograd.arithmetic import Magnitude
+from chainerlite._autograd.masking import Quotient, Weighted
 from chainerlite._autograd.op import Op, Operand, operands
-from chainerlite._autograd.shaping import Rearrangement, as_shape, reshape
+from chainerlite._autograd.shaping import Rearrangement, as_dtype, as_shape, as_wide, reshape, wide
 from chainerlite._autograd.variable import Variable, as_variable
 from chainerlite._kernels import products
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
@@ -53,7 +55,7 @@ class Reduction(Op):
 
 class Sum(Reduction):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return products.sum_over(x, self.axis, self.keepdims)
+        return products.total(x, self.axis, self.keepdims)
 
     def vjp(self, gy: Operand) -> Any:
         return BroadcastTo(self.inputs[0].shape).on(self.unreduced(gy))
@@ -65,15 +67,17 @@ def sum(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
 
 
 class Mean(Reduction):
-    """Not a sum and a division, because a float16 sum overflows long before its mean does."""
+    """Not a sum and a division, because a sum overflows long before its mean does."""
+
+    def _count(self, shape: Shape) -> int:
+        return math.prod([shape[i] for i in self.axis])
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x.mean(self.axis, keepdims=self.keepdims)
+        return products.total(x, self.axis, self.keepdims, self._count(x.shape))
 
     def vjp(self, gy: Operand) -> Any:
         shape = self.inputs[0].shape
-        count = math.prod([shape[i] for i in self.axis])
-        return BroadcastTo(shape).on(self.unreduced(gy) * (1 / max(count, 1)))
+        return BroadcastTo(shape).on(self.unreduced(wide(gy)) * (1 / max(self._count(shape), 1)))
 
 
 def average(
@@ -83,6 +87,7 @@ def average(
 
     ``weights`` has one value for each position along a single ``axis``, or with no axis
     broadcasts against ``x``. The weighted sum is divided by the sum of ``weights`` as given.
+    A weight of 0 leaves its element out, even one that is infinite or NaN.
     """
     if weights is None:
         y = Mean(axis, keepdims)(x)
@@ -94,14 +99,22 @@ def average(
     axes = normalize_axes("mean", axis, array.ndim)
     if axis is None:
         expect_broadcastable("mean", x=array, weights=weight_array)
-        return sum(as_variable(x) * weights, None, keepdims) / sum(weights)
+        return _weighted_mean(x, weights, None, keepdims)
     if len(axes) > 1:
         raise ValueError(f"mean: weights need one axis or none, got axis {axis}")
     needed = tuple(array.shape[i] for i in axes)
     if weights.size != math.prod(needed):
         raise invalid("mean", f"weights of shape {needed}", describe(x=array, weights=weight_array))
     aligned = reshape(weights, [n if i in axes else 1 for i, n in enumerate(array.shape)])
-    return sum(aligned * x, axis, keepdims) / sum(weights)
+    return _weighted_mean(x, aligned, axis, keepdims)
+
+
+def _weighted_mean(x: Operand, weights: Operand, axis: Any, keepdims: bool) -> Variable:
+    weights = as_wide(weights)
+    weights = weights / Magnitude(tuple(range(weights.ndim)))(weights)  # or their sum may overflow
+    total = sum(weights)
+    y = sum(Weighted()(Quotient()(weights, total), as_wide(x)), axis, keepdims)
+    return as_dtype(y * (total // total), x.dtype)  # NaN if there is no weight at all
 
 
 class BroadcastTo(Rearrangement):
@@ -125,13 +138,17 @@ def broadcast_to(x: Operand, shape: Any) -> Variable:
 
 
 class SumTo(Op):
-    def __init__(self, shape: Shape) -> None:
+    """The backward pass undoes broadcasting with it, and for speed asks for no ``rescue``."""
+
+    def __init__(self, shape: Shape, rescue: bool = False) -> None:
         self.shape = shape
+        self.rescue = rescue
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         aligned = (1,) * (x.ndim - len(self.shape)) + self.shape
         axes = tuple([i for i, n in enumerate(aligned) if n == 1])
-        return products.sum_over(x, axes, True).reshape(self.shape)
+        add = products.total if self.rescue else products.sum_over
+        return add(x, axes, True).reshape(self.shape)
 
     def vjp(self, gy: Operand) -> Any:
         return BroadcastTo(self.inputs[0].shape).on(gy)
@@ -143,4 +160,4 @@ def sum_to(x: Operand, shape: Any) -> Variable:
     shape = as_shape("sum_to", shape)
     if not broadcasts(shape, array.shape):
         raise invalid("sum_to", f"x to which {shape} broadcasts", describe(x=array))
-    return as_variable(x) if array.shape == shape else SumTo(shape)(x)
+    return as_variable(x) if array.shape == shape else SumTo(shape, rescue=True)(x)

@@ -10,9 +10,11 @@ import numpy as np
 from chainerlite._kernels import native, special
 from chainerlite._kernels.layout import contiguous, stored_like
 from chainerlite._kernels.products import widened
+from chainerlite._kernels.ranges import masked, rounded
 from chainerlite.backend._arrays import Array, get_array_module
 
 _WORTH_C = 1024  # elements, below which NumPy has finished before the C call is set up
+_CERTAIN = 40.0  # from where the sigmoid is 1 in float64
 _RELU, _LEAKY_RELU, _CLIPPED_RELU, _SIGMOID, _TANH, _ELU, _SOFTPLUS, _ERF = range(8)  # kernels.h
 
 
@@ -39,19 +41,24 @@ def relu(x: Array) -> Array:
 def relu_gradient(y: Array, gy: Array) -> Array:
     if y.size >= _WORTH_C and native.takes(y, gy):
         return _in_c(_RELU, 0, y, gy)
-    return gy * (y > 0)
+    return masked(gy, y > 0)
 
 
 def leaky_relu(x: Array, slope: float) -> Array:
+    if not slope:  # whose product with infinity would be NaN
+        return relu(x)
     if x.size >= _WORTH_C and native.takes(x):
         return _in_c(_LEAKY_RELU, slope, x)
-    xp, scaled = get_array_module(x), x * x.dtype.type(slope)
-    # NumPy's maximum is several times faster than its where.
-    return xp.maximum(x, scaled) if 0 < slope <= 1 else xp.where(x > 0, x, scaled)
+    xp, scalar = get_array_module(x), x.dtype.type
+    if 0 < slope <= 1:  # NumPy's maximum is several times faster than its where
+        return xp.maximum(x, x * scalar(slope))
+    return x * xp.where(x > 0, scalar(1), scalar(slope))
 
 
 def leaky_relu_gradient(y: Array, gy: Array, slope: float) -> Array:
     """``y`` is anything that is positive where the input was."""
+    if not slope:
+        return relu_gradient(y, gy)
     if y.size >= _WORTH_C and native.takes(y, gy):
         return _in_c(_LEAKY_RELU, slope, y, gy)
     xp, scalar = get_array_module(gy), gy.dtype.type
@@ -63,19 +70,21 @@ def leaky_relu_gradient(y: Array, gy: Array, slope: float) -> Array:
 def clipped_relu(x: Array, cap: float) -> Array:
     if x.size >= _WORTH_C and native.takes(x):
         return _in_c(_CLIPPED_RELU, cap, x)
-    return get_array_module(x).clip(x, 0, cap)
+    return get_array_module(x).clip(x, 0, rounded(cap, x.dtype))
 
 
 def clipped_relu_gradient(y: Array, gy: Array, cap: float) -> Array:
     if y.size >= _WORTH_C and native.takes(y, gy):
         return _in_c(_CLIPPED_RELU, cap, y, gy)
-    return gy * ((y > 0) & (y < y.dtype.type(cap)))
+    return masked(gy, (y > 0) & (y < rounded(cap, y.dtype)))
 
 
 def sigmoid(x: Array) -> Array:
     if x.size >= _WORTH_C and native.takes(x):
         return _in_c(_SIGMOID, 0, x)
-    return get_array_module(x).tanh(x * 0.5) * 0.5 + 0.5  # unlike exp(-x), this cannot overflow
+    xp = get_array_module(x)
+    odds = xp.exp(xp.minimum(widened(x), _CERTAIN))  # a small result keeps its digits
+    return (odds / (odds + 1)).astype(x.dtype, copy=False)
 
 
 def sigmoid_gradient(y: Array, gy: Array) -> Array:
@@ -85,10 +94,9 @@ def sigmoid_gradient(y: Array, gy: Array) -> Array:
 
 
 def sigmoid_in_place(x: Array) -> None:
-    x *= 0.5
-    get_array_module(x).tanh(x, out=x)
-    x *= 0.5
-    x += 0.5
+    xp = get_array_module(x)
+    odds = xp.exp(xp.minimum(x, _CERTAIN))
+    xp.divide(odds, odds + 1, out=x)
 
 
 def tanh(xp: Any, x: Array) -> Array:
@@ -121,15 +129,19 @@ def elu_gradient(y: Array, gy: Array, alpha: float) -> Array:
 def softplus(x: Array, beta: float) -> Array:
     if x.size >= _WORTH_C and native.takes(x):
         return _in_c(_SOFTPLUS, beta, x)
-    xp, scaled = get_array_module(x), widened(x) * beta
-    y = (xp.maximum(scaled, 0) + xp.log1p(xp.exp(-abs(scaled)))) / beta
+    xp, wide = get_array_module(x), widened(x)
+    with np.errstate(over="ignore"):
+        bend = xp.log1p(xp.exp(abs(wide) * -abs(beta))) / beta
+    y = (xp.maximum if beta > 0 else xp.minimum)(wide, 0) + bend
     return y.astype(x.dtype, copy=False)
 
 
 def softplus_gradient(x: Array, gy: Array, beta: float) -> Array:
     if x.size >= _WORTH_C and native.takes(x, gy):
         return _in_c(_SOFTPLUS, beta, x, gy)
-    return gy * sigmoid(widened(x) * beta).astype(x.dtype, copy=False)
+    with np.errstate(over="ignore"):
+        scaled = widened(x) * beta
+    return (gy * sigmoid(scaled)).astype(x.dtype, copy=False)
 
 
 def erf(x: Array) -> Array:
@@ -139,6 +151,6 @@ def erf(x: Array) -> Array:
 def erf_gradient(x: Array, gy: Array) -> Array:
     if x.size >= _WORTH_C and native.takes(x, gy):
         return _in_c(_ERF, 0, x, gy)
-    wide = widened(x)
-    bell = get_array_module(x).exp(-wide * wide).astype(x.dtype, copy=False)
-    return gy * bell * (2 / math.sqrt(math.pi))
+    with np.errstate(over="ignore"):
+        bell = get_array_module(x).exp(-(widened(x) ** 2))
+    return (gy * bell * (2 / math.sqrt(math.pi))).astype(x.dtype, copy=False)

@@ -12,8 +12,8 @@ template <int size> struct Wide { typedef float type; };
 template <> struct Wide<8> { typedef double type; };
 typedef Wide<sizeof(T)>::type Real;
 
-// Unlike a formula with exp(-x), this cannot overflow.
-__device__ Real sigmoid(Real x) { return tanh(x * Real(0.5)) * Real(0.5) + Real(0.5); }
+// A small result keeps its digits. An overflow of exp gives 0, as it should.
+__device__ Real sigmoid(Real x) { return Real(1) / (Real(1) + exp(-x)); }
 """
 
 

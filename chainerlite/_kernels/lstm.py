@@ -42,7 +42,7 @@ _BACKWARD = cuda.Kernel(
     const Real cell = Real(gc) + g * emit * (1 - squashed * squashed);
     slopes[a] = T(cell * admit * (1 - input * input));
     slopes[a + n] = T(cell * input * admit * (1 - admit));
-    slopes[a + 2 * n] = T(cell * Real(c_before) * keep * (1 - keep));
+    slopes[a + 2 * n] = T(cell * (keep * (1 - keep) * Real(c_before)));
     slopes[a + 3 * n] = T(g * squashed * emit * (1 - emit));
     gc = T(cell * keep);
     """,
@@ -93,6 +93,7 @@ def backward(
         np.multiply(gates, 1 - gates, out=slopes)
         np.multiply(gc * i, 1 - a * a, out=ga)
         gi *= gc * a
-        gf *= gc * c_before
+        gf *= c_before
+        gf *= gc
         go *= g * squashed
         gc *= f

@@ -8,14 +8,25 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainerlite._kernels import native
+from chainerlite._kernels import cuda, native
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import sum_over, widened
+from chainerlite._kernels.ranges import known_to_hold, power_of_two
 from chainerlite.backend._arrays import Array, Shape, get_array_module
+
+_AFFINE = cuda.Kernel(
+    "affine",
+    "T x, T center, T scale, T shift, bool has_other, T other, T other_scale",
+    "T y",
+    """
+    const Real value = (Real(x) - Real(center)) * Real(scale) + Real(shift);
+    y = T(has_other ? value + Real(other) * Real(other_scale) : value);
+    """,
+)
 
 
 class Channels:
@@ -80,12 +91,109 @@ def affine(
         y = np.empty(x.shape, np.float32)
         native.library.affine(_count(x), x, center, scale, shift, other, other_scale, y)
         return y
-    y = x - center[..., None, :]
-    y *= scale[..., None, :]
-    y += shift[..., None, :]
+    center, scale, shift = center[..., None, :], scale[..., None, :], shift[..., None, :]
+    if not isinstance(x, np.ndarray):
+        more = (
+            (False, x, scale) if other_scale is None else (True, other, other_scale[..., None, :])
+        )
+        _AFFINE(x, center, scale, shift, *more, y := get_array_module(x).empty(x.shape, x.dtype))
+        return y
+    y = x - center
+    y *= scale
+    y += shift
     if other_scale is not None:
         y += other * other_scale[..., None, :]
     return y
+
+
+class Frame(NamedTuple):
+    """Brings values to between -2 and 2, as ``(x - origin) * zoom``.
+
+    That changes no standardized value, provided that ``eps`` shrinks as the variance does.
+    """
+
+    origin: Array
+    zoom: Array
+    eps: Array
+
+    @classmethod
+    def around(cls, low: Array, high: Array, eps: float) -> Frame:
+        low, high = low * 0.5, high * 0.5
+        with np.errstate(invalid="ignore"):  # infinity gives NaN, with a warning or in C without
+            origin, reach = low + high, high - low
+        zoom = 1 / power_of_two(get_array_module(low).maximum(reach, math.sqrt(abs(eps))))
+        return cls(origin, zoom, zoom * eps * zoom)
+
+
+def _needs_no_frame(mean: Array, spread: Array) -> bool:
+    """Says whether a variance is well in range, and large beside the rounding of the mean."""
+    return known_to_hold((mean * mean * 2.0**-16 + 2.0**-60 < spread) & (spread < 2.0**60))
+
+
+class Statistics:
+    """Standardizes the columns of matrices, each alone or in ``groups`` of neighbours.
+
+    If the values call for it they are put in a `Frame` first, to which ``mean`` and ``inv_std``
+    then refer. On a device, which cannot be asked, they always are.
+    """
+
+    def __init__(self, eps: float, groups: int | None = None) -> None:
+        self.eps, self.groups = eps, groups
+        self.frame: Frame | None = None
+
+    def pooled(self, values: Array, how: str = "mean") -> Array:
+        """Gives each column the mean over its group, or another reduction."""
+        if self.groups is None:
+            return values
+        by_group = values.reshape(len(values), self.groups, -1)
+        return getattr(by_group, how)(2).repeat(by_group.shape[2], 1)
+
+    def _measure(self, x: Array) -> None:
+        self.mean, self.var = means, variances = moments(x)
+        if self.groups is not None:
+            self.mean = self.pooled(means)
+            self.var = self.pooled(variances + (means - self.mean) ** 2)
+
+    def _framed(self, x: Array) -> Array:
+        if self.frame is None:
+            return x
+        origin, zoom, _ = self.frame
+        return affine(x, origin, zoom, get_array_module(x).zeros_like(zoom))
+
+    def normalize(self, x: Array, gamma: Array, beta: Array) -> Array:
+        is_plain = isinstance(x, np.ndarray)
+        if is_plain:
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._measure(x)
+                is_plain = _needs_no_frame(self.mean, spread := self.var + self.eps)
+        if not is_plain:
+            low, high = self.pooled(x.min(-2), "min"), self.pooled(x.max(-2), "max")
+            self.frame = Frame.around(low, high, self.eps)
+            self._measure(x := self._framed(x))
+            spread = self.var + self.frame.eps
+        self.inv_std = spread**-0.5
+        return affine(x, self.mean, gamma * self.inv_std, beta)
+
+    def of_the_input(self) -> tuple[Array, Array]:
+        """Returns the mean and the variance of the values as they came."""
+        if self.frame is None:
+            return self.mean, self.var
+        origin, zoom, _ = self.frame
+        with np.errstate(over="ignore"):
+            return self.mean / zoom + origin, self.var / zoom / zoom
+
+    def gradients(self, gy: Array, x: Array, gamma: Array, wants_gx: bool) -> tuple[Any, ...]:
+        """Returns those of x, gamma and beta, the last two for each matrix."""
+        x, inv_std = self._framed(x), self.inv_std
+        gbeta, moment = centered_sums(gy, get_array_module(x).zeros_like(inv_std), x, self.mean)
+        ggamma = moment * inv_std
+        if not wants_gx:
+            return None, ggamma, gbeta
+        factor = inv_std if self.frame is None else inv_std * self.frame.zoom
+        share = factor / -float(x.shape[-2])
+        slope = share * inv_std * self.pooled(ggamma * gamma)
+        shift = share * self.pooled(gbeta * gamma)
+        return affine(x, self.mean, slope, shift, gy, factor * gamma), ggamma, gbeta
 
 
 def _row_means(x: Array) -> Array:
@@ -98,11 +206,19 @@ def standardize(x: Array, eps: float) -> tuple[Array, Array]:
         y, inv_std = np.empty(x.shape, np.float32), np.empty((len(x), 1), np.float32)
         native.library.standardize(x.shape[1], contiguous(x), y, inv_std, eps)
         return y, inv_std
-    y = x - _row_means(x)
-    y -= _row_means(y)  # the rounding of a mean that is far from 0
-    inv_std = (_row_means(y * y) + eps) ** -0.5
-    y *= inv_std
-    return y, inv_std
+    if not x.size:
+        return x.copy(), get_array_module(x).ones((len(x), 1), x.dtype)
+    if isinstance(x, np.ndarray):
+        with np.errstate(over="ignore", invalid="ignore"):
+            y = x - (mean := _row_means(x))
+            if _needs_no_frame(mean * 16, spread := _row_means(y * y) + eps):
+                y *= (inv_std := spread**-0.5)
+                return y, inv_std
+    frame = Frame.around(x.min(1, keepdims=True), x.max(1, keepdims=True), eps)
+    y = (x - frame.origin) * frame.zoom
+    y -= _row_means(y)
+    y *= (inv_std := (_row_means(y * y) + frame.eps) ** -0.5)
+    return y, inv_std * frame.zoom
 
 
 def standardize_gradient(y: Array, gy: Array, inv_std: Array) -> Array:

@@ -8,16 +8,19 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from typing import Any
 
 import numpy as np
 
 from chainerlite._kernels import native, windows_c
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import widened
+from chainerlite._kernels.ranges import rescued
 from chainerlite._kernels.windows import Window, channels_first, channels_last
 from chainerlite._kernels.windows_c import images, tables
 from chainerlite.backend._arrays import Array, get_array_module
 
+_LONG_SUM = 4096  # taps, from which a sum in float32 drifts
 _LONG_ROW = 16  # windows, from which a pass along rows beats moving the channels last
 
 
@@ -35,7 +38,23 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     else:
         windows = _flat_windows(window.padded(channels_last(x), -math.inf), window)
         y, picks = windows.max(-2), windows.argmax(-2).astype(np.int32)
+    if any(window.pad):  # the padding ties with -inf, but must not take its gradient
+        xp = get_array_module(x)
+        for border, first in _first_inside(window):
+            xp.maximum(picks[border], xp.asarray(first), out=picks[border])
     return channels_first(y), channels_first(picks)
+
+
+@functools.lru_cache(maxsize=256)
+def _first_inside(window: Window) -> list[tuple[tuple[slice, ...], np.ndarray]]:
+    """Returns each side's windows that start in the padding, and their first taps beyond it."""
+    first, counts = np.zeros((), np.int32), []
+    for _, out, k, s, p, d in zip(*window, strict=True):
+        outside = np.clip(-((np.arange(out) * s - p) // d), 0, k - 1).astype(np.int32)
+        first = np.add.outer(first * k, outside)
+        counts.append(np.count_nonzero(outside))
+    sides = [(*[slice(None)] * axis, slice(n)) for axis, n in enumerate(counts, 1) if n]
+    return [(side, first[None, ..., None][side].copy()) for side in sides]
 
 
 def take_picks(x: Array, picks: Array, window: Window) -> Array:
@@ -96,22 +115,29 @@ def _planes(x: Array) -> Array:
 
 def sum_pool(x: Array, window: Window, divisor: int | np.ndarray) -> Array:
     """Returns the sum of each window over ``divisor``, which is a number or a `coverage`."""
+    if isinstance(x, np.ndarray) or x.dtype == np.float64:
+        y = rescued(lambda x: _sum_pool(x, window, divisor), widened(x))
+    else:  # a device cannot be asked whether to try again
+        y = _sum_pool(x, window, divisor, np.float64)
+    return y.astype(x.dtype, copy=False)
+
+
+def _sum_pool(x: Array, window: Window, divisor: int | np.ndarray, dtype: Any = None) -> Array:
     if native.takes(x):
         y = np.empty((len(x), *window.out_size, x.shape[1]), np.float32)
         whole = isinstance(divisor, int)
         native.library.sum_pool(*images(x), *tables(window), y, divisor if whole else 1)
-        y = channels_first(y if whole else _divided(y, divisor))
-    elif _by_planes(x, window, dear_to_move=x.flags.c_contiguous):
-        windows = window.views(window.padded(_planes(widened(x)), 0))
+        return channels_first(y if whole else _divided(y, divisor))
+    if _by_planes(x, window, dear_to_move=x.flags.c_contiguous):
+        windows = window.views(window.padded(_planes(x), 0))
         first, *others = (windows[..., *tap, :] for tap in np.ndindex(window.ksize))
         y = functools.reduce(operator.iadd, others, first.copy())
-        y = _divided(y, divisor).reshape(*x.shape[:2], *window.out_size)
-    else:
-        windows = window.views(window.padded(channels_last(widened(x)), 0))
-        y = channels_first(
-            _divided(windows.sum(tuple(range(x.ndim - 1, windows.ndim - 1))), divisor)
-        )
-    return y.astype(x.dtype, copy=False)
+        return _divided(y, divisor).reshape(*x.shape[:2], *window.out_size)
+    windows = window.views(window.padded(channels_last(x), 0))
+    if math.prod(window.ksize) > _LONG_SUM:
+        dtype = np.float64
+    y = _divided(windows.sum(tuple(range(x.ndim - 1, windows.ndim - 1)), dtype=dtype), divisor)
+    return channels_first(y.astype(x.dtype, copy=False))
 
 
 def spread(gy: Array, window: Window, divisor: int | np.ndarray) -> Array:

@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from chainerlite._kernels import native
 from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.ranges import rescued
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
 _FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
@@ -32,7 +33,7 @@ def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
         y = a.dot(b)
     elif not a.dtype == b.dtype != _FLOAT16:
         y = matmul(widened(a), widened(b)) if _FLOAT16 in (a.dtype, b.dtype) else a @ b
-        y = y.astype(a.dtype, copy=False)
+        return (y if bias is None else y + bias).astype(a.dtype, copy=False)
     elif _suits_c(a, b) and native.takes(a, b):
         return _product_in_c(a, b, bias)
     elif a.ndim > 2 and b.ndim > 1 and a.shape[-1] == 1 == b.shape[-2]:
@@ -105,10 +106,42 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
             if native.takes(x):
                 native.library.column_sums(1, moved, None, None, None, y := np.empty(columns, "f"))
             else:
-                y = np.ones(x.size // columns, x.dtype) @ moved.reshape(-1, columns)
+                y = _column_sums(moved.reshape(-1, columns))
             shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
             return y.reshape(shape)
+        if x.dtype == _FLOAT32 and x.size > _LONG_SUM * columns and not _is_pairwise(x, kept):
+            return x.sum(axes, np.float64, keepdims=keepdims).astype(np.float32)
     return x.sum(axes, keepdims=keepdims)
+
+
+def _column_sums(matrix: np.ndarray) -> np.ndarray:
+    """BLAS adds row after row, so it gets blocks that are too short to drift."""
+    ones = np.ones(min(len(matrix), _LONG_SUM), matrix.dtype)
+    if len(matrix) == len(ones):
+        return ones @ matrix
+    blocks = np.split(matrix, range(_LONG_SUM, len(matrix), _LONG_SUM))
+    parts = [ones[: len(block)] @ block for block in blocks]
+    return np.sum(parts, 0, np.float64).astype(matrix.dtype)
+
+
+def _is_pairwise(x: np.ndarray, kept: list[int]) -> bool:
+    """NumPy adds in pairs, which does not drift, only along the axis of the shortest stride."""
+    shortest = min([abs(stride) for stride, n in zip(x.strides, x.shape, strict=True) if n > 1])
+    return all(x.shape[i] == 1 or abs(x.strides[i]) > shortest for i in kept)
+
+
+def total(x: Array, axes: Shape, keepdims: bool = False, count: int = 1) -> Array:
+    """`sum_over`, divided by ``count``. It overflows only if the result is out of range."""
+
+    def add(x: Array) -> Array:
+        y = sum_over(x, axes, keepdims)
+        return y if count == 1 else y / y.dtype.type(count)
+
+    if type(x) is ndarray or isinstance(x, np.generic) or x.dtype == np.float64:
+        y = rescued(add, widened(x))
+    else:  # a device cannot be asked whether to try again
+        y = x.sum(axes, dtype=np.float64, keepdims=keepdims) / float(count)
+    return y if y.dtype == x.dtype else y.astype(x.dtype)
 
 
 def scatter_add(shape: Shape, index: tuple[Any, ...], x: Array, total: Array = None) -> Array:

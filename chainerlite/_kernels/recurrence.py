@@ -15,6 +15,7 @@ from chainerlite._kernels.activation import sigmoid_in_place
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.packing import Layout
 from chainerlite._kernels.products import matmul, sum_over
+from chainerlite._kernels.ranges import masked
 from chainerlite.backend._arrays import Array, get_array_module
 
 
@@ -120,7 +121,7 @@ class ReluRNN(Recurrence):
     def _step_back(
         self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> None:
-        self.xp.multiply(gy + gstate[0], self.h[step.after] > 0, out=slopes)
+        slopes[...] = masked(gy + gstate[0], self.h[step.after] > 0)
 
 
 class LSTM(Recurrence):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainerlite._kernels.products import widened
+from chainerlite._kernels.ranges import masked
 from chainerlite._kernels.resizing import linear_taps
 from chainerlite._kernels.windows import channels_first, channels_last
 from chainerlite.backend._arrays import Array, get_array_module
@@ -94,16 +95,33 @@ def _grid(region: Region) -> tuple[int, ...]:
     return *region.rows.weights.shape[:2], *region.columns.weights.shape[:2]
 
 
-def _samples(images: Array, region: Region) -> Array:
+def _samples(images: Array, region: Region, is_finite: bool) -> Array:
     """Returns (row bins, samples, column bins, samples, channels) from channels-last images."""
     xp, (_, image, rows, columns) = get_array_module(images), region
     crop = images[image, rows.pixels, columns.pixels]
     if rows.sources is not None and columns.sources is not None:
         return crop[xp.asarray(rows.sources[..., None, None]), xp.asarray(columns.sources)]
+    if is_finite:
+        return _interpolated(crop, region)
+    # In a product with a matrix, infinity and NaN would reach the samples that do not read them.
+    samples = _interpolated(masked(crop, xp.isfinite(crop)), region)
+    for value, places in (math.inf, ~(crop < math.inf)), (-math.inf, ~(crop > -math.inf)):
+        reached = _interpolated(places.astype(crop.dtype), region) > 0
+        with np.errstate(invalid="ignore"):  # NaN counts as both, whose sum is NaN
+            samples += masked(xp.full_like(samples, value), reached)
+    return samples
+
+
+def _interpolated(crop: Array, region: Region) -> Array:
     height, width, channels = crop.shape
-    lines = _matrix(rows, crop) @ crop.reshape(height, width * channels)
-    samples = _matrix(columns, crop) @ lines.reshape(len(lines), width, channels)
+    lines = _matrix(region.rows, crop) @ crop.reshape(height, width * channels)
+    samples = _matrix(region.columns, crop) @ lines.reshape(len(lines), width, channels)
     return samples.reshape(*_grid(region), channels)
+
+
+def _is_finite(images: Array) -> bool:
+    """It is a wait for a device, as reading the boxes was."""
+    return bool(get_array_module(images).isfinite(images).all())
 
 
 def _ranks(region: Region, like: Array) -> Array:
@@ -122,9 +140,10 @@ def max_pool(
 ) -> tuple[Array, list[Array]]:
     """Returns the maxima (boxes, channels, rows, columns), and their ranks for each region."""
     images, picks = _packed(x), []
+    is_finite = _is_finite(images)
     y = get_array_module(x).full((shape[0], *shape[2:], shape[1]), empty, x.dtype)
     for region in regions:
-        samples = _samples(images, region)
+        samples = _samples(images, region, is_finite)
         best = samples.max(1).max(2)
         y[region.box, region.rows.bins, region.columns.bins] = best
         # NumPy's argmax is many times slower across the channels. A NaN gets the rank 0 of none.
@@ -138,11 +157,11 @@ def read(
 ) -> Array:
     """Returns the picked sample of each bin, or its only one, and 0 for an empty bin."""
     xp, images = get_array_module(x), _packed(x)
-    y = xp.zeros((shape[0], *shape[2:], shape[1]), x.dtype)
+    y, is_finite = xp.zeros((shape[0], *shape[2:], shape[1]), x.dtype), _is_finite(images)
     for i, region in enumerate(regions):
-        samples = _samples(images, region)
+        samples = _samples(images, region, is_finite)
         if picks is not None:
-            samples = (samples * (picks[i] == _ranks(region, x))).sum((1, 3), keepdims=True)
+            samples = masked(samples, picks[i] == _ranks(region, x)).sum((1, 3), keepdims=True)
         y[region.box, region.rows.bins, region.columns.bins] = samples[:, 0, :, 0]
     return channels_first(y)
 

@@ -57,7 +57,10 @@ def resizing_taps(size: int, out_size: int, mode: str, align_corners: bool) -> t
     else:
         positions = (np.arange(out_size) + 0.5) * (size / out_size) - 0.5
     taps = linear_taps(positions, size)
-    return taps, transposed(taps, size)
+    back = transposed(taps, size)
+    if len(taps.weights) == 2:  # on a pixel both taps read it, and 0 times infinity would be NaN
+        taps.weights[:, taps.weights[1] == 0] = 0.5
+    return taps, back
 
 
 def _along(x: Array, axis: int, sources: Array, weights: Array | None) -> Array:

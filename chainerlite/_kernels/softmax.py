@@ -21,12 +21,18 @@ def _in_c(axis: int, logarithm: bool, first: np.ndarray, *gy: np.ndarray) -> np.
     return out if axis == last else out.transpose(*range(axis), last, *range(axis, last))
 
 
+def _below_peak(x: Array, axes: Shape) -> Array:
+    """A difference that overflows has a share of 0 all the same. As in C, NaN gives no warning."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return x - x.max(axes, keepdims=True)
+
+
 def softmax(x: Array, axes: Shape) -> Array:
     if len(axes) == 1 and native.takes(x):
         return _in_c(axes[0], False, x)
     if (wide := widened(x)) is not x:  # the total of many classes overflows float16
         return softmax(wide, axes).astype(x.dtype)
-    y = get_array_module(x).exp(x - x.max(axes, keepdims=True))
+    y = get_array_module(x).exp(_below_peak(x, axes))
     return y / sum_over(y, axes, keepdims=True)
 
 
@@ -42,7 +48,7 @@ def log_softmax(x: Array, axes: Shape) -> Array:
     xp, x = get_array_module(x), widened(x)
     if len(axes) == 1 and native.takes(x):
         return _in_c(axes[0], True, x)
-    shifted = x - x.max(axes, keepdims=True)
+    shifted = _below_peak(x, axes)
     shifted -= xp.log(xp.exp(shifted).sum(axes, keepdims=True))
     return shifted
 
@@ -67,7 +73,7 @@ def cross_entropy(x: Array, labels: Array) -> tuple[Array, Array]:
         return losses, slopes
     xp = get_array_module(x)
     index = xp.arange(len(x)), labels
-    shifted = x - x.max(1, keepdims=True)
+    shifted = _below_peak(x, (1,))
     slopes = xp.exp(shifted)
     totals = slopes.sum(1)
     slopes /= totals[:, None]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
 # Elements in a matrix of windows. On the host it should stay in the cache.
@@ -116,9 +117,8 @@ def unfold(x: Array, window: Window, fill: float = 0) -> Array:
 def fold(columns: Array, window: Window) -> Array:
     """The transpose of `unfold`: adds each window back at its place."""
     planes = columns.reshape(math.prod(columns.shape[:2]), *window.ksize, *window.out_size)
-    return window.overlap_add(_swap_halves(planes)[..., None]).reshape(
-        *columns.shape[:2], *window.size
-    )
+    images = window.overlap_add(_swap_halves(widened(planes))[..., None])
+    return images.reshape(*columns.shape[:2], *window.size).astype(columns.dtype, copy=False)
 
 
 def _swap_halves(a: Array) -> Array:

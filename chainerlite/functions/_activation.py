@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
 from chainerlite._autograd.indexing import Concat
+from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import wide
 from chainerlite._autograd.summation import Sum, expect_elements
 from chainerlite._kernels import activation
 from chainerlite._kernels import softmax as kernel
+from chainerlite._kernels.ranges import rounded
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import (
     describe,
@@ -30,7 +35,7 @@ class ReLU(Op):
         return activation.relu(x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return gy * (as_array(y) > 0)
+        return Masked(as_array(y) > 0).on(gy)
 
     def fused_vjp(self, gy: Array, y: Array) -> Any:
         return activation.relu_gradient(y, gy)
@@ -49,7 +54,7 @@ def crelu(x: Operand, axis: int = 1) -> Variable:
 
 
 def maxout(x: Operand, pool_size: int, axis: int = 1) -> Variable:
-    """The greatest of each ``pool_size`` neighbours along ``axis``."""
+    """The greatest of each ``pool_size`` neighbours along ``axis``. Ties share the gradient."""
     expect_integer("maxout", "pool_size", pool_size)
     if pool_size <= 0:
         raise ValueError(f"maxout: pool_size must be positive, got {pool_size}")
@@ -109,7 +114,7 @@ class ClippedReLU(Op):
         return activation.clipped_relu(x, self.cap)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return gy * ((as_array(y) > 0) & (as_array(y) < y.dtype.type(self.cap)))
+        return Masked((as_array(y) > 0) & (as_array(y) < rounded(self.cap, y.dtype))).on(gy)
 
     def fused_vjp(self, gy: Array, y: Array) -> Any:
         return activation.clipped_relu_gradient(y, gy, self.cap)
@@ -135,7 +140,7 @@ class ELU(Op):
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
         positive = as_array(y) > 0 if self.positive is None else self.positive
-        return gy * ((y + self.alpha) * ~positive + positive)
+        return gy * (Masked(~positive).on(y + self.alpha) + positive)
 
     def fused_vjp(self, gy: Array, y: Array) -> Any:
         return self.vjp(gy, y) if self.alpha < 0 else activation.elu_gradient(y, gy, self.alpha)
@@ -159,7 +164,7 @@ class HardSigmoid(Op):
         return xp.clip(x * 0.2 + 0.5, 0, 1)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * (abs(as_array(x)) < 2.5) * 0.2
+        return Masked(abs(as_array(x)) < 2.5).on(gy) * 0.2
 
 
 def hard_sigmoid(x: Operand) -> Variable:
@@ -209,7 +214,9 @@ class Softplus(Op):
         return activation.softplus(x, self.beta)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * Sigmoid().on(x * self.beta)
+        with np.errstate(over="ignore"):
+            scaled = wide(x) * self.beta
+        return wide(gy) * Sigmoid().on(scaled)
 
     def fused_vjp(self, gy: Array, x: Array) -> Any:
         return activation.softplus_gradient(x, gy, self.beta)
@@ -254,6 +261,7 @@ class LogSoftmax(_OverClasses):
         return kernel.log_softmax(x, self.axis).astype(x.dtype, copy=False)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
+        gy, y = wide(gy), wide(y)
         return gy - Exp().on(y) * Sum(self.axis, keepdims=True).on(gy)
 
     def fused_vjp(self, gy: Array, y: Array) -> Any:

@@ -10,9 +10,12 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_array
 from chainerlite._autograd.indexing import Concat, GetItem, PutItem, SplitAxis, Stack, own_indexes
+from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Rearrangement, Reshape, Transpose, numpy_axis, reshape
 from chainerlite._autograd.summation import broadcast_to
+from chainerlite._kernels.products import widened
+from chainerlite._kernels.ranges import rescued
 from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
@@ -195,8 +198,11 @@ class ScatterAdd(Rearrangement):
         self.slices = slices
 
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        added = PutItem(self.slices, a.shape).on(b)
-        return xp.add(a, added).astype(a.dtype, copy=False)
+        def add(a: Array, b: Array) -> Array:
+            return xp.add(a, PutItem(self.slices, a.shape).on(b))
+
+        y = rescued(add, widened(a), widened(b)) if b.dtype.kind == "f" else add(a, b)
+        return y.astype(a.dtype, copy=False)
 
     def vjp(self, gy: Operand) -> Any:
         return gy, GetItem(self.slices).on(gy) if self._wanted[1] else None
@@ -237,10 +243,9 @@ class Where(Op):
 
     def shares(self, gy: Operand, wanted: Sequence[bool]) -> tuple[Operand | None, ...]:
         """Splits a gradient into the part where the condition holds, and the rest."""
-        zero = get_array_module(gy).zeros((), gy.dtype)
         return (
-            Where(self.condition).on(gy, zero) if wanted[0] else None,
-            Where(self.condition).on(zero, gy) if wanted[1] else None,
+            Masked(self.condition).on(gy) if wanted[0] else None,
+            Masked(~self.condition).on(gy) if wanted[1] else None,
         )
 
 

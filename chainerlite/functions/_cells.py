@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.indexing import Concat, SplitAxis, separate
+from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._kernels import recurrence
 from chainerlite._kernels.packing import Layout
 from chainerlite._kernels.products import widened
@@ -74,7 +75,10 @@ class RecurrentLayer(Op):
     def vjp(
         self, gy: Any, x: Operand, state: Operand, W: Operand, b: Operand, U: Operand, d: Operand
     ) -> Any:
-        return pull_back(self._unrolled, (x, state, W, b, U, d), gy)
+        def formula(*inputs: Variable) -> list[Variable]:
+            return [as_dtype(y, x.dtype) for y in self._unrolled(*map(as_wide, inputs))]
+
+        return pull_back(formula, (x, state, W, b, U, d), gy)
 
     def _unrolled(
         self, x: Variable, state: Variable, W: Variable, b: Variable, U: Variable, d: Variable

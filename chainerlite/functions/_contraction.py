@@ -13,7 +13,7 @@ import numpy as np
 
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.arithmetic import MatMul, promoted
-from chainerlite._autograd.shaping import Transpose, reshape
+from chainerlite._autograd.shaping import Transpose, as_dtype, as_wide, reshape
 from chainerlite._autograd.summation import Sum
 from chainerlite.backend._checks import describe, invalid
 from chainerlite.functions._axes import diagonal
@@ -148,7 +148,8 @@ def einsum(*operands: Any) -> Variable:
     The arguments are ``"ij,jk->ik", a, b``, or ``a, [0, 1], b, [1, 2], [0, 2]``.
     """
     inputs, subscripts, xs = _parsed(operands)
-    terms = _terms(inputs, promoted("einsum", **{f"x{i}": x for i, x in enumerate(xs)}))
+    variables = promoted("einsum", **{f"x{i}": x for i, x in enumerate(xs)})
+    terms = [term._replace(x=as_wide(term.x)) for term in _terms(inputs, variables)]
     n_unnamed = len({each for term in terms for each in term.labels if isinstance(each, int)})
     if n_unnamed and "..." not in subscripts:
         raise ValueError(f"einsum: the output needs '...' as the inputs have, got {subscripts!r}")
@@ -158,7 +159,8 @@ def einsum(*operands: Any) -> Variable:
         i, j = _cheapest_pair(terms, output)
         terms[i] = _contracted(terms[i], terms[j], _needed(terms, output, i, j))
         del terms[j]
-    return Transpose([terms[0].labels.index(each) for each in output])(terms[0].x)
+    y = Transpose([terms[0].labels.index(each) for each in output])(terms[0].x)
+    return as_dtype(y, variables[0].dtype)
 
 
 def _paired_axes(axes: Any, a: Variable, b: Variable) -> list[list[int]]:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable, as_array, as_variable
+from chainerlite._autograd import Operand, Variable, as_array, as_variable, no_backprop_mode
 from chainerlite._autograd.indexing import Concat, GetItem, PutItem, SplitAxis
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import reshape
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
 from chainerlite._kernels.packing import Layout
+from chainerlite._kernels.ranges import finite_peak
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
@@ -38,6 +39,16 @@ def _batch_sizes(call: str, cost: Operand, xs: Sequence[Operand]) -> np.ndarray:
     if rise := first_rise(sizes):
         raise invalid(call, "batch sizes that never rise", rise, "put the longest sequence first")
     return sizes
+
+
+def _centered(cost: Operand, xs: Sequence[Operand]) -> tuple[Variable, Sequence[Variable]]:
+    """Widens the scores, and lowers them so that the best of each step and of ``cost`` is 0.
+
+    That changes all the paths of a sequence alike, and keeps an offset from taking their digits.
+    """
+    cost, rows = as_wide(cost), as_wide(Concat(0)(*xs))
+    rows = rows - finite_peak(rows.array, (1,))
+    return cost - finite_peak(cost.array, (0, 1)), SplitAxis([len(x) for x in xs], 0)(rows)
 
 
 def _sweep(
@@ -98,10 +109,12 @@ def crf1d(
     if got != needed:
         raise invalid(call, f"ys of shapes {needed}, a label for each row of xs", str(got))
     packed = get_array_module(table).concatenate(labels).astype(np.int64)
-    score = _path_score(cost, xs, packed, Layout(sizes, int(sizes[0])))
-    totals = _sweep(cost, xs, lambda scores: _reduction.logsumexp(scores, 1))
+    with np.errstate(over="ignore"):  # a sum of very low scores is as good as -inf
+        cost, xs = _centered(cost, xs)
+        score = _path_score(cost, xs, packed, Layout(sizes, int(sizes[0])))
+        totals = _sweep(cost, xs, lambda scores: _reduction.logsumexp(scores, 1))
     loss = _reduction.logsumexp(totals, 1) - score
-    return mean_loss(loss) if reduce == "mean" else loss
+    return mean_loss(loss, table.dtype) if reduce == "mean" else as_dtype(loss, table.dtype)
 
 
 @on_its_device
@@ -112,18 +125,20 @@ def argmax_crf1d(cost: Operand, xs: Iterable[Operand]) -> tuple[Variable, list[A
         The best score of each sequence, and for each step an int32 array of labels.
     """
     xs = joinable("argmax_crf1d", xs)
-    sizes = _batch_sizes("argmax_crf1d", cost, xs).tolist()
-    xp, pointers = get_array_module(cost), []
+    layout = Layout(_batch_sizes("argmax_crf1d", cost, xs), len(xs[0]))
+    xp, sizes, pointers = get_array_module(cost), layout.batch_sizes.tolist(), []
 
     def best(scores: Variable) -> Variable:
         pointers.append(as_array(scores).argmax(1))
         return _reduction.max(scores, 1)
 
-    score = best(_sweep(cost, xs, best))
+    with np.errstate(over="ignore"), no_backprop_mode():
+        best(_sweep(*_centered(cost, xs), best))
     last = pointers.pop()
     path = [last[: sizes.pop()]]
     while pointers:
         going_on = len(path[-1])
         before = pointers.pop()[xp.arange(going_on), path[-1]]
         path.append(xp.concatenate([before, last[going_on : sizes.pop()]]))
-    return score, [labels.astype(np.int32) for labels in path[::-1]]
+    score = _path_score(as_wide(cost), list(map(as_wide, xs)), xp.concatenate(path[::-1]), layout)
+    return as_dtype(score, cost.dtype), [labels.astype(np.int32) for labels in path[::-1]]

@@ -1,4 +1,4 @@
-"""The check that class labels are in range."""
+"""The checks that labels are in range."""
 
 from __future__ import annotations
 
@@ -26,5 +26,18 @@ def check_labels(
         raise ValueError(
             f"{call}: needs labels from 0 to {classes - 1}{ignored} for {classes} {what}, "
             f"got {int(t[bad][0])}; number the labels from 0, and size the layer for all of them"
+        )
+    return None
+
+
+def check_probabilities(call: str, t: Array) -> Array | None:
+    """`check_labels` for targets from 0 to 1, with -1 for one that is to be ignored."""
+    bad = ~((t >= 0) & (t <= 1)) & (t != -1)
+    if not isinstance(t, np.ndarray) and not is_debug():
+        return bad
+    if get_array_module(t).count_nonzero(bad):
+        raise ValueError(
+            f"{call}: needs probabilities t from 0 to 1 (or -1, to be ignored), "
+            f"got {float(t[bad][0]):g}"
         )
     return None

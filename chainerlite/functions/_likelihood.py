@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable, as_variable
+from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._autograd.summation import sum
 from chainerlite.backend._arrays import on_its_device
 from chainerlite.backend._checks import expect_broadcastable, expect_choice, expect_floats
-from chainerlite.functions._activation import softplus
-from chainerlite.functions._loss import mean_loss
-from chainerlite.functions._math import exp
+from chainerlite.functions._loss import SigmoidCrossEntropy, mean_loss
+from chainerlite.functions._math import clip, exp, expm1
 
 
-def _checked(call: str, reduce: str, **inputs: Operand) -> Variable:
-    """Returns the last input as a Variable. The other arrays and numbers will take its dtype."""
+def _checked(call: str, reduce: str, **inputs: Operand) -> list[Any]:
+    """Returns the inputs with float16 widened. The last is a Variable, and decides the dtype."""
     expect_choice(call, "reduce", reduce, "sum", "mean", "no")
     *others, last = inputs
     names = [name for name in others if not np.isscalar(inputs[name])] + [last]
@@ -25,11 +26,19 @@ def _checked(call: str, reduce: str, **inputs: Operand) -> Variable:
     typed = [name for name in names if name == last or isinstance(inputs[name], Variable)]
     expect_floats(call, **{name: arrays[name] for name in typed})
     expect_broadcastable(call, **arrays)
-    return as_variable(inputs[last])
+    return [*[_widened(inputs[name]) for name in others], as_wide(inputs[last])]
 
 
-def _reduced(loss: Variable, reduce: str) -> Variable:
-    return loss if reduce == "no" else sum(loss) if reduce == "sum" else mean_loss(loss)
+def _widened(x: Any) -> Any:
+    if isinstance(x, Variable):
+        return as_wide(x)
+    return x if np.isscalar(x) else x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+
+
+def _reduced(loss: Variable, reduce: str, like: Operand) -> Variable:
+    if reduce == "mean":
+        return mean_loss(loss, like.dtype)
+    return as_dtype(loss if reduce == "no" else sum(loss), like.dtype)
 
 
 @on_its_device
@@ -39,8 +48,8 @@ def gaussian_kl_divergence(mean: Operand, ln_var: Operand, reduce: str = "sum") 
     It is ``(mean ** 2 + exp(ln_var) - ln_var - 1) / 2`` for each element. ``reduce`` is "sum",
     "mean" or "no".
     """
-    ln_var = _checked("gaussian_kl_divergence", reduce, mean=mean, ln_var=ln_var)
-    return _reduced(0.5 * (exp(ln_var) + mean * mean - ln_var - 1), reduce)
+    m, v = _checked("gaussian_kl_divergence", reduce, mean=mean, ln_var=ln_var)
+    return _reduced(0.5 * (expm1(v) - v) + 0.5 * m * m, reduce, ln_var)
 
 
 @on_its_device
@@ -49,8 +58,10 @@ def bernoulli_nll(x: Operand, y: Operand, reduce: str = "sum") -> Variable:
 
     It is ``softplus(y) - x * y`` for each element. ``reduce`` is "sum", "mean" or "no".
     """
-    y = _checked("bernoulli_nll", reduce, x=x, y=y)
-    return _reduced(softplus(y) - y * x, reduce)
+    t, scores = _checked("bernoulli_nll", reduce, x=x, y=y)
+    if not isinstance(t, Variable):
+        t = scores.xp.asarray(t, scores.dtype)
+    return _reduced(SigmoidCrossEntropy()(scores, t), reduce, y)
 
 
 @on_its_device
@@ -60,6 +71,9 @@ def gaussian_nll(x: Operand, mean: Operand, ln_var: Operand, reduce: str = "sum"
     It is ``((x - mean) ** 2 / exp(ln_var) + ln_var + log(2 * pi)) / 2`` for each element.
     ``reduce`` is "sum", "mean" or "no".
     """
-    ln_var = _checked("gaussian_nll", reduce, x=x, mean=mean, ln_var=ln_var)
-    error = x - mean
-    return _reduced(0.5 * (exp(-ln_var) * (error * error) + ln_var + math.log(math.tau)), reduce)
+    x, mean, v = _checked("gaussian_nll", reduce, x=x, mean=mean, ln_var=ln_var)
+    # The error is scaled before it is squared, by two factors that cannot overflow. Where the clip
+    # acts, the error is 0 or else the result is infinite anyway.
+    root = exp(clip(v * -0.25, None, np.log(np.finfo(v.dtype).max) - 1))
+    z = root * (x - mean) * root
+    return _reduced(0.5 * z * z + 0.5 * (v + math.log(math.tau)), reduce, ln_var)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.masking import Masked, Weighted
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype, as_wide, reshape, transpose
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape, transpose, wide
 from chainerlite._autograd.summation import average, sum
 from chainerlite._kernels.activation import softplus
 from chainerlite._kernels.products import sum_over, widened
+from chainerlite._kernels.ranges import known_to_hold, masked, rescued
 from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
@@ -24,14 +26,14 @@ from chainerlite.backend._checks import (
     invalid,
 )
 from chainerlite.functions._activation import Sigmoid, Softmax, log_softmax
-from chainerlite.functions._labels import check_labels
-from chainerlite.functions._math import Clip, difference, square
+from chainerlite.functions._labels import check_labels, check_probabilities
+from chainerlite.functions._math import Clip, difference, expect_pair, square
 from chainerlite.reporter._basis import counted
 
 
-def mean_loss(losses: Variable) -> Variable:
+def mean_loss(losses: Variable, dtype: Any) -> Variable:
     """Returns the mean of all the elements, which a summary weighs by their number."""
-    return counted(average(losses), losses.size)
+    return counted(as_dtype(average(losses), dtype), losses.size)
 
 
 def _at_least_one(count: Any) -> Any:
@@ -48,14 +50,48 @@ def absolute_error(x0: Operand, x1: Operand) -> Variable:
     return abs(difference("absolute_error", x0, x1))
 
 
+class _MeanError(Op):
+    """One op, since an error or its square may be out of range while the mean is not."""
+
+    check = Op.accept
+    degree: int
+
+    def compute(self, xp: ArrayModule, x0: Array, x1: Array) -> Array:
+        def mean(x0: Array, x1: Array) -> Array:
+            error = x0 - x1
+            total = (error * error if self.degree == 2 else abs(error)).sum()
+            return total / total.dtype.type(error.size)
+
+        return rescued(mean, widened(x0), widened(x1), degree=self.degree).astype(x0.dtype)
+
+    def vjp(self, gy: Operand, x0: Operand, x1: Operand) -> Any:
+        if self.degree == 2:
+            slope = wide(x0) - wide(x1)
+        else:
+            with np.errstate(over="ignore"):
+                slope = get_array_module(gy).sign(wide(as_array(x0)) - wide(as_array(x1)))
+        gx = wide(gy) * (self.degree / max(x0.size, 1)) * slope
+        return gx, -gx if self._wanted[1] else None
+
+
+class MeanSquaredError(_MeanError):
+    degree = 2
+
+
 def mean_squared_error(x0: Operand, x1: Operand) -> Variable:
     """The mean of ``(x0 - x1) ** 2`` over all elements."""
-    return mean_loss(square(difference("mean_squared_error", x0, x1)))
+    expect_pair("mean_squared_error", x0, x1)
+    return counted(MeanSquaredError()(x0, x1), x0.size)
+
+
+class MeanAbsoluteError(_MeanError):
+    degree = 1
 
 
 def mean_absolute_error(x0: Operand, x1: Operand) -> Variable:
     """The mean of ``abs(x0 - x1)`` over all elements."""
-    return mean_loss(abs(difference("mean_absolute_error", x0, x1)))
+    expect_pair("mean_absolute_error", x0, x1)
+    return counted(MeanAbsoluteError()(x0, x1), x0.size)
 
 
 class HuberLoss(Op):
@@ -77,11 +113,11 @@ def huber_loss(
     expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
     if not delta > 0:
         raise ValueError(f"huber_loss: delta must be positive, got {delta}")
-    error = difference("huber_loss", x, t, ("x", "t"))
-    if reduce != "no" and error.ndim < 2:
-        raise invalid("huber_loss", "a second axis to sum", describe(x=error), "pass reduce='no'")
-    loss = HuberLoss(delta)(error)
-    return loss if reduce == "no" else sum(loss, 1)
+    expect_pair("huber_loss", x, t, ("x", "t"))
+    if reduce != "no" and x.ndim < 2:
+        raise invalid("huber_loss", "a second axis to sum", describe(x=x), "pass reduce='no'")
+    loss = HuberLoss(delta)(as_wide(x) - as_wide(t))
+    return as_dtype(loss if reduce == "no" else sum(loss, 1), x.dtype)
 
 
 class SoftmaxCrossEntropy(Op):
@@ -99,18 +135,29 @@ class SoftmaxCrossEntropy(Op):
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         losses, self.slopes = cross_entropy(x, self.labels)
-        if type(self.weights) is not float:  # a row of weight 0 adds nothing, even if infinite
-            losses = xp.where(self.weights == 0, xp.zeros_like(losses), losses)
+        if type(self.weights) is not float:  # a row of weight 0 adds nothing, whatever it holds
+            counts = self.weights != 0
+            losses = masked(losses, counts)
+            if xp is np:
+                self.slopes[~counts] = 0
+            else:  # where such an index would be a wait
+                self.slopes = masked(self.slopes, counts[:, None])
         losses = losses * self.weights
         return xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         one_hot = self.labels[:, None] == get_array_module(x).arange(x.shape[1])
+        gy, x = wide(gy), wide(x)
+        if type(self.weights) is not float:
+            counts = self.weights != 0
+            gy, x = Masked(counts).on(gy), Masked(counts[:, None]).on(x)
         return (Softmax((1,)).on(x) - one_hot) * (gy * self.weights).reshape(-1, 1)
 
     def fused_vjp(self, gy: Array, x: Array) -> Any:
         if type(gy) is np.ndarray and not gy.ndim and type(self.weights) is float:
             return self.slopes * (float(gy) * self.weights)  # which needs no broadcasting
+        if not self.summed and type(self.weights) is not float:
+            gy = masked(gy, self.weights != 0)
         return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
 
 
@@ -200,31 +247,38 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
 
 
 def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
-    surprise = -log_softmax(x)
+    scores = as_wide(x)
+    t = t.astype(scores.dtype, copy=False)
+    surprise = -log_softmax(Masked(t.any(1, keepdims=True))(scores))  # a row may be all padding
     if kind == "kl-divergence":
-        surprise += get_array_module(t).log(t + 1e-7)  # Chainer's guard against log(0)
-    loss = sum(surprise * t, 1)
-    return mean_loss(loss) if reduce == "mean" else loss
+        surprise += get_array_module(t).log(t + (t == 0))
+    loss = sum(Weighted()(t, surprise), 1)
+    return mean_loss(loss, x.dtype) if reduce == "mean" else as_dtype(loss, x.dtype)
 
 
 class SigmoidCrossEntropy(Op):
-    def __init__(self, labels: Array) -> None:
-        self.labels = labels
-        self.counted = labels != -1
+    """``softplus(x) - t * x``, in a form in which a large score neither cancels nor gives NaN."""
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return softplus(x * (self.counted * (1 - 2 * self.labels)), 1) * self.counted
+    check = Op.accept
 
-    def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * (Sigmoid().on(x) - self.labels) * self.counted
+    def compute(self, xp: ArrayModule, x: Array, t: Array) -> Array:
+        return softplus(-abs(x), 1) + Weighted().on((x > 0) - t, x)
+
+    def vjp(self, gy: Operand, x: Operand, t: Operand) -> Any:
+        # For a positive score it takes 1 - sigmoid(-x), which keeps the digits of a small error.
+        positive = (as_array(x) > 0).astype(x.dtype)
+        signs = 1 - 2 * positive
+        gx = gy * (Sigmoid().on(x * signs) * signs + (positive - t))
+        return gx, Weighted().on(-gy, x) if self._wanted[1] else None
 
 
 @on_its_device
 def sigmoid_cross_entropy(
     x: Operand, t: Operand, normalize: bool = True, reduce: str = "mean"
 ) -> Variable:
-    """The cross entropy of ``sigmoid(x)`` with labels 0 and 1. A label of -1 is ignored.
+    """The cross entropy of ``sigmoid(x)`` with labels 0 and 1, or with probabilities.
 
+    A label of -1 is ignored, whatever its score.
     The mean is over the labels that are not ignored, or without ``normalize`` over the batch.
     ``reduce="no"`` returns each element's loss.
     """
@@ -232,14 +286,22 @@ def sigmoid_cross_entropy(
     expect_choice(call, "reduce", reduce, "mean", "no")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)
-    expect_labels(call, labels)
+    if labels.dtype.kind != "f":
+        expect_labels(call, labels)
     expect_same_shape(call, x=scores, t=labels)
-    xp, bad = get_array_module(scores), check_labels(call, labels, 2, -1)
-    op = SigmoidCrossEntropy(
-        (labels if bad is None else xp.where(bad, math.nan, labels)).astype(scores.dtype)
-    )
-    loss = op(x)
+    xp, x, used = get_array_module(scores), as_wide(x), labels != -1
+    if labels.dtype.kind == "f":
+        bad = check_probabilities(call, labels)
+    else:
+        bad = check_labels(call, labels, 2, -1)
+    t = as_dtype(t, x.dtype) if isinstance(t, Variable) else labels.astype(x.dtype)
+    if bad is not None:
+        t = t + masked(xp.full(t.shape, math.nan, t.dtype), bad)
+    if known_to_hold(used):
+        loss = SigmoidCrossEntropy()(x, t)
+    else:
+        loss = Masked(used)(SigmoidCrossEntropy()(Masked(used)(x), t))
     if reduce == "no":
-        return loss
-    count = xp.count_nonzero(op.counted) if normalize else math.prod(scores.shape[:1])
-    return counted(as_dtype(sum(as_wide(loss)) / _at_least_one(count), loss.dtype), count)
+        return as_dtype(loss, scores.dtype)
+    count = xp.count_nonzero(used) if normalize else math.prod(scores.shape[:1])
+    return counted(as_dtype(sum(loss / _at_least_one(count)), scores.dtype), count)

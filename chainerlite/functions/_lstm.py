@@ -9,6 +9,7 @@ from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.indexing import Concat, SplitAxis, separate
 from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._kernels import lstm as kernel
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
@@ -42,8 +43,9 @@ class LSTM(Op):
         return tuple(y.reshape(c_prev.shape).astype(x.dtype, copy=False) for y in (self.c, h))
 
     def vjp(self, gy: list[Operand | None], c_prev: Operand, x: Operand) -> Any:
-        def formula(c: Variable, x: Variable) -> tuple[Variable, Variable]:
-            return lstm_formula(c, *(gate.reshape(c.shape) for gate in separate(_by_gate(x), 2)))
+        def formula(c: Variable, x: Variable) -> list[Variable]:
+            gates = [gate.reshape(c.shape) for gate in separate(_by_gate(as_wide(x)), 2)]
+            return [as_dtype(y, x.dtype) for y in lstm_formula(as_wide(c), *gates)]
 
         return pull_back(formula, (c_prev, x), gy)
 

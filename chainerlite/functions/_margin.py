@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
-from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.masking import Weighted
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
 from chainerlite._autograd.summation import sum
-from chainerlite.backend._arrays import Array, get_array_module, on_its_device
+from chainerlite._kernels.ranges import rescued
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.backend._checks import (
     describe,
     expect_choice,
@@ -43,7 +46,7 @@ def _expect_a_label_a_row(call: str, x: Array, t: Array) -> None:
 def _reduced(loss: Variable, reduce: str, like: Array) -> Variable:
     if reduce == "no":
         return as_dtype(loss, like.dtype)
-    return counted(as_dtype(sum(loss) / len(like), like.dtype), len(like))
+    return counted(as_dtype(sum(loss / len(like)), like.dtype), len(like))
 
 
 @on_its_device
@@ -61,8 +64,21 @@ def contrastive(
     difference = as_wide(x0) - as_wide(x1)
     shortfall = relu(margin - reshape(Norm((1,))(difference), labels.shape))
     alike = labels.astype(difference.dtype)
-    loss = 0.5 * (sum(square(difference), 1) * alike + square(shortfall) * (1 - alike))
+    pull = difference * (0.5 * alike[:, None]) * difference  # the square alone could overflow
+    loss = sum(pull, 1) + square(shortfall) * (0.5 * (1 - alike))
     return _reduced(loss, reduce, first)
+
+
+class DistanceGap(Op):
+    """``|a - p| ** 2 - |a - n| ** 2``, in a form in which large squares need not cancel."""
+
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, a: Array, p: Array, n: Array) -> Array:
+        return rescued(lambda a, p, n: ((n - p) * ((a - p) + (a - n))).sum(1), a, p, n, degree=2)
+
+    def vjp(self, gy: Operand, a: Operand, p: Operand, n: Operand) -> Any:
+        return tuple(Weighted().on(2 * gy[:, None], each) for each in (n - p, p - a, a - n))
 
 
 @on_its_device
@@ -75,9 +91,8 @@ def triplet(
     """
     a, p, n = operands("triplet", anchor, positive, negative)
     _expect_embeddings("triplet", margin, reduce, anchor=a, positive=p, negative=n)
-    anchor = as_wide(anchor)
-    excess = square(anchor - as_wide(positive)) - square(anchor - as_wide(negative))
-    return _reduced(relu(sum(excess, 1) + margin), reduce, a)
+    excess = DistanceGap()(*map(as_wide, (anchor, positive, negative)))
+    return _reduced(relu(excess + margin), reduce, a)
 
 
 @on_its_device

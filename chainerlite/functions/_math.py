@@ -8,10 +8,15 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
 from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log, Rounding
+from chainerlite._autograd.masking import Masked, Quotient, Weighted
 from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide, wide
 from chainerlite._kernels import activation
+from chainerlite._kernels.ranges import rounded
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import expect_broadcastable, expect_floats, expect_same_shape
 from chainerlite.functions._array import Where
@@ -21,6 +26,8 @@ def add(*xs: Operand) -> Variable:
     """Adds any number of inputs, which broadcast."""
     if not xs:
         raise TypeError("add: needs at least one input, got none")
+    if len(xs) > 2 and all(getattr(x, "dtype", None) == np.float16 for x in xs):
+        return as_dtype(add(*map(as_wide, xs)), np.float16)
     return functools.reduce(operator.add, xs[1:], as_variable(xs[0]))
 
 
@@ -59,7 +66,7 @@ class Exp(Elementary):
         return xp.exp(x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return gy * y
+        return Weighted().on(gy, y)
 
 
 def exp(x: Operand) -> Variable:
@@ -73,8 +80,8 @@ class Expm1(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.expm1(x)
 
-    def vjp(self, gy: Operand, y: Operand) -> Any:
-        return gy * (y + 1)
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return Weighted().on(wide(gy), Exp().on(wide(x)))  # y + 1 would round a small slope to 0
 
 
 def expm1(x: Operand) -> Variable:
@@ -94,7 +101,7 @@ class Log1p(Elementary):
         return xp.log1p(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy / (x + 1)
+        return Quotient().on(gy, x + 1)
 
 
 def log1p(x: Operand) -> Variable:
@@ -109,7 +116,7 @@ class Log2(Elementary):
         return xp.log2(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy / x * math.log2(math.e)
+        return Quotient().on(gy, x) * math.log2(math.e)
 
 
 def log2(x: Operand) -> Variable:
@@ -124,7 +131,7 @@ class Log10(Elementary):
         return xp.log10(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy / x * math.log10(math.e)
+        return Quotient().on(gy * math.log10(math.e), x)
 
 
 def log10(x: Operand) -> Variable:
@@ -137,7 +144,8 @@ class Erf(Elementary):
         return activation.erf(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * Exp().on(-x * x) * (2 / math.sqrt(math.pi))
+        near = Clip(-30, 30).on(wide(x))  # the slope is 0 by then, and the square could overflow
+        return wide(gy) * Exp().on(-near * near) * (2 / math.sqrt(math.pi))
 
     def fused_vjp(self, gy: Array, x: Array) -> Any:
         return activation.erf_gradient(x, gy)
@@ -153,7 +161,7 @@ class Sqrt(Elementary):
         return xp.sqrt(x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return gy / (2 * y)
+        return Quotient().on(gy, 2 * y)
 
 
 def sqrt(x: Operand) -> Variable:
@@ -165,8 +173,8 @@ class Rsqrt(Elementary):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return 1 / xp.sqrt(x)
 
-    def vjp(self, gy: Operand, y: Operand) -> Any:
-        return -0.5 * gy * y * y * y
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        return Quotient().on(Weighted().on(wide(gy) * -0.5, wide(y)), wide(x))
 
 
 def rsqrt(x: Operand) -> Variable:
@@ -179,7 +187,7 @@ class Square(Elementary):
         return x * x
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return 2 * gy * x
+        return gy * x * 2
 
 
 def square(x: Operand) -> Variable:
@@ -187,11 +195,15 @@ def square(x: Operand) -> Variable:
     return Square()(x)
 
 
-def difference(call: str, a: Operand, b: Operand, names: Sequence[str] = ("x0", "x1")) -> Variable:
-    """Returns ``a - b`` for floats of one dtype and shape, which an error calls by ``names``."""
+def expect_pair(call: str, a: Operand, b: Operand, names: Sequence[str] = ("x0", "x1")) -> None:
+    """Checks for floats of one dtype and shape, which an error calls by ``names``."""
     arrays = dict(zip(names, operands(call, a, b), strict=True))
     expect_floats(call, **arrays)
     expect_same_shape(call, **arrays)
+
+
+def difference(call: str, a: Operand, b: Operand, names: Sequence[str] = ("x0", "x1")) -> Variable:
+    expect_pair(call, a, b, names)
     return as_variable(a) - b
 
 
@@ -234,12 +246,12 @@ class Clip(Op):
             raise ValueError(f"clip: needs x_min below x_max, got {x_min} and {x_max}")
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y = xp.clip(x, x.dtype.type(self.low), x.dtype.type(self.high))
+        y = xp.clip(x, rounded(self.low, x.dtype), rounded(self.high, x.dtype))
         self.unchanged = y == x
         return y
 
     def vjp(self, gy: Operand) -> Any:
-        return gy * self.unchanged
+        return Masked(self.unchanged).on(gy)
 
 
 def clip(x: Operand, x_min: float | None, x_max: float | None) -> Variable:
@@ -258,7 +270,6 @@ class _Choice(Op):
         return getattr(xp, self.name)(x1, x2)
 
     def vjp(self, gy: Operand, x1: Operand, y: Operand) -> Any:
-        # Not a product with a mask: the gradient of sqrt(maximum(x, 0)) may be infinite.
         return Where(as_array(x1) == as_array(y)).shares(gy, self._wanted)
 
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.arithmetic import MatMul, matrix_product, promoted
+from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import swap_last_axes
-from chainerlite._autograd.summation import sum
+from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, swap_last_axes, wide
+from chainerlite._autograd.summation import Sum, sum
 from chainerlite._kernels.products import widened
-from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite._kernels.ranges import balanced, ldexp, magnitude, masked
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.backend._checks import describe, expect_floats, invalid
+from chainerlite.functions._array import Where
 from chainerlite.functions._math import square
 
 
@@ -39,7 +42,7 @@ class Inv(Op):
             ) from None
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        transposed = swap_last_axes(y)
+        gy, transposed = wide(gy), swap_last_axes(wide(y))
         return -MatMul().on(MatMul().on(transposed, gy), transposed)
 
 
@@ -55,19 +58,46 @@ def batch_inv(a: Operand) -> Variable:
     return Inv("batch_inv")(a)
 
 
+class Cofactors(Op):
+    """The gradient of a determinant. It comes from the SVD, as a matrix may have no inverse."""
+
+    def compute(self, xp: ArrayModule, a: Array) -> Array:
+        if not a.size:
+            return a
+        is_finite = xp.isfinite(a).all((-2, -1), keepdims=True)
+        a = masked(a, is_finite)
+        exponents = 0  # of the factors that scaling takes out of each minor
+        for axis in -1, -2:  # or the SVD would lose a small row or column beside a large one
+            a = a / (size := magnitude(a, (axis,)))
+            taken = xp.rint(xp.log2(size))
+            exponents = exponents + taken.sum((-2, -1), keepdims=True) - taken
+        u, s, v = xp.linalg.svd(a)
+        _, steps = balanced(s[..., :-1], s.ndim - 1)  # the last value is the least, and may be 0
+        factor = ldexp(s[..., :-1], -steps).prod(-1) * xp.sign(xp.linalg.det(u @ v))
+        shares = (s[..., -1:] + (s == 0)) / (s + (s == 0)) * factor[..., None]
+        y = ldexp((u * shares[..., None, :]) @ v, exponents + steps.sum(-1)[..., None, None])
+        return xp.where(is_finite, y, np.nan)
+
+    def vjp(self, gy: Operand, a: Operand) -> Any:
+        # A row of gy times its cofactors is the determinant of a with that row in place of its own.
+        replaced = get_array_module(a).eye(a.shape[-1], dtype=bool)[:, :, None]
+        matrices = Where(replaced).on(gy[..., None, :, :], a[..., None, :, :])
+        return Sum((a.ndim - 2,)).on(Masked(~replaced).on(Cofactors().on(matrices)))
+
+
 class Det(Op):
     label = "det"
 
     def compute(self, xp: ArrayModule, a: Array) -> Array:
         return xp.linalg.det(widened(a)).astype(a.dtype, copy=False)
 
-    def vjp(self, gy: Operand, a: Operand, y: Operand) -> Any:
-        inverse = Inv("the gradient of det").on(swap_last_axes(a))
-        return (gy * y).reshape((*y.shape, 1, 1)) * inverse
+    def vjp(self, gy: Operand, a: Operand) -> Any:
+        gy, a = (Cast(np.dtype(np.float64)).on(each) for each in (gy, a))
+        return gy.reshape((*gy.shape, 1, 1)) * Cofactors().on(a)
 
 
 def det(a: Operand) -> Variable:
-    """The determinant of a square matrix. Its gradient needs the inverse."""
+    """The determinant of a square matrix."""
     _expect_square("det", a, 2)
     return Det()(a)
 
@@ -95,4 +125,4 @@ def batch_l2_norm_squared(x: Operand) -> Variable:
         raise invalid(
             "batch_l2_norm_squared", "x of shape (batch, features, ...)", describe(x=array)
         )
-    return sum(square(x), tuple(range(1, array.ndim)))
+    return as_dtype(sum(square(as_wide(x)), tuple(range(1, array.ndim))), array.dtype)

@@ -10,6 +10,7 @@ import numpy as np
 
 from chainerlite._autograd import Operand
 from chainerlite._autograd.indexing import GetItem
+from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._autograd.summation import sum
@@ -23,7 +24,6 @@ from chainerlite.backend._checks import (
     invalid,
 )
 from chainerlite.functions._activation import softplus
-from chainerlite.functions._array import Where
 from chainerlite.functions._labels import check_labels
 
 _CALL = "negative_sampling"
@@ -79,9 +79,9 @@ def negative_sampling(
     words = samples * counted[:, None]
     bad = check_labels(_CALL, words, len(table), what="rows of W")
     vectors = GetItem((words if bad is None else words * ~bad,))(W)
-    scores = (as_wide(vectors) @ as_wide(x)[:, :, None])[:, :, 0]
+    scores = (as_wide(vectors) @ Masked(counted[:, None])(as_wide(x))[:, :, None])[:, :, 0]
     signs = 1 - 2 * (xp.arange(sample_size + 1) == 0)
     losses = softplus(scores * (signs if bad is None else xp.where(bad, math.nan, signs)))
-    loss = Where(counted)(sum(losses, 1), xp.zeros((), losses.dtype))
+    loss = Masked(counted)(sum(losses, 1))
     loss = as_dtype(sum(loss) if reduce == "sum" else loss, rows.dtype)
     return (loss, samples.astype(dtype)) if return_samples else loss

@@ -8,8 +8,8 @@ from typing import Any
 
 from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Cast, as_dtype, as_wide
-from chainerlite._autograd.summation import Mean, Sum, expect_elements
+from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, wide
+from chainerlite._autograd.summation import Sum, expect_elements
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import channels_of
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
@@ -21,7 +21,7 @@ from chainerlite.backend._checks import (
     refuse_removed,
 )
 from chainerlite.configuration import config
-from chainerlite.functions._rescaling import Standardize
+from chainerlite.functions._rescaling import Standardize, standardized
 
 _RUNNING = ("running_mean", "running_var")
 _TRAINING, _FIXED = ("gamma", "beta", *_RUNNING), ("gamma", "beta", "mean", "var")
@@ -76,33 +76,20 @@ class BatchNormalization(_Normalizing):
     def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
         self.channels = channels_of(x.shape, self.axes)
         matrix = self.channels.matrix(x)
-        gamma, beta = _flat(matrix, gamma, beta)
-        self.mean, self.var = normalization.moments(matrix)
-        self.inv_std = (self.var + self.eps) ** -0.5
-        y = normalization.affine(matrix, self.mean, gamma * self.inv_std, beta)
+        self.statistics = normalization.Statistics(self.eps)
+        y = self.statistics.normalize(matrix, *_flat(matrix, gamma, beta))
         return self.channels.restore(y, x.dtype)
 
     def vjp(self, gy: Operand, x: Operand, gamma: Operand) -> Any:
-        def mean(value: Operand) -> Operand:
-            return Mean(self.axes, keepdims=True).on(value)
-
-        gy, x = Cast(self.mean.dtype).on(gy), Cast(self.mean.dtype).on(x)
-        centered = x - mean(x)
-        inv_std = (mean(centered * centered) + self.eps) ** -0.5
-        x_hat = centered * inv_std
-        gx = self.aligned(gamma, x.dtype) * inv_std * (gy - mean(gy) - x_hat * mean(gy * x_hat))
+        gy, x = wide(gy), wide(x)
+        x_hat, gx = standardized(x, self.axes, self.eps, gy * self.aligned(gamma, x.dtype))
         return gx, Sum(self.axes).on(gy * x_hat), Sum(self.axes).on(gy)
 
     def fused_vjp(self, gy: Array, x: Array, gamma: Array) -> Any:
         g, matrix = self.channels.matrix(gy), self.channels.matrix(x)
-        zeros = get_array_module(x).zeros_like(self.mean)
-        gbeta, moment = normalization.centered_sums(g, zeros, matrix, self.mean)
-        ggamma, gx = moment * self.inv_std, None
-        if self._wanted[0]:
-            scale, rows = _flat(matrix, gamma)[0] * self.inv_std, float(len(matrix))
-            slope, shift = scale * self.inv_std * ggamma / -rows, scale * gbeta / -rows
-            gx = normalization.affine(matrix, self.mean, slope, shift, g, scale)
-            gx = self.channels.restore(gx, x.dtype)
+        (scale,), wanted = _flat(matrix, gamma), self._wanted[0]
+        gx, ggamma, gbeta = self.statistics.gradients(g, matrix, scale, wanted)
+        gx = self.channels.restore(gx, x.dtype) if wanted else None
         return gx, ggamma.reshape(gamma.shape), gbeta.reshape(gamma.shape)
 
 
@@ -141,10 +128,13 @@ def batch_normalization(
             "value, so the output is beta whatever x is; to evaluate, turn config.train off"
         )
         warnings.warn(message, UserWarning, stacklevel=3)
-    unbiased = op.var * (op.channels.rows / max(op.channels.rows - 1, 1))
-    for kept, value in zip(given[2:], (op.mean, unbiased), strict=False):
-        kept *= float(decay)
-        kept += (1 - float(decay)) * value.reshape(kept.shape)
+    if running:
+        mean, var = op.statistics.of_the_input()
+        step, rows = 1 - float(decay), op.channels.rows
+        steps = step, step * rows / max(rows - 1, 1)
+        for kept, value, share in zip(given[2:], (mean, var), steps, strict=True):
+            kept *= float(decay)
+            kept += share * value.reshape(kept.shape)
     return y
 
 
@@ -167,7 +157,7 @@ class FixedBatchNormalization(_Normalizing):
         gbeta = Sum(self.axes, keepdims=True).on(gy)
         ggamma = Sum(self.axes, keepdims=True).on(gy * (x - mean)) * inv_std
         scale = gamma * inv_std
-        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * scale * inv_std * ggamma
+        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * ggamma * scale * inv_std
         return gy * scale, *(each.reshape(shape) for each in per_channel)
 
     def fused_vjp(self, gy: Array, x: Array, gamma: Array, mean: Array, var: Array) -> Any:
@@ -178,7 +168,7 @@ class FixedBatchNormalization(_Normalizing):
         gx = self.channels.restore(normalization.affine(g, zeros, scale, zeros), x.dtype)
         gbeta, moment = normalization.centered_sums(g, zeros, matrix, mean)
         ggamma = moment * inv_std
-        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * scale * inv_std * ggamma
+        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * ggamma * scale * inv_std
         return gx, *(each.reshape(shape) for each in per_channel)
 
 
@@ -212,4 +202,4 @@ def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 
     if rows.ndim != 2 or not scale.shape == shift.shape == rows.shape[1:]:
         needs = "x of shape (batch, size), and gamma and beta of shape (size,)"
         raise invalid(call, needs, describe(x=rows, gamma=scale, beta=shift))
-    return as_dtype(Standardize(eps)(as_wide(x)), rows.dtype) * gamma + beta
+    return as_dtype(Standardize(eps)(as_wide(x)) * as_wide(gamma) + as_wide(beta), rows.dtype)

@@ -8,18 +8,23 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.indexing import GetItem
+from chainerlite._autograd.indexing import Concat, GetItem
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Rearrangement
-from chainerlite._kernels.products import sum_over
-from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite._autograd.shaping import Rearrangement, as_dtype, as_wide
+from chainerlite._autograd.summation import average, broadcast_to
+from chainerlite._kernels.products import sum_over, widened
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
 from chainerlite.backend._checks import describe
+from chainerlite.functions import _reduction
 
 Widths: TypeAlias = tuple[tuple[int, int], ...]  # before and after, for each axis
 Index: TypeAlias = tuple[slice, ...]
 
 # The modes whose border is a copy of other elements, and the keywords that they take.
 _COPYING = {"edge": (), "wrap": (), "reflect": ("reflect_type",), "symmetric": ("reflect_type",)}
+# Those whose border is computed from the elements, and the keyword that each takes.
+_COMPUTING = dict.fromkeys(["maximum", "minimum", "mean", "median"], "stat_length")
+_COMPUTING["linear_ramp"] = "end_values"
 
 
 def _inside(shape: Shape, widths: Widths) -> Index:
@@ -80,11 +85,11 @@ class Fold(Rearrangement):
         self.mode = mode
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y = x.copy("K")
+        y = widened(x).copy("K")
         for axis, target, source in _copies(self.shape, self.widths, self.mode):
             border, total = y[target], y[source]
             total += border if border.shape == total.shape else sum_over(border, (axis,), True)
-        return y[_inside(self.shape, self.widths)]
+        return y[_inside(self.shape, self.widths)].astype(x.dtype, copy=False)
 
     def vjp(self, gy: Operand) -> Any:
         return Extend(self.widths, self.mode).on(gy)
@@ -137,18 +142,50 @@ def _oddly_reflected(x: Operand, widths: Widths, mode: str) -> Variable:
     return x
 
 
+def _border(rows: Variable, width: int, mode: str, setting: Any) -> Variable:
+    """Returns the border beside ``rows[0]``, from the outside in."""
+    xp, shape = rows.xp, (width, *rows.shape[1:])
+    if mode == "linear_ramp":
+        ramp = xp.arange(1, width, dtype=rows.dtype).reshape(-1, *[1] * (rows.ndim - 1)) / width
+        end = xp.full((1, *shape[1:]), setting or 0, rows.dtype)
+        return Concat(0)(end, rows[:1] * ramp + end * (1 - ramp))
+    rows = rows[: None if setting is None else round(setting)]
+    if mode == "median":
+        middle = rows.array.argsort(0)[(len(rows) - 1) // 2 : len(rows) // 2 + 1]
+        rows = rows[middle, *np.indices(shape[1:], sparse=True)]
+    statistic = {"maximum": _reduction.max, "minimum": _reduction.min}.get(mode, average)
+    return broadcast_to(statistic(rows, 0), shape)
+
+
+@on_its_device
+def _with_computed_border(x: Operand, widths: Widths, mode: str, setting: Any) -> Variable:
+    try:
+        settings = np.broadcast_to(np.asarray(setting), (x.ndim, 2)).tolist()
+    except ValueError:
+        needs = f"one value, one pair, or a pair for each axis of {describe(x=x)}"
+        raise ValueError(f"pad: {_COMPUTING[mode]} needs {needs}, got {setting!r}") from None
+    y = as_wide(x)
+    for (before, after), (first, last) in zip(widths, settings, strict=True):
+        parts = [_border(y, before, mode, first)] if before else []
+        parts += [y, _border(y[::-1], after, mode, last)[::-1]] if after else [y]
+        y = Concat(0)(*parts).transpose(*range(1, x.ndim), 0)  # which puts the next axis first
+    return as_dtype(y, x.dtype)
+
+
 def pad(x: Operand, pad_width: Any, mode: Any, **keywords: Any) -> Variable:
     """Adds a border, with the modes and the keywords of `numpy.pad`.
 
-    ``pad_width`` is one width, a pair (before, after), or a pair for each axis. For "edge",
-    "reflect", "symmetric" and "wrap", the border's gradient goes to the elements that it came
-    from. In the other modes the border counts as a constant.
+    ``pad_width`` is one width, a pair (before, after), or a pair for each axis. The border's
+    gradient goes to the elements that it came from, unless ``mode`` is a function.
 
     >>> print(pad(np.array([1.0, 2.0, 3.0]), (2, 1), "reflect"))
     variable([3. 2. 1. 2. 3. 2.])
     """
     (array,) = operands("pad", x)
     widths = _widths(pad_width, array)
+    is_computed = mode in _COMPUTING and set(keywords) <= {_COMPUTING[mode]}
+    if is_computed and array.dtype.kind == "f" and array.size and any(map(any, widths)):
+        return _with_computed_border(x, widths, mode, keywords.get(_COMPUTING[mode]))
     copying = mode in _COPYING and all(key in _COPYING[mode] for key in keywords)
     if not (copying and array.size and any(map(any, widths))):
         return Pad(widths, mode, keywords)(x)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.masking import Masked, Weighted
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import reshape
+from chainerlite._autograd.shaping import reshape, wide
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._checks import describe, expect_floats, invalid
 from chainerlite.functions._activation import Sigmoid
@@ -27,11 +30,13 @@ class PReLUFunction(Op):
     check = Op.accept
 
     def compute(self, xp: ArrayModule, x: Array, W: Array) -> Array:
-        return xp.maximum(x, 0) + W * xp.minimum(x, 0)
+        return xp.maximum(x, 0) + Weighted().on(W, xp.minimum(x, 0))
 
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
-        leaked = gy * (as_array(x) < 0)
-        return gy - leaked + leaked * W, leaked * x if self._wanted[1] else None
+        negative = as_array(x) < 0
+        leaked = Masked(negative).on(gy)
+        gW = Weighted().on(wide(leaked), wide(x)) if self._wanted[1] else None
+        return Masked(~negative).on(gy) + leaked * W, gW
 
 
 def prelu(x: Operand, W: Operand) -> Variable:
@@ -42,14 +47,21 @@ def prelu(x: Operand, W: Operand) -> Variable:
 class Swish(Op):
     check = Op.accept
 
+    @staticmethod
+    def _gate(x: Operand, beta: Operand) -> Operand:
+        with np.errstate(over="ignore"):
+            return Sigmoid().on(Weighted().on(beta, x))
+
     def compute(self, xp: ArrayModule, x: Array, beta: Array) -> Array:
-        return x * Sigmoid().on(beta * x)
+        return Weighted().on(self._gate(wide(x), wide(beta)), x).astype(x.dtype, copy=False)
 
     def vjp(self, gy: Operand, x: Operand, beta: Operand) -> Any:
-        gate = Sigmoid().on(beta * x)
-        passed = gy * gate
-        inner = passed * x * (1 - gate)  # the gradient of beta * x
-        return passed + inner * beta, inner * x if self._wanted[1] else None
+        gy, x, beta = map(wide, (gy, x, beta))
+        gate = self._gate(x, beta)
+        slope = gate * (1 - gate)
+        x = Masked(as_array(slope) != 0).on(x)  # it may be infinite where the gate has settled
+        inner = gy * slope * x  # the gradient of beta * x
+        return gy * gate + inner * beta, inner * x if self._wanted[1] else None
 
 
 def swish(x: Operand, beta: Operand) -> Variable:

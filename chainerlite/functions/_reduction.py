@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable, as_array
+from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import Step
-from chainerlite._autograd.shaping import Cast
+from chainerlite._autograd.shaping import wide
 from chainerlite._autograd.summation import Reduction, Sum, expect_elements
 from chainerlite._kernels.products import widened
+from chainerlite._kernels.ranges import finite_peak
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.backend._checks import expect_floats, normalize_axis
 from chainerlite.functions._math import Exp
@@ -27,13 +29,15 @@ class _NonEmpty(Reduction):
 
 
 class _Extreme(_NonEmpty):
-    """Every element that ties for the extreme gets the whole gradient, as in Chainer."""
+    """The elements that tie for the extreme share its gradient equally."""
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return getattr(x, self.name)(self.axis, keepdims=self.keepdims)
 
     def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
-        return self.unreduced(gy) * (as_array(x) == self.unreduced(as_array(y)))
+        gy, is_extreme = wide(self.unreduced(gy)), as_array(x) == self.unreduced(as_array(y))
+        ties = is_extreme.sum(self.axis, keepdims=True)
+        return Masked(is_extreme).on(gy / (ties + (ties == 0)).astype(gy.dtype))  # NaN equals none
 
 
 class Max(_Extreme):
@@ -41,7 +45,7 @@ class Max(_Extreme):
 
 
 def max(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
-    """The greatest element along one axis, several, or all."""
+    """The greatest element along one axis, several, or all. Ties share the gradient."""
     return Max(axis, keepdims)(x)
 
 
@@ -50,7 +54,7 @@ class Min(_Extreme):
 
 
 def min(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
-    """The least element along one axis, several, or all."""
+    """The least element along one axis, several, or all. Ties share the gradient."""
     return Min(axis, keepdims)(x)
 
 
@@ -92,19 +96,18 @@ class LogSumExp(_NonEmpty):
     name = "logsumexp"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        wide = widened(x)
-        peak = wide.max(self.axis, keepdims=True)
-        peak = xp.where(xp.isinf(peak), xp.zeros_like(peak), peak)  # inf - inf would be NaN
+        scores = widened(x)
+        peak = finite_peak(scores, self.axis)
         with np.errstate(divide="ignore", over="ignore"):
-            total = xp.exp(wide - peak).sum(self.axis, keepdims=True)
+            total = xp.exp(scores - peak).sum(self.axis, keepdims=True)
             y = xp.log(total) + peak
         self.peak, self.total = peak, total
         return y.squeeze(self.axis).astype(x.dtype, copy=False)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        if x.dtype != self.peak.dtype:
-            gy, x = Cast(self.peak.dtype).on(gy), Cast(self.peak.dtype).on(x)
-        shares = Exp().on(x - self.peak)
+        gy, x = wide(gy), wide(x)
+        with np.errstate(over="ignore"):
+            shares = Exp().on(x - self.peak)
         total = Sum(self.axis, keepdims=True).on(shares) if isinstance(x, Variable) else self.total
         return shares * (gy.reshape(total.shape) / (total + (self.total == 0)))
 

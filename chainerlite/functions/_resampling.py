@@ -10,6 +10,7 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.indexing import Concat, GetItem
+from chainerlite._autograd.masking import Weighted
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Reshape, as_dtype, as_wide
 from chainerlite._kernels import resizing
@@ -93,6 +94,23 @@ def spatial_transformer_grid(theta: Operand, output_shape: Any, **removed: Any) 
     return grid.reshape(len(array), 2, height, width)
 
 
+class Lerp(Op):
+    """Goes a fraction of the way from ``a`` to ``b``. At either end the other does not count."""
+
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array, fraction: Array) -> Array:
+        return Weighted().on(1 - fraction, a) + Weighted().on(fraction, b)
+
+    def vjp(self, gy: Operand, a: Operand, b: Operand, fraction: Operand) -> Any:
+        with np.errstate(invalid="ignore"):
+            slope = Weighted().on(gy, b - a) if self._wanted[2] else None
+        if not (self._wanted[0] or self._wanted[1]):
+            return None, None, slope
+        gb = gy * fraction
+        return gy - gb, gb, slope
+
+
 def sample(
     images: Variable, positions: Sequence[Variable], zeros_around: bool, linear: bool = True
 ) -> Variable:
@@ -124,7 +142,7 @@ def sample(
         first = read(places * n + sides[0], axis + 1)
         if not linear:
             return first
-        return first + (read(places * n + sides[1], axis + 1) - first) * fraction
+        return Lerp()(first, read(places * n + sides[1], axis + 1), fraction)
 
     return read(xp.arange(batch).reshape(batch, *[1] * (positions[0].ndim - 1)), 0)
 
@@ -132,7 +150,8 @@ def sample(
 def _in_pixels(coordinates: Variable, size: int) -> Variable:
     """As in Chainer, a point has no slope once it reaches the zeros before the image."""
     # An identity map lands on the pixels, where rounding picks the slope. Chainer counts from 1.
-    position = (coordinates + 1) * (size - 1) / 2 + 1 - 1
+    # A point beyond the clip is among the zeros either way, but could overflow.
+    position = (clip(coordinates, -8.0, 8.0) + 1) * (size - 1) / 2 + 1 - 1
     return where(position.array == -1, position.array, position)
 
 

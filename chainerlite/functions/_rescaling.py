@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.arithmetic import Magnitude
 from chainerlite._autograd.backprop import pull_back
+from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
 from chainerlite._autograd.summation import Mean, Sum
 from chainerlite._kernels import normalization
 from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.ranges import known_to_hold, magnitude
 from chainerlite._kernels.windows import channels_first, channels_last
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
 from chainerlite.backend._checks import (
     describe,
     expect_floats,
@@ -32,11 +35,12 @@ class Norm(Op):
         self.axes = axes
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.sqrt(Sum(self.axes, keepdims=True).on(x * x))
+        scale = magnitude(x, self.axes)
+        return xp.sqrt(Sum(self.axes, keepdims=True).on(xp.square(x / scale))) * scale
 
     def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
         zero = as_array(y) == 0
-        return x * (gy * ~zero / (y + zero))
+        return x / (y + zero) * Masked(~zero).on(gy)
 
 
 @on_its_device
@@ -45,7 +49,9 @@ def normalize(x: Operand, eps: float = 1e-5, axis: Any = 1) -> Variable:
     (array,) = operands("normalize", x)
     expect_floats("normalize", x=array)
     axes, wide = normalize_axes("normalize", axis, array.ndim), as_wide(x)
-    return as_dtype(wide * (1 / (Norm(axes)(wide) + float(eps))), array.dtype)
+    scale = Magnitude(axes, float(eps))(wide)  # the length itself may be out of range
+    near_one = wide / scale
+    return as_dtype(near_one * (1 / (Norm(axes)(near_one) + float(eps) / scale)), array.dtype)
 
 
 class NeighborSum(Op):
@@ -70,19 +76,32 @@ class LocalResponseNormalization(Op):
         self.reach = n // 2
         self.k, self.alpha, self.beta = float(k), float(alpha), float(beta)
 
-    def _factors(self, x: Operand) -> tuple[Operand, Operand]:
-        base = NeighborSum(self.reach).on(x * x) * self.alpha + self.k
+    def _factors(self, x: Operand, k: Any) -> tuple[Operand, Operand]:
+        base = NeighborSum(self.reach).on(x * x) * self.alpha + k
         return base, base**-self.beta
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        self.factors = self._factors(x)
-        return x * self.factors[1]
+        # A pixel with a huge value is shrunk to about ``root``. If k would underflow with it, it is
+        # shrunk only as far as its squares need.
+        root = 2.0 ** (np.finfo(x.dtype).maxexp // 4 - 1)
+        self.shrink, self.shrunk_k = None, self.k
+        if not known_to_hold(abs(x) < root):
+            excess = magnitude(x, (1,), root) / root
+            self.shrink = 1 / xp.maximum(xp.minimum(excess, root * root), excess * (8 / root))
+            x, self.shrunk_k = x * self.shrink, self.k * self.shrink * self.shrink
+        self.factors = self._factors(x, self.shrunk_k)
+        y = x * self.factors[1]
+        return y if self.shrink is None else y * self.shrink ** (2 * self.beta - 1)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        base, scale = self._factors(x) if isinstance(x, Variable) else self.factors
+        if self.shrink is not None:
+            half = self.shrink**self.beta  # of the scaling, which is too much to do at once
+            x, gy = x * self.shrink, gy * half
+        base, scale = self._factors(x, self.shrunk_k) if isinstance(x, Variable) else self.factors
         direct = gy * scale
         shared = NeighborSum(self.reach).on(direct * x / base)
-        return direct - shared * x * (2 * self.alpha * self.beta)
+        gx = direct - shared * x * (2 * self.alpha * self.beta)
+        return gx if self.shrink is None else gx * half
 
 
 @on_its_device
@@ -102,24 +121,35 @@ def local_response_normalization(
     return as_dtype(LocalResponseNormalization(n, k, alpha, beta)(as_wide(x)), array.dtype)
 
 
+def standardized(x: Operand, axes: Shape, eps: float, gy: Operand) -> tuple[Operand, Operand]:
+    """Returns ``x`` at mean 0 and variance 1, and its gradient for ``gy``, both in plain ops."""
+
+    def mean(value: Operand) -> Operand:
+        return Mean(axes, keepdims=True).on(value)
+
+    if not x.size:
+        return x, gy
+    low, high = as_array(x).min(axes, keepdims=True), as_array(x).max(axes, keepdims=True)
+    frame = normalization.Frame.around(low, high, eps)
+    x = (x - frame.origin) * frame.zoom
+    centered = x - mean(x)
+    inv_std = (mean(centered * centered) + frame.eps) ** -0.5
+    y = centered * inv_std
+    return y, (gy - mean(gy) - y * mean(gy * y)) * inv_std * frame.zoom
+
+
 class Standardize(Op):
     """Gives each row of a matrix a mean of 0 and a variance of 1."""
 
     def __init__(self, eps: float) -> None:
         self.eps = float(eps)
 
-    @staticmethod
-    def _mean(x: Operand) -> Operand:
-        return Mean((1,), keepdims=True).on(x)
-
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         y, self.inv_std = normalization.standardize(x, self.eps)
         return y
 
     def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
-        centered = x - self._mean(x)
-        inv_std = (self._mean(centered * centered) + self.eps) ** -0.5
-        return (gy - self._mean(gy) - y * self._mean(gy * y)) * inv_std
+        return standardized(x, (1,), self.eps, gy)[1]
 
     def fused_vjp(self, gy: Array, x: Array, y: Array) -> Any:
         return normalization.standardize_gradient(y, gy, self.inv_std)
@@ -156,30 +186,17 @@ class GroupNormalization(Op):
     def _like(x: Array, matrices: Array) -> Array:
         return channels_first(matrices.reshape(channels_last(x).shape))
 
-    def _pooled(self, values: Array) -> Array:
-        """Gives each of (example, channel) the mean over its group."""
-        by_group = values.reshape(len(values), self.groups, -1)
-        return by_group.mean(2).repeat(by_group.shape[2], 1)
-
     def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
-        matrices = self._matrices(x)
-        means, variances = normalization.moments(matrices)
-        self.mean = self._pooled(means)
-        self.inv_std = (self._pooled(variances + (means - self.mean) ** 2) + self.eps) ** -0.5
+        self.statistics = normalization.Statistics(self.eps, self.groups)
         shift = beta[None].repeat(len(x), 0)
-        return self._like(x, normalization.affine(matrices, self.mean, self.inv_std * gamma, shift))
+        return self._like(x, self.statistics.normalize(self._matrices(x), gamma, shift))
 
     def vjp(self, gy: Operand, x: Operand, gamma: Operand, beta: Operand) -> Any:
         return pull_back(self.formula, (x, gamma, beta), [gy])
 
     def fused_vjp(self, gy: Array, x: Array, gamma: Array, beta: Array) -> Any:
-        g, matrices, inv_std = self._matrices(gy), self._matrices(x), self.inv_std
-        zeros, factor = get_array_module(x).zeros_like(inv_std), inv_std / -float(g.shape[1])
-        gbeta, moment = normalization.centered_sums(g, zeros, matrices, self.mean)
-        ggamma = moment * inv_std
-        slope = factor * inv_std * self._pooled(ggamma * gamma)
-        shift = factor * self._pooled(gbeta * gamma)
-        gx = normalization.affine(matrices, self.mean, slope, shift, g, inv_std * gamma)
+        g, matrices = self._matrices(gy), self._matrices(x)
+        gx, ggamma, gbeta = self.statistics.gradients(g, matrices, gamma, True)
         return self._like(x, gx), ggamma.sum(0), gbeta.sum(0)
 
 

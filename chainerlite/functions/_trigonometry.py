@@ -4,11 +4,38 @@ from __future__ import annotations
 
 from typing import Any
 
-from chainerlite._autograd import Operand, Variable
+import numpy as np
+
+from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite._autograd.arithmetic import Elementary, promoted
-from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite._autograd.masking import Quotient, Weighted
+from chainerlite._autograd.shaping import wide
+from chainerlite._kernels.ranges import power_of_two
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.backend._checks import expect_broadcastable
-from chainerlite.functions._math import Rsqrt
+from chainerlite.functions._math import Clip, Sqrt
+
+
+def _one_less_square(x: Operand) -> Operand:
+    """``1 - x * x`` would lose its digits near 1."""
+    x = wide(x)
+    return (1 - x) * (1 + x)
+
+
+def _arcsin_gradient(gy: Operand, x: Operand) -> Operand:
+    with np.errstate(invalid="ignore"):  # the value has warned
+        return Quotient().on(wide(gy), Sqrt().on(_one_less_square(x)))
+
+
+def _angle_gradients(gy: Operand, up: Operand, across: Operand) -> tuple[Operand, Operand]:
+    """The point is scaled so that its squares are in range. At the origin the gradient is 0."""
+    xp, most = get_array_module(gy), float(np.finfo((gy := wide(gy)).dtype).max)
+    up, across = (Clip(-most, most).on(wide(x)) for x in (up, across))
+    size = xp.maximum(abs(as_array(up)), abs(as_array(across)))
+    scale = power_of_two(size)
+    up, across = up / scale, across / scale
+    share = gy * (size != 0) / (up * up + across * across + (size == 0))
+    return share * across / scale, -share * up / scale
 
 
 class Tan(Elementary):
@@ -16,7 +43,8 @@ class Tan(Elementary):
         return xp.tan(x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return gy * (1 + y * y)
+        y = wide(y)
+        return wide(gy) * (1 + y * y)
 
 
 def tan(x: Operand) -> Variable:
@@ -29,7 +57,7 @@ class Arcsin(Elementary):
         return xp.arcsin(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * Rsqrt().on(1 - x * x)
+        return _arcsin_gradient(gy, x)
 
 
 def arcsin(x: Operand) -> Variable:
@@ -42,7 +70,7 @@ class Arccos(Elementary):
         return xp.arccos(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return -gy * Rsqrt().on(1 - x * x)
+        return _arcsin_gradient(-gy, x)
 
 
 def arccos(x: Operand) -> Variable:
@@ -55,7 +83,7 @@ class Arctan(Elementary):
         return xp.arctan(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy / (1 + x * x)
+        return _angle_gradients(gy, x, get_array_module(x).ones((), x.dtype))[0]
 
 
 def arctan(x: Operand) -> Variable:
@@ -73,8 +101,7 @@ class Arctan2(Elementary):
         return xp.arctan2(x1, x2)
 
     def vjp(self, gy: Operand, x1: Operand, x2: Operand) -> Any:
-        squared_radius = x1 * x1 + x2 * x2
-        return gy * x2 / squared_radius, -gy * x1 / squared_radius
+        return _angle_gradients(gy, x1, x2)
 
 
 def arctan2(x1: Operand, x2: Operand) -> Variable:
@@ -87,7 +114,8 @@ class Sinh(Elementary):
         return xp.sinh(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * Cosh().on(x)
+        with np.errstate(over="ignore"):
+            return Weighted().on(gy, Cosh().on(x))
 
 
 def sinh(x: Operand) -> Variable:
@@ -100,7 +128,8 @@ class Cosh(Elementary):
         return xp.cosh(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy * Sinh().on(x)
+        with np.errstate(over="ignore"):
+            return Weighted().on(gy, Sinh().on(x))
 
 
 def cosh(x: Operand) -> Variable:
@@ -113,7 +142,7 @@ class Arctanh(Elementary):
         return xp.arctanh(x)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return gy / (1 - x * x)
+        return Quotient().on(wide(gy), _one_less_square(x))
 
 
 def arctanh(x: Operand) -> Variable:

@@ -11,16 +11,19 @@ KERNEL void activate(int64_t size, Activation kind, float setting, const float *
     if (kind == SIGMOID) EACH y[i] = sigmoid(x[i]);
     if (kind == TANH) EACH y[i] = squash(x[i]);
     if (kind == ELU) EACH y[i] = x[i] > 0 ? x[i] : setting * exp_less_one(x[i]);
-    if (kind == SOFTPLUS) EACH y[i] = softplus(x[i] * setting) / setting;
+    if (kind == SOFTPLUS) EACH y[i] = softplus(x[i], setting);
     if (kind == ERF) EACH y[i] = error_function(x[i]);
 }
+
+/* Not a product, which would make NaN of infinity. As an argument, x is loaded with no branch. */
+INLINE float masked(float x, int keep) { return keep ? x : 0; }
 
 KERNEL void activation_gradient(int64_t size, Activation kind, float setting,
                                 const float *restrict y, const float *restrict gy,
                                 float *restrict gx) {
-    if (kind == RELU) EACH gx[i] = gy[i] * (y[i] > 0 ? 1.0f : 0.0f);
+    if (kind == RELU) EACH gx[i] = masked(gy[i], y[i] > 0);
     if (kind == LEAKY_RELU) EACH gx[i] = gy[i] * (y[i] > 0 ? 1 : setting);
-    if (kind == CLIPPED_RELU) EACH gx[i] = gy[i] * (y[i] > 0 && y[i] < setting ? 1.0f : 0.0f);
+    if (kind == CLIPPED_RELU) EACH gx[i] = masked(gy[i], y[i] > 0 && y[i] < setting);
     if (kind == SIGMOID) EACH gx[i] = gy[i] * y[i] * (1 - y[i]);
     if (kind == TANH) EACH gx[i] = gy[i] * (1 - y[i] * y[i]);
     if (kind == ELU) EACH gx[i] = gy[i] * (y[i] > 0 ? 1 : y[i] + setting);

@@ -34,14 +34,17 @@ INLINE float squash(float x) {
     return e / (e + 2);
 }
 
-/* Through tanh, a closed gate is exactly 0 and never a subnormal number. */
-INLINE float sigmoid(float x) { return squash(0.5f * x) * 0.5f + 0.5f; }
+/* A small result keeps its digits, until `decay` makes it 0. */
+INLINE float sigmoid(float x) {
+    const float e = decay(-__builtin_fabsf(x));
+    return (x < 0 ? e : 1) / (1 + e);
+}
 
-/* Returns max(x, 0) + log(1 + exp(-|x|)), by the series of 2 atanh(z) = log((1 + z) / (1 - z)). */
-INLINE float softplus(float x) {
-    const float e = decay(-__builtin_fabsf(x)), z = e / (2 + e), s = z < 1e-9f ? 0 : z * z;
+/* Returns log(1 + exp(beta * x)) / beta, by the series of 2 atanh(z) = log((1 + z) / (1 - z)). */
+INLINE float softplus(float x, float beta) {
+    const float e = decay(-__builtin_fabsf(beta * x)), z = e / (2 + e), s = z < 1e-9f ? 0 : z * z;
     const float tail = 1.0f / 7 + s * (1.0f / 9 + s * (1.0f / 11 + s * (1.0f / 13)));
-    return (x < 0 ? 0 : x) + 2 * z * (1 + s * (1.0f / 3 + s * (1.0f / 5 + s * tail)));
+    return (beta * x < 0 ? 0 : x) + 2 / beta * z * (1 + s * (1.0f / 3 + s * (1.0f / 5 + s * tail)));
 }
 
 /* Below 1, Taylor's series. Above, a least-squares fit of erfc(x) exp(x * x) in 1 / (1 + x). */

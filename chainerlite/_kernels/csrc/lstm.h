@@ -25,7 +25,7 @@ KERNEL void lstm_gradient(int64_t rows, int64_t n, const float *restrict gates,
             const float cell = gc[i] + g * emit * (1 - squashed * squashed);
             slopes[k] = cell * admit * (1 - input * input);
             slopes[n + k] = cell * input * admit * (1 - admit);
-            slopes[2 * n + k] = cell * c_before[i] * keep * (1 - keep);
+            slopes[2 * n + k] = cell * (keep * (1 - keep) * c_before[i]);
             slopes[3 * n + k] = g * squashed * emit * (1 - emit);
             gc[i] = cell * keep;
         }

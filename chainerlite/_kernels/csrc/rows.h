@@ -108,17 +108,28 @@ KERNEL void cross_entropy(int64_t rows, int64_t n, const float *restrict x, cons
     }
 }
 
+/* For a row so far from 0 that the rounding of its mean shows, or whose squares are out of range. */
+INLINE float standardize_in_doubles(int64_t n, const float *x, float eps, float *y) {
+    double mean = 0, variance = 0;
+    for (int64_t i = 0; i < n; i++) mean += x[i];
+    mean /= n;
+    for (int64_t i = 0; i < n; i++) variance += (x[i] - mean) * (x[i] - mean);
+    const double scale = 1 / __builtin_sqrt(variance / n + eps);
+    for (int64_t i = 0; i < n; i++) y[i] = (float)((x[i] - mean) * scale);
+    return (float)scale;
+}
+
 KERNEL void standardize(int64_t rows, int64_t n, const float *restrict x, float eps,
                         float *restrict y, float *restrict inv_std) {
     for (int64_t row = 0; row < rows; row++, x += n, y += n) {
-        float mean = row_sum(n, x, 0, NULL, 0) / n, variance = row_sum(n, x, mean, x, mean) / n;
-        if (mean * mean > 100 * variance) { /* the mean's rounding shows against the spread */
-            mean += row_sum(n, x, mean, NULL, 0) / n;
-            variance = row_sum(n, x, mean, x, mean) / n;
+        const float mean = row_sum(n, x, 0, NULL, 0) / n;
+        const float spread = row_sum(n, x, mean, x, mean) / n + eps;
+        if (mean * mean < 100 * spread && spread > 1e-30f && spread < 1e30f) {
+            const float scale = inv_std[row] = 1 / __builtin_sqrtf(spread);
+            for (int64_t i = 0; i < n; i++) y[i] = (x[i] - mean) * scale;
+        } else {
+            inv_std[row] = standardize_in_doubles(n, x, eps, y);
         }
-        const float scale = 1 / __builtin_sqrtf(variance + eps);
-        for (int64_t i = 0; i < n; i++) y[i] = (x[i] - mean) * scale;
-        inv_std[row] = scale;
     }
 }
 

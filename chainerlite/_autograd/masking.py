@@ -1,0 +1,65 @@
+"""Ops in which a zero leaves a value out, even one that is infinite or NaN."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd.op import Op, Operand
+from chainerlite._kernels.ranges import known_to_hold, masked
+from chainerlite.backend._arrays import Array, ArrayModule
+
+
+class Masked(Op):
+    """Its input where ``keep`` holds, and 0 elsewhere. It is its own gradient."""
+
+    def __init__(self, keep: Array) -> None:
+        self.keep = keep
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return masked(x, self.keep)
+
+    def vjp(self, gy: Operand) -> Any:
+        return Masked(self.keep).on(gy)
+
+
+class Weighted(Op):
+    """``weight * x``, which is 0 wherever the weight is."""
+
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, weight: Array, x: Array) -> Array:
+        return weight * (x if known_to_hold(counts := weight != 0) else masked(x, counts))
+
+    def vjp(self, gy: Operand, weight: Operand, x: Operand) -> Any:
+        return (
+            Weighted().on(gy, x) if self._wanted[0] else None,
+            Weighted().on(weight, gy) if self._wanted[1] else None,
+        )
+
+
+class Times(Weighted):
+    """A product that a zero on either side makes 0."""
+
+    def compute(self, xp: ArrayModule, weight: Array, x: Array) -> Array:
+        return super().compute(xp, masked(weight, x != 0), x)
+
+
+class Quotient(Op):
+    """``weight / x``, which is 0 wherever the weight is."""
+
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, weight: Array, x: Array) -> Array:
+        if known_to_hold(counts := weight != 0):
+            return weight / x
+        with np.errstate(invalid="ignore"):
+            return masked(weight / x, counts)
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        with np.errstate(divide="ignore"):  # for a weight that was left out, and gets no gradient
+            return (
+                Quotient().on(gy, x) if self._wanted[0] else None,
+                -Quotient().on(Weighted().on(y, gy), x) if self._wanted[1] else None,
+            )

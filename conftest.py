@@ -27,6 +27,7 @@ if sys.platform == "win32":  # where the mpich package has no build
     collect_ignore.append("docs/distributed.md")
 
 
+_WRITE_NO_FILE = "test_table.py", "test_extremes.py"  # and have thousands of tests
 # Whatever has ops, layers or optimizer steps for its subject.
 _WITH_KERNELS = re.compile(r"tests/(functions|kernels|test_\w*(links|optimizers|packing|vision))")
 
@@ -50,7 +51,7 @@ def pytest_report_header():
 @pytest.fixture(autouse=True)
 def _seeded_in_a_scratch_folder(request):
     np.random.seed(0)
-    if request.path.name != "test_table.py":  # thousands of tests, none of which writes a file
+    if request.path.name not in _WRITE_NO_FILE:
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
     if request.path.suffix == ".md":
         shutil.copy(request.config.rootpath / "examples/models/low_digits.nnp", ".")

@@ -103,7 +103,9 @@ def test_training_values_reach_a_log_on_rank_0_alone(comm):
 
 @on_ranks(3)
 def test_the_ranks_stop_early_together(comm):
-    stop = distributed.extensions.MultiNodeEarlyStoppingTrigger(comm, monitor="v", patience=2, mode="min")
+    stop = distributed.extensions.MultiNodeEarlyStoppingTrigger(
+        comm, monitor="v", patience=2, mode="min"
+    )
     trainer = trainer_of(comm, stop)
 
     def report(trainer):  # rank 0 improves for ever, and the mean until the third epoch

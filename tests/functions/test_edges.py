@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable
+from chainerlite import Variable, gradient_check
 from chainerlite import functions as F
 
 
@@ -14,13 +14,13 @@ def gradient(function, *values):
     return x.grad.tolist()
 
 
-def test_gradients_at_kinks_are_chainers():
+def test_gradients_at_kinks_and_ties():
     assert gradient(F.relu, 0) == [0]
     assert gradient(lambda x: F.leaky_relu(x, 0.5), 0) == [0.5]
     assert gradient(lambda x: F.elu(x, 2.0), 0) == [2]
     assert gradient(lambda x: F.clip(x, 0.0, 1.0), 0, 1, 2) == [1, 1, 0]
     assert gradient(lambda x: F.clipped_relu(x, 1.0), 0, 0.5, 1) == [0, 1, 0]
-    assert gradient(F.max, 3, 3, 1) == [1, 1, 0]
+    assert gradient(F.max, 3, 3, 1) == [0.5, 0.5, 0]
     assert gradient(lambda x: F.maximum(x[0], x[1]), 1, 1) == [1, 0]
     assert gradient(lambda x: F.max_pooling_2d(x.reshape(1, 1, 2, 2), 2), 0, 5, 5, 5) == [
         0,
@@ -178,3 +178,66 @@ def test_a_constant_row_far_from_zero_is_normalized_to_zero(size):
     assert abs(F.layer_normalization(x, gamma[0], beta[0]).array).max() < 1e-6
     assert abs(F.group_normalization(x[:, None], 1, gamma[0, :1], beta[0, :1]).array).max() < 1e-6
     assert abs(F.batch_normalization(x.T, gamma[:, 0], beta[:, 0]).array).max() < 1e-6
+
+
+@pytest.mark.parametrize("recording", [False, True])
+@pytest.mark.parametrize("junk", [-np.inf, np.inf, np.nan])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda x: F.softmax_cross_entropy(x, np.array([1, -1])),
+        lambda x: F.softmax_cross_entropy(x, np.array([[0.5, 0.5], [0, 0]], "f")),
+        lambda x: F.sigmoid_cross_entropy(x, np.array([[0, 1], [-1, -1]])),
+        lambda x: F.sum(F.average(x, 0, np.array([1, 0], "f"))),
+        lambda x: F.sum(F.where(np.array([[True], [False]]), x, F.exp(x))[0]),
+    ],
+)
+def test_what_a_loss_leaves_out_changes_nothing_whatever_it_holds(loss, junk, recording):
+    def result(left_out):
+        x = Variable(np.array([[1, 2], [left_out] * 2], "f"))
+        with np.errstate(all="ignore"):
+            (gx,) = chainerlite.grad([y := loss(x)], [x], enable_double_backprop=recording)
+        return y.item(), gx.array.tolist()
+
+    assert result(junk) == result(0)
+
+
+@pytest.mark.parametrize("function", [F.sqrt, F.log, F.rsqrt, lambda x: x**0.5])
+def test_an_unused_element_with_an_infinite_slope_gets_no_gradient(function):
+    with np.errstate(divide="ignore"):
+        assert gradient(lambda x: function(x)[1], 0, 4)[0] == 0
+
+
+def test_padding_does_not_take_the_gradient_of_a_masked_window():
+    pooled = gradient(lambda x: F.max_pooling_2d(x.reshape(1, 1, 1, 1), 3, 1, 1), -np.inf)
+    assert pooled == [1]
+
+
+def test_a_singular_matrix_has_the_gradient_of_its_determinant():
+    assert gradient(lambda x: F.det(x.reshape(2, 2)), 1, 2, 2, 4) == pytest.approx([4, -2, -2, 1])
+
+
+def test_a_product_may_leave_the_range_on_its_way():
+    x = np.array([1e200, 1e200, 1e-200, 1e-200])
+    assert F.prod(x).item() == pytest.approx(1)
+    assert F.cumprod(x).array[2:] == pytest.approx([1e200, 1])
+
+
+@pytest.mark.parametrize("size", [1, 2000])
+def test_a_small_sigmoid_keeps_its_digits(size):
+    assert F.sigmoid(np.full(size, -30, "f")).array == pytest.approx(np.exp(-30.0), rel=1e-5, abs=0)
+
+
+def test_a_long_float32_sum_does_not_drift():
+    x = np.full((2**20, 2), 0.1, "f")
+    assert F.mean(x, 0).array == pytest.approx(0.1, rel=1e-5)
+    assert F.cumsum(x, 0).array[-1] == pytest.approx(2**20 * 0.1, rel=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["maximum", "minimum", "mean", "median", "linear_ramp"])
+def test_a_computed_border_is_numpys_and_passes_its_gradient_on(mode):
+    x, widths = np.random.randn(3, 4), ((1, 2), (3, 0))
+    np.testing.assert_allclose(F.pad(x, widths, mode).array, np.pad(x, widths, mode))
+    gradient_check.check_backward(
+        lambda x: F.pad(x, widths, mode), x, np.random.randn(6, 7), eps=1e-6
+    )

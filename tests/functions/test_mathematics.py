@@ -41,7 +41,7 @@ def test_gradients_at_kinks_and_ties():
     assert gradient(F.hard_sigmoid, -2.5, 2.5) == [0, 0]
     assert gradient(lambda x: F.prelu(x, np.array(0.5, "f")), -1, 0) == [0.5, 1]
     assert gradient(lambda x: F.crelu(x, 0), -1, 0, 1) == [-1, 0, 1]
-    assert gradient(lambda x: F.maxout(x, 2, -1), 1, 1, 0, 2) == [1, 1, 0, 1]
+    assert gradient(lambda x: F.maxout(x, 2, -1), 1, 1, 0, 2) == [0.5, 0.5, 0, 1]
 
 
 def test_an_infinite_gradient_does_not_reach_what_maximum_left_out():

@@ -11,6 +11,6 @@ def test_a_padded_batch_stays_on_its_device(gpu, no_waiting):
     with no_waiting():
         batch = utils.force_array(dataset._concat_arrays(examples, -1), np.float32)
     assert gpu.is_array_supported(batch)
-    testing.assert_allclose(batch, [[1, 255], [2, 3]])
+    testing.assert_allclose(batch, [[1, -1], [2, 3]])
     with pytest.raises(AssertionError):
         testing.assert_allclose([[1, 0], [2, 3]], batch)

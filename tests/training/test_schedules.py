@@ -138,7 +138,10 @@ TOGETHER = {
         [2, 4, 6, 8, 2, 2, 1, 1],
     ),
     "a decay within the warm-up is not lost": (
-        lambda: [(E.WarmupShift("alpha", 2, 3, 8), EACH), (E.ExponentialShift("alpha", 0.5), at(2))],
+        lambda: [
+            (E.WarmupShift("alpha", 2, 3, 8), EACH),
+            (E.ExponentialShift("alpha", 0.5), at(2)),
+        ],
         [2, 4, 6, 8, 4, 4, 4, 4],
     ),
     "a warm-up with a slow trigger hands over": (

@@ -30,11 +30,13 @@ def cross_entropy(shape, t, unlike_chainer="", **options):
     )
 
 
-def soft_target(reference, **options):
+def soft_target(reference, unlike_chainer="", **options):
     def call(F, x):
         return F.softmax_cross_entropy(x, beside(x, SOFT.astype(x.dtype)), **options)
 
-    return Row("softmax_cross_entropy", [(2, 3)], reference, call=call)
+    return Row(
+        "softmax_cross_entropy", [(2, 3)], reference, call=call, unlike_chainer=unlike_chainer
+    )
 
 
 def binary_cross_entropy(x, t):
@@ -80,7 +82,8 @@ ROWS = [
     cross_entropy((2, 3, 2), abs(GRID), normalize=False),
     soft_target(lambda x: -(SOFT * log_softmax(x)).sum() / 2),
     soft_target(
-        lambda x: (SOFT * (np.log(SOFT + 1e-7) - log_softmax(x))).sum(1),
+        lambda x: (SOFT * (np.log(SOFT) - log_softmax(x))).sum(1),
+        "it adds 1e-7 to each target",
         soft_target_loss="kl-divergence",
         reduce="no",
     ),
@@ -91,6 +94,12 @@ ROWS = [
         [(2, 3), BITS],
         lambda *a: binary_cross_entropy(*a).sum() / 2,
         normalize=False,
+    ),
+    Row(
+        "sigmoid_cross_entropy",
+        [(2, 3), SOFT],
+        lambda x, t: bernoulli(t, x).mean(),
+        unlike_chainer="it takes only integer labels",
     ),
     Row("squared_error", PAIR, lambda a, b: (a - b) ** 2),
     Row("absolute_error", PAIR, lambda a, b: abs(a - b)),
@@ -105,6 +114,13 @@ ROWS = [
         [(2, 3, 2), GRID],
         lambda y, t: (y.argmax(1) == t)[t != -1].mean(),
         ignore_label=-1,
+    ),
+    Row("accuracy", [np.eye(3), labels(0, 1, 1)], lambda y, t: np.ones(()), ignore_label=1),
+    Row(
+        "accuracy",
+        [np.eye(3), labels(0, -1, 2)],
+        lambda y, t: np.ones(()),
+        unlike_chainer="it counts padding as a wrong answer",
     ),
     Row("accuracy", [(2, 3), labels(1, 1)], lambda y, t: np.zeros(()), ignore_label=1),
     Row("binary_accuracy", [(2, 3), BITS], lambda y, t: ((y >= 0) == t)[t != -1].mean()),
@@ -132,7 +148,7 @@ ERRORS = [
     Error(lambda: F.softmax_cross_entropy(X, T, class_weight=ones(2)), InvalidType, "3 classes"),
     Error(lambda: F.softmax_cross_entropy(X, T, class_weight=X), ValueError, r"one axis.*\(2, 3"),
     Error(lambda: F.softmax_cross_entropy(X, T, soft_target_loss="kl"), ValueError, "loss .*'kl'"),
-    Error(lambda: F.sigmoid_cross_entropy(X, X), InvalidType, "sigmoid_cross_entropy: .*integer"),
+    Error(lambda: F.sigmoid_cross_entropy(X, X * 1.5), ValueError, "t from 0 to 1 .* got 1.5"),
     Error(lambda: F.sigmoid_cross_entropy(ones(2), T * 2), ValueError, "from 0 to 1 .* got 2"),
     Error(lambda: F.mean_squared_error(X, ones(3)), InvalidType, "mean_squared_error: .*one shape"),
     Error(lambda: F.mean_absolute_error(X, X.astype("d")), InvalidType, "error: .*one dtype"),

@@ -71,7 +71,7 @@ def main() -> None:
     )
     accuracies = ["main/accuracy", "validation/main/accuracy"]
     log = extensions.LogReport()
-    trainer.extend(extensions.Evaluator(batches, model, device=device, weighted=True))
+    trainer.extend(extensions.Evaluator(batches, model, device=device))
     trainer.extend(log)
     trainer.extend(extensions.PlotReport(accuracies, "epoch", filename="accuracy.png"))
     trainer.extend(extensions.PrintReport(["epoch", "main/loss", *accuracies, "elapsed_time"]))

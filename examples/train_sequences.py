@@ -90,7 +90,7 @@ def main() -> None:
     held_out = iterators.SerialIterator(validation, VALIDATION_BATCH, repeat=False, shuffle=False)
     columns = ["epoch", "main/loss", "main/accuracy", "validation/main/accuracy", "elapsed_time"]
     log = extensions.LogReport()
-    trainer.extend(extensions.Evaluator(held_out, model, convert, device, weighted=True))
+    trainer.extend(extensions.Evaluator(held_out, model, convert, device))
     trainer.extend(log)
     trainer.extend(extensions.PrintReport(columns))
     trainer.run()

@@ -82,3 +82,14 @@ def test_an_assignment_to_an_outer_scope_does_not_prolong_an_inner_one():
         with using_config("train", "inner"):
             config.debug = "assigned"
         assert (config.train, config.debug) == ("outer", "assigned")
+
+
+def test_a_generator_that_is_closed_late_does_not_bring_old_settings_back():
+    def steps():
+        with using_config("debug", True):
+            yield
+
+    with using_config("train", False):
+        next(left_open := steps())
+    left_open.close()
+    assert (config.train, config.debug) == (True, False)

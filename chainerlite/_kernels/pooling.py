@@ -48,11 +48,14 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
 @functools.lru_cache(maxsize=256)
 def _first_inside(window: Window) -> list[tuple[tuple[slice, ...], np.ndarray]]:
     """Returns each side's windows that start in the padding, and their first taps beyond it."""
-    first, counts = np.zeros((), np.int32), []
-    for _, out, k, s, p, d in zip(*window, strict=True):
-        outside = np.clip(-((np.arange(out) * s - p) // d), 0, k - 1).astype(np.int32)
+    first, has_pixels, counts = np.zeros((), np.int32), np.array(True), []
+    for size, out, k, s, p, d in zip(*window, strict=True):
+        starts = np.arange(out) * s - p
+        outside = np.maximum(-(starts // d), 0).astype(np.int32)
         first = np.add.outer(first * k, outside)
+        has_pixels = np.logical_and.outer(has_pixels, (outside < k) & (starts + outside * d < size))
         counts.append(np.count_nonzero(outside))
+    first *= has_pixels
     sides = [(*[slice(None)] * axis, slice(n)) for axis, n in enumerate(counts, 1) if n]
     return [(side, first[None, ..., None][side].copy()) for side in sides]
 

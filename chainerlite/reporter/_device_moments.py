@@ -59,13 +59,17 @@ class DeviceMoments:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._fields = device.send(np.array(Moments()))
+        self._read: Moments | None = None  # so that all the statistics cost one wait
 
     def add(self, value: Any, weight: Any, finite_only: bool) -> None:
         """Takes floats or 0-dimensional CuPy arrays."""
+        self._read = None
         with self._device.create_context():
             if type(weight) is not float:
                 weight = self._device.xp.asarray(weight, np.float64)
             _ADD(self._device.xp.asarray(value), weight, bool(finite_only), self._fields)
 
     def read(self) -> Moments:
-        return Moments(*self._fields.get().tolist())
+        if self._read is None:
+            self._read = Moments(*self._fields.get().tolist())
+        return self._read

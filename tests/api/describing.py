@@ -31,7 +31,7 @@ def literal(value):
     if isinstance(value, tuple | list):
         items = ", ".join(map(literal, value))
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-    if value is None or type(value) in (bool, int, float, str, bytes):
+    if value is None or isinstance(value, int) or type(value) in (float, str, bytes):
         return repr(value)
     if inspect.isclass(value) or inspect.isroutine(value):
         return value.__name__.strip("<>")

@@ -192,8 +192,8 @@ def test_debug_mode_names_the_op_that_made_a_nan():
     with chainerlite.using_config("debug", True), np.errstate(all="ignore"):
         with pytest.raises(RuntimeError, match="log: the forward computation gave NaN"):
             F.log(scalar(-1))
-        with pytest.raises(RuntimeError, match="sqrt: the backward computation gave NaN"):
-            (F.sqrt(scalar(0)) * 0).backward()
+        with pytest.raises(RuntimeError, match="square: the backward computation gave NaN"):
+            F.sigmoid(F.square(scalar(np.inf))).backward()
 
 
 def test_grad_reaches_an_input_that_was_given_a_creator_later():

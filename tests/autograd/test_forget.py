@@ -69,3 +69,42 @@ def test_what_lies_between_is_freed():
     assert [reference() for reference in between] == [None]
     y.backward()
     assert (len(between), x.grad) == (2, 2)
+
+
+NOISES = {
+    "dropout": F.dropout,
+    "gaussian": lambda h: F.gaussian(h, h),
+    "gumbel_softmax": F.gumbel_softmax,
+    "numpy": lambda h: h * np.random.rand(*h.shape),
+    "nested": lambda h: F.forget(F.dropout, F.dropout(h)),
+}
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_the_second_run_has_the_draws_and_the_mode_of_the_first(noise):
+    def run(model, call):
+        model.append(NOISES[noise])
+        loss = F.sum(F.square(call(X) + call(X)))
+        np.random.rand()
+        with using_config("train", False):
+            loss.backward()
+        return np.random.rand()
+
+    both_ways(run)
+
+
+def test_a_layer_that_is_initialized_in_the_first_run_does_not_shift_the_draws():
+    def run(model, call):
+        model.extend([L.Linear(5), F.dropout])
+        loss = F.sum(call(X))
+        model.cleargrads()
+        loss.backward()
+
+    both_ways(run)
+
+
+def test_a_link_that_goes_on_from_its_own_state_is_refused():
+    lstm = L.LSTM(3, 2)
+    lstm(X)
+    with pytest.raises(RuntimeError, match="forget"):
+        F.sum(F.forget(lstm, X)).backward()

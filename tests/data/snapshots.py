@@ -12,7 +12,13 @@ from pathlib import Path
 import numpy as np
 
 # The number is the snapshot's format. 0 has no version inside it.
-FILES = ["trainer-chainer-7.8.1.npz", "trainer-0.npz", "trainer-1.npz", "trainer-1.h5"]
+FILES = [
+    "trainer-chainer-7.8.1.npz",
+    "trainer-0.npz",
+    "trainer-1.npz",
+    "trainer-1.h5",
+    "trainer-2.npz",
+]
 LOSSES = Path(__file__).with_suffix(".json")
 
 
@@ -25,7 +31,7 @@ def build(chainer, name, out="result", save=nothing):
     np.random.seed(0)
     x = np.random.randn(10, 3).astype(np.float32)
     examples = chainer.datasets.TupleDataset(x, x.argmax(1).astype(np.int32))
-    is_exact = "-1." in name
+    is_exact = "-0." not in name and "chainer" not in name
     noise = [chainer.functions.dropout] * is_exact
     model = L.Classifier(chainer.Sequential(L.Linear(3, 3, True), L.BatchNormalization(3), *noise))
     kind = chainer.iterators.MultithreadIterator if is_exact else chainer.iterators.SerialIterator

@@ -13,6 +13,7 @@ from chainerlite.distributed import create_multi_node_evaluator, scatter_dataset
 from chainerlite.distributed.extensions import ObservationAggregator
 from chainerlite.training import extensions
 from tests.distributed.launching import on_ranks
+from tests.reporter import test_whole_dataset as whole
 
 VALUES = 1e6 + np.random.RandomState(0).randn(20)
 STATISTICS = "mean", "std", "min", "max", "count"
@@ -53,6 +54,17 @@ def test_three_uneven_shards_give_numpys_statistics(comm):
     merging = evaluator(comm, np.split(VALUES, [1, 15])[comm.rank], 1)
     assert merging() == {"main/x": expected("x", VALUES)["x"], "main/top": 1}
     assert merging.merged_summary["main/x"].max == VALUES.max()
+
+
+@on_ranks(3)
+def test_every_stock_measure_is_that_of_the_whole_dataset(comm):
+    kinds = extensions.Evaluator, whole.OwnEvaluator
+    for size, batch, kind in itertools.product([4, 12, 14], [1, 3], kinds):
+        data = whole.examples(size, seed=size)
+        shard = scatter_dataset(datasets.DictDataset(**data), comm)
+        batches = iterators.SerialIterator(shard, batch, repeat=False)
+        local = kind(batches, chainerlite.Link(), eval_func=whole.report_all)
+        whole.assert_of_the_whole(create_multi_node_evaluator(local, comm)(), data)
 
 
 @on_ranks(3)

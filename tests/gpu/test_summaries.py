@@ -9,6 +9,7 @@ import pytest
 
 import chainerlite
 from chainerlite import DictSummary, Reporter, Summary, Variable
+from tests.reporter import test_whole_dataset as whole
 from tests.reporter.test_summary import reloaded, summary_of, two_pass
 
 STREAMS = {
@@ -55,3 +56,20 @@ def test_a_reported_scalar_is_copied_without_a_wait(gpu, no_waiting):
         chainerlite.report({"value": Variable(value)})
     chainerlite.backend.copyto(value, np.array(6.0))
     assert observation["value"].item() == 1
+
+
+def test_counts_and_pooled_scores_are_added_without_a_wait(gpu, no_waiting):
+    data, summary = whole.examples(11, seed=0), DictSummary()
+    for start in 0, 4, 8:
+        batch = {key: gpu.send(x[start : start + 4]) for key, x in data.items()}
+        with gpu.create_context(), no_waiting():
+            summary.add(whole.measured(batch))
+    whole.assert_of_the_whole(summary.compute_mean(), data)
+
+
+def test_forget_replays_a_devices_draws_without_a_wait(gpu, no_waiting):
+    x = Variable(gpu.send(np.ones(64, np.float32)))
+    with no_waiting():
+        y = chainerlite.functions.forget(chainerlite.functions.dropout, x)
+        chainerlite.functions.sum(y).backward()
+    assert x.grad.tolist() == y.array.tolist()

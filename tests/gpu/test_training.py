@@ -79,7 +79,7 @@ def test_an_iteration_waits_only_when_an_extension_reads_a_value(stand_in, task)
     trainer.extend(extensions.ProgressBar(update_interval=1))
     trainer.extend(lambda trainer: waits.append(stand_in.counts.pop("waits", 0)), priority=0)
     trainer.run()
-    assert waits == [0, 0, 0, 4] * 2  # the loss and the accuracy, for the log and the evaluator
+    assert waits == [0, 0, 0, 6] * 2  # loss and accuracy: once for the log, twice to evaluate
 
 
 @pytest.mark.cuda

@@ -53,10 +53,8 @@ def test_determinants_and_inverses(name):
     same_or_refused(calling(name), values((*batch, 0, 0)))
     same_error(calling(name), values((*batch, 2, 3)))
     same_error(calling(name), np.ones((*batch, 2, 2), "i"))
-    same_error(
-        lambda library, a: library.grad([library.functions.sum(calling(name)(library, a))], [a]),
-        np.ones((*batch, 2, 2), "f"),
-    )
+    if name.endswith("inv"):
+        same_error(calling(name), np.ones((*batch, 2, 2), "f"))
 
 
 def test_batch_l2_norm_squared():

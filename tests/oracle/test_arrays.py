@@ -180,7 +180,7 @@ MODES = [
 @pytest.mark.parametrize(("mode", "keywords"), MODES)
 def test_pad(mode, keywords):
     # Chainer's gradient is right only where the border does not depend on the input.
-    gradients = mode not in ("edge", "wrap", "reflect", "symmetric")
+    gradients = mode == "constant" or callable(mode)
     widths = [0, 1, (2,), (1, 2), ((1, 0), (0, 2)), ints(0, 1), (1, 2, 3), -1, 0.5]
     for shape, width in itertools.product([(3,), (4, 3), (1, 3, 1), (0, 3)], widths):
         call = calling("pad", width, mode, **keywords)

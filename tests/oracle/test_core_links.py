@@ -65,7 +65,9 @@ def test_copies(case, mode):
         model = case(c)
         twins = model.repeat(2, mode)
         pairs = zip(model.params(False), twins[1].params(False), strict=True)
-        return seen(twins), seen(model.copy(mode)), [a.array is b.array for a, b in pairs]
+        both = seen(twins)
+        del both["counts"]  # Chainer counts a shared weight twice
+        return both, seen(model.copy(mode)), [a.array is b.array for a, b in pairs]
 
     same(call)
 
@@ -327,6 +329,7 @@ def test_a_weight_is_normalised(name, options, layer, x, size, dtype):
             for train in True, False, True:
                 with c.using_config("train", train):
                     results.append(y := link(c.Variable(x.astype(dtype))))
+                optimizer.setup(link)  # or Chainer never trains what the first call made
                 optimizer.update(lambda y=y: c.functions.sum(c.functions.sin(y)))
                 saver = c.serializers.DictionarySerializer()
                 saver.save(link)

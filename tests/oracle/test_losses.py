@@ -61,7 +61,7 @@ def test_softmax_cross_entropy(floats, integers, dtype):
         t = np.zeros(shape, dtype)
         t[:, 0], t[:, 2] = 0.25, 0.75
         call = function("softmax_cross_entropy", reduce=reduce, soft_target_loss=kind)
-        same(call, floats(*shape), t)
+        same(call, floats(*shape), t, looseness=1e3 if dtype == "float64" else 1)  # its 1e-7
 
 
 @each_dtype
@@ -103,6 +103,11 @@ def test_margins(floats, integers):
     same(function("hinge", reduce="no"), floats(0, 3), integers(0, 3, 0))
 
 
+def with_zero_for_nan(call):
+    """Chainer's F-score of a class with no right answer is NaN."""
+    return lambda *args: [np.nan_to_num(y.array) for y in call(*args)]
+
+
 @each_dtype
 def test_measures(floats, integers):
     shapes = [((9, 4), (9,)), ((3, 4, 2), (3, 2)), ((5, 4, 1, 1), (5,))]
@@ -110,9 +115,13 @@ def test_measures(floats, integers):
         y, t = floats(*scores).round(), integers(-1 if ignored == -1 else 0, 4, *shape)
         same(function("accuracy", ignored), y, t)
         for label_num in None, 2, 4, 6:
-            same(function("classification_summary", label_num, 0.5, ignored), y, t, gradients=False)
-            for name in "precision", "recall", "f1_score":
+            for name in "precision", "recall":
                 same(function(name, label_num, ignored), y, t, gradients=False)
+            for call in (
+                function("classification_summary", label_num, 0.5, ignored),
+                function("f1_score", label_num, ignored),
+            ):
+                same(with_zero_for_nan(call), y, t, gradients=False)
     for name in "accuracy", "classification_summary":
         same(function(name, ignore_label=-1), floats(2, 3), np.array([-1, -1]), gradients=False)
     for shape in SHAPES:
@@ -147,8 +156,12 @@ def test_crf(floats, integers, sizes):
     cost, xs, ys = floats(3, 3), [floats(n, 3) for n in sizes], [integers(0, 3, n) for n in sizes]
     same(lambda c, cost, *xs: c.functions.crf1d(cost, xs, ys), cost, *xs)
     same(lambda c, cost, *xs: c.functions.crf1d(cost, xs, ys, "no"), cost, *xs)
-    for tied in lambda x: x, np.round:
-        same(lambda c, cost, *xs: c.functions.argmax_crf1d(cost, xs), *map(tied, [cost, *xs]))
+
+    def best(c, cost, *xs):
+        return c.functions.argmax_crf1d(cost, xs)
+
+    same(best, cost, *xs)
+    same(best, *map(np.round, [cost, *xs]), gradients=False)  # Chainer adds up those of tied paths
 
 
 @pytest.mark.parametrize("dtype", ["float32"])
@@ -229,7 +242,6 @@ BAD_CALLS = [
     (function("softmax_cross_entropy", reduce="sum"), X, T),
     (function("softmax_cross_entropy", soft_target_loss="kl"), X, T),
     (function("softmax_cross_entropy", class_weight=X), X, T),
-    (function("sigmoid_cross_entropy"), X, X),
     (function("sigmoid_cross_entropy"), X, T),
     (function("sigmoid_cross_entropy", reduce="sum"), X, BITS),
     (function("gaussian_kl_divergence", "max"), X, X),

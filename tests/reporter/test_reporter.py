@@ -143,3 +143,19 @@ def test_keys_that_never_come_again_do_not_pile_up():
         reporter.report({str(i): 1.0}, link)
     assert reporter.observation == {"main/9999": 1.0}
     assert len(reporter._observers[id(link)].full) < 5000
+
+
+def test_a_generator_that_is_closed_late_does_not_reopen_an_old_scope():
+    reporter, first, second = Reporter(), {}, {}
+
+    def batches():
+        with reporter.scope({}):
+            yield
+
+    with reporter.scope(first):
+        next(left_open := batches())
+    with reporter.scope(second):
+        left_open.close()
+        report({"x": 1})
+    report({"y": 1})
+    assert (first, second) == ({}, {"x": 1})

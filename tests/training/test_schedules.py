@@ -4,9 +4,11 @@ import itertools
 import math
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from chainerlite import optimizers, serializers
+from chainerlite.training import Extension
 from chainerlite.training import extensions as E
 from chainerlite.training import triggers as T
 from tests.training.test_extensions import reporting
@@ -246,3 +248,34 @@ def test_early_stopping_sees_a_value_from_earlier_in_its_interval(make_trainer):
     trainer = make_trainer(T.EarlyStoppingTrigger((2, "iteration"), "error", patience=2))
     reporting(trainer, lambda i: {"error": i} if i % 2 else {}).run()
     assert trainer.updater.iteration == 6
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_autoload_goes_on_at_the_scheduled_rate_from_a_snapshot_of_chainers(make_trainer, is_late):
+    class Unready(Extension):
+        """It can load only once it is initialized, and so after the schedule is."""
+
+        def initialize(self, trainer):
+            self.n = 0
+
+        def __call__(self, trainer):
+            rates.append(trainer.updater.get_optimizer("main").alpha)
+
+        def serialize(self, serializer):
+            serializer("n", self.n if is_late else 0)
+
+    def run(iterations):
+        trainer = make_trainer((iterations, "iteration"))
+        trainer.extend(Unready())
+        trainer.extend(E.ExponentialShift("alpha", 0.5), trigger=(3, "iteration"))
+        trainer.extend(E.snapshot(autoload=True), trigger=(4, "iteration"))
+        trainer.run()
+
+    rates = []
+    run(4)
+    with np.load(path := "result/snapshot_iter_4") as file:
+        as_chainer_saves = {key: file[key] for key in file if "_lite" not in key}
+    with open(path, "wb") as file:
+        np.savez(file, **as_chainer_saves)
+    run(7)
+    assert rates == [0.1] * 3 + [0.05] * 3 + [0.025]

@@ -17,7 +17,7 @@ class CombinedShifts:
     """
 
     def __init__(self, shifts: list[_Shift], optimizer: Any, attr: str) -> None:
-        self._shifts, self._attr = shifts, attr
+        self._shifts, self._optimizer, self._attr = shifts, optimizer, attr
         self._warm_ups, self._ramps, self._decays = (
             [shift for shift in shifts if shift._role == role]
             for role in ("warm-up", "ramp", "decay")
@@ -29,9 +29,9 @@ class CombinedShifts:
             times = {() if shift._role == "warm-up" else tuple(shift._time_range) for shift in same}
             if len(times) < len(same):
                 self._refuse("are for the same time; keep one of them")
-        self._choose_inits(optimizer)
+        self._choose_inits()
 
-    def _choose_inits(self, optimizer: Any) -> None:
+    def _choose_inits(self) -> None:
         """A decay with no ``init`` starts where the other schedules leave off."""
         given = [decay._init for decay in self._decays if decay._init is not None]
         ramps = sorted(self._ramps, key=lambda ramp: tuple(ramp._time_range))
@@ -42,11 +42,16 @@ class CombinedShifts:
         for shift in self._decays + self._warm_ups:
             if shift._init is None:
                 is_led = starts and shift._role == "decay"
-                shift._init = starts[0] if is_led else getattr(optimizer, self._attr)
+                shift._init = starts[0] if is_led else getattr(self._optimizer, self._attr)
 
     def _refuse(self, why: str) -> None:
         names = " and ".join(type(shift).__name__ for shift in self._shifts)
         raise ValueError(f"{names} would undo each other: their schedules of {self._attr!r} {why}")
+
+    def first_value(self) -> float:
+        warm_ups = [shift for shift in self._warm_ups if shift._time_range[1]]
+        ramps = sorted(self._ramps, key=lambda ramp: tuple(ramp._time_range))
+        return (warm_ups + ramps + self._decays + self._warm_ups)[0]._init
 
     def value(self, iteration: int | None) -> float:
         """``iteration`` is that of the call, in which a warm-up may just have reached its end."""
@@ -60,13 +65,13 @@ class CombinedShifts:
             value *= decay._current_value() / decay._init if decay._init else 1
         return value
 
-    def write(self, optimizer: Any, value: float) -> None:
-        setattr(optimizer, self._attr, value)
-        self._written = getattr(optimizer, self._attr)
+    def write(self, value: float) -> None:
+        setattr(self._optimizer, self._attr, value)
+        self._written = getattr(self._optimizer, self._attr)
 
-    def warn_of_others(self, optimizer: Any, value: float) -> None:
+    def warn_of_others(self, value: float) -> None:
         """What other code has set cannot be combined, as it may be meant for now or for good."""
-        found = getattr(optimizer, self._attr, None)
+        found = getattr(self._optimizer, self._attr, None)
         if isinstance(found, float) and found not in (self._written, value) and not self._warned:
             self._warned = True
             warnings.warn(

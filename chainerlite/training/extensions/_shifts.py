@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chainerlite.optimizer import Hyperparameter, Optimizer
-from chainerlite.serializer import _lacks, _serialize_number
+from chainerlite.serializer import Deserializer, _lacks, _serialize_number
 from chainerlite.training._resuming import fresh_resumption, iteration_of
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._combined_shifts import CombinedShifts
@@ -45,8 +45,8 @@ class _Shift(Extension):
             setattr(optimizer, self._attr, value)
             return
         value = self._combined.value(self._called_at)
-        self._combined.warn_of_others(optimizer, value)
-        self._combined.write(optimizer, value)
+        self._combined.warn_of_others(value)
+        self._combined.write(value)
 
     def initialize(self, trainer: Any) -> None:
         optimizer = self._get_optimizer(trainer)
@@ -59,11 +59,11 @@ class _Shift(Extension):
 
         def go_on() -> None:
             assert self._combined is not None  # that of the last to be initialized
-            self._combined.write(optimizer, self._combined.value(iteration_of(trainer)))
+            self._combined.write(self._combined.value(iteration_of(trainer)))
 
         if resumption := fresh_resumption(trainer):
             # Another extension is to find here what it found when the run began.
-            setattr(optimizer, self._attr, self._init)
+            setattr(optimizer, self._attr, combined.first_value())
             resumption.after_initializing.append(go_on)
         else:
             go_on()
@@ -104,6 +104,11 @@ class _Shift(Extension):
 
     def serialize(self, serializer: Any) -> None:
         self._serialize_time(serializer)
+        self._serialize_value(serializer)
+        if self._combined is not None and isinstance(serializer, Deserializer):
+            self._combined.write(self._combined.value(None))  # the load came after `initialize`
+
+    def _serialize_value(self, serializer: Any) -> None:
         self._last_value = _serialize_number(serializer, "_last_value", self._last_value)
 
     def _serialize_time(self, serializer: Any) -> None:
@@ -261,8 +266,7 @@ class MultistepShift(_Shift):
         self._current_step = sum(step <= self._t for step in self._step_value)
         return self._current_value()
 
-    def serialize(self, serializer: Any) -> None:
-        self._serialize_time(serializer)
+    def _serialize_value(self, serializer: Any) -> None:
         self._current_step = serializer("_current_step", self._current_step)
 
 

@@ -218,9 +218,6 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             self._unloaded = sorted(names, key=self._age)
         while self._unloaded:
             path = os.path.join(self._out, self._unloaded[-1])
-            # Chainer loads after the other extensions are initialized, and its numbers show it.
-            if is_early and stored_count(path, "_lite/version") == 0:
-                return
             try:
                 load(path, trainer if self._target is None else self._target)
             except UnreadableError as error:

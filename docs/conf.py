@@ -16,7 +16,7 @@ release = installed(project)
 extensions = ["myst_parser"]
 myst_heading_anchors = 3
 root_doc = "README"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md"]
 exclude_patterns = [".*", "build"]
 smartquotes = False  # it would turn the -- of a flag into a dash
 

@@ -26,11 +26,13 @@ from chainerlite.reporter._basis import counted, with_basis
 from chainerlite.reporter._pools import ClassCounts, Residuals
 
 
-def _share(xp: ArrayModule, right: Array, used: Array, like: Array) -> tuple[Array, Array]:
-    """Returns the share of the labels in use that were answered right, or 0, and their number."""
-    count = xp.count_nonzero(used)
-    share = xp.count_nonzero(right & used) / (count + (count == 0))
-    return xp.asarray(share, like.dtype), xp.asarray(count)
+class _Share(Step):
+    """The share of the labels in use that were answered right, or 0. It notes their ``count``."""
+
+    def _share(self, xp: ArrayModule, right: Array, used: Array | None, like: Array) -> Array:
+        self.count = count = right.size if used is None else xp.count_nonzero(used)
+        hits = xp.count_nonzero(right if used is None else right & used)
+        return xp.asarray(hits / (count + (count == 0)), like.dtype)
 
 
 def _answers(xp: ArrayModule, scores: Array) -> Array:
@@ -58,10 +60,13 @@ class _OfPredictions(Step):
             raise invalid(self.name, needs, describe(y=scores, t=t))
 
 
-class Accuracy(_OfPredictions):
-    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> tuple[Array, Array]:
-        used = t >= 0 if self.ignore_label is None else (t >= 0) & (t != self.ignore_label)
-        return _share(xp, _answers(xp, scores).reshape(t.shape) == t, used, scores)
+class Accuracy(_OfPredictions, _Share):
+    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Array:
+        if self.ignore_label is not None:
+            used = (t >= 0) & (t != self.ignore_label)
+        else:
+            used = None if xp is np and t.size and t.item(t.argmin()) >= 0 else t >= 0
+        return self._share(xp, _answers(xp, scores).reshape(t.shape) == t, used, scores)
 
 
 def accuracy(y: Operand, t: Operand, ignore_label: int | None = None) -> Variable:
@@ -70,24 +75,24 @@ def accuracy(y: Operand, t: Operand, ignore_label: int | None = None) -> Variabl
     Negative labels, which name no class, are left out, and so is ``ignore_label``. Scores with a
     NaN among them are a wrong answer.
     """
-    share, count = Accuracy(ignore_label)(y, t)
-    return counted(share, count.array)
+    op = Accuracy(ignore_label)
+    return counted(op(y, t), op.count)
 
 
-class BinaryAccuracy(Step):
+class BinaryAccuracy(_Share):
     def check(self, scores: Array, t: Array) -> None:
         expect_floats(self.name, y=scores)
         expect_labels(self.name, t)
         expect_same_shape(self.name, y=scores, t=t)
 
-    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> tuple[Array, Array]:
-        return _share(xp, ((scores >= 0) == t) & ~xp.isnan(scores), t != -1, scores)
+    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Array:
+        return self._share(xp, ((scores >= 0) == t) & ~xp.isnan(scores), t != -1, scores)
 
 
 def binary_accuracy(y: Operand, t: Operand) -> Variable:
     """The share of labels that are 1 where ``y >= 0`` and 0 where ``y < 0``. -1 is ignored."""
-    share, count = BinaryAccuracy()(y, t)
-    return counted(share, count.array)
+    op = BinaryAccuracy()
+    return counted(op(y, t), op.count)
 
 
 class ClassificationSummary(_OfPredictions):

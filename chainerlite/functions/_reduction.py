@@ -12,7 +12,7 @@ from chainerlite._autograd.op import Step
 from chainerlite._autograd.shaping import wide
 from chainerlite._autograd.summation import Reduction, Sum, expect_elements
 from chainerlite._kernels.products import widened
-from chainerlite._kernels.ranges import finite_peak
+from chainerlite._kernels.ranges import finite_peak, known_to_hold
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.backend._checks import expect_floats, normalize_axis
 from chainerlite.functions._math import Exp
@@ -36,6 +36,8 @@ class _Extreme(_NonEmpty):
 
     def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
         gy, is_extreme = wide(self.unreduced(gy)), as_array(x) == self.unreduced(as_array(y))
+        if known_to_hold(as_array(y) == as_array(y)) and np.count_nonzero(is_extreme) == y.size:
+            return Masked(is_extreme).on(gy)  # there are no ties to count
         ties = is_extreme.sum(self.axis, keepdims=True)
         return Masked(is_extreme).on(gy / (ties + (ties == 0)).astype(gy.dtype))  # NaN equals none
 

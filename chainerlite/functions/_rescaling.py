@@ -35,6 +35,11 @@ class Norm(Op):
         self.axes = axes
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if xp is np:
+            with np.errstate(over="ignore"):
+                squares = Sum(self.axes, keepdims=True).on(x * x)
+            if known_to_hold((squares > 2.0**-60) & (squares < 2.0**60)):
+                return np.sqrt(squares)
         scale = magnitude(x, self.axes)
         return xp.sqrt(Sum(self.axes, keepdims=True).on(xp.square(x / scale))) * scale
 

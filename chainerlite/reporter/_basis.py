@@ -35,6 +35,9 @@ class Vector(np.ndarray):
     _basis: Any = None
 
 
+_CARRIERS = Variable, Number, Vector
+
+
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     """It counts as one value, and brings the spread of its batches' values with it."""
@@ -45,12 +48,12 @@ class Evaluation:
 
 
 def basis_of(value: Any) -> Any:
-    return value._basis if isinstance(value, Variable | Number | Vector) else None
+    return value._basis if isinstance(value, _CARRIERS) else None
 
 
 def counted(mean: Variable, count: Any) -> Variable:
     """Notes that a scalar is the mean of ``count`` things, which may be counted on a GPU."""
-    mean._basis = int(count) if isinstance(count, np.ndarray | np.integer) else count
+    mean._basis = int(count) if isinstance(count, (np.ndarray, np.integer)) else count
     return mean
 
 

@@ -101,7 +101,7 @@ class Summary(Stream):
             if math.isfinite(scalar) or not self._skip_nonfinite:
                 self._folded = self._folded.merged(basis.spread)
             return
-        pool = basis if isinstance(basis, Pool) else None
+        pool = basis if type(basis) is not int and isinstance(basis, Pool) else None
         if pool is not None and self._skip_nonfinite and not pool.is_finite():
             return
         if self._counted is None:

@@ -18,7 +18,7 @@ from chainerlite import functions as F
 from chainerlite import iterators, optimizer_hooks, optimizers, serializers, training
 from chainerlite import links as L
 from chainerlite.training import _resuming, extensions, triggers
-from tests.data import snapshots
+from tests.data import pickles, snapshots
 from tests.training import killing
 from tests.training.test_tensorboard import scalars
 
@@ -414,6 +414,8 @@ def test_a_trainer_pickled_by_an_earlier_release_runs():
     trainer = pickle.loads((DATA / "trainer-0.pickle").read_bytes())
     assert snapshots.finish(trainer) == pytest.approx(snapshots.expected("trainer-0.npz"), rel=1e-4)
     serializers.save_npz("snapshot", trainer)
+    stored = pickle.loads((DATA / "trainer-1.pickle").read_bytes())
+    assert pickles.finish(*stored) == pytest.approx(pickles.finish(*pickles.build()), rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from chainerlite import _lazy, initializers
+from chainerlite import _lazy
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device, to_host
 from chainerlite.configuration import config
 from chainerlite.link import Link, LinkHook
-from chainerlite.serializer import Deserializer
+from chainerlite.utils._state import (
+    Stored,
+)
 from chainerlite.utils._timing import Timer
 
 __all__ = ["SpectralNormalization", "TimerHook", "WeightStandardization"]
@@ -184,18 +186,19 @@ class SpectralNormalization(_Reweighting):
             with link.init_scope():
                 link.gamma = Parameter(device.send(np.asarray(np.linalg.norm(matrix, 2), W.dtype)))
 
-    def _prepare_to_serialize(self, link: Any, serializer: Any) -> None:
-        if not isinstance(serializer, Deserializer):
+    def _load_values(self, link: Any, stored: Stored) -> None:
+        if hasattr(link, self.vector_name) or self.vector_name not in stored:
             return
-        stored = serializer._holds(self.vector_name)
-        if serializer._undoing and not stored:
-            self.deleted(link)
-        elif stored and not hasattr(link, self.vector_name):
-            link.add_persistent(self.vector_name, None)
-            if self.use_gamma:
-                W = getattr(link, self.weight_name)
-                link.add_param("gamma", initializer=initializers.One(W.dtype))
-                link.gamma.to_device(W._location)
+        W, u = getattr(link, self.weight_name), stored.read(self.vector_name, None)
+        gamma = stored.read("gamma", np.ones((), W.dtype)) if self.use_gamma else None
+
+        def add() -> None:
+            link.add_persistent(self.vector_name, W._location.send(u))
+            if gamma is not None:
+                with link.init_scope():
+                    link.gamma = Parameter(W._location.send(gamma))
+
+        stored.then(add, lambda: self.deleted(link))
 
     def reshape_W(self, W: Operand) -> Operand:
         """Returns the weight as a matrix with a row for each output."""

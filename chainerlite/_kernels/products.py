@@ -110,7 +110,7 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
             shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
             return y.reshape(shape)
         if x.dtype == _FLOAT32 and x.size > _LONG_SUM * columns and not _is_pairwise(x, kept):
-            return x.sum(axes, np.float64, keepdims=keepdims).astype(np.float32)
+            return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(np.float32)
     return x.sum(axes, keepdims=keepdims)
 
 

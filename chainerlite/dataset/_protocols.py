@@ -7,6 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from chainerlite.dataset._reading import Indexed, raise_for_example
+from chainerlite.utils._state import (
+    Stateful,
+)
 
 _MANY = range, list, np.ndarray
 
@@ -35,7 +38,7 @@ class DatasetMixin(Indexed):
         return examples if is_many else examples[0]
 
 
-class Iterator:
+class Iterator(Stateful):
     """Yields batches, each a list of examples. A subclass defines ``__next__``.
 
     For a Trainer it also needs ``epoch``, ``epoch_detail``, ``previous_epoch_detail`` and
@@ -59,6 +62,3 @@ class Iterator:
 
     def finalize(self) -> None:
         """Releases whatever the iterator holds, such as worker processes."""
-
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the position."""

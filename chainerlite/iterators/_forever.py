@@ -8,6 +8,10 @@ from chainerlite.backend._devices import named_device
 from chainerlite.dataset import Iterator, send_to_device
 from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.iterators._serial import Batching
+from chainerlite.utils._state import (
+    State,
+    Stored,
+)
 
 _END = object()
 
@@ -63,11 +67,17 @@ class ForeverDataIterator(Iterator):
         if isinstance(self.data_loader, Iterator):
             self.data_loader.finalize()
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the position of a loader that can, such as a `SerialIterator`."""
+    def _state_to_save(self) -> State:
+        return {"/": self._loader_with_a_position()}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        stored.load(self._loader_with_a_position())
+        return {}
+
+    def _loader_with_a_position(self) -> Any:
         if not hasattr(self.data_loader, "serialize"):
             raise TypeError(
                 "ForeverDataIterator: saving the position needs a loader with a serialize method, "
                 f"such as a SerialIterator, got {type(self.data_loader).__name__}"
             )
-        self.data_loader.serialize(serializer)
+        return self.data_loader

@@ -20,8 +20,13 @@ import numpy as np
 from chainerlite.backend._checks import expect_count
 from chainerlite.configuration import config
 from chainerlite.iterators._serial import Batching
-from chainerlite.serializer import Deserializer, _as_builtin, _extras, _lacks
 from chainerlite.utils import _random
+from chainerlite.utils._state import (
+    State,
+    Stored,
+    as_builtin,
+    extras,
+)
 
 if TYPE_CHECKING:  # the pools are slow to import, and most scripts need none
     from concurrent.futures import Future
@@ -109,18 +114,19 @@ class _Prefetching(Batching):
         fresh = {"_prefetched": collections.deque(), "_coming_orders": list(self._coming_orders)}
         return {**vars(self), **fresh, "_pool": None, "_scout": None}
 
-    def _serialize_randomness(self, serializer: Any) -> None:
-        if isinstance(serializer, Deserializer):
-            self._forget_prefetched()
-            self._coming_orders = []
-        super()._serialize_randomness(serializer)
-        if (extras := _extras(serializer, "_lite_prefetch")) is None:
-            return
-        self._seed = extras("seed", self._seed)
-        for k in range(extras("orders", len(self._coming_orders))):
-            if k == len(self._coming_orders):
-                self._coming_orders.append(np.zeros(self._epoch_size, np.intp))
-            self._coming_orders[k] = extras(f"order_{k}", self._coming_orders[k])
+    def _lasting_state_to_save(self) -> State:
+        orders = {f"order_{k}": order for k, order in enumerate(self._coming_orders)}
+        own = extras({"seed": self._seed, "orders": len(orders), **orders})
+        return {**super()._lasting_state_to_save(), "_lite_prefetch/": own}
+
+    def _lasting_state_to_load(self, stored: Stored) -> State:
+        loaded = {**super()._lasting_state_to_load(stored), "_coming_orders": []}
+        if part := stored.extras("_lite_prefetch"):
+            like, count = np.zeros(self._epoch_size, np.intp), part.read("orders", 0)
+            loaded["_seed"] = part.read("seed", self._seed)
+            loaded["_coming_orders"] = [part.read(f"order_{k}", like) for k in range(count)]
+        stored.then(self._stop_workers)  # they have read ahead from another place
+        return loaded
 
 
 def _place(iterator: Batching) -> tuple[int, int, int, bool]:
@@ -153,10 +159,16 @@ class MultithreadIterator(_Prefetching):
 
         return Threads(self.n_threads)
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        if self._order is None and not _lacks(serializer, "_order"):
-            serializer("_order", None)  # which Chainer's asks for, shuffled or not
+    def _state_to_save(self) -> State:
+        return {
+            "_order": None,
+            **super()._state_to_save(),
+        }  # Chainer's asks for it, shuffled or not
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if self._order is None:
+            stored.optional("_order", None)  # so that it is not among the file's unused keys
+        return super()._state_to_load(stored)
 
 
 class MultiprocessIterator(_Prefetching):
@@ -200,7 +212,7 @@ class MultiprocessIterator(_Prefetching):
     def reset(self) -> None:
         super().reset()
         # It follows numpy.random.seed and takes no draw, which would shift a script's numbers.
-        source = json.dumps([self._seed, _random.get_state(np.random)], default=_as_builtin)
+        source = json.dumps([self._seed, _random.get_state(np.random)], default=as_builtin)
         self._seed = int.from_bytes(hashlib.sha256(source.encode()).digest()[:4])
 
     def _start_pool(self) -> Threads:

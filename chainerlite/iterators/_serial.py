@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +11,14 @@ from chainerlite.dataset import Iterator, concat_examples, to_device
 from chainerlite.dataset._convert import call_converter
 from chainerlite.dataset._reading import examples_at, stray
 from chainerlite.datasets import TupleDataset
-from chainerlite.serializer import Deserializer, _extras, _lacks, _naming, _serialize_json
 from chainerlite.utils import _random
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stateful,
+    Stored,
+    extras,
+)
 
 
 class OrderSampler:
@@ -24,7 +29,7 @@ class OrderSampler:
         raise NotImplementedError(f"{type(self).__name__} does not define __call__")
 
 
-class ShuffleOrderSampler(OrderSampler):
+class ShuffleOrderSampler(OrderSampler, Stateful):
     """A new permutation for each epoch, from ``random_state`` or from ``numpy.random``."""
 
     _random: Any = None
@@ -35,12 +40,14 @@ class ShuffleOrderSampler(OrderSampler):
     def __call__(self, current_order: np.ndarray, current_position: int) -> np.ndarray:
         return (self._random or np.random).permutation(len(current_order))
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the state of ``random_state``."""
-        own = isinstance(self._random, np.random.RandomState | np.random.Generator)
-        if own and not _lacks(serializer, "random"):
-            restore = functools.partial(_random.set_state, self._random)
-            _serialize_json(serializer, "random", _random.get_state(self._random), restore)
+    def _state_to_save(self) -> State:
+        is_own = isinstance(self._random, _random.GENERATORS)
+        return {"random": Json(_random.get_state(self._random))} if is_own else {}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if isinstance(self._random, _random.GENERATORS) and "random" in stored:
+            _random.load_state(self._random, stored, "random")
+        return {}
 
 
 class Batching(Iterator):
@@ -168,31 +175,47 @@ class Batching(Iterator):
             )
         return order
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the position after the last batch that was handed out, and the order."""
-        self.current_position = serializer("current_position", self.current_position)
-        if isinstance(serializer, Deserializer):
-            with _naming(serializer, "current_position"):
-                if self.current_position not in range(size := max(self._epoch_size, 1)):
-                    raise ValueError(f"needs a position below {size}, got {self.current_position}")
-        self.epoch = serializer("epoch", self.epoch)
-        self.is_new_epoch = serializer("is_new_epoch", self.is_new_epoch)
-        if self._order is not None:  # Chainer's iterators differ in their name for it
-            keys = (
-                key for key in (self._order_key, "order", "_order") if not _lacks(serializer, key)
-            )
-            # Into a copy: the array may be a sampler's, or that of a copy of this iterator.
-            order = serializer(next(keys, self._order_key), self._order.copy())
-            self._order = self._order if order is None else order
-        self._previous_epoch_detail = serializer(
-            "previous_epoch_detail", self._previous_epoch_detail
-        )
-        self._serialize_randomness(serializer)
+    def _state_to_save(self) -> State:
+        """The position after the last batch that was handed out, and the order."""
+        return {
+            "current_position": self.current_position,
+            "epoch": self.epoch,
+            "is_new_epoch": self.is_new_epoch,
+            **({} if self._order is None else {self._order_key: self._order}),
+            "previous_epoch_detail": self._previous_epoch_detail,
+            **self._lasting_state_to_save(),
+        }
 
-    def _serialize_randomness(self, serializer: Any) -> None:
-        """Saves or loads what outlasts a `reset`."""
-        if hasattr(self.order_sampler, "serialize") and (extras := _extras(serializer)):
-            self.order_sampler.serialize(extras["sampler"])
+    def _state_to_load(self, stored: Stored) -> State:
+        loaded = self._lasting_state_to_load(stored)
+        position = stored.read("current_position", self.current_position)
+        with stored.naming("current_position"):
+            if position not in range(size := max(self._epoch_size, 1)):
+                raise ValueError(f"needs a position below {size}, got {position}")
+        order = self._order
+        if order is not None:  # Chainer's iterators differ in their name for it
+            keys = (key for key in (self._order_key, "order", "_order") if key in stored)
+            order = stored.read(next(keys, self._order_key), order)
+        return {
+            **loaded,
+            "current_position": position,
+            "epoch": stored.read("epoch", self.epoch),
+            "is_new_epoch": stored.read("is_new_epoch", self.is_new_epoch),
+            "_order": self._order if order is None else order,
+            "_previous_epoch_detail": stored.read(
+                "previous_epoch_detail", self._previous_epoch_detail
+            ),
+        }
+
+    def _lasting_state_to_save(self) -> State:
+        """The part of the state that outlasts a `reset`."""
+        has_state = hasattr(self.order_sampler, "serialize")
+        return {"_lite/": extras({"sampler/": self.order_sampler})} if has_state else {}
+
+    def _lasting_state_to_load(self, stored: Stored) -> State:
+        if part := stored.extras():
+            part["sampler"].load(self.order_sampler)
+        return {}
 
 
 class SerialIterator(Batching):

@@ -9,6 +9,9 @@ from types import MappingProxyType
 from typing import Any
 
 from chainerlite._autograd.hooks import Hook
+from chainerlite.utils._state import (
+    Stored,
+)
 
 active_link_hooks: ContextVar[Mapping[str, LinkHook]] = ContextVar(
     "link_hooks", default=MappingProxyType({})
@@ -61,8 +64,8 @@ class LinkHook(Hook):
     def _forward_failed(self, link: Any) -> None:
         """Called in place of `forward_postprocess` when an exception passes."""
 
-    def _prepare_to_serialize(self, link: Any, serializer: Any) -> None:
-        """Lets a hook register the values that a load brings before the link's first call."""
+    def _load_values(self, link: Any, stored: Stored) -> None:
+        """Loads the values that the hook would give the link only at its first call."""
 
 
 def call_between_hooks(

@@ -18,13 +18,17 @@ from chainerlite.backend._checks import expect_choice
 from chainerlite.link import _table
 from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
 from chainerlite.link._moving import Movable
-from chainerlite.serializer import Deserializer, _naming
+from chainerlite.utils._state import (
+    State,
+    Stateful,
+    Stored,
+)
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
 
 
-class Link(Movable):
+class Link(Movable, Stateful):
     """A building block of a model. Calling it runs its ``forward`` method.
 
     Parameters assigned inside `init_scope` are registered: optimizers update them and
@@ -318,32 +322,53 @@ class Link(Movable):
         for child, source in self._paired_children("copyparams", link):
             child.copyparams(source, copy_persistent)
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the parameters and persistent values of the tree."""
-        for hook in (self._local_link_hooks or {}).values():
-            hook._prepare_to_serialize(self, serializer)
-        for name in sorted(self._params):
-            param = vars(self)[name]
-            array = serializer(name, param.array)
-            if isinstance(serializer, Deserializer):
-                param._is_loaded = True
-            if param.array is None and array is not None:
-                with _naming(serializer, name):
-                    _expect_sizes(self._known_sizes(name), array.shape)
-                    param.initialize(array.shape)
-                    copyto(param.array, array)
-            elif array is None and getattr(serializer, "_undoing", False):
-                param.array = param.grad = None
-        for name in sorted(self._persistent):
-            value = vars(self)[name]
-            loaded = serializer(name, value)
-            fresh = value is None and is_array(loaded) and self._moved_to_gpu is not None
-            vars(self)[name] = self._location.send(loaded) if fresh else loaded
-        stored = self._stored_names(serializer)
-        for name, child in self._named_children():
-            child.serialize(serializer[stored.get(name, name)])
+    def _state_to_save(self) -> State:
+        own = vars(self)
+        return {
+            **{name: own[name].array for name in sorted(self._params)},
+            **{name: own[name] for name in sorted(self._persistent)},
+            **self._order_to_save(),
+            **{f"{name}/": child for name, child in self._named_children()},
+        }
 
-    def _stored_names(self, serializer: Any) -> dict[str, str]:
+    def _state_to_load(self, stored: Stored) -> State:
+        for hook in (self._local_link_hooks or {}).values():
+            hook._load_values(self, stored)
+        for name in sorted(self._params):
+            self._load_param(stored, name, vars(self)[name])
+        loaded = {}
+        for name in sorted(self._persistent):
+            value = stored.in_place(name, before := vars(self)[name])
+            is_new = before is None and is_array(value) and self._moved_to_gpu is not None
+            loaded[name] = self._location.send(value) if is_new else value
+        names = self._stored_names(stored)
+        for name, child in self._named_children():
+            stored[names.get(name, name)].load(child)
+        return loaded
+
+    def _load_param(self, stored: Stored, name: str, param: Parameter) -> None:
+        stored.assign(param, {"_is_loaded": True})
+        array = stored.in_place(name, param.array)
+        if param.array is not None or array is None:
+            return
+        with stored.naming(name):
+            _expect_sizes(self._known_sizes(name), array.shape)
+
+        def initialize() -> None:
+            with stored.naming(name):
+                param.initialize(array.shape)
+                copyto(param.array, array)
+
+        def forget() -> None:
+            param.array = param.grad = None
+
+        stored.then(initialize, forget)
+
+    def _order_to_save(self) -> State:
+        """Returns what a later load needs for `_stored_names`."""
+        return {}
+
+    def _stored_names(self, stored: Stored) -> dict[str, str]:
         """Returns the name that the file has for each child, where that is another."""
         return {}
 

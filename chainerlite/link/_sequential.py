@@ -15,7 +15,10 @@ import numpy as np
 from chainerlite.backend._checks import expect_integer
 from chainerlite.link._chain import ChainList
 from chainerlite.link._link import Link, expect_instance
-from chainerlite.serializer import Deserializer, Serializer, _naming
+from chainerlite.utils._state import (
+    State,
+    Stored,
+)
 
 _ORDER = "_lite_order"
 
@@ -203,16 +206,17 @@ class Sequential(ChainList):
             numbers[id(link)].append(number)
         return [numbers[id(link)].pop() for link in self._links()]
 
-    def _stored_names(self, serializer: Any) -> dict[str, str]:
-        if isinstance(serializer, Serializer) and len(self._children) > 1:
-            serializer(_ORDER, np.array(self._running_order(), np.int32))
-        if not isinstance(serializer, Deserializer) or not serializer._holds(_ORDER):
+    def _order_to_save(self) -> State:
+        order = np.array(self._running_order(), np.int32)
+        return {_ORDER: order} if len(order) > 1 else {}
+
+    def _stored_names(self, stored: Stored) -> dict[str, str]:
+        if (order := stored.optional(_ORDER, None)) is None:
             return {}
-        stored = serializer(_ORDER, None)
-        with _naming(serializer, _ORDER):
-            theirs = stored.tolist()
-            if stored.dtype.kind not in "iu" or sorted(theirs) != list(range(stored.size)):
-                raise ValueError(f"needs the numbers of a Sequential's links, got {stored}")
+        with stored.naming(_ORDER):
+            theirs = order.tolist()
+            if order.dtype.kind not in "iu" or sorted(theirs) != list(range(order.size)):
+                raise ValueError(f"needs the numbers of a Sequential's links, got {order}")
         theirs += range(len(theirs), len(self._children))  # links that the file lacks
         return {str(a): str(b) for a, b in zip(self._running_order(), theirs, strict=False)}
 

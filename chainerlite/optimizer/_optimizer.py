@@ -13,7 +13,7 @@ from chainerlite._autograd import Parameter, Variable
 from chainerlite.backend._checks import expect_choice
 from chainerlite.configuration import config
 from chainerlite.link._link import Link, expect_instance, list_params
-from chainerlite.link._stored_paths import stored_paths
+from chainerlite.link._stored_paths import orders_to_save, stored_paths
 from chainerlite.optimizer._hooks import Hooks
 from chainerlite.optimizer._oversights import (
     warn_of_no_gradients,
@@ -21,13 +21,17 @@ from chainerlite.optimizer._oversights import (
     warn_of_unregistered,
 )
 from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
-from chainerlite.serializer import _lacks
+from chainerlite.utils._state import (
+    State,
+    Stateful,
+    Stored,
+)
 
 _GREATEST_FLOAT16 = 65504.0
 _setup_numbers = itertools.count()
 
 
-class Optimizer:
+class Optimizer(Stateful):
     """Updates the parameters of ``target``, the link given to `setup`.
 
     ``t`` counts the updates, and ``epoch`` the calls of `new_epoch`.
@@ -142,24 +146,36 @@ class Optimizer:
     def _adopt(self, params: list[Parameter]) -> None:
         """Takes note of the parameters that the target has now."""
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the counters and each rule's state, but not the parameters."""
+    def _state_to_save(self) -> State:
+        """The counters and each rule's state, but not the parameters."""
         self._expect_setup("serialize")
-        self.t = serializer("t", self.t)
-        self.epoch = serializer("epoch", self.epoch)
         self._adopt(list_params(self.target))
-        stored = stored_paths(self.target, serializer)
+        state = {"t": self.t, "epoch": self.epoch, **orders_to_save(self.target)}
         for path, param in self.target.namedparams():
-            part = serializer[stored(path)]
-            if getattr(param.update_rule, "_is_late", False) and _lacks(part, "t"):
-                continue  # it had no rule yet when the file was saved
-            if isinstance(param.update_rule, UpdateRule):
-                param.update_rule._serialize_for(param, part)
-            elif param.update_rule is not None:
-                param.update_rule.serialize(part)
-        if self._loss_scale_interval and not _lacks(serializer, "_lite_loss_scale"):
-            self._loss_scale = serializer("_lite_loss_scale", self._loss_scale)
-            self._overflowed_before = serializer("_lite_overflowed", self._overflowed_before)
+            state[f"{path}/"] = rule = param.update_rule
+            if (wide := getattr(rule, "_fp32_array", None)) is not None:
+                state[f"{path}/_lite_fp32"] = wide
+        if self._loss_scale_interval:
+            state.update(
+                _lite_loss_scale=self._loss_scale, _lite_overflowed=self._overflowed_before
+            )
+        return state
+
+    def _state_to_load(self, stored: Stored) -> State:
+        self._expect_setup("serialize")
+        self._adopt(list_params(self.target))
+        loaded = {"t": stored.read("t", self.t), "epoch": stored.read("epoch", self.epoch)}
+        rename = stored_paths(self.target, stored)
+        for path, param in self.target.namedparams():
+            rule, part = param.update_rule, stored[rename(path)]
+            if not isinstance(rule, UpdateRule):
+                part.load(rule)
+            elif not rule._is_late or "t" in part:  # or it had no rule yet when the file was saved
+                rule._load_with(param, part)
+        if self._loss_scale_interval and "_lite_loss_scale" in stored:
+            loaded["_loss_scale"] = stored.read("_lite_loss_scale", self._loss_scale)
+            loaded["_overflowed_before"] = stored.read("_lite_overflowed", self._overflowed_before)
+        return loaded
 
 
 class GradientMethod(Optimizer):

@@ -14,7 +14,12 @@ from chainerlite.backend._arrays import Array, is_array
 from chainerlite.backend._devices import CPU
 from chainerlite.link import Link
 from chainerlite.optimizer._hooks import Hooks
-from chainerlite.serializer import Deserializer, _lacks, _load_optional
+from chainerlite.utils._state import (
+    State,
+    Stateful,
+    Stored,
+    has_stock_serialize,
+)
 
 
 class Hyperparameter:
@@ -63,7 +68,7 @@ class HyperparameterProxy:
         setattr(obj.hyperparam, self._attr_name, value)
 
 
-class UpdateRule:
+class UpdateRule(Stateful):
     """Updates one parameter. A subclass defines `update_core`, and `init_state` if it has state.
 
     Attributes:
@@ -79,7 +84,7 @@ class UpdateRule:
     _fp32_array: Array | None = None
     _setup_number: int | None = None  # of the setup of the optimizer that handed it out
     _is_late = False  # its parameter joined the model after that
-    _may_lack_state = False
+    _may_lack_state = False  # t counts for a parameter with no array too
     _state_fits_param = False  # each array of the state has the shape of the parameter
 
     def __init__(self, parent_hyperparam: Hyperparameter | None = None) -> None:
@@ -190,37 +195,38 @@ class UpdateRule:
         """`update_core` for CuPy arrays alone."""
         raise NotImplementedError(f"{type(self).__name__} does not define update_core_gpu")
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads ``t`` and the state."""
-        self.t = serializer("t", self.t)
-        if isinstance(serializer, Deserializer) and (self._state is None or serializer._undoing):
-            self._state = self._load_state(serializer)
-            return
-        try:
-            for key, value in (self._state or {}).items():
-                self._state[key] = serializer(key, value)
-        except KeyError:
-            if self.t or not all(_lacks(serializer, key) for key in self._state):
-                raise
-            self._state = None  # the file is from before the first update
+    def _state_to_save(self) -> State:
+        return {"t": self.t, **(self._state or {})}
 
-    def _serialize_for(self, param: Parameter, serializer: Any) -> None:
-        """`serialize`, with the parameter at hand to say what shapes a file may hold."""
-        loading = isinstance(serializer, Deserializer) and not serializer._undoing
-        if loading and self._state is None and self._state_fits_param and param.is_initialized:
+    def _state_to_load(self, stored: Stored, param: Parameter | None = None) -> State:
+        """The parameter, if it is at hand, says what shapes the file may hold."""
+        t, state = stored.read("t", self.t), self._state
+        if state is None and self._state_fits_param and param is not None and param.is_initialized:
             dtype = np.float32 if self._widens(param) else param.dtype
-            state = self._fresh_state(Parameter(np.zeros(param.shape, dtype)))
-            if state and all(map(serializer._holds, state)):
-                self._state = state
-        self._may_lack_state = not param.is_initialized  # t counts for one with no array too
-        self.serialize(serializer)
-        if _lacks(serializer, "_lite_fp32"):
-            self._fp32_array = None
-        elif loading:
+            zeros = self._fresh_state(Parameter(np.zeros(param.shape, dtype)))
+            state = zeros if zeros and all(key in stored for key in zeros) else None
+        if state is None:
+            may_lack = self._may_lack_state if param is None else not param.is_initialized
+            return {"t": t, "_state": self._state_of_any_shape(stored, t, may_lack)}
+        try:
+            return {"t": t, "_state": {key: stored.in_place(key, x) for key, x in state.items()}}
+        except KeyError:
+            if t or any(key in stored for key in state):
+                raise
+            return {"t": t, "_state": None}  # the file is from before the first update
+
+    def _load_with(self, param: Parameter, stored: Stored) -> None:
+        """Has the rule loaded, and the float32 copy of its parameter."""
+        if has_stock_serialize(self):
+            stored.assign(self, self._state_to_load(stored, param))
+        else:
+            stored.assign(self, {"_may_lack_state": not param.is_initialized})
+            stored.load(self)
+        wide = None
+        if "_lite_fp32" in stored:
             like = np.zeros(param.shape, np.float32) if param.is_initialized else None
-            self._fp32_array = serializer("_lite_fp32", like)
-        elif self._fp32_array is not None or isinstance(serializer, Deserializer):
-            self._fp32_array = serializer("_lite_fp32", self._fp32_array)
+            wide = stored.read("_lite_fp32", like)
+        stored.assign(self, {"_fp32_array": wide})
 
     def _fresh_state(self, param: Parameter) -> dict[str, Array]:
         probe = copy.copy(self)
@@ -228,14 +234,13 @@ class UpdateRule:
         probe.init_state(param)
         return probe._state
 
-    def _load_state(self, deserializer: Deserializer) -> dict[str, Array] | None:
+    def _state_of_any_shape(self, stored: Stored, t: int, may_lack: bool) -> State | None:
         """Returns the state in the file, or None if this rule had not run when it was saved."""
         keys = self._fresh_state(Parameter(0, 1))  # only init_state knows them
-        state = {key: _load_optional(deserializer, key) for key in keys}
+        state = {key: stored.optional(key, None) for key in keys}
         missing = [key for key, value in state.items() if value is None]
-        never_ran = self._may_lack_state and len(missing) == len(state)
-        if missing and self.t and self.enabled and not never_ran:
-            deserializer(missing[0], None)  # a strict load raises here, naming the file and key
+        if missing and t and self.enabled and not (may_lack and len(missing) == len(state)):
+            stored.read(missing[0], None)  # a strict load raises here, naming the file and key
         return None if missing or not state else state
 
 

@@ -8,7 +8,10 @@ from chainerlite._autograd import Parameter
 from chainerlite._kernels import update_formulas
 from chainerlite.backend._arrays import Array
 from chainerlite.optimizers._stock import StockOptimizer, StockRule
-from chainerlite.serializer import _lacks
+from chainerlite.utils._state import (
+    State,
+    Stored,
+)
 
 
 class AdaGradRule(StockRule):
@@ -105,12 +108,13 @@ class MSVAGRule(StockRule):
         super().step(array, grad, {**hp, "filled": 1 - power, "odds": odds})
         self.beta_power = power * beta
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        if _lacks(serializer, "_lite_beta_power"):
-            self.beta_power = self.hyperparam.beta ** (self.t + 1)
-        else:
-            self.beta_power = serializer("_lite_beta_power", self.beta_power)
+    def _state_to_save(self) -> State:
+        return {**super()._state_to_save(), "_lite_beta_power": self.beta_power}
+
+    def _state_to_load(self, stored: Stored, param: Parameter | None = None) -> State:
+        loaded = super()._state_to_load(stored, param)
+        power = self.hyperparam.beta ** (loaded["t"] + 1)
+        return {**loaded, "beta_power": stored.optional("_lite_beta_power", power)}
 
 
 class MSVAG(StockOptimizer, rule=MSVAGRule):

@@ -19,9 +19,15 @@ from chainerlite.reporter._moments import Moments
 from chainerlite.reporter._pools import Pool, VectorMean
 from chainerlite.reporter._scalars import as_number, as_scalar, as_weight, describe
 from chainerlite.reporter._stream import BLOCK, ONE, Stream
-from chainerlite.serializer import Deserializer, _lacks, _load_optional, _naming, _serialize_json
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stateful,
+    Stored,
+)
 
 LONGEST_VECTOR = 10_000  # of the plain ones: a longer one is data, and would swamp a log
+_IN_STATE = "_folded", "_plain", "_weighted", "_on_gpus", "_counted", "_pool"  # of a Summary
 _UNEVEN = "vectors that differ in length or kind"
 
 
@@ -47,15 +53,11 @@ def evaluating() -> Iterator[dict[str, str]]:
         _evaluating.reset(token)
 
 
-def _load_sums(deserializer: Deserializer) -> list[float]:
-    return [float(deserializer(key, 0.0)) for key in ("_x", "_x2", "_n")]
-
-
 def _is_unweighted(moments: Moments) -> bool:
     return moments.weight == moments.values or math.isnan(moments.values)
 
 
-class Summary(Stream):
+class Summary(Stream, Stateful):
     """The mean and spread of a stream of scalars, in float64 and in constant memory.
 
     >>> summary = Summary() << 1 << 2
@@ -219,8 +221,7 @@ class Summary(Stream):
         return _tables.of_one(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        in_state = "_folded", "_plain", "_weighted", "_on_gpus", "_counted", "_pool"
-        rest = {k: v for k, v in vars(self).items() if k not in in_state}
+        rest = {k: v for k, v in vars(self).items() if k not in _IN_STATE}
         return {**rest, "_lite": self._state(), "_lite_counted": self._counted_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -240,38 +241,42 @@ class Summary(Stream):
             self._counted = Stream(self._skip_nonfinite or self._pool is not None)
             self._counted._restore([float(number) for number in state["stream"]])
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads Chainer's three sums, and beside them the exact state."""
-        if not isinstance(serializer, Deserializer):
-            moments = self._moments()
-            if self._counted is not None and not math.isnan(moments.values):
-                moments = moments.reweighted(moments.values)  # Chainer goes on with weights of 1
-            serializer("_x", moments.total)
-            serializer("_x2", moments.squares)
-            # Chainer can load only an integer here.
-            whole = moments.weight.is_integer() and moments.weight < 2**63
-            serializer("_n", int(moments.weight) if whole else moments.weight)
-            serializer("_lite", np.array(self._state(), np.float64))
-        elif (state := _load_optional(serializer, "_lite")) is not None:
-            _load_sums(serializer)  # which are then not among the file's unused keys
-            with _naming(serializer, "_lite"):
+    def _state_to_save(self) -> State:
+        """Chainer's three sums, and beside them the exact state."""
+        moments = self._moments()
+        if self._counted is not None and not math.isnan(moments.values):
+            moments = moments.reweighted(moments.values)  # Chainer goes on with weights of 1
+        is_whole = moments.weight.is_integer() and moments.weight < 2**63
+        state: State = {
+            "_x": moments.total,
+            "_x2": moments.squares,
+            "_n": int(moments.weight) if is_whole else moments.weight,  # Chainer needs an integer
+            "_lite": np.array(self._state(), np.float64),
+        }
+        if self._counted is not None:
+            state["_lite_counted"] = Json(self._counted_state())
+        return state
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if "_n" not in stored:
+            warnings.warn("the file holds no statistics for this Summary", stacklevel=1)
+            return {}
+        loaded = Summary(skip_nonfinite=self._skip_nonfinite)
+        sums = [float(stored.read(key, 0.0)) for key in ("_x", "_x2", "_n")]
+        if (state := stored.optional("_lite", None)) is None:
+            loaded._restore([*Moments.from_sums(*sums), 0])
+        else:
+            with stored.naming("_lite"):
                 try:
-                    self._restore(state.astype(np.float64).tolist())
+                    loaded._restore(state.astype(np.float64).tolist())
                 except (IndexError, OverflowError, TypeError, ValueError):
                     raise ValueError(f"a Summary's _lite entry is damaged: {state!r}") from None
-        elif serializer._holds("_n"):
-            self._restore([*Moments.from_sums(*_load_sums(serializer)), 0])
-        else:
-            warnings.warn("the file holds no statistics for this Summary", stacklevel=2)
-            return
-        if _lacks(serializer, "_lite_counted"):
-            self._restore_counted(None)
-        elif self._counted is not None or isinstance(serializer, Deserializer):
-            state = self._counted_state()
-            _serialize_json(serializer, "_lite_counted", state, self._restore_counted)
+        if "_lite_counted" in stored:
+            stored.json("_lite_counted", loaded._restore_counted)
+        return {name: getattr(loaded, name) for name in _IN_STATE}
 
 
-class DictSummary(Mapping[str, Summary]):
+class DictSummary(Mapping[str, Summary], Stateful):
     """A `Summary` for each key of a stream of dictionaries.
 
     >>> summary = DictSummary() << {"loss": 0.75} << {"loss": 0.25, "note": "warm"}
@@ -418,25 +423,32 @@ class DictSummary(Mapping[str, Summary]):
                 found[name] = getattr(self[key], statistic)
         return found
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads every summary. Loading drops the keys that the file lacks."""
-        if _lacks(serializer, "_names"):
-            warnings.warn("the file holds no statistics for this DictSummary", stacklevel=2)
-            return
-        _serialize_json(serializer, "_names", list(self), self._start_with)
-        for index, summary in enumerate(self.values()):
-            summary.serialize(serializer["_summaries"][str(index)])
-        if _lacks(serializer, "_lite_vectors"):
-            self._vectors = {}
-        elif self._vectors or isinstance(serializer, Deserializer):
-            states = {key: pool and pool.state() for key, pool in self._vectors.items()}
-            _serialize_json(serializer, "_lite_vectors", states, self._restore_vectors)
+    def _state_to_save(self) -> State:
+        state: State = {
+            "_names": Json(list(self)),
+            "_summaries/": {f"{index}/": summary for index, summary in enumerate(self.values())},
+        }
+        if self._vectors:
+            state["_lite_vectors"] = Json({k: p and p.state() for k, p in self._vectors.items()})
+        return state
 
-    def _start_with(self, keys: list[str]) -> None:
-        self._summaries = {key: Summary(skip_nonfinite=self._skip_nonfinite) for key in keys}
+    def _state_to_load(self, stored: Stored) -> State:
+        """The keys that the file lacks are dropped."""
+        if "_names" not in stored:
+            warnings.warn("the file holds no statistics for this DictSummary", stacklevel=1)
+            return {}
+        summaries = stored.json("_names", self._empty_summaries, {})
+        for index, summary in enumerate(summaries.values()):
+            stored["_summaries"][str(index)].load(summary)
+        vectors = stored.json("_lite_vectors", _restored_pools) if "_lite_vectors" in stored else {}
+        return {"_summaries": summaries, "_vectors": vectors}
 
-    def _restore_vectors(self, states: dict[str, Any]) -> None:
-        self._vectors = {key: state and Pool.restored(state) for key, state in states.items()}
+    def _empty_summaries(self, keys: list[str]) -> dict[str, Summary]:
+        return {key: Summary(skip_nonfinite=self._skip_nonfinite) for key in keys}
+
+
+def _restored_pools(states: dict[str, Any]) -> dict[str, Pool | None]:
+    return {key: state and Pool.restored(state) for key, state in states.items()}
 
 
 def _is_vector(value: Any) -> bool:

@@ -13,8 +13,8 @@ import numpy as np
 
 from chainerlite.backend._arrays import Shape, copyto, is_array
 from chainerlite.serializer import Deserializer
-from chainerlite.serializers._undo import undone_on_failure
 from chainerlite.utils._files import is_path
+from chainerlite.utils._undo import back_up, undone_on_failure
 
 # Deflate packs at most 1,032 bytes into one, so an entry that claims more than this is damaged.
 GREATEST_RATIO = 1100
@@ -106,7 +106,8 @@ class EntryDeserializer(Deserializer):
     def _load_whole(self, obj: Any, file: Any, list_keys: bool, refuse_unused: bool) -> Keys | None:
         """Loads all of ``obj``, or raises and leaves it as it was."""
         self._source = describe(file)
-        with undone_on_failure(obj):
+        with undone_on_failure():
+            back_up(obj)
             try:
                 self.load(obj)
             except Exception as error:

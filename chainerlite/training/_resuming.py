@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from chainerlite import optimizer_hooks
-from chainerlite._autograd import Variable
 from chainerlite.iterators._serial import Batching
 from chainerlite.link._link import list_params
-from chainerlite.link._stored_paths import stored_paths
-from chainerlite.serializer import Deserializer, _is_in_memory, _lacks, _naming, _serialize_json
+from chainerlite.link._stored_paths import orders_to_save, stored_paths
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stored,
+)
 
 # Raise it when an older release would misread a snapshot, and keep one of each in tests/data.
 FORMAT = 2
@@ -27,17 +30,19 @@ def iteration_of(trainer: Any) -> int:
     return getattr(trainer.updater, "iteration", 0)  # an updater of one's own need not count
 
 
-def serialize_version(serializer: Any) -> int:
-    """Returns the format. Chainer's snapshots and those of the first releases have 0."""
-    if _lacks(serializer, "version"):
-        return 0
-    if (version := serializer("version", FORMAT)) > FORMAT:
-        with _naming(serializer, "version"):
+def format_of(stored: Stored) -> int:
+    """Chainer's snapshots and those of the first releases have format 0."""
+    if (version := stored.optional("version", 0)) > FORMAT:
+        with stored.naming("version"):
             raise ValueError(
                 f"this snapshot has format {version}, and this release of chainerlite reads "
                 f"formats up to {FORMAT}; upgrade chainerlite"
             )
     return version
+
+
+def models_of(updater: Any) -> dict[str, Any]:
+    return {name: optimizer.target for name, optimizer in updater.get_all_optimizers().items()}
 
 
 def _owners(updater: Any) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
@@ -131,56 +136,68 @@ def note_the_start(trainer: Any) -> None:
     trainer._settings_when_made, trainer._settings_at_start = trainer._settings_at_start, settings
 
 
-def serialize_run(trainer: Any, serializer: Any, version: int) -> None:
-    """Saves or loads the hyperparameters and the random state. It comes last in a load."""
-    if _is_in_memory(serializer):
-        trainer._resumption = serializer("resumption", trainer._resumption)
-        owners = [
-            (vars(each), dict(vars(each)), names) for _, each, names in _owners(trainer.updater)
-        ]
-        for attributes, saved, names in serializer("settings", owners):
-            if names is None:
-                attributes.clear()
-            attributes.update({k: v for k, v in saved.items() if not names or k in names})
-        _random.set_global_state(serializer("random", _random.get_global_state()))
-        return
-    if isinstance(serializer, Deserializer):
+def run_to_save(trainer: Any) -> State:
+    """Returns the hyperparameters and the random state."""
+    settings = {"at_start": trainer._settings_at_start, "now": read_settings(trainer.updater)}
+    models = models_of(trainer.updater).items()
+    return {
+        "order/": {f"{name}/": orders_to_save(model) for name, model in models},
+        "hyperparameters": Json(settings),
+        "random": Json(_random.get_global_state()),
+    }
+
+
+def load_run(trainer: Any, stored: Stored, version: int) -> None:
+    renames = _renames(trainer.updater, stored["order"])
+    settings = stored.json(
+        "hyperparameters",
+        lambda found: {when: _renamed(found[when], renames) for when in ("at_start", "now")},
+    )
+    random_state = stored.json("random", _random.checked_global_state)
+
+    def resume() -> None:
         if trainer._resumption is not None:  # from an earlier load
             trainer._resumption.undo_settings()
-        trainer._resumption = Resumption(iteration_of(trainer), [])
-
-    renames = _renames(trainer.updater, serializer["order"])
-
-    def restore_settings(stored: dict[str, Settings]) -> None:
-        stored = {when: _renamed(stored[when], renames) for when in ("at_start", "now")}
-        if version == 1:  # whose run took its settings when the Trainer was made
-            made = trainer._settings_when_made or trainer._settings_at_start
-            trainer._resumption.changes = list(_changes(trainer, made, **stored))
-        else:
+        trainer._resumption = resumption = Resumption(iteration_of(trainer), [], None, random_state)
+        if settings is not None:
             ours = _scripts_settings(trainer)
-            trainer._resumption.changes = list(_changes(trainer, ours, **stored))
-            trainer._resumption.stored = stored
-        trainer._resumption.apply()
+            if version == 1:  # whose run took its settings when the Trainer was made
+                ours = trainer._settings_when_made or trainer._settings_at_start
+            else:
+                resumption.stored = settings
+            resumption.changes = list(_changes(trainer, ours, **settings))
+        resumption.apply()
 
-    def restore_random(state: dict[str, Any]) -> None:
-        trainer._resumption.random_state = state
-        _random.set_global_state(state)
-
-    settings = {"at_start": trainer._settings_at_start, "now": read_settings(trainer.updater)}
-    _serialize_json(serializer, "hyperparameters", settings, restore_settings)
-    _serialize_json(serializer, "random", _random.get_global_state(), restore_random)
+    stored.then(resume, _undoing_of_resume(trainer))
 
 
-def _renames(updater: Any, serializer: Any) -> dict[str, str]:
+def _undoing_of_resume(trainer: Any) -> Callable[[], None]:
+    resumption, random_state = trainer._resumption, _random.get_global_state()
+    owners = [(vars(each), dict(vars(each)), names) for _, each, names in _owners(trainer.updater)]
+
+    def undo() -> None:
+        trainer._resumption = resumption
+        _random.set_global_state(random_state)
+        for attributes, before, names in owners:
+            if names is None:
+                attributes.clear()
+            attributes.update({k: v for k, v in before.items() if not names or k in names})
+
+    return undo
+
+
+def _renames(updater: Any, stored: Stored) -> dict[str, str]:
     """Returns the name that each parameter has here, by the one that it has in the file."""
     renames: dict[str, str] = {}
-    for name, optimizer in updater.get_all_optimizers().items():
-        stored = stored_paths(optimizer.target, serializer[name])
-        renames |= {name + stored(path): name + path for path, _ in optimizer.target.namedparams()}
+    for name, model in models_of(updater).items():
+        rename = stored_paths(model, stored[name])
+        renames |= {name + rename(path): name + path for path, _ in model.namedparams()}
     return renames
 
 
 def _renamed(settings: Settings, renames: dict[str, str]) -> Settings:
+    for values in settings.values():
+        _scalars.decode(values)  # a damaged one fails before anything has changed
     parts = ((key.partition(" "), values) for key, values in settings.items())
     return {renames.get(head, head) + gap + tail: values for (head, gap, tail), values in parts}
 
@@ -219,47 +236,3 @@ def fresh_resumption(trainer: Any) -> Resumption | None:
     found = getattr(trainer, "_resumption", None)
     is_fresh = isinstance(found, Resumption) and found.iteration == iteration_of(trainer)
     return found if is_fresh else None
-
-
-def serialize_carried(models: Mapping[str, Any], serializer: Any) -> None:
-    """Saves or loads what links such as ``L.LSTM`` carry from one call to the next."""
-    for name, model in models.items():
-        links = model.namedlinks() if hasattr(model, "namedlinks") else ()
-        carriers = [pair for pair in links if getattr(pair[1], "_carried_variables", ())]
-        stored = stored_paths(model, serializer[name]) if carriers else str
-        for path, link in carriers:
-            for attribute in link._carried_variables:
-                key = name + stored(f"{path.rstrip('/')}/{attribute}")
-                state = getattr(link, attribute)
-                if _is_in_memory(serializer):
-                    setattr(link, attribute, serializer(key, state))
-                elif not isinstance(serializer, Deserializer):
-                    serializer(key, getattr(state, "array", state))
-                elif serializer._holds(key):
-                    setattr(link, attribute, _load_variable(serializer, key, link._location))
-
-
-def _load_variable(deserializer: Any, key: str, device: Any) -> Variable | None:
-    if (array := deserializer(key, None)) is None:
-        return None
-    with _naming(deserializer, key):
-        if array.dtype.kind != "f":
-            raise TypeError(f"needs floats, got {array.dtype}")
-    return Variable(device.send(array))
-
-
-def serialize_gradients(models: Mapping[str, Any], serializer: Any, wanted: bool) -> None:
-    """Saves them if they are ``wanted``, and loads those that were saved."""
-    for name, model in models.items():
-        is_stored = wanted or isinstance(serializer, Deserializer)
-        stored = stored_paths(model, serializer[name]) if is_stored else str
-        for own_path, param in model.namedparams(False):
-            path = stored(own_path)
-            if _is_in_memory(serializer):
-                param._grad = serializer(name + path, (param._grad,))[0]
-            elif not isinstance(serializer, Deserializer):
-                if wanted and param.grad is not None:
-                    serializer(name + path, param.grad)
-            elif serializer._holds(name + path):
-                zeros = param._location._full(param.shape, 0, param.dtype)
-                param.grad = serializer(name + path, zeros)

@@ -13,9 +13,10 @@ from typing import Any, NoReturn, Self
 class HeldSignals:
     """A block in which the first of them is only noted. A second one acts as it always did."""
 
-    def __init__(self, wanted: bool, sharers: Sequence[Callable[[Any], Any]] = ()) -> None:
+    def __init__(self, sharers: Sequence[Callable[[Any], Any]]) -> None:
+        """With no one to share the news with, it holds nothing back."""
         self._sharers = sharers
-        self._wanted = wanted and threading.current_thread() is threading.main_thread()
+        self._wanted = sharers and threading.current_thread() is threading.main_thread()
         self._handlers: dict[int, Any] = {}
         self.caught: int | None = None
 
@@ -45,10 +46,13 @@ class HeldSignals:
 
     def __exit__(self, kind: type | None, *exc_info: object) -> None:
         self._let_go()
-        if kind is None and self.caught is not None:
-            self._stop(self.caught)
+        if kind is None and self.caught is not None:  # it came while the run was being finalized
+            self.stop()
 
-    def _stop(self, number: int) -> NoReturn:
+    def stop(self) -> NoReturn:
+        """Lets the signal that has come do what it would have done."""
+        number = self.caught
+        assert number is not None
         if callable(handler := self._handlers.get(number)):  # Python's raises KeyboardInterrupt
             handler(number, None)
         sys.exit(128 + number)

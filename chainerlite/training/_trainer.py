@@ -12,14 +12,22 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from chainerlite.reporter import Reporter
-from chainerlite.serializer import Deserializer, _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training import _resuming, _scalars
 from chainerlite.training._signals import HeldSignals
+from chainerlite.training._transients import Carried, Gradients
 from chainerlite.training.extension import Extension
 from chainerlite.training.triggers._schedules import get_trigger, has_ended
 from chainerlite.training.updaters import _observe
 from chainerlite.utils import _console
 from chainerlite.utils._files import remove_leftovers
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stateful,
+    Stored,
+)
+
+_PLAIN = Extension()
 
 
 class _Entry:
@@ -35,8 +43,13 @@ class _Entry:
         vars(entry).update(zip(_Entry.__annotations__, values, strict=False))
         return entry
 
+    @property
+    def hooks(self) -> Extension:
+        """The extension, or for a plain callable one that asks for nothing."""
+        return self.extension if isinstance(self.extension, Extension) else _PLAIN
 
-class Trainer:
+
+class Trainer(Stateful):
     """Runs ``updater.update()`` until ``stop_trigger`` fires, with extensions after each update.
 
     Whatever is reported during an iteration, by the model or by an extension, goes to
@@ -151,9 +164,8 @@ class Trainer:
         _resuming.note_the_start(self)
         self._started = time.perf_counter()
         with contextlib.ExitStack() as cleanup:  # runs them all, last first, even if one fails
-            savers = _methods(entries, "_lite_on_signal")
-            sharers = _methods(entries, "_lite_share_signal")
-            signals = cleanup.enter_context(HeldSignals(bool(savers), sharers))
+            savers = [entry.hooks for entry in entries if entry.hooks._holds_signals]
+            signals = cleanup.enter_context(HeldSignals([each._agree_on_signal for each in savers]))
             cleanup.callback(self._note_the_end)
             cleanup.callback(self.updater.finalize)
             for finalize in reversed(_methods(entries, "finalize")):
@@ -164,20 +176,22 @@ class Trainer:
             except Exception as error:
                 self._tell_extensions(entries, error, show_loop_exception_msg)
                 raise
-            for save in savers if signals.should_stop() else ():
-                save(self)
+            if signals.should_stop():
+                for saver in savers:
+                    saver._save_before_stopping(self)
+                signals.stop()  # here, so that no extension takes the run for a finished one
 
     def _note_the_end(self) -> None:
         self._ended, self._is_looping, self._turn = time.perf_counter(), False, None
 
     def _initialize_extensions(self, entries: list[_Entry]) -> None:
-        for autoload in _methods(entries, "_lite_autoload"):
-            autoload(self)
+        for entry in entries:
+            entry.hooks._load_before_initializing(self)
         with _resuming.initializing(self):
             for entry in entries:
                 # As in Chainer, not one that will never be called again. But a schedule has to
                 # put its last value back.
-                if not _is_over(entry) or getattr(entry.extension, "_always_initialize", False):
+                if not _is_over(entry) or entry.hooks._initializes_when_finished:
                     for initialize in _methods([entry], "initialize"):
                         initialize(self)
 
@@ -211,10 +225,10 @@ class Trainer:
             try:
                 if unconditionally or entry.trigger(self):
                     entry.extension(self)
-                elif hasattr(entry.extension, "_lite_accumulate") and not _is_over(entry):
-                    entry.extension._lite_accumulate(self)
+                elif not _is_over(entry):
+                    entry.hooks._take_observation(self)
             except BaseException:
-                if getattr(entry.extension, "_lite_may_repeat", False):  # in a resumed run
+                if entry.hooks._repeats_after_failure:
                     self._waiting.appendleft(name)
                 raise
 
@@ -232,53 +246,71 @@ class Trainer:
             except Exception as second:  # it must not hide the first
                 error.add_note(f"An extension's on_error failed as well: {second!r}")
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the updater, the triggers, the extensions and the elapsed time.
-
-        Under ``_lite`` is the rest of what a resumed run needs to be the same as an unbroken one.
-        """
-        for view in _methods(list(self._extensions.values()), "_lite_view"):
-            serializer = view(serializer)  # one rank's part of a whole job's file
-        version = _resuming.serialize_version(extras := serializer["_lite"])
-        self.updater.serialize(serializer["updater"])
-        _serialize_part(self.stop_trigger, serializer["stop_trigger"])
-        for name, entry in self._extensions.items():
-            _serialize_part(entry.extension, serializer["extensions"][name])
-            _serialize_part(entry.trigger, serializer["extension_triggers"][name])
-        running = 0.0 if self._started is None else self.elapsed_time - self._snapshot_elapsed_time
-        total = serializer("_snapshot_elapsed_time", self._snapshot_elapsed_time + running)
-        self._snapshot_elapsed_time = total - running
-        if not version:
-            return
-        self._serialize_iteration(extras)
-        models = {name: each.target for name, each in self.updater.get_all_optimizers().items()}
-        waiting = [self._extensions[name].extension for name in self._waiting or ()]
-        wanted = any(getattr(extension, "_reads_gradients", False) for extension in waiting)
-        _resuming.serialize_gradients(models, extras["gradients"], wanted)
-        _resuming.serialize_carried(models, extras["carried"])
-        _resuming.serialize_run(self, extras, version)
-
-    def _serialize_iteration(self, serializer: Any) -> None:
-        """Saves or loads how far the current iteration has come."""
-        if _is_in_memory(serializer):
-            kept = self._waiting, self.observation, self._turn
-            self._waiting, self.observation, self._turn = serializer("iteration", kept)
-            return
-
-        def restore(state: dict[str, Any] | None) -> None:
-            if self._is_looping:
-                return  # an extension is rolling the run back, and its iteration goes on
-            self._waiting = None
-            if state is not None:
-                self._waiting = deque(name for name in state["waiting"] if name in self._extensions)
-                self.observation = _scalars.decode(state["observation"])
-                self._turn = None if state["turn"] is None else int(state["turn"])
-
-        saved = None
-        if self._waiting is not None and not isinstance(serializer, Deserializer):
+    def _state_to_save(self) -> State:
+        """Under ``_lite`` is what Chainer does not save, and an exact resume needs."""
+        entries, iteration = self._extensions.items(), None
+        if self._waiting is not None:
             observation = _scalars.encode(self.observation)
-            saved = {"waiting": list(self._waiting), "observation": observation, "turn": self._turn}
-        _serialize_json(serializer, "iteration", saved, restore)
+            iteration = {
+                "waiting": list(self._waiting),
+                "observation": observation,
+                "turn": self._turn,
+            }
+        is_read = any(self._extensions[name].hooks._reads_gradients for name in self._waiting or ())
+        gradients = {
+            f"{name}/": Gradients(optimizer.target)
+            for name, optimizer in self.updater.get_all_optimizers().items()
+            if is_read
+        }
+        return {
+            "updater/": self.updater,
+            "stop_trigger/": self.stop_trigger,
+            "extensions/": {f"{name}/": entry.extension for name, entry in entries},
+            "extension_triggers/": {f"{name}/": entry.trigger for name, entry in entries},
+            "_snapshot_elapsed_time": self._snapshot_elapsed_time + self._seconds_of_this_run(),
+            "_lite/": {
+                "version": _resuming.FORMAT,
+                "iteration": Json(iteration),
+                "gradients/": gradients,
+                "carried/": Carried(_resuming.models_of(self.updater)),
+                **_resuming.run_to_save(self),
+            },
+        }
+
+    def _seconds_of_this_run(self) -> float:
+        return 0.0 if self._started is None else self.elapsed_time - self._snapshot_elapsed_time
+
+    def _state_to_load(self, stored: Stored) -> State:
+        for entry in self._extensions.values():
+            stored = stored.through(entry.hooks._view_of_snapshot(stored.source))
+        version = _resuming.format_of(own := stored["_lite"])
+        stored["updater"].load(self.updater)
+        stored["stop_trigger"].load(self.stop_trigger)
+        for name, entry in self._extensions.items():
+            stored["extensions"][name].load(entry.extension)
+            stored["extension_triggers"][name].load(entry.trigger)
+        seconds = self._seconds_of_this_run()
+        total = stored.read("_snapshot_elapsed_time", self._snapshot_elapsed_time + seconds)
+        loaded = {"_snapshot_elapsed_time": total - seconds}
+        if not version:
+            return loaded
+        models = _resuming.models_of(self.updater)
+        for name, model in models.items():
+            own["gradients"][name].load(Gradients(model))
+        own["carried"].load(Carried(models))
+        _resuming.load_run(self, own, version)
+        iteration = own.json("iteration", self._iteration_to_load, {})
+        # If an extension is rolling the run back, its iteration goes on.
+        return loaded if self._is_looping else loaded | iteration
+
+    def _iteration_to_load(self, found: dict[str, Any] | None) -> State:
+        if found is None:
+            return {"_waiting": None}
+        return {
+            "_waiting": deque(name for name in found["waiting"] if name in self._extensions),
+            "observation": _scalars.decode(found["observation"]),
+            "_turn": None if found["turn"] is None else int(found["turn"]),
+        }
 
 
 def _is_over(entry: _Entry) -> bool:

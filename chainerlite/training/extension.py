@@ -6,6 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite import _lazy
+from chainerlite.serializer import Deserializer
+from chainerlite.utils._state import (
+    Stateful,
+)
 
 __all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension", "make_extension"]
 
@@ -15,7 +19,7 @@ PRIORITY_EDITOR = 200
 PRIORITY_READER = 100
 
 
-class Extension:
+class Extension(Stateful):
     """Called as ``extension(trainer)`` whenever its trigger fires.
 
     Any callable will do as an extension. This class only supplies the defaults.
@@ -36,17 +40,39 @@ class Extension:
     def initialize(self, trainer: Any) -> None:
         """Called before the first update, after any snapshot has been loaded."""
 
-    def _lite_accumulate(self, trainer: Any) -> None:
-        """Called in the iterations in which the trigger does not fire, for one that averages."""
-
     def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
         """Called when training fails, before `finalize`."""
 
     def finalize(self) -> None:
         """Called when training ends, in whichever way."""
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the extension's state."""
+    # The rest is what the stock extensions can ask of a Trainer besides.
+
+    # Have `initialize` called though the trigger will never fire again.
+    _initializes_when_finished = False
+    # Be called again, in a run that resumes from a snapshot of this extension's own failure.
+    _repeats_after_failure = False
+    # Have the gradients saved, in a snapshot that is taken before this extension's turn.
+    _reads_gradients = False
+    # Have Ctrl-C and SIGTERM wait for the end of the iteration, and the next two methods called.
+    _holds_signals = False
+
+    def _agree_on_signal(self, number: int | None) -> int | None:
+        """Returns the signal to stop for after this iteration, given this process's own."""
+        return number
+
+    def _save_before_stopping(self, trainer: Any) -> None:
+        """Called when a signal ends the run."""
+
+    def _take_observation(self, trainer: Any) -> None:
+        """Called in the iterations in which the trigger does not fire, for one that averages."""
+
+    def _load_before_initializing(self, trainer: Any) -> None:
+        """Called before any extension's `initialize`, which is when a script would load."""
+
+    def _view_of_snapshot(self, deserializer: Deserializer) -> Deserializer:
+        """Returns what of a file the trainer is to load."""
+        return deserializer
 
 
 def make_extension(

@@ -14,8 +14,12 @@ from chainerlite.dataset._convert import call_converter
 from chainerlite.datasets import TupleDataset
 from chainerlite.iterators._serial import _next_arrays
 from chainerlite.link import Link
-from chainerlite.serializer import Deserializer
-from chainerlite.training._resuming import serialize_carried
+from chainerlite.training._transients import Carried
+from chainerlite.utils._state import (
+    State,
+    Stateful,
+    Stored,
+)
 
 __all__ = ["ParallelUpdater", "StandardUpdater", "Updater"]
 
@@ -84,7 +88,7 @@ def _of_main_iterator(name: str) -> Any:
     return property(lambda self: getattr(self._iterators["main"], name))
 
 
-class StandardUpdater(Updater):
+class StandardUpdater(Stateful, Updater):
     """Updates the "main" optimizer with a batch of the "main" iterator.
 
     For anything else, such as a GAN, pass dictionaries and override `update_core`.
@@ -176,13 +180,24 @@ class StandardUpdater(Updater):
         for iterator in self._iterators.values():
             iterator.finalize()
 
-    def serialize(self, serializer: Any) -> None:
-        for name, iterator in self._iterators.items():
-            iterator.serialize(serializer[f"iterator:{name}"])
+    def _stored_parts(self) -> dict[str, Any]:
+        parts = {f"iterator:{name}": iterator for name, iterator in self._iterators.items()}
         for name, optimizer in self._optimizers.items():
-            optimizer.serialize(serializer[f"optimizer:{name}"])
-            optimizer.target.serialize(serializer[f"model:{name}"])
-        self.iteration = serializer("iteration", self.iteration)
+            parts |= {f"optimizer:{name}": optimizer, f"model:{name}": optimizer.target}
+        return parts
+
+    def _state_to_save(self) -> State:
+        parts = self._stored_parts()
+        for key, part in parts.items():
+            if not hasattr(part, "serialize"):  # the run could not be resumed
+                got = type(part).__name__
+                raise AttributeError(f"saving {key!r} needs a serialize method, which {got} lacks")
+        return {f"{key}/": part for key, part in parts.items()} | {"iteration": self.iteration}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        for key, part in self._stored_parts().items():
+            stored[key].load(part)
+        return {"iteration": stored.read("iteration", self.iteration)}
 
 
 class ParallelUpdater(StandardUpdater):
@@ -259,11 +274,13 @@ class ParallelUpdater(StandardUpdater):
         for model in self._replicas.values():
             model.copyparams(self._optimizers["main"].target)
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        serialize_carried(self._replicas, serializer["_lite"])
-        if isinstance(serializer, Deserializer):
-            self._spread_parameters()
+    def _stored_parts(self) -> dict[str, Any]:
+        return super()._stored_parts() | {"_lite": Carried(self._replicas)}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        loaded = super()._state_to_load(stored)
+        stored.then(self._spread_parameters)
+        return loaded
 
 
 _lazy.serve(globals())

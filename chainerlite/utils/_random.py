@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import random
 from typing import Any
 
 import numpy as np
+
+from chainerlite.utils._state import (
+    Stored,
+)
+
+GENERATORS = np.random.RandomState, np.random.Generator
 
 
 def get_state(generator: Any) -> dict[str, Any]:
@@ -34,3 +41,25 @@ def set_global_state(state: dict[str, Any]) -> None:
     set_state(np.random, state["numpy"])
     version, table, gaussian = state["python"]
     random.setstate((version, tuple(table), gaussian))
+
+
+def checked(generator: Any, state: dict[str, Any]) -> dict[str, Any]:
+    """Returns a state, after trying it on a copy of the generator."""
+    set_state(copy.deepcopy(generator), state)
+    return state
+
+
+def checked_global_state(state: dict[str, Any]) -> dict[str, Any]:
+    set_state(
+        np.random.RandomState(getattr(np.random, get_state(np.random)["bit_generator"])(0)),
+        state["numpy"],
+    )
+    version, table, gaussian = state["python"]
+    random.Random().setstate((version, tuple(table), gaussian))
+    return state
+
+
+def load_state(generator: Any, stored: Stored, key: str) -> None:
+    before = get_state(generator)
+    state = stored.json(key, lambda state: checked(generator, state), before)
+    stored.then(lambda: set_state(generator, state), lambda: set_state(generator, before))

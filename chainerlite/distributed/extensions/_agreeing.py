@@ -8,7 +8,7 @@ from typing import Any
 
 from chainerlite.distributed.communicators import CommunicatorBase
 from chainerlite.serializers._loading import UnreadableError
-from chainerlite.serializers._undo import undone_on_failure
+from chainerlite.utils._undo import undone_on_failure
 
 
 def in_common(comm: CommunicatorBase, call: str, mine: Sequence[Hashable] | None) -> list[Any]:
@@ -22,16 +22,15 @@ def load_newest(
     comm: CommunicatorBase,
     call: str,
     saved: Sequence[Hashable] | None,
-    target: Any,
     load: Callable[[Any], None],
 ) -> Any:
     """Calls ``load`` with the last of ``saved`` that every rank has and can read, and returns it.
 
-    If there is none, ``target`` is left as it was on all of them, and the result is None.
+    If there is none, everything is left as it was on all of them, and the result is None.
     """
     for choice in reversed(in_common(comm, call, saved)):
         try:
-            with undone_on_failure(target):
+            with undone_on_failure():
                 _load_or_fail_together(comm, call, load, choice)
         except UnreadableError as error:
             warnings.warn(f"{call}: skipping {choice!r}: {error}", stacklevel=1)

@@ -82,11 +82,11 @@ class _MultiNodeCheckpointer(Extension):
         def load(iteration: int) -> None:
             load_npz(self._file(iteration), trainer)
 
-        found = load_newest(self.comm, "maybe_load", self._iterations, trainer, load)
+        found = load_newest(self.comm, "maybe_load", self._iterations, load)
         if found is not None:
             self._loaded = self._file(found)
 
-    def _lite_autoload(self, trainer: Any) -> None:
+    def _load_before_initializing(self, trainer: Any) -> None:
         """Scripts call `maybe_load` before they add the other extensions, which need it too."""
         if self._loaded is None or not fresh_resumption(trainer):
             return

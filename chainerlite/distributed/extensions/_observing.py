@@ -9,13 +9,18 @@ from chainerlite.distributed.communicators import CommunicatorBase, _expect_comm
 from chainerlite.distributed.extensions._evaluator import Merging
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._basis import basis_of, with_basis
-from chainerlite.serializer import _extras, _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training import _scalars
 from chainerlite.training._statistics import expect_statistics
 from chainerlite.training.extension import PRIORITY_EDITOR, Extension
 from chainerlite.training.extensions import DumpGraph
 from chainerlite.training.extensions._log_report import key_list, selected
 from chainerlite.training.triggers import EarlyStoppingTrigger, get_trigger
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stored,
+    extras,
+)
 
 
 class ObservationAggregator(Extension):
@@ -66,12 +71,12 @@ class ObservationAggregator(Extension):
 
     def _observe(self, trainer: Any) -> bool:
         """Returns whether the ranks have communicated."""
-        self._lite_accumulate(trainer)
+        self._take_observation(trainer)
         if fires := self.comm_trigger(trainer):
             trainer.observation.update(self._aggregated() if self.aggregator else self._merged())
         return fires
 
-    def _lite_accumulate(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Any) -> None:
         values, summary = self._own_values(trainer), self._summary
         if self.aggregator is not None:
             self._history += values.values()
@@ -116,19 +121,17 @@ class ObservationAggregator(Extension):
         result = self.comm._bcast(call, result, 0)
         return {} if result is None else {self.aggregated_key: result}
 
-    def serialize(self, serializer: Any) -> None:
-        if not (extras := _extras(serializer)):
-            return
-        _serialize_part(self.comm_trigger, extras["trigger"])
-        self._summary.serialize(extras["summary"])
-        if _is_in_memory(extras):
-            self._history = extras("history", self._history)
-        else:
-            history = _scalars.encode({str(i): value for i, value in enumerate(self._history)})
-            _serialize_json(extras, "history", history, self._restore)
+    def _state_to_save(self) -> State:
+        history = _scalars.encode({str(i): value for i, value in enumerate(self._history)})
+        state = {"trigger/": self.comm_trigger, "summary/": self._summary, "history": Json(history)}
+        return {"_lite/": extras(state)}
 
-    def _restore(self, history: dict[str, Any]) -> None:
-        self._history = list(_scalars.decode(history).values())
+    def _state_to_load(self, stored: Stored) -> State:
+        if not (part := stored.extras()):
+            return {}
+        part["trigger"].load(self.comm_trigger)
+        part["summary"].load(self._summary)
+        return {"_history": list(part.json("history", _scalars.decode, {}).values())}
 
 
 def _draw_graphs(trainer: Any, values: dict[str, Any]) -> None:
@@ -172,6 +175,9 @@ class MultiNodeEarlyStoppingTrigger(EarlyStoppingTrigger):
             self._summary = self._aggregator.merged_summary
         return is_over
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        self._aggregator.serialize(serializer["_lite_aggregator"])
+    def _state_to_save(self) -> State:
+        return super()._state_to_save() | {"_lite_aggregator/": self._aggregator}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        stored["_lite_aggregator"].load(self._aggregator)
+        return super()._state_to_load(stored)

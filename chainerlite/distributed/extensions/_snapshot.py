@@ -18,10 +18,15 @@ import numpy as np
 
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
 from chainerlite.distributed.extensions._agreeing import in_common, load_newest
-from chainerlite.serializer import Deserializer, _is_in_memory, _naming
+from chainerlite.serializer import Deserializer
 from chainerlite.serializers._any_format import load
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extensions._snapshot import _Snapshot, users_extensions
+from chainerlite.utils._state import (
+    State,
+    Stateful,
+    Stored,
+)
 
 _CALL = "multi_node_snapshot"
 
@@ -56,8 +61,6 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
         self._suffix = f".{min(replicas)}"
         if not callable(self.filename):
             self.filename += self._suffix
-        if self._lite_on_signal is not None:
-            self._lite_on_signal = self._save_before_stopping
         self._of_replicas: dict[str, np.ndarray] = {}
         self._on_disk: list[str] = []  # the files that no pruning has followed yet
         self._has_loaded = False
@@ -104,10 +107,8 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
         if self.is_master:  # alone, as the others know nothing of the error
             super().on_error(trainer, exc, tb)
 
-    def _lite_share_signal(self, number: int | None) -> int | None:
+    def _agree_on_signal(self, number: int | None) -> int | None:
         """A signal may reach the ranks in different iterations, or reach only one."""
-        if self._lite_on_signal is None:
-            return number
         return max(self.comm._meet("looking for a signal", number or 0)) or None
 
     def _save_before_stopping(self, trainer: Any) -> None:
@@ -117,10 +118,9 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
 
     # Resuming
 
-    def _lite_view(self, serializer: Any) -> Any:
+    def _view_of_snapshot(self, deserializer: Deserializer) -> Deserializer:
         """Has a load of the trainer take this rank's entries, also if it is made by hand."""
-        is_file = isinstance(serializer, Deserializer) and not _is_in_memory(serializer)
-        return _RankView(serializer, serializer[_part(self.comm.rank)]) if is_file else serializer
+        return _RankView(deserializer, deserializer[_part(self.comm.rank)])
 
     def _load_newest(self, trainer: Any, is_early: bool) -> None:
         self._look_in(trainer)
@@ -141,7 +141,7 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
         # An extension may be able to load only once it is initialized.
         with contextlib.suppress(Exception) if is_early else contextlib.nullcontext():
             self._unreadable = set()
-            found = load_newest(self.comm, _CALL, saved, target, load_file)
+            found = load_newest(self.comm, _CALL, saved, load_file)
             self._has_loaded = True
             self._unreadable.discard(f"{found}{self._suffix}")
             if found and is_early and self._target is None and (run := fresh_resumption(trainer)):
@@ -196,15 +196,16 @@ class _RankView(Deserializer):
         return self._holder(key)._holds(key)
 
     def _naming(self, key: str) -> Any:
-        return _naming(self._holder(key), key)
+        return self._holder(key)._naming(key)
 
 
-class _Viewed:
+class _Viewed(Stateful):
     """An object that loads through a `_RankView`, from below ``path``."""
 
     def __init__(self, snapshot: _MultiNodeSnapshot, target: Any, path: str) -> None:
-        self._view, self._target, self._path = snapshot._lite_view, target, path
+        self._view, self._target, self._path = snapshot._view_of_snapshot, target, path
 
-    def serialize(self, serializer: Any) -> None:
-        serializer = self._view(serializer)
-        self._target.serialize(serializer[self._path] if self._path else serializer)
+    def _state_to_load(self, stored: Stored) -> State:
+        stored = stored.through(self._view(stored.source))
+        (stored[self._path] if self._path else stored).load(self._target)
+        return {}

@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,12 @@ from chainerlite.nnp._errors import NnpError, blaming, look_up
 from chainerlite.nnp._limits import expect_room, expect_within
 from chainerlite.nnp._options.options import Options, chosen_batch_size
 from chainerlite.nnp._schema import Message
-from chainerlite.serializer import _lacks, _serialize_json
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stateful,
+    Stored,
+)
 
 Dataset = CsvDataset | FolderDataset
 
@@ -63,7 +67,7 @@ def fits(given: Shape, needed: Shape) -> bool:
     return ours == theirs or (is_flat and math.prod(ours) == math.prod(theirs) and min(needed) > 0)
 
 
-class Feed:
+class Feed(Stateful):
     """An open dataset, and the position in it that all its optimizers share."""
 
     def __init__(self, message: Message, dataset: Dataset, batch_size: int, limit: int) -> None:
@@ -95,14 +99,21 @@ class Feed:
         rows = (i % len(self.dataset) for i in range(index * size, (index + 1) * size))
         return Batch(self.dataset, rows, self._limit)
 
-    def serialize(self, serializer: Any) -> None:
-        if (rows := serializer("rows", len(self.dataset))) != len(self.dataset):
+    def _state_to_save(self) -> State:
+        state: State = {"rows": len(self.dataset), "/": self._order or self.restart()}
+        if isinstance(self.dataset, FolderDataset):
+            state["classes"] = Json(self.dataset.classes)
+        return state
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if (rows := stored.read("rows", len(self.dataset))) != len(self.dataset):
             raise ValueError(
                 f"the saved run had {rows} rows, and {self.dataset.path} has {len(self.dataset)}"
             )
-        if isinstance(self.dataset, FolderDataset) and not _lacks(serializer, "classes"):
-            _serialize_json(serializer, "classes", self.dataset.classes, self.dataset.expect_saved)
-        (self._order or self.restart()).serialize(serializer)
+        if isinstance(self.dataset, FolderDataset) and "classes" in stored:
+            stored.json("classes", self.dataset.expect_saved)
+        stored.load(self._order or self.restart())
+        return {}
 
 
 class Feeds:

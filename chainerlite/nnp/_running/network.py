@@ -24,7 +24,12 @@ from chainerlite.nnp._running.cut import Cut
 from chainerlite.nnp._running.plan import Plan
 from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._running.store import Store, forget
-from chainerlite.serializer import Deserializer, _extras
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stored,
+    extras,
+)
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -128,13 +133,18 @@ class Network(Chain):
         first = next(iter(self._attributes), None)
         return super()._location if first is None else self[first]._location
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the parameters, and how often each function that counts has run."""
-        super().serialize(serializer)
-        if isinstance(serializer, Deserializer):
-            forget(self.params())
-        if self._runner.has_counts and (extras := _extras(serializer)):
-            self._runner.serialize_counts(extras, "counts")
+    def _state_to_save(self) -> State:
+        """The parameters, and how often each function that counts has run."""
+        state = super()._state_to_save()
+        if self._runner.has_counts:
+            state["_lite/"] = extras({"counts": Json(self._runner.counts)})
+        return state
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if self._runner.has_counts and (part := stored.extras()):
+            self._runner.load_counts(part, "counts")
+        stored.then(lambda: forget(self.params()))
+        return super()._state_to_load(stored)
 
     # Its variables
 

@@ -21,7 +21,9 @@ from chainerlite.nnp._registry import converters, counts_its_runs
 from chainerlite.nnp._running.layers import Layer
 from chainerlite.nnp._running.plan import Action, Plan
 from chainerlite.nnp._running.store import Store
-from chainerlite.serializer import _serialize_json
+from chainerlite.utils._state import (
+    Stored,
+)
 
 _PLANS = 16  # that a runner keeps
 
@@ -58,11 +60,9 @@ class Runner:
     def has_counts(self) -> bool:
         return any(map(counts_its_runs, self.graph.steps))
 
-    def serialize_counts(self, serializer: Any, key: str) -> None:
-        def restore(counts: Any) -> None:
-            self.counts = {name: int(count) for name, count in dict(counts).items()}
-
-        _serialize_json(serializer, key, self.counts, restore)
+    def load_counts(self, stored: Stored, key: str) -> None:
+        counts = stored.json(key, lambda found: {k: int(n) for k, n in found.items()}, self.counts)
+        stored.assign(self, {"counts": counts})
 
     def plan(self, given: tuple[str, ...], outputs: tuple[str, ...]) -> Plan:
         if (plan := self._plans.get((given, outputs))) is None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
 
 from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
 from chainerlite.backend._arrays import Array
@@ -20,7 +19,11 @@ from chainerlite.nnp._schema import Message
 from chainerlite.nnp._training.role import Role
 from chainerlite.nnp._training.schedules import schedule
 from chainerlite.nnp._training.solvers import Solver
-from chainerlite.serializer import Deserializer, _is_in_memory
+from chainerlite.utils._state import (
+    State,
+    Stateful,
+    Stored,
+)
 
 
 @dataclasses.dataclass
@@ -33,7 +36,7 @@ class _Slot:
     gathered: Array | None = None  # the gradients of this update_interval so far
 
 
-class Optimizer(Role):
+class Optimizer(Role, Stateful):
     """One of a file's optimizers, with its solver and its schedule. `Nnp.get_optimizer` gives it.
 
     It keeps its own state and gathers its own gradients, so other optimizers, a file's or yours,
@@ -171,27 +174,32 @@ class Optimizer(Role):
                 arrays = parameter.array, parameter.grad
                 self._solver.step(device.xp, *arrays, slot.state, slot.t, share)
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads the solver's state and the gathered gradients, but not the parameters."""
-        if _is_in_memory(serializer):  # a load makes new slots, so the old ones are enough
-            self._slots = serializer("slots", (self._slots,))[0]
-            return
-        slots = {}
+    def _state_to_save(self) -> State:
+        """The solver's state and the gathered gradients, but not the parameters."""
         self._thaw()
+        state = {}
         for name, parameter in self._trained().items():
-            slot = None if isinstance(serializer, Deserializer) else self._slots.get(name)
+            slot = self._slots.get(name)
             if slot is None or slot.parameter is not parameter:
                 slot = self._new_slot(parameter)
-            part = serializer[escaping.escape(name)]
-            slot.t = part("t", slot.t)
+            part = {"t": slot.t, **slot.state, "has_gathered": slot.gathered is not None}
+            gathered = {} if slot.gathered is None else {"gathered": slot.gathered}
+            state[f"{escaping.escape(name)}/"] = part | gathered
+        return state
+
+    def _state_to_load(self, stored: Stored) -> State:
+        self._thaw()
+        slots = {}
+        for name, parameter in self._trained().items():
+            slot, part = self._new_slot(parameter), stored[escaping.escape(name)]
+            slot.t = part.read("t", slot.t)
             if slot.t < 0:
                 raise ValueError(f"{name!r} needs a count of steps, got {slot.t}")
-            slot.state = {key: part(key, x) for key, x in slot.state.items()}
-            if part("has_gathered", is_gathering := slot.gathered is not None):
-                gathered = slot.gathered if is_gathering else _zeros(parameter)
-                slot.gathered = part("gathered", gathered)
+            slot.state = {key: part.in_place(key, x) for key, x in slot.state.items()}
+            if part.read("has_gathered", False):
+                slot.gathered = part.in_place("gathered", _zeros(parameter))
             slots[name] = slot
-        self._slots = slots
+        return {"_slots": slots}
 
 
 def restart(optimizer: Optimizer, config: TrainingConfig) -> None:

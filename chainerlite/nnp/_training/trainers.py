@@ -26,6 +26,12 @@ from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 from chainerlite.training.updaters import Updater
 from chainerlite.utils import _random
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stateful,
+    Stored,
+)
 
 RESULTS, SNAPSHOT = "results.nnp", "snapshot.npz"
 _EPOCH = 1, "epoch"
@@ -44,7 +50,7 @@ def configured(config: TrainingConfig, **given: int | None) -> TrainingConfig:
     return config
 
 
-class FileUpdater(Updater):
+class FileUpdater(Stateful, Updater):
     """Runs each of a file's optimizers once in an iteration, in the file's order.
 
     Making it opens the datasets, and takes them and the solvers back to their start.
@@ -113,22 +119,44 @@ class FileUpdater(Updater):
             report({"loss": loss, "lr": rate}, optimizer.target)
         self.iteration += 1
 
-    def serialize(self, serializer: Any) -> None:
-        length = self.config.iter_per_epoch
-        if (saved := serializer("iter_per_epoch", length)) != length:
-            raise ValueError(f"the saved run had an iter_per_epoch of {saved}, and this {length}")
-        self.iteration = serializer("iteration", self.iteration)
+    def _stored_parts(self) -> dict[str, Any]:
+        feeds, optimizers = self._feeds.items(), self._optimizers.items()
+        return {
+            **{f"iterator:{escaping.escape(name)}": feed for name, feed in feeds},
+            **{f"optimizer:{escaping.escape(name)}": optimizer for name, optimizer in optimizers},
+        }
+
+    def _runners(self) -> dict[str, Any]:
+        roles = [*self._optimizers.values(), *self.monitors]
+        return {str(index): runner_of(role.get_network()) for index, role in enumerate(roles)}
+
+    def _state_to_save(self) -> State:
+        model: State = {}
         for key, part in self._store.parts.items():  # once, though many networks hold each
+            name = escaping.escape(key)
+            model |= {name: part.array} if isinstance(part, Parameter) else {f"{name}/": part}
+        return {
+            "iter_per_epoch": self.config.iter_per_epoch,
+            "iteration": self.iteration,
+            "model/": model,
+            **{f"{key}/": part for key, part in self._stored_parts().items()},
+            "counts/": {key: Json(runner.counts) for key, runner in self._runners().items()},
+        }
+
+    def _state_to_load(self, stored: Stored) -> State:
+        length = self.config.iter_per_epoch
+        if (saved := stored.read("iter_per_epoch", length)) != length:
+            raise ValueError(f"the saved run had an iter_per_epoch of {saved}, and this {length}")
+        for key, part in self._store.parts.items():
             if isinstance(part, Parameter):
-                serializer["model"](escaping.escape(key), part.array)
+                stored["model"].in_place(escaping.escape(key), part.array)
             else:
-                part.serialize(serializer["model"][escaping.escape(key)])
-        for name, feed in self._feeds.items():
-            feed.serialize(serializer[f"iterator:{escaping.escape(name)}"])
-        for name, optimizer in self._optimizers.items():
-            optimizer.serialize(serializer[f"optimizer:{escaping.escape(name)}"])
-        for index, role in enumerate([*self._optimizers.values(), *self.monitors]):
-            runner_of(role.get_network()).serialize_counts(serializer["counts"], str(index))
+                stored["model"][escaping.escape(key)].load(part)
+        for key, part in self._stored_parts().items():
+            stored[key].load(part)
+        for key, runner in self._runners().items():
+            runner.load_counts(stored["counts"], key)
+        return {"iteration": stored.read("iteration", self.iteration)}
 
 
 def _is_monitored(trainer: Any) -> bool:
@@ -147,7 +175,7 @@ class Monitors(Extension):
     """Reports each monitor's value under its name."""
 
     priority = PRIORITY_WRITER
-    _lite_may_repeat = True
+    _repeats_after_failure = True
 
     def __call__(self, trainer: Any) -> None:
         state = _random.get_state(np.random)  # so that training is the same however often this runs
@@ -166,7 +194,7 @@ class Results(Extension):
     """
 
     trigger = _EPOCH
-    _lite_may_repeat = True
+    _repeats_after_failure = True
 
     def __init__(self, save: Callable[[str], None], key: str | None) -> None:
         self._save, self.key = save, key
@@ -178,8 +206,11 @@ class Results(Extension):
             self._save(os.path.join(trainer.out, RESULTS))
             self.epoch, self.value = trainer.updater.epoch, float(value)
 
-    def serialize(self, serializer: Any) -> None:
-        self.epoch, self.value = serializer("epoch", self.epoch), serializer("value", self.value)
+    def _state_to_save(self) -> State:
+        return {"epoch": self.epoch, "value": self.value}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        return {key: stored.read(key, value) for key, value in self._state_to_save().items()}
 
 
 def _judge(monitors: list[Monitor]) -> str | None:

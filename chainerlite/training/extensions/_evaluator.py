@@ -18,11 +18,15 @@ from chainerlite.reporter._basis import Number, Vector, plain, with_basis
 from chainerlite.reporter._pools import VectorMean
 from chainerlite.reporter._summary import evaluating
 from chainerlite.training._evaluating import BatchSummary, count_examples
-from chainerlite.training._resuming import serialize_carried
 from chainerlite.training._statistics import warn_of_skipped
+from chainerlite.training._transients import Carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name, _observe
 from chainerlite.utils._console import Bar, Counter
+from chainerlite.utils._state import (
+    State,
+    Stored,
+)
 
 
 class Evaluator(Extension):
@@ -45,7 +49,7 @@ class Evaluator(Extension):
     trigger = (1, "epoch")
     default_name = "validation"
     priority = PRIORITY_WRITER
-    _lite_may_repeat = True
+    _repeats_after_failure = True
     _weighted = True
     _average_repeats = False
     _bar: Bar | None = None
@@ -122,12 +126,21 @@ class Evaluator(Extension):
             summary.add(observation, count_examples(batch, arrays, is_listed))
         return summary.results()
 
-    def serialize(self, serializer: Any) -> None:
-        """Saves or loads what one evaluation leaves to the next, under ``_lite``."""
-        for name, iterator in getattr(self, "_iterators", {}).items():
-            if isinstance(iterator, Batching):
-                iterator._serialize_randomness(serializer["_lite"][f"iterator:{name}"])
-        serialize_carried(getattr(self, "_targets", {}), serializer["_lite"]["carried"])
+    def _stock_iterators(self) -> dict[str, Batching]:
+        iterators = getattr(self, "_iterators", {}).items()
+        return {f"iterator:{name}": each for name, each in iterators if isinstance(each, Batching)}
+
+    def _state_to_save(self) -> State:
+        """What one evaluation leaves to the next."""
+        iterators = self._stock_iterators().items()
+        state: State = {f"{key}/": each._lasting_state_to_save() for key, each in iterators}
+        return {"_lite/": {**state, "carried/": Carried(getattr(self, "_targets", {}))}}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        for key, iterator in self._stock_iterators().items():
+            stored.assign(iterator, iterator._lasting_state_to_load(stored["_lite"][key]))
+        stored["_lite"]["carried"].load(Carried(getattr(self, "_targets", {})))
+        return {}
 
     def finalize(self) -> None:
         for iterator in self._iterators.values():

@@ -14,6 +14,10 @@ from chainerlite.configuration import config
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extension import Extension
 from chainerlite.utils._files import replacing
+from chainerlite.utils._state import (
+    State,
+    Stored,
+)
 
 _DRAWING_SECONDS = 60  # Graphviz can take hours over a long sequence's graph
 
@@ -82,9 +86,14 @@ class DumpGraph(Extension):
             file.write(text)
         _draw(text, path)
 
-    def serialize(self, serializer: Any) -> None:
-        serializer("_original_flag", self._original_flag)  # for Chainer; ours is this process's
-        self._flag_called = serializer("_flag_called", self._flag_called)
+    def _state_to_save(self) -> State:
+        return {"_original_flag": self._original_flag, "_flag_called": self._flag_called}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        stored.read(
+            "_original_flag", self._original_flag
+        )  # it is Chainer's; ours is this process's
+        return {"_flag_called": stored.read("_flag_called", self._flag_called)}
 
 
 def _draw(text: bytes, path: str) -> None:

@@ -8,10 +8,12 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from chainerlite.serializer import _as_builtin
 from chainerlite.training._statistics import by_element
 from chainerlite.utils._csv import as_cell, encoded
 from chainerlite.utils._files import append, replacing
+from chainerlite.utils._state import (
+    as_builtin,
+)
 
 Entry = dict[str, Any]
 
@@ -38,7 +40,7 @@ class LogFile:
 
     def _json(self, entry: Entry, indent: int | None = None) -> str:
         value = _without_nan(entry) if self._strict_json else entry
-        return json.dumps(value, indent=indent, default=_as_builtin)
+        return json.dumps(value, indent=indent, default=as_builtin)
 
 
 class JsonFile(LogFile):

@@ -10,13 +10,17 @@ import numpy as np
 
 from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
-from chainerlite.serializer import _is_in_memory, _serialize_json, _serialize_part
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training._statistics import expect_statistics, warn_of_skipped
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stored,
+)
 
 PROGRESS_KEYS = "iteration", "epoch", "elapsed_time"
 _SAME: Any = object()  # an old name of an argument was not used
@@ -84,13 +88,13 @@ class LogReport(Extension):
         if fresh_resumption(trainer) and (self._log or "{" not in str(self._log_name)):
             self._write(trainer)
 
-    def _lite_accumulate(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Any) -> None:
         self._summary._add_observation(selected(trainer.observation, self._keys))
         if self._summary._skipped:
             warn_of_skipped(self, self._summary._skipped)
 
     def __call__(self, trainer: Any) -> None:
-        self._lite_accumulate(trainer)
+        self._take_observation(trainer)
         if self._trigger(trainer) or is_before_training(trainer):
             if self._keys and not self._log:
                 warn_of_misspelt(self, self._keys, [*trainer.observation, *self._summary])
@@ -126,16 +130,14 @@ class LogReport(Extension):
     def _whole_entries(self) -> list[Entry]:
         return self._log[:-1] if self._log and self._log[-1] is self._remainder else self._log
 
-    def serialize(self, serializer: Any) -> None:
-        _serialize_part(self._trigger, serializer["_trigger"])
-        self._summary.serialize(serializer["_summary"])
-        if _is_in_memory(serializer):
-            self._log = serializer("_log", self._log)
-        else:
-            _serialize_json(serializer, "_log", self._whole_entries(), self._restore)
+    def _state_to_save(self) -> State:
+        log = Json(self._whole_entries())
+        return {"_trigger/": self._trigger, "_summary/": self._summary, "_log": log}
 
-    def _restore(self, log: list[Entry]) -> None:
-        self._log = [dict(entry) for entry in log]
+    def _state_to_load(self, stored: Stored) -> State:
+        stored["_trigger"].load(self._trigger)
+        stored["_summary"].load(self._summary)
+        return {"_log": stored.json("_log", lambda log: list(map(dict, log)), self._log)}
 
 
 def is_before_training(trainer: Any) -> bool:

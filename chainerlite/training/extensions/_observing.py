@@ -10,7 +10,6 @@ from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.reporter import DictSummary, Summary, report
 from chainerlite.reporter._basis import Evaluation, basis_of, plain
-from chainerlite.serializer import Deserializer, _extras, _serialize_part
 from chainerlite.training.extension import (
     PRIORITY_EDITOR,
     PRIORITY_WRITER,
@@ -18,6 +17,11 @@ from chainerlite.training.extension import (
     make_extension,
 )
 from chainerlite.training.triggers import get_trigger
+from chainerlite.utils._state import (
+    State,
+    Stored,
+    extras,
+)
 
 PERCENTILES = (0.13, 2.28, 15.87, 50, 84.13, 97.72, 99.87)  # -3 to 3 deviations of a Gaussian
 
@@ -62,7 +66,7 @@ class MicroAverage(Extension):
     def _is_reported(self, trainer: Any) -> bool:
         return all(key in trainer.observation for key in self._keys.values())
 
-    def _lite_accumulate(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Any) -> None:
         if not self._is_reported(trainer):
             return
         values = [trainer.observation[key] for key in self._keys.values()]
@@ -72,22 +76,27 @@ class MicroAverage(Extension):
             summary.add(plain(value))
 
     def __call__(self, trainer: Any) -> None:
-        self._lite_accumulate(trainer)
+        self._take_observation(trainer)
         if self._is_reported(trainer) and self._trigger(trainer):
             above, below = (summary.sum for summary in self._sums.values())
             self._sums = {part: Summary() for part in self._keys}
             report({self._result_key: above / below if below else math.nan})
 
-    def serialize(self, serializer: Any) -> None:
-        for part, summary in self._sums.items():
-            total = summary.sum  # Chainer can load only an integer here
-            total = serializer(part, int(total) if total % 1 == 0 and abs(total) < 2**63 else total)
-            if isinstance(serializer, Deserializer):
-                self._sums[part] = Summary() << total
-        if extras := _extras(serializer):
-            _serialize_part(self._trigger, extras["trigger"])
-            for part, summary in self._sums.items():
-                summary.serialize(extras[part])
+    def _state_to_save(self) -> State:
+        totals = {name: summary.sum for name, summary in self._sums.items()}
+        exact = {f"{name}/": summary for name, summary in self._sums.items()}
+        return {  # Chainer can load only integers
+            **{k: int(x) if x % 1 == 0 and abs(x) < 2**63 else x for k, x in totals.items()},
+            "_lite/": extras({"trigger/": self._trigger, **exact}),
+        }
+
+    def _state_to_load(self, stored: Stored) -> State:
+        sums = {name: Summary() << stored.read(name, old.sum) for name, old in self._sums.items()}
+        if part := stored.extras():
+            part["trigger"].load(self._trigger)
+            for name, summary in sums.items():
+                part[name].load(summary)
+        return {"_sums": sums}
 
 
 class ParameterStatistics(Extension):
@@ -136,14 +145,14 @@ class ParameterStatistics(Extension):
     def register_statistics(self, name: str, function: Callable[[Array], Any]) -> None:
         self._statistics[name] = function
 
-    def _lite_accumulate(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Any) -> None:
         for link in self._links:
             for path, param in link.namedparams(False):
                 with param._location.create_context():
                     self._summary.add(dict(self._measure(link, path, param)))
 
     def __call__(self, trainer: Any) -> None:
-        self._lite_accumulate(trainer)
+        self._take_observation(trainer)
         if self._trigger(trainer):
             report(self._summary.compute_mean())
             self._summary = DictSummary()
@@ -167,16 +176,22 @@ class ParameterStatistics(Extension):
                 else:
                     yield key, value.reshape(()) if is_array(value) and value.size else value
 
-    def serialize(self, serializer: Any) -> None:
-        if extras := _extras(serializer):
-            _serialize_part(self._trigger, extras["trigger"])
-            self._summary.serialize(extras["summary"])
+    def _state_to_save(self) -> State:
+        return {"_lite/": extras({"trigger/": self._trigger, "summary/": self._summary})}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if part := stored.extras():
+            part["trigger"].load(self._trigger)
+            part["summary"].load(self._summary)
+        return {}
 
 
 class FailOnNonNumber(Extension):
     """Stops training with a RuntimeError when a parameter holds NaN or infinity."""
 
-    _lite_may_repeat = True  # or a run that resumes from the failure would go on, and save NaN
+    _repeats_after_failure = (
+        True  # or a run that resumes from the failure would go on, and save NaN
+    )
 
     def __call__(self, trainer: Any) -> None:
         for name, optimizer in trainer.updater.get_all_optimizers().items():

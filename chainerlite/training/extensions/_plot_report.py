@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from chainerlite.reporter import DictSummary
-from chainerlite.serializer import _extras, _lacks, _serialize_json, _serialize_part
 from chainerlite.training._statistics import by_element, warn_of_skipped
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import (
@@ -20,6 +19,12 @@ from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import replacing
 from chainerlite.utils._optional import is_installed, missing
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stored,
+    extras,
+)
 
 
 class Plotting(Extension):
@@ -93,11 +98,11 @@ class PlotReport(Plotting):
         self._data: dict[str, list[Any]] = {key: [] for key in self._y_keys}
         self._summary = DictSummary()
 
-    def _lite_accumulate(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Any) -> None:
         self._summary._add_observation(selected(trainer.observation, [*self._y_keys, self._x_key]))
 
     def __call__(self, trainer: Any) -> None:
-        self._lite_accumulate(trainer)
+        self._take_observation(trainer)
         if not (self._trigger(trainer) or is_before_training(trainer)):
             return
         summary, self._summary = self._summary, DictSummary()
@@ -141,19 +146,21 @@ class PlotReport(Plotting):
         for text in add_legend(axes, list(entries.items())).get_texts():
             text.set_parse_math(text.get_text() not in self._data)
 
-    def serialize(self, serializer: Any) -> None:
-        _serialize_json(serializer, f"_plot_{self._file_name}", self._data, self._restore)
-        pending = serializer["_lite"]  # Chainer does not save the interval in progress
-        if not _lacks(pending, "_names"):
-            self._summary.serialize(pending)
-            _serialize_part(self._trigger, pending["_trigger"])
-        if extras := _extras(pending, "bands"):
-            _serialize_json(extras, "points", self._bands, self._restore_bands)
-        else:
-            self._bands = None
+    def _state_to_save(self) -> State:
+        bands = extras({"points": Json(self._bands)})
+        interval = {"/": self._summary, "_trigger/": self._trigger, "bands/": bands}
+        return {f"_plot_{self._file_name}": Json(self._data), "_lite/": interval}
 
-    def _restore_bands(self, bands: dict[str, list[Any]] | None) -> None:
-        self._bands = bands and {key: list(points) for key, points in bands.items()}
+    def _state_to_load(self, stored: Stored) -> State:
+        if "_names" in (interval := stored["_lite"]):  # Chainer does not save the one in progress
+            interval.load(self._summary)
+            interval["_trigger"].load(self._trigger)
+        bands = interval.extras("bands")
+        return {
+            "_data": stored.json(f"_plot_{self._file_name}", _lines, self._data),
+            "_bands": bands and bands.json("points", lambda lines: lines and _lines(lines)),
+        }
 
-    def _restore(self, data: dict[str, list[Any]]) -> None:
-        self._data = {key: list(points) for key, points in data.items()}
+
+def _lines(stored: dict[str, Any]) -> dict[str, list[Any]]:
+    return {key: list(points) for key, points in stored.items()}

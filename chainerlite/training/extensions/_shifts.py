@@ -6,16 +6,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from chainerlite.optimizer import Hyperparameter, Optimizer
-from chainerlite.serializer import Deserializer, _lacks, _serialize_number
 from chainerlite.training._resuming import fresh_resumption, iteration_of
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._combined_shifts import CombinedShifts
+from chainerlite.utils._state import (
+    State,
+    Stored,
+)
 
 
 class _Shift(Extension):
     """Sets the attribute ``attr`` of ``optimizer``, by default the trainer's "main" one."""
 
-    _always_initialize = True
+    _initializes_when_finished = True
+    _value_keys: tuple[str, ...] = (
+        "_last_value",
+    )  # the attributes that a file holds beside the time
     _role = "decay"  # in `CombinedShifts`, where a "ramp" and a "warm-up" have these three
     _value_range: tuple[Any, float]
     _time_range: tuple[float, float]
@@ -102,23 +108,22 @@ class _Shift(Extension):
         if self._role != "decay" and self._time_range[0] <= self._t <= self._time_range[1]:
             self._moved_at = self._called_at
 
-    def serialize(self, serializer: Any) -> None:
-        self._serialize_time(serializer)
-        self._serialize_value(serializer)
-        if self._combined is not None and isinstance(serializer, Deserializer):
-            self._combined.write(self._combined.value(None))  # the load came after `initialize`
+    def _state_to_save(self) -> State:
+        moved = {} if self._role == "decay" else {"_lite_moved_at": self._moved_at}
+        return {"_t": self._t, **moved, **{key: getattr(self, key) for key in self._value_keys}}
 
-    def _serialize_value(self, serializer: Any) -> None:
-        self._last_value = _serialize_number(serializer, "_last_value", self._last_value)
-
-    def _serialize_time(self, serializer: Any) -> None:
-        self._t = serializer("_t", self._t)
-        if self._role == "decay":
-            return
-        if not _lacks(serializer, "_lite_moved_at"):
-            self._moved_at = serializer("_lite_moved_at", self._moved_at)
-        elif self._t >= self._time_range[0]:  # as if it were called in every iteration
-            self._moved_at = int(min(self._t, self._time_range[1]))
+    def _state_to_load(self, stored: Stored) -> State:
+        loaded = {key: stored.number(key, getattr(self, key)) for key in self._value_keys}
+        loaded["_t"] = t = stored.read("_t", self._t)
+        if self._role != "decay":
+            start, end = self._time_range
+            usual = (
+                int(min(t, end)) if t >= start else -1
+            )  # as if it were called in every iteration
+            loaded["_moved_at"] = stored.optional("_lite_moved_at", usual)
+        if (combined := self._combined) is not None:  # the load comes after `initialize`
+            stored.then(lambda: combined.write(combined.value(None)))
+        return loaded
 
 
 def _holder(optimizer: Any) -> Any:
@@ -247,6 +252,8 @@ class LinearShift(_Shift):
 class MultistepShift(_Shift):
     """Multiplies ``init`` by ``gamma`` each time that ``t`` reaches one of ``step_value``."""
 
+    _value_keys = ("_current_step",)
+
     def __init__(
         self,
         attr: str,
@@ -266,9 +273,6 @@ class MultistepShift(_Shift):
         self._current_step = sum(step <= self._t for step in self._step_value)
         return self._current_value()
 
-    def _serialize_value(self, serializer: Any) -> None:
-        self._current_step = serializer("_current_step", self._current_step)
-
 
 class WarmupShift(_Shift):
     """Goes from ``warmup_start`` to ``init`` in ``warmup_iter`` calls, and then sets nothing.
@@ -277,6 +281,7 @@ class WarmupShift(_Shift):
     """
 
     _role = "warm-up"
+    _value_keys = ()
 
     def __init__(
         self,
@@ -308,6 +313,3 @@ class WarmupShift(_Shift):
         hands_over = self._combined is not None and self._combined.are_several
         if self._t <= self._warmup_iter + hands_over:
             self._update_value(self._get_optimizer(trainer), self._value())
-
-    def serialize(self, serializer: Any) -> None:
-        self._serialize_time(serializer)

@@ -71,8 +71,7 @@ def snapshot(
         n_retains if num_retain is None else num_retain,
         autoload,
     )
-    if snapshot_on_signal or (snapshot_on_signal is None and snapshot_on_error and target is None):
-        extension._lite_on_signal = extension._save_out_of_turn
+    extension._snapshot_on_signal = snapshot_on_signal
     return extension
 
 
@@ -98,7 +97,7 @@ def snapshot_object(
 class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
     trigger = (1, "epoch")
     priority = -100
-    _lite_on_signal: Callable[[Any], None] | None = None
+    _snapshot_on_signal: bool | None = None
 
     def __init__(
         self,
@@ -131,6 +130,15 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
     def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
         if self._snapshot_on_error:
             self._save_out_of_turn(trainer)
+
+    @property
+    def _holds_signals(self) -> bool:  # type: ignore[override]
+        if self._snapshot_on_signal is None:
+            return self._snapshot_on_error and self._target is None
+        return self._snapshot_on_signal
+
+    def _save_before_stopping(self, trainer: Any) -> None:
+        self._save_out_of_turn(trainer)
 
     def _save_out_of_turn(self, trainer: Any) -> None:
         """It evicts no file, and never replaces a better one."""
@@ -202,7 +210,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
 
     # Resuming
 
-    def _lite_autoload(self, trainer: Any) -> None:
+    def _load_before_initializing(self, trainer: Any) -> None:
         """Runs before any extension's ``initialize``, as loading by hand does."""
         self._load_newest(trainer, is_early=True)
 

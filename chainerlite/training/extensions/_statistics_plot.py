@@ -11,10 +11,15 @@ import numpy as np
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import to_host
 from chainerlite.link import Link
-from chainerlite.serializer import _extras, _serialize_json, _serialize_part
 from chainerlite.training.extensions._observing import PERCENTILES
 from chainerlite.training.extensions._plot_report import Plotting, save_figure
 from chainerlite.training.triggers import get_trigger
+from chainerlite.utils._state import (
+    Json,
+    State,
+    Stored,
+    extras,
+)
 
 
 def _variables(targets: Any) -> Iterator[Variable]:
@@ -125,7 +130,11 @@ class VariableStatisticsPlot(Plotting):
             label = f"{self._percentiles[middle]:g}%"
             axes.plot(x, levels[middle], color="C0", marker=self._marker, label=label)
 
-    def serialize(self, serializer: Any) -> None:
-        if extras := _extras(serializer):
-            _serialize_part(self._trigger, extras["trigger"])
-            _serialize_json(extras, "history", self._history, self._history.update)
+    def _state_to_save(self) -> State:
+        return {"_lite/": extras({"trigger/": self._trigger, "history": Json(self._history)})}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if not (part := stored.extras()):
+            return {}
+        part["trigger"].load(self._trigger)
+        return {"_history": self._history | part.json("history", dict, {})}

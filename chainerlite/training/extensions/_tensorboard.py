@@ -10,11 +10,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from chainerlite.reporter import DictSummary
-from chainerlite.serializer import _extras, _serialize_part
 from chainerlite.training._statistics import by_element
 from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
 from chainerlite.utils._optional import needing
+from chainerlite.utils._state import (
+    State,
+    Stored,
+    extras,
+)
 
 
 class TensorBoardReport(LogReport):
@@ -57,11 +61,15 @@ class TensorBoardReport(LogReport):
             self._file = _EventFile(self.name or self.default_name, hidden, origin)
         self._file.write(os.path.join(trainer.out, self._log_dir), self._log)
 
-    def serialize(self, serializer: Any) -> None:
-        if extras := _extras(serializer):
-            super().serialize(extras)
-        else:  # the run got this extension when it was resumed, so an interval starts here
-            _serialize_part(self._trigger, serializer["_trigger"])
+    def _state_to_save(self) -> State:
+        return {"_lite/": extras(super()._state_to_save())}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if part := stored.extras():
+            return super()._state_to_load(part)
+        # The run got this extension when it was resumed, so an interval starts here.
+        stored["_trigger"].load(self._trigger)
+        return {}
 
 
 class _EventFile(_GrowingFile):

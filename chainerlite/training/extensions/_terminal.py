@@ -15,6 +15,10 @@ from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import LogReport, key_list
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.utils import _console, _html
+from chainerlite.utils._state import (
+    State,
+    Stored,
+)
 
 _COLUMN, _GAP = 10, 2  # the least width, and the room between two
 
@@ -59,9 +63,9 @@ class PrintReport(_Printing):
         with contextlib.suppress(ValueError):  # which the first call will raise
             self._shown = self._source(trainer)
 
-    def _lite_accumulate(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Any) -> None:
         if isinstance(self._log_report, LogReport):
-            self._log_report._lite_accumulate(trainer)
+            self._log_report._take_observation(trainer)
 
     def __call__(self, trainer: Any) -> None:
         if isinstance(self._log_report, LogReport):
@@ -106,9 +110,12 @@ class PrintReport(_Printing):
         widths = [max(_COLUMN, _width(key)) + _GAP for key in self._header]
         return "".join(_line(cells, widths) for cells in rows)
 
-    def serialize(self, serializer: Any) -> None:
-        if isinstance(self._log_report, LogReport):
-            self._log_report.serialize(serializer["_log_report"])
+    def _state_to_save(self) -> State:
+        return {"_log_report/": self._log_report} if isinstance(self._log_report, LogReport) else {}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        stored["_log_report"].load(self._log_report)  # a name has nothing to load
+        return {}
 
 
 def _cell(value: Any) -> str:

@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterable
 from math import floor
 from typing import Any
 
-from chainerlite.serializer import _lacks, _naming
+from chainerlite.utils._state import (
+    State,
+    Stateful,
+    Stored,
+)
 
 # 0.3 / 0.1 is 2.9999999999999996, and the third period has ended all the same.
 _ROUNDING = 1 + 1e-14
 
 
-class Trigger:
+class Trigger(Stateful):
     """Decides once in each iteration of a Trainer, so that several extensions can share it."""
 
     _answered_in, _answer = -1, False  # the trainer's turn, and what it was told then
@@ -28,11 +32,13 @@ class Trigger:
     def _decide(self, trainer: Any) -> bool:
         raise NotImplementedError
 
-    def serialize(self, serializer: Any) -> None:
-        if not _lacks(serializer, "_lite_answer"):
-            answer = serializer("_lite_answer", [self._answered_in, int(self._answer)])
-            with _naming(serializer, "_lite_answer"):
-                self._answered_in, self._answer = int(answer[0]), bool(answer[1])
+    def _state_to_save(self) -> State:
+        return {"_lite_answer": [self._answered_in, int(self._answer)]}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        answer = stored.optional("_lite_answer", [self._answered_in, int(self._answer)])
+        with stored.naming("_lite_answer"):
+            return {"_answered_in": int(answer[0]), "_answer": bool(answer[1])}
 
 
 def has_ended(stop_trigger: Any, trainer: Any) -> bool:
@@ -66,17 +72,20 @@ class _Counting(Trigger):
         self._previous_iteration = updater.iteration
         return before, now
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        if _lacks(serializer, "previous_iteration") or _lacks(serializer, "previous_epoch_detail"):
-            # Such as that of an extension which was added for the resumed run.
-            warnings.warn(f"the file has no state for {self!r}, which starts now", stacklevel=2)
-            self._previous_iteration, self._previous_epoch_detail = -1, -1.0
-            return
-        self._previous_iteration = serializer("previous_iteration", self._previous_iteration)
-        self._previous_epoch_detail = serializer(
-            "previous_epoch_detail", float(self._previous_epoch_detail)
-        )
+    def _state_to_save(self) -> State:
+        return super()._state_to_save() | {
+            "previous_iteration": self._previous_iteration,
+            "previous_epoch_detail": float(self._previous_epoch_detail),
+        }
+
+    def _state_to_load(self, stored: Stored) -> State:
+        # It may be that of an extension which was added for the resumed run.
+        if not ("previous_iteration" in stored and "previous_epoch_detail" in stored):
+            warnings.warn(f"the file has no state for {self!r}, which starts now", stacklevel=1)
+        return super()._state_to_load(stored) | {
+            "_previous_iteration": stored.optional("previous_iteration", -1),
+            "_previous_epoch_detail": stored.optional("previous_epoch_detail", -1.0),
+        }
 
 
 class IntervalTrigger(_Counting):
@@ -124,10 +133,12 @@ class ManualScheduleTrigger(_Counting):
         now = self._progress(trainer.updater) * _ROUNDING
         return any(0 < point <= now for point in self.points)
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        if not _lacks(serializer, "finished"):
-            self.finished = serializer("finished", self.finished)
+    def _state_to_save(self) -> State:
+        return super()._state_to_save() | {"finished": self.finished}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        finished = stored.optional("finished", self.finished)
+        return super()._state_to_load(stored) | {"finished": finished}
 
     def __repr__(self) -> str:
         return f"ManualScheduleTrigger({self.points}, {self.unit!r})"
@@ -149,15 +160,15 @@ class OnceTrigger(Trigger):
         self._flag_first = self._flag_resumed = False
         return fires
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        if _lacks(serializer, "_flag_first"):
-            warnings.warn(
-                "the file has no state for a OnceTrigger; taking it as fired", stacklevel=2
-            )
-            self._flag_first = False
-        else:
-            self._flag_first = serializer("_flag_first", self._flag_first)
+    def _state_to_save(self) -> State:
+        return super()._state_to_save() | {"_flag_first": self._flag_first}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if "_flag_first" not in stored:
+            message = "the file has no state for a OnceTrigger; taking it as fired"
+            warnings.warn(message, stacklevel=1)
+        is_first = stored.optional("_flag_first", False)
+        return super()._state_to_load(stored) | {"_flag_first": is_first}
 
 
 class TimeTrigger(Trigger):
@@ -171,9 +182,12 @@ class TimeTrigger(Trigger):
             self._next_time += self._period
         return fires
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        self._next_time = serializer("next_time", self._next_time)
+    def _state_to_save(self) -> State:
+        return super()._state_to_save() | {"next_time": self._next_time}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        next_time = stored.read("next_time", self._next_time)
+        return super()._state_to_load(stored) | {"_next_time": next_time}
 
 
 def _never(trainer: Any) -> bool:

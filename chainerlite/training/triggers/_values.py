@@ -12,10 +12,14 @@ from typing import Any
 from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._scalars import describe
-from chainerlite.serializer import _extras, _lacks, _serialize_number, _serialize_part
 from chainerlite.training.triggers._direction import is_better_high
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
 from chainerlite.utils import _console
+from chainerlite.utils._state import (
+    State,
+    Stored,
+    extras,
+)
 
 
 class _Watching(Trigger):
@@ -44,10 +48,14 @@ class _Watching(Trigger):
         self._init_summary()
         return mean
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        _serialize_part(self._interval_trigger, serializer["interval_trigger"])
-        self._summary.serialize(serializer["summary"])
+    def _state_to_save(self) -> State:
+        parts = {"interval_trigger/": self._interval_trigger, "summary/": self._summary}
+        return super()._state_to_save() | parts
+
+    def _state_to_load(self, stored: Stored) -> State:
+        stored["interval_trigger"].load(self._interval_trigger)
+        stored["summary"].load(self._summary)
+        return super()._state_to_load(stored)
 
 
 class BestValueTrigger(_Watching):
@@ -82,10 +90,14 @@ class BestValueTrigger(_Watching):
             return True
         return False
 
-    def serialize(self, serializer: Any) -> None:
-        super().serialize(serializer)
-        self._best_value = _serialize_number(serializer, "best_value", self._best_value)
-        self._may_be_behind |= _lacks(serializer, "_lite_answer")
+    def _state_to_save(self) -> State:
+        return super()._state_to_save() | {"best_value": self._best_value}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        return super()._state_to_load(stored) | {
+            "_best_value": stored.number("best_value", self._best_value),
+            "_may_be_behind": self._may_be_behind or "_lite_answer" not in stored,
+        }
 
 
 class MaxValueTrigger(BestValueTrigger):
@@ -172,9 +184,13 @@ class EarlyStoppingTrigger(_Watching):
     def get_training_length(self) -> tuple[float, str]:
         return self._max_trigger.get_training_length()
 
-    def serialize(self, serializer: Any) -> None:
-        if extras := _extras(serializer):
-            super().serialize(extras)
-            _serialize_part(self._max_trigger, extras["max_trigger"])
-            self.best = extras("best", float(self.best))
-            self.count = extras("count", self.count)
+    def _state_to_save(self) -> State:
+        own = {"max_trigger/": self._max_trigger, "best": float(self.best), "count": self.count}
+        return {"_lite/": extras(super()._state_to_save() | own)}
+
+    def _state_to_load(self, stored: Stored) -> State:
+        if not (part := stored.extras()):
+            return {}
+        part["max_trigger"].load(self._max_trigger)
+        own = {"best": part.read("best", float(self.best)), "count": part.read("count", self.count)}
+        return super()._state_to_load(part) | own

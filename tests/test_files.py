@@ -224,14 +224,14 @@ def test_only_the_leftovers_of_dead_writers_are_removed():
 
 
 def test_a_write_survives_another_process_that_clears_leftovers(monkeypatch):
-    claim = _files._claim
+    claim = _files.claim
 
     def cleared_just_before(path):
-        monkeypatch.setattr(_files, "_claim", claim)
+        monkeypatch.setattr(_files, "claim", claim)
         _files.remove_leftovers(".")
         return claim(path)
 
-    monkeypatch.setattr(_files, "_claim", cleared_just_before)
+    monkeypatch.setattr(_files, "claim", cleared_just_before)
     with _files.replacing("shared") as file:
         file.write(b"whole")
     assert [path.read_bytes() for path in Path().iterdir()] == [b"whole"]

@@ -27,6 +27,7 @@ from chainerlite.configuration import is_debug, using_config
 # pass stays on the device of its root and need not ask at each step.
 crossings: weakref.WeakSet[FunctionNode] = weakref.WeakSet()
 running: ContextVar[_Pass | None] = ContextVar("backward_pass", default=None)
+passes = [0]  # how many have added to the gradients of leaves, in this process
 
 
 def conformed(node: VariableNode, gx: Operand, recording: bool) -> Operand:
@@ -265,6 +266,7 @@ class IntoVariables(_Pass):
 
     def deliver(self, loss_scale: float | None = None) -> None:
         self.loss_scale = loss_scale
+        passes[0] += 1
         with using_config("enable_backprop", self.recording):
             for y, gy in self.seeds:
                 self.seed(y, gy)

@@ -55,8 +55,7 @@ def work(args: argparse.Namespace) -> int:
     from chainerlite.serializers._loading import UnreadableError
 
     results, snapshot = Path(args.out, RESULTS), Path(args.out, SNAPSHOT)
-    if not args.resume and (results.exists() or snapshot.exists()):
-        raise ValueError(f"{args.out} holds a run; go on with --resume, or name another --out")
+    is_resumed = args.resume and snapshot.exists()
     counts = {
         key: getattr(args, key) for key in ("max_epoch", "iter_per_epoch", "monitor_interval")
     }
@@ -68,10 +67,10 @@ def work(args: argparse.Namespace) -> int:
     archive = _opened(args)
     if args.classes:
         archive, scopes = with_classes(archive, args.classes)
-        if not args.quiet and not snapshot.exists():
+        if not args.quiet and not is_resumed:
             say(f"New layers: {', '.join(scopes)}")
     trainer = archive.get_trainer(args.out, **counts, quiet=args.quiet)
-    if snapshot.exists():  # autoload would skip a damaged one, and then overwrite the results
+    if is_resumed:  # by hand, to say which options have to be as before
         try:
             load_npz(snapshot, trainer)
         except UnreadableError:
@@ -81,6 +80,7 @@ def work(args: argparse.Namespace) -> int:
                 "--resume needs the model, the data and the options (such as --classes) as before"
             )
             raise ValueError(f"{error.args[0]}; {cure}") from None
+        trainer._resumed_the_latest = True
     if not args.quiet and (classes := trainer.updater.classes):
         say(class_names.legend(classes))
     try:

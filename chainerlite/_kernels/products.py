@@ -110,8 +110,12 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
             shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
             return y.reshape(shape)
         if x.dtype == _FLOAT32 and x.size > _LONG_SUM * columns and not _is_pairwise(x, kept):
-            return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(np.float32)
+            return _sum_in_float64(x, axes, keepdims).astype(np.float32)
     return x.sum(axes, keepdims=keepdims)
+
+
+def _sum_in_float64(x: Array, axes: Shape, keepdims: bool) -> Array:
+    return x.sum(axes, dtype=np.float64, keepdims=keepdims)
 
 
 def _column_sums(matrix: np.ndarray) -> np.ndarray:
@@ -140,7 +144,7 @@ def total(x: Array, axes: Shape, keepdims: bool = False, count: int = 1) -> Arra
     if type(x) is ndarray or isinstance(x, np.generic) or x.dtype == np.float64:
         y = rescued(add, widened(x))
     else:  # a device cannot be asked whether to try again
-        y = x.sum(axes, dtype=np.float64, keepdims=keepdims) / float(count)
+        y = _sum_in_float64(x, axes, keepdims) / float(count)
     return y if y.dtype == x.dtype else y.astype(x.dtype)
 
 

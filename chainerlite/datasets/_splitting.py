@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,8 +16,42 @@ from chainerlite.backend._checks import expect_count, expect_integer
 from chainerlite.dataset import DatasetMixin
 
 
+class Draw:
+    """A shuffle that was given no seed. It makes one up, which a resumed run can take back."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.seed = size, int.from_bytes(os.urandom(4))
+        self._orders: list[np.ndarray] = []
+
+    def deal(self, *parts: SubDataset) -> None:
+        for part in parts:
+            part._draw = self
+        self._orders = list({id(part._order): np.asarray(part._order) for part in parts}.values())
+
+    def redraw(self, seed: int) -> None:
+        """Changes the parts, in place, to those of another seed."""
+        if seed != self.seed:
+            moves = np.empty(self.size, np.intp)
+            moves[_permutation(self.size, self.seed)] = _permutation(self.size, seed)
+            for order in self._orders:
+                order[...] = moves[order]
+            self.seed = seed
+
+
+def _permutation(size: int, seed: int) -> np.ndarray:
+    return np.random.RandomState(seed).permutation(size)
+
+
+def shuffled(dataset: Any, seed: int | None) -> tuple[np.ndarray, Draw | None]:
+    """Returns an order, and without a seed the Draw that is to `deal` the parts made from it."""
+    draw = Draw(len(dataset)) if seed is None else None
+    return _permutation(len(dataset), draw.seed if draw else seed), draw  # type: ignore[arg-type]
+
+
 class SubDataset(DatasetMixin):
     """The examples from ``start`` up to ``finish``, counted in the permutation ``order``."""
+
+    _draw: Draw | None = None
 
     def __init__(
         self, dataset: Any, start: int, finish: int, order: Sequence[int] | None = None
@@ -62,7 +97,11 @@ def split_dataset_random(
     dataset: Any, first_size: int, seed: int | None = None
 ) -> tuple[SubDataset, SubDataset]:
     """Returns ``first_size`` examples chosen at random, and the rest."""
-    return split_dataset(dataset, first_size, _shuffled(dataset, seed))
+    order, draw = shuffled(dataset, seed)
+    parts = split_dataset(dataset, first_size, order)
+    if draw:
+        draw.deal(*parts)
+    return parts
 
 
 def split_dataset_n(dataset: Any, n: int, order: Any = None) -> list[SubDataset]:
@@ -74,7 +113,11 @@ def split_dataset_n(dataset: Any, n: int, order: Any = None) -> list[SubDataset]
 
 def split_dataset_n_random(dataset: Any, n: int, seed: int | None = None) -> list[SubDataset]:
     """`split_dataset_n`, in a random order."""
-    return split_dataset_n(dataset, n, _shuffled(dataset, seed))
+    order, draw = shuffled(dataset, seed)
+    parts = split_dataset_n(dataset, n, order)
+    if draw:
+        draw.deal(*parts)
+    return parts
 
 
 def get_cross_validation_datasets(
@@ -102,11 +145,11 @@ def get_cross_validation_datasets_random(
 ) -> list[tuple[SubDataset, SubDataset]]:
     """`get_cross_validation_datasets`, in a random order."""
     folds = _number_of_folds("get_cross_validation_datasets_random", n_folds, kwargs)
-    return get_cross_validation_datasets(dataset, folds, _shuffled(dataset, seed))
-
-
-def _shuffled(dataset: Any, seed: int | None) -> np.ndarray:
-    return np.random.RandomState(seed).permutation(len(dataset))
+    order, draw = shuffled(dataset, seed)
+    pairs = get_cross_validation_datasets(dataset, folds, order)
+    if draw:
+        draw.deal(*itertools.chain(*pairs))
+    return pairs
 
 
 def _number_of_folds(call: str, n_folds: Any, keywords: dict[str, Any]) -> int:

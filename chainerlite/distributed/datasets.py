@@ -14,7 +14,7 @@ from chainerlite.datasets import (
     TransformDataset,
     TupleDataset,
 )
-from chainerlite.datasets._splitting import _shuffled
+from chainerlite.datasets._splitting import shuffled
 from chainerlite.distributed.communicators import (
     _MAX_BUF_LEN,
     CommunicatorBase,
@@ -47,7 +47,7 @@ def scatter_dataset(
     The dataset is pickled and sent whole, so one that reads its files lazily stays small.
 
     Args:
-        shuffle: Deal the examples in a random order. A job that resumes needs a ``seed``.
+        shuffle: Deal the examples in a random order.
         force_equal_length: Let a short shard end with the first example of the next, so that
             epochs end together. A multi-node evaluator counts that example only once.
     """
@@ -56,10 +56,12 @@ def scatter_dataset(
     if comm.rank == root:
         if not hasattr(dataset, "__len__"):
             raise TypeError(f"{call}: needs a dataset on rank {root}, got {type(dataset).__name__}")
-        whole = dataset, _shuffled(dataset, seed) if shuffle else None, force_equal_length
-    dataset, order, is_equal = comm._bcast(call, whole, root)
+        whole = dataset, shuffled(dataset, seed) if shuffle else (None, None), force_equal_length
+    dataset, (order, draw), is_equal = comm._bcast(call, whole, root)
     start, finish = _bounds(len(dataset), comm.rank, comm.size, is_equal)
     shard = _Shard(dataset, start, finish, order)
+    if draw:
+        draw.deal(shard)
     shard._borrowed = finish - _bounds(len(dataset), comm.rank + 1, comm.size, is_equal)[0]
     return shard
 

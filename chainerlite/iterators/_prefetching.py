@@ -123,6 +123,7 @@ class _Prefetching(Batching):
         loaded = {**super()._lasting_state_to_load(stored), "_coming_orders": []}
         if part := stored.extras("_lite_prefetch"):
             like, count = np.zeros(self._epoch_size, np.intp), part.read("orders", 0)
+            count *= not self._has_new_data(stored)
             loaded["_seed"] = part.read("seed", self._seed)
             loaded["_coming_orders"] = [part.read(f"order_{k}", like) for k in range(count)]
         stored.then(self._stop_workers)  # they have read ahead from another place

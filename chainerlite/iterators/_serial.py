@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,13 +13,21 @@ from chainerlite.dataset import Iterator, concat_examples, to_device
 from chainerlite.dataset._convert import call_converter
 from chainerlite.dataset._reading import examples_at, stray
 from chainerlite.datasets import TupleDataset
+from chainerlite.datasets._fingerprint import Fingerprint
+from chainerlite.datasets._splitting import Draw
 from chainerlite.utils import _random
+from chainerlite.utils._job import rank_and_size
 from chainerlite.utils._state import (
     Json,
     State,
     Stateful,
     Stored,
     extras,
+)
+
+_NEW_DATA = (
+    "give this run the same data, with a seed for whatever is drawn at random, or to go on with "
+    "new data set allow_new_data = True on the iterator"
 )
 
 
@@ -53,7 +63,9 @@ class ShuffleOrderSampler(OrderSampler, Stateful):
 class Batching(Iterator):
     """Says which examples make up each batch. A subclass reads them."""
 
+    allow_new_data = False
     _order_key = "order"
+    _fingerprint: Fingerprint | None = None  # of the dataset as the script gave it
 
     def __init__(
         self,
@@ -70,7 +82,7 @@ class Batching(Iterator):
             raise ValueError(f"{call}: needs either shuffle or order_sampler, got both")
         if order_sampler is None and (shuffle or shuffle is None):
             order_sampler = ShuffleOrderSampler()
-        self.dataset = dataset
+        self.dataset, self._fingerprint = dataset, Fingerprint(dataset)
         self.batch_size = batch_size
         self.order_sampler: Any = order_sampler
         self._repeat = repeat
@@ -187,19 +199,22 @@ class Batching(Iterator):
         }
 
     def _state_to_load(self, stored: Stored) -> State:
-        loaded = self._lasting_state_to_load(stored)
+        loaded = {**self._lasting_state_to_load(stored), "epoch": stored.read("epoch", self.epoch)}
+        if self._has_new_data(stored):
+            start = {"current_position": 0, "is_new_epoch": False, "_previous_epoch_detail": -1.0}
+            return loaded | start
+        if self._fingerprint and self._fingerprint.draws and "_lite_data" not in stored:
+            message = "the file does not say how its run split the data at random; give the split"
+            warnings.warn(f"{message} a seed, or this run has another one", stacklevel=1)
         position = stored.read("current_position", self.current_position)
         with stored.naming("current_position"):
             if position not in range(size := max(self._epoch_size, 1)):
                 raise ValueError(f"needs a position below {size}, got {position}")
-        order = self._order
-        if order is not None:  # Chainer's iterators differ in their name for it
-            keys = (key for key in (self._order_key, "order", "_order") if key in stored)
-            order = stored.read(next(keys, self._order_key), order)
-        return {
-            **loaded,
+        order = (
+            None if self._order is None else stored.read(self._key_of_order(stored), self._order)
+        )
+        return loaded | {
             "current_position": position,
-            "epoch": stored.read("epoch", self.epoch),
             "is_new_epoch": stored.read("is_new_epoch", self.is_new_epoch),
             "_order": self._order if order is None else order,
             "_previous_epoch_detail": stored.read(
@@ -207,15 +222,55 @@ class Batching(Iterator):
             ),
         }
 
+    def _key_of_order(self, stored: Stored) -> str:
+        """Chainer's iterators differ in their name for it."""
+        keys = (key for key in (self._order_key, "order", "_order") if key in stored)
+        return next(keys, self._order_key)
+
+    def _record_in(self, stored: Stored) -> dict[str, Any] | None:
+        """Returns that of the saved run's data, unless it is another rank's."""
+        if self._fingerprint is None or "_lite_data" not in stored:
+            return None
+        rank = rank_and_size()[0]
+        return stored.json("_lite_data", lambda found: found if found["rank"] == rank else None)
+
+    def _has_new_data(self, stored: Stored) -> bool:
+        """Raises, unless new data is allowed."""
+        difference = None
+        if self._fingerprint and (record := self._record_in(stored)):
+            with stored.naming("_lite_data"):
+                difference = self._fingerprint.difference(record)
+        elif self._order is not None:
+            order = stored.optional(self._key_of_order(stored), None)
+            if order is not None and order.ndim == 1 and len(order) != len(self._order):
+                difference = f"had {len(order)} examples, and this one has {len(self._order)}"
+        if difference and not self.allow_new_data:
+            with stored.naming(""):
+                raise ValueError(f"the saved run {difference}; {_NEW_DATA}")
+        return difference is not None
+
     def _lasting_state_to_save(self) -> State:
         """The part of the state that outlasts a `reset`."""
-        has_state = hasattr(self.order_sampler, "serialize")
-        return {"_lite/": extras({"sampler/": self.order_sampler})} if has_state else {}
+        state: State = {}
+        if self._fingerprint is not None:
+            state["_lite_data"] = Json({"rank": rank_and_size()[0], **self._fingerprint.record()})
+        if hasattr(self.order_sampler, "serialize"):
+            state["_lite/"] = extras({"sampler/": self.order_sampler})
+        return state
 
     def _lasting_state_to_load(self, stored: Stored) -> State:
         if part := stored.extras():
             part["sampler"].load(self.order_sampler)
+        if not self._has_new_data(stored) and self._fingerprint and "_lite_data" in stored:
+            self._load_draws(self._fingerprint.draws, stored)
         return {}
+
+    def _load_draws(self, draws: list[Draw], stored: Stored) -> None:
+        seeds = stored.json(
+            "_lite_data", lambda found: [int(np.uint32(s)) for _, s in found["draws"]]
+        )
+        for draw, seed in zip(draws, seeds, strict=False):
+            stored.then(*(functools.partial(draw.redraw, each) for each in (seed, draw.seed)))
 
 
 class SerialIterator(Batching):
@@ -226,6 +281,10 @@ class SerialIterator(Batching):
             there is one epoch, whose last batch may be short.
         shuffle: Take a new random order for each epoch. It is the default.
         order_sampler: An `OrderSampler`, in place of ``shuffle``.
+
+    Attributes:
+        allow_new_data: Set it to load a snapshot of a run that had other data. The epoch that was
+            under way then starts again.
     """
 
     def _next_batch(self) -> list[Any]:

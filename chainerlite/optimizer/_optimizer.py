@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
+from chainerlite._autograd.walk import passes
 from chainerlite.backend._checks import expect_choice
 from chainerlite.configuration import config
 from chainerlite.link._link import Link, expect_instance, list_params
@@ -185,6 +186,7 @@ class GradientMethod(Optimizer):
     _setup_number = -1
     _known_params: Sequence[Parameter] = ()
     _has_named_a_stray = False
+    _passes_at_update: int | None = None  # None if the next update is going to clear the gradients
 
     def __init__(self) -> None:
         self.hyperparam = Hyperparameter()
@@ -198,8 +200,16 @@ class GradientMethod(Optimizer):
         self._setup_number, self._known_params = next(_setup_numbers), list_params(link)
         for param in link.params():
             self._give_rule(param)
-        self._has_named_a_stray = warn_of_unregistered(link)
+        self._has_named_a_stray, self._passes_at_update = warn_of_unregistered(link), passes[0]
         return self
+
+    @property
+    def _has_unused_gradients(self) -> bool:
+        """Says whether the script may be accumulating them, for a later update."""
+        return self._passes_at_update not in (None, passes[0])
+
+    def _note_unused_gradients(self) -> None:
+        self._passes_at_update = -1
 
     def _give_rule(self, param: Parameter) -> None:
         param.update_rule = rule = self.create_update_rule()
@@ -249,6 +259,7 @@ class GradientMethod(Optimizer):
         self._expect_setup("update")
         if lossfun is not None:
             compute_gradients(self, lossfun, args, kwds)
+        self._passes_at_update = passes[0] if lossfun is None else None
         if not self.t:
             self._check_first_update(lossfun is None)
         params = list_params(self.target)

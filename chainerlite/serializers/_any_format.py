@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
+from collections.abc import Iterator
 from typing import Any
 
 from chainerlite.serializers import _archive, _hdf5
 from chainerlite.serializers._npz import NpzDeserializer, load_npz
+from chainerlite.utils._state import (
+    Stored,
+)
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -20,13 +25,12 @@ def load(file: str | io.BytesIO, obj: Any, path: str = "") -> None:
     (_hdf5.load_hdf5 if _is_hdf5(file) else load_npz)(file, obj, path=path)
 
 
-def stored_count(path: str, key: str) -> int | None:
-    """Returns one whole number from a file: 0 if it lacks the key, and None if it is damaged."""
-    try:
-        if _is_hdf5(path):
-            with _hdf5.opened(path) as deserializer:
-                return deserializer(key, 0) if deserializer._holds(key) else 0
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[Stored]:
+    """Opens a file, to look at single entries."""
+    if _is_hdf5(path):
+        with _hdf5.opened(path) as deserializer:
+            yield Stored(deserializer, [], [])
+    else:
         with _archive.opened(path) as entries:
-            return NpzDeserializer(entries, strict=False)(key, 0)
-    except (TypeError, ValueError):
-        return None
+            yield Stored(NpzDeserializer(entries), [], [])

@@ -12,14 +12,15 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from chainerlite.reporter import Reporter
-from chainerlite.training import _resuming, _scalars
+from chainerlite.training import _identity, _resuming, _scalars
+from chainerlite.training._counters import Counters, checked_counters
+from chainerlite.training._folder import Folder
 from chainerlite.training._signals import HeldSignals
 from chainerlite.training._transients import Carried, Gradients
 from chainerlite.training.extension import Extension
 from chainerlite.training.triggers._schedules import get_trigger, has_ended
 from chainerlite.training.updaters import _observe
 from chainerlite.utils import _console
-from chainerlite.utils._files import remove_leftovers
 from chainerlite.utils._state import (
     Json,
     State,
@@ -53,8 +54,8 @@ class Trainer(Stateful):
     """Runs ``updater.update()`` until ``stop_trigger`` fires, with extensions after each update.
 
     Whatever is reported during an iteration, by the model or by an extension, goes to
-    ``observation``. Extensions write their files into the folder ``out``.
-    ``average_repeats`` is that of the `Reporter`.
+    ``observation``. Extensions write their files into the folder ``out``, where those of an earlier
+    run are first moved into a subfolder. ``average_repeats`` is that of the `Reporter`.
     """
 
     # The extensions that have yet to have their turn in this iteration. None once the stop
@@ -62,6 +63,12 @@ class Trainer(Stateful):
     _waiting: deque[str] | None = None
     _is_looping = False
     _turn: int | None = None  # numbers the iteration while extensions and triggers are asked
+    _run = _identity.UNKNOWN  # the identity, which its snapshots hold
+    _counters: Counters | None = None
+    _saved_counters: dict[str, Any] = {}  # noqa: RUF012 (replaced, never edited)
+    _folder: Folder | None = None  # during `run`
+    _resumed_at: int | None = None  # the iteration of the snapshot that was loaded
+    _resumed_the_latest = False  # autoload found none that is later
     _resumption: _resuming.Resumption | None = None
     _settings_at_start: _resuming.Settings = {}  # noqa: RUF012 (replaced, never edited)
     _settings_when_made: _resuming.Settings | None = None  # until `run`, they are the former
@@ -98,6 +105,9 @@ class Trainer(Stateful):
                 raise RuntimeError(f"Trainer: call setup(model) on the optimizer {name!r} first")
             _observe(models, name, optimizer.target)
         self.reporter._add_missing_observers(models)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_folder": None, "_counters": None}
 
     @property
     def elapsed_time(self) -> float:
@@ -156,8 +166,17 @@ class Trainer(Stateful):
         """Trains. The extensions and the updater are finalized however it ends."""
         if self._started is not None:
             raise RuntimeError("Trainer.run: this trainer has already run; make a new one")
-        os.makedirs(self.out, exist_ok=True)
-        remove_leftovers(self.out)
+        folder = Folder(self)
+        with folder.held():
+            self._folder = folder
+            try:
+                self._train(folder, show_loop_exception_msg)
+            finally:
+                self._folder = None
+
+    def _train(self, folder: Folder, show_loop_exception_msg: bool) -> None:
+        if self._resumed_at is None:  # it may be one of several copies of a trainer
+            self._run = _identity.new_run()
         names = sorted(self._extensions, key=lambda name: -self._extensions[name].priority)
         entries = [self._extensions[name] for name in names]
         self._observe_models()  # with any layers that were assigned since
@@ -171,6 +190,9 @@ class Trainer(Stateful):
             for finalize in reversed(_methods(entries, "finalize")):
                 cleanup.callback(finalize)
             self._initialize_extensions(entries)
+            self._counters = Counters(self)
+            self._counters.resume(self._saved_counters)
+            folder.survey()
             try:
                 self._loop(names, signals)
             except Exception as error:
@@ -260,7 +282,7 @@ class Trainer(Stateful):
         gradients = {
             f"{name}/": Gradients(optimizer.target)
             for name, optimizer in self.updater.get_all_optimizers().items()
-            if is_read
+            if is_read or getattr(optimizer, "_has_unused_gradients", False)
         }
         return {
             "updater/": self.updater,
@@ -270,6 +292,10 @@ class Trainer(Stateful):
             "_snapshot_elapsed_time": self._snapshot_elapsed_time + self._seconds_of_this_run(),
             "_lite/": {
                 "version": _resuming.FORMAT,
+                "run": self._run,
+                "counters": Json(
+                    self._counters.record() if self._counters else self._saved_counters
+                ),
                 "iteration": Json(iteration),
                 "gradients/": gradients,
                 "carried/": Carried(_resuming.models_of(self.updater)),
@@ -291,12 +317,20 @@ class Trainer(Stateful):
             stored["extension_triggers"][name].load(entry.trigger)
         seconds = self._seconds_of_this_run()
         total = stored.read("_snapshot_elapsed_time", self._snapshot_elapsed_time + seconds)
-        loaded = {"_snapshot_elapsed_time": total - seconds}
+        loaded: State = {"_snapshot_elapsed_time": total - seconds}
+        if not self._is_looping:
+            loaded["_run"] = _identity.run_to_go_on_with(stored)
+            loaded["_resumed_at"] = stored["updater"].optional("iteration", 0)
         if not version:
             return loaded
         models = _resuming.models_of(self.updater)
-        for name, model in models.items():
-            own["gradients"][name].load(Gradients(model))
+        for name, optimizer in self.updater.get_all_optimizers().items():
+            (part := own["gradients"][name]).load(Gradients(optimizer.target))
+            if "_lite_whole" in part and hasattr(optimizer, "_note_unused_gradients"):
+                stored.then(optimizer._note_unused_gradients)
+        loaded["_saved_counters"] = (
+            own.json("counters", checked_counters) if "counters" in own else {}
+        )
         own["carried"].load(Carried(models))
         _resuming.load_run(self, own, version)
         iteration = own.json("iteration", self._iteration_to_load, {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,15 @@ __all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension",
 PRIORITY_WRITER = 300
 PRIORITY_EDITOR = 200
 PRIORITY_READER = 100
+
+
+class _Standing(enum.IntEnum):
+    """Whose a file is, to a run that has been resumed. Of two answers, the greater holds."""
+
+    UNKNOWN = 0
+    OWN = 1
+    LATER = 2  # the run's own, from after the snapshot that it goes on from
+    FOREIGN = 3
 
 
 class Extension(Stateful):
@@ -73,6 +83,17 @@ class Extension(Stateful):
     def _view_of_snapshot(self, deserializer: Deserializer) -> Deserializer:
         """Returns what of a file the trainer is to load."""
         return deserializer
+
+    def _output_names(self) -> list[str] | None:
+        """Returns patterns of the files that it replaces, or None if it writes no files at all.
+
+        An earlier run's files of those names are moved aside, at this run's first write.
+        """
+        return None
+
+    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+        """Says whose one of those files is."""
+        return _Standing.UNKNOWN
 
 
 def make_extension(

@@ -3,15 +3,64 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import glob
 import os
 import shutil
-import sys
+import stat
+import time
 from collections.abc import Iterator
-from typing import IO, Any, TypeGuard
+from typing import IO, Any, Protocol, TypeGuard
+
+from chainerlite.utils._locks import claim
 
 _SUFFIX = ".chainerlite-tmp"
+_PATIENCE = 0.1, 5.0  # seconds to wait for a reader: for a file that is soon written again, or not
+
+
+class InUseError(PermissionError):
+    """Another program has the file open, which on Windows keeps it from being written."""
+
+
+class Guard(Protocol):
+    """Keeps a folder's files from being replaced by a run that did not write them."""
+
+    path: str
+
+    def covers(self, path: str) -> bool: ...
+
+    def make_room(self, path: str) -> int | None: ...
+
+
+_guards: list[tuple[int, Guard]] = []  # each with its process, as a forked one has no part in it
+
+
+@contextlib.contextmanager
+def guarding(guard: Guard) -> Iterator[None]:
+    _guards.append(entry := (os.getpid(), guard))
+    try:
+        yield
+    finally:
+        _guards.remove(entry)
+
+
+def _make_room(path: str) -> int | None:
+    ours = [guard for process, guard in _guards if process == os.getpid() and guard.covers(path)]
+    return max(ours, key=lambda guard: len(guard.path)).make_room(path) if ours else None
+
+
+def is_writable(path: str) -> bool:
+    """A file that no one may write is protected even from root."""
+    as_now = os.access in os.supports_effective_ids
+    return bool(os.stat(path).st_mode & 0o222) and os.access(path, os.W_OK, effective_ids=as_now)
+
+
+def modified_at(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except FileNotFoundError:  # another process has just removed it
+        return 0
 
 
 def is_path(file: Any) -> TypeGuard[str | os.PathLike[str]]:
@@ -35,52 +84,94 @@ def replacing(path: Any, durable: bool = False) -> Iterator[IO[bytes]]:
             yield file
 
 
-def replacing_by_name(path: Any) -> contextlib.AbstractContextManager[str]:
+def replacing_by_name(path: Any, is_guarded: bool = True) -> contextlib.AbstractContextManager[str]:
     """`replacing`, durable, for a writer that takes a path. The path ends in the same name."""
-    return _replacing(path, durable=True, in_folder=True)
+    return _replacing(path, durable=True, in_folder=True, is_guarded=is_guarded)
 
 
 @contextlib.contextmanager
-def _replacing(path: Any, durable: bool, in_folder: bool) -> Iterator[str]:
+def _replacing(path: Any, durable: bool, in_folder: bool, is_guarded: bool = True) -> Iterator[str]:
+    mode = None
+    if not os.path.dirname(whole := os.path.abspath(path)).endswith(_SUFFIX):  # one in another
+        mode = _make_room(whole) if is_guarded else None
+        _remove_leftovers_once(os.path.dirname(os.path.realpath(path)))
     target = os.path.realpath(path)  # write through a link, as open() would
     folder, name = os.path.split(target)
-    if not folder.endswith(_SUFFIX):
-        _remove_leftovers_once(folder)
     with _naming(path), contextlib.ExitStack() as cleanup:
-        scratch = _new_scratch(os.path.join(folder, f".{name[:50]}"), in_folder, cleanup)
+        with contextlib.suppress(FileNotFoundError):
+            _expect_writable(target)
+            mode = os.stat(target).st_mode
+        stem = os.path.join(folder, f".{name[:50]}")
+        scratch = _new_scratch(stem, in_folder, mode is not None, cleanup)
         temporary = os.path.join(scratch, os.path.basename(path)) if in_folder else scratch
         yield temporary
         if durable:
             with open(temporary, "r+b") as file:
                 os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            os.chmod(temporary, os.stat(target).st_mode)
-        os.replace(temporary, target)
+        if mode is not None:
+            _copy_protection(target, mode, temporary)
+        _replace(temporary, target, _PATIENCE[durable])
 
 
-def _new_scratch(stem: str, is_folder: bool, cleanup: contextlib.ExitStack) -> str:
+def _expect_writable(path: str) -> None:
+    if not is_writable(path):
+        raise PermissionError(errno.EACCES, "The file is write-protected")
+
+
+def _copy_protection(old: str, mode: int, new: str) -> None:
+    """The bits of the mode that are for a group mean something else in another one."""
+    with contextlib.suppress(FileNotFoundError):
+        if (group := os.stat(old).st_gid) != os.stat(new).st_gid:
+            try:
+                shutil.chown(new, group=group)
+            except PermissionError:
+                mode &= ~stat.S_IRWXG
+    os.chmod(new, stat.S_IMODE(mode))
+
+
+def _replace(temporary: str, target: str, patience: float) -> None:
+    pause = patience / 100
+    while True:
+        try:
+            return os.replace(temporary, target)
+        except PermissionError as error:
+            if (patience := patience - pause) < 0:
+                raise InUseError(errno.EACCES, f"It may be open elsewhere ({error})") from error
+        time.sleep(pause)
+        pause *= 2
+
+
+def _new_scratch(
+    stem: str, is_folder: bool, is_private: bool, cleanup: contextlib.ExitStack
+) -> str:
+    """Unless it is private, its mode follows the umask, which that of tempfile's does not."""
     while True:
         scratch = f"{stem}.{os.urandom(4).hex()}{_SUFFIX}"
         if is_folder:
-            os.mkdir(scratch)
+            os.mkdir(scratch, 0o700 if is_private else 0o777)
         else:
-            open(scratch, "xb").close()  # unlike tempfile's, its mode follows the umask
+            flags = os.O_CREAT | os.O_EXCL | os.O_WRONLY
+            os.close(os.open(scratch, flags, 0o600 if is_private else 0o666))
         cleanup.callback(_remove, scratch)
         # Until it is claimed, another process that writes here may take it for a leftover.
         with contextlib.suppress(FileNotFoundError):
-            if cleanup.enter_context(_claim(scratch)) and os.path.exists(scratch):
+            if cleanup.enter_context(claim(scratch)) and os.path.exists(scratch):
                 return scratch
 
 
 def append(path: str, record: bytes) -> None:
     """Adds a record to the end of a file, or on a failure such as a full disk adds none of it."""
     size = os.path.getsize(path)
-    try:
-        with _naming(path), open(path, "ab") as file:
-            file.write(record)
-    except BaseException:
-        os.truncate(path, size)
-        raise
+    with _naming(path):
+        _expect_writable(path)
+        try:
+            with open(path, "ab") as file:
+                file.write(record)
+        except PermissionError as error:
+            raise InUseError(errno.EACCES, f"It may be open elsewhere ({error})") from error
+        except BaseException:
+            os.truncate(path, size)
+            raise
 
 
 @contextlib.contextmanager
@@ -128,7 +219,7 @@ def remove_leftovers(folder: Any) -> None:
     """Removes the temporary files of processes that were killed while they wrote."""
     for name in glob.glob(f".*.{'[0-9a-f]' * 8}{_SUFFIX}", root_dir=folder):
         path = os.path.join(folder, name)
-        with contextlib.suppress(OSError), _claim(path) as ours:
+        with contextlib.suppress(OSError), claim(path) as ours:
             if ours:
                 _remove(path)
 
@@ -140,25 +231,3 @@ def _remove(path: str) -> None:
     shutil.rmtree(path, ignore_errors=True)
     with contextlib.suppress(OSError):
         os.remove(path)
-
-
-@contextlib.contextmanager
-def _claim(path: str) -> Iterator[bool]:
-    """Marks a temporary file as in use, until the block or the process ends.
-
-    Yields False if another writer has it.
-    """
-    if sys.platform == "win32":  # where a file that is open cannot be removed
-        yield True
-        return
-    import fcntl
-
-    descriptor, free = os.open(path, os.O_RDONLY), True
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:  # any other comes from a file system with no locks
-            free = not isinstance(error, BlockingIOError)
-        yield free
-    finally:
-        os.close(descriptor)

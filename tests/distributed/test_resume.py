@@ -153,6 +153,44 @@ def test_the_checkpointer_resumes_and_tidies_up(comm):
 
 
 @on_ranks(2)
+def test_a_job_in_a_used_folder_keeps_the_earlier_ones_files(comm):
+    for _ in range(2):
+        run(comm, "out", saving(comm, [0], autoload=False), stop_at=10)
+    assert snapshots("out") == snapshots("out/earlier-1") != []
+    assert sorted(path.name for path in Path("out").glob("earl*")) == ["earlier-1"]
+    damage(comm, lambda: None)
+    damage(comm, lambda: [os.truncate(path, 9) for path in Path("out").glob("snapshot*.1")])
+    with pytest.raises(ValueError, match=r"none of the snapshots can be resumed.*rank 1"):
+        run(comm, "out", saving(comm, [0]))
+
+
+@on_ranks(2)
+def test_a_signal_leaves_the_checkpoints(comm):
+    def add_saving(trainer):
+        trainer.extend(distributed.create_multi_node_checkpointer("job", comm), trigger=EVERY)
+        saving(comm, snapshot_on_signal=True)(trainer)
+        trainer.extend(lambda _: signal.raise_signal(signal.SIGTERM), trigger=(6, "iteration"))
+
+    with pytest.raises(SystemExit):
+        run(comm, "out", add_saving)
+    assert Path(f"out/job.{comm.rank}.4").exists()
+
+
+@on_ranks(2)
+def test_shards_that_were_dealt_without_a_seed_are_dealt_again(comm):
+    def shard_of_a_run(epochs):
+        shard = distributed.scatter_dataset(examples(20), comm, shuffle=True)
+        optimizer = optimizers.SGD().setup(L.Classifier(L.Linear(4)))
+        optimizer = distributed.create_multi_node_optimizer(optimizer, comm)
+        updater = training.StandardUpdater(iterators.SerialIterator(shard, 5), optimizer)
+        saving(comm)(trainer := training.Trainer(updater, (epochs, "epoch")))
+        trainer.run()
+        return [x.tolist() for x, _ in shard]
+
+    assert shard_of_a_run(2) == shard_of_a_run(3)
+
+
+@on_ranks(2)
 def test_a_signal_to_one_rank_saves_and_stops_all(comm):
     def interrupt(trainer):
         def send(trainer):

@@ -33,7 +33,7 @@ def test_it_trains_on_the_dataset_that_is_named(capsys):
     assert saved.get_monitor("valid_error").monitor_epoch() == best["valid_error"]
 
 
-def test_ctrl_c_leaves_a_run_that_only_resume_touches(capsys, monkeypatch):
+def test_ctrl_c_leaves_a_run_to_resume(capsys, monkeypatch):
     recipes.write(Path(), config(3), *RESTLESS, dropout=-1)
     update = nnp.Optimizer.update
 
@@ -45,13 +45,19 @@ def test_ctrl_c_leaves_a_run_that_only_resume_touches(capsys, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(nnp.Optimizer, "update", interrupted)
         assert train("model.nnp --seed 1") == 130
-    assert train("model.nnp --seed 1") == 2
-    stopped, refused = capsys.readouterr().err.splitlines()
-    assert "iteration 7" in stopped
-    assert "--resume" in refused
+    assert "iteration 7; --resume" in capsys.readouterr().err
     assert train("model.nnp --resume") == train("model.nnp --seed 1 -o whole") == 0
     assert logged(Path("result")) == logged(Path("whole"))
     assert as_bytes(nnp.Nnp("result/results.nnp")) == as_bytes(nnp.Nnp("whole/results.nnp"))
+
+
+@pytest.mark.parametrize("flag", ["", "--resume"])
+def test_results_that_another_run_left_are_kept(flag):
+    recipes.write(Path(), config(1), optimizer())
+    Path("result").mkdir()
+    Path("result/results.nnp").write_bytes(b"nnabla's")
+    assert train(f"model.nnp {flag}") == 0
+    assert Path("result/earlier-1/results.nnp").read_bytes() == b"nnabla's"
 
 
 def test_a_damaged_snapshot_does_not_cost_the_results(capsys):

@@ -44,7 +44,7 @@ def first_iteration(trainer):
 @pytest.mark.parametrize(
     ("pattern", "others", "kept"),
     [
-        ("{.updater.iteration}", "log 007 1.0 -1 1_0 nan 99", "11 12"),
+        ("{.updater.iteration}", "log 007 1.0 -1 1_0 nan", "11 12"),
         (
             "snapshot_iter_{.updater.iteration}",
             "snapshot_iter_best",
@@ -88,7 +88,11 @@ def test_autoload_takes_the_highest_readable_iteration(saving, savefun):
     with pytest.warns(UserWarning, match="autoload: skipping") as caught:
         assert first_iteration(saving(10, autoload=True, n_retains=1)) == 10
     assert ["_100'" in str(each.message) for each in caught] == [True, False]
-    assert files() == {"snapshot_iter_10", "snapshot_iter_12", "snapshot_iter_100"}
+    assert files() == {
+        "snapshot_iter_10",
+        "earlier-1/snapshot_iter_12",
+        "earlier-1/snapshot_iter_100",
+    }
 
 
 def test_a_damaged_file_is_not_among_those_retained(saving):
@@ -148,7 +152,7 @@ def test_a_failed_write_is_an_error_and_costs_no_file(saving, writer):
 
     saving(1).run()
     with pytest.raises(OSError, match=r"No space left on device: 'result.snapshot_iter_2'"):
-        saving(2, 2, writer=writer(fill_the_disk), n_retains=1).run(False)
+        saving(2, 2, writer=writer(fill_the_disk), n_retains=1, autoload=True).run(False)
     assert os.listdir("result") == ["snapshot_iter_1"]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from chainerlite.distributed.communicators import CommunicatorBase
 from chainerlite.serializers._loading import UnreadableError
+from chainerlite.training.extensions._snapshot import none_to_resume
 from chainerlite.utils._undo import undone_on_failure
 
 
@@ -26,19 +27,24 @@ def load_newest(
 ) -> Any:
     """Calls ``load`` with the last of ``saved`` that every rank has and can read, and returns it.
 
-    If there is none, everything is left as it was on all of them, and the result is None.
+    It returns None if there is nothing yet to resume, and raises if what there is will not do.
     """
+    skipped = []
     for choice in reversed(in_common(comm, call, saved)):
         try:
             with undone_on_failure():
                 _load_or_fail_together(comm, call, load, choice)
         except UnreadableError as error:
-            warnings.warn(f"{call}: skipping {choice!r}: {error}", stacklevel=1)
-        else:
-            return choice
-    if any(comm._meet(call, bool(saved))) and saved is not None:
-        message = f"{call}: starting afresh, as no snapshot can be read on every rank"
-        warnings.warn(f"{message}; rank {comm.rank} has {list(saved)}", stacklevel=1)
+            skipped.append(f"{choice!r}: {error}")
+            continue
+        for why in skipped:
+            warnings.warn(f"{call}: skipping {why}", stacklevel=1)
+        return choice
+    lists = comm._allgather(call, saved)
+    found = {item for each in lists for item in each or ()}
+    if skipped or len(found) > 1:  # just one is from a job that ended during its first save
+        empty = [f"rank {rank} has {each}" for rank, each in enumerate(lists) if each is not None]
+        raise none_to_resume(call, skipped or empty)
     return None
 
 

@@ -14,9 +14,13 @@ from chainerlite.backend._checks import expect_count
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
 from chainerlite.distributed.extensions._agreeing import load_newest
 from chainerlite.reporter import Summary
-from chainerlite.serializers import load_npz, save_npz
+from chainerlite.serializers import load_npz, save_npz, serialize
+from chainerlite.serializers._loading import UnreadableError
+from chainerlite.training import _folder
+from chainerlite.training._file_names import literally
+from chainerlite.training._identity import count_nonfinite, may_be_one_run, origin_of
 from chainerlite.training._resuming import fresh_resumption
-from chainerlite.training.extension import Extension
+from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._snapshot import users_extensions
 
 
@@ -26,7 +30,7 @@ def create_multi_node_checkpointer(
     """Returns an extension that saves each rank's trainer as ``name.RANK.ITERATION``.
 
     Its ``maybe_load(trainer)`` resumes from the last iteration that every rank has. The files
-    are removed when training ends without an error.
+    are removed when training has reached its end, and not after an error or a signal.
 
     Args:
         cp_interval: How many of the latest to keep.
@@ -46,12 +50,16 @@ class _MultiNodeCheckpointer(Extension):
         self._iterations: list[int] = []  # of the files that are this job's to remove
         self._seconds = Summary()
         self._loaded: str | None = None
+        self._trainer: Any = None
+        self._last_good: int | None = None  # the latest iteration whose weights were finite
+        self._usual_nonfinite: tuple[int, int] | None = None  # a model may be built with some
 
     def _file(self, iteration: int) -> str:
         return os.path.join(self.path, f"{self._prefix}{iteration}")
 
     def __call__(self, trainer: Any) -> None:
-        self.path = self.path or trainer.out
+        self.path, self._trainer = self.path or trainer.out, trainer
+        _folder.make_room(trainer, self._file(trainer.updater.iteration))
         self.save(trainer, trainer.updater.iteration)
 
     def save(self, target: Any, iteration: int) -> None:
@@ -60,17 +68,34 @@ class _MultiNodeCheckpointer(Extension):
             raise ValueError("save: the checkpointer needs a path, got None")
         started = time.perf_counter()
         os.makedirs(self.path, exist_ok=True)
-        save_npz(self._file(iteration), target)
+        save_npz(self._file(iteration), arrays := serialize(target))
         self._seconds.add(time.perf_counter() - started)
         self._iterations = sorted({*self._iterations, iteration})
-        self.comm._meet("the checkpointer's save")  # the old ones are needed until all have this
-        self._remove([each for each in self._iterations if each <= iteration][: -self.cp_interval])
+        # The old ones are needed until all have this.
+        if all(self.comm._meet("the checkpointer's save", self._is_finite(arrays, target))):
+            self._last_good = iteration
+        older = [each for each in self._iterations if each <= iteration][: -self.cp_interval]
+        self._remove([each for each in older if each != self._last_good])
+
+    def _is_finite(self, arrays: dict[str, Any], target: Any) -> bool:
+        nans, infinities = count_nonfinite(arrays, None if hasattr(target, "updater") else target)
+        self._usual_nonfinite = usual = self._usual_nonfinite or (0, infinities)
+        return nans <= usual[0] and infinities <= usual[1]
 
     def _remove(self, iterations: list[int]) -> None:
         for iteration in iterations:
             self._iterations.remove(iteration)
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(self._file(iteration))
+            _folder.remove(self._trainer, self._file(iteration))
+
+    def _output_names(self) -> list[str] | None:
+        name = os.path.join(os.path.abspath(self.path) if self.path else "", self._prefix)
+        return [literally(name) + "{.updater.iteration}"]
+
+    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+        if (origin := origin_of(path)) and not may_be_one_run(origin.run, trainer._run):
+            return _Standing.FOREIGN
+        is_later = origin is None or origin.iteration > trainer._resumed_at
+        return _Standing.LATER if is_later else _Standing.OWN
 
     def maybe_load(self, trainer: Any, optimizer: Any = None, path: Any = None) -> None:
         """Loads the latest checkpoint that every rank can read, if there is one."""
@@ -81,15 +106,22 @@ class _MultiNodeCheckpointer(Extension):
 
         def load(iteration: int) -> None:
             load_npz(self._file(iteration), trainer)
+            if not self._is_finite(serialize(trainer), trainer):
+                raise UnreadableError("its weights are not finite")
 
+        with contextlib.suppress(Exception):  # it may have nothing to save before its first load
+            kind = None if hasattr(trainer, "updater") else trainer
+            self._usual_nonfinite = count_nonfinite(serialize(trainer), kind)
         found = load_newest(self.comm, "maybe_load", self._iterations, load)
         if found is not None:
-            self._loaded = self._file(found)
+            self._loaded, self._last_good = self._file(found), found
 
     def _load_before_initializing(self, trainer: Any) -> None:
         """Scripts call `maybe_load` before they add the other extensions, which need it too."""
+        self._trainer = trainer
         if self._loaded is None or not fresh_resumption(trainer):
             return
+        trainer._resumed_the_latest = self._last_good == self._iterations[-1]
         again = functools.partial(load_npz, self._loaded, trainer, strict=False)
         # One of the user's may set its state in ``initialize``, and be unable to load before.
         is_early = any(users_extensions(trainer))

@@ -6,11 +6,9 @@ adds those in which rank N differs, such as the order of its examples and its ra
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import hashlib
 import io
-import os
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -63,7 +61,6 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
             self.filename += self._suffix
         self._of_replicas: dict[str, np.ndarray] = {}
         self._on_disk: list[str] = []  # the files that no pruning has followed yet
-        self._has_loaded = False
 
     # Saving
 
@@ -76,13 +73,16 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
             for name in in_common(self.comm, _CALL, mine if self.is_master else None)[-1:]:
                 if self.is_master:
                     del self._on_disk[: mine.index(name) + 1]
-                    super()._prune(name + self._suffix)
+                    super()._prune(trainer, name + self._suffix)
 
-    def _prune(self, newest: str) -> None:
+    def _prune(self, trainer: Any, newest: str) -> None:
         if self._replicas.size == self.comm.size:
-            super()._prune(newest)
-        elif newest in self._written:  # older files are needed until every set has this one
+            super()._prune(trainer, newest)
+        elif newest in self._files(trainer).written:  # older ones stay until every set has this
             self._on_disk.append(newest)
+
+    def _output_names(self) -> list[str] | None:
+        return super()._output_names() if self.is_master else None
 
     def _save_together(self, trainer: Any, save: Any) -> None:
         arrays = self._arrays(trainer)
@@ -122,32 +122,27 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
         """Has a load of the trainer take this rank's entries, also if it is made by hand."""
         return _RankView(deserializer, deserializer[_part(self.comm.rank)])
 
-    def _load_newest(self, trainer: Any, is_early: bool) -> None:
-        self._look_in(trainer)
-        if not self.autoload or self._has_loaded:
-            return
-        saved = None
-        if self.is_master and self._pattern is not None:
-            names = sorted(self._pattern.files_in(self._out), key=self._age)
-            saved = [name.removesuffix(self._suffix) for name in names]
-        target = trainer if self._target is None else self._target
-        files: list[io.BytesIO] = []  # the last that was read
+    def _load_latest(self, trainer: Any, is_early: bool) -> str | None:
+        files, saved = self._files(trainer), None
+        if self.is_master:
+            saved = [name.removesuffix(self._suffix) for name in files.of_the_newest_run()]
+        target = _Viewed(self, trainer if self._target is None else self._target, "")
+        read: list[io.BytesIO] = []  # the last that was tried
 
         def load_file(name: str) -> None:
-            self._unreadable.add(name := name + self._suffix)
-            files[:] = [self._read(os.path.join(self._out, name))]
-            load(files[0], _Viewed(self, target, ""))
+            files.bad.add(name := name + self._suffix)
+            read[:] = [self._read(files.path(name))]
+            self._load_if_finite(read[0], trainer, target)
 
-        # An extension may be able to load only once it is initialized.
-        with contextlib.suppress(Exception) if is_early else contextlib.nullcontext():
-            self._unreadable = set()
-            found = load_newest(self.comm, _CALL, saved, load_file)
-            self._has_loaded = True
-            self._unreadable.discard(f"{found}{self._suffix}")
-            if found and is_early and self._target is None and (run := fresh_resumption(trainer)):
-                for path, extension in users_extensions(trainer):
-                    again = functools.partial(load, files[0], _Viewed(self, extension, path))
-                    run.after_initializing.append(again)
+        files.bad.clear()
+        if (found := load_newest(self.comm, _CALL, saved, load_file)) is None:
+            return None
+        files.bad.remove(found := found + self._suffix)
+        if is_early and self._target is None and (run := fresh_resumption(trainer)):
+            for path, extension in users_extensions(trainer):
+                again = functools.partial(load, read[0], _Viewed(self, extension, path))
+                run.after_initializing.append(again)
+        return found
 
     def _read(self, path: str) -> io.BytesIO:
         """Only the rank that wrote the file needs to see it."""

@@ -206,6 +206,9 @@ class Results(Extension):
             self._save(os.path.join(trainer.out, RESULTS))
             self.epoch, self.value = trainer.updater.epoch, float(value)
 
+    def _output_names(self) -> list[str] | None:
+        return [RESULTS]
+
     def _state_to_save(self) -> State:
         return {"epoch": self.epoch, "value": self.value}
 

@@ -11,6 +11,7 @@ from typing import Any
 from chainerlite._autograd import Variable
 from chainerlite.computational_graph import build_computational_graph
 from chainerlite.configuration import config
+from chainerlite.training._file_names import literally
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extension import Extension
 from chainerlite.utils._files import replacing
@@ -85,6 +86,9 @@ class DumpGraph(Extension):
         with replacing(path := os.path.join(trainer.out, self._filename)) as file:
             file.write(text)
         _draw(text, path)
+
+    def _output_names(self) -> list[str] | None:
+        return [literally(self._filename)]
 
     def _state_to_save(self) -> State:
         return {"_original_flag": self._original_flag, "_flag_called": self._flag_called}

@@ -35,6 +35,10 @@ class LogFile:
         """Makes the file hold these entries."""
         raise NotImplementedError
 
+    def contents(self, entries: list[Entry]) -> bytes:
+        """Returns what a file of these entries holds."""
+        raise NotImplementedError
+
     def finish(self, entries: list[Entry]) -> None:
         """Called when training ends."""
 
@@ -61,15 +65,18 @@ class JsonFile(LogFile):
         self._text = bytearray()
 
     def write(self, path: str, entries: list[Entry]) -> None:
-        self._path = path
+        self._path, contents = path, self.contents(entries)
+        with replacing(path) as file:
+            file.write(contents)
+
+    def contents(self, entries: list[Entry]) -> bytes:
         if self._was_edited(entries, slice(-self._WATCHED, None)):
             self._forget()
         for entry in entries[len(self._encoded) :]:
             text = "\n" + self._json(entry, indent=4)
             self._text += ("," * bool(self._text) + text.replace("\n", "\n    ")).encode()
             self._encoded.append(dict(entry))
-        with replacing(path) as file:
-            file.writelines([b"[", self._text, b"\n]" if entries else b"]"])
+        return b"".join([b"[", self._text, b"\n]" if entries else b"]"])
 
     def finish(self, entries: list[Entry]) -> None:
         if self._was_edited(entries, slice(-self._WATCHED)):
@@ -99,10 +106,12 @@ class _GrowingFile(LogFile):
             append(path, self._records(new))
         else:
             with replacing(path) as file:
-                file.write(self._header(entries))
-                file.write(self._records(entries))
+                file.write(self.contents(entries))
         self._count, self._last = len(entries), entries[-1] if entries else None
         self._as_left = path, os.path.getsize(path)
+
+    def contents(self, entries: list[Entry]) -> bytes:
+        return self._header(entries) + self._records(entries)
 
     def _can_append(self, entries: list[Entry]) -> bool:
         return True

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,10 +14,11 @@ from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training._statistics import expect_statistics, warn_of_skipped
-from chainerlite.training.extension import Extension
+from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
+from chainerlite.utils._files import InUseError
 from chainerlite.utils._state import (
     Json,
     State,
@@ -48,6 +51,7 @@ class LogReport(Extension):
     _format, _strict_json, _log_remainder = "json", False, False
     _file: LogFile | None = None
     _trainer: Any = None
+    _unwritten: str | None = None  # the path, while a reader keeps the file from being replaced
     _remainder: Entry | None = None  # the last entry, if its interval goes on in a resumed run
 
     def __init__(
@@ -109,8 +113,16 @@ class LogReport(Extension):
             self._remainder = self._entry(trainer, self._summary)
             self._log.append(self._remainder)
             self._write(trainer)
-        if self._file is not None:
+        if self._file is None:
+            return
+        try:
+            if (path := self._unwritten) is not None:
+                self._file.write(path, self._log)
             self._file.finish(self._log)
+        except InUseError as error:
+            stem, suffix = os.path.splitext(error.filename)
+            self._file.write(other := f"{stem}.final{suffix}", self._log)
+            warnings.warn(f"LogReport: {error}; the whole log is in {other!r}", stacklevel=1)
 
     def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
         found = summary._statistics(type(self).__name__, self._statistics)
@@ -125,7 +137,27 @@ class LogReport(Extension):
         if self._log_name is not None:
             self._file = self._file or FORMATS[self._format](self._strict_json)
             name = os.fspath(self._log_name).format(**(self._log[-1] if self._log else {}))
-            self._file.write(os.path.join(trainer.out, name), self._log)
+            self._unwritten = path = os.path.join(trainer.out, name)
+            with contextlib.suppress(InUseError):  # the next write catches up
+                self._file.write(path, self._log)
+                self._unwritten = None
+
+    def _output_names(self) -> list[str] | None:
+        return None if self._log_name is None else [os.fspath(self._log_name)]
+
+    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+        """A log is this run's if it starts as ours does. No two runs have the same times."""
+        ours = FORMATS[self._format](self._strict_json).contents(self._whole_entries())
+        with open(path, "rb") as file:
+            theirs = file.read(2 * len(ours) + 4096)
+        ours, theirs = (b"".join(text.split()).removesuffix(b"]") for text in (ours, theirs))
+        if ours.startswith(theirs):
+            return _Standing.OWN
+        if theirs.startswith(ours):
+            return _Standing.LATER
+        # In CSV a key that came later has changed every row, but not the times in them.
+        times = [repr(entry["elapsed_time"]) for entry in self._log[:1] if "elapsed_time" in entry]
+        return _Standing.LATER if times and times[0].encode() in theirs else _Standing.FOREIGN
 
     def _whole_entries(self) -> list[Entry]:
         return self._log[:-1] if self._log and self._log[-1] is self._remainder else self._log

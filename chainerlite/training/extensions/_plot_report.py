@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from chainerlite.reporter import DictSummary
+from chainerlite.training._file_names import literally
 from chainerlite.training._statistics import by_element, warn_of_skipped
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import (
@@ -17,7 +19,7 @@ from chainerlite.training.extensions._log_report import (
 )
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._files import replacing
+from chainerlite.utils._files import InUseError, replacing
 from chainerlite.utils._optional import is_installed, missing
 from chainerlite.utils._state import (
     Json,
@@ -119,7 +121,8 @@ class PlotReport(Plotting):
                 point = values[self._x_key], *summary[key].make_statistics()
                 self._bands.setdefault(key, []).append(point)
         if any(self._data.values()):
-            self._draw(os.path.join(trainer.out, self._file_name), summary)
+            with contextlib.suppress(InUseError):  # the next one has these points too
+                self._draw(os.path.join(trainer.out, self._file_name), summary)
 
     def _draw(self, path: str, summary: DictSummary) -> None:
         # Not through pyplot, which would pick a window system and keep the figure alive.
@@ -145,6 +148,9 @@ class PlotReport(Plotting):
         entries.update(zip(labels, handles, strict=True))
         for text in add_legend(axes, list(entries.items())).get_texts():
             text.set_parse_math(text.get_text() not in self._data)
+
+    def _output_names(self) -> list[str] | None:
+        return [literally(self._file_name)]
 
     def _state_to_save(self) -> State:
         bands = extras({"points": Json(self._bands)})

@@ -13,17 +13,23 @@ import numpy as np
 
 from chainerlite import _lazy
 from chainerlite.serializers import save_npz, serialize
-from chainerlite.serializers._any_format import load, stored_count
+from chainerlite.serializers._any_format import load
 from chainerlite.serializers._loading import UnreadableError, expect_serializable
-from chainerlite.training._resuming import fresh_resumption
-from chainerlite.training.extension import Extension
-from chainerlite.training.extensions._snapshot_names import Pattern
+from chainerlite.training import _folder
+from chainerlite.training._counters import is_users
+from chainerlite.training._identity import count_nonfinite, may_be_one_run
+from chainerlite.training._resuming import fresh_resumption, models_of
+from chainerlite.training.extension import Extension, _Standing
+from chainerlite.training.extensions._snapshot_files import SnapshotFiles
 from chainerlite.training.extensions.snapshot_writers import (
     SimpleWriter,
     StandardWriter,
     Writer,
     _frozen,
 )
+from chainerlite.utils._undo import undone_on_failure
+
+_DIVERGED = ".error"  # ends the name of a snapshot that must not replace a good one
 
 
 def snapshot(
@@ -50,7 +56,7 @@ def snapshot(
         writer: One of `snapshot_writers`, in place of ``savefun``.
         snapshot_on_error: Also save when training raises an exception.
         n_retains: How many files to keep, if above 0. ``num_retain`` is its older name.
-        autoload: Start from the readable file of the highest iteration, if there is one.
+        autoload: Go on from the newest run's latest file that is whole and has finite weights.
         snapshot_on_signal: On Ctrl-C or SIGTERM, finish the iteration, save, and then stop. By
             default it follows ``snapshot_on_error``, unless there is a ``target``.
     """
@@ -98,6 +104,10 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
     trigger = (1, "epoch")
     priority = -100
     _snapshot_on_signal: bool | None = None
+    _known_files: SnapshotFiles | None = None
+    _usual_nonfinite = 0, 0  # a model may be built with some, as in a mask
+    _has_loaded = False
+    _borrowed: tuple[str, ...] = ()  # an earlier run's files, from one of which the target came
 
     def __init__(
         self,
@@ -116,10 +126,14 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
         self._snapshot_on_error = snapshot_on_error
         self.n_retains = n_retains
         self.autoload = autoload
-        self._written: dict[str, int] = {}  # the files of this run, oldest first, and when
-        self._pattern: Pattern | None = None
-        self._unreadable: set[str] = set()  # which must not take the place of a file to keep
-        self._unloaded: list[str] | None = None  # what autoload has yet to try, newest last
+
+    def _files(self, trainer: Any) -> SnapshotFiles:
+        if self._known_files is None or self._known_files._trainer is not trainer:
+            self._known_files = SnapshotFiles(trainer, self.filename, self._target is None)
+        return self._known_files
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_known_files": None}
 
     # Saving
 
@@ -141,104 +155,158 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
         self._save_out_of_turn(trainer)
 
     def _save_out_of_turn(self, trainer: Any) -> None:
-        """It evicts no file, and never replaces a better one."""
-        name, iteration = self._name(trainer), trainer.updater.iteration
-        if self._written.get(name) == iteration:
+        """It evicts no file, and replaces none of the same iteration."""
+        files, iteration = self._files(trainer), trainer.updater.iteration
+        if files.written.get(name := self._name(trainer)) == iteration:
             return
-        arrays = self._arrays(trainer)
-        if os.path.isfile(path := os.path.join(trainer.out, name)):
-            if stored_count(path, "updater/iteration") == iteration:
-                return
-            weights = (x for key, x in arrays.items() if x.ndim and "_lite" not in key)
-            if any(x.dtype.kind == "f" and not np.isfinite(x).all() for x in weights):
-                name += ".error"
-        self.writer(name, trainer.out, arrays)
+        if name == files.last_good and files.origin(name) == (trainer._run, iteration):
+            return
+        self._write(trainer, name, is_in_turn=False)
 
     def _name(self, trainer: Any) -> str:
         name = self.filename(trainer) if callable(self.filename) else self.filename.format(trainer)
         return os.fspath(name)
 
     def _make_snapshot(self, trainer: Any) -> None:
-        self._written.pop(name := self._name(trainer), None)
-        self._written[name] = trainer.updater.iteration
-        self._unreadable.discard(name)
-        self.writer(name, trainer.out, self._arrays(trainer))
-        if self.autoload and self._pattern and not self._pattern.reads_back(name, trainer):
+        self._write(trainer, name := self._name(trainer), is_in_turn=True)
+        pattern = self._files(trainer).pattern
+        if self.autoload and pattern and not pattern.reads_back(name, trainer):
             message = f"snapshot: autoload cannot tell the iteration from a name like {name!r}"
             warnings.warn(f"{message}; use decimal numbers with text between them", stacklevel=1)
 
+    def _write(self, trainer: Any, name: str, is_in_turn: bool) -> None:
+        files, arrays = self._files(trainer), self._arrays(trainer)
+        if isinstance(self.writer, StandardWriter):
+            self.writer._wait()  # for the last file, and the pruning that follows it
+        for each in self._borrowed:
+            trainer._folder.set_aside(files.path(each))
+        self._borrowed = ()
+        _folder.make_room(trainer, files.path(name))
+        is_good = self._is_finite(arrays)
+        if not is_good and name not in files.bad and os.path.isfile(files.path(name)):
+            name, is_in_turn = name + _DIVERGED, False
+        files.note_writing(name, is_good)
+        if is_in_turn:
+            files.written.pop(name, None)
+            files.written[name] = trainer.updater.iteration
+        self.writer(name, trainer.out, arrays)
+
+    @property
+    def _is_stock(self) -> bool:
+        return isinstance(self.writer, SimpleWriter | StandardWriter)
+
     def _arrays(self, trainer: Any) -> dict[str, np.ndarray]:
         arrays = serialize(trainer if self._target is None else self._target)
-        is_stock = isinstance(self.writer, SimpleWriter | StandardWriter)
-        return arrays if is_stock else _frozen(arrays)  # another may write much later
+        return arrays if self._is_stock else _frozen(arrays)  # another may write much later
+
+    def _is_finite(self, arrays: dict[str, np.ndarray]) -> bool:
+        counts = count_nonfinite(arrays, self._target)
+        return all(a <= b for a, b in zip(counts, self._usual_nonfinite, strict=True))
+
+    def _weights(self, trainer: Any) -> dict[str, np.ndarray]:
+        """Returns the part of `_arrays` that `_is_finite` looks at."""
+        if self._target is not None:
+            return serialize(self._target)
+        parts = {f"model:{name}": model for name, model in models_of(trainer.updater).items()}
+        parts |= {f"optimizer:{k}": v for k, v in trainer.updater.get_all_optimizers().items()}
+        return {
+            f"updater/{prefix}/{key}": array
+            for prefix, part in parts.items()
+            for key, array in serialize(part).items()
+        }
+
+    def _prune(self, trainer: Any, newest: str) -> None:
+        if newest not in (files := self._files(trainer)).written:  # the writer may be shared
+            return
+        extensions = [entry.extension for entry in getattr(trainer, "_extensions", {}).values()]
+        others = [e for e in extensions if isinstance(e, _Snapshot) and e is not self]
+        files.prune(newest, self.n_retains, [other._files(trainer) for other in others])
 
     def finalize(self) -> None:
-        self._unloaded = None
+        self._has_loaded = False
         if hasattr(self.writer, "finalize"):
             self.writer.finalize()
 
-    # The files
+    # The folder
 
-    def _look_in(self, trainer: Any) -> None:
-        self._out = trainer.out
-        self._pattern = None if callable(self.filename) else Pattern(self.filename, trainer)
+    def _output_names(self) -> list[str] | None:
+        if callable(self.filename) or self._borrowed:
+            return []
+        return [self.filename, self.filename + _DIVERGED]
 
-    def _age(self, name: str) -> tuple[Any, ...]:
-        """Sorts files by the progress in their names, else in their contents, else by time."""
-        path = os.path.join(self._out, name)
-        progress = self._pattern.progress(name) if self._pattern else None
-        if not progress and self._target is None:
-            progress = (stored_count(path, "updater/iteration") or 0,)
-        return progress or (), os.path.getmtime(path)
-
-    def _prune(self, newest: str) -> None:
-        """Called once ``newest`` is on the disk. Files from further on, in some other run, stay."""
-        if newest not in self._written:  # the writer is shared with another extension
-            return
-        names = list(self._written)
-        names = names[: names.index(newest)]
-        if self._pattern is not None and self._pattern.progress(newest) is not None:
-            found = set(self._pattern.files_in(self._out)) - self._unreadable
-            ages = {name: self._age(name) for name in found}
-            limit = ages.pop(newest, None) or self._age(newest)
-            earlier = (name for name in ages if ages[name][0] <= limit[0])
-            names = sorted(earlier, key=ages.__getitem__)
-        for name in names[: max(len(names) + 1 - self.n_retains, 0)]:
-            self._written.pop(name, None)
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(os.path.join(self._out, name))
+    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+        files = self._files(trainer)
+        name = path if os.path.isabs(self.filename) else os.path.relpath(path, trainer.out)
+        if name in files.bad:
+            return _Standing.LATER
+        if self._target is None and (origin := files.origin(name)):
+            if not may_be_one_run(origin.run, trainer._run):
+                return _Standing.FOREIGN
+            return _Standing.LATER if origin.iteration > trainer._resumed_at else _Standing.OWN
+        iteration = files.pattern and files.pattern.iteration_in(name)
+        return _Standing.LATER if (iteration or 0) > trainer._resumed_at else _Standing.UNKNOWN
 
     # Resuming
 
     def _load_before_initializing(self, trainer: Any) -> None:
-        """Runs before any extension's ``initialize``, as loading by hand does."""
-        self._load_newest(trainer, is_early=True)
+        self._known_files = None
+        with contextlib.suppress(Exception):  # it may have nothing to save before its first load
+            nans, infinities = count_nonfinite(self._weights(trainer), self._target)
+            self._usual_nonfinite = nans * (trainer._resumed_at is None), infinities
+        self._autoload(trainer, is_early=True)
 
     def initialize(self, trainer: Any) -> None:
-        self._load_newest(trainer, is_early=False)
+        self._autoload(trainer, is_early=False)
         if self.n_retains > 0 and isinstance(self.writer, Writer):
-            self.writer._after_saving += (self._prune,)
+            self.writer._after_saving += (functools.partial(self._prune, trainer),)
 
-    def _load_newest(self, trainer: Any, is_early: bool) -> None:
-        if self._unloaded is None:
-            self._look_in(trainer)
-            names = self._pattern.files_in(self._out) if self._pattern and self.autoload else []
-            self._unloaded = sorted(names, key=self._age)
-        while self._unloaded:
-            path = os.path.join(self._out, self._unloaded[-1])
+    def _autoload(self, trainer: Any, is_early: bool) -> None:
+        if not self.autoload or self._has_loaded:
+            return
+        try:
+            loaded = self._load_latest(trainer, is_early)
+        except Exception as error:
+            if is_early and not isinstance(error, UnreadableError):
+                return  # an extension may be able to load only once it is initialized
+            raise
+        self._has_loaded, files = True, self._files(trainer)
+        files.last_good = loaded
+        if loaded is not None and self._target is None:
+            trainer._resumed_the_latest = not files.bad
+        elif loaded is not None and _folder.folder_of(trainer) and trainer._resumed_at is None:
+            self._borrowed = tuple(files.found())  # they stay until there is one to follow them
+
+    def _load_latest(self, trainer: Any, is_early: bool) -> str | None:
+        files, skipped = self._files(trainer), []
+        for name in reversed(files.of_the_newest_run()):
             try:
-                load(path, trainer if self._target is None else self._target)
+                self._load_if_finite(path := files.path(name), trainer, self._target)
             except UnreadableError as error:
-                self._unreadable.add(self._unloaded.pop())
-                warnings.warn(f"autoload: skipping {path!r}: {error}", stacklevel=1)
+                files.bad.add(name)
+                skipped.append(f"{path!r}: {error}")
                 continue
-            except Exception:
-                if is_early:  # an extension may be able to load only once it is initialized
-                    return
-                raise
-            self._unloaded = []
-            if is_early and (resumption := fresh_resumption(trainer)):
+            for why in skipped:
+                warnings.warn(f"autoload: skipping {why}", stacklevel=1)
+            if is_early and self._target is None and (resumption := fresh_resumption(trainer)):
                 resumption.after_initializing.append(functools.partial(_reload, path, trainer))
+            return name
+        if skipped:
+            raise none_to_resume("autoload", skipped)
+        return None
+
+    def _load_if_finite(self, file: Any, trainer: Any, target: Any) -> None:
+        with undone_on_failure():
+            load(file, trainer if target is None else target)
+            if not self._is_finite(self._weights(trainer)):
+                raise UnreadableError("its weights are not finite")
+
+
+def none_to_resume(call: str, reasons: list[str]) -> UnreadableError:
+    more = f", and {len(reasons) - 3} more" if len(reasons) > 3 else ""
+    return UnreadableError(
+        f"{call}: none of the snapshots can be resumed: {'; '.join(reasons[:3])}{more}. "
+        "To start afresh, move them away or name another folder"
+    )
 
 
 def _reload(path: str, trainer: Any) -> None:
@@ -250,9 +318,9 @@ def _reload(path: str, trainer: Any) -> None:
 def users_extensions(trainer: Any) -> Iterator[tuple[str, Any]]:
     """Yields those that have both state and an ``initialize``, each with the start of its keys."""
     for name, entry in trainer._extensions.items():
-        initialize = getattr(entry.extension, "initialize", None)
-        is_own = not getattr(initialize, "__module__", "chainerlite.").startswith("chainerlite.")
-        if is_own and hasattr(entry.extension, "serialize"):
+        if is_users(getattr(entry.extension, "initialize", None)) and hasattr(
+            entry.extension, "serialize"
+        ):
             yield f"extensions/{name}/", entry.extension
 
 

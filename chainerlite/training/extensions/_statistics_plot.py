@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,9 +12,11 @@ import numpy as np
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import to_host
 from chainerlite.link import Link
+from chainerlite.training._file_names import literally
 from chainerlite.training.extensions._observing import PERCENTILES
 from chainerlite.training.extensions._plot_report import Plotting, save_figure
 from chainerlite.training.triggers import get_trigger
+from chainerlite.utils._files import InUseError
 from chainerlite.utils._state import (
     Json,
     State,
@@ -85,7 +88,8 @@ class VariableStatisticsPlot(Plotting):
                 history.update(samples=history["samples"][::2], spacing=2 * history["spacing"])
         history["calls"] += 1
         if self._trigger(trainer):
-            self._draw(os.path.join(trainer.out, self._filename))
+            with contextlib.suppress(InUseError):  # the next one has these points too
+                self._draw(os.path.join(trainer.out, self._filename))
 
     def _measure(self, key: str) -> list[float]:
         """Returns the mean, the deviation and then the percentiles."""
@@ -129,6 +133,9 @@ class VariableStatisticsPlot(Plotting):
         if len(levels) % 2:
             label = f"{self._percentiles[middle]:g}%"
             axes.plot(x, levels[middle], color="C0", marker=self._marker, label=label)
+
+    def _output_names(self) -> list[str] | None:
+        return [literally(self._filename)]
 
     def _state_to_save(self) -> State:
         return {"_lite/": extras({"trigger/": self._trigger, "history": Json(self._history)})}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import re
 import struct
@@ -10,9 +12,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from chainerlite.reporter import DictSummary
+from chainerlite.training._folder import make_room
 from chainerlite.training._statistics import by_element
 from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
+from chainerlite.utils._files import InUseError
 from chainerlite.utils._optional import needing
 from chainerlite.utils._state import (
     State,
@@ -59,7 +63,14 @@ class TensorBoardReport(LogReport):
             hidden = {*PROGRESS_KEYS} - {*(self._keys or ())}
             origin = time.time() - trainer.elapsed_time
             self._file = _EventFile(self.name or self.default_name, hidden, origin)
-        self._file.write(os.path.join(trainer.out, self._log_dir), self._log)
+        assert isinstance(self._file, _EventFile)
+        self._unwritten = folder = os.path.join(trainer.out, self._log_dir)
+        with contextlib.suppress(InUseError):
+            self._file.write(folder, self._log, functools.partial(make_room, trainer))
+            self._unwritten = None
+
+    def _output_names(self) -> list[str] | None:
+        return []  # an empty file has to take the place of each that is moved
 
     def _state_to_save(self) -> State:
         return {"_lite/": extras(super()._state_to_save())}
@@ -73,7 +84,7 @@ class TensorBoardReport(LogReport):
 
 
 class _EventFile(_GrowingFile):
-    """As with the other formats, a run's first write replaces what an earlier run left.
+    """As with the other formats, a run's first write takes the place of what was there.
 
     A TensorBoard that is running never goes back in a file, so the replacement has a new name.
     tensorboardX only encodes the events. Its own writer would rename keys, and queue the events
@@ -86,8 +97,8 @@ class _EventFile(_GrowingFile):
         self._hidden = hidden
         self._origin = origin  # when the run would have begun, had it never been stopped
 
-    def write(self, path: str, entries: list[Entry]) -> None:
-        """``path`` is the folder."""
+    def write(self, path: str, entries: list[Entry], make_room: Callable[[str], Any] = len) -> None:
+        """``path`` is the folder. ``make_room`` moves aside a file that is another run's."""
         earlier = []
         if self._as_left is None:
             os.makedirs(path, exist_ok=True)
@@ -96,7 +107,9 @@ class _EventFile(_GrowingFile):
             self._is_alone = found == earlier
         super().write(os.path.join(path, self._name), entries)
         for name in earlier:  # not removed: TensorBoard's Python reader would stop there for good
-            os.truncate(os.path.join(path, name), 0)
+            if os.path.getsize(old := os.path.join(path, name)):
+                make_room(old)
+                open(old, "wb").close()
 
     def _header(self, entries: list[Entry]) -> bytes:
         header = _record(wall_time=self._origin, file_version="brain.Event:2")

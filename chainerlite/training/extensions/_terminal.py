@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from chainerlite.training._statistics import by_element
-from chainerlite.training.extension import Extension
+from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_report import LogReport, key_list
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.utils import _console, _html
@@ -66,6 +66,13 @@ class PrintReport(_Printing):
     def _take_observation(self, trainer: Any) -> None:
         if isinstance(self._log_report, LogReport):
             self._log_report._take_observation(trainer)
+
+    def _output_names(self) -> list[str] | None:
+        return self._log_report._output_names() if isinstance(self._log_report, LogReport) else None
+
+    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+        assert isinstance(self._log_report, LogReport)
+        return self._log_report._standing_of(path, trainer)
 
     def __call__(self, trainer: Any) -> None:
         if isinstance(self._log_report, LogReport):

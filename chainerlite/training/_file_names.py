@@ -1,4 +1,4 @@
-"""Finds the files that a snapshot's pattern of names could have produced."""
+"""Finds the files that a pattern of names could have produced."""
 
 from __future__ import annotations
 
@@ -50,17 +50,25 @@ class Pattern:
             found[field] = numbers[0]
         return tuple(found[field] for field in _PROGRESS if field in found)
 
+    def iteration_in(self, name: str) -> float | None:
+        has_one = ".updater.iteration" in dict(self._numbers)
+        return progress[0] if has_one and (progress := self.progress(name)) else None
+
     def reads_back(self, name: str, trainer: Any) -> bool:
         """Says whether the name that was just made for this trainer is understood."""
-        progress, has_iteration = self.progress(name), ".updater.iteration" in dict(self._numbers)
-        return progress is not None and (
-            not has_iteration or progress[0] == trainer.updater.iteration
+        return self.progress(name) is not None and (
+            self.iteration_in(name) in (None, trainer.updater.iteration)
         )
 
     def files_in(self, folder: Any) -> list[str]:
         names = glob.glob(self._glob, root_dir=folder)
         matching = (name for name in names if self.progress(name) is not None)
         return [name for name in matching if os.path.isfile(os.path.join(folder, name))]
+
+
+def literally(name: Any) -> str:
+    """Returns the pattern of just that name."""
+    return os.fspath(name).replace("{", "{{").replace("}", "}}")
 
 
 def _value_of(field: str, trainer: Any) -> Any:

@@ -12,12 +12,9 @@ import numpy as np
 from chainerlite._kernels import native
 from chainerlite._kernels import threads as threads  # which chooses their number
 
-# glibc gives freed memory back to the system once it exceeds twice the largest mapped block
-# freed so far (mallopt(3), M_MMAP_THRESHOLD). Each training step would then fault all its
-# activations in again. Freeing one untouched block, just under the 32 MiB at which that
-# adjustment stops, lets the steps reuse their memory.
-np.empty(31 << 20, np.uint8)
-# That covers steps of up to 62 MiB. A fifth of the time of a larger one went to page faults.
+# glibc gives freed arrays back to the system, and a fifth of the time of a training step would go
+# to faulting them in again. The C code knows the functions of these two versions of NumPy.
+_home = {"1": "numpy.core", "2": "numpy._core"}.get(np.__version__.partition(".")[0])
 _tuned = "MALLOC_TRIM_THRESHOLD_" in os.environ or "malloc" in os.getenv("GLIBC_TUNABLES", "")
-if native.library and not _tuned:
-    native.library.keep_freed_memory(512 << 20)
+if native.library and _home and not _tuned:
+    native.library.keep_freed_memory(512 << 20, f"{_home}._multiarray_umath")

@@ -12,7 +12,7 @@ from numpy import ndarray
 from chainerlite.backend._arrays import Array
 
 _FLOAT32 = np.dtype(np.float32)
-_INTERFACE = 4  # as in module.c
+_INTERFACE = 5  # as in module.c
 _CHOICES = ("numpy", "baseline", "avx2", "avx512")
 
 

@@ -129,7 +129,7 @@ static void sum_piece(void *context, int64_t piece, int64_t one) {
             });
         }
     }
-    free(memory);
+    release(memory);
 }
 
 Outcome weight_gradient(Table kernels, const Windows *x, const float *gy, int64_t groups,
@@ -154,7 +154,7 @@ Outcome weight_gradient(Table kernels, const Windows *x, const float *gy, int64_
         add_runs(job.sums, size, runs, size);
         transpose_stack(kernels, job.groups, job.depth, job.outputs, job.sums, gW);
     }
-    free(memory);
+    release(memory);
     free(job.elements);
     return job.failed ? NO_MEMORY : DONE;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "kernels.h"
+#include "memory.h"
 #include "threads.h"
 
 #define GRAIN 32768   /* elements in a piece of a job that is one pass over memory */
@@ -24,10 +25,10 @@ static inline float *aligned(void *memory) {
     return (float *)((char *)memory + (-(uintptr_t)memory & 63));
 }
 
-/* Returns memory, to be freed, in which `aligned` finds room for so many floats. */
+/* Returns memory, for `release`, in which `aligned` finds room for so many floats. */
 static inline void *allocate(int64_t floats) {
     const uint64_t bytes = floats * sizeof(float) + 64;
-    return bytes == (size_t)bytes ? malloc(bytes) : NULL; /* size_t may have 32 bits */
+    return bytes == (size_t)bytes ? scratch(bytes) : NULL; /* size_t may have 32 bits */
 }
 
 /* matrices.c */

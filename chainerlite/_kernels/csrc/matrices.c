@@ -74,7 +74,7 @@ static void multiply_pieces(void *context, int64_t first, int64_t count) {
     void *memory = allocate((job->piece_width + BLOCK_ROWS / 2) * least(job->depth, MAX_DEPTH));
     if (!memory) job->failed = 1;
     for (int64_t i = 0; memory && i < count; i++) multiply_piece(job, first + i, aligned(memory));
-    free(memory);
+    release(memory);
 }
 
 Outcome multiply_stacks(Table kernels, const Strided *a, const Strided *b, const float *bias,

@@ -1,11 +1,7 @@
 /* The Python module: checks every size and offset, and then starts a job or a kernel. */
 #include "arguments.h"
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
-#define INTERFACE 4 /* goes up with every change to the functions, here and in native.py */
+#define INTERFACE 5 /* goes up with every change to the functions, here and in native.py */
 
 /* Returns the largest offset of a table, or `limit` if any lies outside 0 to `limit`. */
 static int64_t reach(const Argument *table, int64_t limit) {
@@ -499,13 +495,28 @@ static PyObject *to_cache_line(PyObject *self, PyObject *array) {
     return PyLong_FromSize_t(bytes / sizeof(float));
 }
 
-/* keep_freed_memory(bytes) has glibc keep so much for reuse. Elsewhere it does nothing. */
+/* keep_freed_memory(bytes) gives this thread's arrays to memory.c, unless they have a handler. */
 static PyObject *keep_freed_memory(PyObject *self, PyObject *arguments) {
+    enum { SET_HANDLER = 304, GET_HANDLER = 305 }; /* in the table of NumPy's C functions */
     int bytes;
-    if (!PyArg_ParseTuple(arguments, "i", &bytes)) return NULL;
-#ifdef __GLIBC__
-    mallopt(M_TRIM_THRESHOLD, bytes);
-#endif
+    const char *home; /* the module that has the table */
+    if (!PyArg_ParseTuple(arguments, "is", &bytes, &home)) return NULL;
+    PyObject *module = PyImport_ImportModule(home);
+    PyObject *table = module ? PyObject_GetAttrString(module, "_ARRAY_API") : NULL;
+    void **api = table ? PyCapsule_GetPointer(table, NULL) : NULL;
+    Py_XDECREF(table);
+    Py_XDECREF(module);
+    PyObject *old = api ? ((PyObject * (*)(void)) api[GET_HANDLER])() : NULL;
+    MemoryHandler *handler = old ? PyCapsule_GetPointer(old, "mem_handler") : NULL;
+    Py_XDECREF(old);
+    if (!handler) return NULL;
+    if (bytes < 0 || strcmp(handler->name, "default_allocator")) Py_RETURN_NONE;
+    if (!(handler = keeping_handler(handler, bytes))) Py_RETURN_NONE;
+    PyObject *ours = PyCapsule_New(handler, "mem_handler", NULL);
+    old = ours ? ((PyObject * (*)(PyObject *)) api[SET_HANDLER])(ours) : NULL;
+    Py_XDECREF(ours);
+    if (!old) return NULL;
+    Py_DECREF(old);
     Py_RETURN_NONE;
 }
 

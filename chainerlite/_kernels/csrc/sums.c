@@ -83,6 +83,6 @@ Outcome map_columns(Table kernels, int64_t rows, int64_t columns, const float *x
     for (int i = 0; i < 4; i++) repeat(values[i], columns, period, aligned(memory) + i * period);
     Mapping job = {kernels, period, x, other, aligned(memory), y};
     parallel(rows * columns, rounded_up(GRAIN, period), map_piece, &job);
-    free(memory);
+    release(memory);
     return DONE;
 }

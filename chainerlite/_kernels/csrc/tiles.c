@@ -71,7 +71,7 @@ static int start_piece(Piece *p, Job *job, int64_t piece, int64_t tiles) {
 /* Transforms the next tiles, and finds their outputs. If there are none, it ends the piece. */
 static int next_tiles(Piece *p, const Job *job) {
     if (!advance(&p->walk)) {
-        free(p->memory);
+        release(p->memory);
         return 0;
     }
     const int64_t count = p->walk.block.count;
@@ -186,7 +186,7 @@ Outcome tiled_weight_gradient(Table kernels, const Windows *x, const float *gy,
     job.gW = gW;
     parallel(runs * job.slices, 1, sum_piece, &job);
     if (!job.failed) parallel(x->channels, 16, finish_inputs, &job);
-    free(memory);
+    release(memory);
     return outcome_of(&job);
 }
 

@@ -63,7 +63,7 @@ static int pad_band(Walk *walk) {
     const int64_t end = corner_of(x, walk->band_end - 1) + x->span;
     const int64_t size = (end - walk->origin) * x->channels;
     if (size > walk->capacity) {
-        free(walk->memory);
+        release(walk->memory);
         if (!(walk->memory = allocate(walk->capacity = size))) return 0;
     }
     pad(walk->kernels, x, walk->origin, end, aligned(walk->memory));
@@ -87,7 +87,7 @@ int advance(Walk *walk) {
         return 0;
     }
     if (walk->next == walk->last) {
-        free(walk->memory);
+        release(walk->memory);
         return 0;
     }
     const Windows *x = walk->x;

@@ -22,11 +22,10 @@ def install(*, old_numpy: bool = False) -> None:
     if sys.modules.setdefault("chainer", root) is not root:
         raise RuntimeError("compat.install: the real chainer is already imported; call this first")
     if _modules.Refuser not in sys.meta_path:
-        sys.meta_path.insert(0, _modules.Refuser)
+        sys.meta_path[:0] = _modules.ChainerMnFinder, _modules.Refuser
         for path in *MODULES, *ALIASES:
             sys.modules[f"chainer.{path}"] = _modules.module_at(path)
         sys.modules["chainerx"] = _modules.chainerx()
-        sys.modules.update(_modules.chainermn())
         _ForWorkers.attach()
     if old_numpy:
         from chainerlite.compat import _old_numpy

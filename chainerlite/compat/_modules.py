@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import importlib.abc
 import importlib.machinery
 import sys
 import types
@@ -80,6 +81,17 @@ class Refuser:
         if name.startswith(("chainer.", "chainermn.")):
             parent = sys.modules.get(name.rpartition(".")[0])
             raise ModuleNotFoundError(explain(name, getattr(parent, "__all__", ())))
+
+
+class ChainerMnFinder(importlib.abc.Loader):
+    """Loads ``chainermn`` only for a script that imports it, since that may start MPI."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+        return importlib.machinery.ModuleSpec(name, cls()) if name == "chainermn" else None
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        sys.modules.update(chainermn())  # ``import`` gives what it finds there afterwards
 
 
 @functools.cache

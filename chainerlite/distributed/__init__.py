@@ -1,6 +1,7 @@
 """Data-parallel training on several processes, over MPI, with ChainerMN's names."""
 
 from chainerlite.distributed import (
+    _job,
     communicators,
     datasets,
     extensions,
@@ -30,3 +31,5 @@ __all__ = [
     "scatter_dataset",
     "scatter_index",
 ]
+
+_job.join_if_launched()

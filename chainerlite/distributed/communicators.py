@@ -14,7 +14,7 @@ import numpy as np
 from chainerlite.backend._arrays import Array, is_array, is_device_array, to_host
 from chainerlite.backend._checks import expect_choice, expect_integer
 from chainerlite.backend._devices import get_device_from_array, gpu_device
-from chainerlite.distributed import _gradients, _weights
+from chainerlite.distributed import _gradients, _guarded, _job, _weights
 from chainerlite.distributed._mpi import mpi
 from chainerlite.distributed._roll_call import RollCall
 from chainerlite.distributed.global_except_hook import add_hook
@@ -32,7 +32,7 @@ def create_communicator(
     allreduce_grad_dtype: Any = None,
     batched_copy: bool = True,
 ) -> CommunicatorBase:
-    """Joins the ranks that ``mpiexec`` started. From now on, an exception on one ends them all.
+    """Joins the ranks that ``mpiexec`` started.
 
     Args:
         communicator_name: Any of ChainerMN's names. They all give the one kind, which sends
@@ -64,11 +64,15 @@ class CommunicatorBase:
 
         if not isinstance(mpi_comm, MPI.Intracomm):
             raise TypeError(f"create_communicator: mpi_comm must be an Intracomm, got {mpi_comm!r}")
-        self.mpi_comm = mpi_comm
+        if hasattr(mpi_comm, "_meet"):  # it is another communicator's
+            mpi_comm = MPI.Intracomm(mpi_comm)
+        self._plain = mpi_comm
+        _job.join(mpi_comm)
         self.rank: int = mpi_comm.rank
         self.size: int = mpi_comm.size
         self._objects = pkl5.Intracomm(mpi_comm)  # it copies no array, and has no limit of 2 GiB
         self._meet = RollCall(mpi_comm)
+        self.mpi_comm = _guarded.guarded(mpi_comm, self._meet)
         self._config: dict[str, Any] = {"allreduce_grad_dtype": None, "batched_copy": True}
         hosts = self._allgather("create_communicator", MPI.Get_processor_name())
         here, machines = hosts[self.rank], list(dict.fromkeys(hosts))
@@ -84,7 +88,7 @@ class CommunicatorBase:
     def split(self, color: int, key: int) -> CommunicatorBase:
         """Returns the group of the ranks that gave this ``color``, in the order of ``key``."""
         self._meet("split")
-        part = CommunicatorBase(self.mpi_comm.Split(color, key))
+        part = CommunicatorBase(self._plain.Split(color, key))
         part._config = dict(self._config)
         return part
 
@@ -121,13 +125,16 @@ class CommunicatorBase:
     # Objects, which are pickled
 
     def send_obj(self, obj: Any, dest: int, tag: int = 0) -> None:
-        self._objects.send(obj, self._expect_rank("send", "dest", dest), tag)
+        dest = self._expect_rank("send", "dest", dest)
+        _guarded.wait_until_sent(self._plain, self._objects.isend(obj, dest, tag), dest)
 
     def recv_obj(self, source: int, status: Any = None, tag: int | None = None) -> Any:
         """Returns the next object from ``source``, by default whatever its tag."""
         if source != mpi().ANY_SOURCE:
             self._expect_rank("recv", "source", source)
-        return self._objects.recv(None, source, mpi().ANY_TAG if tag is None else tag, status)
+        tag = mpi().ANY_TAG if tag is None else tag
+        _guarded.wait_for_message(self._plain, source, tag)
+        return self._objects.recv(None, source, tag, status)
 
     def bcast_obj(self, obj: Any, max_buf_len: int | None = _MAX_BUF_LEN, root: int = 0) -> Any:
         """Returns the object that ``root`` gave. It may have any size."""
@@ -234,7 +241,7 @@ class CommunicatorBase:
                     )
 
     def _sum_in_place(self, array: np.ndarray) -> None:
-        self.mpi_comm.Allreduce(mpi().IN_PLACE, array)
+        self._plain.Allreduce(mpi().IN_PLACE, array)
 
 
 def _pack(call: str, x: Any) -> tuple[np.ndarray, bool]:

@@ -19,7 +19,7 @@ _RELAY_SECONDS = 0.3  # mpiexec drops the output that it has not passed on when 
 def add_hook() -> None:
     """Has an uncaught exception printed, and then every rank ended.
 
-    `create_communicator` calls it, and calling it again does no harm.
+    Importing the package under ``mpiexec`` calls it, and calling it again does no harm.
     """
     if getattr(sys.excepthook, "func", None) is not _abort:
         sys.excepthook = functools.partial(_abort, sys.excepthook, os.getpid())
@@ -28,16 +28,21 @@ def add_hook() -> None:
 def _abort(show: Callable[..., Any], pid: int, kind: type, error: Any, trace: Any) -> None:
     MPI = sys.modules.get("mpi4py.MPI")
     is_running = MPI and MPI.Is_initialized() and not MPI.Is_finalized() and os.getpid() == pid
-    if not is_running or (world := mpi().COMM_WORLD).size == 1:
-        show(kind, error, trace)
-        return
     try:
         show(kind, error, trace)
-        summary = f"{kind.__name__}: {error}".removesuffix(": ")
-        sys.stderr.write(f"Rank {world.rank} of {world.size} ends the job: {summary}\n")
+    finally:
+        if is_running and mpi().COMM_WORLD.size > 1:
+            summary = f"{kind.__name__}: {error}".removesuffix(": ")
+            _end_job(summary, 130 if issubclass(kind, KeyboardInterrupt) else 1)
+
+
+def _end_job(reason: str, status: int) -> None:
+    world = mpi().COMM_WORLD
+    try:
+        sys.stderr.write(f"Rank {world.rank} of {world.size} ends the job: {reason}\n")
         sys.stderr.flush()
         sys.stdout.flush()
         time.sleep(_RELAY_SECONDS)
     finally:
-        world.Abort(status := 130 if issubclass(kind, KeyboardInterrupt) else 1)
+        world.Abort(status)
         os._exit(status)  # MPICH's may return, and the others would then report an exit as well

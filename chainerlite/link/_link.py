@@ -18,6 +18,7 @@ from chainerlite.backend._checks import expect_choice
 from chainerlite.link import _table
 from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
 from chainerlite.link._moving import Movable
+from chainerlite.link._numbering import Name
 from chainerlite.utils._state import (
     State,
     Stateful,
@@ -46,7 +47,7 @@ class Link(Movable, Stateful):
     """
 
     forward: Callable[..., Any]
-    name: str | None = None
+    name: Any = Name()
     _within_init_scope = False
     _local_link_hooks: dict[str, LinkHook] | None = None
     _has_calling_mixin = False  # one listed after Link, with __call__ in place of forward

@@ -7,6 +7,7 @@ import contextlib
 import copy
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeAlias
 
@@ -15,10 +16,8 @@ import numpy as np
 from chainerlite.backend._checks import expect_integer
 from chainerlite.link._chain import ChainList
 from chainerlite.link._link import Link, expect_instance
-from chainerlite.utils._state import (
-    State,
-    Stored,
-)
+from chainerlite.link._numbering import Row
+from chainerlite.utils._state import State, Stored
 
 _ORDER = "_lite_order"
 
@@ -58,11 +57,13 @@ class Sequential(ChainList):
     layer for layer.
     """
 
-    _is_extending = False
+    _children: Any  # a deque, since new links go in near its start
+    _row: Row | None = None  # kept from one append to the next
 
     def __init__(self, *layers: Layer) -> None:
         super().__init__()
         self._layers: list[Layer] = []
+        self._children = collections.deque()
         self.extend(layers)
 
     def forward(self, *x: Any) -> Any:
@@ -123,28 +124,41 @@ class Sequential(ChainList):
             raise IndexError(f"Sequential: cannot insert at {i} among {len(self)} layers")
         self._expect_layer(layer)
         i = i if i >= 0 else i + len(self)
+        if i < len(self):
+            self._renumber()  # which ends the row, since the first link may move
         self._layers.insert(i, layer)
         if isinstance(layer, Link):
+            self._add_child(i, layer)
+
+    def _add_child(self, i: int, link: Link) -> None:
+        children = self._children
+        if self._row is None:
             # Chainer's files number a new link one above the *layer* index of the first link.
-            first = next((j for j in range(i) if isinstance(self._layers[j], Link)), 0)
-            super().insert(first + 1 if i else 0, layer)
+            first = next((j for j in range(i) if isinstance(self._layers[j], Link)), None)
+            if first is None:
+                children.insert(min(i, 1), link)
+                self._renumber()
+                return
+            self._row = Row(first + 1, itertools.islice(children, first + 1, None))
+        if self._row.start > len(children):
+            link.name = str(len(children))
+        else:
+            self._row.push(link)
+        children.insert(self._row.start, link)
+        if i < len(self) - 1:
+            self._renumber()
 
     def append(self, layer: Layer) -> None:
         self.insert(len(self), layer)
 
     def extend(self, sequential: Iterable[Layer]) -> None:
-        # Each new link shifts the numbers of nearly all the others, so they get them at the end.
-        layers, self._is_extending = list(sequential), True
-        try:
-            for layer in layers:
-                self.append(layer)
-        finally:
-            vars(self).pop("_is_extending", None)
-            self._renumber()
+        for layer in list(sequential):
+            self.append(layer)
 
     def _renumber(self, start: int = 0) -> None:
-        if not self._is_extending:
-            super()._renumber(start)
+        self._row = None
+        for number, link in enumerate(self._children):
+            link.name = str(number)
 
     def pop(self, i: int = -1) -> Layer:
         return super().pop(i)
@@ -177,6 +191,7 @@ class Sequential(ChainList):
         empty = copy.copy(self)
         empty._layers, empty._children = [], []
         twin = Link.copy(empty, mode)
+        twin._children, twin._row = collections.deque(), None
         twin.extend(layer.copy(mode) if isinstance(layer, Link) else layer for layer in self)
         if mode != "share":  # each layer was copied alone, which has undone the ties between them
             first: dict[int, Any] = {}

@@ -2,23 +2,44 @@
 
 from __future__ import annotations
 
+import bisect
 import re
 import warnings
 from collections.abc import Collection
 
 _ALIKE = 0.8
+_REACH = 12  # keys on each side
+_FEW = 4 * _REACH
 
 
 def warn_of_misspelt(extension: object, wanted: Collection[str], found: Collection[str]) -> None:
     """A key that is merely absent passes, since it may be reported less often than the others."""
-    spare = [key for key in found if key not in wanted]
-    for key in wanted:
-        if key not in found and (near := [other for other in spare if _is_slip(key, other)]):
+    absent = dict.fromkeys(wanted)
+    spare = [key for key in found if key not in absent]
+    for key in found:
+        absent.pop(key, None)
+    orders = [_Order(spare, step) for step in (1, -1)] if absent and len(spare) > _FEW else []
+    for key in absent:
+        # A slip leaves the start or the end of a key, so what was meant sorts near it in one order.
+        others = [other for order in orders for other in order.around(key)] or spare
+        if near := [other for other in others if _is_slip(key, other)]:
             warnings.warn(
                 f"{type(extension).__name__}: nothing was reported as {key!r}; "
                 f"did you mean {min(near, key=len)!r}?",
                 stacklevel=1,
             )
+
+
+class _Order:
+    """Keys sorted by their letters, which are read backward if ``step`` is -1."""
+
+    def __init__(self, keys: list[str], step: int) -> None:
+        self._letters = lambda key: str(key).lower()[::step]
+        self._keys = sorted(keys, key=self._letters)
+
+    def around(self, key: str) -> list[str]:
+        at = bisect.bisect(self._keys, self._letters(key), key=self._letters)
+        return self._keys[max(at - _REACH, 0) : at + _REACH]
 
 
 def _is_slip(key: str, other: str) -> bool:
@@ -34,7 +55,8 @@ def _is_slip(key: str, other: str) -> bool:
     a, b = differing[0]
     if _stem(a) == _stem(b):  # such as validation_1 and validation, or loss_g and loss_d
         return False
-    return b.startswith(a) or difflib.SequenceMatcher(None, a, b).ratio() >= _ALIKE
+    match = difflib.SequenceMatcher(None, a, b)
+    return b.startswith(a) or (match.quick_ratio() >= _ALIKE and match.ratio() >= _ALIKE)
 
 
 def _stem(part: str) -> str:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import csv
 import io
 import json
 import math
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from chainerlite.training._statistics import by_element
-from chainerlite.utils._csv import SEPARATORS, DecimalMarks, from_cell, read_rows, with_point
+from chainerlite.utils._csv import SEPARATORS, DecimalMarks, Row, from_cell, read_rows, with_point
 
 _NAMES = "log", "log.json", "log.jsonl", "log.csv"
 _NO_VALUE = "", "-", "na", "n/a", "#n/a", "none", "null"
@@ -30,7 +33,7 @@ class Log:
         self.path = _find(Path(run))
         self._columns: dict[str, dict[str, Any]] = {}  # for each key, the value at each place
         try:
-            text = self.path.read_text(encoding="utf-8-sig")
+            text = self.path.read_bytes().decode("utf-8-sig")  # a key may have any line break
             for place, entry in _entries(text, x_keys):
                 if not isinstance(entry, dict):
                     raise ValueError(f"{place}: needs keys and their values, got {entry!r:.40}")
@@ -41,6 +44,9 @@ class Log:
             raise ValueError(f"{self}: needs a log in UTF-8, got {got}") from None
         except (RecursionError, ValueError, csv.Error) as error:
             raise ValueError(f"{self}: {error}") from None
+        self._alike = collections.defaultdict(list)
+        for key in self._columns:
+            self._alike[key.casefold()].append(key)
         if not self._columns:
             raise ValueError(f"{self}: the log has no entries")
 
@@ -59,7 +65,7 @@ class Log:
         """Returns the key as this log has it, which may be in another letter case."""
         if key in self._columns:
             return key
-        alike = [each for each in self._columns if each.casefold() == key.casefold()]
+        alike = self._alike.get(key.casefold(), [])
         return alike[0] if len(alike) == 1 else None
 
     def points(self, *keys: str) -> list[tuple[float, ...]]:
@@ -97,11 +103,16 @@ def _find(path: Path) -> Path:
 
 def _entries(text: str, x_keys: Collection[str]) -> _Entries:
     start = text.lstrip()[:1]
-    if start == "[":
-        return ((f"entry {i}", entry) for i, entry in enumerate(_json(text, 1), 1))
-    if start == "{":
-        return _json_lines(text)
-    return _csv_rows(text, x_keys) if start else iter(())
+    if start not in ("[", "{"):
+        return iter(_csv_entries(text, x_keys) if start else ())
+    try:
+        if start == "[":
+            return ((f"entry {i}", entry) for i, entry in enumerate(_json(text, 1), 1))
+        return iter(list(_json_lines(text)))
+    except ValueError:
+        with contextlib.suppress(ValueError, csv.Error):  # its first key may start with a bracket
+            return iter(_csv_entries(text, x_keys))
+        raise
 
 
 def _json(text: str, first_line: int) -> Any:
@@ -115,7 +126,7 @@ def _json(text: str, first_line: int) -> Any:
 
 
 def _json_lines(text: str) -> _Entries:
-    lines = text.split("\n")
+    lines = re.split(r"\r\n?|\n", text)
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
@@ -125,20 +136,35 @@ def _json_lines(text: str) -> _Entries:
                 raise
 
 
+def _csv_entries(text: str, x_keys: Collection[str]) -> list[tuple[str, Any]]:
+    limit = csv.field_size_limit(min(len(text) + 1, 2**31 - 1))  # a logged text has any length
+    try:
+        return list(_csv_rows(text, x_keys))
+    finally:
+        csv.field_size_limit(limit)
+
+
 def _csv_rows(text: str, x_keys: Collection[str]) -> _Entries:
-    lines = io.StringIO(text).readlines()
+    lines = io.StringIO(text, newline="").readlines()
     start, separator = _find_header(lines, x_keys)
     (_, header), *rows = read_rows(lines[start:], separator, start)
     keys = list(map(from_cell, header))
-    if twice := [key for i, key in enumerate(keys) if key and key in keys[:i]]:
+    if _repeated(keys):  # they may differ in the spaces around them
+        keys = list(map(from_cell, next(csv.reader(lines[start:], delimiter=separator))))
+    if twice := _repeated(keys):
         raise ValueError(f"line {start + 1}: needs each column once, got {twice[0]!r} twice")
-    is_unfinished = rows and rows[-1][0] == len(lines) and not text.endswith("\n")
+    is_unfinished = rows and rows[-1][0] == len(lines) and not text.endswith(("\n", "\r"))
     if is_unfinished and len(rows[-1][1]) < len(keys):
         rows.pop()  # it is being written just now
     marks = DecimalMarks()
     for number, row in rows:
         marks.note(number, row)
-    has_commas = marks.are_commas()  # a 1,234 in doubt is refused only if it is to be drawn
+    try:
+        has_commas = marks.are_commas()  # a 1,234 in doubt is refused only if it is to be drawn
+    except ValueError:
+        if separator != ",":
+            raise
+        has_commas = False  # as LogReport writes its numbers, beside a text such as "1,5"
     for number, row in rows:
         if any(row[len(keys) :]):
             raise ValueError(f"line {number}: needs {len(keys)} columns, got {len(row)}")
@@ -148,14 +174,25 @@ def _csv_rows(text: str, x_keys: Collection[str]) -> _Entries:
             yield f"line {number}", {k: v for k, v in pairs if k and v.lower() not in _NO_VALUE}
 
 
+def _repeated(keys: list[str]) -> list[str]:
+    return [key for key, count in collections.Counter(keys).items() if key and count > 1]
+
+
 def _find_header(lines: list[str], x_keys: Collection[str]) -> tuple[int, str]:
-    """Returns the index of its line, and the separator that it has."""
+    """Returns the index of its first line, and the separator that it has."""
     wanted = {key.casefold() for key in x_keys}
+
+    def is_header(rows: Iterator[Row]) -> bool:
+        _, cells = next(rows, (0, []))
+        return len(cells) > 1 and any(cell.casefold() in wanted for cell in cells)
+
+    for separator in SEPARATORS if lines[0].strip() else ():  # a key may go on for several lines
+        if is_header(read_rows(lines, separator)):
+            return 0, separator
     for index, line in enumerate(lines):
         for separator in SEPARATORS:
-            for _, cells in read_rows([line], separator):
-                if len(cells) > 1 and any(cell.casefold() in wanted for cell in cells):
-                    return index, separator
+            if is_header(read_rows([line], separator)):
+                return index, separator
     raise ValueError(
         f"needs JSON, JSON Lines or CSV with a column {' or '.join(map(repr, x_keys))}, "
         f"got text that starts {lines[0].strip()[:40]!r}"

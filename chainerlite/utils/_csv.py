@@ -13,6 +13,7 @@ Row: TypeAlias = tuple[int, list[str]]  # the number of its line, and its cells
 SEPARATORS = ",;\t|"
 _CURE = "save the numbers as in 1234.5"
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
+_FORMULA = re.compile(r"[\s'\ufeff]*[-=+@]")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -70,16 +71,19 @@ def _style(cell: str) -> str | None:
 
 def encoded(rows: Iterable[Iterable[Any]]) -> bytes:
     csv.writer(text := io.StringIO()).writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def _is_formula(text: str) -> bool:
-    return text.lstrip().startswith(("=", "+", "-", "@"))
+    """One that has quotes before it counts too, so that no two texts get the same cell."""
+    return _FORMULA.match(text) is not None
 
 
 def as_cell(value: Any) -> Any:
-    """Puts a quote before text that a spreadsheet would run as a formula."""
-    return f"'{value}" if isinstance(value, str) and _is_formula(value) else value
+    """Puts a quote before whatever is no number, if a spreadsheet would run it as a formula."""
+    text = str(value)  # which is what the csv module writes for any object
+    is_text = _is_formula(text) and (isinstance(value, str) or not is_number(text))
+    return f"'{text}" if is_text else value
 
 
 def from_cell(cell: str) -> str:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite.dataset import get_dataset_directory
+from chainerlite.serializers import _archive
 from chainerlite.utils._console import downloading
 from chainerlite.utils._files import replacing, replacing_by_name
 from chainerlite.utils._optional import needing
@@ -38,7 +39,7 @@ class Source:
         """Returns the arrays of the cache file ``name``, which is made if it is not there."""
         path = self.path(name)
         if os.path.exists(path):
-            with self.reading(path), open(path, "rb") as file, np.lib.npyio.NpzFile(file) as npz:
+            with self.reading(path), _archive.opened(path) as npz:
                 return [npz[key] for key in keys]
         arrays: dict[str, Any] = dict(zip(keys, make(), strict=True))
         with replacing(path, durable=True) as output:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gzip
+import io
 import math
 import os
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from chainerlite.datasets._sources import CIFAR10, CIFAR100, FASHION_MNIST, MNIS
 from chainerlite.utils._files import replacing
 
 _MNIST_SHAPES = {1: (784,), 2: (28, 28), 3: (1, 28, 28)}
+_LARGEST_FILE = 1 << 28  # unpacked; CIFAR's are the largest, at 176 MiB
 _CIFAR_SHAPES = {1: (3072,), 3: (3, 32, 32)}
 
 
@@ -138,10 +140,18 @@ def _read_mnist(source: Source, prefix: str) -> Sequence[np.ndarray]:
     return x.reshape(-1, 784), y
 
 
+def _read_bounded(file: Any) -> bytes:
+    whole = io.BytesIO()
+    while block := file.read(1 << 20):
+        if whole.tell() + whole.write(block) > _LARGEST_FILE:
+            raise ValueError(f"it expands to over {_LARGEST_FILE:,} bytes")
+    return whole.getvalue()
+
+
 def _read_idx(source: Source, path: str, item: Shape) -> np.ndarray:
     """Reads bytes that follow a header of big-endian words: a type code, then each axis's size."""
     with source.reading(path), gzip.open(path) as file:
-        data = file.read()
+        data = _read_bounded(file)
         start = 4 * (2 + len(item))
         count = max(len(data) - start, 0) // math.prod(item)
         if data[:start] != np.array([0x801 + len(item), count, *item], ">u4").tobytes():
@@ -172,10 +182,13 @@ def _read_cifar(source: Source, classes: int) -> Sequence[np.ndarray]:
     else:
         parts, width = [["train.bin"], ["test.bin"]], 3074
     path, arrays = source.fetch(f"cifar-{classes}-binary.tar.gz"), []
-    with source.reading(path), tarfile.open(path) as archive:
-        # In the archive's own order, since going back in it means unpacking from the start.
-        files = ((each.name, archive.extractfile(each)) for each in archive if each.isfile())
-        contents = {name.rpartition("/")[2]: file.read() for name, file in files if file}
+    with source.reading(path), open(path, "rb") as packed:
+        is_gzip = packed.peek(2).startswith(b"\x1f\x8b")  # a browser may have unpacked it
+        tar = io.BytesIO(_read_bounded(gzip.GzipFile(fileobj=packed) if is_gzip else packed))
+        with tar, tarfile.open(fileobj=tar, mode="r:") as archive:
+            members = (each for each in archive if each.isfile() and not each.issparse())
+            files = ((each.name, archive.extractfile(each)) for each in members)
+            contents = {name.rpartition("/")[2]: file.read() for name, file in files if file}
         for names in parts:
             for name in names:
                 if name not in contents or len(contents[name]) % width:

@@ -17,6 +17,19 @@ def expect_within(what: str, amount: int, unit: str, limit: int, option: str) ->
         )
 
 
+class Room:
+    """What is left of ``size_limit`` for the messages and the parameters of one source."""
+
+    def __init__(self, limit: int) -> None:
+        self.left = self._limit = limit
+
+    def take(self, what: str, size: int) -> None:
+        self.left -= size
+        if self.left < 0:
+            taken = self._limit - self.left
+            expect_within(f"{what} to at least", taken, "bytes", self._limit, "size_limit")
+
+
 def count_values(shape: Shape) -> int:
     """Returns the size of a shape that came from a file."""
     if len(shape) > _MOST_AXES or min(shape, default=0) < 0:

@@ -7,6 +7,7 @@ That is the one pickle that is always written, and it is recognised without bein
 from __future__ import annotations
 
 import contextlib
+import io
 import math
 import pickletools
 import zipfile
@@ -36,6 +37,7 @@ _NONE_ENDINGS = (
     ["EMPTY_LIST", "NONE", "APPEND", "TUPLE", "BUILD", "STOP"],  # NumPy's
 )
 _NONE_BYTES = 1024  # several times what either takes
+_HEADER_BYTES = 10_000  # NumPy refuses a longer header too, but only after reading it
 
 
 def write(
@@ -74,21 +76,34 @@ def _reading(blame: str = "") -> Iterator[None]:
         raise UnreadableError(f"{blame}{error}") from None
 
 
+def expect_bounded(archive: zipfile.ZipFile) -> None:
+    """Refuses a zip that could expand by more than deflate does, or by much at one read."""
+    for member in archive.infolist():
+        # zipfile bounds what one read expands to only for these two, which NumPy and nnabla write.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            method = zipfile.compressor_names.get(member.compress_type, member.compress_type)  # type: ignore[attr-defined]
+            raise ValueError(f"{member.filename!r} needs to be stored or deflated, got {method}")
+    if sum(member.compress_size for member in archive.infolist()) > archive.start_dir:
+        raise ValueError("its members overlap, or claim more bytes than it has")
+
+
 @contextlib.contextmanager
 def opened(file: Any, allow_pickle: bool = False) -> Iterator[Reader]:
     with contextlib.ExitStack() as stack:
         with _reading(f"load_npz: {describe(file)} is not a whole npz file: "):
             archive = stack.enter_context(zipfile.ZipFile(file))
+            reader = Reader(archive, allow_pickle)
             for member in archive.infolist():
                 # This compares the two copies of each name, or damage could hide an optional key.
                 archive.open(member).close()
                 if b"PK\x01\x02" in member.comment + member.extra:  # how the next entry starts
                     raise ValueError("a damaged length hides a part of its directory")
-        yield Reader(archive, allow_pickle)
+        yield reader
 
 
 class Reader(Entries):
     def __init__(self, archive: zipfile.ZipFile, allow_pickle: bool) -> None:
+        expect_bounded(archive)
         self._archive = archive
         self._allow_pickle = allow_pickle
         self._members = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
@@ -106,16 +121,18 @@ class Reader(Entries):
         info = self._members[key]
         with _reading(), self._archive.open(info) as member:
             shape, dtype = _read_header(member)
-        most = min(info.file_size, self._archive.start_dir * GREATEST_RATIO)
+        most = min(info.file_size, info.compress_size * GREATEST_RATIO)
         if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > most:
             raise UnreadableError(f"it holds less data than its shape {shape} needs")
         return shape, dtype
 
     def __getitem__(self, key: str) -> np.ndarray:
+        shape, dtype = self.declared(key)
         with _reading(), self._archive.open(self._members[key]) as member:
-            shape, dtype = _read_header(member)
-            if dtype.hasobject and shape == () and _pickles_none(member.read(_NONE_BYTES)):
-                return np.array(None)
+            if dtype.hasobject and shape == ():
+                _read_header(member)
+                if _pickles_none(member.read(_NONE_BYTES)):
+                    return np.array(None)
             if self._allow_pickle or not dtype.hasobject:
                 member.seek(0)
                 return npy.read_array(member, allow_pickle=self._allow_pickle)
@@ -126,7 +143,17 @@ class Reader(Entries):
 
 def _read_header(member: IO[bytes]) -> tuple[Shape, Any]:
     short = npy.read_magic(member) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(member)
+    length = member.read(2 if short else 4)
+    if (size := int.from_bytes(length, "little")) > _HEADER_BYTES:
+        raise ValueError(f"needs a header of up to {_HEADER_BYTES:,} bytes, got {size:,}")
+    header = io.BytesIO(length + member.read(size))
+    parse = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
+    try:
+        shape, _, dtype = parse(header)
+    except (LookupError, MemoryError, OverflowError, SyntaxError, TypeError) as error:
+        raise ValueError(f"its header is damaged: {error!r}") from None
+    if not all(0 <= n < 2**63 for n in shape):
+        raise ValueError(f"its header has the shape {shape}")
     return shape, dtype
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import io
 import math
@@ -10,9 +11,11 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib import format as npy
 
 from chainerlite.backend._arrays import Shape, to_host
 from chainerlite.serializer import Serializer
+from chainerlite.serializers import _hdf5_chunks
 from chainerlite.serializers._loading import (
     GREATEST_RATIO,
     Entries,
@@ -27,6 +30,9 @@ from chainerlite.serializers._npz import save_with
 from chainerlite.utils._files import finding, replacing
 
 _CHECKSUM = "_lite_crc32"
+_DTYPE = "_lite_dtype"  # of an array that is stored as its bytes, since HDF5 lacks its type
+_DTYPE_BYTES = 10_000
+_MOST_PARTS, _LONGEST_PATH = 100, 4096
 _SMALL = 1 << 24  # bytes that may be allocated with nothing in the file to show for them
 
 
@@ -34,6 +40,29 @@ def _h5py() -> Any:
     import h5py
 
     return h5py
+
+
+def is_too_deep(path: str) -> bool:
+    return len(path) > _LONGEST_PATH or path.count("/") >= _MOST_PARTS
+
+
+def _expect_shallow(path: str) -> None:
+    if is_too_deep(path):
+        raise ValueError(
+            f"needs groups nested at most {_MOST_PARTS} deep, and paths of up to "
+            f"{_LONGEST_PATH:,} characters, got {path[:60]!r}..."
+        )
+
+
+def _hdf5_dtype(dtype: np.dtype) -> np.dtype | None:
+    """Returns the dtype in the form that h5py stores and gives back, if there is one."""
+    h5py = _h5py()
+    with contextlib.suppress(TypeError, ValueError):
+        # h5py gives HDF5's own strings to Chainer as bytes.
+        stored = h5py.opaque_dtype(dtype) if dtype.kind in "UMm" else dtype
+        if dtype.kind not in "UMmV" or h5py.h5t.py_create(stored, logical=True).dtype == dtype:
+            return stored
+    return None
 
 
 class HDF5Serializer(Serializer):
@@ -48,21 +77,24 @@ class HDF5Serializer(Serializer):
 
     def __call__(self, key: str, value: Any) -> Any:
         key, array = key.lstrip("/"), np.asarray(to_host(value))
-        options = {}
+        options, attributes = {}, {}
+        _expect_shallow(whole := f"{self.group.name}/{key}".lstrip("/"))
         if is_none(array):
             array = _h5py().Empty("f")
         elif array.dtype.hasobject:
-            whole = f"{self.group.name}/{key}".lstrip("/")
             raise TypeError(f"save_hdf5: {whole!r} must hold numbers or text, got Python objects")
-        elif array.dtype.kind in "UMm":  # h5py gives HDF5's own strings to Chainer as bytes
-            array = array.astype(_h5py().opaque_dtype(array.dtype))
+        elif (dtype := _hdf5_dtype(array.dtype)) is None:
+            attributes[_DTYPE] = np.bytes_(ascii(npy.dtype_to_descr(array.dtype)))
+            array = np.frombuffer(array.tobytes(), np.uint8).reshape(*array.shape, array.itemsize)
+        elif dtype.kind in "UMm":
+            array = array.view(dtype)
         elif array.size > 1:
             options = {"compression": self.compression, "fletcher32": True}
         if isinstance(self.group.get(key), _h5py().Dataset):
             del self.group[key]
         dataset = self.group.create_dataset(key, data=array, **options)
         if dataset.shape is not None and not options:  # HDF5's own checksum needs chunks
-            dataset.attrs[_CHECKSUM] = zlib.crc32(array.tobytes())
+            dataset.attrs.update({_CHECKSUM: zlib.crc32(array.tobytes()), **attributes})
         return value
 
 
@@ -71,10 +103,13 @@ class Reader(Entries):
 
     def __init__(self, root: Any) -> None:
         self._root = root
+        self._sizes: dict[str, int] = {}  # what each dataset that was asked for expands to
+        self._total = 0
 
     def find(self, key: str) -> Any:
         """Returns the group or dataset at a path, or None."""
         h5py, node = _h5py(), self._root
+        _expect_shallow(key.strip("/"))
         for name in filter(None, key.split("/")):
             with _reading():
                 link = node.get(name, getlink=True) if isinstance(node, h5py.Group) else None
@@ -87,10 +122,21 @@ class Reader(Entries):
         return node
 
     def __iter__(self) -> Iterator[str]:
-        names: list[str] = []
+        """Passes links by. It is not h5py's ``visit``, which recurses in C to any depth."""
+        h5py, names, seen = _h5py(), [], set()
         with _reading():
-            self._root.visit(names.append)  # which passes links by
-        return (name for name in names if name in self)
+            waiting = [("", self._root.id, b".")]
+            while waiting:
+                path, parent, name = waiting.pop()
+                node = h5py.h5o.open(parent, name)
+                if isinstance(node, h5py.h5d.DatasetID):
+                    names.append(path)
+                for name, address in _hard_links(node)[::-1]:
+                    _expect_shallow(below := f"{path}/{name.decode()}".lstrip("/"))
+                    if address not in seen:
+                        seen.add(address)
+                        waiting.append((below, node, name))
+        return iter(names)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -108,29 +154,96 @@ class Reader(Entries):
             shape, dtype = dataset.shape, dataset.dtype
             if shape is None:
                 return (), np.dtype(object)
-            size = max(math.prod(shape), math.prod(dataset.chunks or ())) * dtype.itemsize
-            stored = min(dataset.id.get_storage_size(), dataset.file.id.get_filesize())
-            if size > max(stored * GREATEST_RATIO, _SMALL):
-                raise ValueError(f"it holds less data than its shape {shape} needs")
-        if _h5py().check_string_dtype(dtype):
-            return shape, np.dtype(str)
+            size = math.prod(shape) * dtype.itemsize
+            size = _hdf5_chunks.expanded_size(dataset) if dataset.chunks else size
+            stored = dataset.id.get_storage_size()
+            if size > max(stored * GREATEST_RATIO, _SMALL) or not self._admits(key, size):
+                raise ValueError(
+                    f"it holds less data than its shape {shape} needs: a file may expand "
+                    f"{GREATEST_RATIO:,} times"
+                )
+            if _DTYPE in dataset.attrs:
+                return shape[:-1], _described_dtype(dataset)
+        if text := _h5py().check_string_dtype(dtype):
+            return shape, np.dtype(str if text.encoding == "utf-8" else bytes)
         if dtype.hasobject:
             raise TypeError("needs numbers or text, got references or rows of any length")
         return shape, dtype
 
+    def _admits(self, key: str, size: int) -> bool:
+        """Counts all the datasets together, since many may share their bytes or have none."""
+        total = self._total + max(size - self._sizes.get(key, 0), 0)
+        if total > _SMALL and total > _SMALL + GREATEST_RATIO * self._root.file.id.get_filesize():
+            return False
+        self._total, self._sizes[key] = total, max(size, self._sizes.get(key, 0))
+        return True
+
+    def expanded_size(self, key: str) -> int:
+        """Returns the bytes that reading an entry unpacks, once it has been `declared`."""
+        return self._sizes.get(key, 0)
+
     def __getitem__(self, key: str) -> np.ndarray:
-        dataset = self.find(key)
+        if key not in self:
+            raise KeyError(key)
+        (shape, dtype), dataset = self.declared(key), self.find(key)
         with _reading():
             if dataset.shape is None:
                 return np.array(None)
-            if _h5py().check_string_dtype(dataset.dtype):
-                return np.array(dataset.asstr("utf-8")[()], str)
-            array = dataset[...]
-            if _CHECKSUM in dataset.attrs and dataset.attrs[_CHECKSUM] != zlib.crc32(
-                array.tobytes()
-            ):
+            if dataset.chunks:
+                _hdf5_chunks.check(dataset)
+            if dataset.dtype.hasobject:
+                array = self._texts_of_any_length(key, dataset)
+            else:
+                array = _hdf5_chunks.read(dataset) if dataset.chunks else dataset[...]
+            checksum = number_attribute(dataset.attrs, _CHECKSUM, None)
+            if checksum is not None and checksum != zlib.crc32(array.tobytes()):
                 raise ValueError(f"it does not match the checksum in its attribute {_CHECKSUM}")
-            return array
+            if _DTYPE in dataset.attrs:
+                return np.ndarray(shape, dtype, array)
+            is_encoded = array.dtype.kind == "S" and dtype.kind == "U"
+            return np.asarray(np.char.decode(array, "utf-8"), str) if is_encoded else array
+
+    def _texts_of_any_length(self, key: str, dataset: Any) -> np.ndarray:
+        """Each may be nearly the whole file, and in the array each is as long as the longest."""
+        texts = []
+        for index in np.ndindex(dataset.shape):
+            texts.append(text := dataset[index])
+            if not self._admits(key, dataset.size * (64 + 4 * len(text))):
+                raise ValueError(f"its texts expand to over {GREATEST_RATIO:,} times the file")
+        return np.array(texts, bytes).reshape(dataset.shape)
+
+
+def _hard_links(node: Any) -> list[tuple[bytes, int]]:
+    """Returns the name and the address of each member of a group."""
+    h5py, links = _h5py(), []
+
+    def note(name: bytes, info: Any) -> None:
+        if info.type == h5py.h5l.TYPE_HARD:
+            links.append((name, info.u))
+
+    if isinstance(node, h5py.h5g.GroupID):
+        node.links.iterate(note, info=True)
+    return links
+
+
+def number_attribute(attributes: Any, name: str, default: Any) -> Any:
+    if name not in attributes:
+        return default
+    declared = attributes.get_id(name)
+    if declared.dtype.kind not in "biuf" or declared.shape not in ((), (1,)):
+        raise ValueError(f"needs a number for {name}, got {declared.dtype} {declared.shape}")
+    return attributes[name].item()
+
+
+def _described_dtype(dataset: Any) -> np.dtype:
+    declared = dataset.attrs.get_id(_DTYPE)
+    if declared.dtype.kind == "S" and declared.shape == () and dataset.dtype == np.uint8:
+        with contextlib.suppress(LookupError, MemoryError, SyntaxError, TypeError, ValueError):
+            text = dataset.attrs[_DTYPE][:_DTYPE_BYTES].decode()
+            dtype = npy.descr_to_dtype(ast.literal_eval(text))
+            if not dtype.hasobject and dataset.shape[-1:] == (dtype.itemsize,):
+                return dtype
+    raise ValueError(f"its attribute {_DTYPE} does not describe its bytes")
 
 
 @contextlib.contextmanager
@@ -189,6 +302,8 @@ def load_hdf5(
     """`load_npz` for what `save_hdf5` or Chainer wrote. Links inside the file are refused."""
     expect_serializable("load_hdf5", obj)
     with finding(filename), opened(filename) as deserializer:
+        with _reading(f"load_hdf5: {describe(filename)}: "):
+            iter(deserializer._reader)  # so that a fault in its groups is told with its name
         deserializer.path, deserializer.strict = path, strict
         deserializer.ignore_names = ignore_names or []
         return deserializer._load_whole(obj, filename, list_keys, refuse_unused)

@@ -224,7 +224,7 @@ def test_a_damaged_file_is_named(source, name, data, cause):
 def test_a_cache_is_never_unpickled():
     MNIST.mkdir(parents=True)
     np.savez(MNIST / "train", x=np.array([{}]), y=LABELS)
-    with pytest.raises(ValueError, match=r"train\.npz: Object arrays cannot be loaded"):
+    with pytest.raises(ValueError, match=r"train\.npz: it holds pickled Python objects"):
         datasets.get_mnist()
 
 

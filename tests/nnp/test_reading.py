@@ -12,6 +12,7 @@ import pytest
 
 from chainerlite import nnp
 from chainerlite.nnp._files import nntxt
+from chainerlite.nnp._limits import Room
 from tests.nnp import models
 from tests.nnp.building import function, load, network, parameter_bytes, variable
 from tests.nnp.models import assert_close, by_hand, mlp, mlp_text, normal, weights
@@ -32,7 +33,7 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
 
 
 def whole_message():
-    message = nntxt.parse(mlp_text())
+    message = nntxt.parse(mlp_text(), Room(1 << 30))
     message.MergeFromString(parameter_bytes(weights()))
     return message
 

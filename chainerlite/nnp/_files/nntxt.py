@@ -10,37 +10,43 @@ from google.protobuf import text_encoding, text_format
 
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._files import expansion
+from chainerlite.nnp._files.expansion import STRING
+from chainerlite.nnp._limits import Room
 from chainerlite.nnp._schema import FOREIGN, Message
 
-_STRING = r""" "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+' """
-_FLAT = rf"""{_STRING} | [^{{}}"']"""
+_FLAT = rf"""{STRING} | [^{{}}"']"""
 # Strings and comments match too, so that nothing inside one is taken for a block.
 _BLOCK = re.compile(
-    rf"""{_STRING} | \#.* | ["'].*
+    rf"""{STRING} | \#.* | ["'].*
     | \b(\w++)(?<=_param) \s*+:?\s*+ \{{ (?: {_FLAT} | \{{ (?:{_FLAT})*+ \}} )*+ \}}""",
     re.VERBOSE,
 )
 _CARRIED = re.compile(rf'^( *){FOREIGN}: "(.*)"$', re.MULTILINE)
 _SETTING = re.compile(
-    rf"\b(\w++) \s*+ (?: :?\s*+ \{{([^{{}}]*+)\}} | :\s*+ ({_STRING}|[-+.\w]++) )", re.X
+    rf"\b(\w++) \s*+ (?: :?\s*+ \{{([^{{}}]*+)\}} | :\s*+ ({STRING}|[-+.\w]++) )", re.X
 )
+_UNESCAPED = bytes(set(range(32, 127)) - set(b"\"'\\"))
 _SHOWN = 200  # characters of protobuf's message, which may quote a whole line
 
 
-def parse(text: str) -> Message:
-    message = _schema.new_message()
+def parse(text: str, room: Room) -> Message:
+    expansion.of_text(text, room)
+    text = _BLOCK.sub(lambda match: _carried(match, room), text)
     try:
-        return text_format.Merge(_BLOCK.sub(_carried, text), message)
+        return text_format.Merge(text, _schema.new_message())
     except (text_format.ParseError, ValueError) as error:
         said = str(error)
         said = said if len(said) <= _SHOWN else f"{said[: _SHOWN // 2]} ... {said[-_SHOWN // 2 :]}"
         raise NnpError(f"it is not the text of an nnabla network: {said}") from None
 
 
-def _carried(match: re.Match[str]) -> str:
+def _carried(match: re.Match[str], room: Room) -> str:
     if match[1] is None or match[1] in _schema.field_names():
         return match[0]
-    escaped = text_encoding.CEscape(match[0].encode(), False)
+    block = match[0].encode()
+    room.take("its settings expand", expansion.ESCAPE * len(block.translate(None, _UNESCAPED)))
+    escaped = text_encoding.CEscape(block, False)
     return f'{FOREIGN}: "{escaped}"' + "\n" * match[0].count("\n")  # later lines keep their numbers
 
 

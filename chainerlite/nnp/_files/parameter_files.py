@@ -13,10 +13,10 @@ import numpy as np
 from chainerlite.backend._arrays import to_host
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._limits import count_values
+from chainerlite.nnp._limits import Room, count_values
 from chainerlite.nnp._schema import Message
-from chainerlite.serializers._hdf5 import Reader, _h5py
-from chainerlite.serializers._loading import UnreadableError
+from chainerlite.serializers._hdf5 import Reader, _h5py, is_too_deep, number_attribute
+from chainerlite.serializers._loading import UnreadableError, describe
 from chainerlite.utils._files import is_path, replacing
 
 # What h5py raises for damaged bytes.
@@ -30,6 +30,7 @@ _DAMAGE = (
     OverflowError,
 )
 _CHUNK = 1 << 16  # floats that are Python objects at one time
+_LARGEST_MESSAGE = 2**31 - 1  # protobuf writes a larger one, and cannot parse it
 
 
 class Stored(NamedTuple):
@@ -44,7 +45,10 @@ def from_messages(messages: Iterable[Message]) -> dict[str, Stored]:
         with blaming(f"parameter {message.variable_name!r}", ValueError):
             if (size := count_values(shape)) != len(message.data):
                 raise NnpError(f"shape {shape} needs {size} values, got {len(message.data)}")
-            array = np.array(message.data, np.float32).reshape(shape)
+            if hasattr(message.data, "__array__"):
+                array = np.array(message.data, np.float32).reshape(shape)
+            else:  # with an older protobuf, that would first make a Python float of each value
+                array = np.fromiter(message.data, np.float32, size).reshape(shape)
         found[message.variable_name] = Stored(array, message.need_grad)
     return found
 
@@ -60,8 +64,7 @@ class _ReaderInOrder(Reader):
         return self._last[1]
 
 
-def from_hdf5(data: bytes, room: int) -> dict[str, Stored]:
-    """Reads the datasets, if they take at most ``room`` bytes."""
+def from_hdf5(data: bytes, room: Room) -> dict[str, Stored]:
     found, places = {}, {}
     with blaming("it is not a whole HDF5 file", *_DAMAGE):
         file = _h5py().File(io.BytesIO(data), "r")
@@ -72,23 +75,14 @@ def from_hdf5(data: bytes, room: int) -> dict[str, Stored]:
                 shape, dtype = reader.declared(name)
                 if dtype.kind not in "biuf":
                     raise NnpError(f"needs numbers, got {dtype}")
-                if (room := room - 4 * count_values(shape)) < 0:
-                    raise NnpError("the parameters expand past Options(size_limit=...)")
+                size = max(4 * count_values(shape), reader.expanded_size(name))
+                room.take("the parameters expand", size)
                 attributes = reader.find(name).attrs
                 with np.errstate(all="ignore"):
                     array = reader[name].astype(np.float32, copy=False)
-                found[name] = Stored(array, bool(_number(attributes, "need_grad", True)))
-                places[name] = _number(attributes, "index", math.inf)
+                found[name] = Stored(array, bool(number_attribute(attributes, "need_grad", True)))
+                places[name] = number_attribute(attributes, "index", math.inf)
     return {name: found[name] for name in sorted(found, key=places.__getitem__)}
-
-
-def _number(attributes: Any, name: str, default: float) -> float:
-    if name not in attributes:
-        return default
-    declared = attributes.get_id(name)
-    if declared.dtype.kind not in "biuf" or declared.shape not in ((), (1,)):
-        raise NnpError(f"needs a number for {name}, got {declared.dtype} {declared.shape}")
-    return attributes[name].item()
 
 
 def unfit_for_hdf5(names: Iterable[str]) -> list[str]:
@@ -98,6 +92,7 @@ def unfit_for_hdf5(names: Iterable[str]) -> list[str]:
         name
         for name, parts in paths.items()
         if "\0" in name
+        or is_too_deep(name)
         or {"", "."} & set(parts)
         or any("/".join(parts[:end]) in paths for end in range(1, len(parts)))
     ]
@@ -114,6 +109,13 @@ def as_hdf5(parameters: Mapping[str, Stored]) -> bytes:
 
 
 def as_protobuf(parameters: Mapping[str, Stored]) -> bytes:
+    # Beside its values and its name, a parameter takes under 2 KiB of the reader's size_limit.
+    size = sum(4 * x.array.size + len(name.encode()) + 2048 for name, x in parameters.items())
+    if size > _LARGEST_MESSAGE:
+        raise NnpError(
+            f"a protobuf file can be read back only up to {_LARGEST_MESSAGE:,} bytes, and these "
+            f"parameters need {size:,}; save them as .h5, under names that HDF5 can hold"
+        )
     message = _schema.new_message()
     for name, (array, need_grad) in parameters.items():
         entry = message.parameter.add(variable_name=name, need_grad=need_grad)
@@ -151,6 +153,7 @@ def save_parameters(file: Any, parameters: Mapping[str, Any], extension: str | N
         raise NnpError(
             f"save_parameters: needs the extension .h5, .protobuf or .pb, got {extension!r}"
         )
-    data = writer(as_stored(parameters))
+    with blaming(f"save_parameters: {describe(file)}"):
+        data = writer(as_stored(parameters))
     with replacing(file) as out:
         out.write(data)

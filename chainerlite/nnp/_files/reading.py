@@ -14,12 +14,12 @@ from google.protobuf.message import DecodeError
 
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._files import nntxt, parameter_files
+from chainerlite.nnp._files import expansion, nntxt, parameter_files
 from chainerlite.nnp._files.parameter_files import Stored
-from chainerlite.nnp._limits import expect_within
+from chainerlite.nnp._limits import Room, expect_within
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
-from chainerlite.serializers._archive import DAMAGE
+from chainerlite.serializers._archive import DAMAGE, expect_bounded
 from chainerlite.utils._files import finding, is_path
 
 KINDS = {
@@ -98,17 +98,15 @@ class _Reader:
     def __init__(self, contents: Contents, options: Options) -> None:
         self._contents = contents
         self._options = options
-        self._room = options.size_limit  # for datasets, which HDF5 may compress again
+        self._room = Room(options.size_limit)
 
     def read(self, kind: str, data: bytes) -> None:
         if kind == "zip":
             self._read_members(data)
         elif kind == "hdf5":
-            found = parameter_files.from_hdf5(data, self._room)
-            self._room -= sum(stored.array.nbytes for stored in found.values())
-            self._contents.parameters.update(found)
+            self._contents.parameters.update(parameter_files.from_hdf5(data, self._room))
         else:
-            message = self._parse_text(data) if kind == "text" else _parse_binary(data)
+            message = self._parse_text(data) if kind == "text" else _parse_binary(data, self._room)
             self._contents.parameters.update(parameter_files.from_messages(message.parameter))
             message.ClearField("parameter")
             self._contents.message.MergeFrom(message)
@@ -122,11 +120,12 @@ class _Reader:
             text = data.decode(self._options.encoding)
         except UnicodeError as error:
             raise NnpError(f"{error}; name its encoding with Options(encoding=...)") from None
-        return nntxt.parse(text.removeprefix("\ufeff"))
+        return nntxt.parse(text.removeprefix("\ufeff"), self._room)
 
     def _read_members(self, data: bytes) -> None:
         with blaming("it is not a whole .nnp (zip) file", *_ZIP_DAMAGE):
             archive = zipfile.ZipFile(io.BytesIO(data))
+            expect_bounded(archive)
         members = {m: _member_kind(m) for m in archive.infolist() if m.filename[-1:] != "/"}
         if not any(members.values()):
             names = listed(member.filename for member in members)
@@ -135,11 +134,6 @@ class _Reader:
         self._expect_text_room(sum(m.file_size for m, kind in members.items() if kind == "text"))
         for member, kind in members.items():
             with blaming(f"member {member.filename!r}", *_ZIP_DAMAGE):
-                # zipfile bounds what one read expands to only for these two, which nnabla writes.
-                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise NnpError(
-                        f"needs to be stored or deflated, got method {member.compress_type}"
-                    )
                 with archive.open(member) as file:
                     whole = _read_within(file, member.file_size)
                 if kind:
@@ -154,7 +148,8 @@ def _member_kind(member: zipfile.ZipInfo) -> str | None:
     return None if is_sidecar or path.suffix == ".nnp" else KINDS.get(path.suffix)
 
 
-def _parse_binary(data: bytes) -> Message:
+def _parse_binary(data: bytes, room: Room) -> Message:
+    expansion.of_binary(data, room)
     message = _schema.new_message()
     with blaming("it is not a whole protobuf message of nnabla's", DecodeError, UnicodeError):
         message.ParseFromString(data)

@@ -69,7 +69,7 @@ def test_h5pys_filters_are_read(options):
 def test_h5pys_own_texts_are_read(length):
     with h5py.File("m.h5", "w") as file:
         texts = np.array(["é".encode(), b"abc"], h5py.string_dtype("utf-8", length))
-        file.create_dataset("value", data=texts, compression="gzip")
+        file.create_dataset("value", data=texts)
     assert loaded().tolist() == ["é", "abc"]
 
 

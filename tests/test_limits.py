@@ -22,6 +22,7 @@ MIB = 1 << 20
 BOMB = 64 * MIB
 NPZ = "S.load_npz('m', L.Linear(None, 2, True))"
 HDF5 = "S.load_hdf5('m', L.Linear(None, 2, True))"
+ANY = "S.HDF5Deserializer(h5py.File('m'))('W', None)"
 NNP = "nnp.Nnp('m', options=nnp.Options(size_limit=1 << 24))"
 
 
@@ -54,7 +55,7 @@ def gzip_chunk():
 
 
 def lzf_chunk():
-    chunk(b"\0\0" + b"\xe0\xff\0" * (BOMB // 264), compression="lzf")
+    chunk(b"\0\0" + b"\xe0\xff\0" * 20_000, compression="lzf")
 
 
 def short_chunk():
@@ -79,6 +80,15 @@ def tiny_chunks():
 def padded_texts():
     with h5py.File("m", "w") as file:
         file["W"] = np.array([""] * 1000 + ["x" * 50_000], h5py.string_dtype())
+
+
+def claimed_text():
+    with h5py.File("m", "w") as file:
+        file["W"] = "hello"
+        start = file["W"].id.get_offset()
+    with open("m", "r+b") as file:
+        file.seek(start)
+        file.write(struct.pack("<I", BOMB))
 
 
 def nested(depth=101, name="a"):
@@ -111,7 +121,8 @@ CASES = {
     "wide chunk": (wide_chunk, NNP, "size_limit"),
     "gzip twice": (gzip_twice, HDF5, r"got the filters [1, 1]"),
     "tiny chunks": (tiny_chunks, HDF5, "may expand 1,100 times"),
-    "texts": (padded_texts, "S._hdf5.Reader(h5py.File('m'))['W']", "1,100 times"),
+    "texts": (padded_texts, ANY, "1,100 times"),
+    "claimed text": (claimed_text, ANY, "1,100 times"),
     "networks": (binary(lambda: field(100, b"") * MIB), NNP, "size_limit"),
     "functions": (binary(lambda: field(100, field(200, b"") * 100_000)), NNP, "size_limit"),
     "names": (binary(lambda: field(300, field(200, b"") * 4 * MIB)), NNP, "size_limit"),

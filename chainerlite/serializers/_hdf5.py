@@ -105,6 +105,7 @@ class Reader(Entries):
         self._root = root
         self._sizes: dict[str, int] = {}  # what each dataset that was asked for expands to
         self._total = 0
+        self._image = b""  # the whole file, once it is needed
 
     def find(self, key: str) -> Any:
         """Returns the group or dataset at a path, or None."""
@@ -147,28 +148,35 @@ class Reader(Entries):
     def declared(self, key: str) -> tuple[Shape, np.dtype]:
         dataset = self.find(key)
         with _reading():
+            shape, dtype = dataset.shape, dataset.dtype
+            text = _h5py().check_string_dtype(dtype)
+        if shape is None:
+            return (), np.dtype(object)
+        if not dtype.hasobject:
+            self._expect_held(key, dataset)
+        elif not text:
+            raise TypeError("needs numbers or text, got references or rows of any length")
+        if text:
+            return shape, np.dtype(str if text.encoding == "utf-8" else bytes)
+        with _reading():
+            if _DTYPE in dataset.attrs:
+                return shape[:-1], _described_dtype(dataset)
+        return shape, dtype
+
+    def _expect_held(self, key: str, dataset: Any) -> None:
+        with _reading():
             elsewhere = dataset.is_virtual or dataset.external
         if elsewhere:
             raise ValueError("its data lies in other files, which are never read")
         with _reading():
-            shape, dtype = dataset.shape, dataset.dtype
-            if shape is None:
-                return (), np.dtype(object)
-            size = math.prod(shape) * dtype.itemsize
+            size = math.prod(dataset.shape) * dataset.dtype.itemsize
             size = _hdf5_chunks.expanded_size(dataset) if dataset.chunks else size
-            stored = dataset.id.get_storage_size()
-            if size > max(stored * GREATEST_RATIO, _SMALL) or not self._admits(key, size):
+            most = max(dataset.id.get_storage_size() * GREATEST_RATIO, _SMALL)
+            if size > most or not self._admits(key, size):
                 raise ValueError(
-                    f"it holds less data than its shape {shape} needs: a file may expand "
+                    f"it holds less data than its shape {dataset.shape} needs: a file may expand "
                     f"{GREATEST_RATIO:,} times"
                 )
-            if _DTYPE in dataset.attrs:
-                return shape[:-1], _described_dtype(dataset)
-        if text := _h5py().check_string_dtype(dtype):
-            return shape, np.dtype(str if text.encoding == "utf-8" else bytes)
-        if dtype.hasobject:
-            raise TypeError("needs numbers or text, got references or rows of any length")
-        return shape, dtype
 
     def _admits(self, key: str, size: int) -> bool:
         """Counts all the datasets together, since many may share their bytes or have none."""
@@ -189,8 +197,6 @@ class Reader(Entries):
         with _reading():
             if dataset.shape is None:
                 return np.array(None)
-            if dataset.chunks:
-                _hdf5_chunks.check(dataset)
             if dataset.dtype.hasobject:
                 array = self._texts_of_any_length(key, dataset)
             else:
@@ -198,19 +204,24 @@ class Reader(Entries):
             checksum = number_attribute(dataset.attrs, _CHECKSUM, None)
             if checksum is not None and checksum != zlib.crc32(array.tobytes()):
                 raise ValueError(f"it does not match the checksum in its attribute {_CHECKSUM}")
-            if _DTYPE in dataset.attrs:
+            if _DTYPE in dataset.attrs and dataset.dtype == np.uint8:
                 return np.ndarray(shape, dtype, array)
             is_encoded = array.dtype.kind == "S" and dtype.kind == "U"
             return np.asarray(np.char.decode(array, "utf-8"), str) if is_encoded else array
 
     def _texts_of_any_length(self, key: str, dataset: Any) -> np.ndarray:
-        """Each may be nearly the whole file, and in the array each is as long as the longest."""
-        texts = []
-        for index in np.ndindex(dataset.shape):
-            texts.append(text := dataset[index])
-            if not self._admits(key, dataset.size * (64 + 4 * len(text))):
-                raise ValueError(f"its texts expand to over {GREATEST_RATIO:,} times the file")
-        return np.array(texts, bytes).reshape(dataset.shape)
+        """The library fills as many bytes as a text claims, so the claims are looked at first."""
+        if not (count := math.prod(dataset.shape)):
+            return np.zeros(dataset.shape, "S1")
+        if (start := dataset.id.get_offset()) is None:
+            raise ValueError("needs texts of any length to be written whole, and not in chunks")
+        file = dataset.file
+        self._image = self._image or file.id.get_file_image()
+        start, size = start - file.userblock_size, 8 + file.id.get_create_plist().get_sizes()[0]
+        longest = int(np.ndarray(count, "<u4", self._image, start, size).max())
+        if not self._admits(key, count * (64 + 4 * longest)):  # each is padded to the longest
+            raise ValueError(f"its texts expand to over {GREATEST_RATIO:,} times the file")
+        return np.array(dataset[...], bytes)
 
 
 def _hard_links(node: Any) -> list[tuple[bytes, int]]:

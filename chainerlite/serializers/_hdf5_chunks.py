@@ -25,29 +25,36 @@ def expanded_size(dataset: Any) -> int:
 
 
 def _chunk_size(dataset: Any) -> int:
-    # An element of any length is 16 bytes in the file: its size and where it lies.
-    return math.prod(dataset.chunks) * (16 if dataset.dtype.hasobject else dataset.dtype.itemsize)
+    return math.prod(dataset.chunks) * dataset.dtype.itemsize
 
 
-def check(dataset: Any) -> None:
+def read(dataset: Any) -> np.ndarray:
+    """Goes a chunk at a time, since the library holds several KiB for each chunk of one read."""
     creation, size = dataset.id.get_create_plist(), _chunk_size(dataset)
     filters = [creation.get_filter(i) for i in range(creation.get_nfilters())]
     _expect_known(filters, math.prod(dataset.chunks), dataset.dtype.itemsize)
-    for part in dataset.iter_chunks() if filters and dataset.size else ():
+    array, unread = np.empty(dataset.shape, dataset.dtype), dataset.id.get_num_chunks()
+    for part in dataset.iter_chunks() if array.size else ():
         corner = tuple(each.start for each in part)
         try:
-            skipped, data = dataset.id.read_direct_chunk(corner)
-        except (OSError, RuntimeError):
-            if dataset.id.get_chunk_info_by_coord(corner).byte_offset is not None:
-                raise
-            continue  # it was never written
-        codes = [each[0] for i, each in enumerate(filters) if not skipped >> i & 1]
-        least = 0 if {_NBIT, _SCALE_OFFSET} & set(codes) else size
-        measure = next((_MEASURES[code] for code in codes if code in _MEASURES), None)
-        if codes[-1:] == [_FLETCHER]:
-            data = data[:-4]
-        if not least <= (measure(data, size) if measure else len(data)) <= size + _SLACK:
+            stored = dataset.id.read_direct_chunk(corner) if filters else None
+        except (OSError, RuntimeError):  # it was never written, or else the count will tell
+            array[part] = dataset.fillvalue
+            continue
+        if stored and not _expands_to(size, *stored, filters):
             raise ValueError(f"its chunk at {corner} does not expand to the {size:,} bytes of one")
+        array[part], unread = dataset[part], unread - 1
+    if unread > 0:
+        raise ValueError(f"{unread} of its chunks cannot be read")
+    return array
+
+
+def _expands_to(size: int, skipped: int, data: bytes, filters: list[Any]) -> bool:
+    codes = [each[0] for i, each in enumerate(filters) if not skipped >> i & 1]
+    least = 1 if {_NBIT, _SCALE_OFFSET} & set(codes) else size
+    measure = next((_MEASURES[code] for code in codes if code in _MEASURES), None)
+    data = data[:-4] if codes[-1:] == [_FLETCHER] else data
+    return least <= (measure(data, size) if measure else len(data)) <= size + _SLACK
 
 
 def _expect_known(filters: list[Any], count: int, itemsize: int) -> None:
@@ -96,11 +103,3 @@ _MEASURES: dict[int, Callable[[bytes, int], int]] = {
     _LZF: _lzf_size,
     _SZIP: lambda data, size: int.from_bytes(data[:4], "little"),
 }
-
-
-def read(dataset: Any) -> np.ndarray:
-    """Goes a chunk at a time, since the library holds several KiB for each chunk of one read."""
-    array = np.empty(dataset.shape, dataset.dtype)
-    for part in dataset.iter_chunks() if dataset.size else ():
-        array[part] = dataset[part]
-    return array

@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import builtins
 import contextlib
+import functools
 import os
 import stat
 import sys
@@ -86,6 +87,7 @@ class _Exit(SystemExit):
 
 
 def _watched(leave: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(leave)  # so that it still pickles, by its name
     def exit(*args: Any, **kwargs: Any) -> None:
         try:
             leave(*args, **kwargs)

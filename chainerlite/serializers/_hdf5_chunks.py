@@ -41,7 +41,7 @@ def read(dataset: Any) -> np.ndarray:
         except (OSError, RuntimeError):  # it was never written, or else the count will tell
             array[part] = dataset.fillvalue
             continue
-        if stored and not _expands_to(size, *stored, filters):
+        if stored and not _expands_to(size, filters, *stored):
             raise ValueError(f"its chunk at {corner} does not expand to the {size:,} bytes of one")
         array[part], unread = dataset[part], unread - 1
     if unread > 0:
@@ -49,7 +49,7 @@ def read(dataset: Any) -> np.ndarray:
     return array
 
 
-def _expands_to(size: int, skipped: int, data: bytes, filters: list[Any]) -> bool:
+def _expands_to(size: int, filters: list[Any], skipped: int, data: bytes) -> bool:
     codes = [each[0] for i, each in enumerate(filters) if not skipped >> i & 1]
     least = 1 if {_NBIT, _SCALE_OFFSET} & set(codes) else size
     measure = next((_MEASURES[code] for code in codes if code in _MEASURES), None)

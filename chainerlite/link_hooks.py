@@ -14,9 +14,7 @@ from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device, to_host
 from chainerlite.configuration import config
 from chainerlite.link import Link, LinkHook
-from chainerlite.utils._state import (
-    Stored,
-)
+from chainerlite.utils._state import Stored
 from chainerlite.utils._timing import Timer
 
 __all__ = ["SpectralNormalization", "TimerHook", "WeightStandardization"]

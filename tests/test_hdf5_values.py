@@ -20,6 +20,7 @@ class Box:
 
 PLAIN = [b"ab", b"", b"\xff\0a", "", "é\ud800", True, 2**63, 1j, [b"a", b"\xff"], ["a", "bc"], []]
 SCALARS = [np.bytes_(b"x"), np.datetime64("NaT"), np.timedelta64(3, "us")]
+SCALARS += [np.void(b"ab"), np.ones((), "i4,f8")[()]]
 DTYPES = ["S3", ">U3", "M8[D]", "g", "i4,f8", "i4,U2", "S2,m8[s]", [("r", "f"), ("i", "f")], "V0"]
 ARRAYS = [np.ones(shape, dtype) for dtype in DTYPES for shape in [(), (2, 0), (2, 3)]]
 
@@ -34,6 +35,13 @@ def test_both_formats_give_a_value_back_alike(value):
     for into in None, np.zeros_like(value) if isinstance(value, np.ndarray) else value:
         assert reloaded(S.save_hdf5, S.load_hdf5, into) == reloaded(S.save_npz, S.load_npz, into)
     assert reloaded(S.save_hdf5, S.load_hdf5, into) == repr(value)
+
+
+@pytest.mark.parametrize("shape", [(10**9, 0), (10**5, 10**5, 0)])
+def test_empty_rows_that_take_no_room_in_a_file_do_not_fill_the_memory(shape):
+    S.save_npz("m.npz", Box(np.ones(shape)))
+    with pytest.raises(ValueError, match="at most 1,000,000 empty items"):
+        S.load_npz("m.npz", Box([]))
 
 
 def loaded():

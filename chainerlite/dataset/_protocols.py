@@ -7,9 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from chainerlite.dataset._reading import Indexed, raise_for_example
-from chainerlite.utils._state import (
-    Stateful,
-)
+from chainerlite.utils._state import Stateful
 
 _MANY = range, list, np.ndarray
 

@@ -31,7 +31,9 @@ class Fingerprint:
             for part in itertools.islice(_parts(dataset), _MOST_PARTS):
                 if isinstance(part, SubDataset):
                     self._add_split(part)
-                elif isinstance(part, np.ndarray | list | tuple):
+                elif isinstance(part, np.ndarray):
+                    self.sample += _sample(np.asarray(part))
+                elif type(part) in (list, tuple):  # a subclass may read or draw when it is indexed
                     self.sample += _sample(part)
 
     def _add_split(self, split: SubDataset) -> None:
@@ -103,7 +105,7 @@ def _sample(rows: Any) -> list[float]:
     if not isinstance(rows, np.ndarray) or rows.dtype.kind not in "biuf":
         return [_number(rows[pick]) for pick in picks.tolist()]
     columns = _spread(width := math.prod(rows.shape[1:]), _COLUMNS)
-    values = abs(np.asarray(rows).flat[picks[:, None] * width + columns].astype(float))
+    values = abs(rows.flat[picks[:, None] * width + columns].astype(float))
     return np.where(values < 1e300, values, 0).dot(_WEIGHTS[: len(columns)]).tolist()
 
 

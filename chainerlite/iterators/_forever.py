@@ -8,10 +8,7 @@ from chainerlite.backend._devices import named_device
 from chainerlite.dataset import Iterator, send_to_device
 from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.iterators._serial import Batching
-from chainerlite.utils._state import (
-    State,
-    Stored,
-)
+from chainerlite.utils._state import State, Stored
 
 _END = object()
 

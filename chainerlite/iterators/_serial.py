@@ -17,13 +17,7 @@ from chainerlite.datasets._fingerprint import Fingerprint
 from chainerlite.datasets._splitting import Draw
 from chainerlite.utils import _random
 from chainerlite.utils._job import rank_and_size
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stateful,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import Json, State, Stateful, Stored, extras
 
 _NEW_DATA = (
     "give this run the same data, with a seed for whatever is drawn at random, or to go on with "

@@ -19,11 +19,7 @@ from chainerlite.link import _table
 from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
 from chainerlite.link._moving import Movable
 from chainerlite.link._numbering import Name
-from chainerlite.utils._state import (
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import State, Stateful, Stored
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential

@@ -22,11 +22,7 @@ from chainerlite.optimizer._oversights import (
     warn_of_unregistered,
 )
 from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
-from chainerlite.utils._state import (
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import State, Stateful, Stored
 
 _GREATEST_FLOAT16 = 65504.0
 _setup_numbers = itertools.count()

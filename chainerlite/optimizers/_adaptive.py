@@ -8,10 +8,7 @@ from chainerlite._autograd import Parameter
 from chainerlite._kernels import update_formulas
 from chainerlite.backend._arrays import Array
 from chainerlite.optimizers._stock import StockOptimizer, StockRule
-from chainerlite.utils._state import (
-    State,
-    Stored,
-)
+from chainerlite.utils._state import State, Stored
 
 
 class AdaGradRule(StockRule):

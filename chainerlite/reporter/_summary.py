@@ -19,12 +19,7 @@ from chainerlite.reporter._moments import Moments
 from chainerlite.reporter._pools import Pool, VectorMean
 from chainerlite.reporter._scalars import as_number, as_scalar, as_weight, describe
 from chainerlite.reporter._stream import BLOCK, ONE, Stream
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import Json, State, Stateful, Stored
 
 LONGEST_VECTOR = 10_000  # of the plain ones: a longer one is data, and would swamp a log
 _IN_STATE = "_folded", "_plain", "_weighted", "_on_gpus", "_counted", "_pool"  # of a Summary

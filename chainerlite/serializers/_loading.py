@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,6 +19,7 @@ from chainerlite.utils._undo import back_up, undone_on_failure
 
 # Deflate packs at most 1,032 bytes into one, so an entry that claims more than this is damaged.
 GREATEST_RATIO = 1100
+_MOST_EMPTY = 1_000_000  # in a list. They take no room in a file, so its size does not bound them
 _TEXT = "US"
 
 
@@ -162,11 +164,16 @@ def _expect_fit(value: Any, shape: Shape, dtype: np.dtype) -> None:
     if value is None or (dtype.hasobject and shape == ()):
         return
     if isinstance(value, list | tuple) and shape:
+        if (
+            not (math.prod(shape) and dtype.itemsize)
+            and math.prod(filter(None, shape)) > _MOST_EMPTY
+        ):
+            raise ValueError(f"needs at most {_MOST_EMPTY:,} empty items, got shape {shape}")
         return
     if shape != (needed := () if isinstance(value, str) else np.shape(value)):
         raise ValueError(f"needs shape {needed}, got {shape}")
     is_text = value.dtype.kind in _TEXT if is_array(value) else isinstance(value, str | bytes)
-    is_record = is_array(value) and value.dtype.kind == "V"
+    is_record = (is_array(value) or isinstance(value, np.void)) and value.dtype.kind == "V"
     if (dtype.kind in _TEXT) != is_text or (dtype.kind == "V") != is_record:
         raise TypeError(f"needs {getattr(value, 'dtype', type(value).__name__)}, got {dtype}")
 
@@ -181,6 +188,8 @@ def _loaded(value: Any, stored: np.ndarray) -> Any:
     if is_array(value):
         copyto(value, stored)
         return value
+    if isinstance(value, np.void) and stored.dtype.kind == "V":
+        return stored.astype(value.dtype)[()]
     item = stored.item()
     if isinstance(value, str) and isinstance(item, bytes):
         return item.decode()

@@ -13,11 +13,7 @@ from chainerlite.link._link import list_params
 from chainerlite.link._stored_paths import orders_to_save, stored_paths
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stored,
-)
+from chainerlite.utils._state import Json, State, Stored
 
 # Raise it when an older release would misread a snapshot, and keep one of each in tests/data.
 FORMAT = 2

@@ -21,12 +21,7 @@ from chainerlite.training.extension import Extension
 from chainerlite.training.triggers._schedules import get_trigger, has_ended
 from chainerlite.training.updaters import _observe
 from chainerlite.utils import _console
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import Json, State, Stateful, Stored
 
 _PLAIN = Extension()
 

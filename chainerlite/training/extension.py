@@ -8,9 +8,7 @@ from typing import Any
 
 from chainerlite import _lazy
 from chainerlite.serializer import Deserializer
-from chainerlite.utils._state import (
-    Stateful,
-)
+from chainerlite.utils._state import Stateful
 
 __all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension", "make_extension"]
 

@@ -15,11 +15,7 @@ from chainerlite.datasets import TupleDataset
 from chainerlite.iterators._serial import _next_arrays
 from chainerlite.link import Link
 from chainerlite.training._transients import Carried
-from chainerlite.utils._state import (
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import State, Stateful, Stored
 
 __all__ = ["ParallelUpdater", "StandardUpdater", "Updater"]
 

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.utils._state import (
-    Stored,
-)
+from chainerlite.utils._state import Stored
 
 GENERATORS = np.random.RandomState, np.random.Generator
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from chainerlite.distributed.communicators import CommunicatorBase
 from chainerlite.serializers._loading import UnreadableError
-from chainerlite.training.extensions._snapshot import none_to_resume
+from chainerlite.training.extensions._snapshot_files import none_to_resume
 from chainerlite.utils._undo import undone_on_failure
 
 

@@ -15,12 +15,7 @@ from chainerlite.training.extension import PRIORITY_EDITOR, Extension
 from chainerlite.training.extensions import DumpGraph
 from chainerlite.training.extensions._log_report import key_list, selected
 from chainerlite.training.triggers import EarlyStoppingTrigger, get_trigger
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import Json, State, Stored, extras
 
 
 class ObservationAggregator(Extension):

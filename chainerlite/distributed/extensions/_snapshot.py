@@ -20,11 +20,7 @@ from chainerlite.serializer import Deserializer
 from chainerlite.serializers._any_format import load
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extensions._snapshot import _Snapshot, users_extensions
-from chainerlite.utils._state import (
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import State, Stateful, Stored
 
 _CALL = "multi_node_snapshot"
 

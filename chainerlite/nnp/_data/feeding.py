@@ -18,12 +18,7 @@ from chainerlite.nnp._errors import NnpError, blaming, look_up
 from chainerlite.nnp._limits import expect_room, expect_within
 from chainerlite.nnp._options.options import Options, chosen_batch_size
 from chainerlite.nnp._schema import Message
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import Json, State, Stateful, Stored
 
 Dataset = CsvDataset | FolderDataset
 

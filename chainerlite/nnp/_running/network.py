@@ -24,12 +24,7 @@ from chainerlite.nnp._running.cut import Cut
 from chainerlite.nnp._running.plan import Plan
 from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._running.store import Store, forget
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import Json, State, Stored, extras
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:

@@ -21,9 +21,7 @@ from chainerlite.nnp._registry import converters, counts_its_runs
 from chainerlite.nnp._running.layers import Layer
 from chainerlite.nnp._running.plan import Action, Plan
 from chainerlite.nnp._running.store import Store
-from chainerlite.utils._state import (
-    Stored,
-)
+from chainerlite.utils._state import Stored
 
 _PLANS = 16  # that a runner keeps
 

@@ -19,11 +19,7 @@ from chainerlite.nnp._schema import Message
 from chainerlite.nnp._training.role import Role
 from chainerlite.nnp._training.schedules import schedule
 from chainerlite.nnp._training.solvers import Solver
-from chainerlite.utils._state import (
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import State, Stateful, Stored
 
 
 @dataclasses.dataclass

@@ -26,12 +26,7 @@ from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 from chainerlite.training.updaters import Updater
 from chainerlite.utils import _random
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stateful,
-    Stored,
-)
+from chainerlite.utils._state import Json, State, Stateful, Stored
 
 RESULTS, SNAPSHOT = "results.nnp", "snapshot.npz"
 _EPOCH = 1, "epoch"

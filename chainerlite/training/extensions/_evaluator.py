@@ -23,10 +23,7 @@ from chainerlite.training._transients import Carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name, _observe
 from chainerlite.utils._console import Bar, Counter
-from chainerlite.utils._state import (
-    State,
-    Stored,
-)
+from chainerlite.utils._state import State, Stored
 
 
 class Evaluator(Extension):

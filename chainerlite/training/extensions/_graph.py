@@ -15,10 +15,7 @@ from chainerlite.training._file_names import literally
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extension import Extension
 from chainerlite.utils._files import replacing
-from chainerlite.utils._state import (
-    State,
-    Stored,
-)
+from chainerlite.utils._state import State, Stored
 
 _DRAWING_SECONDS = 60  # Graphviz can take hours over a long sequence's graph
 

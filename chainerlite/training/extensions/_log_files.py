@@ -11,9 +11,7 @@ from typing import Any
 from chainerlite.training._statistics import by_element
 from chainerlite.utils._csv import as_cell, encoded
 from chainerlite.utils._files import append, replacing
-from chainerlite.utils._state import (
-    as_builtin,
-)
+from chainerlite.utils._state import as_builtin
 
 Entry = dict[str, Any]
 

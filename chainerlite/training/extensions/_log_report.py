@@ -19,11 +19,7 @@ from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import InUseError
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stored,
-)
+from chainerlite.utils._state import Json, State, Stored
 
 PROGRESS_KEYS = "iteration", "epoch", "elapsed_time"
 _SAME: Any = object()  # an old name of an argument was not used

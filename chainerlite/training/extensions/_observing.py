@@ -17,11 +17,7 @@ from chainerlite.training.extension import (
     make_extension,
 )
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._state import (
-    State,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import State, Stored, extras
 
 PERCENTILES = (0.13, 2.28, 15.87, 50, 84.13, 97.72, 99.87)  # -3 to 3 deviations of a Gaussian
 

@@ -21,12 +21,7 @@ from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import InUseError, replacing
 from chainerlite.utils._optional import is_installed, missing
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import Json, State, Stored, extras
 
 
 class Plotting(Extension):

@@ -9,10 +9,7 @@ from chainerlite.optimizer import Hyperparameter, Optimizer
 from chainerlite.training._resuming import fresh_resumption, iteration_of
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._combined_shifts import CombinedShifts
-from chainerlite.utils._state import (
-    State,
-    Stored,
-)
+from chainerlite.utils._state import State, Stored
 
 
 class _Shift(Extension):

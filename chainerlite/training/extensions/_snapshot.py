@@ -20,7 +20,7 @@ from chainerlite.training._counters import is_users
 from chainerlite.training._identity import count_nonfinite, may_be_one_run
 from chainerlite.training._resuming import fresh_resumption, models_of
 from chainerlite.training.extension import Extension, _Standing
-from chainerlite.training.extensions._snapshot_files import SnapshotFiles
+from chainerlite.training.extensions._snapshot_files import SnapshotFiles, none_to_resume
 from chainerlite.training.extensions.snapshot_writers import (
     SimpleWriter,
     StandardWriter,
@@ -299,14 +299,6 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             load(file, trainer if target is None else target)
             if not self._is_finite(self._weights(trainer)):
                 raise UnreadableError("its weights are not finite")
-
-
-def none_to_resume(call: str, reasons: list[str]) -> UnreadableError:
-    more = f", and {len(reasons) - 3} more" if len(reasons) > 3 else ""
-    return UnreadableError(
-        f"{call}: none of the snapshots can be resumed: {'; '.join(reasons[:3])}{more}. "
-        "To start afresh, move them away or name another folder"
-    )
 
 
 def _reload(path: str, trainer: Any) -> None:

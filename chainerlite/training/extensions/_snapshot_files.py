@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from chainerlite.serializers._loading import UnreadableError
 from chainerlite.training import _folder
 from chainerlite.training._file_names import Pattern
 from chainerlite.training._identity import Origin, may_be_one_run, origin_of
@@ -79,3 +80,11 @@ class SnapshotFiles:
         return name in self.written or bool(
             self.pattern and self.pattern.progress(name) is not None
         )
+
+
+def none_to_resume(call: str, reasons: list[str]) -> UnreadableError:
+    more = f", and {len(reasons) - 3} more" if len(reasons) > 3 else ""
+    return UnreadableError(
+        f"{call}: none of the snapshots can be resumed: {'; '.join(reasons[:3])}{more}. "
+        "To start afresh, move them away or name another folder"
+    )

@@ -17,12 +17,7 @@ from chainerlite.training.extensions._observing import PERCENTILES
 from chainerlite.training.extensions._plot_report import Plotting, save_figure
 from chainerlite.training.triggers import get_trigger
 from chainerlite.utils._files import InUseError
-from chainerlite.utils._state import (
-    Json,
-    State,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import Json, State, Stored, extras
 
 
 def _variables(targets: Any) -> Iterator[Variable]:

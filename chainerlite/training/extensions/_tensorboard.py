@@ -18,11 +18,7 @@ from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
 from chainerlite.utils._files import InUseError
 from chainerlite.utils._optional import needing
-from chainerlite.utils._state import (
-    State,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import State, Stored, extras
 
 
 class TensorBoardReport(LogReport):

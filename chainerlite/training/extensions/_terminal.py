@@ -15,10 +15,7 @@ from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_report import LogReport, key_list
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.utils import _console, _html
-from chainerlite.utils._state import (
-    State,
-    Stored,
-)
+from chainerlite.utils._state import State, Stored
 
 _COLUMN, _GAP = 10, 2  # the least width, and the room between two
 

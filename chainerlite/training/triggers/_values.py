@@ -15,11 +15,7 @@ from chainerlite.reporter._scalars import describe
 from chainerlite.training.triggers._direction import is_better_high
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
 from chainerlite.utils import _console
-from chainerlite.utils._state import (
-    State,
-    Stored,
-    extras,
-)
+from chainerlite.utils._state import State, Stored, extras
 
 
 class _Watching(Trigger):

@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     from chainerlite.serializer import AbstractSerializer, Deserializer, Serializer
 
     # isort: split
-    from chainerlite import distributed, loggers, meters, nnp, transforms  # noqa: F401
+    from chainerlite import distributed, loggers, meters, metrics, nnp, transforms  # noqa: F401
 else:
     _lazy.defer_imports()
 

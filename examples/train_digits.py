@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 import chainerlite as chainer
 import chainerlite.functions as F
 import chainerlite.links as L
-from chainerlite import datasets, iterators, training
+from chainerlite import datasets, iterators, metrics, training
 from chainerlite.training import extensions
 
 VALIDATION_SIZE = 360
@@ -59,28 +59,26 @@ def main() -> None:
     validation, train = datasets.split_dataset_random(examples, VALIDATION_SIZE, args.seed)
     print(f"Training on {len(train)} digits, validating on {len(validation)}\n")
 
-    model = L.Classifier(DigitNet())
+    model = L.Classifier(DigitNet(), metrics={"classes": metrics.Classification})
     optimizer = chainer.optimizers.Adam().setup(model)
     iterator = iterators.SerialIterator(train, args.batchsize)
     updater = training.StandardUpdater(iterator, optimizer, device=device)
     trainer = training.Trainer(updater, (args.epoch, "epoch"), args.out)
 
-    # Batches of one size, so that the mean over batches is the mean over digits.
-    batches = iterators.SerialIterator(
-        validation, VALIDATION_SIZE // 3, repeat=False, shuffle=False
-    )
+    batches = iterators.SerialIterator(validation, 128, repeat=False, shuffle=False)
     accuracies = ["main/accuracy", "validation/main/accuracy"]
     log = extensions.LogReport()
     trainer.extend(extensions.Evaluator(batches, model, device=device))
     trainer.extend(log)
     trainer.extend(extensions.PlotReport(accuracies, "epoch", filename="accuracy.png"))
+    trainer.extend(extensions.MetricPlot("validation/main/classes", "confusion.png"))
     trainer.extend(extensions.PrintReport(["epoch", "main/loss", *accuracies, "elapsed_time"]))
     trainer.extend(extensions.ProgressBar(update_interval=10 if sys.stdout.isatty() else 100))
     trainer.run()
 
     chainer.serializers.save_npz(args.out / "model.npz", model)
     print(f"\nValidation accuracy: {log.log[-1]['validation/main/accuracy']:.1%}")
-    print(f"The log, accuracy.png and model.npz are in {args.out}")
+    print(f"The log, accuracy.png, confusion.png and model.npz are in {args.out}")
 
 
 if __name__ == "__main__":

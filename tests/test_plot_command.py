@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from chainerlite._cli import comparison, main
+from chainerlite._cli import charts, main
 from chainerlite.training.extensions._log_files import FORMATS
 from tests.test_command import python
 
@@ -28,7 +28,7 @@ def save(path, entries=ENTRIES, format="json"):
 def plot(monkeypatch):
     """Runs the command, and returns the figure that it would have saved."""
     figures = []
-    monkeypatch.setattr(comparison, "save_figure", lambda figure, path: figures.append(figure))
+    monkeypatch.setattr(charts, "save_figure", lambda figure, path: figures.append(figure))
 
     def run(*arguments):
         assert main(["plot", *arguments]) == 0
@@ -159,6 +159,6 @@ def test_without_matplotlib_it_says_what_to_install(monkeypatch, capsys):
 
 
 def test_nothing_heavy_is_imported_before_it_is_used():
-    heavy = {"matplotlib", "tensorboardX", "tqdm", "IPython", "chainerlite._cli.comparison"}
+    heavy = {"matplotlib", "tensorboardX", "tqdm", "IPython", "chainerlite._cli.charts"}
     code = f"import sys, chainerlite._cli; print({heavy} & sys.modules.keys())"
     assert python("-c", code) == (0, "set()\n", "")

@@ -11,10 +11,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from chainerlite._cli import check, nnp, plot, run
+from chainerlite._cli import check, compare, nnp, plot, run
 from chainerlite._version import __version__
 
-_COMMANDS = (run, check, plot, nnp)
+_COMMANDS = (run, check, plot, compare, nnp)
 
 
 def _parser() -> argparse.ArgumentParser:

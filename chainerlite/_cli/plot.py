@@ -16,19 +16,27 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
         "chainerlite (JSON, JSON Lines or CSV) and of Chainer.",
     )
     add = parser.add_argument
-    add("runs", metavar="RUN", nargs="+", help="a log, or the folder that holds it")
     add("-o", "--out", default="runs.png", help="a .png, .svg, .pdf or .jpg; by default runs.png")
-    add(
-        "-k",
-        "--key",
-        action="append",
-        help="a key to draw, or a pattern such as '*loss'; repeat it",
-    )
     add("-x", "--x-key", help="such as epoch or elapsed_time; by default iteration")
-    add("--label", action="append", help="a name in the legend; give one for each run")
-    add("--std", action="store_true", help="draw a band where the log has KEY.std")
+    bands = add_runs(parser)
+    bands.add_argument("--std", action="store_true", help="draw a band where the log has KEY.std")
     add("--log-y", action="store_true", help="use a logarithmic scale for the values")
     parser.set_defaults(main=main)
+
+
+def add_runs(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
+    """Adds what ``plot`` and ``compare`` share. It returns the options that exclude --group."""
+    add, exclusive = parser.add_argument, parser.add_mutually_exclusive_group()
+    add("runs", metavar="RUN", nargs="+", help="a log, or the folder that holds it")
+    add("-k", "--key", action="append", help="a key, or a pattern such as '*loss'; repeat it")
+    add("--label", action="append", help="a name to show; give one for each run")
+    exclusive.add_argument(
+        "--group",
+        action="store_true",
+        help="show the mean and 95%% t interval of runs that differ only in a seed, as adam_seed0 "
+        "and adam_seed1 or adam/0 and adam/1 do, or that have the same --label",
+    )
+    return exclusive
 
 
 def main(args: argparse.Namespace) -> int:
@@ -36,6 +44,6 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _plot(args: argparse.Namespace) -> None:
-    from chainerlite._cli.comparison import compare
+    from chainerlite._cli.charts import draw_runs
 
-    say(compare(args, functools.partial(tell, "plot")))
+    say(draw_runs(args, functools.partial(tell, "plot")))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import re
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,32 +17,48 @@ from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.utils._sparse import as_coo, device_of, is_sparse
 
 _Nest = list | tuple | Mapping
+_PYTORCHS_NAMES = r"meta|(cuda|mps|xpu|hpu|xla|mtia)(:\d+)?"
 
 
 def send_to_device(tensor: Any, device: Any) -> Any:
     """Returns a nest of the same types and keys, with its arrays and Variables on ``device``.
 
     What is there already is not copied, and the caller's Variables stay where they are. An
-    object with a ``to`` method, such as a PyTorch tensor, is asked to move. Other leaves, and
-    all of them if ``device`` is None, are returned as they are.
+    object with a ``to`` method, such as a PyTorch tensor, is asked to move, and ``device`` may
+    be one of PyTorch's. Other leaves, and all of them if it is None, are returned as they are.
     """
-    device = named_device("send_to_device", device)
+    device = destination("send_to_device", device)
     return tensor if device is None else sent("send_to_device", tensor, device)
 
 
-def sent(call: str, x: Any, device: Device) -> Any:
+def destination(call: str, spec: Any) -> Any:
+    """Returns a device. One that PyTorch may have without CuPy is left as it was given."""
+    is_pytorchs = hasattr(spec, "type") and hasattr(spec, "index")
+    if is_pytorchs or (isinstance(spec, str) and re.fullmatch(_PYTORCHS_NAMES, spec)):
+        return spec
+    return named_device(call, spec)
+
+
+def sent(call: str, x: Any, place: Any) -> Any:
+    if isinstance(x, _Nest):
+        return _like(x, [sent(call, x[key], place) for key in _keys(x)])
+    if is_array(x) or isinstance(x, Variable) or is_sparse(x):
+        device = place if isinstance(place, Device) else named_device(call, str(place))
+        assert device is not None
+        return _sent_by_us(call, x, device)
+    try:
+        name = short_name(place) if isinstance(place, Device) else place
+        return x.to(name) if callable(getattr(x, "to", None)) else x
+    except StopIteration as error:
+        raise stray(f"{call}: {type(x).__name__}.to", error) from error
+
+
+def _sent_by_us(call: str, x: Any, device: Device) -> Any:
     if is_array(x):  # no GPU holds text or objects
         return device.send(x) if x.dtype.kind in "biufc" else x
     if isinstance(x, Variable):
         return x if x.array is None or device_of(x) == device else functions.copy(x, device)
-    if isinstance(x, _Nest):
-        return _like(x, [sent(call, x[key], device) for key in _keys(x)])
-    if is_sparse(x):
-        return x if device_of(x) == device else as_coo(call, x, device)
-    try:
-        return x.to(short_name(device)) if callable(getattr(x, "to", None)) else x
-    except StopIteration as error:
-        raise stray(f"{call}: {type(x).__name__}.to", error) from error
+    return x if device_of(x) == device else as_coo(call, x, device)
 
 
 def concatenate(tensors: Iterable[Any]) -> Any:
@@ -51,6 +69,7 @@ def concatenate(tensors: Iterable[Any]) -> Any:
     {'t': array([1, 2, 3])}
 
     The result has the containers of the first batch, and the others must have the same keys.
+    PyTorch's tensors give a tensor.
     """
     if not (batches := list(one_pass(tensors))):
         raise ValueError("concatenate: needs at least one batch, got none")
@@ -65,17 +84,29 @@ def _concatenate(parts: list[Any], path: str) -> Any:
                 f"concatenate: needs batches that differ only in axis 0, got {_describe(first)} "
                 f"as tensors[0]{path} and {_describe(part)} as tensors[{i}]{path}"
             )
+    if any(map(_is_tensor, parts)):
+        if not all(map(_is_tensor, parts)):
+            kinds = " and ".join(sorted({type(part).__name__ for part in parts}))
+            raise TypeError(
+                f"concatenate: needs one library's arrays as tensors[i]{path}, got {kinds}"
+            )
+        return sys.modules["torch"].cat(parts)
     if not isinstance(first, _Nest):
         return concatenated("concatenate", parts)
     joined = [_concatenate([x[key] for x in parts], f"{path}[{key!r}]") for key in _keys(first)]
     return _like(first, joined)
 
 
+def _is_tensor(x: Any) -> bool:
+    torch = sys.modules.get("torch")  # whoever holds a tensor has imported PyTorch
+    return torch is not None and isinstance(x, torch.Tensor)
+
+
 def _outline(x: Any, where: str) -> Any:
     """Returns what all the batches must have in common at one place."""
     if isinstance(x, _Nest):
         return set(x) if isinstance(x, Mapping) else len(x)
-    if not (is_array(as_array(x)) or is_sparse(x)):
+    if not (is_array(as_array(x)) or is_sparse(x) or _is_tensor(x)):
         raise TypeError(
             f"concatenate: {where} must be an array, a Variable, or a list, tuple or dictionary "
             f"of them, got {type(x).__name__}"
@@ -88,7 +119,9 @@ def _outline(x: Any, where: str) -> Any:
 def _describe(x: Any) -> str:
     if isinstance(x, Mapping):
         return f"the keys {list(x)}"
-    return f"a {type(x).__name__} of {len(x)}" if isinstance(x, _Nest) else f"shape {x.shape}"
+    return (
+        f"a {type(x).__name__} of {len(x)}" if isinstance(x, _Nest) else f"shape {tuple(x.shape)}"
+    )
 
 
 def _keys(nest: Any) -> Iterable[Any]:

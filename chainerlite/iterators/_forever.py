@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from chainerlite.backend._devices import named_device
 from chainerlite.dataset import Iterator, send_to_device
+from chainerlite.dataset._nested import destination
 from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.iterators._serial import Batching
 from chainerlite.utils._state import State, Stored
@@ -27,7 +27,7 @@ class ForeverDataIterator(Iterator):
 
     def __init__(self, data_loader: Any, device: Any = None) -> None:
         self.data_loader = data_loader
-        self.device = named_device("ForeverDataIterator", device)
+        self.device = destination("ForeverDataIterator", device)
         self._pass = one_pass(data_loader)
 
     def __next__(self) -> Any:

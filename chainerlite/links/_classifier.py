@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from chainerlite import functions
+from chainerlite._autograd import as_array
 from chainerlite.backend._checks import InvalidType
 from chainerlite.functions._loss import softmax_cross_entropy
 from chainerlite.link._chain import Chain
 from chainerlite.link._link import expect_instance
+from chainerlite.metrics._metric import Metric
 from chainerlite.reporter import report
+from chainerlite.reporter._metrics import is_metric
 
 _MEASURES = functions.accuracy, functions.precision, functions.recall, functions.f1_score
 
@@ -21,12 +25,19 @@ class Classifier(Chain):
     ``label_key`` is the position or keyword of the labels among the arguments. The others go
     to the predictor. The last results stay in ``y``, ``loss`` and ``accuracy``. The accuracy
     leaves out the labels that `functions.softmax_cross_entropy` was told to ignore.
+
+    Args:
+        metrics: Those of `chainerlite.metrics` to report for each batch, by their keys, as in
+            ``{"classes": Classification(top_k=5), "ranks": Ranking}``. Each is a class, or an
+            empty metric with the settings to use. Stock ones follow a stock
+            loss in what it ignores, and in taking the scores for logits.
     """
 
     compute_accuracy = True
     y: Any = None
     loss: Any = None
     accuracy: Any = None
+    _lite_metrics: Mapping[str, Any] = {}
 
     def __init__(
         self,
@@ -34,6 +45,8 @@ class Classifier(Chain):
         lossfun: Callable[..., Any] = softmax_cross_entropy,
         accfun: Callable[..., Any] | None = functions.accuracy,
         label_key: int | str = -1,
+        *,
+        metrics: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(label_key, int | str):
             raise TypeError(f"Classifier: label_key must be an int or a str, got {label_key!r}")
@@ -42,6 +55,8 @@ class Classifier(Chain):
         self.lossfun = lossfun
         self.accfun = accfun
         self.label_key = label_key
+        if metrics is not None:
+            self._lite_metrics = _empty_metrics(metrics)
         with self.init_scope():
             self.predictor = predictor
 
@@ -68,9 +83,36 @@ class Classifier(Chain):
                 error.add_note("If there are no classes, set Classifier.compute_accuracy = False.")
                 raise
             report({"accuracy": self.accuracy}, self)
+        for key, empty in self._lite_metrics.items():
+            report({key: self._measured(copy.deepcopy(empty), t)}, self)
         return self.loss
+
+    def _measured(self, metric: Any, t: Any) -> Any:
+        if isinstance(metric, Metric):
+            if (label := getattr(self.loss, "_ignore_label", None)) is not None:
+                metric._unless_set(ignore_label=int(label))
+            loss = getattr(self.lossfun, "func", self.lossfun)  # of a functools.partial
+            if loss in (softmax_cross_entropy, functions.sigmoid_cross_entropy):
+                metric._unless_set(from_logits=True, threshold=0.0)
+        metric.add(as_array(self.y), as_array(t))
+        return metric
 
     def _ignoring(self) -> dict[str, int]:
         """Returns the keyword that has a stock measure leave out what the loss did."""
         label = getattr(self.loss, "_ignore_label", None)
         return {} if label is None or self.accfun not in _MEASURES else {"ignore_label": label}
+
+
+def _empty_metrics(metrics: Any) -> dict[str, Any]:
+    needs = "Classifier: metrics needs keys and metrics, such as {'classes': Classification}"
+    if not isinstance(metrics, Mapping):
+        raise TypeError(f"{needs}, got {metrics!r}")
+    found = {key: each() if isinstance(each, type) else each for key, each in metrics.items()}
+    for key, metric in found.items():
+        if key in ("loss", "accuracy"):
+            raise ValueError(f"Classifier: reports {key!r} itself; give the metric another key")
+        if not is_metric(metric):
+            raise TypeError(f"{needs}, got {metric!r} as {key!r}")
+        if isinstance(metric, Metric) and metric.count:
+            raise ValueError(f"Classifier: needs an empty metric, got {metric!r} as {key!r}")
+    return found

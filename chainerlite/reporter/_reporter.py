@@ -14,7 +14,8 @@ from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_device_array
 from chainerlite.configuration import _is_in_generator, _settings
 from chainerlite.reporter._basis import Number, with_basis
-from chainerlite.reporter._summary import DictSummary
+from chainerlite.reporter._dict_summary import DictSummary
+from chainerlite.reporter._metrics import is_metric, merged
 
 Observation: TypeAlias = MutableMapping[str, Any]
 
@@ -206,6 +207,8 @@ class _Averaging:
 
 
 def _averaged(key: str, old: Any, new: Any) -> Any:
+    if is_metric(old) and is_metric(new):
+        return merged(key, old, new)
     both = DictSummary()
     if type(old) is _Mean:
         both += old.repeats

@@ -6,6 +6,8 @@ from chainerlite import _lazy
 
 if TYPE_CHECKING:
     from chainerlite.training import extensions, triggers, updaters
+    from chainerlite.training._log_reading import load_log
+    from chainerlite.training._loop import Loop
     from chainerlite.training._trainer import Trainer
     from chainerlite.training.extension import (
         PRIORITY_EDITOR,
@@ -25,12 +27,14 @@ __all__ = [
     "PRIORITY_WRITER",
     "Extension",
     "IntervalTrigger",
+    "Loop",
     "ParallelUpdater",
     "StandardUpdater",
     "Trainer",
     "Updater",
     "extensions",
     "get_trigger",
+    "load_log",
     "make_extension",
     "triggers",
     "updaters",

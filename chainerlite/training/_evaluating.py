@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
-from chainerlite.reporter import DictSummary
-from chainerlite.reporter._basis import basis_of, plain
+from chainerlite.iterators import ForeverDataIterator
+from chainerlite.iterators._serial import Batching
+from chainerlite.reporter import DictSummary, report
+from chainerlite.reporter._basis import Number, Vector, basis_of, plain, with_basis
+from chainerlite.reporter._dict_summary import evaluating
+from chainerlite.reporter._metrics import is_metric, with_statistics
+from chainerlite.reporter._pools import VectorMean
 from chainerlite.reporter._scalars import as_scalar, is_integer
-from chainerlite.reporter._summary import evaluating
 
 
 class BatchSummary:
@@ -25,12 +30,16 @@ class BatchSummary:
 
     def add(self, observation: Mapping[str, Any], examples: int) -> None:
         scalars = {k: plain(v) for k, v in observation.items() if as_scalar(v) is not None}
-        self._by_batch._add_observation({**observation, **scalars})
+        others = {k: v for k, v in observation.items() if not (self._weighted and is_metric(v))}
+        self._by_batch._add_observation(others | scalars)
         if self._weighted:
             self._by_example._add_observation(observation, examples)
             self._means.update(
                 k for k, v in observation.items() if basis_of(v) is not None or not is_integer(v)
             )
+
+    def skipped(self) -> dict[str, str]:
+        return self._by_batch._skipped
 
     def results(self) -> dict[str, Any]:
         """Returns the values, each with what it summarises as its basis."""
@@ -40,6 +49,43 @@ class BatchSummary:
             source = self._by_example if key in self._means else self._by_batch
             results[key] = source[key]._as_evaluation(self._by_batch[key].sum)
         return results
+
+
+def report_results(results: Mapping[str, Any]) -> dict[str, Any]:
+    """Reports them, with the statistics of any metric, and returns them as plain values."""
+    results = with_statistics(results)
+    report({key: _as_one_value(value) for key, value in results.items()})
+    return {k: plain(v) if isinstance(v, Number | Vector) else v for k, v in results.items()}
+
+
+def _as_one_value(result: Any) -> Any:
+    """Evaluations are of other weights each time, so a log averages and does not pool them."""
+    if isinstance(result, Vector):
+        return with_basis(plain(result).copy(), VectorMean.of(plain(result), 1))
+    return result
+
+
+def from_the_start(iterator: Any) -> Any:
+    """Resets an iterator. One that cannot be is copied, and so stays at its start."""
+    if not hasattr(iterator, "reset"):
+        return copy.copy(iterator)
+    iterator.reset()
+    return iterator
+
+
+def count_batches(batches: Any) -> int:
+    """Returns how many batches there will be, or 0 if that is unknown."""
+    if isinstance(batches, Batching):
+        return batches._epoch_batches
+    return len(batches) if isinstance(batches, Sized) else 0
+
+
+def expect_an_end(call: str, iterator: Any) -> None:
+    if getattr(iterator, "repeat", 0) == 1 or isinstance(iterator, ForeverDataIterator):
+        raise ValueError(
+            f"{call}: needs an iterator that ends, got a {type(iterator).__name__} that "
+            "repeats; give it one with repeat=False"
+        )
 
 
 def count_examples(batch: Any, converted: Any, is_listed: bool) -> int:
@@ -54,6 +100,16 @@ def count_examples(batch: Any, converted: Any, is_listed: bool) -> int:
     ):
         return _stacked_length(batch) or 1
     return len(batch) if isinstance(batch, Sized) else 1
+
+
+def count_loaded(batch: Any, loader: Any) -> int:
+    """`count_examples` with no converter to go by. PyTorch's loaders stack fields into a list."""
+    if isinstance(batch, list):
+        if isinstance(loader, Batching) or all(isinstance(item, tuple | Mapping) for item in batch):
+            return len(batch)
+        fields = tuple(tuple(field) if isinstance(field, list) else field for field in batch)
+        return _stacked_length(fields) or len(batch)
+    return _stacked_length(batch) or 1
 
 
 def _are_fields(items: tuple[Any, ...] | list[Any], converted: Any) -> bool:

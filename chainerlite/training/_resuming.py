@@ -164,10 +164,11 @@ def load_run(trainer: Any, stored: Stored, version: int) -> None:
             resumption.changes = list(_changes(trainer, ours, **settings))
         resumption.apply()
 
-    stored.then(resume, _undoing_of_resume(trainer))
+    stored.then(resume, restorer(trainer))
 
 
-def _undoing_of_resume(trainer: Any) -> Callable[[], None]:
+def restorer(trainer: Any) -> Callable[[], None]:
+    """Returns a function that puts the settings and the random state back as they are now."""
     resumption, random_state = trainer._resumption, _random.get_global_state()
     owners = [(vars(each), dict(vars(each)), names) for _, each, names in _owners(trainer.updater)]
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_array
-from chainerlite.reporter import _basis
-from chainerlite.reporter._summary import LONGEST_VECTOR
+from chainerlite.reporter import _basis, _metrics
+from chainerlite.reporter._dict_summary import LONGEST_VECTOR
+from chainerlite.serializers._plain import load_plain_state, plain_state
 
 
 def encode(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out whatever is not a number, a vector, text, None, or a tuple of those."""
+    """Leaves out whatever is not a number, a vector, a metric, text, None, or a tuple of those."""
     encoded = {}
     for key, value in values.items():
         try:
@@ -27,6 +28,8 @@ def encode(values: Mapping[str, Any]) -> dict[str, Any]:
 def _encoded(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_encoded(item) for item in value]
+    if _metrics.is_metric(value):
+        return {"metric": _metrics.description_of("", value), "state": plain_state(value)}
     if (basis := _basis.basis_of(value)) is not None:
         return {"basis": _basis.encode(basis), "of": _encoded_alone(value, True)}
     return _encoded_alone(value, False)
@@ -54,6 +57,9 @@ def _decoded(value: Any) -> Any:
         return tuple(map(_decoded, value))
     if not isinstance(value, dict):
         return value
+    if "metric" in value:
+        load_plain_state(metric := _metrics.empty_metric(value["metric"]), value["state"])
+        return metric
     if "basis" in value:
         return _basis.with_basis(_decoded(value["of"]), _basis.decode(value["basis"]))
     if (dtype := np.dtype(value["dtype"])).kind not in "biuf":

@@ -8,17 +8,18 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from chainerlite.reporter import Reporter
+from chainerlite.reporter._metrics import is_evaluated
 from chainerlite.training import _identity, _resuming, _scalars
 from chainerlite.training._counters import Counters, checked_counters
 from chainerlite.training._folder import Folder
-from chainerlite.training._signals import HeldSignals
 from chainerlite.training._transients import Carried, Gradients
+from chainerlite.training._turns import Turns
 from chainerlite.training.extension import Extension
-from chainerlite.training.triggers._schedules import get_trigger, has_ended
+from chainerlite.training.triggers._schedules import get_trigger
 from chainerlite.training.updaters import _observe
 from chainerlite.utils import _console
 from chainerlite.utils._state import Json, State, Stateful, Stored
@@ -43,6 +44,10 @@ class _Entry:
     def hooks(self) -> Extension:
         """The extension, or for a plain callable one that asks for nothing."""
         return self.extension if isinstance(self.extension, Extension) else _PLAIN
+
+    @property
+    def is_over(self) -> bool:
+        return getattr(self.trigger, "finished", False)
 
 
 class Trainer(Stateful):
@@ -159,44 +164,49 @@ class Trainer(Stateful):
 
     def run(self, show_loop_exception_msg: bool = True) -> None:
         """Trains. The extensions and the updater are finalized however it ends."""
+        with self._running(show_loop_exception_msg) as turns:
+            goes_on = turns.catch_up()
+            while goes_on:
+                with turns.next_iteration():
+                    self.updater.update()
+                    turns.call_extensions()
+                goes_on = turns.should_go_on()
+
+    @contextlib.contextmanager
+    def _running(self, show_loop_exception_msg: bool) -> Iterator[Turns]:
+        """A block for the loop itself."""
         if self._started is not None:
             raise RuntimeError("Trainer.run: this trainer has already run; make a new one")
         folder = Folder(self)
-        with folder.held():
+        with contextlib.ExitStack() as cleanup:  # runs them all, last first, even if one fails
+            cleanup.enter_context(folder.held())
             self._folder = folder
+            cleanup.callback(setattr, self, "_folder", None)
+            turns = self._start(cleanup)
+            folder.survey()
             try:
-                self._train(folder, show_loop_exception_msg)
-            finally:
-                self._folder = None
+                yield turns
+            except Exception as error:
+                self._tell_extensions(turns.entries, error, show_loop_exception_msg)
+                raise
+            turns.stop_for_any_signal()
 
-    def _train(self, folder: Folder, show_loop_exception_msg: bool) -> None:
+    def _start(self, cleanup: contextlib.ExitStack) -> Turns:
         if self._resumed_at is None:  # it may be one of several copies of a trainer
             self._run = _identity.new_run()
-        names = sorted(self._extensions, key=lambda name: -self._extensions[name].priority)
-        entries = [self._extensions[name] for name in names]
+        turns = Turns(self)
         self._observe_models()  # with any layers that were assigned since
         _resuming.note_the_start(self)
         self._started = time.perf_counter()
-        with contextlib.ExitStack() as cleanup:  # runs them all, last first, even if one fails
-            savers = [entry.hooks for entry in entries if entry.hooks._holds_signals]
-            signals = cleanup.enter_context(HeldSignals([each._agree_on_signal for each in savers]))
-            cleanup.callback(self._note_the_end)
-            cleanup.callback(self.updater.finalize)
-            for finalize in reversed(_methods(entries, "finalize")):
-                cleanup.callback(finalize)
-            self._initialize_extensions(entries)
-            self._counters = Counters(self)
-            self._counters.resume(self._saved_counters)
-            folder.survey()
-            try:
-                self._loop(names, signals)
-            except Exception as error:
-                self._tell_extensions(entries, error, show_loop_exception_msg)
-                raise
-            if signals.should_stop():
-                for saver in savers:
-                    saver._save_before_stopping(self)
-                signals.stop()  # here, so that no extension takes the run for a finished one
+        cleanup.enter_context(turns.signals)
+        cleanup.callback(self._note_the_end)
+        cleanup.callback(self.updater.finalize)
+        for finalize in reversed(_methods(turns.entries, "finalize")):
+            cleanup.callback(finalize)
+        self._initialize_extensions(turns.entries)
+        self._counters = Counters(self)
+        self._counters.resume(self._saved_counters)
+        return turns
 
     def _note_the_end(self) -> None:
         self._ended, self._is_looping, self._turn = time.perf_counter(), False, None
@@ -208,50 +218,9 @@ class Trainer(Stateful):
             for entry in entries:
                 # As in Chainer, not one that will never be called again. But a schedule has to
                 # put its last value back.
-                if not _is_over(entry) or entry.hooks._initializes_when_finished:
+                if not entry.is_over or entry.hooks._initializes_when_finished:
                     for initialize in _methods([entry], "initialize"):
                         initialize(self)
-
-    def _loop(self, names: list[str], signals: HeldSignals) -> None:
-        self._is_looping = True
-        if self._waiting is None:
-            first = [name for name in names if self._extensions[name].call_before_training]
-            self.observation, self._turn = {}, None
-            self._waiting = deque(first if self.is_before_training else ())
-        turns = itertools.count((self._turn or _resuming.iteration_of(self)) + 1)
-        # If it is shared with an extension, its answer may be for a shorter run than this one.
-        has_answered = getattr(self.stop_trigger, "_answered_in", -1) == self._turn
-        with self.reporter.scope(self.observation):  # what a snapshot's iteration had left to do
-            self._call_waiting(unconditionally=self.is_before_training)
-        if self._should_stop() and not has_answered:
-            return
-        if self._resumption is not None and has_ended(self.stop_trigger, self):
-            return
-        for turn in turns:
-            self.observation, self._turn = {}, None
-            with self.reporter.scope(self.observation):
-                self.updater.update()
-                self._waiting, self._turn = deque(names), turn
-                self._call_waiting()
-            if signals.should_stop() or self._should_stop():
-                return
-
-    def _call_waiting(self, unconditionally: bool = False) -> None:
-        while self._waiting:
-            entry = self._extensions[name := self._waiting.popleft()]
-            try:
-                if unconditionally or entry.trigger(self):
-                    entry.extension(self)
-                elif not _is_over(entry):
-                    entry.hooks._take_observation(self)
-            except BaseException:
-                if entry.hooks._repeats_after_failure:
-                    self._waiting.appendleft(name)
-                raise
-
-    def _should_stop(self) -> bool:
-        self._waiting = None
-        return self.stop_trigger(self)
 
     def _tell_extensions(self, entries: list[_Entry], error: Exception, announce: bool) -> None:
         if announce:  # now, as finalizing may take long or hang
@@ -267,10 +236,12 @@ class Trainer(Stateful):
         """Under ``_lite`` is what Chainer does not save, and an exact resume needs."""
         entries, iteration = self._extensions.items(), None
         if self._waiting is not None:
-            observation = _scalars.encode(self.observation)
+            seen = self.observation
+            if not self._waiting:  # an evaluation's metric may be large, and a trigger needs none
+                seen = {key: value for key, value in seen.items() if not is_evaluated(key, seen)}
             iteration = {
                 "waiting": list(self._waiting),
-                "observation": observation,
+                "observation": _scalars.encode(seen),
                 "turn": self._turn,
             }
         is_read = any(self._extensions[name].hooks._reads_gradients for name in self._waiting or ())
@@ -340,10 +311,6 @@ class Trainer(Stateful):
             "observation": _scalars.decode(found["observation"]),
             "_turn": None if found["turn"] is None else int(found["turn"]),
         }
-
-
-def _is_over(entry: _Entry) -> bool:
-    return getattr(entry.trigger, "finished", False)
 
 
 def _methods(entries: list[_Entry], name: str) -> list[Callable[..., Any]]:

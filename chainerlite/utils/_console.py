@@ -14,6 +14,7 @@ import re
 import shutil
 import sys
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
@@ -37,6 +38,10 @@ def is_notebook(stream: TextIO) -> bool:
 def printable(text: str) -> str:
     """Spells out control codes, and the bytes of a file name that were not UTF-8."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: repr(c[0])[1:-1], text)
+
+
+def width_of(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
 
 
 def encodable(text: str, stream: Any) -> str:

@@ -19,11 +19,12 @@ from chainerlite.iterators import ShuffleOrderSampler
 from chainerlite.iterators._serial import Batching
 from chainerlite.reporter import DictSummary, Summary
 from chainerlite.reporter._basis import Evaluation, basis_of
+from chainerlite.reporter._dict_summary import evaluating
+from chainerlite.reporter._metrics import is_metric, without_statistics
 from chainerlite.reporter._moments import Moments
-from chainerlite.reporter._summary import evaluating
+from chainerlite.training._evaluating import from_the_start
 from chainerlite.training._statistics import expect_statistics
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
-from chainerlite.training.extensions._evaluator import from_the_start
 from chainerlite.training.updaters import _call_on_batch
 
 
@@ -71,7 +72,7 @@ class Merging:
         call, size = "a multi-node evaluator", self._shard_size()
         with evaluating():
             result = self._evaluate()
-        summary, totals = _summarised(result, size)
+        summary, totals = _summarised(without_statistics(result), size)
         others = {key: to_host(as_array(result[key])) for key in summary._skipped}
         gathered = self._comm._allgather(call, (summary, totals, others, size))
         merged = sum((summary for summary, *_ in gathered), DictSummary())
@@ -102,7 +103,7 @@ def _summarised(result: dict[str, Any], size: int) -> tuple[DictSummary, dict[st
             if basis.summary is None:  # a plain mean of a subclass's own stands for the shard
                 summary[key]._folded = basis.spread.reweighted(size) if size else Moments()
             continue
-        is_plain = basis is None and not isinstance(value, tuple)
+        is_plain = basis is None and not isinstance(value, tuple) and not is_metric(value)
         summary.add({key: (value, size) if is_plain else value})
         if key in summary:
             totals[key] = summary[key].sum

@@ -9,11 +9,12 @@ from chainerlite.distributed.communicators import CommunicatorBase, _expect_comm
 from chainerlite.distributed.extensions._evaluator import Merging
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._basis import basis_of, with_basis
+from chainerlite.reporter._metrics import is_among, metric_behind, selected, without_statistics
 from chainerlite.training import _scalars
 from chainerlite.training._statistics import expect_statistics
 from chainerlite.training.extension import PRIORITY_EDITOR, Extension
 from chainerlite.training.extensions import DumpGraph
-from chainerlite.training.extensions._log_report import key_list, selected
+from chainerlite.training.extensions._log_report import key_list
 from chainerlite.training.triggers import EarlyStoppingTrigger, get_trigger
 from chainerlite.utils._state import Json, State, Stored, extras
 
@@ -26,7 +27,7 @@ class ObservationAggregator(Extension):
     observation, so that a log holds no single rank's values.
 
     Args:
-        original_key: A key or a list of them. By default, all that are scalars or vectors.
+        original_key: A key or a list of them. By default, all that are scalars, vectors or metrics.
         aggregated_key: Another name for the result of one key, which then stays as it is.
         aggregator: For one key, a function that takes the list of each rank's list of values,
             and returns the result in place of the statistics.
@@ -75,31 +76,41 @@ class ObservationAggregator(Extension):
         values, summary = self._own_values(trainer), self._summary
         if self.aggregator is not None:
             self._history += values.values()
-        elif values and self.aggregated_key != self.original_key:
+        elif self.aggregated_key != self.original_key and self.original_key in values:
             summary._add_observation({self.aggregated_key: values[self.original_key]})
         else:
             summary._add_observation(values)
         if self.aggregated_key == self.original_key:
             _draw_graphs(trainer, values)
-            for key in values:
-                if key in summary or summary._vectors.get(key) or self.aggregator is not None:
+            metrics = values.keys() & summary.metrics.keys()
+            statistics = trainer.observation.keys() - without_statistics(trainer.observation).keys()
+            for key in [*values, *(name for name in statistics if is_among(name, metrics))]:
+                is_taken = key in summary or summary._vectors.get(key) or is_among(key, metrics)
+                if is_taken or self.aggregator is not None:
                     del trainer.observation[key]
 
     def _own_values(self, trainer: Any) -> dict[str, Any]:
         """Leaves out those of multi-node evaluators, which are every rank's already."""
+        observation = without_statistics(trainer.observation)
         if self._keys is not None:
-            return selected(trainer.observation, self._keys)
+            return selected(observation, self._keys)
         merged = tuple(
             f"{name}/"
             for name, entry in trainer._extensions.items()
             if isinstance(getattr(entry.extension, "evaluate", None), Merging)
         )
-        return {k: value for k, value in trainer.observation.items() if not k.startswith(merged)}
+        return {k: value for k, value in observation.items() if not k.startswith(merged)}
 
     def _merged(self) -> dict[str, Any]:
         summary, self._summary = self._summary, DictSummary()
         merged = self.merged_summary = self.comm._total(call := "ObservationAggregator", summary)
-        found = merged._statistics(call, self._statistics)
+        if self.aggregated_key != self.original_key and metric_behind(
+            self.original_key, merged.metrics
+        ):
+            value = merged.compute_mean()[self.original_key]
+            merged = self.merged_summary = DictSummary() << {self.aggregated_key: value}
+        # A metric goes on alone, for a log to merge over its own interval.
+        found = without_statistics({**merged._statistics(call, self._statistics), **merged.metrics})
         for key in found.keys() & merged.keys():
             if basis_of(value := merged[key]._as_value()) is not None:
                 found[key] = value

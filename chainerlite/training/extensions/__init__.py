@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         observe_lr,
         observe_value,
     )
+    from chainerlite.training.extensions._pictures import MetricPlot, ParameterHistograms
     from chainerlite.training.extensions._plot_report import PlotReport
     from chainerlite.training.extensions._shifts import (
         ExponentialShift,
@@ -43,8 +44,10 @@ __all__ = [
     "InverseShift",
     "LinearShift",
     "LogReport",
+    "MetricPlot",
     "MicroAverage",
     "MultistepShift",
+    "ParameterHistograms",
     "ParameterStatistics",
     "PlotReport",
     "PolynomialShift",

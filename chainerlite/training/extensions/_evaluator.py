@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from typing import Any
 
 from chainerlite._autograd import no_backprop_mode
@@ -11,13 +10,17 @@ from chainerlite.backend._devices import optional_device
 from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
 from chainerlite.dataset._convert import call_converter
-from chainerlite.iterators import ForeverDataIterator
 from chainerlite.iterators._serial import Batching
-from chainerlite.reporter import Reporter, report, report_scope
-from chainerlite.reporter._basis import Number, Vector, plain, with_basis
-from chainerlite.reporter._pools import VectorMean
-from chainerlite.reporter._summary import evaluating
-from chainerlite.training._evaluating import BatchSummary, count_examples
+from chainerlite.reporter import Reporter, report_scope
+from chainerlite.reporter._dict_summary import evaluating
+from chainerlite.training._evaluating import (
+    BatchSummary,
+    count_batches,
+    count_examples,
+    expect_an_end,
+    from_the_start,
+    report_results,
+)
 from chainerlite.training._statistics import warn_of_skipped
 from chainerlite.training._transients import Carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
@@ -30,7 +33,8 @@ class Evaluator(Extension):
     """Calls the target on each batch with ``config.train`` off, and averages what it reports.
 
     The results are those of the whole dataset, whatever the batch size. They are reported under
-    the extension's name, as in ``validation/main/loss``.
+    the extension's name, as in ``validation/main/loss``. A metric is merged, and stands there
+    beside its statistics.
 
     Args:
         iterator: It must end: give a `SerialIterator` ``repeat=False``.
@@ -94,8 +98,7 @@ class Evaluator(Extension):
         with reporter, using_config("train", False), evaluating() as skipped:
             result = self.evaluate()
         warn_of_skipped(self, {key: held for key, held in skipped.items() if key not in result})
-        report({key: _as_one_value(value) for key, value in result.items()})
-        return {k: plain(v) if isinstance(v, Number | Vector) else v for k, v in result.items()}
+        return report_results(result)
 
     def evaluate(self) -> dict[str, Any]:
         """Returns the mean of each reported value. Override it for an evaluation of your own."""
@@ -103,15 +106,11 @@ class Evaluator(Extension):
         if self.eval_hook is not None:
             self.eval_hook(self)
         iterator = self._iterators["main"]
-        if getattr(iterator, "repeat", 0) == 1 or isinstance(iterator, ForeverDataIterator):
-            raise ValueError(
-                f"Evaluator: needs an iterator that ends, got a {type(iterator).__name__} that "
-                "repeats; give it one with repeat=False"
-            )
+        expect_an_end("Evaluator", iterator)
         batches = from_the_start(iterator)
         if self._progress_bar:
             self._bar, name = self._bar or Bar(), self.name or self.default_name
-            counter = Counter(_length(batches), self._bar, prefix=name, unit=" batches")
+            counter = Counter(count_batches(batches), self._bar, prefix=name, unit=" batches")
             batches = counter.over(batches)
         summary = BatchSummary(self._weighted is not False)
         for batch in batches:
@@ -143,25 +142,3 @@ class Evaluator(Extension):
         for iterator in self._iterators.values():
             if hasattr(iterator, "finalize"):
                 iterator.finalize()
-
-
-def _as_one_value(result: Any) -> Any:
-    """Evaluations are of other weights each time, so a log averages and does not pool them."""
-    if isinstance(result, Vector):
-        return with_basis(plain(result).copy(), VectorMean.of(plain(result), 1))
-    return result
-
-
-def from_the_start(iterator: Any) -> Any:
-    """Resets an iterator. One that cannot be is copied, and so stays at its start."""
-    if not hasattr(iterator, "reset"):
-        return copy.copy(iterator)
-    iterator.reset()
-    return iterator
-
-
-def _length(batches: Any) -> int:
-    """Returns how many batches there will be, or 0 if that is unknown."""
-    if isinstance(batches, Batching):
-        return batches._epoch_batches
-    return len(batches) if isinstance(batches, Sized) else 0

@@ -100,7 +100,9 @@ class _GrowingFile(LogFile):
         is_as_left = os.path.isfile(path) and (path, os.path.getsize(path)) == self._as_left
         goes_on = 0 < self._count <= len(entries) and entries[self._count - 1] is self._last
         self._as_left = None
-        if is_as_left and goes_on and self._can_append(new := entries[self._count :]):
+        if is_as_left and not (entries or self._count):
+            pass
+        elif is_as_left and goes_on and self._can_append(new := entries[self._count :]):
             append(path, self._records(new))
         else:
             with replacing(path) as file:

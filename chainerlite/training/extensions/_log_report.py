@@ -12,6 +12,7 @@ import numpy as np
 
 from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
+from chainerlite.reporter._metrics import is_among, selected
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training._statistics import expect_statistics, warn_of_skipped
 from chainerlite.training.extension import Extension, _Standing
@@ -29,10 +30,11 @@ class LogReport(Extension):
     """Appends an entry to `log` each time ``trigger`` fires, and keeps them all in a file.
 
     An entry holds the mean of each key since the last, and ``epoch``, ``iteration`` and
-    ``elapsed_time``. A vector, such as the F1 of each class, is logged as a list.
+    ``elapsed_time``. A vector, such as the F1 of each class, is logged as a list. A metric
+    is merged over the interval, and its statistics are logged as ``key.f1`` and so on.
 
     Args:
-        keys: The keys to log. By default, all that are scalars or vectors.
+        keys: The keys to log. By default, all that are scalars, vectors or metrics.
         postprocess: Called with each entry before it is logged, and may edit it.
         filename: A name inside ``trainer.out``, which may hold fields of the entry such as
             ``{epoch}``. None writes no file. ``log_name`` is its older name.
@@ -97,7 +99,11 @@ class LogReport(Extension):
         self._take_observation(trainer)
         if self._trigger(trainer) or is_before_training(trainer):
             if self._keys and not self._log:
-                warn_of_misspelt(self, self._keys, [*trainer.observation, *self._summary])
+                warn_of_misspelt(
+                    self,
+                    self._keys,
+                    [*trainer.observation, *self._summary, *self._summary.compute_mean()],
+                )
             summary = self._summary
             self._init_summary()
             self._log.append(self._entry(trainer, summary))
@@ -105,7 +111,9 @@ class LogReport(Extension):
 
     def finalize(self) -> None:
         trainer, self._trainer = self._trainer, None
-        if trainer is not None and (self._summary or self._summary._vectors):
+        if trainer is not None and (
+            self._summary or self._summary._vectors or self._summary.metrics
+        ):
             self._remainder = self._entry(trainer, self._summary)
             self._log.append(self._remainder)
             self._write(trainer)
@@ -123,6 +131,8 @@ class LogReport(Extension):
     def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
         found = summary._statistics(type(self).__name__, self._statistics)
         warn_of_skipped(self, summary._skipped)
+        if self._keys is not None and summary.metrics:
+            found = {key: value for key, value in found.items() if is_among(key, self._keys)}
         entry: Entry = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in found.items()}
         entry.update(progress(trainer))
         if self._postprocess is not None:
@@ -175,10 +185,6 @@ def is_before_training(trainer: Any) -> bool:
 
 def key_list(keys: str | Iterable[str]) -> list[str]:
     return [keys] if isinstance(keys, str) else list(keys)
-
-
-def selected(observation: dict[str, Any], keys: list[str] | None) -> dict[str, Any]:
-    return observation if keys is None else {k: observation[k] for k in keys if k in observation}
 
 
 def progress(trainer: Any) -> dict[str, Any]:

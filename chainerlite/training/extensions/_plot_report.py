@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from chainerlite.reporter import DictSummary
+from chainerlite.reporter._metrics import is_among, selected
 from chainerlite.training._file_names import literally
 from chainerlite.training._statistics import by_element, warn_of_skipped
 from chainerlite.training.extension import Extension
@@ -15,11 +16,11 @@ from chainerlite.training.extensions._log_report import (
     is_before_training,
     key_list,
     progress,
-    selected,
 )
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._files import InUseError, replacing
+from chainerlite.utils._figures import add_legend, draw_band, save_figure
+from chainerlite.utils._files import InUseError
 from chainerlite.utils._optional import is_installed, missing
 from chainerlite.utils._state import Json, State, Stored, extras
 
@@ -35,30 +36,12 @@ class Plotting(Extension):
         return is_installed("matplotlib")
 
 
-def save_figure(figure: Any, path: str) -> None:
-    with replacing(path) as file:
-        figure.savefig(file, format=os.path.splitext(path)[1][1:] or "png")
-
-
-def draw_band(axes: Any, line: Any, points: Iterable[Sequence[float]]) -> None:
-    """Shades one deviation on each side of a line, given (x, mean, deviation) for its points."""
-    if edges := [(x, mean - std, mean + std) for x, mean, std in points]:
-        axes.fill_between(*zip(*edges, strict=True), color=line.get_color(), alpha=0.2, linewidth=0)
-
-
-def add_legend(owner: Any, entries: Sequence[tuple[str, Any]], **options: Any) -> Any:
-    """Takes (label, handle) pairs. Left to itself, a legend drops _key and typesets $key$."""
-    legend = owner.legend([handle for _, handle in entries], ["key"] * len(entries), **options)
-    for text, (label, _) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=label, parse_math=False)
-    return legend
-
-
 class PlotReport(Plotting):
     """Adds the mean of each key to a chart each time ``trigger`` fires. It needs matplotlib.
 
     Args:
-        y_keys: A key or a list of them. A vector gets a line for each element.
+        y_keys: A key or a list of them. A vector gets a line for each element, and a metric one
+            for each statistic.
         x_key: "iteration", "epoch", "elapsed_time" or a reported key.
         postprocess: Called as ``postprocess(figure, axes, summary)`` before the chart is saved.
         filename: A name inside ``trainer.out``, whose suffix gives the format. ``file_name`` is
@@ -109,7 +92,8 @@ class PlotReport(Plotting):
         if not any(self._data.values()):
             warn_of_misspelt(self, self._y_keys, [*trainer.observation, *values])
         warn_of_skipped(self, summary._skipped)
-        for key, value in by_element(selected(values, self._y_keys)).items():
+        drawn = {key: value for key, value in values.items() if is_among(key, self._y_keys)}
+        for key, value in by_element(drawn).items():
             self._data.setdefault(key, []).append((values[self._x_key], value))
             if self._plot_std and key in summary and summary[key].weight:
                 self._bands = self._bands or {}
@@ -141,7 +125,8 @@ class PlotReport(Plotting):
         entries = {line.get_label(): line for line in axes.lines if line.get_label() in self._data}
         handles, labels = axes.get_legend_handles_labels()  # with what a postprocess has added
         entries.update(zip(labels, handles, strict=True))
-        for text in add_legend(axes, list(entries.items())).get_texts():
+        title = "bands: ± one standard deviation" if self._plot_std and self._bands else None
+        for text in add_legend(axes, list(entries.items()), title=title).get_texts():
             text.set_parse_math(text.get_text() not in self._data)
 
     def _output_names(self) -> list[str] | None:

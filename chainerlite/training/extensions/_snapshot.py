@@ -209,6 +209,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             return serialize(self._target)
         parts = {f"model:{name}": model for name, model in models_of(trainer.updater).items()}
         parts |= {f"optimizer:{k}": v for k, v in trainer.updater.get_all_optimizers().items()}
+        parts |= getattr(trainer.updater, "foreign_parts", dict)()  # a Loop's
         return {
             f"updater/{prefix}/{key}": array
             for prefix, part in parts.items()

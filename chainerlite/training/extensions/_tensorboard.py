@@ -8,15 +8,16 @@ import os
 import re
 import struct
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from chainerlite.reporter import DictSummary
 from chainerlite.training._folder import make_room
+from chainerlite.training._resuming import iteration_of
 from chainerlite.training._statistics import by_element
 from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
-from chainerlite.utils._files import InUseError
+from chainerlite.utils._files import InUseError, append
 from chainerlite.utils._optional import needing
 from chainerlite.utils._state import State, Stored, extras
 
@@ -24,7 +25,8 @@ from chainerlite.utils._state import State, Stored, extras
 class TensorBoardReport(LogReport):
     """Writes what a `LogReport` would log as TensorBoard's scalars. It needs tensorboardX.
 
-    The step is the iteration. A vector is written as ``key/0``, ``key/1`` and so on.
+    The step is the iteration. A vector is written as ``key/0``, ``key/1`` and so on. It also
+    writes what the trainer's `MetricPlot` and `ParameterHistograms` draw.
 
     Args:
         keys: The keys to write. By default, all that a log would have. ``epoch`` and
@@ -59,11 +61,20 @@ class TensorBoardReport(LogReport):
             hidden = {*PROGRESS_KEYS} - {*(self._keys or ())}
             origin = time.time() - trainer.elapsed_time
             self._file = _EventFile(self.name or self.default_name, hidden, origin)
+            self._file.belongs_to(getattr(trainer, "_run", ""), iteration_of(trainer))
         assert isinstance(self._file, _EventFile)
         self._unwritten = folder = os.path.join(trainer.out, self._log_dir)
         with contextlib.suppress(InUseError):
             self._file.write(folder, self._log, functools.partial(make_room, trainer))
             self._unwritten = None
+
+    def _add_picture(self, trainer: Any, tag: str, **value: Any) -> None:
+        """Takes an ``image`` or a ``histo``, in the fields of TensorBoard's message."""
+        if self._file is None:
+            self._write(trainer)
+        assert isinstance(self._file, _EventFile)
+        self._file.add_picture(iteration_of(trainer), trainer.elapsed_time, {"tag": tag, **value})
+        self._write(trainer)
 
     def _output_names(self) -> list[str] | None:
         return []  # an empty file has to take the place of each that is moved
@@ -79,13 +90,23 @@ class TensorBoardReport(LogReport):
         return {}
 
 
+def boards_of(trainer: Any) -> list[TensorBoardReport]:
+    extensions = [entry.extension for entry in getattr(trainer, "_extensions", {}).values()]
+    return [each for each in extensions if isinstance(each, TensorBoardReport)]
+
+
 class _EventFile(_GrowingFile):
     """As with the other formats, a run's first write takes the place of what was there.
 
     A TensorBoard that is running never goes back in a file, so the replacement has a new name.
     tensorboardX only encodes the events. Its own writer would rename keys, and queue the events
     for a thread, where a killed process loses them.
+
+    Pictures are too large for a snapshot. A resumed run takes them from its last file.
     """
+
+    _mark, _last_step = "", 0  # in the names of the run's files; of the pictures that still hold
+    _unwritten = b""  # pictures
 
     def __init__(self, owner: str, hidden: set[str], origin: float) -> None:
         self._suffix = ".chainerlite." + re.sub(r"\W", "_", owner)
@@ -93,15 +114,32 @@ class _EventFile(_GrowingFile):
         self._hidden = hidden
         self._origin = origin  # when the run would have begun, had it never been stopped
 
+    def belongs_to(self, run: str, iteration: int) -> None:
+        self._mark, self._last_step = "." + re.sub(r"\W", "_", run) if run else "", iteration
+        self._name = self._name.removesuffix(self._suffix) + self._mark + self._suffix
+
+    def add_picture(self, step: int, seconds: float, value: dict[str, Any]) -> None:
+        summary, self._last_step = {"value": [value]}, step
+        self._unwritten += _record(wall_time=self._origin + seconds, step=step, summary=summary)
+
+    def contents(self, entries: list[Entry]) -> bytes:
+        return super().contents(entries) + b"".join(_pictures_in(self._source, self._last_step))
+
     def write(self, path: str, entries: list[Entry], make_room: Callable[[str], Any] = len) -> None:
         """``path`` is the folder. ``make_room`` moves aside a file that is another run's."""
-        earlier = []
+        earlier, self._source = [], (file := os.path.join(path, self._name))
         if self._as_left is None:
             os.makedirs(path, exist_ok=True)
             found = [name for name in os.listdir(path) if "tfevents" in name and name != self._name]
             earlier = [name for name in found if name.endswith(self._suffix)]
             self._is_alone = found == earlier
-        super().write(os.path.join(path, self._name), entries)
+            own = [os.path.join(path, n) for n in earlier if n.endswith(self._mark + self._suffix)]
+            if self._mark and not os.path.exists(file):
+                self._source = max(filter(os.path.getsize, own), default=file)
+        super().write(file, entries)
+        if self._unwritten:
+            append(file, self._unwritten)
+            self._unwritten, self._as_left = b"", (file, os.path.getsize(file))
         for name in earlier:  # not removed: TensorBoard's Python reader would stop there for good
             if os.path.getsize(old := os.path.join(path, name)):
                 make_room(old)
@@ -133,3 +171,23 @@ def _record(**fields: Any) -> bytes:
     data = Event(**fields).SerializeToString()
     parts = struct.pack("<Q", len(data)), data
     return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in parts)
+
+
+def _pictures_in(path: str, last_step: int) -> Iterator[bytes]:
+    """Yields the records of images and histograms, up to the first that is torn."""
+    from google.protobuf.message import DecodeError
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.record_writer import masked_crc32c
+
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+        size = os.path.getsize(path)
+        while len(head := file.read(12)) == 12:
+            length, checksum = struct.unpack("<QI", head)
+            if checksum != masked_crc32c(head[:8]) or file.tell() + length + 4 > size:
+                return
+            record = head + file.read(length + 4)
+            with contextlib.suppress(DecodeError):
+                event = Event.FromString(record[12:-4])
+                kinds = {value.WhichOneof("value") for value in event.summary.value}
+                if event.step <= last_step and kinds & {"image", "histo"}:
+                    yield record

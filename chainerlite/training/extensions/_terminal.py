@@ -6,7 +6,6 @@ import contextlib
 import math
 import numbers
 import sys
-import unicodedata
 from collections.abc import Iterable
 from typing import Any, TextIO
 
@@ -111,7 +110,7 @@ class PrintReport(_Printing):
         return [[_cell(entry.get(key, "")) for key in self._entries] for entry in entries]
 
     def _text(self, rows: list[list[str]]) -> str:
-        widths = [max(_COLUMN, _width(key)) + _GAP for key in self._header]
+        widths = [max(_COLUMN, _console.width_of(key)) + _GAP for key in self._header]
         return "".join(_line(cells, widths) for cells in rows)
 
     def _state_to_save(self) -> State:
@@ -131,15 +130,11 @@ def _cell(value: Any) -> str:
     return _console.printable(str(value))
 
 
-def _width(text: str) -> int:
-    return len(text) + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
-
-
 def _line(cells: list[str], widths: list[int]) -> str:
     """A cell that is too long takes room from the next ones, until they are back in line."""
     line, room = "", 0
     for cell, width in zip(cells, widths, strict=True):
-        room += width - _width(cell)
+        room += width - _console.width_of(cell)
         line += cell + " " * max(room, 1)
         room -= max(room, 1)
     return line.rstrip() + "\n"

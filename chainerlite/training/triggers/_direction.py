@@ -20,7 +20,7 @@ _SCORES = (
 
 def is_better_high(key: str) -> bool | None:
     """Returns None if the name does not say. Its last part that has a known word decides."""
-    for part in reversed(key.split("/")):
+    for part in reversed(re.split(r"/|\.(?!\d)", key)):
         # A capital starts a word in meanIoU and valAcc, and does not in IoU and mAP.
         words = {*_words(part), *_words(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", part))}
         is_negated = bool(words & {"neg", "negative", "minus"})

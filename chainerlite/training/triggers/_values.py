@@ -11,6 +11,7 @@ from typing import Any
 
 from chainerlite.backend._checks import expect_choice
 from chainerlite.reporter import DictSummary
+from chainerlite.reporter._metrics import is_metric, selected
 from chainerlite.reporter._scalars import describe
 from chainerlite.training.triggers._direction import is_better_high
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
@@ -27,22 +28,25 @@ class _Watching(Trigger):
         self._summary = DictSummary()
 
     def _interval_is_over(self, trainer: Any, key: str) -> bool:
-        if key in trainer.observation:
-            self._summary.add({key: trainer.observation[key]})
+        self._summary.add(selected(trainer.observation, [key]))
         return self._interval_trigger(trainer)
+
+    def _has_seen(self, key: str) -> bool:
+        return key in self._summary or bool(self._summary.metrics)
 
     def _take_mean(self, trainer: Any, key: str) -> float:
         """Returns NaN for an interval all of whose labels were ignored."""
-        if key not in self._summary:
-            held = trainer.observation.get(key)
-            got = f"the keys {sorted(trainer.observation)}" if held is None else describe(held)
+        means = self._summary.compute_mean()
+        if key not in self._summary and not isinstance(means.get(key), float):
+            held = means.get(key, trainer.observation.get(key))
+            keys = sorted({*trainer.observation, *means})
+            got = f"the keys {keys}" if held is None or is_metric(held) else describe(held)
             raise KeyError(
                 f"{type(self).__name__}: needs a scalar to be reported as {key!r} in each "
                 f"interval, got {got}"
             )
-        mean = self._summary.compute_mean().get(key, math.nan)
         self._init_summary()
-        return mean
+        return means.get(key, math.nan)
 
     def _state_to_save(self) -> State:
         parts = {"interval_trigger/": self._interval_trigger, "summary/": self._summary}
@@ -76,7 +80,7 @@ class BestValueTrigger(_Watching):
         may_be_behind, self._may_be_behind = self._may_be_behind, False
         if not self._interval_is_over(trainer, self._key):
             return False
-        if may_be_behind and self._key not in self._summary:
+        if may_be_behind and not self._has_seen(self._key):
             return False
         best, value = self._best_value, self._take_mean(trainer, self._key)
         if math.isnan(value):
@@ -152,7 +156,7 @@ class EarlyStoppingTrigger(_Watching):
         is_last = self._max_trigger(trainer)  # it is checked too, for a run that goes on later
         if not self._interval_is_over(trainer, self.monitor):
             return is_last
-        if self.monitor not in self._summary and self.monitor not in trainer.observation:
+        if not self._has_seen(self.monitor) and self.monitor not in trainer.observation:
             if not self.count and math.isinf(self.best):  # or it is just reported less often
                 warnings.warn(
                     f"EarlyStoppingTrigger: {self.monitor!r} is not in the observation, whose "

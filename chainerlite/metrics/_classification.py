@@ -1,0 +1,212 @@
+"""Classification, which counts right and wrong answers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chainerlite.backend._checks import expect_choice, expect_count, expect_integer
+from chainerlite.metrics._batches import MOST_CLASSES, TASKS, Layout, as_pair, layout_of
+from chainerlite.metrics._confusion import Confusion, Totals
+from chainerlite.metrics._metric import Metric, mean, ratio
+from chainerlite.utils._state import Stored
+
+_CALL = "Classification"
+
+
+class _Fraction(NamedTuple):
+    above: np.ndarray
+    below: np.ndarray
+
+
+def _fractions(totals: Totals) -> dict[str, _Fraction]:
+    hits, answers, labels = totals.hits, totals.answers, totals.labels
+    return {
+        "precision": _Fraction(hits, answers),
+        "recall": _Fraction(hits, labels),
+        "f1": _Fraction(2 * hits, answers + labels),
+        "iou": _Fraction(hits, answers + labels - hits),
+    }
+
+
+class Classification(Metric, kind=_CALL):
+    """The confusion matrix of all the batches that were added, and the scores that follow from it.
+
+    >>> metric = Classification([[2.0, 1.0], [3.0, 0.0]], [0, 0]) << ([[1.0, 0.0]], [1])
+    >>> metric
+    Classification(count=3, accuracy=0.666667, f1=0.4)
+    >>> metric.confusion_matrix.tolist(), metric.recall(average=None).tolist()
+    ([[2, 0], [1, 0]], [1.0, 0.0])
+
+    The shapes tell the task. Further axes are pixels or steps, each of which is an example.
+
+    - Multiclass: ``t`` (batch, ...) has class numbers, and ``y`` is either scores
+      (batch, classes, ...) or integer answers in the shape of ``t``.
+    - Binary: ``y`` is scores (batch,) or (batch, 1, ...), and ``t`` has 0 or 1 for each.
+    - Multilabel: ``y`` is scores (batch, classes), and ``t`` has 0 or 1 for each.
+
+    Args:
+        y: With ``t``, a first batch. Scores with a NaN among them are a wrong answer.
+        task: "binary", "multiclass" or "multilabel", where the shapes leave it open.
+        classes: How many there are. Scores tell it, and answers otherwise go by the highest.
+        ignore_label: A label to leave out, or None.
+        threshold: The least score that is a yes. By default 0, as for logits, or 0.5 if all the
+            scores of all the batches are from 0 to 1.
+        top_k: A number or several, for statistics such as ``top5_accuracy``. Of classes with
+            equal scores, the first ranks highest.
+        by_class: Also give arrays such as ``f1_by_class`` among the statistics.
+    """
+
+    _headline = "accuracy", "f1"
+    _data: Confusion | None
+
+    def __init__(
+        self,
+        y: Any = None,
+        t: Any = None,
+        *,
+        task: str | None = None,
+        classes: int | None = None,
+        ignore_label: int | None = -1,
+        threshold: float | None = None,
+        top_k: int | Iterable[int] | None = None,
+        by_class: bool = False,
+    ) -> None:
+        expect_choice(_CALL, "task", task, None, *TASKS)
+        if classes is not None and expect_count(_CALL, "classes", classes) > MOST_CLASSES:
+            raise ValueError(f"{_CALL}: classes must be {MOST_CLASSES:,} or fewer, got {classes}")
+        if ignore_label is not None:
+            expect_integer(_CALL, "ignore_label", ignore_label)
+        if threshold is not None and math.isnan(threshold):
+            raise ValueError(f"{_CALL}: threshold must be a number, got nan")
+        ks = top_k if isinstance(top_k, Iterable) else [] if top_k is None else [top_k]
+        self._settings = {
+            "task": task,
+            "classes": classes and int(classes),
+            "ignore_label": ignore_label and int(ignore_label),
+            "threshold": None if threshold is None else float(threshold),
+            "top_k": [expect_count(_CALL, "top_k", k) for k in ks],
+            "by_class": bool(by_class),
+        }
+        self._start(y=y, t=t)
+
+    def add(self, y: Any, t: Any) -> None:
+        """Adds a batch of predictions and labels. After an error, nothing has changed."""
+        y, t = as_pair(_CALL, y, t)
+        settings, data = self._settings, self._data
+        layout = layout_of(_CALL, y.shape, t.shape, y.dtype.kind in "bf", settings["task"])
+        if not t.size:
+            return
+        if settings["classes"] or settings["top_k"]:
+            layout = self._as_it_was_set(layout)
+        if data is None:
+            data = Confusion(layout)
+        elif layout != data.layout:
+            data.layout.expect(_CALL, layout)
+        data.add(y, t, settings)
+        self._data = data
+        self._lite_batches += 1
+
+    def _as_it_was_set(self, layout: Layout) -> Layout:
+        if self._settings["top_k"] and (layout.task != "multiclass" or not layout.classes):
+            raise ValueError(f"{_CALL}: top_k needs a score for each class, got {layout}")
+        classes = self._settings["classes"] or layout.classes
+        if layout.classes and classes != layout.classes and (layout.task, classes) != ("binary", 2):
+            raise ValueError(f"{_CALL}: needs classes={classes}, got {layout}")
+        return layout._replace(classes=layout.classes or classes)
+
+    def _restored_data(self, stored: Stored) -> Confusion:
+        return Confusion.restored(stored)
+
+    def _totals(self) -> Totals:
+        confusion = self._data or Confusion(Layout("multiclass", self._settings["classes"] or 0))
+        return confusion.totals(self._settings["ignore_label"])
+
+    @property
+    def count(self) -> int:
+        """How many labels there were, without those that are ignored."""
+        return self._totals().count
+
+    @property
+    def confusion_matrix(self) -> np.ndarray:
+        """The counts, with a row for each true class and a column for each answer.
+
+        For a multilabel task it is (classes, 2, 2), with such a matrix of no and yes for each.
+        """
+        return self._totals().matrix()
+
+    @property
+    def support(self) -> np.ndarray:
+        """How many labels each class has."""
+        return self._totals().labels
+
+    def precision(self, average: str | None = "macro") -> Any:
+        """The share of a class's answers that are right.
+
+        ``average`` is None for an array with each class's, "micro" to count all classes together,
+        "weighted" for the mean by `support`, or "macro" for the plain mean over the classes that
+        are a label or an answer. In those two means, as in scikit-learn, a class that was never
+        answered has a precision of 0, and one that is never the label a recall of 0.
+        """
+        return _score(self._totals(), "precision", average)
+
+    def recall(self, average: str | None = "macro") -> Any:
+        """The share of a class's labels that were found. ``average`` is as for `precision`."""
+        return _score(self._totals(), "recall", average)
+
+    def f1(self, average: str | None = "macro") -> Any:
+        """The harmonic mean of each class's `precision` and `recall`, averaged as those are."""
+        return _score(self._totals(), "f1", average)
+
+    def iou(self, average: str | None = "macro") -> Any:
+        """The intersection over the union of a class's answers and labels, averaged likewise."""
+        return _score(self._totals(), "iou", average)
+
+    def make_statistics(self) -> dict[str, Any]:
+        """Returns the scores by name. One that is undefined is NaN.
+
+        ``precision``, ``recall``, ``f1`` and ``iou`` are macro averages, and in a binary task
+        those of class 1. There are also ``accuracy``, ``balanced_accuracy``, ``mcc``, and others
+        such as ``micro_f1`` and ``weighted_f1``.
+        """
+        totals = self._totals()
+        found = {"accuracy": ratio(totals.right, totals.count)}
+        for k in self._settings["top_k"]:
+            found[f"top{k}_accuracy"] = ratio(totals.misses[:k].sum(), totals.count)
+        if totals.task == "multilabel":
+            found["exact_match"] = ratio(totals.misses[0], totals.misses.sum())
+        found["balanced_accuracy"], found["mcc"] = totals.balanced_accuracy(), totals.mcc()
+        is_binary = totals.task == "binary"
+        for name in "precision", "recall", "f1", "iou":
+            score = _score(totals, name, None if is_binary else "macro")
+            found[name] = score[1] if is_binary else score
+        for average in ["macro"] * is_binary + ["micro", "weighted"]:
+            for name in "precision", "recall", "f1":
+                found[f"{average}_{name}"] = _score(totals, name, average)
+        found = {
+            name: float(value) if totals.is_sound else math.nan for name, value in found.items()
+        }
+        for name in _fractions(totals) if self._settings["by_class"] else ():
+            found[f"{name}_by_class"] = _score(totals, name, None)
+        return found
+
+    def plot(self, filename: Any = None, class_names: Sequence[Any] | None = None) -> Any:
+        """Draws the confusion matrix, saves it under any ``filename``, and returns the figure."""
+        from chainerlite.metrics import _pictures
+
+        return _pictures.confusion_matrix(self, class_names, filename)
+
+
+def _score(totals: Totals, name: str, average: str | None) -> Any:
+    expect_choice(f"{_CALL}.{name}", "average", average, "macro", "micro", "weighted", None)
+    above, below = _fractions(totals)[name]
+    above = above * (1.0 if totals.is_sound else math.nan)
+    if average is None:
+        return ratio(above, below)
+    above, below, labels = above[totals.used], below[totals.used], totals.labels[totals.used]
+    if average == "micro" or not below.any():
+        return float(ratio(above.sum(), below.sum()))
+    return mean(above / np.maximum(below, 1), labels if average == "weighted" else None)

@@ -32,6 +32,7 @@ def test_the_digits_are_learned_and_the_results_are_left():
     assert "validation/main/accuracy" in printed
     assert "%|" in printed
     assert Path("result/accuracy.png").stat().st_size
+    assert Path("result/confusion.png").stat().st_size
     model = links.Classifier(runpy.run_path(str(ROOT / "examples/train_digits.py"))["DigitNet"]())
     serializers.load_npz("result/model.npz", model)
     assert model.predictor.scores.W.shape == (10, 1024)

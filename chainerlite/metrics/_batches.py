@@ -130,7 +130,8 @@ def checked_labels(
     bad = (labels < 0) | (labels >= classes)
     ignored = None if ignore_label is None else labels == ignore_label
     bad = bad if ignored is None else bad & ~ignored
-    bad = bad | (labels != t) if t.dtype.kind == "f" else bad
+    if t.dtype.kind in "fu":  # which may have been cut, or have wrapped round
+        bad = bad | (labels != t)
     if (xp is np or is_debug()) and bad.any():
         others = "" if ignore_label is None else f", or ignore_label={ignore_label}"
         raise ValueError(

@@ -133,7 +133,7 @@ def test_null_and_nan_leave_a_gap(plot):
         (b"epoch,a\n1,0,5\n", ["bad"], "bad: line 2: needs 2 columns, got 3"),
         (b"epoch;a\n1;2\n2;1,234\n", ["bad"], "line 3: 'a' needs a number such as 1234.5"),
         (b"epoch;a\n1.000;0,5\n", ["bad"], "line 2: '1.000' has a point"),
-        (b"epoch,iteration\n1,2\n", ["bad"], "bad: needs values to draw"),
+        (b"epoch,iteration\n1,2\n", ["bad"], "bad: needs values to show"),
         (b"", ["log", "-k", "los"], "--key must be among 'loss', 'loss.std'"),
         (b"", ["log", "-x", "step"], "log: --x-key must be among 'loss'"),
         (b"", ["log", "log", "--label", "a"], "needs a --label for each of 2 runs, got 1"),

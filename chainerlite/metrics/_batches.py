@@ -19,7 +19,7 @@ TASKS = "binary", "multiclass", "multilabel"
 
 def as_numbers(call: str, name: str, value: Any) -> Array:
     if type(value) is not np.ndarray and not is_device_array(value := as_array(value)):
-        if np.ma.is_masked(value):
+        if isinstance(value, np.ndarray) and np.ma.is_masked(value):
             raise TypeError(f"{call}: {name} needs all its values, got a masked array")
         try:
             value = _from_tensor(value) if hasattr(value, "detach") else np.asarray(value)
@@ -31,12 +31,19 @@ def as_numbers(call: str, name: str, value: Any) -> Array:
 
 
 def _from_tensor(tensor: Any) -> Array:
+    if getattr(tensor, "is_cpu", False) and _has_numpy_twin(tensor.dtype):
+        return (tensor.detach() if tensor.requires_grad else tensor).numpy()
     tensor = tensor.detach()
-    if "bfloat" in str(tensor.dtype):
+    if not _has_numpy_twin(tensor.dtype):
         tensor = tensor.float()
     if getattr(tensor, "is_cuda", False) and is_installed("cupy"):
         return importlib.import_module("cupy").from_dlpack(tensor)
     return tensor.cpu().numpy()
+
+
+@functools.cache
+def _has_numpy_twin(dtype: Any) -> bool:
+    return str(dtype).removeprefix("torch.") in np.sctypeDict
 
 
 def as_pair(call: str, y: Any, t: Any) -> tuple[Array, Array]:

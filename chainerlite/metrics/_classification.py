@@ -82,7 +82,7 @@ class Classification(Metric, kind=_CALL):
             expect_integer(_CALL, "ignore_label", ignore_label)
         if threshold is not None and math.isnan(threshold):
             raise ValueError(f"{_CALL}: threshold must be a number, got nan")
-        ks = top_k if isinstance(top_k, Iterable) else [] if top_k is None else [top_k]
+        ks = () if top_k is None else top_k if isinstance(top_k, Iterable) else [top_k]
         self._settings = {
             "task": task,
             "classes": classes and int(classes),

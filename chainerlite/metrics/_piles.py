@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -35,7 +36,8 @@ class Pile:
             self._pack()
 
     def _pack(self) -> None:
-        device = get_device_from_array(*(batch[0] for batch in self._loose))
+        firsts = (batch[0] for batch in self._loose)
+        device = get_device_from_array(*(x for x in firsts if type(x) is not np.ndarray))
         columns = zip(*self._loose, strict=True)
         with device.create_context():
             xp = device.xp
@@ -68,20 +70,19 @@ class Tally:
     Codes wait in a pile, so that a batch costs its own size and not that of the table.
     """
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._codes = self._counts = np.zeros(0, np.int64)
-        self._tables: dict[Device, Array] = {}  # on GPUs, where finding the codes would wait
-        self._waiting = Pile()
+    _codes = _counts = np.zeros(0, np.int64)
+    _tables: Mapping[Device, Array] = {}  # on GPUs, where finding the codes would wait
+
+    def __init__(self, size: int, waiting: Pile | None = None) -> None:
+        self.size, self._waiting = size, waiting or Pile()
 
     def add(self, codes: Array) -> None:
         """It keeps this very array, which is flat and int64."""
         self._waiting.add(codes)
-        if self._waiting.rows > _BLOCK:
-            self._fold_if_due()
+        self._fold_if_due()
 
     def _fold_if_due(self) -> None:
-        if self._waiting.rows <= max(_BLOCK, len(self._codes)):
+        if (rows := self._waiting.rows) <= _BLOCK or rows <= len(self._codes):
             return
         on_host = []
         for (codes,) in self._waiting.batches:
@@ -96,7 +97,8 @@ class Tally:
 
     def _add_table(self, device: Device, table: Array) -> None:
         with device.create_context():
-            self._tables[device] = self._tables[device] + table if device in self._tables else table
+            table = self._tables[device] + table if device in self._tables else table
+        self._tables = {**self._tables, device: table}
 
     def _counted(self, arrays: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         codes = np.concatenate([np.zeros(0, np.int64), *arrays])
@@ -105,11 +107,12 @@ class Tally:
         return _nonzero(np.bincount(codes))
 
     def merged(self, other: Tally) -> Tally:
-        both = Tally(self.size)
-        both._codes, both._counts = _summed(*((t._codes, t._counts) for t in (self, other)))
-        for device, table in [*self._tables.items(), *other._tables.items()]:
+        both = Tally(self.size, self._waiting.merged(other._waiting))
+        both._codes, both._counts, both._tables = self._codes, self._counts, self._tables
+        if len(other._codes):
+            both._codes, both._counts = _summed(*((t._codes, t._counts) for t in (self, other)))
+        for device, table in other._tables.items():
             both._add_table(device, table)
-        both._waiting = self._waiting.merged(other._waiting)
         both._fold_if_due()
         return both
 

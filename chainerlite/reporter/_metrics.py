@@ -46,7 +46,8 @@ def is_among(name: Any, keys: Iterable[Any]) -> bool:
 
 def _computed(key: str, values: Mapping[str, Any]) -> list[str]:
     """Returns the names of a metric's statistics, if they stand beside it."""
-    if not any(name != key and is_among(name, [key]) for name in values):
+    start = f"{key}."
+    if not any(str(name).startswith(start) for name in values):
         return []
     names = list(statistics_of(key, values[key]))
     return names if all(name in values for name in names) else []

@@ -67,7 +67,7 @@ class Model:
         self.affine(h, w)
         return self
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, batch_size: int = 1) -> None:
         from chainerlite import nnp
 
         buffers = {name: ("Buffer", (-1, *shape)) for name, shape in self.shapes.items()}
@@ -80,7 +80,7 @@ class Model:
             joins = " ".join([*(f'input: "{name}"' for name in inputs), f'output: "{output}"'])
             lines.append(f'function {{ name: "{output}" type: "{kind}" {joins} {settings} }}')
         nnp.save_parameters(weights := io.BytesIO(), self.weights, ".protobuf")
-        text = f'network {{ name: "net" batch_size: 1 {" ".join(lines)} }}'
+        text = f'network {{ name: "net" batch_size: {batch_size} {" ".join(lines)} }}'
         nnp.Nnp(text.encode(), weights.getvalue()).save(path)
 
 

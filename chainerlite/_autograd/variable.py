@@ -56,6 +56,7 @@ class Variable:
     _loss_scale: float | None = None
     _basis: Any = None  # what a loss or a score was computed over; see reporter/_basis.py
     _ignore_label: int | None = None  # of a loss that was given one
+    _logits: Any = None  # of the probabilities that a loaded network gives; see functions/_loss.py
     _destination: Device = CPU  # where the array is to go, while there is none
 
     __array_priority__ = 200  # array * variable is ours to compute, not NumPy's

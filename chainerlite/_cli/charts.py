@@ -5,19 +5,21 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from chainerlite._cli.intervals import mean_and_margin
 from chainerlite._cli.logs import Log
 from chainerlite._cli.runs import Group, chosen_keys, groups_of, open_logs, usual_keys
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
-from chainerlite.training.extensions._plot_report import Plotting
 from chainerlite.utils._console import printable
-from chainerlite.utils._figures import add_legend, draw_band, new_figure, save_figure
-from chainerlite.utils._optional import missing
+from chainerlite.utils._figures import (
+    add_legend,
+    draw_band,
+    expect_picture,
+    new_figure,
+    save_figure,
+)
 
-_SUFFIXES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 _MOST_CHARTS = 12  # unless keys are given
 _MOST_MARKERS = 60
 _OF_SEEDS = "Lines: mean over runs. Bands: 95% t interval of that mean."
@@ -26,10 +28,7 @@ _OF_BATCHES = "Bands: ± one standard deviation of an interval's values."
 
 def draw_runs(args: argparse.Namespace, warn: Callable[[str], None]) -> str:
     """Writes the picture and says what is in it."""
-    if not Plotting.available():
-        raise missing("drawing", "matplotlib")
-    if Path(args.out).suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"--out must end in {' or '.join(_SUFFIXES)}, got {args.out!r}")
+    expect_picture("--out", args.out)
     logs, x_key = open_logs(args, PROGRESS_KEYS)
     keys = chosen_keys(logs, args.key) if args.key else _a_few(usual_keys(logs, x_key), warn)
     save_figure(_draw(groups_of(logs, args), x_key, keys, args), args.out)

@@ -10,10 +10,10 @@ from chainerlite import links as L
 from chainerlite.link import Link
 from chainerlite.nnp import Nnp
 from chainerlite.nnp._archive import catalog_of
+from chainerlite.nnp._data.labels import OVER_CLASSES, class_count
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._running.store import Store
-from chainerlite.nnp._training.labels import OVER_CLASSES, class_count
 
 _BY_HAND = "assign the new layers in Python, and save the model"
 

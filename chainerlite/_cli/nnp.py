@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import argparse
 
-from chainerlite._cli import nnp_info, nnp_predict, nnp_train
+from chainerlite._cli import nnp_evaluate, nnp_info, nnp_predict, nnp_train
 from chainerlite._cli.mistakes import status_of
+from chainerlite._cli.nnp_options import in_flags
 
-_COMMANDS = (nnp_info, nnp_predict, nnp_train)
+_COMMANDS = (nnp_info, nnp_predict, nnp_evaluate, nnp_train)
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "nnp",
-        help="describe, run and train the files of nnabla and Neural Network Console",
+        help="describe, run, score and train the files of nnabla and Neural Network Console",
         description="Works with .nnp, .nntxt, .prototxt, .protobuf, .pb and .h5 files.",
     )
     own_commands = parser.add_subparsers(dest="nnp_command", metavar="COMMAND", required=True)
@@ -27,4 +28,11 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    return status_of(f"nnp {args.nnp_command}", args.work, args)
+    return status_of(f"nnp {args.nnp_command}", _work, args)
+
+
+def _work(args: argparse.Namespace) -> int | None:
+    try:
+        return args.work(args)
+    except ValueError as error:
+        raise ValueError(in_flags(str(error), args)) from error

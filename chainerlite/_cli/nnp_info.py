@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from chainerlite._cli.mistakes import say
+from chainerlite._cli.nnp_options import add_options, options_of
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -16,7 +17,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add = parser.add_argument
     add("files", metavar="FILE", nargs="+", help="a .nnp, or a network and its parameters")
     add("-n", "--network", action="append", help="describe only this network; repeat it")
-    add("--encoding", help="of protobuf text; by default UTF-8")
+    add_options(parser)
     parser.set_defaults(work=work)
 
 
@@ -24,6 +25,6 @@ def work(args: argparse.Namespace) -> None:
     from chainerlite.nnp import Nnp, Options
     from chainerlite.nnp._description import describe
 
-    archive = Nnp(*args.files, options=Options.from_env() | Options(encoding=args.encoding))
+    archive = Nnp(*args.files, options=Options.from_env() | options_of(args))
     for line in describe(archive, args.network):
         say(line)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chainerlite._cli.mistakes import say, tell
+from chainerlite._cli.nnp_options import add_options, options_of
 
 if TYPE_CHECKING:
     from chainerlite.nnp import Nnp
@@ -32,15 +33,11 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
         help="a CSV file, as in Training=train.csv, or a folder with a folder of images for each "
         "class; repeat it",
     )
-    add("--resize", action="store_true", help="fit images to the network's size and channels")
     add("--classes", metavar="N", type=int, help="start with a new last layer, for N classes")
     for count in "--max-epoch", "--iter-per-epoch", "--monitor-interval":
         add(count, metavar="N", type=int, help="by default the file's")
-    add("-b", "--batch-size", metavar="N", type=int, help="by default each dataset's")
-    add("--initialize-missing", action="store_true", help="draw the parameters that no file gives")
     add("--seed", type=int, help="for those draws, shuffling and dropout")
-    add("-d", "--device", help="such as cuda:0; by default cpu")
-    add("--encoding", help="that of the CSV files, such as cp932; by default UTF-8")
+    add_options(parser, "batch_size devices resize_images initialize_missing cache_limit")
     add("-q", "--quiet", action="store_true", help="print no table and no progress bar")
     parser.set_defaults(work=work)
 
@@ -95,16 +92,9 @@ def work(args: argparse.Namespace) -> int:
 
 
 def _opened(args: argparse.Namespace) -> Nnp:
-    from chainerlite.nnp import Nnp, Options
+    from chainerlite.nnp import Nnp
 
-    given = {"batch_size": args.batch_size, "devices": args.device, "encoding": args.encoding}
-    try:
-        options = Options(
-            initialize_missing=args.initialize_missing, resize_images=args.resize, **given
-        )
-    except RuntimeError as error:  # there is no such GPU
-        raise ValueError(error) from None
-    archive = Nnp(*args.files, options=options)
+    archive = Nnp(*args.files, options=options_of(args))
     for pair in args.dataset:
         name, equals, path = pair.partition("=")
         if not equals:

@@ -11,13 +11,13 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from chainerlite._cli.predictor_inputs import Chunk
+from chainerlite._cli.predictor_inputs import Cells, Chunk
 from chainerlite.nnp import Predictor
 from chainerlite.nnp._errors import blaming, listed
 from chainerlite.nnp._predicting.predictor import signature_of, top_classes
 from chainerlite.serializers import _archive
 from chainerlite.utils._console import printable
-from chainerlite.utils._csv import as_cell, encoded
+from chainerlite.utils._csv import as_cell, encoded, is_number, with_point
 from chainerlite.utils._files import replacing
 
 
@@ -26,20 +26,21 @@ class Result(NamedTuple):
 
     names: list[str]
     outputs: dict[str, np.ndarray]
+    cells: Sequence[Cells]  # of each example that is a row of a dataset
 
 
 def predicted(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]:
     ports = signature_of(predictor).outputs
-    for place, names, inputs in chunks:
+    for place, names, inputs, cells in chunks:
         with blaming(place):
             outputs = predictor.predict(dict(zip(predictor.inputs, inputs, strict=True)))
         outputs = {port.name: port.by_example(outputs[port.name]) for port in ports}
-        yield Result(list(itertools.islice(names, max(map(len, outputs.values())))), outputs)
+        yield Result(list(itertools.islice(names, max(map(len, outputs.values())))), outputs, cells)
 
 
 def lines(results: Iterable[Result], limit: int, class_names: Sequence[str]) -> Iterator[str]:
     """Yields a line for each example and output: its value, or else its top classes."""
-    for names, outputs in results:
+    for names, outputs, _ in results:
         tops = {name: top_classes(y, limit) for name, y in outputs.items()}
         for i, example in enumerate(names):
             for name, (classes, scores) in tops.items():
@@ -86,22 +87,39 @@ def _joined(predictor: Predictor, results: list[Result]) -> dict[str, np.ndarray
 
 def _write_table(file: IO[bytes], results: list[Result], top: int) -> None:
     file.write(codecs.BOM_UTF8)  # without which Excel takes the text for the local encoding
+    own = dict.fromkeys(key for result in results for row in result.cells[:1] for key in row)
+    taken = {title.partition(":")[0].partition("__")[0].strip().casefold() for title, _ in own}
     header = None
-    for names, outputs in results:
+    for names, outputs, cells in results:
         if len({len(y) for y in outputs.values()}) > 1:
             raise ValueError(f"a .csv needs a row of each of {listed(outputs)} for each example")
-        blocks = dict(_blocks(outputs, top))
-        titles = ["input", *(title for name, y in blocks.items() for title in _titles(name, y))]
+        blocks = {_unlike(name, taken): y for name, y in _blocks(outputs, top)}
+        titles = [_unlike("input", taken), *(title for title, _ in own)]
+        titles += [title for name, y in blocks.items() for title in _titles(name, y)]
         if header is None:
             file.write(encoded([map(_text, header := titles)]))
         elif titles != header:
             raise ValueError(f"{names[0]}: a .csv needs outputs of one size for every example")
         for i, name in enumerate(names):
-            file.write(encoded([[_text(name), *(x for y in blocks.values() for x in y[i])]]))
+            given = (_cell(cells[i].get(key, "")) if i < len(cells) else "" for key in own)
+            file.write(
+                encoded([[_text(name), *given, *(x for y in blocks.values() for x in y[i])]])
+            )
+
+
+def _unlike(name: str, taken: set[str]) -> str:
+    """Marks an output that has a column's name, as Console does."""
+    while name.casefold() in taken:
+        name += "'"
+    return name
+
+
+def _cell(text: str) -> str:
+    return with_point(text) if is_number(text) else as_cell(text)
 
 
 def _blocks(outputs: dict[str, np.ndarray], top: int) -> Iterator[tuple[str, np.ndarray]]:
-    if top:
+    if top and outputs:
         name, first = next(iter(outputs.items()))
         yield from zip((f"{name}_class", f"{name}_score"), top_classes(first, top), strict=True)
     for name, y in outputs.items():

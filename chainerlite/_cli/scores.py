@@ -12,7 +12,7 @@ from chainerlite._cli.intervals import mean_and_margin
 from chainerlite._cli.logs import Log
 from chainerlite._cli.runs import chosen_keys, groups_of, open_logs, usual_keys
 from chainerlite.training.triggers._direction import is_better_high
-from chainerlite.utils._console import printable, width_of
+from chainerlite.utils._console import aligned
 from chainerlite.utils._csv import as_cell, encoded
 from chainerlite.utils._files import replacing
 
@@ -60,7 +60,7 @@ def compare_runs(args: argparse.Namespace) -> list[str]:
     if args.group:
         notes.append("Values are means over runs, ± their 95% t interval.")
         notes += [f"{name}: {', '.join(map(str, group))}" for name, group in groups]
-    return [*_aligned(list(_shown(rows, x_key, args.group))), *[""] * bool(notes), *notes]
+    return [*aligned(list(_shown(rows, x_key, args.group))), *[""] * bool(notes), *notes]
 
 
 def _held_out(keys: list[str]) -> list[str]:
@@ -128,12 +128,3 @@ def _shown(rows: list[_Row], x_key: str, is_grouped: bool) -> Iterator[list[str]
                 margin = f" ± {result.margin:#.2g}" * (row.runs > 1)
                 cells += [f"{result.value:#.4g}{margin}", f"{round(result.x, 1):.10g}"]
         yield cells
-
-
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    rows = [list(map(printable, row)) for row in rows]
-    widths = [max(map(width_of, column)) + 2 for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "".join(
-            x + " " * (n - width_of(x)) for x, n in zip(row, widths, strict=True)
-        ).rstrip()

@@ -14,7 +14,8 @@ import numpy as np
 from chainerlite.configuration import get_dtype
 from chainerlite.dataset import DatasetMixin
 from chainerlite.utils._files import finding, is_path
-from chainerlite.utils._optional import image_module, is_installed, opened_image
+from chainerlite.utils._images import channels_first, image_module, read_image
+from chainerlite.utils._optional import is_installed
 
 # This and the next three names are in Chainer's ``image_dataset``, where users reach for them.
 available = is_installed("PIL")
@@ -26,12 +27,12 @@ def _check_pillow_availability() -> Any:
 
 def _read_image_as_array(path: Any, dtype: Any) -> np.ndarray:
     """Returns the pixels as (height, width, channel), or (height, width) for one channel."""
-    with finding(path), opened_image(path) as image:
-        return np.array(image, dtype)
+    with finding(path):
+        return np.array(read_image(path), dtype)
 
 
 def _postprocess_image(image: np.ndarray) -> np.ndarray:
-    return image[None] if image.ndim == 2 else image.transpose(2, 0, 1)
+    return channels_first(image)
 
 
 class _ImageFiles(DatasetMixin):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,18 @@ def squared_error(x0: Operand, x1: Operand) -> Variable:
 def absolute_error(x0: Operand, x1: Operand) -> Variable:
     """``abs(x0 - x1)``, element by element."""
     return abs(difference("absolute_error", x0, x1))
+
+
+class Logits(NamedTuple):
+    """What some probabilities were made of, where a user may not know that they are such."""
+
+    scores: Variable
+    loss: str  # the one that would apply the same function again
+    cure: str
+
+    def refuse(self, call: str) -> None:
+        if call == self.loss:
+            raise ValueError(f"{call}: needs scores, got probabilities; {self.cure}")
 
 
 class _MeanError(Op):
@@ -190,6 +202,8 @@ def softmax_cross_entropy(
     if reduce != "mean" or soft_target_loss != "cross-entropy":
         expect_choice(call, "reduce", reduce, "mean", "no")
         expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
+    if getattr(x, "_logits", None) is not None:
+        x._logits.refuse(call)
     scores, labels = operands(call, x, t)
     if scores.dtype.kind != "f":
         expect_floats(call, x=scores)
@@ -283,6 +297,8 @@ def sigmoid_cross_entropy(
     ``reduce="no"`` returns each element's loss.
     """
     call = "sigmoid_cross_entropy"
+    if getattr(x, "_logits", None) is not None:
+        x._logits.refuse(call)
     expect_choice(call, "reduce", reduce, "mean", "no")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)

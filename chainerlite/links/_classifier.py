@@ -74,27 +74,39 @@ class Classifier(Chain):
         # A link's __setattr__ is slow, and only a subclass could give it anything to do here.
         keep = own.__setitem__ if type(self) is Classifier else self.__setattr__
         keep("y", self.predictor(*inputs, **kwargs))
-        keep("loss", self.lossfun(self.y, t))
+        y = self.y if getattr(self.y, "_logits", None) is None else self._scores()
+        keep("loss", self.lossfun(y, t))
         report({"loss": self.loss}, self)
         if self.compute_accuracy and self.accfun is not None:
             try:
-                keep("accuracy", self.accfun(self.y, t, **self._ignoring()))
+                keep("accuracy", self.accfun(y, t, **self._ignoring()))
             except InvalidType as error:
                 error.add_note("If there are no classes, set Classifier.compute_accuracy = False.")
                 raise
             report({"accuracy": self.accuracy}, self)
         for key, empty in self._lite_metrics.items():
-            report({key: self._measured(copy.deepcopy(empty), t)}, self)
+            report({key: self._measured(copy.deepcopy(empty), y, t)}, self)
         return self.loss
 
-    def _measured(self, metric: Any, t: Any) -> Any:
+    @property
+    def _stock_loss(self) -> str | None:
+        """The name of the loss, if it is one of the two that take logits."""
+        loss = getattr(self.lossfun, "func", self.lossfun)  # of a functools.partial
+        is_stock = loss in (softmax_cross_entropy, functions.sigmoid_cross_entropy)
+        return loss.__name__ if is_stock else None
+
+    def _scores(self) -> Any:
+        """Goes back before the last function of a loaded network, if the loss applies it too."""
+        logits = self.y._logits
+        return logits.scores if logits.loss == self._stock_loss else self.y
+
+    def _measured(self, metric: Any, y: Any, t: Any) -> Any:
         if isinstance(metric, Metric):
             if (label := getattr(self.loss, "_ignore_label", None)) is not None:
                 metric._unless_set(ignore_label=int(label))
-            loss = getattr(self.lossfun, "func", self.lossfun)  # of a functools.partial
-            if loss in (softmax_cross_entropy, functions.sigmoid_cross_entropy):
+            if self._stock_loss is not None:
                 metric._unless_set(from_logits=True, threshold=0.0)
-        metric.add(as_array(self.y), as_array(t))
+        metric.add(as_array(y), as_array(t))
         return metric
 
     def _ignoring(self) -> dict[str, int]:

@@ -54,6 +54,17 @@ def as_pair(call: str, y: Any, t: Any) -> tuple[Array, Array]:
     return get_device_from_array(y, t).send((y, t))
 
 
+def from_one_hot(call: str, y: Array, t: Array) -> Array:
+    """Returns class numbers, if ``t`` has the shape of the scores."""
+    if y.dtype.kind != "f" or y.shape != t.shape or y.ndim < 2 or y.shape[1] < 2:
+        return t
+    with (device := get_device_from_array(t)).create_context():
+        is_one_hot = ((t == 1).sum(1) == 1) & ((t != 0).sum(1) == 1)
+        if device.xp is np and not is_one_hot.all():
+            raise ValueError(f"{call}: needs class numbers or one-hot rows as t, got other rows")
+        return device.xp.where(is_one_hot, t.argmax(1), y.shape[1])
+
+
 class Layout(NamedTuple):
     task: str
     classes: int  # 1 for a binary task, and 0 if answers are class numbers with no known limit

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chainerlite.backend._checks import expect_choice, expect_count, expect_integer
-from chainerlite.metrics._batches import MOST_CLASSES, TASKS, Layout, as_pair, layout_of
+from chainerlite.metrics._batches import (
+    MOST_CLASSES,
+    TASKS,
+    Layout,
+    as_pair,
+    from_one_hot,
+    layout_of,
+)
 from chainerlite.metrics._confusion import Confusion, Totals
 from chainerlite.metrics._metric import Metric, mean, ratio
 from chainerlite.utils._state import Stored
@@ -44,9 +52,11 @@ class Classification(Metric, kind=_CALL):
     The shapes tell the task. Further axes are pixels or steps, each of which is an example.
 
     - Multiclass: ``t`` (batch, ...) has class numbers, and ``y`` is either scores
-      (batch, classes, ...) or integer answers in the shape of ``t``.
+      (batch, classes, ...) or integer answers in the shape of ``t``. Answers and labels that are
+      all 0 or 1 are a binary task.
     - Binary: ``y`` is scores (batch,) or (batch, 1, ...), and ``t`` has 0 or 1 for each.
-    - Multilabel: ``y`` is scores (batch, classes), and ``t`` has 0 or 1 for each.
+    - Multilabel: ``y`` is scores (batch, classes), and ``t`` has 0 or 1 for each. One-hot labels
+      have these shapes too, and need ``task="multiclass"``.
 
     Args:
         y: With ``t``, a first batch. Scores with a NaN among them are a wrong answer.
@@ -96,6 +106,8 @@ class Classification(Metric, kind=_CALL):
     def add(self, y: Any, t: Any) -> None:
         """Adds a batch of predictions and labels. After an error, nothing has changed."""
         y, t = as_pair(_CALL, y, t)
+        if self._settings["task"] == "multiclass":
+            t = from_one_hot(_CALL, y, t)
         settings, data = self._settings, self._data
         layout = layout_of(_CALL, y.shape, t.shape, y.dtype.kind in "bf", settings["task"])
         if not t.size:
@@ -123,7 +135,7 @@ class Classification(Metric, kind=_CALL):
 
     def _totals(self) -> Totals:
         confusion = self._data or Confusion(Layout("multiclass", self._settings["classes"] or 0))
-        return confusion.totals(self._settings["ignore_label"])
+        return confusion.totals(self._settings["ignore_label"], self._settings["task"] is None)
 
     @property
     def count(self) -> int:
@@ -172,6 +184,8 @@ class Classification(Metric, kind=_CALL):
         those of class 1. There are also ``accuracy``, ``balanced_accuracy``, ``mcc``, and others
         such as ``micro_f1`` and ``weighted_f1``.
         """
+        if doubt := self._data and self._data.doubt(self._settings):
+            warnings.warn(f"{_CALL}: got {doubt}", stacklevel=2)
         totals = self._totals()
         found = {"accuracy": ratio(totals.right, totals.count)}
         for k in self._settings["top_k"]:

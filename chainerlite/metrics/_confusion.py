@@ -25,14 +25,15 @@ class Confusion:
     """A cell is (label, answer) or, for yes-or-no scores, (class, label, level).
 
     The answer after the last class is none, for NaN scores. ``misses`` counts how many classes
-    came before the right one, or in a multilabel task whether an example had any wrong answer.
+    came before the right one, or in a multilabel task whether an example had any wrong answer
+    as logits (1) and as probabilities (2), and whether it had other than one label (4).
     """
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._classes = classes = layout.classes or MOST_CLASSES
         cells = classes * (classes + 1 if layout.task == "multiclass" else 2 * _LEVELS)
-        self._cells, self._misses = Tally(cells + 2), Tally(max(layout.classes, 4) + 2)
+        self._cells, self._misses = Tally(cells + 2), Tally(max(layout.classes, 8) + 2)
 
     def add(self, y: Array, t: Array, settings: dict[str, Any]) -> None:
         count = self._add_choices if self.layout.task == "multiclass" else self._add_yes_or_no
@@ -78,7 +79,7 @@ class Confusion:
                 ((((levels >= least) != labels) | (levels == _NAN)) & used).any(1).astype(np.int64)
                 for least in (_BELOW_HALF, _UP_TO_1)
             )
-            codes = as_logits + 2 * as_probabilities
+            codes = as_logits + 2 * as_probabilities + 4 * ((labels == 1).sum(1) != 1)
             self._misses.add(_unless(xp, self._misses, codes, ~used.any(1), None))
 
     def merged(self, other: Confusion) -> Confusion:
@@ -104,7 +105,20 @@ class Confusion:
         confusion._misses.restore(stored["misses"])
         return confusion
 
-    def totals(self, ignore_label: int | None) -> Totals:
+    def doubt(self, settings: dict[str, Any]) -> str | None:
+        """Says how the labels seem to have been meant, if that is not how they were taken."""
+        if self.layout.task == "multilabel" and settings["task"] is None:
+            with_one, others = self._misses.table()[:8].reshape(2, 4).sum(1)
+            if with_one and not others:
+                cure = "give task='multiclass' if they are one-hot, and else task='multilabel'"
+                return f"one label for each example; {cure}"
+        if self.layout.task == "binary" and settings["ignore_label"] == -1:
+            table = self._cells.table()
+            if table[_IGNORED] and table[_LEVELS:_IGNORED].any() and not table[:_LEVELS].any():
+                return "labels of 1 and -1, and -1 is ignored; for no, give 0"
+        return None
+
+    def totals(self, ignore_label: int | None, may_be_binary: bool) -> Totals:
         misses = self._misses.table()[:_IGNORED]
         if self.layout.task != "multiclass":
             table = self._cells.table()
@@ -114,7 +128,7 @@ class Confusion:
             yes[:, 0] += levels[:, 0, _NAN]
             matrices = np.stack([levels.sum(2) - yes, yes], 2)
             if self.layout.task == "multilabel":
-                misses = misses[:4].reshape(2, 2).sum(0 if are_logits else 1)
+                misses = misses[:8].reshape(2, 2, 2).sum((0, 1 if are_logits else 2))
                 return _LabelTotals.of(matrices, misses, not table[_BAD])
             cells = np.repeat([0, 1], 2), np.tile([0, 1], 2), matrices.ravel()
             return Totals.of("binary", 2, cells, ignore_label, misses, not table[_BAD])
@@ -124,6 +138,8 @@ class Confusion:
         highest = np.concatenate([labels, answers[answers < self._classes]]).max(initial=-1)
         classes, is_sound = self.layout.classes or highest + 1, self._cells.size + _BAD not in codes
         cells = labels, np.minimum(answers, classes), counts[is_cell]
+        if may_be_binary and not self.layout.classes and 0 <= highest <= 1:
+            return Totals.of("binary", 2, cells, ignore_label, misses, is_sound)
         return Totals.of("multiclass", classes, cells, ignore_label, misses, is_sound)
 
 

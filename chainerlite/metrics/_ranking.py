@@ -10,7 +10,15 @@ import numpy as np
 
 from chainerlite.backend._checks import expect_choice, expect_integer
 from chainerlite.backend._devices import get_device_from_array
-from chainerlite.metrics._batches import TASKS, Layout, as_pair, as_rows, checked_labels, layout_of
+from chainerlite.metrics._batches import (
+    TASKS,
+    Layout,
+    as_pair,
+    as_rows,
+    checked_labels,
+    from_one_hot,
+    layout_of,
+)
 from chainerlite.metrics._metric import Metric, mean, ratio, read_array
 from chainerlite.metrics._piles import Pile
 from chainerlite.utils._state import Json, State, Stored
@@ -124,6 +132,8 @@ class Ranking(Metric, kind=_CALL):
     def add(self, y: Any, t: Any) -> None:
         """Adds a batch of scores and labels. After an error, nothing has changed."""
         y, t = as_pair(_CALL, y, t)
+        if self._settings["task"] == "multiclass":
+            t = from_one_hot(_CALL, y, t)
         layout = layout_of(_CALL, y.shape, t.shape, True, self._settings["task"])
         if not t.size:
             return

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import os
 from collections.abc import Iterable
@@ -41,7 +40,7 @@ class Nnp:
             raise TypeError(f"Nnp: options must be an Options, got {type(options).__name__}")
         options = options or Options()
         self._catalog = catalog = Catalog(options)
-        self._feeds = Feeds(catalog.named, catalog.folders, options)
+        self._feeds = Feeds(catalog)
         # The optimizers and monitors so far, each after the message and the graph it was made of.
         self._roles: dict[tuple[str, str], tuple[Any, Any, Any]] = {}
         for source in *filter(None, (options.graph, options.weights)), *sources:
@@ -137,13 +136,13 @@ class Nnp:
         return list(self._catalog.named["dataset"])
 
     def set_dataset(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Points one of the file's datasets at a CSV file, or at a folder of classes of images."""
+        """Points one of the file's datasets at a CSV file, or at a folder of classes of images.
+
+        Optimizers and monitors that name no dataset take "Training" and "Validation".
+        """
         if not is_path(path):
             raise TypeError(f"set_dataset: needs a CSV file's path, got {type(path).__name__}")
-        message = copy.deepcopy(self._catalog.message("dataset", name))
-        message.uri, message.cache_dir = os.fspath(path), ""  # the cache is of the old rows
-        self._catalog.named["dataset"][message.name] = message
-        self._catalog.folders[message.name] = Path.cwd()
+        self._feeds.point(name, os.fspath(path))
 
     def get_optimizer_names(self) -> list[str]:
         return list(self._catalog.named["optimizer"])

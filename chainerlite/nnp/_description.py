@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._archive import Nnp, catalog_of
 from chainerlite.nnp._data import class_names
+from chainerlite.nnp._data.forms import form_of
+from chainerlite.nnp._data.images import is_image_shape
 from chainerlite.nnp._errors import NnpError, listed
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import count_values
 from chainerlite.nnp._registry import objections
 from chainerlite.nnp._running.catalog import ROLES, Catalog
 from chainerlite.nnp._running.cut import cut
-from chainerlite.nnp._schema import Message
+from chainerlite.nnp._schema import Message, new_message
 from chainerlite.utils._console import printable
 
 _WIDEST = 48  # that a column is padded to, so that one long name does not widen every row
@@ -66,6 +69,18 @@ def _role(catalog: Catalog, kind: str, role: Message) -> Iterator[str]:
     yield line + (f", solver {role.solver.type!r}" if kind == "optimizer" else "")
     if role.network_name not in catalog.named["network"]:
         yield f"  Missing: the network {role.network_name!r}"
+    elif kind != "monitor":
+        with contextlib.suppress(NnpError):  # which the network's own lines tell of
+            graph = catalog.graph(role.network_name)
+            yield from _pixels(catalog, graph, role, graph.named_by(role.data_variable))
+
+
+def _pixels(catalog: Catalog, graph: Graph, role: Message, names: list[str]) -> Iterator[str]:
+    for name in filter(graph.variables.__contains__, names):
+        if is_image_shape(shape := graph.variables[name].shape[1:]):
+            form = form_of(catalog.options, catalog, graph, name, role, shape)
+            how = "divided by 255" if form.scales else "left as they are"
+            yield f"  Pixels of images for {name!r} are {how}, since {form.reason}"
 
 
 def _network(catalog: Catalog, graph: Graph, stored: dict[str, Shape]) -> Iterator[str]:
@@ -78,6 +93,8 @@ def _network(catalog: Catalog, graph: Graph, stored: dict[str, Shape]) -> Iterat
     inputs = [name for name in graph.variables if graph.is_input(name) and name in graph.users]
     for title, names in ("Inputs", inputs), ("Outputs", graph.ends()):
         yield f"  {title}: {', '.join(f'{n!r} {_shape(graph, n)}' for n in names) or 'none'}"
+    if not any(catalog.named[kind] for kind in ROLES):
+        yield from _pixels(catalog, graph, new_message().executor.add(), inputs)
     rows = []
     for step in graph.steps:
         outputs = ", ".join(step.outputs)

@@ -253,7 +253,7 @@ class DictSummary(Mapping[str, Summary], HasStateDict):
         part = stored["_lite_metrics"]
         metrics = part.json("kinds", _empty_metrics) if "kinds" in part else {}
         for index, metric in enumerate(metrics.values()):
-            part[str(index)].load(metric)
+            part[str(index)].load(_metrics.to_load(metric))
         return {
             "_summaries": summaries,
             "_vectors": vectors,

@@ -7,15 +7,19 @@ summary then takes those and leaves the metric, since the next evaluation is of 
 from __future__ import annotations
 
 import copy
+import types
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from chainerlite._autograd import as_array
-from chainerlite.backend._arrays import to_host
+from chainerlite.backend._arrays import is_array, to_host
 from chainerlite.reporter._scalars import as_number
 from chainerlite.reporter._stream import Stream
+from chainerlite.serializer import Deserializer
+from chainerlite.utils._state import has_stock_serialize
+from chainerlite.utils._undo import InMemory
 
 
 def is_metric(value: Any) -> bool:
@@ -148,6 +152,34 @@ def empty_metric(description: dict[str, Any]) -> Any:
     metric = max(reversed(kinds), key=lambda kind: kind.__module__ == module)()
     getattr(metric, "__dict__", {}).update(description["attributes"])
     return metric
+
+
+class _Resizing(Deserializer):
+    """Gives an array in the shape that it was saved in, which an empty metric cannot know."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+
+    def __getitem__(self, key: str) -> _Resizing:
+        return _Resizing(self._source[key])
+
+    def __call__(self, key: str, value: Any) -> Any:
+        stored = self._source(key, None) if is_array(value) else None
+        if stored is not None and stored.shape != value.shape:
+            return stored
+        return self._source(key, value)
+
+
+def to_load(metric: Any) -> Any:
+    """Returns what to load a new metric through."""
+    if has_stock_serialize(metric):
+        return metric
+
+    def serialize(serializer: Any) -> None:
+        if isinstance(serializer, Deserializer) and not isinstance(serializer, InMemory):
+            metric.serialize(_Resizing(serializer))
+
+    return types.SimpleNamespace(serialize=serialize)
 
 
 def _classes() -> Iterator[type]:

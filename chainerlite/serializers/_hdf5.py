@@ -16,6 +16,7 @@ from numpy.lib import format as npy
 from chainerlite.backend._arrays import Shape, to_host
 from chainerlite.serializer import Serializer
 from chainerlite.serializers import _hdf5_chunks
+from chainerlite.serializers._foreign import as_serializable
 from chainerlite.serializers._loading import (
     GREATEST_RATIO,
     Entries,
@@ -23,7 +24,6 @@ from chainerlite.serializers._loading import (
     Keys,
     UnreadableError,
     describe,
-    expect_serializable,
     is_none,
 )
 from chainerlite.serializers._npz import save_with
@@ -311,7 +311,7 @@ def load_hdf5(
     refuse_unused: bool = False,
 ) -> Keys | None:
     """`load_npz` for what `save_hdf5` or Chainer wrote. Links inside the file are refused."""
-    expect_serializable("load_hdf5", obj)
+    obj = as_serializable("load_hdf5", obj)
     with finding(filename), opened(filename) as deserializer:
         with _reading(f"load_hdf5: {describe(filename)}: "):
             iter(deserializer._reader)  # so that a fault in its groups is told with its name

@@ -202,11 +202,3 @@ def describe(file: Any) -> str:
     """Returns how messages name a path or a file object."""
     name = os.fspath(file) if is_path(file) else getattr(file, "name", None)
     return repr(name) if isinstance(name, str) else "the file object"
-
-
-def expect_serializable(call: str, obj: Any) -> None:
-    if not hasattr(obj, "serialize"):
-        raise TypeError(
-            f"{call}: needs a file and then an object with a serialize method, "
-            f"got {type(obj).__name__} for the object"
-        )

@@ -10,7 +10,8 @@ import numpy as np
 from chainerlite.backend._arrays import to_host
 from chainerlite.serializer import Serializer
 from chainerlite.serializers import _archive
-from chainerlite.serializers._loading import EntryDeserializer, Keys, expect_serializable
+from chainerlite.serializers._foreign import as_serializable
+from chainerlite.serializers._loading import EntryDeserializer, Keys
 from chainerlite.utils._files import finding, replacing
 
 
@@ -42,8 +43,7 @@ def save_with(call: str, serializer: Serializer, obj: Any) -> None:
         for key, value in obj.items():
             serializer(key, value)
     else:
-        expect_serializable(call, obj)
-        serializer.save(obj)
+        serializer.save(as_serializable(call, obj))
 
 
 class NpzDeserializer(EntryDeserializer):
@@ -96,7 +96,7 @@ def load_npz(
         refuse_unused: Raise ValueError if the file has keys under ``path`` that ``obj`` lacks.
         allow_pickle: Unpickle entries that hold Python objects, which can run any code.
     """
-    expect_serializable("load_npz", obj)
+    obj = as_serializable("load_npz", obj)
     with finding(file), _archive.opened(file, allow_pickle) as entries:
         deserializer = NpzDeserializer(entries, path, strict, ignore_names)
         return deserializer._load_whole(obj, file, list_keys, refuse_unused)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from chainerlite.iterators import ForeverDataIterator
@@ -102,14 +102,31 @@ def count_examples(batch: Any, converted: Any, is_listed: bool) -> int:
     return len(batch) if isinstance(batch, Sized) else 1
 
 
-def count_loaded(batch: Any, loader: Any) -> int:
-    """`count_examples` with no converter to go by. PyTorch's loaders stack fields into a list."""
-    if isinstance(batch, list):
-        if isinstance(loader, Batching) or all(isinstance(item, tuple | Mapping) for item in batch):
+def count_loaded(batch: Any, loader: Any, index: int) -> int:
+    """`count_examples` with no converter to go by. A DataLoader knows, whatever it collates."""
+    if isinstance(loader, Batching):
+        return len(batch)
+    size, sampler = getattr(loader, "batch_size", None), getattr(loader, "sampler", None)
+    if isinstance(size, int) and isinstance(sampler, Sized):
+        return max(min(size, len(sampler) - index * size), 1)
+    if isinstance(batch, list | tuple) and batch:
+        if isinstance(batch, list) and all(isinstance(item, tuple | Mapping) for item in batch):
             return len(batch)
-        fields = tuple(tuple(field) if isinstance(field, list) else field for field in batch)
-        return _stacked_length(fields) or len(batch)
-    return _stacked_length(batch) or 1
+        if all(isinstance(field, tuple) and len(field) == len(batch[0]) for field in batch):
+            return len(batch[0])  # zip(*examples)
+    shapes = list(_shapes_in(batch))
+    for shape in shapes:  # labels tell, also beside sequences that have their steps first
+        if len(shape) == 1 and all(shape[0] in other[:2] for other in shapes):
+            return shape[0]
+    return shapes[0][0] if shapes else len(batch) if isinstance(batch, list) else 1
+
+
+def _shapes_in(nest: Any) -> Iterator[tuple[int, ...]]:
+    if isinstance(nest, Mapping | list | tuple):
+        for item in nest.values() if isinstance(nest, Mapping) else nest:
+            yield from _shapes_in(item)
+    elif getattr(nest, "ndim", 0):
+        yield tuple(nest.shape)
 
 
 def _are_fields(items: tuple[Any, ...] | list[Any], converted: Any) -> bool:

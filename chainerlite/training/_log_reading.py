@@ -1,10 +1,11 @@
-"""Reads the log of a run: Chainer's JSON array, JSON Lines or CSV, whatever the file's name."""
+"""Reads the log of a run: JSON, JSON Lines, CSV or nnabla's report, whatever the file's name."""
 
 from __future__ import annotations
 
 import collections
 import contextlib
 import csv
+import functools
 import io
 import json
 import os
@@ -17,17 +18,17 @@ from chainerlite.training._statistics import by_element
 from chainerlite.training.extensions._log_files import Entry
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 from chainerlite.utils._csv import (
-    SEPARATORS,
     DecimalMarks,
     Row,
     from_cell,
     is_number,
-    read_rows,
+    read_table,
     with_point,
 )
 from chainerlite.utils._optional import needing
 
-LOG_NAMES = "log", "log.json", "log.jsonl", "log.csv"
+LOG_NAMES = "log", "log.json", "log.jsonl", "log.csv", "monitoring_report.yml"
+_EPOCH_LINE = r"[0-9]{1,9}:"
 _NO_VALUE = "", "-", "na", "n/a", "#n/a", "none", "null"
 
 _Entries = Iterator[tuple[str, Any]]  # each with its place, such as "line 3"
@@ -41,7 +42,7 @@ def load_log(run: str | os.PathLike[str], *, as_frame: bool = False) -> Any:
     """Returns the entries of a run's log, as a list of dictionaries.
 
     Args:
-        run: A log of chainerlite's or Chainer's in any format, or the folder that holds it.
+        run: A log of chainerlite's, Chainer's or nnabla's, or the folder that holds it.
         as_frame: Return a pandas DataFrame. There, as in a CSV file, a vector's elements are the
             columns ``key/0``, ``key/1`` and so on.
     """
@@ -83,6 +84,8 @@ def find_log(path: Path) -> Path:
 
 def _entries(text: str, x_keys: Collection[str]) -> _Entries:
     start = text.lstrip()[:1]
+    if re.match(rf"\s*{_EPOCH_LINE}[ \t]*[\r\n]", text):
+        return _monitoring_report(text.lstrip())
     if start not in ("[", "{"):
         return iter(_csv_entries(text, x_keys) if start else ())
     try:
@@ -126,13 +129,20 @@ def _csv_entries(text: str, x_keys: Collection[str]) -> list[tuple[str, Any]]:
 
 def _csv_rows(text: str, x_keys: Collection[str]) -> _Entries:
     lines = io.StringIO(text, newline="").readlines()
-    start, separator = _find_header(lines, x_keys)
-    (_, header), *rows = read_rows(lines[start:], separator, start)
+    wanted = {key.casefold() for key in x_keys}
+    separator, table = read_table(lines, functools.partial(_rate_headers, wanted))
+    (end, header), *rows = list(table) or [(0, [])]
+    if not _is_header(wanted, header):
+        raise ValueError(
+            f"needs JSON, JSON Lines or CSV with a column {' or '.join(map(repr, x_keys))}, "
+            f"got text that starts {lines[0].strip()[:40]!r}"
+        )
     keys = list(map(from_cell, header))
     if _repeated(keys):  # they may differ in the spaces around them
-        keys = list(map(from_cell, next(csv.reader(lines[start:], delimiter=separator))))
+        *_, spaced = csv.reader(lines[:end], delimiter=separator)
+        keys = list(map(from_cell, spaced))
     if twice := _repeated(keys):
-        raise ValueError(f"line {start + 1}: needs each column once, got {twice[0]!r} twice")
+        raise ValueError(f"line {end}: needs each column once, got {twice[0]!r} twice")
     is_unfinished = rows and rows[-1][0] == len(lines) and not text.endswith(("\n", "\r"))
     if is_unfinished and len(rows[-1][1]) < len(keys):
         rows.pop()  # it is being written just now
@@ -165,22 +175,26 @@ def _repeated(keys: list[str]) -> list[str]:
     return [key for key, count in collections.Counter(keys).items() if key and count > 1]
 
 
-def _find_header(lines: list[str], x_keys: Collection[str]) -> tuple[int, str]:
-    """Returns the index of its first line, and the separator that it has."""
-    wanted = {key.casefold() for key in x_keys}
+def _is_header(wanted: set[str], cells: list[str]) -> bool:
+    return len(cells) > 1 and any(cell.casefold() in wanted for cell in cells)
 
-    def is_header(rows: Iterator[Row]) -> bool:
-        _, cells = next(rows, (0, []))
-        return len(cells) > 1 and any(cell.casefold() in wanted for cell in cells)
 
-    for separator in SEPARATORS if lines[0].strip() else ():  # a key may go on for several lines
-        if is_header(read_rows(lines, separator)):
-            return 0, separator
-    for index, line in enumerate(lines):
-        for separator in SEPARATORS:
-            if is_header(read_rows([line], separator)):
-                return index, separator
-    raise ValueError(
-        f"needs JSON, JSON Lines or CSV with a column {' or '.join(map(repr, x_keys))}, "
-        f"got text that starts {lines[0].strip()[:40]!r}"
-    )
+def _rate_headers(wanted: set[str], rows: list[Row]) -> tuple[int, int]:
+    return next(((1, -i) for i, (_, cells) in enumerate(rows) if _is_header(wanted, cells)), (0, 0))
+
+
+def _monitoring_report(text: str) -> _Entries:
+    """nnabla's YAML has a block for each epoch, from 0. A resumed run writes some again."""
+    entries: dict[int, tuple[str, Entry]] = {}
+    *lines, _ = re.split(r"\r\n?|\n", text.rstrip() + "\n")
+    for number, line in enumerate(lines, 1):
+        key, _, value = (part.strip() for part in line.rpartition(":"))
+        if re.fullmatch(_EPOCH_LINE, line.rstrip()):
+            entries[int(key)] = _, entry = f"line {number}", {"epoch": int(key) + 1}
+        elif key and line[0].isspace() and is_number(value):
+            entry[key] = _value(value)
+        elif line.strip():
+            raise ValueError(
+                f"line {number}: needs an epoch, or a name and a number, got {line!r:.40}"
+            )
+    return (entries[epoch] for epoch in sorted(entries))

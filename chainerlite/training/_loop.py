@@ -26,6 +26,7 @@ from chainerlite.training._trainer import Trainer
 from chainerlite.training._turns import Turns
 
 _END = object()
+_ENDED = "a loader that has ended; a generator can be read only once"
 
 
 class Loop(Trainer):
@@ -128,6 +129,11 @@ class Loop(Trainer):
             self._turns.stop_for_any_signal()  # before any code at the end of the epoch
         self._open(goes_on)
 
+    @property
+    def batch_index(self) -> int:
+        """The place of this batch in its epoch, from 0. Unlike ``enumerate``, it resumes."""
+        return self.updater.batches
+
     def batches(self, loader: Iterable[Any]) -> Iterator[Any]:
         """Yields an epoch's batches, and calls the extensions after each.
 
@@ -147,7 +153,7 @@ class Loop(Trainer):
         if batch is _END:
             raise ValueError(
                 f"Loop.batches: needs more than {progress.batches} batches in epoch "
-                f"{progress.epoch}, got a loader that has ended; a generator can be read only once"
+                f"{progress.epoch}, got {_ENDED}"
             )
         while batch is not _END and self._is_open:
             yield batch
@@ -168,6 +174,8 @@ class Loop(Trainer):
 
     def _finish_replaying(self) -> None:
         """Takes back what the code at the start of the epoch has done for the second time."""
+        if self._restorers:
+            self.observation.clear()
         while self._restorers:
             self._restorers.pop()()
 
@@ -175,7 +183,8 @@ class Loop(Trainer):
         """Yields batches, and then reports the numbers of them all, as an `Evaluator` does.
 
         What was reported as ``key`` is then ``observation["validation/key"]``. For chainerlite's
-        links ``config.train`` is off, and no graph is made.
+        links ``config.train`` is off, and no graph is made. A plain value is weighed by the
+        examples of its batch, unless it is reported as ``(value, weight)``.
         """
         if self._block is None or not self._is_looping:
             raise RuntimeError("Loop.validation: needs to be called inside `for epoch in loop:`")
@@ -187,8 +196,8 @@ class Loop(Trainer):
     def _validation(
         self, source: Iterator[Any], loader: Any, name: str
     ) -> Generator[Any, None, None]:
-        summary, is_left = BatchSummary(weighted=True), False
-        for batch in source:
+        summary, is_left, index = BatchSummary(weighted=True), False, -1
+        for index, batch in enumerate(source):
             observation: dict[str, Any] = {}
             with self.reporter.scope(observation), using_config("train", False), no_backprop_mode():
                 try:
@@ -196,9 +205,11 @@ class Loop(Trainer):
                 except GeneratorExit:
                     is_left = True
             if not is_left or observation:
-                summary.add(observation, count_loaded(batch, loader))
+                summary.add(observation, count_loaded(batch, loader, index))
             if is_left:
                 break
+        if index < 0:
+            raise ValueError(f"Loop.validation: needs a batch, got {_ENDED}")
         results, skipped = summary.results(), summary.skipped()
         warn_of_skipped(self, {key: held for key, held in skipped.items() if key not in results})
         report_results({f"{name}/{key}": value for key, value in results.items()})

@@ -8,8 +8,8 @@ from typing import Any
 
 from chainerlite.link import Link
 from chainerlite.optimizer import Optimizer
-from chainerlite.training import _foreign
-from chainerlite.training._foreign import Foreign
+from chainerlite.serializers import _foreign
+from chainerlite.serializers._foreign import Foreign
 from chainerlite.training.updaters import Updater, _by_name, _observe
 from chainerlite.utils import _random
 from chainerlite.utils._state import State, Stateful, Stored
@@ -30,10 +30,13 @@ class Progress(Stateful, Updater):
         self._optimizers = {} if optimizer is None else _by_name(optimizer)
         groups = {"optimizer": self._optimizers, "model": self._models, "state": state}
         self.parts = {
-            f"{group}:{name}": _foreign.as_part(f"the {group} {name!r}", thing)
+            f"{group}:{name}": _as_part(f"the {group} {name!r}", thing)
             for group, things in groups.items()
             for name, thing in things.items()
         }
+        for name, each in self._models.items():
+            if hasattr(each, "named_parameters"):
+                self.parts[f"_lite_gradients:{name}"] = _foreign.gradients_of(each)
         if "torch" in sys.modules and self.foreign_parts():
             self.parts["_lite_torch"] = _foreign.pytorchs_generators()
 
@@ -104,3 +107,14 @@ class Progress(Stateful, Updater):
         if draws := _foreign.read_nest(stored["_lite_draws"]):
             loaded |= {"_at_start": draws["at_start"], "_loader_state": draws["loader"]}
         return loaded | {"_loader_generator": None}
+
+
+def _as_part(name: str, thing: Any) -> Any:
+    if hasattr(thing, "serialize") or hasattr(thing, "state_dict"):
+        return _foreign.as_serializable("Loop", thing)
+    if generator := _foreign.as_generator(thing):
+        return generator
+    raise TypeError(
+        f"Loop: {name} needs serialize or state_dict, or has to be a random generator, "
+        f"got {type(thing).__name__}"
+    )

@@ -58,7 +58,8 @@ def _decoded(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "metric" in value:
-        load_plain_state(metric := _metrics.empty_metric(value["metric"]), value["state"])
+        metric = _metrics.empty_metric(value["metric"])
+        load_plain_state(_metrics.to_load(metric), value["state"])
         return metric
     if "basis" in value:
         return _basis.with_basis(_decoded(value["of"]), _basis.decode(value["basis"]))

@@ -44,6 +44,16 @@ def width_of(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
 
 
+def aligned(rows: list[list[str]]) -> Iterator[str]:
+    """Yields the lines of a table."""
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [max(map(width_of, column)) + 2 for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "".join(
+            x + " " * (n - width_of(x)) for x, n in zip(row, widths, strict=True)
+        ).rstrip()
+
+
 def encodable(text: str, stream: Any) -> str:
     """Spells out the letters that the stream's encoding has not."""
     encoding = getattr(stream, "encoding", None) or "utf-8"

@@ -2,27 +2,49 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
+import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 Row: TypeAlias = tuple[int, list[str]]  # the number of its line, and its cells
+Rating: TypeAlias = Callable[[list[Row]], tuple[int, ...]]
 
-SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t|"
+_MOST_ABOVE = 20  # rows of a title
 _CURE = "save the numbers as in 1234.5"
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _FORMULA = re.compile(r"[\s'\ufeff]*[-=+@]")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def read_rows(lines: Iterable[str], separator: str, skipped: int = 0) -> Iterator[Row]:
-    """Yields the rows that are not blank. ``skipped`` lines came before the first."""
+def read_table(lines: Iterable[str], rate: Rating) -> tuple[str, Iterator[Row]]:
+    """Returns the separator, and the rows that are not blank from the table's first on.
+
+    ``rate`` judges the first rows under each separator. The greatest rating wins, and its last
+    number is minus the index of the row at which the table starts, below any title.
+    """
+    lines, *copies = itertools.tee(lines, 1 + len(_SEPARATORS))
+    ratings = [rate(_first_rows(*pair)) for pair in zip(copies, _SEPARATORS, strict=True)]
+    separator = _SEPARATORS[ratings.index(best := max(ratings))]
+    return separator, itertools.islice(_rows(lines, separator), -best[-1], None)
+
+
+def _first_rows(lines: Iterable[str], separator: str) -> list[Row]:
+    rows: list[Row] = []
+    with contextlib.suppress(csv.Error):  # the wrong separator makes one huge cell of a long line
+        rows.extend(itertools.islice(_rows(lines, separator), _MOST_ABOVE + 2))
+    return rows
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for row in reader:
         if any(cells := list(map(str.strip, row))):
-            yield skipped + reader.line_num, cells
+            yield reader.line_num, cells
 
 
 def is_number(cell: str) -> bool:

@@ -7,7 +7,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from chainerlite.utils._files import replacing
-from chainerlite.utils._optional import needing
+from chainerlite.utils._optional import is_installed, missing, needing
+
+_SUFFIXES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
+
+
+def expect_picture(flag: str, path: str) -> None:
+    """Checks that it can be drawn, before any work is done."""
+    if not is_installed("matplotlib"):
+        raise missing("drawing", "matplotlib")
+    if os.path.splitext(path)[1].lower() not in _SUFFIXES:
+        raise ValueError(f"{flag} must end in {' or '.join(_SUFFIXES)}, got {path!r}")
 
 
 def new_figure(width: float, height: float) -> Any:

@@ -69,11 +69,12 @@ def fit(out, loader, kill_at=None, stop=None):
     with contextlib.suppress(Killed, SystemExit), loop:
         for _ in loop:
             optimizer.alpha *= 0.9
+            C.report({"at the start": optimizer.t})
             for batch in loop.batches(loader(generator)):
                 if loop.updater.iteration == kill_at:
                     (stop or _kill)()
                 x, t = concat_examples(batch)
-                optimizer.update(model, x + np.float32(generator.random()), t)
+                optimizer.update(model, x + np.float32(generator.random() + loop.batch_index), t)
             optimizer.beta1 *= 0.9
             for batch in loop.validation(once(5)):
                 model(*concat_examples(batch))
@@ -108,16 +109,28 @@ def test_a_loop_that_is_stopped_again_and_again_ends_as_an_unbroken_one(loader, 
     assert not [name for name in os.listdir("parts") if name.startswith("earlier")]
 
 
-@pytest.mark.parametrize("stack", [list, concat_examples, lambda b: list(concat_examples(b))])
+@pytest.mark.parametrize(
+    "stack",
+    [
+        list,
+        concat_examples,
+        lambda examples: list(concat_examples(examples)),
+        lambda examples: tuple(zip(*examples, strict=True)),
+        lambda examples: (7, list(concat_examples(examples))),
+        lambda examples: {"steps first": np.ones((9, len(examples))), "t": np.ones(len(examples))},
+    ],
+)
 def test_a_validation_weighs_plain_values_by_their_examples(stack):
+    means = iter([X[:19].mean(dtype="d"), X[19:].mean(dtype="d")])
     with training.Loop(None, None, (1, "epoch")) as loop:
         for _ in loop:
-            for batch in loop.validation([stack(DATA[:20]), stack(DATA[20:])], "test"):
+            for _ in loop.validation([stack(DATA[:19]), stack(DATA[19:])], "test"):
                 assert not C.config.train
-                x = concat_examples(batch)[0] if stack is list else batch[0]
-                C.report({"x": float(x.mean(dtype="d"))})
+                C.report({"x": next(means)})
             assert C.config.train
             assert loop.observation == {"test/x": pytest.approx(X.mean(dtype="d"))}
+            with pytest.raises(ValueError, match="only once"):
+                list(loop.validation(means))
 
 
 def test_a_break_loses_no_entry_and_leaves_no_scope_open():

@@ -12,7 +12,8 @@ from chainerlite import dataset, metrics, training
 from chainerlite.training import extensions as E
 from tests.loops.test_loop import Killed, X, numbers
 
-pytestmark = pytest.mark.torch
+# PyTorch warns of a schedule that steps first, as it may in a process that has resumed.
+pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:Detected call of")]
 
 
 @pytest.fixture
@@ -34,15 +35,17 @@ def fit(torch, out, kill_at=None, has_generator=False, dtype="float32", rate=0.0
     )
     loop.extend(E.snapshot(autoload=True), trigger=(1, "iteration"))
     loop.extend(E.ParameterHistograms(model, None))
+    loop.extend(E.snapshot_object(model, "last.npz"))
     with contextlib.suppress(Killed), loop:
         for _ in loop:
             model.train()
             for x, t in loop.batches(loader):
                 if loop.updater.iteration == kill_at:
                     raise Killed
-                optimizer.zero_grad()
                 (loss := nn.functional.cross_entropy(y := model(x), t)).backward()
-                optimizer.step()
+                if loop.updater.iteration % 2:
+                    optimizer.step()
+                    optimizer.zero_grad()
                 C.report({"loss": loss, "classes": metrics.Classification(y, t)}, model)
             schedule.step()
             model.eval()
@@ -61,13 +64,16 @@ def test_a_loop_that_is_killed_again_and_again_ends_as_an_unbroken_one(torch, op
 
 
 def test_the_validation_loss_is_that_of_all_the_examples(torch):
-    model, examples = fit(torch, "out")
+    fit(torch, "out")
+    model, examples = fit(torch, "other", rate=0.5)
+    C.serializers.load_npz("out/last.npz", model)
     loss = torch.nn.functional.cross_entropy(model(examples.tensors[0]), examples.tensors[1])
     assert training.load_log("out")[-1]["validation/loss"] == pytest.approx(loss.item())
 
 
 def test_autoload_refuses_weights_that_diverged_or_do_not_fit(torch):
     fit(torch, "out", rate=np.inf)
+    os.remove("out/snapshot_iter_1")  # from before the first step
     with pytest.raises(ValueError, match="not finite"):
         fit(torch, "out")
     fit(torch, "other")

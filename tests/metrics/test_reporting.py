@@ -95,7 +95,7 @@ def test_a_log_averages_evaluations_and_does_not_pool_them():
         [[0]], C.Link(), eval_func=lambda _: C.report({"c": Classification(next(answers), [0, 1])})
     )
     trainer_of(evaluator, log := E.LogReport(trigger=(2, "epoch"))).run()
-    assert log.log[0]["c.f1"] == close((1 / 3 + 1) / 2)
+    assert log.log[0]["c.f1"] == (0 + 1) / 2
 
 
 def test_keys_choose_a_metric_or_one_statistic_everywhere(capsys):
@@ -215,7 +215,9 @@ def test_the_pictures_show_the_numbers_and_names_stay_text():
     assert Quantiles(Y).plot().axes[0].patches[0].get_data().values.sum() == Y.size
     for kind in Classification, Ranking:
         for y, t in (Y[:, 0], T * 0), (Y, np.eye(3)[T]), (Y, T * 0 - 1):
-            kind(y, t).plot().savefig(io.BytesIO(), dpi=20)
+            kind(y, t, task="multilabel" if t.ndim == 2 else None).plot().savefig(
+                io.BytesIO(), dpi=20
+            )
         with pytest.raises(ValueError, match="each of 3 classes, got 2"):
             kind(Y, T).plot(class_names=names[:2])
 
@@ -250,3 +252,22 @@ def test_histograms_take_constant_missing_and_diverged_parameters():
     model = C.ChainList(L.Linear(2, 2, initialW=np.nan, initial_bias=1e30), L.Linear(None, 2))
     trainer_of(E.ParameterHistograms(model), stop=(1, "epoch")).run()
     assert os.listdir("out") == ["histograms.png"]
+
+
+class Growing:
+    def __init__(self, values=()):
+        self.values = np.array(values)
+
+    def __add__(self, other):
+        return Growing([*self.values, *other.values])
+
+    def make_statistics(self):
+        return {"median": np.median(self.values)}
+
+    def serialize(self, serializer):
+        self.values = serializer("values", self.values)
+
+
+def test_a_users_metric_may_save_an_array_that_grows():
+    summary = through_json(C.DictSummary() << {"a": Growing([1, 2])}) << {"a": Growing([9])}
+    assert summary.compute_mean() == {"a.median": 2}

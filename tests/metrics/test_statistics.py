@@ -77,12 +77,13 @@ def test_several_classes_of_examples_or_pixels(seed, size, pixels, ignored):
 def test_binary_logits_or_probabilities(seed, size, rest, are_logits):
     random = np.random.RandomState(seed)
     y, t = random.randn(size, *rest).round(1), labels(random, (size, *rest[1:]), 2, -1)
-    y.flat[0], t.flat[0] = 3, 1
+    y.flat[0], t.flat[0] = 3, 0
     true, answers = t[t >= 0], (y.reshape(t.shape) >= 0)[t >= 0].astype(int)
     metric = roundabout(random, Classification, y if are_logits else special.expit(y), t)
     expected = of_classes(true, answers) | {"iou": sk.jaccard_score(true, answers)}
     for name, score in SCORES.items():
-        expected |= {f"macro_{name}": expected[name], name: score(true, answers)}
+        expected[f"macro_{name}"] = expected[name]
+        expected[name] = score(true, answers, zero_division=np.nan)
     assert metric.make_statistics() == close(expected)
     assert (metric.confusion_matrix == sk.confusion_matrix(true, answers, labels=[0, 1])).all()
 
@@ -352,3 +353,21 @@ def test_a_damaged_state_is_refused_and_changes_nothing(kind):
             with pytest.raises((TypeError, ValueError), match="from the state"):
                 metric.load_state_dict(state | {key: damage})
             assert metric.state_dict() == state
+
+
+def test_answers_of_two_classes_give_one_result_in_any_dtype():
+    answers, t = np.array([0] * 9 + [1]), [0] * 8 + [1] * 2
+    for y in answers, answers > 0, answers * 1.0:
+        assert Classification(y, t).make_statistics()["f1"] == close(sk.f1_score(t, answers))
+
+
+def test_one_hot_labels_and_labels_of_minus_one_are_not_misread_in_silence():
+    y, t = np.random.rand(9, 3), np.arange(9) % 3
+    for kind in Classification, Ranking:
+        assert repr(kind(y, np.eye(3)[t], task="multiclass")) == repr(kind(y, t))
+        with pytest.raises(ValueError, match="one-hot"):
+            kind(y, y, task="multiclass")
+    with pytest.warns(UserWarning, match="task='multiclass' if they are one-hot"):
+        Classification(y, np.eye(3)[t]).make_statistics()
+    with pytest.warns(UserWarning, match="-1 is ignored"):
+        Classification([2.0, 2.0], [1, -1]).make_statistics()

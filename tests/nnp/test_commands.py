@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from chainerlite._cli import main
 from tests.nnp import building
 from tests.nnp.building import function, network
 from tests.nnp.small_models import (
@@ -23,18 +22,6 @@ from tests.nnp.small_models import (
     scores,
     sum_and_product,
 )
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*words, status=0):
-        """Returns what it printed, or for a mistake the one line that it said."""
-        assert main(["nnp", *" ".join(map(str, words)).split()]) == status
-        out, err = capsys.readouterr()
-        assert err.count("\n") == bool(status)
-        return err if status else out
-
-    return run
 
 
 @pytest.fixture
@@ -144,7 +131,7 @@ def test_several_inputs_come_from_columns_or_from_a_file_each(command):
         command("predict model.nnp", inputs, "-o y.npz")
         with np.load("y.npz") as found:
             np.testing.assert_equal(dict(found), {"sum": [[5, 7, 9]], "product": [[4, 10, 18]]})
-    assert "a .npy for each of 'a', 'b'" in command("predict model.nnp a.npy", status=2)
+    assert "a file for each of 'a', 'b'" in command("predict model.nnp a.npy", status=2)
     assert "use --output, or a .npz" in command("predict model.nnp rows.csv -o y.npy", status=2)
     assert command("predict model.nnp rows.csv --output sum -k 1") == "rows.csv[0]: 2 (9)\n"
 
@@ -196,7 +183,7 @@ def test_the_trace_and_the_environment(command, archive, monkeypatch, flag, firs
         ("model.nnp x.npy objects.npy", "objects.npy: .*objects"),
         ("model.nnp torn.npy", "torn.npy: "),
         ("model.nnp rows.csv", "rows.csv.* no column 'x'"),
-        ("model.nnp x.npy -k 0", "feature_limit must be 1 or more"),
+        ("model.nnp x.npy -k 0", "--top must be 1 or more"),
         ("model.nnp x.npy -d cuda:99", "cuda:99"),
         ("model.nnp x.npy -e walk", "no executor 'walk'"),
         ("model.nnp x.npy -o y.txt", "--out must end in"),

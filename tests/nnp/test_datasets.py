@@ -3,17 +3,23 @@
 import numpy as np
 import pytest
 
-from chainerlite.nnp import NnpError
-from chainerlite.nnp._data.array_files import read_image
+from chainerlite.nnp import NnpError, Options
 from chainerlite.nnp._data.datasets import CsvDataset
+from chainerlite.nnp._data.example_files import Files
+from chainerlite.nnp._data.forms import Form
 
 CLEAN = "x__0,x__1,y:label\n0.5,-1.25,1\n2,0.125,0\n"
 EXAMPLES = [{"x": [0.5, -1.25], "y": [1]}, {"x": [2, 0.125], "y": [0]}]
 
 
-def read(folder, text, **options):
+def read_image(path, scales=True, fit_to=()):
+    return Files(Options()).read(path, Form(fit_to, scales, resizes=True))
+
+
+def read(folder, text, columns=None, encoding=None, **form):
     (path := folder / "data.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    dataset = CsvDataset(path, **options)
+    forms = columns and dict.fromkeys(columns, Form(**form))
+    dataset = CsvDataset(path, Files(Options(encoding=encoding)), forms)
     assert all(x.dtype == np.float32 for example in dataset for x in example.values())
     return [{name: x.tolist() for name, x in example.items()} for example in dataset]
 
@@ -33,6 +39,7 @@ def pillow():
         "\n" + CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", "\t"),
+        "x__10,y,x__9\n-1.25,1,0.5\n0.125,0,2\n",
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         'x__0,x__1,y\n"0,5","-1,25",1\n2,"0,125",0\n',
@@ -52,7 +59,7 @@ def test_ways_of_saving_give_the_same_examples(tmp_path, text, columns):
 def test_only_the_columns_asked_for_are_read_in_any_letter_case(tmp_path):
     text = "X,Kind,photo\n1,cat,gone.png\n2,,\n"
     assert read(tmp_path, text, columns=["x"]) == [{"x": [1]}, {"x": [2]}]
-    assert CsvDataset(tmp_path / "data.csv", columns=[]).names == ["X", "Kind", "photo"]
+    assert CsvDataset(tmp_path / "data.csv", Files(Options()), {}).names == ["X", "Kind", "photo"]
     with pytest.raises(NnpError, match="no column 'z'; it has 'X', 'Kind', 'photo'"):
         read(tmp_path, text, columns=["z"])
     assert read(tmp_path, "x,X\n1,2\n", columns=["X"]) == [{"X": [2]}]
@@ -74,6 +81,7 @@ def test_another_encoding_is_an_option_that_the_error_names(tmp_path, encoding):
         ("1,2\n3,4\n", "line 1: needs a header"),
         ("x,x\n1,2\n", "line 1: needs each column once, got 'x'"),
         ("x__0,x\n1,2\n", "line 1: needs each column once"),
+        ("x__1,x__01\n1,2\n", "line 1: needs each index of 'x' once"),
         (CLEAN + "1,2\n", "line 4: needs 3 cells, got 2"),
         (CLEAN + "1,2,3,4\n", "line 4: needs 3 cells, got 4"),
         (CLEAN + "1,,3\n", "line 4: column 'x__1' needs a number.* an empty cell"),
@@ -120,7 +128,7 @@ def test_an_array_of_objects_is_not_unpickled(tmp_path):
 @pytest.mark.parametrize(
     ("mode", "color", "pixel", "white"),
     [
-        ("1", 1, [255], 255),
+        ("1", 1, [1], 255),
         ("L", 51, [51], 255),
         ("LA", (51, 9), [51], 255),
         ("I;16", 13107, [13107], 65535),
@@ -132,7 +140,7 @@ def test_an_array_of_objects_is_not_unpickled(tmp_path):
 def test_an_image_is_grey_or_rgb(tmp_path, pillow, mode, color, pixel, white):
     pillow.new(mode, (3, 2), color).save(tmp_path / "a.png")
     expected = np.tile(np.reshape(pixel, (-1, 1, 1)), (1, 2, 3))
-    assert read(tmp_path, "x\na.png\n", scales_images=False) == [{"x": expected.tolist()}]
+    assert read(tmp_path, "x\na.png\n", ["x"], scales=False) == [{"x": expected.tolist()}]
     np.testing.assert_allclose(read(tmp_path, "x\na.png\n")[0]["x"], expected / white, 1e-6)
 
 
@@ -157,7 +165,8 @@ def test_only_the_columns_with_an_images_shape_are_resized(tmp_path, pillow):
     pillow.new("L", (5, 4)).save(tmp_path / "a.png")
     (tmp_path / "a.csv").write_text("x,flat,pair__0,pair__1,free\n" + "a.png," * 5)
     shapes = {"x": (3, 2, 2), "flat": (20,), "pair": (2, 3, 6, 7)}
-    example = CsvDataset(tmp_path / "a.csv", image_shapes=shapes)[0]
+    forms = {name: Form(shape, resizes=True) for name, shape in (shapes | {"free": ()}).items()}
+    example = CsvDataset(tmp_path / "a.csv", Files(Options()), forms)[0]
     unchanged = dict.fromkeys(["flat", "free"], (1, 4, 5))
     assert {name: x.shape for name, x in example.items()} == shapes | unchanged
 

@@ -182,7 +182,8 @@ def test_columns_may_come_from_several_datasets(opened, tmp_path):
     w = recipes.weights()
     expected = [loss_of(w, X[:4], T[:4]), loss_of(w, X[4:8], T[[4, 5, 0, 1]])]
     assert [archive.get_optimizer("O").update(i) for i in range(2)] == pytest.approx(expected)
-    assert archive.get_monitor("valid_error").monitor_epoch() == pytest.approx(np.mean(expected))
+    whole = loss_of(w, X, T[np.arange(10) % 6])
+    assert archive.get_monitor("valid_error").monitor_epoch() == pytest.approx(whole)
 
 
 @pytest.mark.parametrize(
@@ -196,13 +197,13 @@ def test_a_variable_may_be_filled_with_the_progress(opened, name, value):
     assert archive.get_optimizer("O").update(6) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("batch_size", "rows"), [(4, 8), (5, 10), (64, 10)])
-def test_a_monitor_starts_at_the_first_row_each_time(opened, batch_size, rows):
+@pytest.mark.parametrize("batch_size", [4, 5, 64])
+def test_a_monitor_sees_every_row_once_each_time(opened, batch_size):
     shuffled = dataset(batch_size=batch_size, more="shuffle: true")
     archive = opened(shuffled, optimizer(solver=STILL), monitor())
     for i in range(2):
         archive.get_optimizer("O").update(i)
-        assert archive.get_monitor("valid_error").monitor_epoch() == loss_at(*range(rows))
+        assert archive.get_monitor("valid_error").monitor_epoch() == loss_at(*range(10))
 
 
 def test_the_config_has_no_say(opened):

@@ -36,7 +36,10 @@ EVERY_FIELD = {
     "function_limit": 10,
     "initialize_missing": True,
     "encoding": "cp932",
+    "model_encoding": "cp1252",
     "resize_images": True,
+    "scale_images": False,
+    "cache_limit": 5,
 }
 
 

@@ -77,7 +77,7 @@ def test_every_container_opens_in_every_form_and_order(container, form):
 
 def test_text_in_another_encoding_is_an_option_that_the_error_names():
     data = mlp_text().replace('"net"', '"手書き"').encode("cp932")
-    with pytest.raises(nnp.NnpError, match=r"Options\(encoding="):
+    with pytest.raises(nnp.NnpError, match=r"Options\(model_encoding="):
         nnp.Nnp(data)
     assert nnp.Nnp(data, options=nnp.Options(encoding="cp932")).get_network_names() == ["手書き"]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from chainerlite.backend._checks import describe
 from chainerlite.configuration import get_dtype
-from chainerlite.utils._optional import image_module
+from chainerlite.utils._images import image_module, pixels_of
 
 
 def prepared(image: Any, size: Any, mean: Sequence[float]) -> np.ndarray:
@@ -19,11 +19,8 @@ def prepared(image: Any, size: Any, mean: Sequence[float]) -> np.ndarray:
         image = Image.fromarray(_pixels(image))
     elif not hasattr(image, "convert"):
         raise TypeError(f"prepare: needs a PIL image or a NumPy array, got {type(image).__name__}")
-    image = image.convert("RGB")
-    if size:
-        image = image.resize(size)
-    bgr = np.asarray(image, get_dtype())[..., ::-1]
-    return (bgr - np.array(mean, bgr.dtype)).transpose(2, 0, 1)
+    bgr = pixels_of(image, "RGB", size)[::-1].astype(get_dtype())
+    return bgr - np.array(mean, bgr.dtype)[:, None, None]
 
 
 def _pixels(image: np.ndarray) -> np.ndarray:

@@ -5,43 +5,28 @@ from __future__ import annotations
 import contextlib
 import csv
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.utils._csv import SEPARATORS, DecimalMarks, Row, is_number, read_rows, with_point
-
-_FIRST_LINES = 50  # from which the separator and the header are told
+from chainerlite.utils._csv import DecimalMarks, Rating, Row, is_number, read_table, with_point
 
 
 @contextlib.contextmanager
-def reading(path: Path, encoding: str, fit: Callable[[list[Row]], Any]) -> Iterator[Iterator[Row]]:
-    """Yields the rows that are not blank. Every error in the block names the file.
-
-    The separator is the one under which ``fit`` of the first rows is greatest.
-    """
+def reading(path: Path, encoding: str, rate: Rating) -> Iterator[Iterator[Row]]:
+    """Yields the rows that `read_table` gives. Every error in the block names the file."""
     with blaming(str(path), csv.Error, ValueError):
         try:
             with open(path, encoding=encoding, newline="") as file:
-                first = list(itertools.islice(file, _FIRST_LINES))
-                first[:1] = [line.removeprefix("\ufeff") for line in first[:1]]
-                separator = max(SEPARATORS, key=lambda each: fit(_sample(first, each)))
-                yield read_rows(itertools.chain(first, file), separator)
+                first = file.readline().removeprefix("\ufeff")
+                yield read_table(itertools.chain([first], file), rate)[1]
         except UnicodeError as error:
             raise NnpError(
                 f"it is not in the encoding {encoding!r} ({getattr(error, 'reason', error)}); name "
-                "its own, as in Options(encoding='cp932') or --encoding cp1252, or save it as UTF-8"
+                "its own, as in Options(encoding='cp932'), or save it as UTF-8"
             ) from None
         except OSError as error:
             raise NnpError(error.strerror or str(error)) from None
-
-
-def _sample(lines: list[str], separator: str) -> list[Row]:
-    try:
-        return list(read_rows(lines, separator))
-    except csv.Error:  # the wrong separator makes one huge cell of a long line
-        return []
 
 
 def read_numbers(line: int, cells: list[str], marks: DecimalMarks) -> list[float]:
@@ -73,6 +58,12 @@ def read_matrix(path: Path, encoding: str) -> list[list[float]]:
     return matrix
 
 
-def _all_numbers(rows: list[Row]) -> tuple[bool, int]:
+def is_matrix(path: Path, encoding: str) -> bool:
+    """Says whether it starts with numbers, where a dataset has its header."""
+    with reading(path, encoding, _all_numbers) as rows:
+        return bool(_all_numbers(list(itertools.islice(rows, 1)))[0])
+
+
+def _all_numbers(rows: list[Row]) -> tuple[int, int, int]:
     found = [is_number(cell) for _, cells in rows[:2] for cell in cells if cell]
-    return bool(found) and all(found), sum(found)
+    return bool(found) and all(found), sum(found), 0

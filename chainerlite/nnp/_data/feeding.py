@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-import math
+import contextlib
+import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from chainerlite.backend._arrays import Shape
 from chainerlite.iterators import SerialIterator
-from chainerlite.nnp._data.array_files import resizing_cure
-from chainerlite.nnp._data.datasets import CsvDataset, why_not_found
+from chainerlite.nnp._data.datasets import CsvDataset
+from chainerlite.nnp._data.example_files import Files, fits, fitted
 from chainerlite.nnp._data.folders import FolderDataset
-from chainerlite.nnp._errors import NnpError, blaming, look_up
-from chainerlite.nnp._limits import expect_room, expect_within
-from chainerlite.nnp._options.options import Options, chosen_batch_size
-from chainerlite.nnp._schema import Message
+from chainerlite.nnp._data.forms import Form, form_of, scaling_step
+from chainerlite.nnp._data.paths import Finder
+from chainerlite.nnp._errors import NnpError, blaming, look_up, unknown
+from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._limits import expect_within
+from chainerlite.nnp._options.options import chosen_batch_size
+from chainerlite.nnp._running.catalog import Catalog
+from chainerlite.nnp._schema import Message, new_message
 from chainerlite.utils._state import Json, State, Stateful, Stored
 
 Dataset = CsvDataset | FolderDataset
@@ -46,20 +51,16 @@ class Batch:
         values = [example[name] for example in self._examples]
         if may_differ and not fits(values[0].shape, shape):
             shape = values[0].shape
-        for row, x in zip(self._rows, values, strict=True):
-            if x.shape != shape and not fits(x.shape, shape):
-                raise NnpError(
-                    f"{self._dataset.place(row)}: column {name!r} needs shape {shape}, "
-                    f"got {x.shape}{resizing_cure(x.shape, shape)}"
-                )
-        return np.stack([x.reshape(shape) for x in values])
+        for i, x in enumerate(values):
+            if x.shape != shape:
+                try:
+                    values[i] = fitted(x, shape)
+                except NnpError as error:
+                    raise NnpError(f"{self.place(name, i)} {error}") from None
+        return np.stack(values)
 
-
-def fits(given: Shape, needed: Shape) -> bool:
-    """Says whether reshaping cannot put the axes in the wrong order."""
-    ours, theirs = ([n for n in shape if n != 1] for shape in (given, needed))
-    is_flat = min(len(ours), len(theirs)) < 2
-    return ours == theirs or (is_flat and math.prod(ours) == math.prod(theirs) and min(needed) > 0)
+    def place(self, column: str, i: int) -> str:
+        return f"{self._dataset.place(self._rows[i])}: column {column!r}"
 
 
 class Feed(Stateful):
@@ -89,10 +90,9 @@ class Feed(Stateful):
         self._takers.add(taker)
         return self._current[1]
 
-    def batch(self, index: int, size: int) -> Batch:
-        """Returns a batch in the file's order, counting from its first row."""
-        rows = (i % len(self.dataset) for i in range(index * size, (index + 1) * size))
-        return Batch(self.dataset, rows, self._limit)
+    def batch(self, rows: Iterable[int]) -> Batch:
+        """After the last row comes the first."""
+        return Batch(self.dataset, (i % len(self.dataset) for i in rows), self._limit)
 
     def _state_to_save(self) -> State:
         state: State = {"rows": len(self.dataset), "/": self._order or self.restart()}
@@ -114,68 +114,93 @@ class Feed(Stateful):
 class Feeds:
     """Opens datasets by name. It looks at an Nnp's own tables, and so follows what is added."""
 
-    def __init__(
-        self,
-        named: Mapping[str, Mapping[str, Message]],
-        folders: Mapping[str, Path | None],
-        options: Options,
-    ) -> None:
-        self._named, self._folders, self._options = named, folders, options
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._named = catalog, catalog.named
+        self._files = Files(catalog.options, catalog.options.cache_limit)
         self._open: dict[str, tuple[list[str], Feed]] = {}  # each with the columns asked of it
 
     def __getitem__(self, name: str) -> Feed:
-        message = look_up("the file", "dataset", name, self._named["dataset"])
+        if (message := self._named["dataset"].get(name)) is None:
+            error = unknown("the file", "dataset", name, self._named["dataset"])
+            raise type(error)(f"{error}; {how_to_name(name)}")
         roles = [*self._named["optimizer"].values(), *self._named["monitor"].values()]
         roles = [role for role in roles if name in role.dataset_name]
         columns = [each.data_name for role in roles for each in role.data_variable]
         asked, feed = self._open.get(name, (None, None))
         if feed is None or feed.message is not message or asked != columns:
             with blaming(f"dataset {name!r}"):
-                feed = self._opened(message, columns, roles)
+                feed = self._opened(message, roles)
             self._open[name] = columns, feed
         return feed
 
-    def _opened(self, message: Message, columns: list[str], roles: list[Message]) -> Feed:
-        name, options = message.name, self._options
-        path = os.path.join(self._folders[name] or "", message.uri.replace("\\", "/"))
-        scales, shapes = not message.no_image_normalization, self._shapes(roles)
+    def _opened(self, message: Message, roles: list[Message]) -> Feed:
+        name, options = message.name, self._catalog.options
+        try:
+            path = Finder(self._catalog.folders[name] or "").find(message.uri, may_have_moved=False)
+        except NnpError as error:
+            raise NnpError(f"{error}; {how_to_name(name)}") from None
         dataset: Dataset
-        if message.uri and os.path.isdir(path):
-            dataset = FolderDataset(path, shapes, scales, options.resize_images)
+        if os.path.isdir(path):
+            dataset = FolderDataset(path, self._files, self._forms(roles))
             for other, (_, feed) in self._open.items():
                 is_current = other != name and feed.message is self._named["dataset"][other]
                 if is_current and isinstance(feed.dataset, FolderDataset):
                     dataset.expect_labels_of(feed.dataset)
-        elif os.path.isfile(path):
-            # With missing_ok, since another of the role's datasets may have a column.
-            dataset = CsvDataset(
-                path,
-                encoding=options.encoding,
-                scales_images=scales,
-                columns=columns,
-                missing_ok=True,
-                image_shapes=shapes if options.resize_images else None,
-            )
-        else:
-            raise NnpError(
-                f"{why_not_found(message.uri, path)}; name your own CSV file or folder with "
-                f"set_dataset({name!r}, path) or --dataset {name}=PATH"
-            )
+        else:  # another of the role's datasets may have a column
+            dataset = CsvDataset(path, self._files, self._forms(roles), missing_ok=True)
         networks = (self._named["network"].get(role.network_name) for role in roles)
         usual = next((each.batch_size for each in networks if each is not None), 0) or 1
         batch_size = chosen_batch_size(options) or message.batch_size or usual
         return Feed(message, dataset, batch_size, options.size_limit)
 
-    def _shapes(self, roles: list[Message]) -> dict[str, Shape]:
-        """Returns the shape of an example in the variable that each column feeds."""
-        found = {}
-        for role in roles:
-            variables = getattr(self._named["network"].get(role.network_name), "variable", ())
-            shapes = {each.name: tuple(each.shape.dim[1:]) for each in variables}
-            for each in role.data_variable:
-                if not each.data_name.startswith("%"):
-                    found[each.data_name] = shapes.get(each.variable_name, (0,))
-        if self._options.resize_images:
-            for shape in found.values():
-                expect_room(tuple(map(abs, shape)), self._options.size_limit)
+    def _forms(self, roles: list[Message]) -> dict[str, Form]:
+        """A column that feeds several variables goes by the first that is no mask."""
+        catalog, found = self._catalog, dict[str, Form]()
+        for role, graph, name, column in _fed(catalog, roles):
+            if not column.startswith("%") and (column not in found or found[column].is_mask):
+                shape = graph.variables[name].shape[1:]
+                form = form_of(catalog.options, catalog, graph, name, role, shape)
+                found[column] = found.get(column, form) if form.is_mask else form
         return found
+
+    def point(self, name: str, path: str) -> None:
+        """Has a dataset read from ``path``. It adds one that a role needs and the file lacks."""
+        catalog, named = self._catalog, self._named
+        roles = [(kind, role) for kind in ("optimizer", "monitor") for role in named[kind].values()]
+        wanted = [each for kind, role in roles for each in dataset_names(kind, role)]
+        look_up(str(catalog), "dataset", name, dict.fromkeys([*named["dataset"], *wanted]))
+        if name in named["dataset"]:
+            message = copy.deepcopy(named["dataset"][name])
+        else:
+            users = [(kind, role) for kind, role in roles if name in dataset_names(kind, role)]
+            fed = _fed(catalog, [role for _, role in users])
+            message = new_message().dataset.add(name=name, shuffle=users[0][0] == "optimizer")
+            message.no_image_normalization = any(scaling_step(graph, v) for _, graph, v, _ in fed)
+            message.batch_size = getattr(
+                named["network"].get(users[0][1].network_name), "batch_size", 0
+            )
+            for kind, role in users:
+                if name not in role.dataset_name:
+                    named[kind][role.name] = twin = copy.deepcopy(role)
+                    twin.dataset_name[:] = [name]
+        message.uri, message.cache_dir = path, ""  # the cache is of the old rows
+        named["dataset"][name], catalog.folders[name] = message, Path.cwd()
+
+
+def _fed(catalog: Catalog, roles: list[Message]) -> Iterator[tuple[Message, Graph, str, str]]:
+    """Yields each variable that they feed, with its column."""
+    for role in roles:
+        with contextlib.suppress(NnpError):  # until that role is asked for
+            graph = catalog.graph(role.network_name)
+            known = (each for each in role.data_variable if each.variable_name in graph.variables)
+            yield from ((role, graph, each.variable_name, each.data_name) for each in known)
+
+
+def dataset_names(kind: str, role: Message) -> list[str]:
+    """Returns its own, or else the one that Console would give it."""
+    is_of_training = kind == "optimizer" or role.name.lower().startswith("train")
+    return [*filter(None, role.dataset_name)] or ["Training" if is_of_training else "Validation"]
+
+
+def how_to_name(name: str) -> str:
+    return f"name your own CSV file or folder with set_dataset({name!r}, path)"

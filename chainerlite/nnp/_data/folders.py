@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._arrays import Shape
 from chainerlite.dataset import DatasetMixin
-from chainerlite.nnp._data.array_files import IMAGE_KINDS, IMAGE_SUFFIXES, read_image
+from chainerlite.nnp._data.example_files import Files
+from chainerlite.nnp._data.forms import Form
+from chainerlite.nnp._data.images import IMAGE_KINDS, IMAGE_SUFFIXES
 from chainerlite.nnp._errors import NnpError, listed
 
 _OF_THE_SYSTEM = "thumbs.db", "desktop.ini", "__macosx"
@@ -22,9 +23,7 @@ class FolderDataset(DatasetMixin):
     """An example is an image and the label of its folder. Hidden files and folders are left out.
 
     Args:
-        columns: For each name that is asked for, the shape of an example. The label is the one
-            with a single number.
-        resizes: Fit the images to their shape.
+        forms: Of the names that are asked for. The label is the one with a single number.
 
     Attributes:
         classes: The label for each folder's name. That is the name itself if all are numbers,
@@ -32,29 +31,26 @@ class FolderDataset(DatasetMixin):
         is_label: For each column, whether it is the label and not the image.
     """
 
-    def __init__(
-        self, path: Any, columns: Mapping[str, Shape], scales_images: bool, resizes: bool
-    ) -> None:
-        self.path, self.names = Path(path), list(columns)
-        self.is_label = {name: math.prod(shape) == 1 for name, shape in columns.items()}
-        shapes = (shape for name, shape in columns.items() if not self.is_label[name])
-        self._scales_images, self._fit_to = scales_images, next(shapes, ()) if resizes else ()
+    def __init__(self, path: Any, files: Files, forms: Mapping[str, Form]) -> None:
+        self.path, self.names, self._reader = Path(path), list(forms), files
+        self.is_label = {name: math.prod(form.shape) == 1 for name, form in forms.items()}
+        self._form = next((form for name, form in forms.items() if not self.is_label[name]), Form())
         found = _classes_in(self.path)
         kinds = list(self.is_label.values())
         if kinds.count(True) > 1 or kinds.count(False) > 1:
             raise NnpError(
-                f"a folder gives an image and a label, but the networks need {listed(columns)}; "
+                f"a folder gives an image and a label, but the networks need {listed(forms)}; "
                 "list them in a CSV file"
             )
         self.is_numbered = all(map(str.isdecimal, found))
         self.classes = {name: int(name) if self.is_numbered else i for i, name in enumerate(found)}
-        # The classes take turns, since a monitor reads in order and leaves out the last rows.
+        # The classes take turns, for training that does not shuffle.
         rows = [
-            ((i + 0.5) / len(files), self.classes[name], file)
-            for name, files in found.items()
-            for i, file in enumerate(files)
+            ((i + 0.5) / len(images), self.classes[name], file)
+            for name, images in found.items()
+            for i, file in enumerate(images)
         ]
-        self._rows = [(file, label) for _, label, file in sorted(rows)]
+        self._rows = [(str(file), label) for _, label, file in sorted(rows)]
 
     def expect_labels_of(self, other: FolderDataset) -> None:
         """Checks that a label means the same in both."""
@@ -64,6 +60,19 @@ class FolderDataset(DatasetMixin):
                 f"got {listed(self.classes)}"
             )
 
+    def number_as(self, names: list[str]) -> list[str]:
+        """Gives the classes the labels that a model has for their names. It returns the names."""
+        if self.is_numbered or not names:
+            return names if self.is_numbered else list(self.classes)
+        if others := [name for name in self.classes if name not in names]:
+            raise NnpError(
+                f"{self.path} needs the model's classes, {listed(names)}, got {listed(others)}"
+            )
+        labels = {label: names.index(name) for name, label in self.classes.items()}
+        self._rows = [(file, labels[label]) for file, label in self._rows]
+        self.classes = {name: labels[label] for name, label in self.classes.items()}
+        return names
+
     def expect_saved(self, classes: dict[str, int]) -> None:
         """Checks that a label means what it did to a run that is resumed."""
         if classes != self.classes:
@@ -72,17 +81,23 @@ class FolderDataset(DatasetMixin):
                 f"{listed(self.classes)}"
             )
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.is_label
+
     def __len__(self) -> int:
         return len(self._rows)
 
     def place(self, i: int) -> str:
-        return str(self._rows[i][0])
+        return self._rows[i][0]
 
     def get_example(self, i: int) -> dict[str, np.ndarray]:
+        return {name: self.value(name, i) for name in self.names}
+
+    def value(self, name: str, i: int) -> np.ndarray:
         file, label = self._rows[i]
-        image = read_image(file, self._scales_images, self._fit_to)
-        values = image, np.array([label], np.float32)
-        return {name: values[is_label] for name, is_label in self.is_label.items()}
+        if self.is_label[name]:
+            return np.array([label], np.float32)
+        return self._reader.read(file, self._form)
 
 
 def _visible(folder: Path) -> list[Path]:

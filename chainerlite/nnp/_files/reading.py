@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import contextlib
 import dataclasses
 import io
 import os
@@ -30,6 +32,11 @@ KINDS = {
     ".pb": "binary",
     ".h5": "hdf5",
 }
+PROJECT = ".sdcproj"
+_OF_A_PROJECT = (
+    "it is a project of Neural Network Console's editor, and holds no weights; export the model "
+    "from Console as NNP, or take results.nnp or net.nntxt from a run in its .files folder"
+)
 _ZIP_DAMAGE = (*DAMAGE, OSError, OverflowError)
 _TEXT_SHARE = 8  # parsing text takes many times its size
 _BLOCK = 1 << 24
@@ -54,6 +61,10 @@ def read(source: Any, options: Options) -> Contents:
         data = _bytes_of(source, options.size_limit)
         if not data:
             raise NnpError("it is empty")
+        if data.removeprefix(codecs.BOM_UTF8).startswith(b"[Engine]") or (
+            path and path.suffix.lower() == PROJECT
+        ):
+            raise NnpError(_OF_A_PROJECT)
         kind = KINDS.get(path.suffix.lower() if path else "") or _kind_of(data)
         _Reader(contents, options).read(kind, data)
     return contents
@@ -117,9 +128,10 @@ class _Reader:
     def _parse_text(self, data: bytes) -> Message:
         self._expect_text_room(len(data))
         try:
-            text = data.decode(self._options.encoding)
+            text = _decoded(data, self._options)
         except UnicodeError as error:
-            raise NnpError(f"{error}; name its encoding with Options(encoding=...)") from None
+            cure = "name its encoding, as in Options(model_encoding='cp932')"
+            raise NnpError(f"{error}; {cure}") from None
         return nntxt.parse(text.removeprefix("\ufeff"), self._room)
 
     def _read_members(self, data: bytes) -> None:
@@ -140,6 +152,13 @@ class _Reader:
                     self.read(kind, whole)
                 else:
                     self._contents.others[member.filename] = whole
+
+
+def _decoded(data: bytes, options: Options) -> str:
+    if options.model_encoding is None:
+        with contextlib.suppress(UnicodeError):
+            return data.decode()
+    return data.decode(options.model_encoding or options.encoding)
 
 
 def _member_kind(member: zipfile.ZipInfo) -> str | None:

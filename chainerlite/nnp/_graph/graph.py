@@ -98,6 +98,15 @@ class Graph:
     def is_input(self, name: str) -> bool:
         return not self.variables[name].is_parameter and name not in self.makers
 
+    def last_step(self, name: str) -> Step | None:
+        """Returns the function that computes a variable, which no Identity is."""
+        step = self.steps[self.makers[name]] if name in self.makers else None
+        while (
+            step and step.type == "Identity" and step.inputs[:1] and step.inputs[0] in self.makers
+        ):
+            step = self.steps[self.makers[step.inputs[0]]]
+        return step
+
     def ends(self) -> list[str]:
         """Returns the variables that are computed and that no function reads."""
         return [name for name in self.variables if name in self.makers and name not in self.users]

@@ -30,7 +30,8 @@ _FLAG: _Parser = lambda text: _FLAGS[text.strip().lower()], "true or false"
 _PARSERS: dict[str, _Parser] = {
     **dict.fromkeys(("batch_size", "feature_limit", "size_limit", "function_limit"), _INTEGER),
     **dict.fromkeys(("uses_gpu", "disable_framework_auto_tuning"), _FLAG),
-    **dict.fromkeys(("initialize_missing", "resize_images"), _FLAG),
+    **dict.fromkeys(("initialize_missing", "resize_images", "scale_images"), _FLAG),
+    "cache_limit": _INTEGER,
     **dict.fromkeys(("input_nodes", "output_nodes"), (words, "names")),
     "output_indexes": (lambda text: [*map(int, words(text))], "integers such as 0,2"),
     "device_count": (_counts, "such as cpu=1,gpu=2"),

@@ -172,8 +172,11 @@ class Options:
         size_limit: The most bytes that one source may expand to. Text may take an eighth of it.
         function_limit: The most functions that a file's networks may have, with loops expanded.
         initialize_missing: Draw the parameters that the files lack, in place of raising.
-        encoding: That of dataset CSVs and of protobuf text.
-        resize_images: Fit the image files of datasets to the size and channels of the network.
+        encoding: That of dataset CSVs.
+        model_encoding: That of protobuf text. By default UTF-8, or if it is not that, ``encoding``.
+        resize_images: Stretch image files to the size that the network takes.
+        scale_images: Whether to divide the pixels of image files by 255; by default as in training.
+        cache_limit: The most bytes of decoded examples that training keeps; by default 1 GiB.
     """
 
     graph: _Field[Any] = _Field(_source, None)
@@ -191,7 +194,10 @@ class Options:
     function_limit = _Field(_count, 250_000)
     initialize_missing = _Field(_flag, False)
     encoding = _Field(_encoding, "utf-8-sig")
+    model_encoding: _Field[str | None] = _Field(_encoding, None)
     resize_images = _Field(_flag, False)
+    scale_images: _Field[bool | None] = _Field(_flag, None)
+    cache_limit = _Field(functools.partial(natural, "Options"), 2**30)
 
     _given: dict[str, Any]
 
@@ -215,7 +221,10 @@ class Options:
         function_limit: int | None = None,
         initialize_missing: bool | None = None,
         encoding: str | None = None,
+        model_encoding: str | None = None,
         resize_images: bool | None = None,
+        scale_images: bool | None = None,
+        cache_limit: int | None = None,
     ) -> None:
         passed = locals()
         given = {k: check(k, passed[k]) for k, check in _CHECKS.items() if passed[k] is not None}

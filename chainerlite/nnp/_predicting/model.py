@@ -10,6 +10,7 @@ from chainerlite.nnp._errors import NnpError, listed
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._registry import measures_its_batch
+from chainerlite.nnp._running.catalog import Catalog
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._running.evaluations import Evaluations
 from chainerlite.nnp._running.network import Network, runner_of
@@ -22,7 +23,8 @@ class Model(NamedTuple):
     outputs: tuple[str, ...]
     columns: dict[str, str]  # for each input, its name in a dataset
     evaluations: Evaluations
-    scales_images: bool
+    catalog: Catalog | None
+    role: Message  # the executor
 
     @property
     def graph(self) -> Graph:
@@ -44,9 +46,11 @@ def choose(
         for nodes in (options.input_nodes, options.output_nodes)
     )
     role = new_message().executor.add()  # one that asks for nothing
+    catalog = None
     if not isinstance(model, Network):
         archive = Nnp(options=options | Options(uses_gpu=False)) if model is None else model
         model, role = _from_archive(archive, executor, network, inputs, outputs, role)
+        catalog = catalog_of(archive)
     outputs = _selected(outputs or model.outputs, options.output_indexes)
     if inputs is None:
         runner = runner_of(model)
@@ -56,8 +60,7 @@ def choose(
         inputs = tuple(n for n in model.inputs if n in read and n not in runner.replaced)
     named = {each.variable_name: each.data_name for each in role.data_variable}
     columns = {name: named.get(name) or name for name in inputs}
-    scales = not role.no_image_normalization
-    chosen = Model(model, inputs, outputs, columns, Evaluations.of(role), scales)
+    chosen = Model(model, inputs, outputs, columns, Evaluations.of(role), catalog, role)
     if role.network_name:
         _tell_of_batch_statistics(role, chosen)
     return chosen

@@ -14,17 +14,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainerlite.nnp._archive import Nnp
+from chainerlite.nnp._data.example_files import Files
+from chainerlite.nnp._data.forms import Form, form_of
 from chainerlite.nnp._errors import NnpError, listed, unknown
+from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._options.options import Options, as_context
 from chainerlite.nnp._options.values import Context, TraceLevel
 from chainerlite.nnp._predicting.batching import Batcher
-from chainerlite.nnp._predicting.examples import with_images_read
+from chainerlite.nnp._predicting.examples import with_files_read
 from chainerlite.nnp._predicting.mixing import Arrays
 from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.replica import Replica
 from chainerlite.nnp._predicting.tracing import Spans, Trace
 from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._schema import Message
 
 Stop = Context | threading.Event | None
 
@@ -70,9 +74,14 @@ class Predictor:
         self._options = options = options or Options()
         chosen = choose(options, model, executor, network)
         self.inputs, self.outputs = chosen.inputs, chosen.outputs
-        self._columns, self._scales_images = chosen.columns, chosen.scales_images
-        self._owner = str(chosen.graph)
+        self._columns, self._files = chosen.columns, Files(options)
+        self._graph, self._role = chosen.graph, chosen.role
         self._batcher = Batcher(chosen, options)
+        source = options, chosen.catalog, chosen.graph
+        self._forms = [
+            form_of(*source, port.name, chosen.role, port.example_shape)
+            for port in self._batcher.inputs
+        ]
         self._trace = Trace(options, name, chosen.network.network_name)
         self._replicas = [Replica(chosen, device, options) for device in options.devices]
         if self._replicas[0].is_steady:
@@ -84,12 +93,12 @@ class Predictor:
         return self._options
 
     def __repr__(self) -> str:
-        return f"<Predictor of {self._owner}: {listed(self.inputs)} to {listed(self.outputs)}>"
+        return f"<Predictor of {self._graph}: {listed(self.inputs)} to {listed(self.outputs)}>"
 
     def predict(self, *inputs: Any, context: Stop = None) -> Any:
         """Returns a NumPy array for each of ``outputs``, in a tuple if there are several.
 
-        It takes an array, a list of examples or a list of image files' `pathlib.Path` for each of
+        It takes an array, a list of examples or a list of their files' `pathlib.Path` for each of
         ``inputs``. One dictionary of them by name gives a dictionary. A ``context`` takes the
         place of that of the options.
         """
@@ -126,10 +135,8 @@ class Predictor:
         with spans.of_call():
             run = functools.partial(self._run, stop, spans)
             given = self._by_name(inputs)
-            for port in self._batcher.inputs:
-                given[port.name] = with_images_read(
-                    port, given[port.name], self._options, self._scales_images
-                )
+            for port, form in zip(self._batcher.inputs, self._forms, strict=True):
+                given[port.name] = with_files_read(port, given[port.name], self._files, form)
             results = self._batcher.results(given, run)
         spans.report()
         return results
@@ -138,14 +145,14 @@ class Predictor:
         if len(inputs) != 1 or not isinstance(inputs[0], Mapping):
             if len(inputs) != len(self.inputs):
                 needs = f"inputs for {listed(self.inputs)}"
-                raise TypeError(f"predict: {self._owner} needs {needs}, got {len(inputs)}")
+                raise TypeError(f"predict: {self._graph} needs {needs}, got {len(inputs)}")
             return dict(zip(self.inputs, inputs, strict=True))
         given = inputs[0]
         keys = {name: name if name in given else self._columns[name] for name in self.inputs}
         if others := [key for key in given if key not in keys.values()]:
-            raise unknown(self._owner, "input", others[0], self.inputs)
+            raise unknown(str(self._graph), "input", others[0], self.inputs)
         if missing := [name for name, key in keys.items() if key not in given]:
-            raise NnpError(f"{self._owner} needs a value for {listed(missing)}")
+            raise NnpError(f"{self._graph} needs a value for {listed(missing)}")
         return {name: given[key] for name, key in keys.items()}
 
     def _run(self, stop: Stop, spans: Spans, batches: Iterable[Arrays]) -> Iterator[Arrays]:
@@ -173,14 +180,23 @@ class Signature(NamedTuple):
     inputs: list[Port]
     outputs: list[Port]
     columns: list[str]  # the names that the inputs have in a dataset
-    scales_images: bool
+    forms: list[Form]
+    graph: Graph
+    executor: Message
     can_split: Callable[[Arrays], bool]
 
 
 def signature_of(predictor: Predictor) -> Signature:
     batcher, columns = predictor._batcher, [predictor._columns[name] for name in predictor.inputs]
-    scales = predictor._scales_images
-    return Signature(batcher.inputs, batcher.outputs, columns, scales, batcher.can_split)
+    return Signature(
+        batcher.inputs,
+        batcher.outputs,
+        columns,
+        predictor._forms,
+        predictor._graph,
+        predictor._role,
+        batcher.can_split,
+    )
 
 
 def _expect_to_go_on(stop: Stop) -> None:

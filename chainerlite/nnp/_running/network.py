@@ -15,9 +15,10 @@ from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_var
 from chainerlite.backend._arrays import is_array, to_host
 from chainerlite.backend._checks import expect_count
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
+from chainerlite.functions._loss import Logits
 from chainerlite.link import Chain, Link
 from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
-from chainerlite.nnp._graph.graph import Graph
+from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.cut import Cut
@@ -184,9 +185,29 @@ class Network(Chain):
         if len(inputs) not in (len(names), len(self.inputs)):
             raise TypeError(f"{self._graph}: needs inputs for {listed(names)}, got {len(inputs)}")
         given = zip(names if len(inputs) == len(names) else self.inputs, inputs, strict=True)
-        results = self.compute(dict(given))
+        values = dict(given)
+        lasts = self._squashing_steps({*values, *self._runner.replaced})
+        results = self.compute(values, [*self.outputs, *(s.inputs[0] for s in lasts.values())])
+        for name, step in lasts.items():
+            cure = (
+                f"cut the network before {step}, with get_network(..., outputs={step.inputs[0]!r})"
+            )
+            loss = f"{step.type.lower()}_cross_entropy"
+            results[name]._logits = Logits(results[step.inputs[0]], loss, cure)
         outputs = tuple(results[name] for name in self.outputs)
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def _squashing_steps(self, given: set[str]) -> dict[str, Step]:
+        """Returns the Softmax or Sigmoid that each output comes from, if it does."""
+        steps = {name: self._graph.last_step(name) for name in self.outputs}
+        return {
+            name: step
+            for name, step in steps.items()
+            if step
+            and step.type in ("Softmax", "Sigmoid")
+            and step.fields.get("axis", 1) in (1, -1)
+            if given.isdisjoint([name, *step.outputs])
+        }
 
     def compute(
         self, inputs: Mapping[str, Operand], outputs: str | Iterable[str] | None = None

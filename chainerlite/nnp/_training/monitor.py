@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterable
+
 from chainerlite._autograd import no_backprop_mode
-from chainerlite.nnp._errors import blaming
+from chainerlite.nnp._data.feeding import Feed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.records import MonitorVariable, records
 from chainerlite.nnp._training.role import Role
 from chainerlite.reporter import Summary
@@ -16,17 +20,35 @@ class Monitor(Role):
         return records(MonitorVariable, self._message.monitor_variable)
 
     def monitor_epoch(self) -> float:
-        """Returns the sum of the monitor variables' means, averaged over the dataset's batches.
+        """Returns the sum of the monitor variables' means over every row of its dataset.
 
-        It goes from the first row, in order, and leaves out the rows that do not fill a batch. A
-        dataset that is smaller than a batch is one batch. The config has no say in it.
+        The config has no say in it.
         """
         summary = Summary()
         with blaming(str(self)), no_backprop_mode():
             feeds = self._feeds()
-            rows = max((len(feed.dataset) for feed in feeds), default=1)
-            sizes = [min(feed.batch_size, rows) for feed in feeds]
-            for index in range(rows // max(sizes, default=1)):
-                batches = [feed.batch(index, n) for feed, n in zip(feeds, sizes, strict=True)]
-                summary.add(self._measure(batches))
+            longest = max(feeds, key=lambda feed: len(feed.dataset), default=None)
+            rows, size = (len(longest.dataset), longest.batch_size) if longest else (1, 1)
+            for index in range(rows // size):
+                spans = [range(index * f.batch_size, (index + 1) * f.batch_size) for f in feeds]
+                summary.add(self._measure(list(map(Feed.batch, feeds, spans))), size)
+            if rest := rows % size:
+                summary.add(self._measure_last(feeds, range(rows - rest, rows), size), rest)
         return float(summary.compute_mean())
+
+    def _measure_last(self, feeds: list[Feed], rows: range, size: int) -> float:
+        """Measures rows that do not fill a batch, in a network that may take no other size."""
+
+        def measure(indexes: Iterable[int], first: int = 0) -> float:
+            batch = list(indexes)
+            return float(self._measure([feed.batch(batch) for feed in feeds], 0, first).array)
+
+        graph = self._runner.graph
+        if all(graph.variables[name].shape[:1] == (-1,) for name in self._network.outputs):
+            return measure(range(rows.start, rows.start + size), len(rows))
+        with contextlib.suppress(NnpError):
+            return measure(rows)
+        # The outputs are means of a whole batch. What the filling adds to them is measured alone.
+        filling = size - len(rows)
+        filled, alone = measure([*rows, *[0] * filling]), measure([0] * size)
+        return (size * filled - filling * alone) / len(rows)

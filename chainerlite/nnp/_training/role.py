@@ -11,15 +11,16 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.configuration import using_config
-from chainerlite.nnp._data.feeding import Batch, Feed, Feeds
+from chainerlite.nnp._data.datasets import CsvDataset
+from chainerlite.nnp._data.feeding import Batch, Feed, Feeds, dataset_names, how_to_name
 from chainerlite.nnp._data.folders import FolderDataset
+from chainerlite.nnp._data.labels import expect_classes_to_fit, expect_labels_to_fit
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, records
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._running.network import Network, runner_of
 from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._schema import Message
-from chainerlite.nnp._training.labels import expect_labels_to_fit
 
 
 class Role:
@@ -71,12 +72,14 @@ class Role:
             if name in network.inputs and name not in self._runner.replaced
         }
 
-    def _measure(self, batches: Sequence[Batch], iteration: int = 0) -> Variable:
-        """Returns the sum of the means of the outputs."""
+    def _measure(self, batches: Sequence[Batch], iteration: int = 0, rows: int = 0) -> Variable:
+        """Returns the sum of the means of the outputs, or of their first ``rows``."""
         network = self._network
         inputs = {k: network._location.send(x) for k, x in self._inputs(batches, iteration).items()}
         with using_config("train", True):
             results = network.compute(inputs)
+        if rows:
+            results = {name: y[:rows] for name, y in results.items()}
         if empty := [name for name, y in results.items() if not y.size]:
             raise NnpError(f"{listed(empty)} has no elements to take the mean of")
         return functools.reduce(operator.add, (F.mean(results[name]) for name in network.outputs))
@@ -89,7 +92,11 @@ class Role:
             for batch in reversed(batches):
                 if column in batch:
                     shape = runner.graph.variables[name].shape[1:]
-                    return batch.column(column, shape, self._is_edited)
+                    x = batch.column(column, shape, self._is_edited)
+                    if not self._is_edited:
+                        blame = functools.partial(batch.place, column)
+                        expect_labels_to_fit(x, runner.graph, name, blame)
+                    return x
             if column not in numbers:
                 raise NnpError(f"needs the column {column!r}, but {self._columns()}")
             size = len(batches[0]) if batches else self._network.batch_size
@@ -99,16 +106,26 @@ class Role:
     def _columns(self) -> str:
         datasets = (feed.dataset for feed in self._feeds())
         found = [f"{each.path} has {listed(each.names)}" for each in datasets]
-        return " and ".join(found) or "it has no dataset"
+        usual = dataset_names(type(self).__name__.lower(), self._message)[0]
+        return " and ".join(found) or f"it has no dataset; {how_to_name(usual)}"
 
 
 def opened(role: Role) -> list[Feed]:
-    """Returns its datasets, after checking that their first rows suit its network."""
+    """Returns its datasets, after checking that their labels and first rows suit its network."""
     with blaming(str(role)):
-        feeds = role._feeds()
-        role._inputs([feed.batch(0, 1) for feed in feeds], 0)
+        feeds, graph = role._feeds(), role._runner.graph
         for name, column in () if role._is_edited else role.get_data_variables():
-            sources = (feed.dataset for feed in reversed(feeds) if column in feed.dataset.names)
-            if isinstance(source := next(sources, None), FolderDataset) and source.is_label[column]:
-                expect_labels_to_fit(source, role._runner.graph, name)
+            source = next(
+                (feed.dataset for feed in reversed(feeds) if column in feed.dataset), None
+            )
+            if isinstance(source, FolderDataset) and source.is_label[column]:
+                expect_classes_to_fit(source, graph, name)
+            elif isinstance(source, CsvDataset) and column in source.numbers:
+                blame = functools.partial(_place, source, column)
+                expect_labels_to_fit(source.numbers[column], graph, name, blame)
+        role._inputs([feed.batch([0]) for feed in feeds], 0)
     return feeds
+
+
+def _place(dataset: CsvDataset, column: str, i: int) -> str:
+    return f"{dataset.place(i)}: column {column!r}"

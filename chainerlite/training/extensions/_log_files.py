@@ -16,12 +16,12 @@ from chainerlite.utils._state import as_builtin
 Entry = dict[str, Any]
 
 
-def _without_nan(value: Any) -> Any:
+def without_nan(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
+        return {key: without_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
+        return [without_nan(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -41,7 +41,7 @@ class LogFile:
         """Called when training ends."""
 
     def _json(self, entry: Entry, indent: int | None = None) -> str:
-        value = _without_nan(entry) if self._strict_json else entry
+        value = without_nan(entry) if self._strict_json else entry
         return json.dumps(value, indent=indent, default=as_builtin)
 
 

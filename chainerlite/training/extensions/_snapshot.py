@@ -14,7 +14,8 @@ import numpy as np
 from chainerlite import _lazy
 from chainerlite.serializers import save_npz, serialize
 from chainerlite.serializers._any_format import load
-from chainerlite.serializers._loading import UnreadableError, expect_serializable
+from chainerlite.serializers._foreign import as_serializable
+from chainerlite.serializers._loading import UnreadableError
 from chainerlite.training import _folder
 from chainerlite.training._counters import is_users
 from chainerlite.training._identity import count_nonfinite, may_be_one_run
@@ -65,7 +66,7 @@ def snapshot(
     if savefun is not None and not callable(savefun):
         raise TypeError(f"snapshot: savefun must be callable, got {savefun!r}; try filename=")
     if target is not None:
-        expect_serializable("snapshot", target)
+        target = as_serializable("snapshot", target)
     if autoload and callable(filename):
         raise ValueError("snapshot: autoload needs a pattern as the filename, got a function")
     extension = _Snapshot(

@@ -14,7 +14,7 @@ _SCORES = (
     r"\w*acc|\w*accurac(y|ies)|f\d+|f\d?(score|measure)|fbeta|\w*auc|auroc|auprc?|m?a[pr]\d*|"
     r"\w*iou|dice|jaccard|precision|recall|sensitivity|specificity|tpr|tnr|r2|rsquared|bleu\d?|"
     r"rouge\w?|meteor|cider|psnr|(ms)?ssim|snr|sdr|rewards?|returns?|mcc|kappa|corr|correlation|"
-    r"pearsonr?|spearmanr?|ndcg|mrr|hits?|(log)?likelihood|elbo|similarity"
+    r"pearsonr?|spearmanr?|ndcg|mrr|hits?|(log)?likelihood|elbo|similarity|match"
 )
 
 

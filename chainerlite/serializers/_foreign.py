@@ -47,18 +47,30 @@ class Foreign(Stateful):
         return {}
 
 
-def as_part(name: str, thing: Any) -> Any:
+def as_serializable(call: str, thing: Any) -> Any:
     """Returns the thing itself if it has a ``serialize``, and otherwise a `Foreign` that has."""
     if hasattr(thing, "serialize"):
         return thing
     if hasattr(thing, "state_dict") and hasattr(thing, "load_state_dict"):
         return Foreign(thing.state_dict, thing.load_state_dict, False)
-    if generator := as_generator(thing):
-        return generator
     raise TypeError(
-        f"Loop: {name} needs serialize or state_dict, or has to be a random generator, "
-        f"got {type(thing).__name__}"
+        f"{call}: needs a file and then an object with a serialize method, "
+        f"got {type(thing).__name__} for the object"
     )
+
+
+def gradients_of(module: Any) -> Foreign:
+    """A module's ``state_dict`` lacks them, and they may be part of the next step."""
+
+    def put(gradients: dict[str, Any]) -> None:
+        for name, param in module.named_parameters():
+            param.grad = grad if (grad := gradients.get(name)) is None else grad.to(param.device)
+
+    def get() -> dict[str, Any]:
+        named = ((name, param.grad) for name, param in module.named_parameters())
+        return {name: grad for name, grad in named if grad is not None and not grad.is_sparse}
+
+    return Foreign(get, put, False)
 
 
 def as_generator(thing: Any) -> Foreign | None:

@@ -1,4 +1,4 @@
-"""``chainerlite run``, which is ``python`` with ``import chainer`` giving chainerlite."""
+"""``chainerlite run``, which is ``python`` with chainerlite in place of Chainer and nnabla."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from chainerlite._cli.mistakes import tell
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "run",
-        help="run a script, with `import chainer` giving chainerlite",
+        help="run a script, with `import chainer` and `import nnabla` giving chainerlite",
         usage="chainerlite run [--old-numpy] (SCRIPT | -m MODULE) [ARGS ...]",
         description="Runs a script as python does. Everything after its name goes to the script.",
     )

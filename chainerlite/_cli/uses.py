@@ -1,8 +1,9 @@
-"""Finds what parsed code asks of Chainer and NumPy, and looks each thing up here."""
+"""Finds what parsed code asks of Chainer, nnabla and NumPy, and looks each thing up here."""
 
 from __future__ import annotations
 
 import ast
+import functools
 import inspect
 import types
 from collections.abc import Callable, Iterator, Mapping
@@ -10,13 +11,19 @@ from typing import Any
 
 from chainerlite.backend._checks import refusal
 from chainerlite.compat import _modules, _old_numpy
+from chainerlite.compat._absent import NO_TRAINING, ForTraining
 from chainerlite.link import Link
+
+
+def _late(top: str) -> types.ModuleType:
+    return _modules.LATE[top]()[top]
+
 
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _ROOTS: dict[str, Callable[[], types.ModuleType]] = {
     "chainer": lambda: _modules.module_at(""),
-    "chainermn": lambda: _modules.chainermn()["chainermn"],
     "chainerx": _modules.chainerx,
+    **{top: functools.partial(_late, top) for top in _modules.LATE},
 }
 
 
@@ -103,6 +110,8 @@ class _Names:
 
     def problems(self, tree: ast.AST) -> Iterator[tuple[int, str]]:
         optional: set[ast.AST] = set()  # imports whose failure the code expects
+        tops = {path.partition(".")[0] for path in self._paths.values()}
+        is_nnablas = "nnabla" in tops and tops.isdisjoint(("chainer", "chainerlite", "torch"))
         for node, hidden in _walk(tree):
             if isinstance(node, ast.Try) and any(map(_catches_imports, node.handlers)):
                 optional.update(node.body)
@@ -121,6 +130,12 @@ class _Names:
                     yield node.lineno, problem  # type: ignore[attr-defined]
             if isinstance(node, ast.Call):
                 yield from self._keyword_problems(node, hidden)
+                if is_nnablas and getattr(node.func, "attr", "") == "backward":
+                    yield node.lineno, f"Variable.backward: {NO_TRAINING}"
+            if isinstance(node, ast.Attribute | ast.Name) and "nnabla" in tops:
+                found = _find(self._path(node, hidden))
+                if isinstance(found, ForTraining):
+                    yield node.lineno, found.refusal
 
     def _keyword_problems(
         self, call: ast.Call, hidden: frozenset[str]
@@ -152,13 +167,13 @@ def _last_name(node: ast.AST) -> str:
 
 
 def _look_up(path: str) -> Any:
-    """Returns the object at a path below chainer, None past one, or raises AttributeError."""
+    """Returns the object at a path below `_ROOTS`, None past one, or raises AttributeError."""
     top, *names = path.split(".")
     if top not in _ROOTS:
         return None
     found = _ROOTS[top]()
     for name in names:
-        is_ours = isinstance(found, types.ModuleType) and found.__name__.startswith("chainer")
+        is_ours = isinstance(found, types.ModuleType) and found.__name__.startswith((*_ROOTS,))
         # What cuda has of CuPy's depends on the machine, and asking would import it.
         if not is_ours or (found.__name__.endswith(".cuda") and name in ("cupy", "cupyx")):
             return None

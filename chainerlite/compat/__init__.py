@@ -1,4 +1,4 @@
-"""Makes ``import chainer`` give chainerlite, so that old scripts run unchanged."""
+"""Makes ``import chainer`` and ``import nnabla`` give chainerlite, for scripts to run unchanged."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ __all__ = ["install"]
 
 
 def install(*, old_numpy: bool = False) -> None:
-    """Registers ``chainer`` and ``chainermn`` in this process and its workers.
+    """Registers ``chainer``, ``chainermn`` and ``nnabla`` in this process and its workers.
 
     ``old_numpy`` also brings back removed names such as ``numpy.float`` and
     ``collections.Iterable``. Calling it again does no harm.
@@ -22,7 +22,7 @@ def install(*, old_numpy: bool = False) -> None:
     if sys.modules.setdefault("chainer", root) is not root:
         raise RuntimeError("compat.install: the real chainer is already imported; call this first")
     if _modules.Refuser not in sys.meta_path:
-        sys.meta_path[:0] = _modules.ChainerMnFinder, _modules.Refuser
+        sys.meta_path[:0] = _modules.LateFinder, _modules.Refuser
         for path in *MODULES, *ALIASES:
             sys.modules[f"chainer.{path}"] = _modules.module_at(path)
         sys.modules["chainerx"] = _modules.chainerx()

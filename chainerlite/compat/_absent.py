@@ -1,9 +1,14 @@
-"""What Chainer has or had and chainerlite lacks, and what to use in its place."""
+"""What Chainer or nnabla has or had and chainerlite lacks, and what to use in its place."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any, NoReturn
 
+NO_TRAINING = (
+    "nnabla's Python API is here for predicting, not for training; save the network with "
+    "nnabla.utils.save.save, and train it as links through chainerlite.nnp"
+)
 _CONVERT = "convert the model to .npz once with the real Chainer, and load that"
 _ADVICE = {
     "chainer.FunctionSet": "use chainer.Chain",
@@ -38,8 +43,30 @@ _ADVICE = {
     ),
     "chainermn.nccl": "gradients go through MPI and host memory",
     "chainerx": "chainerx.is_available() is False; use NumPy or CuPy",
+    **dict.fromkeys(
+        [
+            f"nnabla.{name}"
+            for name in """communicators monitor solvers utils.data_iterator utils.data_source
+                utils.learning_rate_scheduler""".split()
+        ],
+        NO_TRAINING,
+    ),
+    **dict.fromkeys(
+        ["nnabla.graph_def", "nnabla.models", "nnabla.utils.load"],
+        "open the file with nnabla.utils.nnp_graph.NnpLoader",
+    ),
 }
 _ADVICE["chainer.flag"] = _ADVICE["chainer.ON"] = _ADVICE["chainer.OFF"] = _ADVICE["chainer.Flag"]
+
+
+class ForTraining:
+    """Stands for a name of nnabla's that only training needs."""
+
+    def __init__(self, path: str) -> None:
+        self.refusal = f"{path}: {NO_TRAINING}"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(self.refusal)
 
 
 def explain(path: str, siblings: Iterable[str] = ()) -> str:

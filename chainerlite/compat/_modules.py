@@ -8,7 +8,8 @@ import importlib.abc
 import importlib.machinery
 import sys
 import types
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from chainerlite.compat._absent import explain
 from chainerlite.compat._paths import ALIASES, DISTRIBUTED, EXTRAS, MODULES
@@ -78,20 +79,26 @@ class Refuser:
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> None:
-        if name.startswith(("chainer.", "chainermn.")):
+        if "." in name and name.partition(".")[0] in ("chainer", *LateFinder.loaded):
             parent = sys.modules.get(name.rpartition(".")[0])
             raise ModuleNotFoundError(explain(name, getattr(parent, "__all__", ())))
 
 
-class ChainerMnFinder(importlib.abc.Loader):
-    """Loads ``chainermn`` only for a script that imports it, since that may start MPI."""
+class LateFinder(importlib.abc.Loader):
+    """Loads the packages of `LATE` only for a script that imports them."""
+
+    loaded: ClassVar[set[str]] = set()
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
-        return importlib.machinery.ModuleSpec(name, cls()) if name == "chainermn" else None
+        return importlib.machinery.ModuleSpec(name, cls()) if name in LATE else None
 
     def exec_module(self, module: types.ModuleType) -> None:
-        sys.modules.update(chainermn())  # ``import`` gives what it finds there afterwards
+        top = module.__name__
+        self.loaded.add(top)
+        for path, ours in LATE[top]().items():
+            if path.partition(".")[0] == top:
+                sys.modules[path] = ours  # ``import`` gives what it finds there afterwards
 
 
 @functools.cache
@@ -109,6 +116,20 @@ def chainermn() -> dict[str, types.ModuleType]:
         vars(module).setdefault("__getattr__", functools.partial(missing, path))
     vars(modules["chainermn"])["__version__"] = CHAINER_VERSION
     return modules
+
+
+def nnabla() -> dict[str, types.ModuleType]:
+    from chainerlite.compat._nnabla.paths import modules
+
+    return modules()
+
+
+# The first may start MPI, and the others import protobuf.
+LATE: dict[str, Callable[[], dict[str, types.ModuleType]]] = {
+    "chainermn": chainermn,
+    "nnabla": nnabla,
+    "nnabla_ext": nnabla,
+}
 
 
 def chainerx() -> types.ModuleType:

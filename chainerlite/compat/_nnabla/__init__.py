@@ -1,0 +1,1 @@
+"""What ``import nnabla`` gives: its Python API for predicting, over the converters of nnp."""

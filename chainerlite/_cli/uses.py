@@ -173,6 +173,8 @@ def _look_up(path: str) -> Any:
         return None
     found = _ROOTS[top]()
     for name in names:
+        if isinstance(found, ForTraining):
+            break
         is_ours = isinstance(found, types.ModuleType) and found.__name__.startswith((*_ROOTS,))
         # What cuda has of CuPy's depends on the machine, and asking would import it.
         if not is_ours or (found.__name__.endswith(".cuda") and name in ("cupy", "cupyx")):

@@ -342,7 +342,7 @@ def test_a_loader_gives_what_the_executor_does():
 def test_a_network_without_parameters_waits_for_them():
     x = nn.Variable((1, 2))
     save("net.nntxt", contents(x, PF.affine(x, 1, name="fc")))
-    nn.clear_parameters()
+    load_affine()  # those of another model, which has the same names
     y = NnpLoader("net.nntxt").get_network("net").outputs["y"]
     with pytest.raises(nnp.NnpError, match="no file has given the parameters 'fc/affine/W'"):
         y.forward()
@@ -370,8 +370,8 @@ def test_a_batch_that_the_script_has_fixed_is_saved_so():
 # The commands
 
 TRAINING_IMPORTS = """import nnabla as nn, nnabla.solvers as S, nnabla_ext.cudnn
-from nnabla import logger
-from nnabla.monitor import Monitor
+import nnabla.logger as logger; from nnabla.auto_forward import auto_forward
+from nnabla.monitor import Monitor; from nnabla.grad import grad
 """
 
 
@@ -380,6 +380,7 @@ from nnabla.monitor import Monitor
     [
         ("S.Adam()", "nnabla.solvers.Adam: nnabla's Python API is here for predicting, not for"),
         ("Monitor('.')", "not for training"),
+        ("grad([], [])", "not for training"),
         ("nn.Variable().backward()", "not for training"),
         ("import nnabla.communicators", "not for training"),
         ("from nnabla.utils.load import load", "open the file with nnabla.utils.nnp_graph"),

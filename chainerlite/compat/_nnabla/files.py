@@ -58,7 +58,7 @@ class NnpLoader:
                 if network.is_parameter(key):
                     with parameters.parameter_scope("", self._scope):
                         own = parameters.get_parameter(key)
-                    found[key] = own or parameters.get_parameter_or_create(key, shape)
+                        found[key] = own or parameters.get_parameter_or_create(key, shape)
                 elif (initializer := network.variables[key].initializer)[0]:
                     found[key] = Variable.from_numpy_array(draws.draw(*initializer, shape))
                 else:

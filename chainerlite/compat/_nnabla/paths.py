@@ -18,6 +18,7 @@ from chainerlite.compat._nnabla.layers import LAYERS
 # A script that only predicts often imports these too, so it is using one that fails.
 _FOR_TRAINING = {
     "nnabla": "grad",
+    "nnabla.grad": "grad",
     "nnabla.solvers": """AMSBound AMSGRAD AdaBelief AdaBound Adadelta Adagrad Adam AdamW Adamax Lamb
         Lars Lion Momentum Nesterov RMSprop RMSpropGraves Sgd SgdW Solver""",
     "nnabla.monitor": "Monitor MonitorImage MonitorImageTile MonitorSeries MonitorTimeElapsed",
@@ -47,10 +48,12 @@ def _contents() -> dict[str, dict[str, Any]]:
         parameter_scope save_parameters""",
     )
     context = _of(contexts, "context_scope get_current_context set_default_context")
-    core = "NdArray Variable auto_forward forward_all get_auto_forward set_auto_forward"
+    automatic = _of(graph, "auto_forward get_auto_forward set_auto_forward")
+    core = _of(graph, "NdArray Variable forward_all") | {"Context": contexts.Context}
     choose = contexts.get_extension_context
     return {
-        "nnabla": {"Context": contexts.Context} | _of(graph, core) | scopes | context | logger,
+        "nnabla": core | automatic | scopes | context | logger,
+        "nnabla.auto_forward": automatic,
         "nnabla.context": context,
         "nnabla.contrib": {},
         "nnabla.contrib.context": {"extension_context": choose},
@@ -94,7 +97,7 @@ def modules() -> dict[str, types.ModuleType]:
         missing = functools.partial(_missing, path, list(given))
         vars(module).update(given, __all__=list(given), __getattr__=missing)
         parent, _, name = path.rpartition(".")
-        if parent:  # nnabla.logger is a module to import from, and as an attribute the logger
+        if parent:  # a name such as nnabla.logger is a module only to import from
             vars(made[parent]).setdefault(name, module)
     vars(made["nnabla"])["__version__"] = "1.39.0"
     return made

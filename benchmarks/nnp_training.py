@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     ours = [sys.executable, "-m", "chainerlite", "nnp", "train", "model.nnp"]
-    theirs = [*shlex.split(args.nnabla), "train", "-c", "model.nnp"]
+    theirs = [*shlex.split(args.nnabla), "train", "-c", "model.nnp", "-p", "model.nnp"]
     print("| Workload | chainerlite | nnabla's time divided by it | With --cache-limit 0 |")
     for name, (make, count, epochs) in WORKLOADS.items():
         with tempfile.TemporaryDirectory() as text:
@@ -99,9 +99,8 @@ def main() -> None:
             )
         np.testing.assert_allclose(results[..., 1], results[0, 0, 1], rtol=0.05)
         own, nnabla, uncached = results[..., 0].min(0)
-        print(
-            f"| {name} | {compare.format_time(own)} | {nnabla / own:.2f} | {nnabla / uncached:.2f} |"
-        )
+        ratios = f"{nnabla / own:.2f} | {nnabla / uncached:.2f}"
+        print(f"| {name} | {compare.format_time(own)} | {ratios} |")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ class Box:
 
 PLAIN = [b"ab", b"", b"\xff\0a", "", "é\ud800", True, 2**63, 1j, [b"a", b"\xff"], ["a", "bc"], []]
 SCALARS = [np.bytes_(b"x"), np.datetime64("NaT", "D"), np.timedelta64(3, "us")]
-SCALARS += [np.void(b"ab"), np.ones((), "i4,f8")[()]]
+SCALARS += [np.timedelta64(3, "ns"), np.void(b"ab"), np.ones((), "i4,f8")[()]]
 DTYPES = ["S3", ">U3", "M8[D]", "g", "i4,f8", "i4,U2", "S2,m8[s]", [("r", "f"), ("i", "f")], "V0"]
 ARRAYS = [np.ones(shape, dtype) for dtype in DTYPES for shape in [(), (2, 0), (2, 3)]]
 

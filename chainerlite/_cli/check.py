@@ -36,9 +36,9 @@ def main(args: argparse.Namespace) -> int:
     if not files:
         tell("check", f"found no .py or .ipynb file in {paths[0]!r}")
         return 2
-    count = 0
+    count, own = 0, {part for file in files for part in file.with_suffix("").parts}
     for file in files:
-        for place, message in _check(file):
+        for place, message in _check(file, own):
             print(f"{file}:{place}: {message}")
             count += 1
     found = f"{count} problem{'s' * (count != 1)}" if count else "Nothing unsupported"
@@ -61,9 +61,9 @@ def _is_the_projects(folder: Path) -> bool:
     return not (is_environment or folder.name.startswith(".") or folder.name in _NOT_THE_PROJECT)
 
 
-def _check(file: Path) -> Iterator[tuple[str, str]]:
+def _check(file: Path, own: set[str]) -> Iterator[tuple[str, str]]:
     """Yields places, such as "12" or "cell 3:12", with what is wrong there."""
-    from chainerlite._cli.uses import find_problems
+    from chainerlite._cli.uses import find_problems, find_uninstalled
 
     most = _MOST_BYTES.get(suffix := file.suffix.lower(), _MOST_BYTES[".py"])
     try:
@@ -84,6 +84,12 @@ def _check(file: Path) -> Iterator[tuple[str, str]]:
             yield f"{prefix}{getattr(error, 'lineno', 1) or 1}", f"is not valid Python 3: {why}"
     for prefix, line, message in find_problems(trees):
         yield f"{prefix}{line}", message
+    for prefix, line, module in find_uninstalled(trees):
+        beside = (folder / module for folder in file.absolute().parents[:2])
+        if module not in own and not any(
+            p.exists() or p.with_suffix(".py").exists() for p in beside
+        ):
+            yield f"{prefix}{line}", f"{module} is not installed, so the script cannot start"
 
 
 def _cells(notebook: bytes) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ from chainerlite.backend._checks import refusal
 from chainerlite.compat import _modules, _old_numpy
 from chainerlite.compat._absent import NO_TRAINING, ForTraining
 from chainerlite.link import Link
+from chainerlite.utils._optional import is_installed
 
 
 def _late(top: str) -> types.ModuleType:
@@ -35,6 +36,20 @@ def find_problems(trees: Mapping[str, ast.AST]) -> Iterator[tuple[str, int, str]
     for part, tree in trees.items():
         for line, message in sorted(set(names.problems(tree))):
             yield part, line, message
+
+
+def find_uninstalled(trees: Mapping[str, ast.Module]) -> Iterator[tuple[str, int, str]]:
+    """Yields the modules that one of nnabla's scripts imports outright, and Python cannot find."""
+    found = [
+        (part, node.lineno, path.partition(".")[0])
+        for part, tree in trees.items()
+        for node in tree.body
+        for path, _, _ in _imports(node)
+    ]
+    if any(top == "nnabla" for *_, top in found):
+        yield from (
+            x for x in dict.fromkeys(found) if x[2] not in ("", *_ROOTS) and not is_installed(x[2])
+        )
 
 
 def _walk(tree: ast.AST) -> Iterator[tuple[ast.AST, frozenset[str]]]:

@@ -188,8 +188,8 @@ def _loaded(value: Any, stored: np.ndarray) -> Any:
     if is_array(value):
         copyto(value, stored)
         return value
-    if isinstance(value, np.void) and stored.dtype.kind == "V":
-        return stored.astype(value.dtype)[()]
+    if isinstance(value, np.generic) and value.dtype.kind == stored.dtype.kind in "VMm":
+        return stored[()]  # item() would lose its fields or its unit
     item = stored.item()
     if isinstance(value, str) and isinstance(item, bytes):
         return item.decode()

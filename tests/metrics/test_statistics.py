@@ -158,7 +158,7 @@ def test_a_binary_ranking_and_its_curves(seed, size, dtype):
     random = np.random.RandomState(seed)
     y, t = random.randint(0, 9, size + 2).astype(dtype), labels(random, size + 2, 2, -1)
     t[:2] = 0, 1
-    metric, given = roundabout(random, Ranking, y, t), (t[t >= 0], y[t >= 0])
+    metric, given = roundabout(random, Ranking, y, t), (t[t >= 0], y[t >= 0].astype("d"))
     expected = {"auc": sk.roc_auc_score(*given)}
     expected["average_precision"] = sk.average_precision_score(*given)
     assert (metric.make_statistics(), metric.count) == (close(expected), len(given[0]))

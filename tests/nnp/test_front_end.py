@@ -413,3 +413,13 @@ def test_the_guides_examples_print_what_they_say():
         Path("example.py").write_text(code)
         done = run("example.py")
         assert done.stdout.splitlines() == re.findall(r"  # (.*)", code), done.stderr
+
+
+def test_check_names_a_package_that_would_stop_a_script_from_starting(capsys):
+    Path("own.py").write_text("")
+    Path("infer.py").write_text("import nnabla, numpy, own\nfrom no_such_package import a, b\n")
+    assert main(["check", "infer.py"]) == 1
+    assert capsys.readouterr().out.splitlines() == [
+        "infer.py:2: no_such_package is not installed, so the script cannot start",
+        "1 problem in 1 file",
+    ]

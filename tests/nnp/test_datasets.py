@@ -100,7 +100,15 @@ def test_what_is_wrong_is_named_with_its_line(tmp_path, text, said):
         read(tmp_path, text)
 
 
-@pytest.mark.parametrize("matrix", ["1,2.5\n3,4\n", "\ufeff1;2,5;\r\n\r\n3;4;\r\n"])
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        "1,2.5\n3,4\n",
+        "A title,\n\n1,2.5\n3,4\n",
+        "sep=;\n1;2,5\n3;4",
+        "\ufeff1;2,5;\r\n\r\n3;4;\r\n",
+    ],
+)
 def test_cells_may_name_matrices_and_arrays(tmp_path, matrix):
     (tmp_path / "in here").mkdir()
     (tmp_path / "in here" / "a.CSV").write_bytes(matrix.encode())

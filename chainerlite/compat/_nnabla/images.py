@@ -9,7 +9,7 @@ import numpy as np
 
 from chainerlite.backend._checks import expect_choice
 from chainerlite.utils._files import replacing
-from chainerlite.utils._optional import image_module, opened_image
+from chainerlite.utils._images import image_module, read_image
 
 
 def imread(
@@ -23,12 +23,12 @@ def imread(
 ) -> np.ndarray:
     expect_choice("imread", "num_channels", num_channels, -1, *((0, 1) if grayscale else ()), 3, 4)
     expect_choice("imread", "as_uint16", as_uint16, False)
-    with opened_image(path) as image:
-        if image.mode.startswith(("I", "F")):
-            raise ValueError(f"imread: needs 8 bits a channel, got {path!r} of mode {image.mode}")
-        own = {"P": "RGBA" if "transparency" in image.info else "RGB"}.get(image.mode, image.mode)
-        mode = "L" if grayscale else {3: "RGB", 4: "RGBA"}.get(num_channels, own)
-        pixels = np.array(image.convert(mode)).astype(np.uint8)
+    image = read_image(path)
+    if image.mode.startswith(("I", "F")):
+        raise ValueError(f"imread: needs 8 bits a channel, got {path!r} of mode {image.mode}")
+    own = {"P": "RGBA" if "transparency" in image.info else "RGB"}.get(image.mode, image.mode)
+    mode = "L" if grayscale else {3: "RGB", 4: "RGBA"}.get(num_channels, own)
+    pixels = np.array(image.convert(mode)).astype(np.uint8)
     if grayscale and num_channels > 0:
         pixels = np.dstack([pixels] * num_channels)
     pixels = pixels if size is None else imresize(pixels, size, interpolate)

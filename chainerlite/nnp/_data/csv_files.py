@@ -65,5 +65,10 @@ def is_matrix(path: Path, encoding: str) -> bool:
 
 
 def _all_numbers(rows: list[Row]) -> tuple[int, int, int]:
-    found = [is_number(cell) for _, cells in rows[:2] for cell in cells if cell]
-    return bool(found) and all(found), sum(found), 0
+    """A title has one cell. Above a single column, it cannot be told from a header."""
+    titles = itertools.takewhile(lambda row: not (any(row[1][1:]) or is_number(row[1][0])), rows)
+    start = len(list(titles))
+    if not any(any(cells[1:]) for _, cells in rows[start : start + 1]):
+        start = 0
+    found = [is_number(cell) for _, cells in rows[start : start + 2] for cell in cells if cell]
+    return bool(found) and all(found), sum(found), -start

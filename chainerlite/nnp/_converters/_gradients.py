@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import math
+from collections.abc import Iterator
 
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, as_array
@@ -18,6 +21,19 @@ from chainerlite.nnp._converters._sorting import among_largest
 from chainerlite.nnp._converters._surrogates import constant_like, with_gradient
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
+
+_listeners: contextvars.ContextVar[list[Variable]] = contextvars.ContextVar("listeners")
+
+
+@contextlib.contextmanager
+def listening() -> Iterator[list[Variable]]:
+    """Yields a list of the leaves that `grad` must go to, for functions that store a gradient."""
+    token = _listeners.set(leaves := list[Variable]())
+    try:
+        yield leaves
+    finally:
+        _listeners.reset(token)
+
 
 converter("Unlink")(lambda x: x.array)
 
@@ -68,7 +84,8 @@ def vat_noise(x: Variable, w: Variable, *, base_axis: int, eps: float, call: Cal
     if not config.train:
         return constant_like(x, noise)
     # A new leaf, so that the backward pass comes here even if no input needs a gradient.
-    return with_gradient(Variable(x.array), noise, lambda gy: call.store(w, gy * eps))
+    _listeners.get([]).append(leaf := Variable(x.array))
+    return with_gradient(leaf, noise, lambda gy: call.store(w, gy * eps))
 
 
 @converter("Sink")

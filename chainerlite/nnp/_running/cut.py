@@ -9,6 +9,7 @@ from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._graph.records import GeneratorVariable, records
 from chainerlite.nnp._registry import expect_supported
+from chainerlite.nnp._running.memory import memories
 from chainerlite.nnp._schema import Message
 
 
@@ -26,7 +27,7 @@ def cut(
     outputs: Sequence[str] | None,
 ) -> Cut:
     """``roles`` are the executors, optimizers and monitors whose word counts, the first most."""
-    generators = {
+    generators = memories(graph, roles) | {
         name: each._replace(variable_name=name)
         for role in reversed(roles)
         for each in records(GeneratorVariable, role.generator_variable)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import as_array, no_backprop_mode
+from chainerlite._autograd import as_array, force_backprop_mode, grad, no_backprop_mode
 from chainerlite.backend._arrays import Array, is_array, is_device_array, on_its_device, to_host
 from chainerlite.configuration import using_config
+from chainerlite.nnp._converters._gradients import listening
 from chainerlite.nnp._errors import blaming, unknown
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, OutputVariable, records
 from chainerlite.nnp._running.evaluations import Evaluations
@@ -28,6 +29,10 @@ class Executor:
         self._outputs = records(OutputVariable, message.output_variable)
         self._generators = records(GeneratorVariable, message.generator_variable)
         self._evaluations = Evaluations.of(message)
+        graph = runner_of(network).graph
+        # Its backward pass shows only in what such a function stores.
+        stores = message.need_back_propagation and any(s.type == "VATNoise" for s in graph.steps)
+        self._losses = graph.named_by(message.loss_variable) if stores else []
 
     def __repr__(self) -> str:
         return f"Executor({self.name!r}, network_name={self.network_name!r})"
@@ -81,7 +86,13 @@ class Executor:
         return names[key]
 
     def _pass(self, given: dict[str, Array]) -> dict[str, Array]:
-        return {name: y.array for name, y in self._network.compute(given).items()}
+        network = self._network
+        if not self._losses:
+            return {name: y.array for name, y in network.compute(given).items()}
+        with force_backprop_mode(), listening() as leaves:
+            results = network.compute(given, dict.fromkeys([*network.outputs, *self._losses]))
+        grad([results[name] for name in self._losses], leaves)
+        return {name: results[name].array for name in network.outputs}
 
 
 @on_its_device

@@ -14,6 +14,7 @@ from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._registry import expect_supported, traits
 from chainerlite.nnp._running.layers import Layer
+from chainerlite.nnp._running.memory import is_memory
 
 
 class Action(NamedTuple):
@@ -21,6 +22,7 @@ class Action(NamedTuple):
     scope: str | None  # of the link that computes it, or None if its converter does
     reads: tuple[str, ...]  # which for a link leaves out the weights
     last_reads: list[str]  # the values that can be let go afterwards
+    memories: tuple[str, ...] = ()  # among its inputs and outputs, unless they are given
 
 
 class Plan:
@@ -44,7 +46,9 @@ class Plan:
                 is_whole = all(graph.is_parameter(n) and n not in given for n in step.inputs[1:])
                 scope = scope if is_whole and layers[scope].serves(step) else None
             reads = step.inputs if scope is None else step.inputs[:1]
-            self.actions.append(Action(step, scope, reads, []))
+            ends = [*filter(graph.is_input, reads), *step.outputs]
+            memories = tuple(name for name in ends if is_memory(graph, name) and name not in given)
+            self.actions.append(Action(step, scope, reads, [], memories))
         last = {name: action for action in self.actions for name in action.reads}
         for name in last.keys() - set(outputs):
             last[name].last_reads.append(name)

@@ -7,11 +7,11 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from chainerlite._autograd import Operand, Variable, as_array, as_variable
+from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
+from chainerlite.backend._arrays import Array
 from chainerlite.backend._devices import Device
-from chainerlite.nnp._call import Call
+from chainerlite.configuration import config
+from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph import draws
 from chainerlite.nnp._graph.graph import Graph
@@ -19,7 +19,8 @@ from chainerlite.nnp._graph.records import GeneratorVariable
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._registry import converters, counts_its_runs
 from chainerlite.nnp._running.layers import Layer
-from chainerlite.nnp._running.plan import Action, Plan
+from chainerlite.nnp._running.memory import Memory
+from chainerlite.nnp._running.plan import Action, Plan, as_results
 from chainerlite.nnp._running.store import Store
 from chainerlite.utils._state import Stored
 
@@ -90,7 +91,29 @@ class Runner:
             raise NnpError(f"it needs {name!r}, but the link for {scope!r} has no {attribute}")
         return as_variable(self.layers[scope].in_file_layout(attribute, held))
 
-    def generated(self, name: str, batch_size: int) -> np.ndarray:
+    @functools.cached_property
+    def memories(self) -> list[str]:
+        return [name for name, each in self.generators.items() if isinstance(each, Memory)]
+
+    def generated(self, name: str, batch_size: int) -> Array:
+        """Returns a new draw, or what a `Memory` holds if that is for this batch size."""
+        if self.store is not None and name in self.memories:
+            if name not in self.store.memory:
+                self.store.memory[name] = Parameter(self._drawn(name, batch_size))
+            if (held := self.store.memory[name]).shape == self.graph.shape(name, batch_size):
+                return held.array
+        return self._drawn(name, batch_size)
+
+    def recalled(self, name: str, batch_size: int, device: Device) -> Parameter:
+        """Returns a `Memory` itself, to be written to or trained. Another batch size resets it."""
+        assert self.store is not None
+        array, memory = self.generated(name, batch_size), self.store.memory
+        if array is not memory[name].array:
+            memory[name] = Parameter(array)
+        memory[name].to_device(device)
+        return memory[name]
+
+    def _drawn(self, name: str, batch_size: int) -> Array:
         _, kind, multiplier = self.generators[name]
         with blaming(f"generator variable {name!r}", ValueError):
             shape = expect_room(self.graph.shape(name, batch_size), self.size_limit)
@@ -105,6 +128,20 @@ class Runner:
         return otherwise
 
     def perform(
+        self, network: Any, batch_size: int, device: Device, action: Action, inputs: list[Any]
+    ) -> Any:
+        if not action.memories or self.store is None or not is_updating():
+            return self._computed(network, batch_size, device, action, inputs)
+        for index, name in enumerate(action.reads):
+            if config.enable_backprop and name in action.memories and name in self.memories:
+                inputs[index] = self.recalled(name, batch_size, device)
+        results = self._computed(network, batch_size, device, action, inputs)
+        for name, y in zip(action.step.outputs, as_results(results), strict=False):
+            if name in action.memories:
+                self.store.memory[name] = Parameter(as_array(y).copy())
+        return results
+
+    def _computed(
         self, network: Any, batch_size: int, device: Device, action: Action, inputs: list[Any]
     ) -> Any:
         step, scope = action.step, action.scope

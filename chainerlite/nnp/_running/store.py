@@ -56,6 +56,7 @@ class Store:
         homes: For each parameter that is in a link, the scope and the link's attribute.
         replaced: The scopes whose links a user has assigned.
         decided: The parameters whose ``need_grad`` a user has set.
+        memory: What the buffers that outlast a pass hold, by their names. No file has them.
     """
 
     def __init__(self) -> None:
@@ -65,6 +66,7 @@ class Store:
         self.need_grad: dict[str, bool] = {}  # as the file says, and in the file's order
         self.replaced: set[str] = set()
         self.decided: set[str] = set()
+        self.memory: dict[str, Parameter] = {}
         self.networks: weakref.WeakSet[Network] = weakref.WeakSet()
         self._states: set[str] = set()
         self._in_use: set[str] = set()  # loose in some network, and so for good

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._checks import expect_count
+from chainerlite.nnp._converters._gradients import listening
 from chainerlite.nnp._data.feeding import Feeds
 from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.records import LossVariable, ParameterVariable, TrainingConfig, records
@@ -101,9 +102,9 @@ class Optimizer(Role, Stateful):
             share = self._share(i)
             batches = [feed.shared_batch(i, self.name) for feed in self._feeds()]
             self._thaw()
-            with force_backprop_mode():
+            with force_backprop_mode(), listening() as leaves:
                 loss = self._measure(batches, i)
-            self._gather(loss, is_first=i % self.update_interval == 0)
+            self._gather(loss, leaves, is_first=i % self.update_interval == 0)
             if (i + 1) % self.update_interval == 0:
                 self._step(share)
             return float(loss.array)
@@ -131,6 +132,8 @@ class Optimizer(Role, Stateful):
         """Returns the Parameters that now stand for the names, and any that a new link adds."""
         store = self._store
         held = {name: store.held(name) for name in self._wanted if name in store}
+        memories = filter(store.memory.__contains__, self._runner.memories)
+        held |= {name: store.memory[name] for name in memories if name in self._wanted}
         for scope in sorted(store.replaced & {store.homes.get(name, (None,))[0] for name in held}):
             named = {id(store.held(name)) for name in store.layers[scope].names.values()}
             params = store.parts[scope].namedparams()
@@ -146,13 +149,13 @@ class Optimizer(Role, Stateful):
         names = self._solver.state_names
         return _Slot(parameter, {name: _zeros(parameter) for name in names})
 
-    def _gather(self, loss: Variable, is_first: bool) -> None:
+    def _gather(self, loss: Variable, leaves: list[Variable], is_first: bool) -> None:
         trained, old = self._trained(), self._slots
         self._slots = {
             name: old[name] if name in old and old[name].parameter is each else self._new_slot(each)
             for name, each in trained.items()
         }
-        gradients = grad([loss], list(trained.values()))
+        gradients = grad([loss], [*trained.values(), *leaves])[: len(trained)]
         for slot, gradient in zip(self._slots.values(), gradients, strict=True):
             before = None if is_first else slot.parameter._location.send(slot.gathered)
             if gradient is None:
@@ -201,6 +204,11 @@ class Optimizer(Role, Stateful):
 def restart(optimizer: Optimizer, config: TrainingConfig) -> None:
     """Takes its solver back to the start, for a run of that length."""
     optimizer._slots, optimizer._config = {}, lambda: config
+    network, runner = optimizer._network, optimizer._runner
+    size = next((feed.batch_size for feed in optimizer._feeds()), network.batch_size)
+    for name in runner.memories:  # now, so that a snapshot has something to load into
+        with blaming(str(optimizer)):
+            runner.recalled(name, size, network._location)
 
 
 def _zeros(parameter: Parameter) -> Array:

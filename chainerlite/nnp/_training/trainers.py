@@ -70,6 +70,8 @@ class FileUpdater(Stateful, Updater):
         self.config = config = config._replace(iter_per_epoch=length)
         for optimizer in optimizers:
             restart(optimizer, config)
+        runners = [runner_of(each.get_network()) for each in optimizers]
+        self._memories = {escaping.escape(n): n for runner in runners for n in runner.memories}
         self.iteration = 0
 
     @property
@@ -134,6 +136,7 @@ class FileUpdater(Stateful, Updater):
             "iter_per_epoch": self.config.iter_per_epoch,
             "iteration": self.iteration,
             "model/": model,
+            "memory/": {k: self._store.memory[name].array for k, name in self._memories.items()},
             **{f"{key}/": part for key, part in self._stored_parts().items()},
             "counts/": {key: Json(runner.counts) for key, runner in self._runners().items()},
         }
@@ -147,6 +150,8 @@ class FileUpdater(Stateful, Updater):
                 stored["model"].in_place(escaping.escape(key), part.array)
             else:
                 stored["model"][escaping.escape(key)].load(part)
+        for key, name in self._memories.items():
+            stored["memory"].in_place(key, self._store.memory[name].array)
         for key, part in self._stored_parts().items():
             stored[key].load(part)
         for key, runner in self._runners().items():

@@ -24,7 +24,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add = parser.add_argument
     add("files", metavar="FILE", nargs="+", help="a .nnp, or a network and its parameters")
     add("-o", "--out", default="result", help="the folder for the results; by default result")
-    add("--resume", action="store_true", help="go on from the folder's snapshot, if it has one")
+    add("--resume", action="store_true", help="go on from where the folder's run stopped")
     add(
         "--dataset",
         metavar="NAME=PATH",
@@ -46,8 +46,9 @@ def work(args: argparse.Namespace) -> int:
     import numpy as np
 
     from chainerlite._cli.last_layer import with_classes
+    from chainerlite.nnp._archive import catalog_of
     from chainerlite.nnp._data import class_names
-    from chainerlite.nnp._training.trainers import RESULTS, SNAPSHOT
+    from chainerlite.nnp._training.starting import RESULTS, SNAPSHOT
     from chainerlite.serializers import load_npz
     from chainerlite.serializers._loading import UnreadableError
 
@@ -62,12 +63,21 @@ def work(args: argparse.Namespace) -> int:
     if args.seed is not None:
         np.random.seed(args.seed)
     archive = _opened(args)
+    checkpoint = catalog_of(archive).checkpoint
     if args.classes:
         archive, scopes = with_classes(archive, args.classes)
         if not args.quiet and not is_resumed:
             say(f"New layers: {', '.join(scopes)}")
-    trainer = archive.get_trainer(args.out, **counts, quiet=args.quiet)
-    if is_resumed:  # by hand, to say which options have to be as before
+    trainer = archive.get_trainer(args.out, **counts, resume=args.resume, quiet=args.quiet)
+    if (start := trainer.updater.start).news:
+        cure = "; raise --max-epoch to go on" if start.has_ended else ""
+        say(start.news + (cure if args.resume else "; --resume goes on from its own epoch"))
+    elif args.classes and checkpoint.has_states and not start.has_snapshot:
+        say(f"The solver state in {checkpoint.label} is not used: --classes draws a new layer")
+    if start.has_ended:
+        return 0
+    if start.has_snapshot:  # by hand, to say which options have to be as before
+        trainer.get_extension("_Snapshot").autoload = False
         try:
             load_npz(snapshot, trainer)
         except UnreadableError:
@@ -87,7 +97,7 @@ def work(args: argparse.Namespace) -> int:
         return 128 + signal.SIGINT
     saved = trainer.get_extension("Results")
     why = f", at which {saved.key} was lowest: {saved.value:.6g}" if saved.key else ""
-    say(f"{results} holds epoch {saved.epoch}{why}")
+    say(f"{results} holds {f'epoch {saved.epoch}' if saved.epoch else 'an earlier epoch'}{why}")
     return 0
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import copy
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,9 +21,10 @@ from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._running.executor import Executor
 from chainerlite.nnp._running.network import Network, as_names
 from chainerlite.nnp._running.stored_parameter import StoredParameter
-from chainerlite.nnp._training import trainers
+from chainerlite.nnp._training import solver_states, trainers
 from chainerlite.nnp._training.monitor import Monitor
 from chainerlite.nnp._training.optimizer import Optimizer
+from chainerlite.nnp._training.starting import Start
 from chainerlite.training import Trainer
 from chainerlite.utils._files import is_path
 
@@ -98,16 +100,23 @@ class Nnp:
     def save(self, file: Any) -> None:
         """Writes everything as one ``.nnp``, to a path or a binary file object.
 
-        The networks get the shapes and settings of any links that have been assigned.
+        The networks get the shapes and settings of any links that have been assigned, and the
+        file's optimizers keep their state.
         """
-        self._save(file, {})
+        made = self._roles.items()
+        optimizers = {name: role for (kind, name), (*_, role) in made if kind == "optimizer"}
+        self._save(file, solver_states.members(optimizers, self._catalog))
 
-    def _save(self, file: Any, members: dict[str, bytes]) -> None:
+    def _save(
+        self, file: Any, members: dict[str, bytes], config: TrainingConfig | None = None
+    ) -> None:
         suffix = Path(file).suffix.lower() if is_path(file) else ".nnp"
         if suffix != ".nnp" and suffix in reading.KINDS:
             raise NnpError(f"save: it writes a .nnp, got {suffix!r}; see save_parameters")
         catalog = self._catalog
         message, store, others = catalog.whole_message(), catalog.store, catalog.others
+        for field, value in config._asdict().items() if config else ():
+            setattr(message.training_config, field, value)
         with blaming("save"):
             parameters = parameter_files.as_stored(self.get_parameters())
             if store.replaced:
@@ -148,7 +157,13 @@ class Nnp:
         return list(self._catalog.named["optimizer"])
 
     def get_optimizer(self, name: str) -> Optimizer:
-        """Returns the same object each time, since it holds the solver's state."""
+        """Returns the same object each time. It holds the solver's state, at first the file's."""
+        if (optimizer := self._optimizer(name))._is_new:
+            optimizer._is_new = False
+            solver_states.restore_or_warn({optimizer.name: optimizer}, self._catalog)
+        return optimizer
+
+    def _optimizer(self, name: str) -> Optimizer:
         more = self._catalog.store, self.get_training_config
         return self._role(Optimizer, "optimizer", name, "loss_variable", *more)
 
@@ -181,11 +196,12 @@ class Nnp:
     ) -> Trainer:
         """Returns a Trainer that runs all the file's optimizers and monitors.
 
-        It writes ``results.nnp``, ``log``, ``plot.png`` and ``snapshot.npz`` into ``out``. The
-        three counts replace those of `get_training_config`.
+        It writes ``results.nnp``, ``results_current_N.nnp``, ``log``, ``plot.png`` and
+        ``snapshot.npz`` into ``out``. The three counts replace those of `get_training_config`.
 
         Args:
-            resume: Go on from the snapshot in ``out``, if there is one.
+            resume: Go on from the snapshot or from nnabla's files in ``out``, or else from the
+                epoch that this file has reached.
             quiet: Print no table and no progress bar.
         """
         self._catalog.message("optimizer", None)
@@ -195,12 +211,16 @@ class Nnp:
             iter_per_epoch=iter_per_epoch,
             monitor_interval=monitor_interval,
         )
-        optimizers = list(map(self.get_optimizer, self.get_optimizer_names()))
+        start = Start(self._catalog, config, out, resume)
+        optimizers = list(map(self._optimizer, self.get_optimizer_names()))
         monitors = list(map(self.get_monitor, self.get_monitor_names()))
-        updater = trainers.FileUpdater(optimizers, monitors, self._catalog.store, config)
+        updater = trainers.FileUpdater(optimizers, monitors, self._catalog.store, config, start)
         self._catalog.others = _without_the_outdated(self._catalog.others)
-        save = functools.partial(self._save, members=class_names.as_members(updater.classes))
-        return trainers.trainer_for(updater, save, out, resume, quiet)
+
+        def save(path: str, members: dict[str, bytes]) -> None:
+            self._save(path, members | class_names.as_members(updater.classes), updater.config)
+
+        return trainers.trainer_for(updater, save, out, quiet)
 
 
 def catalog_of(archive: Nnp) -> Catalog:
@@ -208,9 +228,8 @@ def catalog_of(archive: Nnp) -> Catalog:
 
 
 def _without_the_outdated(members: dict[str, bytes]) -> dict[str, bytes]:
-    """Drops what holds for the weights as they were: solver states, and the classes' names."""
-    stale = ".optimizer", class_names.MEMBER
-    return {name: data for name, data in members.items() if not name.endswith(stale)}
+    """Drops what holds for the weights as they were: the classes' names."""
+    return {name: data for name, data in members.items() if not name.endswith(class_names.MEMBER)}
 
 
 def load_parameters(source: Any, options: Options | None = None) -> dict[str, StoredParameter]:

@@ -109,7 +109,6 @@ def test_schedules(settings, shares):
         ('type: "Adam" adam_param { beta2: 1 }', "Adam needs beta2 to be at least 0 and below 1"),
         ('type: "AdaBound"', "gamma to be above 0, got 0"),
         ('type: "Sgd" sgd_param { lr: nan }', "lr to be a number"),
-        ('type: "Sgd" states { key: "one/W" }', "'states'"),
         ('type: "Sgd" lr_scheduler_type: "Custom"', "lr_scheduler_type .* got 'Custom'"),
         ('type: "Sgd" lr_scheduler_type: "Cosine"', "max_iter of 1 or more, got 0"),
         ('type: "Sgd" lr_decay: 1e30', "learning rate at iteration 100"),

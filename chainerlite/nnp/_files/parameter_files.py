@@ -5,14 +5,16 @@ from __future__ import annotations
 import io
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from chainerlite.backend._arrays import to_host
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._files import expansion
 from chainerlite.nnp._limits import Room, count_values
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._hdf5 import Reader, _h5py, is_too_deep, number_attribute
@@ -38,19 +40,38 @@ class Stored(NamedTuple):
     need_grad: bool
 
 
+def parse_binary(data: bytes, room: Room) -> Message:
+    expansion.of_binary(data, room)
+    message = _schema.new_message()
+    with blaming("it is not a whole protobuf message of nnabla's", DecodeError, UnicodeError):
+        message.ParseFromString(data)
+    if not any(field.name != "version" for field, _ in message.ListFields()) and data:
+        raise NnpError("it holds no network and no parameter of nnabla's")
+    return message
+
+
 def from_messages(messages: Iterable[Message]) -> dict[str, Stored]:
     found = {}
     for message in messages:
-        shape = tuple(message.shape.dim)
         with blaming(f"parameter {message.variable_name!r}", ValueError):
-            if (size := count_values(shape)) != len(message.data):
-                raise NnpError(f"shape {shape} needs {size} values, got {len(message.data)}")
-            if hasattr(message.data, "__array__"):
-                array = np.array(message.data, np.float32).reshape(shape)
-            else:  # with an older protobuf, that would first make a Python float of each value
-                array = np.fromiter(message.data, np.float32, size).reshape(shape)
-        found[message.variable_name] = Stored(array, message.need_grad)
+            found[message.variable_name] = Stored(array_in(message), message.need_grad)
     return found
+
+
+def array_in(message: Message) -> np.ndarray:
+    shape = tuple(message.shape.dim)
+    if (size := count_values(shape)) != len(message.data):
+        raise NnpError(f"shape {shape} needs {size} values, got {len(message.data)}")
+    if hasattr(message.data, "__array__"):
+        return np.array(message.data, np.float32).reshape(shape)
+    # With an older protobuf, that would first make a Python float of each value.
+    return np.fromiter(message.data, np.float32, size).reshape(shape)
+
+
+def put(array: np.ndarray, message: Message) -> None:
+    message.shape.dim.extend(array.shape)
+    for start in range(0, array.size, _CHUNK):
+        message.data.extend(array.flat[start : start + _CHUNK].tolist())
 
 
 class _ReaderInOrder(Reader):
@@ -64,8 +85,8 @@ class _ReaderInOrder(Reader):
         return self._last[1]
 
 
-def from_hdf5(data: bytes, room: Room) -> dict[str, Stored]:
-    found, places = {}, {}
+def hdf5_datasets(data: bytes, room: Room) -> Iterator[tuple[str, np.ndarray, tuple[bool, float]]]:
+    """Yields each one's path and numbers, with its attributes ``need_grad`` and ``index``."""
     with blaming("it is not a whole HDF5 file", *_DAMAGE):
         file = _h5py().File(io.BytesIO(data), "r")
     with file, blaming("in its HDF5 data", *_DAMAGE):
@@ -77,11 +98,21 @@ def from_hdf5(data: bytes, room: Room) -> dict[str, Stored]:
                     raise NnpError(f"needs numbers, got {dtype}")
                 size = max(4 * count_values(shape), reader.expanded_size(name))
                 room.take("the parameters expand", size)
-                attributes = reader.find(name).attrs
-                with np.errstate(all="ignore"):
-                    array = reader[name].astype(np.float32, copy=False)
-                found[name] = Stored(array, bool(number_attribute(attributes, "need_grad", True)))
-                places[name] = number_attribute(attributes, "index", math.inf)
+                attributes, array = reader.find(name).attrs, reader[name]
+                need_grad = bool(number_attribute(attributes, "need_grad", True))
+                place = number_attribute(attributes, "index", math.inf)
+            yield name, array, (need_grad, place)
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return array.astype(np.float32, copy=False)
+
+
+def from_hdf5(data: bytes, room: Room) -> dict[str, Stored]:
+    found, places = {}, {}
+    for name, array, (need_grad, place) in hdf5_datasets(data, room):
+        found[name], places[name] = Stored(as_floats(array), need_grad), place
     return {name: found[name] for name in sorted(found, key=places.__getitem__)}
 
 
@@ -101,10 +132,18 @@ def unfit_for_hdf5(names: Iterable[str]) -> list[str]:
 def as_hdf5(parameters: Mapping[str, Stored]) -> bytes:
     if unfit := unfit_for_hdf5(parameters):
         raise NnpError(f"HDF5 cannot hold parameters named {listed(unfit)}; save as .protobuf")
+    items = enumerate(parameters.items())
+    attributes = {name: {"need_grad": x.need_grad, "index": i} for i, (name, x) in items}
+    return hdf5_of({name: x.array for name, x in parameters.items()}, attributes)
+
+
+def hdf5_of(arrays: Mapping[str, Any], attributes: Mapping[str, Mapping[str, Any]]) -> bytes:
+    """The attributes may be those of groups."""
     with _h5py().File(buffer := io.BytesIO(), "w") as file:
-        for index, (name, stored) in enumerate(parameters.items()):
-            dataset = file.create_dataset(name, data=stored.array)
-            dataset.attrs.update(need_grad=stored.need_grad, index=index)
+        for name, array in arrays.items():
+            file.create_dataset(name, data=array)
+        for name, values in attributes.items():
+            file[name].attrs.update(values)
     return buffer.getvalue()
 
 
@@ -118,10 +157,7 @@ def as_protobuf(parameters: Mapping[str, Stored]) -> bytes:
         )
     message = _schema.new_message()
     for name, (array, need_grad) in parameters.items():
-        entry = message.parameter.add(variable_name=name, need_grad=need_grad)
-        entry.shape.dim.extend(array.shape)
-        for start in range(0, array.size, _CHUNK):
-            entry.data.extend(array.flat[start : start + _CHUNK].tolist())
+        put(array, message.parameter.add(variable_name=name, need_grad=need_grad))
     return message.SerializeToString()
 
 

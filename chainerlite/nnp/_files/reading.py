@@ -12,12 +12,11 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from google.protobuf.message import DecodeError
-
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._files import expansion, nntxt, parameter_files
-from chainerlite.nnp._files.parameter_files import Stored
+from chainerlite.nnp._files import checkpoints, nntxt, parameter_files
+from chainerlite.nnp._files.checkpoints import Checkpoint
+from chainerlite.nnp._files.parameter_files import Stored, parse_binary
 from chainerlite.nnp._limits import Room, expect_within
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
@@ -49,6 +48,7 @@ class Contents:
     message: Message = dataclasses.field(default_factory=_schema.new_message)
     parameters: dict[str, Stored] = dataclasses.field(default_factory=dict)
     others: dict[str, bytes] = dataclasses.field(default_factory=dict)  # members that are not ours
+    checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
 
 
 def read(source: Any, options: Options) -> Contents:
@@ -57,6 +57,8 @@ def read(source: Any, options: Options) -> Contents:
     path = Path(os.fsdecode(name)) if is_path(name) else None
     label = repr(str(path)) if path else f"the {type(source).__name__} object"
     contents = Contents(label, path and path.absolute().parent)
+    epoch = checkpoints.epoch_in(path.name) if path else None
+    checkpoint = contents.checkpoint = Checkpoint(label, epoch)
     with blaming(label):
         data = _bytes_of(source, options.size_limit)
         if not data:
@@ -65,8 +67,12 @@ def read(source: Any, options: Options) -> Contents:
             path and path.suffix.lower() == PROJECT
         ):
             raise NnpError(_OF_A_PROJECT)
-        kind = KINDS.get(path.suffix.lower() if path else "") or _kind_of(data)
-        _Reader(contents, options).read(kind, data)
+        if path and checkpoints.is_member(path.name):  # of an archive that was unpacked
+            checkpoint.take(path.name, data)
+        else:
+            kind = KINDS.get(path.suffix.lower() if path else "") or _kind_of(data)
+            _Reader(contents, options).read(kind, data)
+        checkpoint.take_from(contents.message)
     return contents
 
 
@@ -117,7 +123,7 @@ class _Reader:
         elif kind == "hdf5":
             self._contents.parameters.update(parameter_files.from_hdf5(data, self._room))
         else:
-            message = self._parse_text(data) if kind == "text" else _parse_binary(data, self._room)
+            message = self._parse_text(data) if kind == "text" else parse_binary(data, self._room)
             self._contents.parameters.update(parameter_files.from_messages(message.parameter))
             message.ClearField("parameter")
             self._contents.message.MergeFrom(message)
@@ -150,6 +156,8 @@ class _Reader:
                     whole = _read_within(file, member.file_size)
                 if kind:
                     self.read(kind, whole)
+                elif checkpoints.is_member(member.filename):
+                    self._contents.checkpoint.take(member.filename, whole)
                 else:
                     self._contents.others[member.filename] = whole
 
@@ -164,14 +172,5 @@ def _decoded(data: bytes, options: Options) -> str:
 def _member_kind(member: zipfile.ZipInfo) -> str | None:
     path = PurePosixPath(member.filename.lower())
     is_sidecar = path.name.startswith("._")  # what macOS adds beside each file that it zips
-    return None if is_sidecar or path.suffix == ".nnp" else KINDS.get(path.suffix)
-
-
-def _parse_binary(data: bytes, room: Room) -> Message:
-    expansion.of_binary(data, room)
-    message = _schema.new_message()
-    with blaming("it is not a whole protobuf message of nnabla's", DecodeError, UnicodeError):
-        message.ParseFromString(data)
-    if not any(field.name != "version" for field, _ in message.ListFields()) and data:
-        raise NnpError("it holds no network and no parameter of nnabla's")
-    return message
+    is_other = is_sidecar or path.suffix == ".nnp" or checkpoints.is_member(member.filename)
+    return None if is_other else KINDS.get(path.suffix)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed, look_up
 from chainerlite.nnp._files import reading
+from chainerlite.nnp._files.checkpoints import Checkpoint
+from chainerlite.nnp._files.parameter_files import Stored
 from chainerlite.nnp._graph import draws, loops
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import expect_within
@@ -32,6 +34,7 @@ class Catalog:
         settings: A message with all else that is no parameter.
         folders: For each dataset, the one that its path starts at.
         others: The members of archives that are only kept to be saved again.
+        checkpoint: The solver state and the epoch of the last source that has either.
         graphs: Those of the networks that have been looked at, unless they are broken.
     """
 
@@ -42,6 +45,7 @@ class Catalog:
         self.store = Store()
         self.folders: dict[str, Path | None] = {}
         self.others: dict[str, bytes] = {}
+        self.checkpoint = Checkpoint()
         self.graphs: dict[str, Graph] = {}
         self._labels: list[str] = []
         self._is_settled = False
@@ -67,7 +71,16 @@ class Catalog:
         self.store.add(contents.parameters)
         self.folders |= dict.fromkeys(new["dataset"], contents.folder)
         self.others |= contents.others
+        if (checkpoint := contents.checkpoint).members or checkpoint.epoch:
+            if not contents.parameters:  # it is one of several files for the same weights
+                checkpoint.members = self.checkpoint.members | checkpoint.members
+            self.checkpoint = checkpoint
         self._labels.append(contents.label)
+        self._is_settled = False
+
+    def set_parameters(self, parameters: Mapping[str, Stored]) -> None:
+        self.store.expect_to_fit(parameters)
+        self.store.add(parameters)
         self._is_settled = False
 
     def _expect_few(self, networks: dict[str, Message]) -> None:
@@ -137,7 +150,4 @@ class Catalog:
                 f"it needs the parameters {listed(missing)}, which no file has given; add the file "
                 "that has them, or draw new ones with Options(initialize_missing=True)"
             )
-        drawn = draws.initial_values(graph, missing, self.options.size_limit)
-        store.expect_to_fit(drawn)
-        store.add(drawn)
-        self._is_settled = False
+        self.set_parameters(draws.initial_values(graph, missing, self.options.size_limit))

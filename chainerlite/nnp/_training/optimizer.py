@@ -6,12 +6,15 @@ import dataclasses
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
-from chainerlite.backend._arrays import Array
+from chainerlite.backend._arrays import Array, copyto, to_host
 from chainerlite.backend._checks import expect_count
 from chainerlite.nnp._converters._gradients import listening
 from chainerlite.nnp._data.feeding import Feeds
-from chainerlite.nnp._errors import NnpError, blaming
+from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._files.checkpoints import Kept, SolverState
 from chainerlite.nnp._graph.records import LossVariable, ParameterVariable, TrainingConfig, records
 from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.network import Network
@@ -19,7 +22,7 @@ from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message
 from chainerlite.nnp._training.role import Role
 from chainerlite.nnp._training.schedules import schedule
-from chainerlite.nnp._training.solvers import Solver
+from chainerlite.nnp._training.solvers import Solver, stored_type
 from chainerlite.utils._state import State, Stateful, Stored
 
 
@@ -42,6 +45,10 @@ class Optimizer(Role, Stateful):
     Attributes:
         update_interval: How many batches' gradients are summed for one step.
     """
+
+    _is_new = True  # it has not been offered the state in its file
+    _has_run = False  # so that state is out of date
+    _reached = 0  # the iteration after its last update, if that is known
 
     def __init__(
         self,
@@ -95,8 +102,9 @@ class Optimizer(Role, Stateful):
         ``iteration`` counts from 0. Outside the file's ``start_iter`` and ``end_iter`` nothing is
         done, and the result is None.
         """
-        i, last = expect_count("update", "iteration", iteration, least=0), self._message.end_iter
-        if i + 1 < self._message.start_iter or 0 < last < i + 1:
+        i = expect_count("update", "iteration", iteration, least=0)
+        self._has_run, self._reached = True, int(i) + 1
+        if i not in self._span(i + 1):
             return None
         with blaming(str(self)), self._network._location.create_context():
             share = self._share(i)
@@ -108,6 +116,11 @@ class Optimizer(Role, Stateful):
             if (i + 1) % self.update_interval == 0:
                 self._step(share)
             return float(loss.array)
+
+    def _span(self, stop: int) -> range:
+        """Returns the iterations before ``stop`` in which it trains."""
+        first, last = self._message.start_iter, self._message.end_iter
+        return range(max(first - 1, 0), min(last, stop) if last > 0 else stop)
 
     def _numbers(self, iteration: int) -> dict[str, float]:
         config = self._config()
@@ -150,12 +163,9 @@ class Optimizer(Role, Stateful):
         return _Slot(parameter, {name: _zeros(parameter) for name in names})
 
     def _gather(self, loss: Variable, leaves: list[Variable], is_first: bool) -> None:
-        trained, old = self._trained(), self._slots
-        self._slots = {
-            name: old[name] if name in old and old[name].parameter is each else self._new_slot(each)
-            for name, each in trained.items()
-        }
-        gradients = grad([loss], [*trained.values(), *leaves])[: len(trained)]
+        self._slots = self._current_slots()
+        trained = [slot.parameter for slot in self._slots.values()]
+        gradients = grad([loss], trained + leaves)[: len(trained)]
         for slot, gradient in zip(self._slots.values(), gradients, strict=True):
             before = None if is_first else slot.parameter._location.send(slot.gathered)
             if gradient is None:
@@ -173,14 +183,57 @@ class Optimizer(Role, Stateful):
                 arrays = parameter.array, parameter.grad
                 self._solver.step(device.xp, *arrays, slot.state, slot.t, share)
 
+    def _current_slots(self) -> dict[str, _Slot]:
+        self._thaw()
+        old = self._slots
+        return {
+            name: old[name] if name in old and old[name].parameter is each else self._new_slot(each)
+            for name, each in self._trained().items()
+        }
+
+    def _solver_state(self) -> SolverState:
+        """Returns it as a file has it. That has no place for gathered gradients, nor for memory."""
+        store, kept = self._store, {}
+        for name, slot in self._current_slots().items():
+            if name in store:
+                arrays = {
+                    key: np.asarray(sign * to_host(store.in_file_layout(name, slot.state[ours])))
+                    for key, (ours, sign) in self._solver.stored.items()
+                }
+                kept[name] = Kept(slot.t, arrays)
+        return SolverState(self._solver.type, kept)
+
+    def _slots_from(self, state: SolverState) -> dict[str, _Slot]:
+        """Checks what a file has. It changes nothing."""
+        if stored_type(state.type) != self._solver.type:
+            raise NnpError(f"needs that of {self._solver.type}, got that of {state.type!r}")
+        self._runner.graph.expect(state.parameters)
+        self._thaw()
+        slots = {}
+        for name, parameter in self._trained().items():
+            if name in state.parameters and name in self._store:
+                with blaming(f"parameter {name!r}"):
+                    slots[name] = self._filled(name, parameter, state.parameters[name])
+        return slots
+
+    def _filled(self, name: str, parameter: Parameter, kept: Kept) -> _Slot:
+        slot, needed = self._new_slot(parameter), self._solver.stored
+        if kept.arrays.keys() != needed.keys():
+            raise NnpError(f"needs the arrays {listed(needed)}, got {listed(kept.arrays)}")
+        for key, (ours, sign) in needed.items():
+            array, place = kept.arrays[key], self._store.in_file_layout(name, slot.state[ours])
+            if array.shape != place.shape:
+                raise NnpError(f"{key!r} needs shape {place.shape}, got {array.shape}")
+            if not np.isfinite(array).all():
+                raise NnpError(f"{key!r} needs finite numbers, got {array[~np.isfinite(array)][0]}")
+            copyto(place, np.asarray(sign * array))
+        slot.t = kept.t
+        return slot
+
     def _state_to_save(self) -> State:
         """The solver's state and the gathered gradients, but not the parameters."""
-        self._thaw()
         state = {}
-        for name, parameter in self._trained().items():
-            slot = self._slots.get(name)
-            if slot is None or slot.parameter is not parameter:
-                slot = self._new_slot(parameter)
+        for name, slot in self._current_slots().items():
             part = {"t": slot.t, **slot.state, "has_gathered": slot.gathered is not None}
             gathered = {} if slot.gathered is None else {"gathered": slot.gathered}
             state[f"{escaping.escape(name)}/"] = part | gathered
@@ -198,12 +251,13 @@ class Optimizer(Role, Stateful):
             if part.read("has_gathered", False):
                 slot.gathered = part.in_place("gathered", _zeros(parameter))
             slots[name] = slot
-        return {"_slots": slots}
+        return {"_slots": slots, "_has_run": True, "_reached": 0}
 
 
 def restart(optimizer: Optimizer, config: TrainingConfig) -> None:
     """Takes its solver back to the start, for a run of that length."""
     optimizer._slots, optimizer._config = {}, lambda: config
+    optimizer._is_new, optimizer._reached = False, 0
     network, runner = optimizer._network, optimizer._runner
     size = next((feed.batch_size for feed in optimizer._feeds()), network.batch_size)
     for name in runner.memories:  # now, so that a snapshot has something to load into

@@ -153,29 +153,30 @@ def _lion(s: Settings, w: A, g: A, m: A) -> None:
 class _Kind(NamedTuple):
     block: str  # of the solver's message
     step: Callable[..., None]
+    stored: str = ""  # nnabla's names for the state, in the step's order; "-" if its sign differs
     decays: bool = False  # it applies weight_decay itself, which otherwise joins the gradient
 
 
 _KINDS = {
     "Sgd": _Kind("sgd_param", _sgd),
     "SGD": _Kind("sgd_param", _sgd),
-    "SgdW": _Kind("sgdw_param", _sgdw, decays=True),
-    "Momentum": _Kind("momentum_param", _momentum),
-    "Lars": _Kind("lars_param", _lars, decays=True),
-    "Nesterov": _Kind("nesterov_param", _nesterov),
-    "Adadelta": _Kind("adadelta_param", _adadelta),
-    "Adagrad": _Kind("adagrad_param", _adagrad),
-    "AdaBelief": _Kind("adabelief_param", _adabelief, decays=True),
-    "RMSprop": _Kind("rmsprop_param", _rmsprop),
-    "RMSpropGraves": _Kind("rmsprop_graves_param", _rmsprop_graves),
-    "Adam": _Kind("adam_param", _adam),
-    "AdamW": _Kind("adamw_param", _adamw, decays=True),
-    "AdaBound": _Kind("adabound_param", _adam),
-    "Adamax": _Kind("adamax_param", _adamax),
-    "AMSGRAD": _Kind("amsgrad_param", _amsgrad),
-    "AMSBound": _Kind("amsbound_param", _amsgrad),
-    "Lamb": _Kind("lamb_param", _lamb, decays=True),
-    "Lion": _Kind("lion_param", _lion, decays=True),
+    "SgdW": _Kind("sgdw_param", _sgdw, "-m", decays=True),
+    "Momentum": _Kind("momentum_param", _momentum, "-m"),
+    "Lars": _Kind("lars_param", _lars, "-v", decays=True),
+    "Nesterov": _Kind("nesterov_param", _nesterov, "m"),
+    "Adadelta": _Kind("adadelta_param", _adadelta, "e_sqr_grad e_sqr_delta"),
+    "Adagrad": _Kind("adagrad_param", _adagrad, "v"),
+    "AdaBelief": _Kind("adabelief_param", _adabelief, "mean var s_max", decays=True),
+    "RMSprop": _Kind("rmsprop_param", _rmsprop, "v"),
+    "RMSpropGraves": _Kind("rmsprop_graves_param", _rmsprop_graves, "n g d"),
+    "Adam": _Kind("adam_param", _adam, "mean var"),
+    "AdamW": _Kind("adamw_param", _adamw, "mean var", decays=True),
+    "AdaBound": _Kind("adabound_param", _adam, "mean var"),
+    "Adamax": _Kind("adamax_param", _adamax, "m u"),
+    "AMSGRAD": _Kind("amsgrad_param", _amsgrad, "m v v_hat"),
+    "AMSBound": _Kind("amsbound_param", _amsgrad, "m v v_hat"),
+    "Lamb": _Kind("lamb_param", _lamb, "mean var", decays=True),
+    "Lion": _Kind("lion_param", _lion, "m", decays=True),
 }
 
 
@@ -185,13 +186,13 @@ class Solver:
     Attributes:
         rate: The learning rate before any schedule.
         state_names: The arrays that it keeps for each parameter.
+        stored: For each of those that a file has, by its name there, ours and the factor between.
     """
 
     def __init__(self, message: Message) -> None:
         expect_choice("solver", "type", message.type, *_KINDS)
         self._kind = _KINDS[message.type]
-        if message.states:
-            raise NnpError("its solver has the field 'states', which is not supported")
+        self.type: str = stored_type(message.type)
         fields = _schema.as_dict(getattr(message, self._kind.block))
         self._fields = fields | {"weight_decay": max(message.weight_decay, 0)}
         for name, value in self._fields.items():
@@ -199,12 +200,22 @@ class Solver:
                 raise NnpError(f"{message.type} needs {name} to be {needs}, got {value:g}")
         self.rate: float = next(fields[name] for name in ("lr", "alpha", "eta") if name in fields)
         self.state_names = list(inspect.signature(self._kind.step).parameters)[3:]
+        self.stored = {
+            theirs.lstrip("-"): (ours, -1 if theirs[0] == "-" else 1)
+            for theirs, ours in zip(self._kind.stored.split(), self.state_names, strict=True)
+            if theirs != "s_max" or fields["amsgrad"]
+        }
 
     def step(self, xp: Any, w: A, g: A, state: dict[str, A], t: int, share: float) -> None:
         s = Settings(**self._fields, xp=xp, t=t, share=share, rate=share * self.rate)
         if s.weight_decay and not self._kind.decays:
             g = g + s.weight_decay * w
         self._kind.step(s, w, xp.asarray(g), **state)
+
+
+def stored_type(name: str) -> str:
+    """Returns the name that a solver's state is stored under."""
+    return "Sgd" if name == "SGD" else name
 
 
 def _objection(name: str, value: float) -> str | None:

@@ -1,10 +1,9 @@
-"""The Trainer for a whole file: its updater, and the extensions that monitor and save it."""
+"""The Trainer for a whole file: its updater, and the extension that monitors it."""
 
 from __future__ import annotations
 
+import functools
 import math
-import os
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,9 @@ from chainerlite.nnp._running.network import runner_of
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._training.monitor import Monitor
 from chainerlite.nnp._training.optimizer import Optimizer, restart
+from chainerlite.nnp._training.results import Results, Save
 from chainerlite.nnp._training.role import opened
+from chainerlite.nnp._training.starting import SNAPSHOT, Start
 from chainerlite.reporter import report
 from chainerlite.training import Trainer, extensions
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
@@ -28,8 +29,6 @@ from chainerlite.training.updaters import Updater
 from chainerlite.utils import _random
 from chainerlite.utils._state import Json, State, Stateful, Stored
 
-RESULTS, SNAPSHOT = "results.nnp", "snapshot.npz"
-_EPOCH = 1, "epoch"
 _FIRST_EPOCHS = 5  # each of which is monitored
 _USUAL_MONITOR_INTERVAL = 10
 
@@ -48,7 +47,7 @@ def configured(config: TrainingConfig, **given: int | None) -> TrainingConfig:
 class FileUpdater(Stateful, Updater):
     """Runs each of a file's optimizers once in an iteration, in the file's order.
 
-    Making it opens the datasets, and takes them and the solvers back to their start.
+    Making it opens the datasets, and takes them and the solvers to where ``start`` says.
     """
 
     def __init__(
@@ -57,14 +56,14 @@ class FileUpdater(Stateful, Updater):
         monitors: list[Monitor],
         store: Store,
         config: TrainingConfig,
+        start: Start,
     ) -> None:
         self._optimizers = {each.name: each for each in optimizers}
         self.monitors, self._store = monitors, store
         self._feeds = {feed.message.name: feed for each in optimizers for feed in opened(each)}
         for monitor in monitors:
             opened(monitor)
-        for feed in self._feeds.values():
-            feed.restart()
+        orders = {name: feed.restart() for name, feed in self._feeds.items()}
         sizes = (len(feed.dataset) // feed.batch_size for feed in self._feeds.values())
         length = config.iter_per_epoch if config.iter_per_epoch > 0 else max([1, *sizes])
         self.config = config = config._replace(iter_per_epoch=length)
@@ -72,7 +71,12 @@ class FileUpdater(Stateful, Updater):
             restart(optimizer, config)
         runners = [runner_of(each.get_network()) for each in optimizers]
         self._memories = {escaping.escape(n): n for runner in runners for n in runner.memories}
-        self.iteration = 0
+        start.take_up(self._optimizers, config)
+        self.start, self.iteration = start, start.iteration
+        for name, feed in self._feeds.items():
+            spans = [each._span(self.iteration) for each in optimizers if feed in each._feeds()]
+            place = divmod(_count(spans) * feed.batch_size, len(feed.dataset))
+            orders[name].epoch, orders[name].current_position = place
 
     @property
     def classes(self) -> dict[str, int]:
@@ -159,6 +163,14 @@ class FileUpdater(Stateful, Updater):
         return {"iteration": stored.read("iteration", self.iteration)}
 
 
+def _count(spans: list[range]) -> int:
+    """Returns how many iterations are in any of them."""
+    count = end = 0
+    for span in sorted(filter(None, spans), key=lambda each: each.start):
+        count, end = count + len(range(max(span.start, end), span.stop)), max(span.stop, end)
+    return count
+
+
 def _is_monitored(trainer: Any) -> bool:
     updater, config = trainer.updater, trainer.updater.config
     interval = config.monitor_interval if config.monitor_interval > 0 else _USUAL_MONITOR_INTERVAL
@@ -178,42 +190,15 @@ class Monitors(Extension):
     _repeats_after_failure = True
 
     def __call__(self, trainer: Any) -> None:
-        state = _random.get_state(np.random)  # so that training is the same however often this runs
-        try:
-            report({_key(each): each.monitor_epoch() for each in trainer.updater.monitors})
-        finally:
-            _random.set_state(np.random, state)
+        report(_measured(trainer.updater.monitors))
 
 
-class Results(Extension):
-    """Saves the whole file after each epoch, or only when the value of ``key`` is the lowest yet.
-
-    Attributes:
-        epoch: The one that the file holds, or 0.
-        value: That of ``key`` then.
-    """
-
-    trigger = _EPOCH
-    _repeats_after_failure = True
-
-    def __init__(self, save: Callable[[str], None], key: str | None) -> None:
-        self._save, self.key = save, key
-        self.epoch, self.value = 0, math.nan
-
-    def __call__(self, trainer: Any) -> None:
-        value = math.nan if self.key is None else trainer.observation.get(self.key)
-        if value is not None and (math.isnan(self.value) or value <= self.value):
-            self._save(os.path.join(trainer.out, RESULTS))
-            self.epoch, self.value = trainer.updater.epoch, float(value)
-
-    def _output_names(self) -> list[str] | None:
-        return [RESULTS]
-
-    def _state_to_save(self) -> State:
-        return {"epoch": self.epoch, "value": self.value}
-
-    def _state_to_load(self, stored: Stored) -> State:
-        return {key: stored.read(key, value) for key, value in self._state_to_save().items()}
+def _measured(monitors: list[Monitor]) -> dict[str, float]:
+    state = _random.get_state(np.random)  # so that training is the same however often this runs
+    try:
+        return {_key(each): each.monitor_epoch() for each in monitors}
+    finally:
+        _random.set_state(np.random, state)
 
 
 def _judge(monitors: list[Monitor]) -> str | None:
@@ -224,20 +209,20 @@ def _judge(monitors: list[Monitor]) -> str | None:
     return next(map(_key, named + errors[::-1]), None)
 
 
-def trainer_for(
-    updater: FileUpdater, save: Callable[[str], None], out: Any, resume: bool, quiet: bool
-) -> Trainer:
-    config = updater.config
+def trainer_for(updater: FileUpdater, save: Save, out: Any, quiet: bool) -> Trainer:
+    config, start = updater.config, updater.start
     keys = [f"{name}/loss" for name in updater.get_all_optimizers()]
     keys += map(_key, updater.monitors)
     trainer = Trainer(updater, (config.max_epoch, "epoch"), out)
     trainer.extend(Monitors(), trigger=_is_monitored)
     trainer.extend(extensions.LogReport())
-    trainer.extend(Results(save, _judge(updater.monitors) if config.save_best else None))
+    judge = _judge(updater.monitors) if config.save_best else None
+    trainer.extend(Results(save, judge, functools.partial(_measured, updater.monitors), start))
     if extensions.PlotReport.available():
         trainer.extend(extensions.PlotReport(keys, "epoch", trigger=_is_monitored))
     if not quiet:
         trainer.extend(extensions.PrintReport(["epoch", *keys, "elapsed_time"]))
         trainer.extend(extensions.ProgressBar(update_interval=min(config.iter_per_epoch, 100)))
-    trainer.extend(extensions.snapshot(filename=SNAPSHOT, autoload=resume, snapshot_on_signal=True))
+    loads = start.has_snapshot
+    trainer.extend(extensions.snapshot(filename=SNAPSHOT, autoload=loads, snapshot_on_signal=True))
     return trainer

@@ -5,7 +5,8 @@ import pytest
 
 from chainerlite import nnp
 from chainerlite.backend._arrays import to_host
-from tests.nnp import recipes, solver_cases
+from tests.nnp import nnabla_runs, recipes, solver_cases
+from tests.nnp.test_going_on import expect_the_unbroken_run
 from tests.nnp.test_solvers import by_nnabla, trained
 from tests.nnp.test_training import RESTLESS, config, logged
 
@@ -17,6 +18,14 @@ def test_a_solver_steps_as_nnablas_does(gpu, tmp_path, case):
     arrays = trained(tmp_path, case, gpu)
     assert all(isinstance(each, gpu.xp.ndarray) for each in arrays)
     np.testing.assert_allclose(list(map(to_host, arrays)), by_nnabla(case), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("project", ["every_solver", "adversarial"])
+def test_a_run_that_nnabla_began_ends_as_its_unbroken_one(gpu, project):
+    nnabla_runs.replay(project)
+    (archive := nnp.Nnp("model.nntxt", "weights.h5")).get_network("Main").to_device(gpu)
+    archive.get_trainer("stopped", resume=True, quiet=True).run()
+    expect_the_unbroken_run("stopped")
 
 
 def test_a_file_trains_and_resumes_as_on_the_host(gpu, tmp_path):

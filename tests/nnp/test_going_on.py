@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 
 from chainerlite import links as L
 from chainerlite import nnp
@@ -18,8 +19,10 @@ from chainerlite.nnp import _schema
 from chainerlite.nnp._archive import catalog_of
 from chainerlite.nnp._files import nntxt
 from tests.nnp import nnabla_runs, recipes
+from tests.nnp.building import function, variable
 from tests.nnp.nnabla_runs import PROJECTS, SOLVERS, replay
 from tests.nnp.recipes import values
+from tests.nnp.test_fine_tuning import HEADS, write_model
 from tests.nnp.test_train_command import train
 from tests.nnp.test_training import as_bytes, config, logged
 
@@ -141,6 +144,15 @@ def test_a_run_that_was_taken_over_can_be_stopped_at_once_and_resumed():
     assert not Path("stopped/earlier-2").exists()
 
 
+def test_a_parameter_that_no_loss_reads_need_not_be_there():
+    nnabla_runs.write("in_intervals", epochs=2)
+    spare = variable("spare", (1,), "Parameter") + function("Tanh", "spare", "unread")
+    text = Path("model.nntxt").read_text()
+    Path("model.nntxt").write_text(text.replace("variable {", spare + "variable {", 1))
+    assert train("model.nntxt weights.h5 --max-epoch 1") == train("model.nntxt --resume") == 0
+    assert epochs("result") == [1, 2]
+
+
 def test_a_finished_run_is_left_as_it_is(capsys):
     replay("in_intervals")
     before = contents("whole")
@@ -207,6 +219,17 @@ def test_a_new_link_ends_the_state(caplog):
     assert not states_in("edited.nnp")
     archive.get_optimizer("Adam")
     assert "is not used: 'two' has a new link" in caplog.text
+
+
+def test_new_classes_end_the_state_and_the_command_says_so(capsys):
+    write_model(*HEADS["fc"])
+    Image.new("L", (3, 1)).save("a.png")
+    Path("a.csv").write_text("x,y\na.png,1\n")
+    options = "--dataset Training=a.csv --dataset Validation=a.csv --resume -q"
+    assert train(f"model.nnp {options} --max-epoch 1") == 0
+    assert train(f"result/results.nnp {options} --max-epoch 2 --classes 3 -o new") == 0
+    assert "results.nnp' is not used: --classes" in capsys.readouterr().out
+    assert epochs("new") == [1, 2]
 
 
 def edited(edit):

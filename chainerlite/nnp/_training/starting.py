@@ -16,6 +16,7 @@ from chainerlite.nnp._files.checkpoints import Checkpoint, SolverState
 from chainerlite.nnp._files.parameter_files import Stored
 from chainerlite.nnp._graph.records import TrainingConfig
 from chainerlite.nnp._running.catalog import Catalog
+from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._schema import Message
 from chainerlite.nnp._training import solver_states
 from chainerlite.nnp._training.optimizer import Optimizer
@@ -46,7 +47,7 @@ class Start:
     Attributes:
         has_snapshot: The run is to go on from the folder's snapshot.
         origin: Else the file that it goes on from, if any.
-        best: The file that holds that run's best epoch, if it is another one.
+        best: The file that holds that run's best epoch, if the folder has one.
         has_ended: That file has reached ``max_epoch``.
         news: A line on what was taken up. What is left unused is logged as a warning.
     """
@@ -91,13 +92,10 @@ class Start:
 
     def _has_overtaken(self, current: Path | None, snapshot: Path) -> bool:
         """Says whether nnabla has gone on since the snapshot was taken."""
-        if (
-            current is None
-            or checkpoints.mark_of(current)
-            or not (taken := origin_of(str(snapshot)))
-        ):
+        if current is None or checkpoints.mark_of(current):
             return False
-        return (self._read(current).iteration or 0) > taken.iteration
+        taken = origin_of(str(snapshot))
+        return taken is not None and (self._read(current).iteration or 0) > taken.iteration
 
     def _needs_state(self) -> bool:
         optimizers = self._catalog.named["optimizer"].values()
@@ -105,22 +103,19 @@ class Start:
 
     def _needed(self) -> dict[str, tuple[int, ...]]:
         """Returns the declared shapes of the parameters that training reads."""
-        catalog = self._catalog
-        graphs = (catalog.graph(each.network_name) for each in catalog.named["optimizer"].values())
-        return {
-            name: graph.variables[name].shape
-            for graph in graphs
-            for name in filter(graph.is_parameter, graph.users)
-            if not catalog.store.is_replaced(name)
-        }
+        catalog, shapes = self._catalog, {}
+        for optimizer in catalog.named["optimizer"].values():
+            graph = catalog.graph(optimizer.network_name)
+            part = cut(graph, [optimizer], None, graph.named_by(optimizer.loss_variable))
+            shapes |= {name: graph.variables[name].shape for name in part.parameters}
+        return {name: each for name, each in shapes.items() if not catalog.store.is_replaced(name)}
 
     def _read(self, path: Path) -> Saved:
         contents, needed = reading.read(path, self._catalog.options), self._needed()
         with blaming(f"cannot go on from {contents.label}"):
+            shapes = {name: each.array.shape for name, each in contents.parameters.items()}
             for name, shape in needed.items():
-                found = (
-                    contents.parameters[name].array.shape if name in contents.parameters else None
-                )
+                found = shapes.get(name)
                 if found is None or [n for n in found if n != 1] != [n for n in shape if n != 1]:
                     raise NnpError(f"this model needs {name!r} of shape {shape}, got {found}")
             self._catalog.store.expect_to_fit(contents.parameters)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import copy
 import os
 from collections.abc import Iterable
 from pathlib import Path

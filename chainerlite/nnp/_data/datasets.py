@@ -131,11 +131,14 @@ class CsvDataset(DatasetMixin):
         if name in self.numbers:
             return self.numbers[name][i].copy()
         form, paths = self._forms.get(name) or Form(), self._files[name][i]
-        with blaming(self.place(i), ValueError):
+        try:
             if name not in self._vectors:
                 return self._reader.read(paths[0], form)
             form = form._replace(shape=form.shape[1:])  # its files lie along the first axis
             return np.stack([self._reader.read(path, form) for path in paths])
+        except ValueError:
+            with blaming(self.place(i), ValueError):  # entered late, as it costs more than a hit
+                raise
 
 
 def _found(finder: Finder, line: int, cell: str) -> str:

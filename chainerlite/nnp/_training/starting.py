@@ -103,7 +103,8 @@ class Start:
 
     def _needed(self) -> dict[str, tuple[int, ...]]:
         """Returns the declared shapes of the parameters that training reads."""
-        catalog, shapes = self._catalog, {}
+        catalog = self._catalog
+        shapes: dict[str, tuple[int, ...]] = {}
         for optimizer in catalog.named["optimizer"].values():
             graph = catalog.graph(optimizer.network_name)
             part = cut(graph, [optimizer], None, graph.named_by(optimizer.loss_variable))

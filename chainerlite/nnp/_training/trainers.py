@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
+import time
 from typing import Any
 
 import numpy as np
@@ -21,16 +23,19 @@ from chainerlite.nnp._training.optimizer import Optimizer, restart
 from chainerlite.nnp._training.results import Results, Save
 from chainerlite.nnp._training.role import opened
 from chainerlite.nnp._training.starting import SNAPSHOT, Start
-from chainerlite.reporter import report
+from chainerlite.reporter import DictSummary, report
+from chainerlite.serializers import save_npz
 from chainerlite.training import Trainer, extensions
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 from chainerlite.training.updaters import Updater
 from chainerlite.utils import _random
+from chainerlite.utils._files import InUseError
 from chainerlite.utils._state import Json, State, Stateful, Stored
 
 _FIRST_EPOCHS = 5  # each of which is monitored
 _USUAL_MONITOR_INTERVAL = 10
+_SECONDS_BETWEEN_PLOTS = 10
 
 
 def configured(config: TrainingConfig, **given: int | None) -> TrainingConfig:
@@ -209,6 +214,25 @@ def _judge(monitors: list[Monitor]) -> str | None:
     return next(map(_key, named + errors[::-1]), None)
 
 
+class _Plot(extensions.PlotReport):
+    """Draws now and then, and at the end, since a picture may take longer than an epoch."""
+
+    name = "PlotReport"
+    _drawn_at: float | None = None
+    _pending: tuple[str, DictSummary] | None = None
+
+    def _draw(self, path: str, summary: DictSummary) -> None:
+        self._pending, self._drawn_at = (path, summary), self._drawn_at or time.monotonic()
+        if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_PLOTS:
+            self.finalize()
+
+    def finalize(self) -> None:
+        if (pending := self._pending) is not None:
+            self._pending, self._drawn_at = None, time.monotonic()
+            with contextlib.suppress(InUseError):
+                super()._draw(*pending)
+
+
 def trainer_for(updater: FileUpdater, save: Save, out: Any, quiet: bool) -> Trainer:
     config, start = updater.config, updater.start
     keys = [f"{name}/loss" for name in updater.get_all_optimizers()]
@@ -219,10 +243,11 @@ def trainer_for(updater: FileUpdater, save: Save, out: Any, quiet: bool) -> Trai
     judge = _judge(updater.monitors) if config.save_best else None
     trainer.extend(Results(save, judge, functools.partial(_measured, updater.monitors), start))
     if extensions.PlotReport.available():
-        trainer.extend(extensions.PlotReport(keys, "epoch", trigger=_is_monitored))
+        trainer.extend(_Plot(keys, "epoch", trigger=_is_monitored))
     if not quiet:
         trainer.extend(extensions.PrintReport(["epoch", *keys, "elapsed_time"]))
         trainer.extend(extensions.ProgressBar(update_interval=min(config.iter_per_epoch, 100)))
     loads = start.has_snapshot
-    trainer.extend(extensions.snapshot(filename=SNAPSHOT, autoload=loads, snapshot_on_signal=True))
+    plain = functools.partial(save_npz, compression=False)  # weights hardly shrink
+    trainer.extend(extensions.snapshot(plain, SNAPSHOT, autoload=loads, snapshot_on_signal=True))
     return trainer

@@ -1,5 +1,6 @@
 """Settings for the tests and for the examples in docstrings and docs."""
 
+import importlib
 import re
 import shutil
 import signal
@@ -39,9 +40,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.kernels)
 
 
-def pytest_configure():
+def pytest_configure(config):
     # A shell starts a job in the background with SIGINT ignored, and some tests send one.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # doctest finds a public object in the package that exports it, once that has loaded it.
+    for stub in config.rootpath.glob("chainerlite/**/__init__.pyi"):
+        package = importlib.import_module(".".join(stub.relative_to(config.rootpath).parts[:-1]))
+        for name in package.__all__:
+            getattr(package, name)
 
 
 def pytest_report_header():
@@ -55,3 +61,8 @@ def _seeded_in_a_scratch_folder(request):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
     if request.path.suffix == ".md":
         shutil.copy(request.config.rootpath / "examples/models/low_digits.nnp", ".")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _examples_know_numpy(doctest_namespace):
+    doctest_namespace["np"] = np

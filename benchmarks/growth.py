@@ -21,9 +21,15 @@ import numpy as np
 from common import _memory_kib, batch, normal
 
 import chainerlite
-from chainerlite import datasets, iterators, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    datasets,
+    functions as F,
+    iterators,
+    links as L,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.training import extensions
 
 Work = Callable[[], Any]

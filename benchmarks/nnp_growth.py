@@ -12,8 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 from compare import format_time
 
-from chainerlite import functions as F
-from chainerlite import nnp
+from chainerlite import functions as F, nnp
 
 STAGES = "read", "build", "forward", "backward", "all"
 WIDTH = 8

@@ -1,4 +1,7 @@
-"""Loads the names of a package at first use, so that a script pays only for what it needs."""
+"""Loads the names of a package at first use, so that a script pays only for what it needs.
+
+A package lists them once, in its ``__init__.pyi``, which editors and lazy_loader both read.
+"""
 
 from __future__ import annotations
 
@@ -6,57 +9,70 @@ import contextlib
 import importlib
 import importlib.util
 import sys
-from typing import Any, NamedTuple
+import types
+from collections.abc import Callable
+from typing import Any
+
+import lazy_loader
+
+Lookup = Callable[[str], Any]
+
+# Is asked for a name that a module lacks. The top of the package sets it, as compat has the answer.
+fallback: Callable[[str, str], Any]
+_exports: dict[str, set[str]] = {}
 
 
-class _Source(NamedTuple):
-    module: str
-    name: str
+def attach(
+    package: str, file: str, unlisted: str = ""
+) -> tuple[Lookup, Callable[[], list[str]], list[str]]:
+    """Returns the ``__getattr__``, ``__dir__`` and ``__all__`` of a package.
 
-
-class _Unloaded:
-    """What ``import`` gives while a package's statements are only being noted."""
-
-    def __init__(self, module: str, *unused: Any) -> None:
-        self.__module = module
-
-    def __getattr__(self, name: str) -> _Source:
-        return _Source(self.__module, name)
-
-
-def defer_imports() -> None:
-    """Makes each import under the caller's ``if TYPE_CHECKING:`` happen when its name is needed.
-
-    A package calls it in the ``else`` of that statement, and holds nothing but imports and
-    assignments. So its names are listed once, in the form that editors and type checkers read.
+    ``__all__`` leaves out the words of ``unlisted``, such as a helper that only pickles name.
     """
-    caller = sys._getframe(1)
-    # The caller's code runs again, with an import that loads nothing. TYPE_CHECKING is then a
-    # _Source like any other name, and so true.
-    noted: dict[str, Any] = {"__builtins__": {"__import__": _Unloaded}}
-    exec(caller.f_code, noted)
-    own = caller.f_globals
-    serve(own, {k: v for k, v in noted.items() if type(v) is _Source and k not in own})
-
-
-def serve(namespace: dict[str, Any], sources: dict[str, _Source] | None = None) -> None:
-    """Has a module, given by its ``globals()``, look further for the names that it lacks.
-
-    They may be deferred imports, its own submodules, or Chainer's paths below it.
-    """
-    path, deferred, own = namespace["__name__"], sources or {}, namespace.get("__getattr__")
+    load, _, names = lazy_loader.attach_stub(package, file)
+    exports = _exports[package] = set(names)
+    namespace, look_further = vars(sys.modules[package]), with_fallback(package)
 
     def __getattr__(name: str) -> Any:
-        if name in deferred and (source := deferred[name]).module != path:
-            value = getattr(importlib.import_module(source.module), source.name)
-            return namespace.setdefault(name, value)  # where the next look-up finds it at once
+        if name not in exports:
+            return look_further(name)
+        count, value = len(sys.modules), load(name)
+        if len(sys.modules) != count:
+            publish_all()
+        _publish(value, package, name)
+        return namespace.setdefault(name, value)
+
+    listed = sorted(exports.difference(unlisted.split()))
+    return __getattr__, lambda: sorted({*namespace, *names}), listed
+
+
+def with_fallback(path: str, own: Lookup | None = None) -> Lookup:
+    """Returns a module's ``__getattr__``, which tries its submodules, ``own`` and `fallback`."""
+
+    def __getattr__(name: str) -> Any:
         if name.startswith("__") or not name.isidentifier():
             raise AttributeError(f"module {path!r} has no attribute {name!r}", name=name)
-        if "__path__" in namespace and importlib.util.find_spec(f"{path}.{name}"):
+        if path in _exports and importlib.util.find_spec(f"{path}.{name}"):
             return importlib.import_module(f"{path}.{name}")
         if own is not None:
             with contextlib.suppress(AttributeError):
                 return own(name)
-        return importlib.import_module("chainerlite.compat._modules").missing_from(path, name)
+        return fallback(path, name)  # noqa: F821
 
-    namespace.update(__getattr__=__getattr__, __dir__=lambda: sorted({*namespace, *deferred}))
+    return __getattr__
+
+
+def publish_all() -> None:
+    """Reaches those too that only our own code has imported, such as a model's inner links."""
+    for path, module in list(sys.modules.items()):
+        if path.startswith("chainerlite.") and (package := path.partition("._")[0]) in _exports:
+            for name in _exports[package].intersection(vars(module)):
+                if getattr(value := vars(module)[name], "__module__", None) == path:
+                    _publish(value, package, name)
+
+
+def _publish(value: Any, package: str, name: str) -> None:
+    """Has a class or a function give its public path, which pickles then store."""
+    is_named = isinstance(value, type | types.FunctionType) and value.__name__ == name
+    if is_named and "._" in value.__module__:
+        value.__module__ = package

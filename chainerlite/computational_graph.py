@@ -9,7 +9,7 @@ from typing import Any
 from chainerlite import _lazy
 from chainerlite._autograd import FunctionNode, Variable
 from chainerlite._autograd.variable import VariableNode
-from chainerlite.backend._checks import expect_choice
+from chainerlite._errors import expect_choice
 
 __all__ = ["ComputationalGraph", "build_computational_graph"]
 
@@ -109,4 +109,4 @@ def build_computational_graph(
     )
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -212,4 +212,4 @@ def set_debug(debug: bool) -> None:
     config.debug = debug
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -84,4 +84,4 @@ class TimerHook(Timer, FunctionHook):
         self._stop(function._impl_name)
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -267,4 +267,4 @@ def check_double_backward(
     )
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite import _lazy
+from chainerlite._errors import expect_choice
 from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
@@ -24,7 +25,6 @@ from chainerlite.backend._arrays import (
     on_its_device,
     to_host,
 )
-from chainerlite.backend._checks import expect_choice
 from chainerlite.backend._devices import CPU, as_device
 from chainerlite.configuration import get_dtype
 
@@ -327,4 +327,4 @@ def generate_array(
     return array
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

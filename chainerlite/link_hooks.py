@@ -7,14 +7,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from chainerlite import _lazy
-from chainerlite import functions as F
+from chainerlite import _lazy, functions as F
 from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._io.state import Stored
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device, to_host
 from chainerlite.configuration import config
 from chainerlite.link import Link, LinkHook
-from chainerlite.utils._state import Stored
 from chainerlite.utils._timing import Timer
 
 __all__ = ["SpectralNormalization", "TimerHook", "WeightStandardization"]
@@ -230,4 +229,4 @@ class SpectralNormalization(_Reweighting):
         return W * (link.gamma / sigma) if self.use_gamma else W / sigma
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -6,8 +6,8 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from chainerlite._errors import expect_integer
 from chainerlite.backend._arrays import is_device_array
-from chainerlite.backend._checks import expect_integer
 from chainerlite.reporter._reporter import _as_it_is_now
 from chainerlite.reporter._scalars import as_scalar, describe
 from chainerlite.reporter._summary import Summary

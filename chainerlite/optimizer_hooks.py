@@ -170,4 +170,4 @@ class GradientNoise(_ForEachParam):
         grad += self.noise_func(xp, grad.shape, grad.dtype, self, rule)
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -51,4 +51,4 @@ class Deserializer(AbstractSerializer):
         return contextlib.nullcontext()
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

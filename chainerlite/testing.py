@@ -124,4 +124,4 @@ def run_module(name: str, file: str) -> None:
     importlib.import_module("unittest").main(name, argv=[file])
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -5,11 +5,11 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from chainerlite import datasets, serializers
-from chainerlite.dataset import _concat_arrays, _concat_arrays_with_padding, concat_examples
+from chainerlite.dataset import concat_examples
+from chainerlite.dataset._convert import _concat_arrays, _concat_arrays_with_padding
 from chainerlite.datasets import TupleDataset, split_dataset, split_dataset_random
 from chainerlite.iterators import SerialIterator
 from chainerlite.iterators._serial import _next_arrays

@@ -7,8 +7,16 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable, backend, cuda, dataset, iterators, optimizers, training
-from chainerlite import links as L
+from chainerlite import (
+    Variable,
+    backend,
+    cuda,
+    dataset,
+    iterators,
+    links as L,
+    optimizers,
+    training,
+)
 from chainerlite.backend import _cupy
 
 X = np.ones((2, 3), np.float32)

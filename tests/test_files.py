@@ -10,10 +10,9 @@ import h5py
 import numpy as np
 import pytest
 
-from chainerlite import Chain, DictSummary, Link, serializers
-from chainerlite import links as L
+from chainerlite import Chain, DictSummary, Link, links as L, serializers
+from chainerlite._io import files
 from chainerlite.serializers import load_hdf5, load_npz, save_hdf5, save_npz
-from chainerlite.utils import _files
 from tests.test_serializers import contents, make_model, used
 
 each_format = pytest.mark.parametrize(
@@ -202,7 +201,7 @@ def test_a_disk_that_fills_leaves_the_old_file(save, load):
         with pytest.raises(OSError, match=r"too large( at the key 'W')?: 'model'"):
             save("model", L.Linear(100, 100))
         with pytest.raises(OSError, match="too large: 'log'"):
-            _files.append("log", b"2" * 20)
+            files.append("log", b"2" * 20)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (sorted(os.listdir()), Path("model").read_bytes()) == (["log", "model"], old)
@@ -211,27 +210,27 @@ def test_a_disk_that_fills_leaves_the_old_file(save, load):
 
 def test_only_the_leftovers_of_dead_writers_are_removed():
     code = (
-        "import os; from chainerlite.utils import _files\n"
-        "with _files.replacing('a'), _files.replacing_by_name('b'): os._exit(0)"
+        "import os; from chainerlite._io import files\n"
+        "with files.replacing('a'), files.replacing_by_name('b'): os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
     assert len(os.listdir()) == 2
     Path(".mine.12345678.tmp").touch()
-    with _files.replacing("live") as file:
-        _files.remove_leftovers(".")
+    with files.replacing("live") as file:
+        files.remove_leftovers(".")
         file.write(b"whole")
     assert sorted(os.listdir()) == [".mine.12345678.tmp", "live"]
 
 
 def test_a_write_survives_another_process_that_clears_leftovers(monkeypatch):
-    claim = _files.claim
+    claim = files.claim
 
     def cleared_just_before(path):
-        monkeypatch.setattr(_files, "claim", claim)
-        _files.remove_leftovers(".")
+        monkeypatch.setattr(files, "claim", claim)
+        files.remove_leftovers(".")
         return claim(path)
 
-    monkeypatch.setattr(_files, "claim", cleared_just_before)
-    with _files.replacing("shared") as file:
+    monkeypatch.setattr(files, "claim", cleared_just_before)
+    with files.replacing("shared") as file:
         file.write(b"whole")
     assert [path.read_bytes() for path in Path().iterdir()] == [b"whole"]

@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from chainerlite import FunctionNode, Variable, gradient_check
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import FunctionNode, Variable, functions as F, gradient_check, links as L
 
 
 class Square(FunctionNode):

@@ -14,14 +14,14 @@ from chainerlite import (
     Sequential,
     Variable,
     function_hooks,
+    functions as F,
     gradient_check,
     link_hooks,
+    links as L,
     optimizers,
     serializers,
     using_config,
 )
-from chainerlite import functions as F
-from chainerlite import links as L
 from chainerlite.link_hooks import SpectralNormalization, WeightStandardization
 from chainerlite.utils.type_check import InvalidType
 

@@ -15,10 +15,11 @@ def test_a_family_is_loaded_when_one_of_its_names_is_used():
         import sys
         from chainerlite import functions as F, links, optimizers, training
         families = "functions._", "links._", "optimizers._", "training.", "compat", "dataset"
-        print(sum(name.removeprefix("chainerlite.").startswith(families) for name in sys.modules))
+        loaded = [name for name, module in sys.modules.items() if hasattr(module, "__file__")]
+        print(sum(name.removeprefix("chainerlite.").startswith(families) for name in loaded))
         print("relu" in vars(F), F.relu is vars(F)["relu"])
-        print("chainerlite.functions._activation" in sys.modules)
-        print("chainerlite.functions._crf" in sys.modules)
+        print("chainerlite.functions._activations.fixed" in sys.modules)
+        print("chainerlite.functions._losses.crf" in sys.modules)
     """)
     assert printed == ["0", "False", "True", "True", "False"]
 

@@ -11,9 +11,7 @@ import h5py
 import numpy as np
 import pytest
 
-from chainerlite import links as L
-from chainerlite import nnp
-from chainerlite import serializers as S
+from chainerlite import links as L, nnp, serializers as S
 from chainerlite.datasets import _sources, _standard
 from chainerlite.serializers import _archive, _hdf5
 from tests.memory import growth

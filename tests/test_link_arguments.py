@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from chainerlite import functions as F
-from chainerlite import links as L
-from chainerlite import using_config
+from chainerlite import functions as F, links as L, using_config
 
 
 def ramp(*shape):

@@ -6,9 +6,18 @@ import pickle
 import numpy as np
 import pytest
 
-from chainerlite import Chain, ChainList, Link, Parameter, Reporter, Sequential, grad, using_config
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Chain,
+    ChainList,
+    Link,
+    Parameter,
+    Reporter,
+    Sequential,
+    functions as F,
+    grad,
+    links as L,
+    using_config,
+)
 from chainerlite.utils.type_check import InvalidType
 
 X = np.arange(6, dtype=np.float32).reshape(3, 2)

@@ -6,9 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from chainerlite import Variable, using_config
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import Variable, functions as F, links as L, using_config
 from chainerlite.utils._walker_alias import WalkerAlias
 from chainerlite.utils.type_check import InvalidType
 

@@ -9,9 +9,16 @@ import numpy as np
 import pytest
 
 import chainerlite as chainer
-from chainerlite import datasets, iterators, nnp, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    datasets,
+    functions as F,
+    iterators,
+    links as L,
+    nnp,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.training import extensions as E
 from tests.nnp import models
 

@@ -7,9 +7,17 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Chain, GradientMethod, Link, Parameter, UpdateRule, optimizers, serializers
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Chain,
+    GradientMethod,
+    Link,
+    Parameter,
+    UpdateRule,
+    functions as F,
+    links as L,
+    optimizers,
+    serializers,
+)
 from tests.data import optimizer_numbers
 
 START = np.array([1.0, -2.0, 0.5])

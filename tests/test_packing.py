@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import chainerlite
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from chainerlite.backend import CpuDevice
 from chainerlite.utils import rnn
 

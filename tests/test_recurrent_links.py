@@ -7,13 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import chainerlite
-from chainerlite import Variable, gradient_check
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import Variable, functions as F, gradient_check, links as L
 from chainerlite.utils.type_check import InvalidType
 from tests.data import recurrent_numbers
 from tests.functions.table.sequences import recurrent

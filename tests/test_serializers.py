@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chainerlite import Chain, DictSummary, Link, optimizers
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import Chain, DictSummary, Link, functions as F, links as L, optimizers
 from chainerlite.serializers import DictionarySerializer, _archive, load_npz, save_npz
 
 DATA = Path(__file__).parent / "data"

@@ -6,8 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import functions as F, links as L
 
 X = np.array([[-2, 1, 4]], np.float32)
 

@@ -6,9 +6,15 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Sequential, Variable, optimizer_hooks, optimizers, serializers
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Sequential,
+    Variable,
+    functions as F,
+    links as L,
+    optimizer_hooks,
+    optimizers,
+    serializers,
+)
 from tests.data import optimizer_numbers
 
 X = np.ones((1, 1), np.float32)

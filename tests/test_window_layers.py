@@ -6,10 +6,8 @@ import pickle
 import numpy as np
 import pytest
 
-from chainerlite import Parameter, Variable, gradient_check, serializers
-from chainerlite import functions as F
-from chainerlite import links as L
-from chainerlite.functions._pooling_nodes import AveragePooling2D, MaxPooling2D
+from chainerlite import Parameter, Variable, functions as F, gradient_check, links as L, serializers
+from chainerlite.functions._poolings.classes import AveragePooling2D, MaxPooling2D
 from chainerlite.utils import conv, conv_nd
 from chainerlite.utils.type_check import InvalidType
 

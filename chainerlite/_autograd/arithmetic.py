@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd.masking import Quotient, Times, Weighted
-from chainerlite._autograd.op import Op, Operand, Step, operands
+from chainerlite._autograd.op import NonDifferentiable, Op, Operand, operands
 from chainerlite._autograd.shaping import as_dtype, swap_last_axes, wide
 from chainerlite._autograd.variable import Variable, as_array, as_variable
+from chainerlite._errors import (
+    describe,
+    expect_broadcastable,
+    expect_floats,
+    invalid,
+)
 from chainerlite._kernels import products, ranges
 from chainerlite.backend._arrays import (
     Array,
@@ -19,12 +25,6 @@ from chainerlite.backend._arrays import (
     get_array_module,
     is_array,
     on_its_device,
-)
-from chainerlite.backend._checks import (
-    describe,
-    expect_broadcastable,
-    expect_floats,
-    invalid,
 )
 from chainerlite.configuration import _settings
 
@@ -263,7 +263,7 @@ class Absolute(Op):
         return gy * get_array_module(x).sign(as_array(x))
 
 
-class Rounding(Step):
+class Rounding(NonDifferentiable):
     """An op that gives whole numbers in the dtype of its input. The result is a constant."""
 
     check = Op.accept

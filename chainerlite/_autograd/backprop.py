@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._autograd.backward_pass import BackwardPass, GradPass, UniqueBuffers, running
 from chainerlite._autograd.function_node import FunctionNode
 from chainerlite._autograd.op import Operand
 from chainerlite._autograd.shaping import Reshape
 from chainerlite._autograd.variable import Variable
 from chainerlite._autograd.variable_node import VariableNode
-from chainerlite._autograd.walk import Exclusive, IntoList, IntoVariables, running
 from chainerlite.backend._arrays import Array, on_its_device
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.configuration import config, using_config
@@ -58,7 +58,7 @@ def backward_from(y: Variable, retain: bool, recording: bool, loss_scale: float 
         y._grad = _ones_like(y, loss_scale)
     if y.creator_node is not None:
         seed = y.grad_var if recording else y._grad
-        IntoVariables([(y, seed)], recording, retain).deliver(loss_scale)
+        BackwardPass([(y, seed)], recording, retain).deliver(loss_scale)
         y._grad, y._grad_is_retained = seed if retain else None, retain and not is_given
 
 
@@ -77,7 +77,7 @@ def backward(
         if gy is not None:
             seeds.append((y, gy))
     with get_device_from_array(*outputs).create_context():
-        IntoVariables(seeds, enable_double_backprop, retain=False).deliver()
+        BackwardPass(seeds, enable_double_backprop, retain=False).deliver()
 
 
 class _FormulaInput(Reshape):
@@ -134,7 +134,7 @@ def grad(
     """
     _check_variables("grad", "outputs", outputs)
     _check_variables("grad", "inputs", inputs)
-    walk = IntoList(inputs, enable_double_backprop, retain_grad)
+    walk = GradPass(inputs, enable_double_backprop, retain_grad)
     seeds = _paired("grad", "grad_outputs", outputs, grad_outputs)
     addends = _paired("grad", "grad_inputs", inputs, grad_inputs)
     device = get_device_from_array(*outputs)
@@ -146,7 +146,7 @@ def grad(
                 walk.seed(x, gx)
         walk.run(_nodes_between(inputs, outputs))
 
-        exclusive = Exclusive(given for _, given in seeds + addends)
+        exclusive = UniqueBuffers(given for _, given in seeds + addends)
         results = []
         for x in inputs:
             gx = walk.grads.get(x.node, walk.found[x.node])
@@ -189,8 +189,8 @@ def backward_through(
     creators = [x.creator_node for x in xs]
     for x in xs:  # the outer pass goes on from here
         x.unchain()
-    if isinstance(outer, IntoVariables):
-        IntoVariables(used, recording, retain=False).deliver(outer.loss_scale)
+    if isinstance(outer, BackwardPass):
+        BackwardPass(used, recording, retain=False).deliver(outer.loss_scale)
         gxs = [x.grad_var for x in xs]
     else:
         ys, gys = [y for y, _ in used], [gy for _, gy in used]

@@ -11,6 +11,7 @@ import numpy as np
 from chainerlite._autograd.op import Increment, Operand, operands
 from chainerlite._autograd.shaping import Rearrangement
 from chainerlite._autograd.variable import Variable, as_array
+from chainerlite._errors import describe, normalize_axis
 from chainerlite._kernels import packing, products
 from chainerlite.backend._arrays import (
     Array,
@@ -21,7 +22,6 @@ from chainerlite.backend._arrays import (
     is_device_array,
     on_its_device,
 )
-from chainerlite.backend._checks import describe, normalize_axis
 
 
 class GetItem(Rearrangement):

@@ -17,8 +17,8 @@ from chainerlite._autograd.function_node import FunctionNode, any_requires_grad,
 from chainerlite._autograd.hooks import active_hooks
 from chainerlite._autograd.variable import Variable, as_array
 from chainerlite._autograd.variable_node import VariableNode
+from chainerlite._errors import expect_floats
 from chainerlite.backend._arrays import Array, get_array_module
-from chainerlite.backend._checks import expect_floats
 from chainerlite.backend._devices import shared_device
 from chainerlite.configuration import _settings
 
@@ -233,7 +233,7 @@ class Op(FunctionNode):
     def backward(
         self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
     ) -> Sequence[Any]:
-        from chainerlite._autograd.walk import conformed  # which is built on ops
+        from chainerlite._autograd.backward_pass import conformed  # which is built on ops
 
         gxs = Op._gradients(self, list(grad_outputs), recording=True)
         return tuple(
@@ -306,7 +306,7 @@ class Increment(functools.partial[Array]):
         return is_large and type(gy) is ndarray and gy.dtype == node.dtype != np.float16
 
 
-class Step(Op):
+class NonDifferentiable(Op):
     """An op that is constant between jumps, such as argmax: no gradient flows through it."""
 
     def vjp(self, gy: Operand) -> Any:

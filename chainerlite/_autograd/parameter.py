@@ -10,8 +10,9 @@ import numpy as np
 
 from chainerlite import initializers
 from chainerlite._autograd.variable import Variable
+from chainerlite._errors import expect_choice
+from chainerlite._migrations import parameter_state
 from chainerlite.backend._arrays import Array, Shape, is_array, is_device_array
-from chainerlite.backend._checks import expect_choice
 from chainerlite.backend._devices import Device, get_device_from_array
 from chainerlite.configuration import get_dtype
 
@@ -135,9 +136,7 @@ class Parameter(Variable):
         return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "update_rule" in state:  # as older pickles name it
-            self._rule = self.__dict__.pop("update_rule")
+        self.__dict__.update(parameter_state(state))
         self._shared.join(self)
 
 

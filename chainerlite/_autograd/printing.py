@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io import markup
 from chainerlite.backend._arrays import Array, is_device_array, to_host
-from chainerlite.utils import _html
 
 
 def values(name: str | None, array: Array | None, separator: str) -> str:
@@ -24,13 +24,13 @@ def as_html(variable: Any) -> str:
     """Returns the values, under a line such as ``Parameter W: float32 (3, 4)``."""
     title = f"{type(variable).__name__} {variable.name or ''}".rstrip()
     if (array := variable.array) is None:
-        return _html.preformatted("no array yet", title)
+        return markup.preformatted("no array yet", title)
     title += f": {array.dtype} {array.shape}"
     if is_device_array(array):
         title += f" on {variable.device}"
     if variable.creator is not None:
         title += f", from {variable.creator.label}"
-    return _html.preformatted(np.array2string(to_host(array), separator=", "), title)
+    return markup.preformatted(np.array2string(to_host(array), separator=", "), title)
 
 
 def _statistics(array: Array) -> str:

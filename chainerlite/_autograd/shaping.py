@@ -12,8 +12,8 @@ from numpy.exceptions import AxisError
 
 from chainerlite._autograd.op import Op, Operand, operands
 from chainerlite._autograd.variable import Variable, as_variable
+from chainerlite._errors import InvalidType, describe, invalid, normalize_axis
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
-from chainerlite.backend._checks import InvalidType, describe, invalid, normalize_axis
 from chainerlite.configuration import config
 
 _FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)

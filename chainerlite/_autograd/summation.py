@@ -10,9 +10,7 @@ from chainerlite._autograd.masking import Quotient, Weighted
 from chainerlite._autograd.op import Op, Operand, operands
 from chainerlite._autograd.shaping import Rearrangement, as_dtype, as_shape, as_wide, reshape, wide
 from chainerlite._autograd.variable import Variable, as_variable
-from chainerlite._kernels import products
-from chainerlite.backend._arrays import Array, ArrayModule, Shape
-from chainerlite.backend._checks import (
+from chainerlite._errors import (
     InvalidType,
     describe,
     expect_broadcastable,
@@ -20,6 +18,8 @@ from chainerlite.backend._checks import (
     invalid,
     normalize_axes,
 )
+from chainerlite._kernels import products
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
 
 
 class EmptyAxisError(InvalidType, ValueError):

@@ -10,8 +10,8 @@ import numpy as np
 
 from chainerlite._autograd import printing
 from chainerlite._autograd.variable_node import VariableNode
+from chainerlite._errors import RemovedAttribute, refuse_removed, with_promotion_advice
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, copyto, is_array, on_its_device
-from chainerlite.backend._checks import RemovedAttribute, refuse_removed, with_promotion_advice
 from chainerlite.backend._devices import (
     CPU,
     Device,
@@ -56,7 +56,9 @@ class Variable:
     _loss_scale: float | None = None
     _basis: Any = None  # what a loss or a score was computed over; see reporter/_basis.py
     _ignore_label: int | None = None  # of a loss that was given one
-    _logits: Any = None  # of the probabilities that a loaded network gives; see functions/_loss.py
+    _logits: Any = (
+        None  # of the probabilities that a loaded network gives; see functions/_losses/common.py
+    )
     _destination: Device = CPU  # where the array is to go, while there is none
 
     __array_priority__ = 200  # array * variable is ours to compute, not NumPy's

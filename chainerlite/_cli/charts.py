@@ -10,15 +10,15 @@ from typing import Any
 from chainerlite._cli.intervals import mean_and_margin
 from chainerlite._cli.logs import Log
 from chainerlite._cli.runs import Group, chosen_keys, groups_of, open_logs, usual_keys
-from chainerlite.training.extensions._log_report import PROGRESS_KEYS
-from chainerlite.utils._console import printable
-from chainerlite.utils._figures import (
+from chainerlite._io.console import printable
+from chainerlite._io.figures import (
     add_legend,
     draw_band,
     expect_picture,
     new_figure,
     save_figure,
 )
+from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 
 _MOST_CHARTS = 12  # unless keys are given
 _MOST_MARKERS = 60

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from chainerlite._cli.mistakes import tell
+from chainerlite._cli.output import print_error
 
 _MOST_BYTES = {".py": 10 << 20, ".ipynb": 200 << 20}  # a notebook holds its pictures too
 _NOT_THE_PROJECT = ("__pycache__", "node_modules", "site-packages")
@@ -30,11 +30,11 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 def main(args: argparse.Namespace) -> int:
     paths = args.paths
     if absent := [path for path in paths if not os.path.exists(path)]:
-        tell("check", f"needs a file or a folder, got {absent[0]!r}")
+        print_error("check", f"needs a file or a folder, got {absent[0]!r}")
         return 2
     files = [file for path in paths for file in _files(Path(path))]
     if not files:
-        tell("check", f"found no .py or .ipynb file in {paths[0]!r}")
+        print_error("check", f"found no .py or .ipynb file in {paths[0]!r}")
         return 2
     count, own = 0, {part for file in files for part in file.with_suffix("").parts}
     for file in files:
@@ -63,7 +63,7 @@ def _is_the_projects(folder: Path) -> bool:
 
 def _check(file: Path, own: set[str]) -> Iterator[tuple[str, str]]:
     """Yields places, such as "12" or "cell 3:12", with what is wrong there."""
-    from chainerlite._cli.uses import find_problems, find_uninstalled
+    from chainerlite._cli.static_check import find_problems, find_uninstalled
 
     most = _MOST_BYTES.get(suffix := file.suffix.lower(), _MOST_BYTES[".py"])
     try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from chainerlite._cli.mistakes import say, status_of
+from chainerlite._cli.output import print_result, status_of
 from chainerlite._cli.plot import add_runs
 
 
@@ -32,4 +32,4 @@ def _compare(args: argparse.Namespace) -> None:
     from chainerlite._cli.scores import compare_runs
 
     for line in compare_runs(args):
-        say(line)
+        print_result(line)

@@ -14,6 +14,7 @@ import numpy as np
 
 from chainerlite._cli.predictions import predicted
 from chainerlite._cli.predictor_inputs import dataset_chunks
+from chainerlite._io.console import aligned
 from chainerlite.metrics import Classification, Ranking, Regression
 from chainerlite.nnp import Nnp, Predictor
 from chainerlite.nnp._archive import catalog_of
@@ -25,7 +26,6 @@ from chainerlite.nnp._data.forms import Form, form_of
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._predicting.predictor import signature_of
 from chainerlite.training.extensions._log_files import without_nan
-from chainerlite.utils._console import aligned
 
 _BY_CLASS = "precision", "recall", "f1"
 _TASK_OF = {

@@ -9,8 +9,8 @@ from __future__ import annotations
 import argparse
 
 from chainerlite._cli import nnp_evaluate, nnp_info, nnp_predict, nnp_train
-from chainerlite._cli.mistakes import status_of
 from chainerlite._cli.nnp_options import in_flags
+from chainerlite._cli.output import status_of
 
 _COMMANDS = (nnp_info, nnp_predict, nnp_evaluate, nnp_train)
 

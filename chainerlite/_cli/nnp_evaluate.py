@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from chainerlite._cli.mistakes import say
 from chainerlite._cli.nnp_predict import add_predicting, expect_to_write, opened, predicting_options
+from chainerlite._cli.output import print_result
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -27,7 +27,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 
 def work(args: argparse.Namespace) -> None:
     from chainerlite._cli.evaluation import evaluate
-    from chainerlite.utils._figures import expect_picture
+    from chainerlite._io.figures import expect_picture
 
     if args.confusion:
         expect_picture("--confusion", args.confusion)
@@ -36,4 +36,4 @@ def work(args: argparse.Namespace) -> None:
     if args.confusion:
         scores.draw(args.confusion)
     for line in [scores.as_json()] if args.json else scores.lines():
-        say(line)
+        print_result(line)

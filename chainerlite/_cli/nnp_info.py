@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from chainerlite._cli.mistakes import say
 from chainerlite._cli.nnp_options import add_options, options_of
+from chainerlite._cli.output import print_result
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -27,4 +27,4 @@ def work(args: argparse.Namespace) -> None:
 
     archive = Nnp(*args.files, options=Options.from_env() | options_of(args))
     for line in describe(archive, args.network):
-        say(line)
+        print_result(line)

@@ -6,8 +6,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chainerlite._cli.mistakes import say
 from chainerlite._cli.nnp_options import add_options, options_of
+from chainerlite._cli.output import print_result
 
 if TYPE_CHECKING:
     from chainerlite.nnp import Nnp, Options, Predictor
@@ -90,12 +90,12 @@ def work(args: argparse.Namespace) -> None:
         results = map(images.write, results)
     if args.out:
         count = predictions.write(args.out, predictor, results, args.feature_limit is not None)
-        say(f"Wrote {count:,} prediction{'s' * (count != 1)} to {args.out}")
+        print_result(f"Wrote {count:,} prediction{'s' * (count != 1)} to {args.out}")
     else:
         names = [] if options.output_nodes else class_names.in_members(catalog_of(archive).others)
         for line in predictions.lines(results, options.feature_limit, names):
-            say(line)
+            print_result(line)
     if images:
-        say(f"Wrote {images.count:,} image{'s' * (images.count != 1)} to {args.images}")
+        print_result(f"Wrote {images.count:,} image{'s' * (images.count != 1)} to {args.images}")
     if args.trace:
         predictor.save_trace(args.trace)

@@ -7,8 +7,8 @@ import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chainerlite._cli.mistakes import say, tell
 from chainerlite._cli.nnp_options import add_options, options_of
+from chainerlite._cli.output import print_error, print_result
 
 if TYPE_CHECKING:
     from chainerlite.nnp import Nnp
@@ -67,13 +67,17 @@ def work(args: argparse.Namespace) -> int:
     if args.classes:
         archive, scopes = with_classes(archive, args.classes)
         if not args.quiet and not is_resumed:
-            say(f"New layers: {', '.join(scopes)}")
+            print_result(f"New layers: {', '.join(scopes)}")
     trainer = archive.get_trainer(args.out, **counts, resume=args.resume, quiet=args.quiet)
     if (start := trainer.updater.start).news:
         cure = "; raise --max-epoch to go on" if start.has_ended else ""
-        say(start.news + (cure if args.resume else "; --resume goes on from its own epoch"))
+        print_result(
+            start.news + (cure if args.resume else "; --resume goes on from its own epoch")
+        )
     elif args.classes and checkpoint.has_states and not start.has_snapshot:
-        say(f"The solver state in {checkpoint.label} is not used: --classes draws a new layer")
+        print_result(
+            f"The solver state in {checkpoint.label} is not used: --classes draws a new layer"
+        )
     if start.has_ended:
         return 0
     if start.has_snapshot:  # by hand, to say which options have to be as before
@@ -89,15 +93,19 @@ def work(args: argparse.Namespace) -> int:
             raise ValueError(f"{error.args[0]}; {cure}") from None
         trainer._resumed_the_latest = True
     if not args.quiet and (classes := trainer.updater.classes):
-        say(class_names.legend(classes))
+        print_result(class_names.legend(classes))
     try:
         trainer.run(show_loop_exception_msg=False)
     except KeyboardInterrupt:
-        tell("nnp train", f"stopped at iteration {trainer.updater.iteration}; --resume goes on")
+        print_error(
+            "nnp train", f"stopped at iteration {trainer.updater.iteration}; --resume goes on"
+        )
         return 128 + signal.SIGINT
     saved = trainer.get_extension("Results")
     why = f", at which {saved.key} was lowest: {saved.value:.6g}" if saved.key else ""
-    say(f"{results} holds {f'epoch {saved.epoch}' if saved.epoch else 'an earlier epoch'}{why}")
+    print_result(
+        f"{results} holds {f'epoch {saved.epoch}' if saved.epoch else 'an earlier epoch'}{why}"
+    )
     return 0
 
 

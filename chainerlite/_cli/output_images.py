@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from chainerlite._cli.predictions import Result
+from chainerlite._io.files import replacing
 from chainerlite.nnp import Predictor
 from chainerlite.nnp._data.forms import scaling_step
 from chainerlite.nnp._data.images import as_image, is_image_shape
 from chainerlite.nnp._predicting.predictor import signature_of
-from chainerlite.utils._files import replacing
 
 
 class ImageWriter:

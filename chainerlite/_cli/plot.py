@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import functools
 
-from chainerlite._cli.mistakes import say, status_of, tell
+from chainerlite._cli.output import print_error, print_result, status_of
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -46,4 +46,4 @@ def main(args: argparse.Namespace) -> int:
 def _plot(args: argparse.Namespace) -> None:
     from chainerlite._cli.charts import draw_runs
 
-    say(draw_runs(args, functools.partial(tell, "plot")))
+    print_result(draw_runs(args, functools.partial(print_error, "plot")))

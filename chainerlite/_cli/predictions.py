@@ -12,13 +12,13 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from chainerlite._cli.predictor_inputs import Cells, Chunk
+from chainerlite._io.console import printable
+from chainerlite._io.csv_format import as_cell, encoded, is_number, with_point
+from chainerlite._io.files import replacing
 from chainerlite.nnp import Predictor
 from chainerlite.nnp._errors import blaming, listed
 from chainerlite.nnp._predicting.predictor import signature_of, top_classes
 from chainerlite.serializers import _archive
-from chainerlite.utils._console import printable
-from chainerlite.utils._csv import as_cell, encoded, is_number, with_point
-from chainerlite.utils._files import replacing
 
 
 class Result(NamedTuple):

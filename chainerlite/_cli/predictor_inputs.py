@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chainerlite._io.files import finding
 from chainerlite.nnp import Predictor
 from chainerlite.nnp._data.csv_files import is_matrix
 from chainerlite.nnp._data.datasets import CsvDataset
@@ -23,7 +24,6 @@ from chainerlite.nnp._files.reading import KINDS, PROJECT
 from chainerlite.nnp._predicting.examples import fitted_to
 from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.predictor import signature_of
-from chainerlite.utils._files import finding
 
 _BATCHES = 8  # that are read at once
 

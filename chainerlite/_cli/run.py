@@ -10,7 +10,7 @@ import runpy
 import sys
 import types
 
-from chainerlite._cli.mistakes import tell
+from chainerlite._cli.output import print_error
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -44,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
 
     script, is_module = args.script, args.is_module
     if not is_module and not os.path.exists(script):
-        tell("run", f"can't open file {script!r}: no such file")
+        print_error("run", f"can't open file {script!r}: no such file")
         return 2
     compat.install(old_numpy=args.old_numpy)
     if "forkserver" in multiprocessing.get_all_start_methods():

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from chainerlite._cli.intervals import mean_and_margin
 from chainerlite._cli.logs import Log
 from chainerlite._cli.runs import chosen_keys, groups_of, open_logs, usual_keys
+from chainerlite._io.console import aligned
+from chainerlite._io.csv_format import as_cell, encoded
+from chainerlite._io.files import replacing
 from chainerlite.training.triggers._direction import is_better_high
-from chainerlite.utils._console import aligned
-from chainerlite.utils._csv import as_cell, encoded
-from chainerlite.utils._files import replacing
 
 
 class _Result(NamedTuple):

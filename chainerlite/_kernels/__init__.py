@@ -9,8 +9,10 @@ import os
 
 import numpy as np
 
-from chainerlite._kernels import native
-from chainerlite._kernels import threads as threads  # which chooses their number
+from chainerlite._kernels import (
+    native,
+    threads as threads,  # which chooses their number
+)
 
 # glibc gives freed arrays back to the system, and a fifth of the time of a training step would go
 # to faulting them in again. The C code knows the functions of these two versions of NumPy.

@@ -6,8 +6,8 @@ import math
 import os
 import sys
 
+from chainerlite._errors import expect_count
 from chainerlite._kernels import native
-from chainerlite.backend._checks import expect_count
 
 _MOST = 256  # as in threads.h
 _OURS = "CHAINERLITE_NUM_THREADS"

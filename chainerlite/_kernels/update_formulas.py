@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from chainerlite._kernels.fusion import Fused
-from chainerlite.backend._arrays import Array as A
-from chainerlite.backend._arrays import ArrayModule
+from chainerlite.backend._arrays import Array as A, ArrayModule
 
 _Arrays = tuple[A, ...]
 

@@ -59,7 +59,7 @@ class _Placeholder(type):
 _PLACEHOLDERS = {name: _Placeholder(name, (), {}) for name in ("cupy", *_IN_CUPY)}
 
 
-def __getattr__(name: str) -> Any:
+def _of_cupy(name: str) -> Any:
     if name == "available":
         return _cupy.missing() is None
     if name not in _PLACEHOLDERS:
@@ -199,4 +199,4 @@ def set_max_workspace_size(size: int) -> None:
     """Has no effect: it is a setting of cuDNN, which is not used."""
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__, _of_cupy)

@@ -19,4 +19,4 @@ def _refuse(call: str) -> NoReturn:
     )
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -89,4 +89,4 @@ def explain(path: str, siblings: Iterable[str] = ()) -> str:
 def _is_link(name: str) -> bool:
     from chainerlite import links
 
-    return name in links.__all__
+    return name in vars(links)["__all__"]

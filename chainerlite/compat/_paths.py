@@ -115,17 +115,22 @@ DISTRIBUTED = {
 
 # Names that only such a file has, and the private module of ours that holds them.
 EXTRAS = {
-    "functions.activation.relu": ("functions._activation", "ReLU"),
-    "functions.activation.sigmoid": ("functions._activation", "Sigmoid"),
-    "functions.activation.tanh": ("functions._activation", "Tanh"),
+    "dataset.convert": ("dataset._convert", "_concat_arrays _concat_arrays_with_padding"),
+    "datasets.image_dataset": (
+        "datasets._images",
+        "_check_pillow_availability _postprocess_image _read_image_as_array available",
+    ),
+    "functions.activation.relu": ("functions._activations.fixed", "ReLU"),
+    "functions.activation.sigmoid": ("functions._activations.fixed", "Sigmoid"),
+    "functions.activation.tanh": ("functions._activations.fixed", "Tanh"),
     "functions.math.basic_math": (
-        "functions._operators",
+        "functions._mathematics.operators",
         "add neg sub rsub mul div rdiv floordiv rfloordiv pow rpow matmul rmatmul",
     ),
-    "functions.math.identity": ("functions._array", "Identity"),
-    "functions.pooling.average_pooling_2d": ("functions._pooling_nodes", "AveragePooling2D"),
-    "functions.pooling.max_pooling_2d": ("functions._pooling_nodes", "MaxPooling2D"),
-    "functions.pooling.pooling_2d": ("functions._pooling_nodes", "Pooling2D"),
+    "functions.math.identity": ("functions._arrays.joining", "Identity"),
+    "functions.pooling.average_pooling_2d": ("functions._poolings.classes", "AveragePooling2D"),
+    "functions.pooling.max_pooling_2d": ("functions._poolings.classes", "MaxPooling2D"),
+    "functions.pooling.pooling_2d": ("functions._poolings.classes", "Pooling2D"),
     **{
         f"links.{folder}.{name}": extras
         for folder in ("connection", "rnn")

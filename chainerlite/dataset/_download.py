@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite.utils._console import downloading
-from chainerlite.utils._files import _replacing, replacing_by_name
+from chainerlite._io.console import downloading
+from chainerlite._io.files import _replacing, replacing_by_name
 
 _root = os.environ.get(
     "CHAINER_DATASET_ROOT", os.path.join(os.path.expanduser("~"), ".chainer", "dataset")

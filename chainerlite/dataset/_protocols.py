@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainerlite._io.state import Stateful
 from chainerlite.dataset._reading import Indexed, raise_for_example
-from chainerlite.utils._state import Stateful
 
 _MANY = range, list, np.ndarray
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.files import finding, is_path
+from chainerlite._io.images import channels_first, image_module, read_image
+from chainerlite._io.optional import is_installed
 from chainerlite.configuration import get_dtype
 from chainerlite.dataset import DatasetMixin
-from chainerlite.utils._files import finding, is_path
-from chainerlite.utils._images import channels_first, image_module, read_image
-from chainerlite.utils._optional import is_installed
 
 # This and the next three names are in Chainer's ``image_dataset``, where users reach for them.
 available = is_installed("PIL")

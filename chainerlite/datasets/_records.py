@@ -11,8 +11,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import IO, Any, Self
 
+from chainerlite._io.files import is_path
 from chainerlite.dataset import DatasetMixin
-from chainerlite.utils._files import is_path
 
 
 class _SharedFile:

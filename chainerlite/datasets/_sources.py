@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.console import downloading
+from chainerlite._io.files import replacing, replacing_by_name
+from chainerlite._io.optional import needing
 from chainerlite.dataset import get_dataset_directory
 from chainerlite.serializers import _archive
-from chainerlite.utils._console import downloading
-from chainerlite.utils._files import replacing, replacing_by_name
-from chainerlite.utils._optional import needing
 
 
 @dataclasses.dataclass

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_count, expect_integer
+from chainerlite._errors import expect_count, expect_integer
 from chainerlite.dataset import DatasetMixin
 
 
@@ -68,7 +68,7 @@ class SubDataset(DatasetMixin):
         self._order = order
 
     @functools.cached_property
-    def _size(self) -> int:  # scripts read and assign it; our earlier pickles lack it
+    def _size(self) -> int:  # scripts read and assign it
         return self._finish - self._start
 
     def __len__(self) -> int:

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.files import replacing
 from chainerlite.backend._arrays import Shape
 from chainerlite.configuration import get_dtype
 from chainerlite.datasets._combining import TupleDataset
 from chainerlite.datasets._sources import CIFAR10, CIFAR100, FASHION_MNIST, MNIST, PTB, Source
-from chainerlite.utils._files import replacing
 
 _MNIST_SHAPES = {1: (784,), 2: (28, 28), 3: (1, 28, 28)}
 _LARGEST_FILE = 1 << 28  # unpacked; CIFAR's are the largest, at 176 MiB

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from chainerlite.utils._optional import missing
+from chainerlite._io.optional import missing
 
 
 @functools.cache

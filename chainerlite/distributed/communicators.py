@@ -11,12 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainerlite._errors import expect_choice, expect_integer
 from chainerlite.backend._arrays import Array, is_array, is_device_array, to_host
-from chainerlite.backend._checks import expect_choice, expect_integer
 from chainerlite.backend._devices import get_device_from_array, gpu_device
 from chainerlite.distributed import _gradients, _guarded, _job, _weights
+from chainerlite.distributed._collective_check import CollectiveCheck
 from chainerlite.distributed._mpi import mpi
-from chainerlite.distributed._roll_call import RollCall
 from chainerlite.distributed.global_except_hook import add_hook
 
 __all__ = ["CommunicatorBase", "create_communicator"]
@@ -71,7 +71,7 @@ class CommunicatorBase:
         self.rank: int = mpi_comm.rank
         self.size: int = mpi_comm.size
         self._objects = pkl5.Intracomm(mpi_comm)  # it copies no array, and has no limit of 2 GiB
-        self._meet = RollCall(mpi_comm)
+        self._meet = CollectiveCheck(mpi_comm)
         self.mpi_comm = _guarded.guarded(mpi_comm, self._meet)
         self._config: dict[str, Any] = {"allreduce_grad_dtype": None, "batched_copy": True}
         hosts = self._allgather("create_communicator", MPI.Get_processor_name())

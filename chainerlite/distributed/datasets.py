@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_count
+from chainerlite._errors import expect_count
 from chainerlite.datasets import (
     ConcatenatedDataset,
     DictDataset,

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.op import Step
-from chainerlite._kernels.products import scatter_add
-from chainerlite.backend._arrays import Array, ArrayModule
-from chainerlite.backend._checks import (
+from chainerlite._autograd.op import NonDifferentiable
+from chainerlite._errors import (
     describe,
     expect_choice,
     expect_count,
@@ -20,13 +18,15 @@ from chainerlite.backend._checks import (
     expect_same_shape,
     invalid,
 )
+from chainerlite._kernels.products import scatter_add
+from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.configuration import is_debug
 from chainerlite.functions._labels import check_labels
 from chainerlite.reporter._basis import counted, with_basis
 from chainerlite.reporter._pools import ClassCounts, Residuals
 
 
-class _Share(Step):
+class _Share(NonDifferentiable):
     """The share of the labels in use that were answered right, or 0. It notes their ``count``."""
 
     def _share(self, xp: ArrayModule, right: Array, used: Array | None, like: Array) -> Array:
@@ -43,7 +43,7 @@ def _answers(xp: ArrayModule, scores: Array) -> Array:
     return xp.where(xp.isnan(scores).any(1), -1, answers)
 
 
-class _OfPredictions(Step):
+class _OfPredictions(NonDifferentiable):
     """A measure of how well the highest scores agree with the labels."""
 
     def __init__(self, ignore_label: int | None = None) -> None:
@@ -191,7 +191,7 @@ def f1_score(
     return value, support
 
 
-class R2Score(Step):
+class R2Score(NonDifferentiable):
     name = "r2_score"
 
     def __init__(self, averaged: bool) -> None:

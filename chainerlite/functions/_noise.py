@@ -7,8 +7,7 @@ from typing import Any
 from chainerlite._autograd import Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.summation import broadcasts
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
-from chainerlite.backend._checks import (
+from chainerlite._errors import (
     describe,
     expect_floats,
     expect_same_shape,
@@ -16,9 +15,10 @@ from chainerlite.backend._checks import (
     normalize_axes,
     refuse_removed,
 )
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.configuration import config
-from chainerlite.functions._activation import softmax
-from chainerlite.functions._math import exp
+from chainerlite.functions._activations.fixed import softmax
+from chainerlite.functions._mathematics.elementwise import exp
 from chainerlite.utils._replay import draw
 
 

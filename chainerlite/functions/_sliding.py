@@ -7,9 +7,9 @@ from typing import Any
 
 from chainerlite._autograd import Operand
 from chainerlite._autograd.op import operands
+from chainerlite._errors import InvalidType, describe, expect_floats, invalid, per_axis
 from chainerlite._kernels.windows import Window, get_conv_outsize
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import InvalidType, describe, expect_floats, invalid, per_axis
 from chainerlite.utils.conv import get_deconv_outsize
 
 

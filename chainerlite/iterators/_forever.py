@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from chainerlite._io.state import State, Stored
 from chainerlite.dataset import Iterator, send_to_device
 from chainerlite.dataset._nested import destination
 from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.iterators._serial import Batching
-from chainerlite.utils._state import State, Stored
 
 _END = object()
 

@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_count
+from chainerlite._errors import expect_count
+from chainerlite._io.state import State, Stored, as_builtin, extras
 from chainerlite.configuration import config
 from chainerlite.iterators._serial import Batching
 from chainerlite.utils import _random
-from chainerlite.utils._state import State, Stored, as_builtin, extras
 
 if TYPE_CHECKING:  # the pools are slow to import, and most scripts need none
     from concurrent.futures import Future

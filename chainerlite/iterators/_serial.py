@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.mpi_job import rank_and_size
+from chainerlite._io.state import Json, State, Stateful, Stored, extras
 from chainerlite.dataset import Iterator, concat_examples, to_device
 from chainerlite.dataset._convert import call_converter
 from chainerlite.dataset._reading import examples_at, stray
@@ -16,8 +18,6 @@ from chainerlite.datasets import TupleDataset
 from chainerlite.datasets._fingerprint import Fingerprint
 from chainerlite.datasets._splitting import Draw
 from chainerlite.utils import _random
-from chainerlite.utils._job import rank_and_size
-from chainerlite.utils._state import Json, State, Stateful, Stored, extras
 
 _NEW_DATA = (
     "give this run the same data, with a seed for whatever is drawn at random, or to go on with "

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 from chainerlite._autograd.hooks import Hook
-from chainerlite.utils._state import Stored
+from chainerlite._io.state import Stored
 
 active_link_hooks: ContextVar[Mapping[str, LinkHook]] = ContextVar(
     "link_hooks", default=MappingProxyType({})

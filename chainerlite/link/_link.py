@@ -13,13 +13,13 @@ import numpy as np
 
 from chainerlite import initializers
 from chainerlite._autograd import Parameter, Variable
+from chainerlite._errors import expect_choice
+from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.backend._arrays import copyto, is_array, to_host
-from chainerlite.backend._checks import expect_choice
 from chainerlite.link import _table
 from chainerlite.link._hook import LinkHook, active_link_hooks, call_between_hooks
 from chainerlite.link._moving import Movable
 from chainerlite.link._numbering import Name
-from chainerlite.utils._state import State, Stateful, Stored
 
 if TYPE_CHECKING:
     from chainerlite.link._sequential import Sequential
@@ -31,6 +31,7 @@ class Link(Movable, Stateful):
     Parameters assigned inside `init_scope` are registered: optimizers update them and
     serializers save them. Persistent values are saved and not updated.
 
+    >>> from chainerlite import Parameter
     >>> class Scale(Link):
     ...     def __init__(self):
     ...         super().__init__()

@@ -13,11 +13,11 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_integer
+from chainerlite._errors import expect_integer
+from chainerlite._io.state import State, Stored
 from chainerlite.link._chain import ChainList
 from chainerlite.link._link import Link, expect_instance
 from chainerlite.link._numbering import Row
-from chainerlite.utils._state import State, Stored
 
 _ORDER = "_lite_order"
 

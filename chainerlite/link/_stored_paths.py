@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite.utils._state import State, Stored
+from chainerlite._io.state import State, Stored
 
 
 def orders_to_save(model: Any) -> State:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from chainerlite.utils import _html
+from chainerlite._io import markup
 
 
 def as_html(link: Any) -> str:
     title = f"{type(link).__name__}: {_size(link):,} values"
     if any(param.array is None for param in link.params()):
         title += " so far; ? is not initialized yet"
-    return _html.table(["name", "layer", "parameters", "values"], _rows("/", link, 0), 3, title)
+    return markup.table(["name", "layer", "parameters", "values"], _rows("/", link, 0), 3, title)
 
 
 def _size(link: Any) -> int:

@@ -7,10 +7,10 @@ from typing import Any
 
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
+from chainerlite._errors import refuse_removed
 from chainerlite.backend._arrays import Array, Shape, is_array
-from chainerlite.backend._checks import refuse_removed
-from chainerlite.functions._activation import maxout
-from chainerlite.functions._parametric import prelu, swish
+from chainerlite.functions._activations.fixed import maxout
+from chainerlite.functions._activations.parametric import prelu, swish
 from chainerlite.initializers import Initializer, _get_initializer
 from chainerlite.link._chain import Chain
 from chainerlite.link._link import Link

@@ -9,8 +9,8 @@ from typing import Any
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
+from chainerlite._errors import normalize_axes, refuse_removed
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device
-from chainerlite.backend._checks import normalize_axes, refuse_removed
 from chainerlite.configuration import config, get_dtype
 from chainerlite.initializers import _get_initializer, generate_array
 from chainerlite.link._link import Link

@@ -8,8 +8,8 @@ from typing import Any
 
 from chainerlite import functions
 from chainerlite._autograd import as_array
-from chainerlite.backend._checks import InvalidType
-from chainerlite.functions._loss import softmax_cross_entropy
+from chainerlite._errors import InvalidType
+from chainerlite.functions._losses.common import softmax_cross_entropy
 from chainerlite.link._chain import Chain
 from chainerlite.link._link import expect_instance
 from chainerlite.metrics._metric import Metric

@@ -9,7 +9,7 @@ from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.variable import as_array
-from chainerlite.backend._checks import per_axis, refuse_removed
+from chainerlite._errors import per_axis, refuse_removed
 from chainerlite.functions._sliding import expect_images
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link

@@ -7,7 +7,7 @@ from typing import Any, Self
 from chainerlite import functions
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.variable import as_array
-from chainerlite.backend._checks import per_axis
+from chainerlite._errors import per_axis
 from chainerlite.links._convolution import _Filtering, arguments_for
 
 

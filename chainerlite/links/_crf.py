@@ -7,8 +7,8 @@ from typing import Any
 
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable, as_array
+from chainerlite._errors import invalid
 from chainerlite.backend._arrays import Array
-from chainerlite.backend._checks import invalid
 from chainerlite.link._link import Link
 from chainerlite.links._n_step import argsort_list_descent
 

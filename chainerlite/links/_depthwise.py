@@ -7,7 +7,7 @@ from typing import Any
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
-from chainerlite.backend._checks import per_axis
+from chainerlite._errors import per_axis
 from chainerlite.functions._sliding import expect_images
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from chainerlite import functions, initializers
 from chainerlite._autograd import Operand, Parameter, Variable, as_array
-from chainerlite.backend._checks import describe
+from chainerlite._errors import describe
 from chainerlite.link._link import Link
 
 

@@ -8,7 +8,7 @@ from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
 from chainerlite.configuration import get_dtype
-from chainerlite.functions._rescaling import expect_groups
+from chainerlite.functions._normalizations.per_example import expect_groups
 from chainerlite.link._link import Link
 from chainerlite.links._batch_normalization import typed_initializer
 

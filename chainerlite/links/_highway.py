@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite.functions._activation import relu, sigmoid
+from chainerlite.functions._activations.fixed import relu, sigmoid
 from chainerlite.link._chain import Chain
 from chainerlite.links._linear import Linear
 

@@ -7,7 +7,7 @@ from typing import Any
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
-from chainerlite.backend._checks import describe, invalid
+from chainerlite._errors import describe, invalid
 from chainerlite.link._link import Link
 
 

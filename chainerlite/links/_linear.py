@@ -9,15 +9,15 @@ from typing import Any, Self
 from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable, as_array
 from chainerlite._autograd.op import operands
-from chainerlite.backend._checks import describe, refuse_removed
-from chainerlite.functions._linear import expect_batch
+from chainerlite._errors import describe, refuse_removed
+from chainerlite.functions._connections.linear import expect_batch
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._link import Link
 
 
 def is_stock(link: Link) -> bool:
     """Says whether a link is not of a user's subclass, which may shape its weights as it likes."""
-    return type(link).__module__.startswith(f"{__package__}.")
+    return type(link).__module__.startswith("chainerlite.links")
 
 
 def bias(size: int, nobias: bool, initializer: Any) -> Parameter | None:

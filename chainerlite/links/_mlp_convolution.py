@@ -8,7 +8,7 @@ from typing import Any
 
 from chainerlite import functions
 from chainerlite._autograd import Operand, Variable
-from chainerlite.backend._checks import refuse_removed
+from chainerlite._errors import refuse_removed
 from chainerlite.link._chain import ChainList
 from chainerlite.links._convolution import Convolution2D
 

@@ -11,9 +11,9 @@ from chainerlite import functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.indexing import Permute, SplitAxis, inverted
 from chainerlite._autograd.op import operands
+from chainerlite._errors import RemovedArgumentError, describe, invalid, refuse_removed
 from chainerlite._kernels.packing import Layout, count_above
-from chainerlite.backend._checks import RemovedArgumentError, describe, invalid, refuse_removed
-from chainerlite.functions._sequence import described, interleaved, joined, separated
+from chainerlite.functions._recurrent.sequence import described, interleaved, joined, separated
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._chain import ChainList
 from chainerlite.link._link import Link

@@ -9,7 +9,7 @@ from chainerlite import functions
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite.configuration import _settings, config
-from chainerlite.functions._linear import expect_batch
+from chainerlite.functions._connections.linear import expect_batch
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._chain import Chain
 from chainerlite.links._linear import Linear

@@ -1,6 +1,5 @@
 """Loggers, which keep what a hand-written loop prints and give its files a place."""
 
-from chainerlite.loggers._complete import CompleteLogger
-from chainerlite.loggers._text import TextLogger
+from chainerlite import _lazy
 
-__all__ = ["CompleteLogger", "TextLogger"]
+__getattr__, __dir__, __all__ = _lazy.attach(__name__, __file__)

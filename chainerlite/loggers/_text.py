@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any, Self
 
-from chainerlite.utils._console import encodable
+from chainerlite._io.console import encodable
 
 _STREAMS = "stdout", "stderr"
 _CONTROL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")

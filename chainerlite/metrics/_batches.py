@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainerlite._autograd import as_array
+from chainerlite._io.optional import is_installed
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, is_device_array
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.configuration import is_debug
-from chainerlite.utils._optional import is_installed
 
 TASKS = "binary", "multiclass", "multilabel"
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_choice, expect_count, expect_integer
+from chainerlite._errors import expect_choice, expect_count, expect_integer
+from chainerlite._io.state import Stored
 from chainerlite.metrics._batches import (
     MOST_CLASSES,
     TASKS,
@@ -20,7 +21,6 @@ from chainerlite.metrics._batches import (
 )
 from chainerlite.metrics._confusion import Confusion, Totals
 from chainerlite.metrics._metric import Metric, mean, ratio
-from chainerlite.utils._state import Stored
 
 _CALL = "Classification"
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainerlite._io.state import Json, State, Stored
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.metrics._batches import MOST_CLASSES, Layout, as_rows, checked_labels
 from chainerlite.metrics._metric import mean, ratio
 from chainerlite.metrics._piles import Tally
-from chainerlite.utils._state import Json, State, Stored
 
 _CALL = "Classification"
 # A yes-or-no score is counted by its level, since only all of them together tell whether they are

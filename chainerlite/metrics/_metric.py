@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from chainerlite._io import markup
+from chainerlite._io.state import Json, State, Stored
 from chainerlite.serializers._plain import HasStateDict, load_plain_state
-from chainerlite.utils import _html
-from chainerlite.utils._state import Json, State, Stored
 
 
 class Metric(HasStateDict):
@@ -91,7 +91,7 @@ class Metric(HasStateDict):
     def _repr_html_(self) -> str:
         found = self.make_statistics().items()
         rows = [[name, f"{value:g}"] for name, value in found if not np.ndim(value)]
-        return _html.table([type(self).__name__, ""], [["count", str(self.count)], *rows], 1)
+        return markup.table([type(self).__name__, ""], [["count", str(self.count)], *rows], 1)
 
     def _state_to_save(self) -> State:
         head = {"kind": self._kind, "settings": self._settings, "is_empty": self._data is None}

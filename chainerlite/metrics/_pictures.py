@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from chainerlite._io.console import printable
+from chainerlite._io.figures import add_legend, new_figure, save_figure
 from chainerlite.metrics._metric import ratio
-from chainerlite.utils._console import printable
-from chainerlite.utils._figures import add_legend, new_figure, save_figure
 
 if TYPE_CHECKING:
     from chainerlite.metrics import Classification, Quantiles, Ranking

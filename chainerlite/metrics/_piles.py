@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from chainerlite._io.state import State, Stored
 from chainerlite.backend._arrays import Array, to_host
 from chainerlite.backend._devices import Device, get_device_from_array
 from chainerlite.metrics._metric import read_array
-from chainerlite.utils._state import State, Stored
 
 _BLOCK = 2**16  # elements
 _MOST_LOOSE = 256

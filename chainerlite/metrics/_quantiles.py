@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainerlite._io.state import State, Stored
 from chainerlite.backend._arrays import Array, to_host
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.metrics._batches import as_numbers
 from chainerlite.metrics._metric import Metric, read_array
 from chainerlite.metrics._piles import Pile, Tally
-from chainerlite.utils._state import State, Stored
 
 _CALL = "Quantiles"
 EXACT_UP_TO = 2**17

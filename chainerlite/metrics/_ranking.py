@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_choice, expect_integer
+from chainerlite._errors import expect_choice, expect_integer
+from chainerlite._io.state import Json, State, Stored
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.metrics._batches import (
     TASKS,
@@ -21,7 +22,6 @@ from chainerlite.metrics._batches import (
 )
 from chainerlite.metrics._metric import Metric, mean, ratio, read_array
 from chainerlite.metrics._piles import Pile
-from chainerlite.utils._state import Json, State, Stored
 
 _CALL = "Ranking"
 _IGNORED, _BAD = -1, -2  # among the labels that are kept

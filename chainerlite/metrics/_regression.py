@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainerlite._io.state import State, Stored
 from chainerlite.backend._arrays import Array, ArrayModule, to_host
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.metrics._batches import as_pair, squeezed
 from chainerlite.metrics._metric import Metric, mean, ratio, read_array
-from chainerlite.utils._state import State, Stored
 
 _CALL = "Regression"
 # The rows of a table. Each of the first three is a pair, for y and for t.

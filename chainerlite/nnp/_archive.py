@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
+from chainerlite._io.files import is_path
 from chainerlite.nnp import _saving
 from chainerlite.nnp._data import class_names
 from chainerlite.nnp._data.feeding import Feeds
@@ -24,7 +25,6 @@ from chainerlite.nnp._training.monitor import Monitor
 from chainerlite.nnp._training.optimizer import Optimizer
 from chainerlite.nnp._training.starting import Start
 from chainerlite.training import Trainer
-from chainerlite.utils._files import is_path
 
 
 class Nnp:

@@ -6,6 +6,7 @@ import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from chainerlite._io.console import printable
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._archive import Nnp, catalog_of
 from chainerlite.nnp._data import class_names
@@ -18,7 +19,6 @@ from chainerlite.nnp._registry import objections
 from chainerlite.nnp._running.catalog import ROLES, Catalog
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._schema import Message, new_message
-from chainerlite.utils._console import printable
 
 _WIDEST = 48  # that a column is padded to, so that one long name does not widen every row
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Variable, no_backprop_mode
+from chainerlite._io.files import replacing
 from chainerlite.backend._arrays import Shape
 from chainerlite.backend._devices import CPU
 from chainerlite.configuration import using_config
@@ -26,7 +27,6 @@ from chainerlite.nnp._registry import converters, expect_supported
 from chainerlite.nnp._running.plan import as_results
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message
-from chainerlite.utils._files import replacing
 
 _COMPARISONS = """AbsoluteError BinaryCrossEntropy BinaryError EpsilonInsensitiveLoss HuberLoss
     KLMultinomial SigmoidCrossEntropy SquaredError Sub2""".split()

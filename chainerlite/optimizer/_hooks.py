@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite.backend._checks import expect_choice
+from chainerlite._errors import expect_choice
 
 
 class Hooks:

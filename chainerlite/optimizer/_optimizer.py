@@ -10,19 +10,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
-from chainerlite._autograd.walk import passes
-from chainerlite.backend._checks import expect_choice
+from chainerlite._autograd.backward_pass import passes
+from chainerlite._errors import expect_choice
+from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.configuration import config
 from chainerlite.link._link import Link, expect_instance, list_params
 from chainerlite.link._stored_paths import orders_to_save, stored_paths
 from chainerlite.optimizer._hooks import Hooks
-from chainerlite.optimizer._oversights import (
+from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
+from chainerlite.optimizer._setup_warnings import (
     warn_of_no_gradients,
     warn_of_uncleared,
     warn_of_unregistered,
 )
-from chainerlite.optimizer._rule import Hyperparameter, UpdateRule, unscale_gradient
-from chainerlite.utils._state import State, Stateful, Stored
 
 _GREATEST_FLOAT16 = 65504.0
 _setup_numbers = itertools.count()

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Parameter
+from chainerlite._io.state import State, Stateful, Stored, has_stock_serialize
 from chainerlite.backend._arrays import Array, is_array
 from chainerlite.backend._devices import CPU
 from chainerlite.link import Link
 from chainerlite.optimizer._hooks import Hooks
-from chainerlite.utils._state import State, Stateful, Stored, has_stock_serialize
 
 
 class Hyperparameter:

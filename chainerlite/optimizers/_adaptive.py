@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from chainerlite._autograd import Parameter
+from chainerlite._io.state import State, Stored
 from chainerlite._kernels import update_formulas
 from chainerlite.backend._arrays import Array
 from chainerlite.optimizers._stock import StockOptimizer, StockRule
-from chainerlite.utils._state import State, Stored
 
 
 class AdaGradRule(StockRule):

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, Self
 
+from chainerlite._io.state import Json, State, Stored
 from chainerlite.backend._arrays import is_array
 from chainerlite.reporter import _metrics, _tables
 from chainerlite.reporter._basis import basis_of, plain, with_basis
@@ -19,7 +20,6 @@ from chainerlite.reporter._scalars import as_number, as_scalar, as_weight, descr
 from chainerlite.reporter._stream import BLOCK, ONE
 from chainerlite.reporter._summary import Summary
 from chainerlite.serializers._plain import HasStateDict
-from chainerlite.utils._state import Json, State, Stored
 
 LONGEST_VECTOR = 10_000  # of the plain ones: a longer one is data, and would swamp a log
 _UNEVEN = "vectors that differ in length or kind"

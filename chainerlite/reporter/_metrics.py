@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import as_array
+from chainerlite._io.state import has_stock_serialize
+from chainerlite._io.undo import InMemory
 from chainerlite.backend._arrays import is_array, to_host
 from chainerlite.reporter._scalars import as_number
 from chainerlite.reporter._stream import Stream
 from chainerlite.serializer import Deserializer
-from chainerlite.utils._state import has_stock_serialize
-from chainerlite.utils._undo import InMemory
 
 
 def is_metric(value: Any) -> bool:
@@ -141,7 +141,7 @@ def empty_metric(description: dict[str, Any]) -> Any:
     from chainerlite import metrics
 
     module, name = description["module"], description["name"]
-    if module == metrics.__name__ and name in metrics.__all__:
+    if module == metrics.__name__ and name in vars(metrics)["__all__"]:
         return getattr(metrics, name)()
     methods = "__add__", "make_statistics", "serialize"
     kinds = [kind for kind in _classes() if getattr(kind, "__qualname__", "") == name]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
+import functools
 import math
 import warnings
 from typing import Any, Self
 
 import numpy as np
 
+from chainerlite import _migrations
+from chainerlite._io.state import Json, State, Stored
 from chainerlite.reporter import _tables
 from chainerlite.reporter._basis import Evaluation, basis_of, with_basis
 from chainerlite.reporter._moments import Moments
@@ -16,7 +18,6 @@ from chainerlite.reporter._pools import Pool
 from chainerlite.reporter._scalars import as_scalar, describe
 from chainerlite.reporter._stream import BLOCK, ONE, Stream
 from chainerlite.serializers._plain import HasStateDict
-from chainerlite.utils._state import Json, State, Stored
 
 _IN_STATE = "_folded", "_plain", "_weighted", "_on_gpus", "_counted", "_pool"  # of a Summary
 
@@ -251,7 +252,4 @@ class Summary(Stream, HasStateDict):
         return {name: getattr(loaded, name) for name in _IN_STATE}
 
 
-def __getattr__(name: str) -> Any:
-    if name != "DictSummary":  # which stored pickles look for here
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module("chainerlite.reporter").DictSummary
+__getattr__ = functools.partial(_migrations.moved_name, __name__)

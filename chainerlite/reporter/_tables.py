@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from chainerlite.utils import _html
+from chainerlite._io import markup
 
 if TYPE_CHECKING:
     from chainerlite.reporter._summary import Summary
@@ -20,9 +20,9 @@ def _cells(summary: Summary) -> list[str]:
 
 
 def of_one(summary: Summary) -> str:
-    return _html.table(_COLUMNS, [_cells(summary)])
+    return markup.table(_COLUMNS, [_cells(summary)])
 
 
 def of_each(summaries: Mapping[str, Summary]) -> str:
     rows = ([key, *_cells(summary)] for key, summary in summaries.items())
-    return _html.table(["key", *_COLUMNS], rows, text_columns=1)
+    return markup.table(["key", *_COLUMNS], rows, text_columns=1)

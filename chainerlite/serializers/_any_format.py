@@ -7,9 +7,9 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+from chainerlite._io.state import Stored
 from chainerlite.serializers import _archive, _hdf5
 from chainerlite.serializers._npz import NpzDeserializer, load_npz
-from chainerlite.utils._state import Stored
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.state import Json, State, Stateful, Stored
 from chainerlite.utils import _random
-from chainerlite.utils._state import Json, State, Stateful, Stored
 
 _CONTAINERS: dict[str, Any] = {
     "Counter": lambda pairs: collections.Counter(dict(pairs)),

@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib import format as npy
 
+from chainerlite._io.files import finding, replacing
 from chainerlite.backend._arrays import Shape, to_host
 from chainerlite.serializer import Serializer
 from chainerlite.serializers import _hdf5_chunks
@@ -27,7 +28,6 @@ from chainerlite.serializers._loading import (
     is_none,
 )
 from chainerlite.serializers._npz import save_with
-from chainerlite.utils._files import finding, replacing
 
 _CHECKSUM = "_lite_crc32"
 _DTYPE = "_lite_dtype"  # of an array that is stored as its bytes, since HDF5 lacks its type

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from chainerlite._io.files import is_path
+from chainerlite._io.undo import back_up, undone_on_failure
 from chainerlite.backend._arrays import Shape, copyto, is_array
 from chainerlite.serializer import Deserializer
-from chainerlite.utils._files import is_path
-from chainerlite.utils._undo import back_up, undone_on_failure
 
 # Deflate packs at most 1,032 bytes into one, so an entry that claims more than this is damaged.
 GREATEST_RATIO = 1100

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainerlite._io.files import finding, replacing
 from chainerlite.backend._arrays import to_host
 from chainerlite.serializer import Serializer
 from chainerlite.serializers import _archive
 from chainerlite.serializers._foreign import as_serializable
 from chainerlite.serializers._loading import EntryDeserializer, Keys
-from chainerlite.utils._files import finding, replacing
 
 
 class DictionarySerializer(Serializer):

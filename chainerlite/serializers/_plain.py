@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from chainerlite.utils._state import Stateful
+from chainerlite._io.state import Stateful
 
 
 class HasStateDict(Stateful):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.state import has_stock_serialize
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
-from chainerlite.utils._state import has_stock_serialize
 
 _NUMBERS = int | float | np.number | np.bool_ | None
 

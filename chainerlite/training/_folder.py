@@ -18,11 +18,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from chainerlite._io import console, files
+from chainerlite._io.locks import claim
+from chainerlite._io.mpi_job import rank_and_size
 from chainerlite.training._file_names import Pattern
 from chainerlite.training.extension import _Standing as Standing
-from chainerlite.utils import _console, _files
-from chainerlite.utils._job import rank_and_size
-from chainerlite.utils._locks import claim
 
 _EARLIER = "earlier-"
 
@@ -44,9 +44,9 @@ class Folder:
         with contextlib.ExitStack() as self._releases:
             if any(names is not None for _, names in self._outputs()):
                 self._lock()
-            _files.remove_leftovers(self.path)
+            files.remove_leftovers(self.path)
             self._number = _next_number(self.path)  # now, so that all the ranks get the same
-            with _files.guarding(self):
+            with files.guarding(self):
                 yield
 
     def _outputs(self) -> list[tuple[Any, list[str] | None]]:
@@ -89,7 +89,7 @@ class Folder:
             each for name in names for each in Pattern(name, self._trainer).files_in(self.path)
         ]
         paths = [os.path.abspath(os.path.join(self.path, name)) for name in found]
-        return sorted(paths, key=_files.modified_at)
+        return sorted(paths, key=files.modified_at)
 
     def covers(self, path: str) -> bool:
         return path.startswith(os.path.join(self.path, "")) or path in (self._to_move or ())
@@ -112,7 +112,7 @@ class Folder:
         with self._mutex, contextlib.suppress(FileNotFoundError, PermissionError):
             if not self._may_destroy(path := os.path.abspath(path)):
                 self.set_aside(path)
-            elif _files.is_writable(path):
+            elif files.is_writable(path):
                 os.remove(path)
 
     def _may_destroy(self, path: str) -> bool:
@@ -132,7 +132,7 @@ class Folder:
             number = self._number if home == self.path else _next_number(home)
             self._subfolders[home] = subfolder = os.path.join(home, f"{_EARLIER}{number}")
             shown = os.path.join(self._trainer.out, os.path.relpath(subfolder, self.path))
-            _console.write(sys.stderr, f"Moving an earlier run's files to {shown}\n")
+            console.write(sys.stderr, f"Moving an earlier run's files to {shown}\n")
         place = os.path.join(self._subfolders[home], os.path.relpath(path, home))
         os.makedirs(os.path.dirname(place), exist_ok=True)
         others = (f"{place}.{n}" for n in itertools.count(1))
@@ -154,7 +154,7 @@ def _move(path: str, place: str) -> None:
     except FileNotFoundError:
         raise
     except OSError:  # it is on another disk, or someone on Windows has it open
-        with _files.replacing_by_name(place, is_guarded=False) as temporary:
+        with files.replacing_by_name(place, is_guarded=False) as temporary:
             shutil.copy2(path, temporary)
         with contextlib.suppress(PermissionError):
             os.remove(path)

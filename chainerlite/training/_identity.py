@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainerlite._io.state import Stored
 from chainerlite.link._link import Link
 from chainerlite.serializers._any_format import reading
-from chainerlite.utils._state import Stored
 
 UNKNOWN = ""  # the run of an older snapshot that has no entry in its log yet
 _OLDER = "older:"

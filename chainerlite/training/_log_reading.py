@@ -14,10 +14,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from chainerlite.training._statistics import by_element
-from chainerlite.training.extensions._log_files import Entry
-from chainerlite.training.extensions._log_report import PROGRESS_KEYS
-from chainerlite.utils._csv import (
+from chainerlite._io.csv_format import (
     DecimalMarks,
     Row,
     from_cell,
@@ -25,7 +22,10 @@ from chainerlite.utils._csv import (
     read_table,
     with_point,
 )
-from chainerlite.utils._optional import needing
+from chainerlite._io.optional import needing
+from chainerlite.training._statistics import by_element
+from chainerlite.training.extensions._log_files import Entry
+from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 
 LOG_NAMES = "log", "log.json", "log.jsonl", "log.csv", "monitoring_report.yml"
 _EPOCH_LINE = r"[0-9]{1,9}:"

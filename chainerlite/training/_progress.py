@@ -6,13 +6,13 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.link import Link
 from chainerlite.optimizer import Optimizer
 from chainerlite.serializers import _foreign
 from chainerlite.serializers._foreign import Foreign
 from chainerlite.training.updaters import Updater, _by_name, _observe
 from chainerlite.utils import _random
-from chainerlite.utils._state import State, Stateful, Stored
 
 
 class Progress(Stateful, Updater):

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from chainerlite import optimizer_hooks
+from chainerlite._io.state import Json, State, Stored
 from chainerlite.iterators._serial import Batching
 from chainerlite.link._link import list_params
 from chainerlite.link._stored_paths import orders_to_save, stored_paths
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
-from chainerlite.utils._state import Json, State, Stored
 
 # Raise it when an older release would misread a snapshot, and keep one of each in tests/data.
 FORMAT = 2

@@ -9,8 +9,11 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self
+from typing import Any
 
+from chainerlite._io import console
+from chainerlite._io.state import Json, State, Stateful, Stored
+from chainerlite._migrations import OnceATuple
 from chainerlite.reporter import Reporter
 from chainerlite.reporter._metrics import is_evaluated
 from chainerlite.training import _identity, _resuming, _scalars
@@ -21,24 +24,17 @@ from chainerlite.training._turns import Turns
 from chainerlite.training.extension import Extension
 from chainerlite.training.triggers._schedules import get_trigger
 from chainerlite.training.updaters import _observe
-from chainerlite.utils import _console
-from chainerlite.utils._state import Json, State, Stateful, Stored
 
 _PLAIN = Extension()
 
 
-class _Entry:
+class _Entry(OnceATuple):
     """An extension and when to call it. Scripts assign to these."""
 
     extension: Any
     trigger: Callable[[Any], bool]
     priority: int
     call_before_training: bool
-
-    def __new__(cls, *values: Any) -> Self:  # which is how older pickles give them
-        entry = super().__new__(cls)
-        vars(entry).update(zip(_Entry.__annotations__, values, strict=False))
-        return entry
 
     @property
     def hooks(self) -> Extension:
@@ -225,7 +221,7 @@ class Trainer(Stateful):
     def _tell_extensions(self, entries: list[_Entry], error: Exception, announce: bool) -> None:
         if announce:  # now, as finalizing may take long or hang
             news = f"Training failed, finalizing: {type(error).__name__}: {error}\n"
-            _console.write(sys.stderr, news)
+            console.write(sys.stderr, news)
         for on_error in _methods(entries, "on_error"):
             try:
                 on_error(self, error, error.__traceback__)

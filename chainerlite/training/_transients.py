@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Variable
+from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.link._stored_paths import orders_to_save, stored_paths
-from chainerlite.utils._state import State, Stateful, Stored
 
 
 class Carried(Stateful):

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite import _lazy
+from chainerlite._io.state import Stateful
 from chainerlite.serializer import Deserializer
-from chainerlite.utils._state import Stateful
 
 __all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension", "make_extension"]
 
@@ -116,4 +116,4 @@ def make_extension(
     return decorate
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

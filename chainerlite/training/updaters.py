@@ -8,6 +8,7 @@ from typing import Any
 
 from chainerlite import _lazy
 from chainerlite._autograd import force_backprop_mode
+from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.backend._devices import CPU, Device, as_device, optional_device
 from chainerlite.dataset import DatasetMixin, concat_examples
 from chainerlite.dataset._convert import call_converter
@@ -15,7 +16,6 @@ from chainerlite.datasets import TupleDataset
 from chainerlite.iterators._serial import _next_arrays
 from chainerlite.link import Link
 from chainerlite.training._transients import Carried
-from chainerlite.utils._state import State, Stateful, Stored
 
 __all__ = ["ParallelUpdater", "StandardUpdater", "Updater"]
 
@@ -279,4 +279,4 @@ class ParallelUpdater(StandardUpdater):
         return loaded
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -1,6 +1,5 @@
 """Transforms: functions of an example that can be added up, compared, copied and pickled."""
 
-from chainerlite.transforms._to_tensor import ToTensor
-from chainerlite.transforms._transform import Compose, ImageTransform, Transform
+from chainerlite import _lazy
 
-__all__ = ["Compose", "ImageTransform", "ToTensor", "Transform"]
+__getattr__, __dir__, __all__ = _lazy.attach(__name__, __file__)

@@ -10,8 +10,8 @@ import numpy as np
 
 from chainerlite._autograd import Variable, as_array
 from chainerlite._autograd.shaping import as_dtype
+from chainerlite._errors import expect_choice
 from chainerlite.backend import _cupy
-from chainerlite.backend._checks import expect_choice
 from chainerlite.backend._devices import CPU, Device, named_device, short_name
 from chainerlite.dataset._nested import sent
 from chainerlite.transforms._inputs import as_operand

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import abc as collections_abc  # noqa: F401 (Chainer's utils has it)
 from collections.abc import Iterable
 from typing import Any
 

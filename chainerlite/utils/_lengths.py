@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._errors import describe, invalid
 from chainerlite._kernels.packing import Layout, count_above
 from chainerlite.backend._arrays import Array, is_device_array, to_host
-from chainerlite.backend._checks import describe, invalid
 
 
 def _shown(values: np.ndarray) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.utils._state import Stored
+from chainerlite._io.state import Stored
 
 GENERATORS = np.random.RandomState, np.random.Generator
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainerlite._io.optional import needing
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
-from chainerlite.utils._optional import needing
 
 _SCIPY, _CUPY = "scipy.sparse", "cupyx.scipy.sparse"
 

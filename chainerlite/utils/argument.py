@@ -43,4 +43,4 @@ def _refuse_any(kwargs: Mapping[str, Any]) -> None:
         raise TypeError(f"{caller}() got unexpected keyword argument(s) {names}")
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

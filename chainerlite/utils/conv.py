@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from chainerlite import _lazy
+from chainerlite._errors import describe, per_axis
 from chainerlite._kernels.windows import Window, fold, get_conv_outsize, unfold
 from chainerlite.backend._arrays import Array, on_its_device
-from chainerlite.backend._checks import describe, per_axis
 
 __all__ = [
     "col2im",
@@ -118,4 +118,4 @@ im2col_gpu = im2col
 col2im_cpu = col2im_gpu = col2im
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -23,4 +23,4 @@ def as_tuple(x: Any, n: int) -> tuple[Any, ...]:
     return tuple(x)
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

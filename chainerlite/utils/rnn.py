@@ -125,4 +125,4 @@ def unpack(
     return packing.unpack(packed, layout, bool(batch_first), steps, padding, out, bool(accumulate))
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -6,7 +6,7 @@
 ...     expect(in_types[0].dtype.kind == "f", in_types[0].ndim == 2)
 >>> _run("Dense", check_type_forward, [np.zeros(3)])
 Traceback (most recent call last):
-chainerlite.backend._checks.InvalidType: Dense: needs x.ndim == 2, got 1 != 2
+chainerlite._errors.InvalidType: Dense: needs x.ndim == 2, got 1 != 2
 
 A check first runs on plain values, which is fast. Only if it fails does it run again on
 expressions, which remember how they were written and so can explain the failure.
@@ -21,8 +21,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from chainerlite import _lazy
+from chainerlite._errors import InvalidType, invalid
 from chainerlite.backend._arrays import Array, is_array, is_device_array
-from chainerlite.backend._checks import InvalidType, invalid
 
 __all__ = [
     "InvalidType",
@@ -213,4 +213,4 @@ def _run(label: str, check: Callable[[Any], None], arrays: Sequence[Array]) -> N
     raise failure
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

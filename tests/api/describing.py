@@ -81,14 +81,20 @@ def public_objects():
 
 
 @functools.cache
-def _classes_in(module):
-    tree = ast.parse(inspect.getsource(sys.modules[module]))
-    return {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
+def _sources():
+    """A public class's ``__module__`` is its package, so its source is looked for everywhere."""
+    found = {}
+    for path, module in list(sys.modules.items()):
+        if path.startswith("chainerlite.") and vars(module).get("__file__", "").endswith(".py"):
+            for node in ast.parse(inspect.getsource(module)).body:
+                if isinstance(node, ast.ClassDef):
+                    found[vars(module)[node.name]] = node
+    return found
 
 
 def instance_attributes(kind):
     """Those that the class's own source declares, or assigns to ``self``."""
-    if source := _classes_in(kind.__module__).get(kind.__name__):
+    if source := _sources().get(kind):
         yield from (node.target.id for node in source.body if isinstance(node, ast.AnnAssign))
         for node in ast.walk(source):
             is_set = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable, grad
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F, grad
 
 
 def scalar(value):

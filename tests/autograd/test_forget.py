@@ -5,9 +5,15 @@ import weakref
 import numpy as np
 import pytest
 
-from chainerlite import Sequential, Variable, grad, optimizers, using_config
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Sequential,
+    Variable,
+    functions as F,
+    grad,
+    links as L,
+    optimizers,
+    using_config,
+)
 
 X = np.sin(np.arange(12, dtype=np.float32)).reshape(4, 3)
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from chainerlite import Variable, gradient_check, no_backprop_mode, using_config
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F, gradient_check, no_backprop_mode, using_config
 from chainerlite._autograd.arithmetic import Mul
-from chainerlite.functions._activation import ReLU, Tanh
+from chainerlite.functions._activations.fixed import ReLU, Tanh
 from chainerlite.utils import type_check
 
 X = np.array([-1.0, 2.0, 3.0])

@@ -7,8 +7,14 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Function, FunctionHook, FunctionNode, Variable, gradient_check
-from chainerlite import functions as F
+from chainerlite import (
+    Function,
+    FunctionHook,
+    FunctionNode,
+    Variable,
+    functions as F,
+    gradient_check,
+)
 from chainerlite.utils import type_check
 
 

@@ -10,9 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import chainerlite
-from chainerlite import functions as F
-from chainerlite import links as L
-from chainerlite import training
+from chainerlite import functions as F, links as L, training
 from chainerlite.training import extensions
 
 

@@ -14,9 +14,9 @@ import pytest
 
 import chainerlite
 from chainerlite import dataset, datasets
+from chainerlite._io import console
 from chainerlite.dataset import _download
 from chainerlite.datasets import _sources
-from chainerlite.utils import _console
 from tests.datasets.published import DIGITS, FILES, LABELS, PHOTOS, idx, tar
 
 SOURCES = [each for each in vars(_sources).values() if isinstance(each, _sources.Source)]
@@ -169,7 +169,7 @@ def test_ctrl_c_in_a_download_or_in_writing_the_cache_leaves_nothing(pooch, monk
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(_console.Counter, "update", interrupt)  # the first bytes are written
+        patch.setattr(console.Counter, "update", interrupt)  # the first bytes are written
         datasets.get_mnist()
     assert os.listdir(MNIST) == []
     monkeypatch.setattr(os, "fsync", interrupt)

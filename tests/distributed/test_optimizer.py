@@ -8,9 +8,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chainerlite
-from chainerlite import datasets, distributed, iterators, optimizer_hooks, optimizers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    datasets,
+    distributed,
+    functions as F,
+    iterators,
+    links as L,
+    optimizer_hooks,
+    optimizers,
+    training,
+)
 from chainerlite.dataset import concat_examples
 from tests.distributed.launching import on_ranks
 

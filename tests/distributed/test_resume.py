@@ -8,9 +8,15 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import distributed, iterators, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    distributed,
+    functions as F,
+    iterators,
+    links as L,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.distributed.extensions import ObservationAggregator, multi_node_snapshot
 from chainerlite.training import extensions
 from tests.distributed.launching import on_ranks

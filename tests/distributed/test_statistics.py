@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import datasets, distributed, iterators, optimizers, training
-from chainerlite import functions as F
+from chainerlite import datasets, distributed, functions as F, iterators, optimizers, training
 from chainerlite.distributed import create_multi_node_evaluator, scatter_dataset
 from chainerlite.distributed.extensions import ObservationAggregator
 from chainerlite.training import extensions

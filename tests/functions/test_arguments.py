@@ -5,8 +5,7 @@ import inspect
 import numpy as np
 import pytest
 
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from tests.functions.table import ROWS
 from tests.functions.test_table import as_tuple, is_float
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable, gradient_check
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F, gradient_check
 
 
 def gradient(function, *values):

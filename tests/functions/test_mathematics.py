@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable
-from chainerlite import functions as F
-from chainerlite.functions import _operators
-from chainerlite.functions._activation import ReLU
+from chainerlite import Variable, functions as F
+from chainerlite.functions._activations.fixed import ReLU
+from chainerlite.functions._mathematics import operators
 from tests.functions.test_edges import gradient
 from tests.functions.test_table import each_dtype
 
@@ -98,12 +97,12 @@ def test_operators_as_functions_take_arrays():
     expected = {"add": 7, "sub": -3, "rsub": 3, "mul": 10, "div": 0.4, "rdiv": 2.5, "floordiv": 0}
     expected |= {"rfloordiv": 2, "pow": 32, "rpow": 25}
     assert {
-        name: getattr(_operators, name)(np.array(2.0), 5).item() for name in expected
+        name: getattr(operators, name)(np.array(2.0), 5).item() for name in expected
     } == expected
     row = np.array([[1.0, 2.0]])
-    assert _operators.matmul(row, row.T).item() == 5
-    assert _operators.rmatmul(row, row.T).shape == (2, 2)
-    assert _operators.neg(row).array.tolist() == [[-1, -2]]
+    assert operators.matmul(row, row.T).item() == 5
+    assert operators.rmatmul(row, row.T).shape == (2, 2)
+    assert operators.neg(row).array.tolist() == [[-1, -2]]
 
 
 def test_relu_is_a_class_that_users_apply():

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from chainerlite import Variable, grad
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F, grad
 from tests.functions.table.row import labels, ones
 from tests.functions.table.sampling import resized
 

@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable, function_hooks, gradient_check, link_hooks
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Variable,
+    function_hooks,
+    functions as F,
+    gradient_check,
+    link_hooks,
+    links as L,
+)
 
 CPU = chainerlite.get_device(-1)
 X = np.sin(np.arange(12, dtype=np.float32)).reshape(4, 3)

@@ -7,9 +7,17 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable, backend, cuda, dataset, gradient_check, optimizers, serializers
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Variable,
+    backend,
+    cuda,
+    dataset,
+    functions as F,
+    gradient_check,
+    links as L,
+    optimizers,
+    serializers,
+)
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 CPU = backend.CpuDevice()

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from chainerlite.dataset import concat_examples, concatenate, send_to_device
 from chainerlite.iterators import ForeverDataIterator
 from chainerlite.meters import AverageMeter, Meter

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from chainerlite import Chain
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import Chain, functions as F, links as L
 from chainerlite.backend import get_device_from_array
 
 X = np.ones((2, 3), "f")

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from chainerlite import links as L
-from chainerlite import nnp, optimizers
+from chainerlite import links as L, nnp, optimizers
 from tests.nnp import models
 
 IMAGES, LABELS = models.normal(6, 1, 8, 8), np.arange(6, dtype=np.int32) % 3

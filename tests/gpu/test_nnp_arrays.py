@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import functions as F
-from chainerlite import nnp
+from chainerlite import functions as F, nnp
 from tests.nnp.calling import as_function, run, variable
 from tests.nnp.table import FAMILIES
 from tests.nnp.test_random import ALTERING, DRAWING, IMAGES

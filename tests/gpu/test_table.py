@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from chainerlite.backend import get_device_from_array
 from tests.functions.table import ROWS
 from tests.functions.test_table import (

@@ -10,9 +10,16 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import datasets, iterators, optimizer_hooks, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    datasets,
+    functions as F,
+    iterators,
+    links as L,
+    optimizer_hooks,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.training import extensions
 from tests.data import optimizer_numbers
 from tests.training.test_observing import parallel

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from chainerlite.backend import get_device_from_array
-from chainerlite.functions._pooling_nodes import AveragePooling2D, MaxPooling2D
+from chainerlite.functions._poolings.classes import AveragePooling2D, MaxPooling2D
 from chainerlite.utils import conv
 
 X = np.random.default_rng(0).uniform(-1, 1, (2, 3, 5, 4)).astype("f")

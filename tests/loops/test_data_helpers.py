@@ -11,8 +11,7 @@ import pytest
 from numpy.testing import assert_equal
 from scipy.sparse import coo_array, csr_array
 
-from chainerlite import Variable, serializers
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F, serializers
 from chainerlite.dataset import concat_examples, concatenate, send_to_device
 from chainerlite.datasets import CombineDataset, TupleDataset
 from chainerlite.iterators import ForeverDataIterator, MultithreadIterator, SerialIterator

@@ -8,13 +8,10 @@ import numpy as np
 import pytest
 
 import chainerlite as C
-from chainerlite import functions as F
-from chainerlite import links as L
-from chainerlite import training
+from chainerlite import functions as F, links as L, training
 from chainerlite.dataset import concat_examples
 from chainerlite.metrics import Classification
-from chainerlite.training import extensions as E
-from chainerlite.training import triggers
+from chainerlite.training import extensions as E, triggers
 
 X = np.random.RandomState(0).randn(22, 4).astype("f")
 DATA = C.datasets.TupleDataset(X, X.argmax(1).astype("i"))

@@ -9,8 +9,7 @@ import weakref
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from chainerlite import DictSummary, Reporter, Summary, Variable, using_config
 from chainerlite.meters import AverageMeter, AverageMeterDict, Meter, ProgressMeter

@@ -14,13 +14,9 @@ from sklearn import metrics as sk
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import chainerlite as C
-from chainerlite import functions as F
-from chainerlite import links as L
-from chainerlite import serializers as S
-from chainerlite import training
+from chainerlite import functions as F, links as L, serializers as S, training
 from chainerlite.metrics import Classification, Quantiles, Ranking, Regression
-from chainerlite.training import extensions as E
-from chainerlite.training import triggers
+from chainerlite.training import extensions as E, triggers
 from tests.metrics.cutting import Longest, close, through_json
 
 RANDOM = np.random.RandomState(0)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from chainerlite import functions as F
-from chainerlite import gradient_check
+from chainerlite import functions as F, gradient_check
 from chainerlite.nnp import NnpError
 from tests.nnp.single import Single, apply, variable
 

@@ -12,9 +12,7 @@ from PIL import Image
 from scipy import special
 from sklearn import metrics as sk
 
-from chainerlite import functions as F
-from chainerlite import links as L
-from chainerlite import nnp, training
+from chainerlite import functions as F, links as L, nnp, training
 from chainerlite.nnp._data import example_files
 from tests.nnp import building, recipes
 from tests.nnp.building import executor, function, network

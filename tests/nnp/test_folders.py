@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from chainerlite import links as L
-from chainerlite import nnp
+from chainerlite import links as L, nnp
 from chainerlite._cli import main
 from tests.nnp.building import executor, function, load, network
 from tests.nnp.recipes import dataset, monitor, optimizer

@@ -18,8 +18,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import basic_indices
 from PIL import Image
 
-from chainerlite import links as L
-from chainerlite import nnp
+from chainerlite import links as L, nnp
 from chainerlite._cli import main
 from chainerlite.compat._nnabla.paths import modules
 from tests.nnp import building

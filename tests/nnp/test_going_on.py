@@ -13,8 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
-from chainerlite import links as L
-from chainerlite import nnp
+from chainerlite import links as L, nnp
 from chainerlite.nnp import _schema
 from chainerlite.nnp._archive import catalog_of
 from chainerlite.nnp._files import nntxt

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from chainerlite import links as L
-from chainerlite import nnp
+from chainerlite import links as L, nnp
 from tests.nnp.building import load, variable
 from tests.nnp.models import assert_close, normal
 

@@ -9,13 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import chainerlite
-from chainerlite import Variable, nnp, optimizer_hooks, optimizers, serializers
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Variable,
+    functions as F,
+    links as L,
+    nnp,
+    optimizer_hooks,
+    optimizers,
+    serializers,
+)
 from chainerlite.nnp import _registry
 from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.network import _is_reserved

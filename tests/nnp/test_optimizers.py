@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import functions as F
-from chainerlite import links as L
-from chainerlite import nnp, optimizers, using_config
+from chainerlite import functions as F, links as L, nnp, optimizers, using_config
 from tests.nnp import building, recipes
 from tests.nnp.building import function, network, variable
 from tests.nnp.recipes import NAMES, dataset, loss_of, monitor, optimizer, values

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import links as L
-from chainerlite import nnp
+from chainerlite import links as L, nnp
 from chainerlite.nnp import Context, NnpError, Node, Options, Predictor
 from chainerlite.nnp._registry import converters
 from tests.nnp import building, small_models

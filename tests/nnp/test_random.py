@@ -8,8 +8,7 @@ from numpy import ones
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chainerlite
-from chainerlite import functions as F
-from chainerlite import nnp
+from chainerlite import functions as F, nnp
 from tests.nnp.calling import as_function, run, variable
 
 N = 20_000

@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chainerlite import Sequential, nnp, optimizers
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import Sequential, functions as F, links as L, nnp, optimizers
 from chainerlite.nnp._archive import catalog_of
 from tests.nnp import models
 from tests.nnp.building import function, load, network

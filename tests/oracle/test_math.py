@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite.functions import _activation, _operators
+from chainerlite.functions._activations import fixed
+from chainerlite.functions._mathematics import operators
 from tests.functions.test_table import each_dtype
 from tests.oracle.comparing import same, same_error, same_or_refused
 
@@ -113,10 +114,10 @@ def test_constants_too_large_for_float16():
     same(lambda _, x: ((x * 1e5)[1], x / 1e5, x - 1e9), x, gradients=False)
 
 
-@each("name", _operators.__all__)
+@each("name", operators.__all__)
 def test_operators_as_functions(name):
     def call(library, *xs):
-        module = _operators if library is chainerlite else chainer.functions.math.basic_math
+        module = operators if library is chainerlite else chainer.functions.math.basic_math
         return getattr(module, name)(*xs), getattr(module, name)(*[x.array for x in xs])
 
     same(call, *inputs([(2, 2)] * (1 if name in ("neg", "absolute") else 2), low=0.5))
@@ -133,7 +134,7 @@ def test_labels_in_the_graph():
 
 def test_relu_as_a_class():
     def call(library, x):
-        module = _activation if library is chainerlite else chainer.functions.activation.relu
+        module = fixed if library is chainerlite else chainer.functions.activation.relu
         ys = module.ReLU().apply((x,))
         made_by = library.functions.relu(x).creator
         return ys, isinstance(made_by, module.ReLU), made_by.get_retained_outputs()[0].array

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite.functions._pooling_nodes import AveragePooling2D, MaxPooling2D
+from chainerlite.functions._poolings.classes import AveragePooling2D, MaxPooling2D
 from chainerlite.utils import conv_nd
 from tests.oracle.comparing import same, same_error, same_or_refused
 

@@ -4,12 +4,18 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import chainerlite
-from chainerlite import DictSummary, Summary, Variable, datasets, iterators, serializers
-from chainerlite import functions as F
+from chainerlite import (
+    DictSummary,
+    Summary,
+    Variable,
+    datasets,
+    functions as F,
+    iterators,
+    serializers,
+)
 from chainerlite.training import extensions
 from tests.functions.test_arguments import SIGNATURES
 

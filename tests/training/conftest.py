@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from chainerlite import datasets, iterators, optimizers, training
-from chainerlite import links as L
+from chainerlite import datasets, iterators, links as L, optimizers, training
 
 
 @pytest.fixture

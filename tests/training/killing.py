@@ -19,9 +19,15 @@ import h5py
 import numpy as np
 
 import chainerlite
-from chainerlite import datasets, iterators, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    datasets,
+    functions as F,
+    iterators,
+    links as L,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.training import extensions, triggers
 
 

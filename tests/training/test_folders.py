@@ -13,14 +13,19 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
+from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 import chainerlite
-from chainerlite import datasets, iterators, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    datasets,
+    functions as F,
+    iterators,
+    links as L,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.training import extensions, triggers
 
 X = np.random.RandomState(0).randn(8, 3).astype(np.float32)

@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import datasets, iterators, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import datasets, functions as F, iterators, links as L, training
 from chainerlite.training import extensions
 
 X = np.array([1.0] * 9 + [11.0])

@@ -10,9 +10,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chainerlite import Parameter, Variable, iterators, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    Parameter,
+    Variable,
+    functions as F,
+    iterators,
+    links as L,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.computational_graph import build_computational_graph
 from chainerlite.training import extensions
 from chainerlite.training.extensions import _statistics_plot

@@ -10,13 +10,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 import chainerlite
-from chainerlite import functions as F
-from chainerlite import iterators, optimizer_hooks, optimizers, serializers, training
-from chainerlite import links as L
+from chainerlite import (
+    functions as F,
+    iterators,
+    links as L,
+    optimizer_hooks,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.training import _resuming, extensions, triggers
 from tests.data import pickles, snapshots
 from tests.training import killing

@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import datasets, iterators, optimizers, serializers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import (
+    datasets,
+    functions as F,
+    iterators,
+    links as L,
+    optimizers,
+    serializers,
+    training,
+)
 from chainerlite.training import extensions
 
 X = np.random.RandomState(0).randn(40, 3).astype(np.float32)

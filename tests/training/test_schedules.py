@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 
 from chainerlite import optimizers, serializers
-from chainerlite.training import Extension
-from chainerlite.training import extensions as E
-from chainerlite.training import triggers as T
+from chainerlite.training import Extension, extensions as E, triggers as T
 from tests.training.test_extensions import reporting
 
 EACH = 1, "iteration"

@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import functions as F
-from chainerlite import iterators, serializers
-from chainerlite import links as L
+from chainerlite import functions as F, iterators, links as L, serializers
 from chainerlite.training import extensions
 from tests.training.test_extensions import Terminal, reporting
 

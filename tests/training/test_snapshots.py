@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chainerlite import iterators, serializers, training
-from chainerlite import links as L
+from chainerlite import iterators, links as L, serializers, training
 from chainerlite.training import extensions
 from chainerlite.training.extensions import snapshot_writers as writers
 

@@ -7,9 +7,7 @@ import pytest
 from numpy.testing import assert_equal
 from scipy.sparse import coo_array, csr_array
 
-from chainerlite import Variable, optimizers, training
-from chainerlite import functions as F
-from chainerlite import links as L
+from chainerlite import Variable, functions as F, links as L, optimizers, training
 from chainerlite.dataset import concat_examples
 from chainerlite.datasets import TransformDataset, TupleDataset
 from chainerlite.iterators import MultiprocessIterator, SerialIterator

@@ -9,14 +9,12 @@ import sys
 import numpy as np
 import pytest
 import scipy
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as hnp
 from PIL import Image
 from scipy.sparse import coo_array, coo_matrix, csr_array
 
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from chainerlite.backend import _cupy
 from chainerlite.transforms import ImageTransform, ToTensor
 

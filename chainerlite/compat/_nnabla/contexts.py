@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from chainerlite.backend._checks import expect_choice
+from chainerlite._errors import expect_choice
 
 
 @dataclasses.dataclass

@@ -7,8 +7,9 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from chainerlite._errors import expect_choice, expect_count
+from chainerlite._io.files import is_path, replacing
 from chainerlite.backend._arrays import Shape
-from chainerlite.backend._checks import expect_choice, expect_count
 from chainerlite.compat._absent import NO_TRAINING
 from chainerlite.compat._nnabla import graph, parameters
 from chainerlite.compat._nnabla.graph import NdArray, Node, Variable
@@ -21,7 +22,6 @@ from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._registry import expect_supported
 from chainerlite.nnp._schema import Message
-from chainerlite.utils._files import is_path, replacing
 
 _Named = dict[str, Variable]
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_choice
-from chainerlite.utils._files import replacing
-from chainerlite.utils._images import image_module, read_image
+from chainerlite._errors import expect_choice
+from chainerlite._io.files import replacing
+from chainerlite._io.images import image_module, read_image
 
 
 def imread(

@@ -10,9 +10,9 @@ import sys
 import time
 from typing import Any
 
-from chainerlite.backend._checks import expect_count
+from chainerlite._errors import expect_count
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
-from chainerlite.distributed.extensions._agreeing import load_newest
+from chainerlite.distributed.extensions._common_snapshot import load_newest
 from chainerlite.reporter import Summary
 from chainerlite.serializers import load_npz, save_npz, serialize
 from chainerlite.serializers._loading import UnreadableError

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from chainerlite._io.state import Json, State, Stored, extras
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
 from chainerlite.distributed.extensions._evaluator import Merging
 from chainerlite.reporter import DictSummary
@@ -16,7 +17,6 @@ from chainerlite.training.extension import PRIORITY_EDITOR, Extension
 from chainerlite.training.extensions import DumpGraph
 from chainerlite.training.extensions._log_report import key_list
 from chainerlite.training.triggers import EarlyStoppingTrigger, get_trigger
-from chainerlite.utils._state import Json, State, Stored, extras
 
 
 class ObservationAggregator(Extension):

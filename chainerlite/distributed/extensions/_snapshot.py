@@ -14,13 +14,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
-from chainerlite.distributed.extensions._agreeing import in_common, load_newest
+from chainerlite.distributed.extensions._common_snapshot import in_common, load_newest
 from chainerlite.serializer import Deserializer
 from chainerlite.serializers._any_format import load
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extensions._snapshot import _Snapshot, users_extensions
-from chainerlite.utils._state import State, Stateful, Stored
 
 _CALL = "multi_node_snapshot"
 

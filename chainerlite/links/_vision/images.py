@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._checks import describe
+from chainerlite._errors import describe
+from chainerlite._io.images import image_module, pixels_of
 from chainerlite.configuration import get_dtype
-from chainerlite.utils._images import image_module, pixels_of
 
 
 def prepared(image: Any, size: Any, mean: Sequence[float]) -> np.ndarray:

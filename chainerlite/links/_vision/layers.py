@@ -10,7 +10,7 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, no_backprop_mode
-from chainerlite.backend._checks import refuse_removed
+from chainerlite._errors import refuse_removed
 from chainerlite.configuration import using_config
 from chainerlite.link._chain import Chain
 from chainerlite.links._vision.images import crops, prepared

@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite import functions as F
-from chainerlite import initializers
+from chainerlite import functions as F, initializers
 from chainerlite._autograd import Operand, Variable
-from chainerlite.backend._checks import expect_choice
+from chainerlite._errors import expect_choice
+from chainerlite._io.files import is_path
+from chainerlite._io.optional import is_installed
 from chainerlite.link._chain import Chain
 from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
 from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
-from chainerlite.utils._files import is_path
-from chainerlite.utils._optional import is_installed
 
 available = is_installed("PIL")
 

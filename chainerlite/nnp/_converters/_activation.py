@@ -8,9 +8,9 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import normalize_axis
 from chainerlite.backend._arrays import Array, ArrayModule
-from chainerlite.backend._checks import normalize_axis
-from chainerlite.functions._activation import Sigmoid
+from chainerlite.functions._activations.fixed import Sigmoid
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

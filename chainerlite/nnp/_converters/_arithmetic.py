@@ -11,9 +11,9 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite._autograd.arithmetic import Absolute, Elementary
+from chainerlite._errors import expect_broadcastable, expect_choice
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
-from chainerlite.backend._checks import expect_broadcastable, expect_choice
-from chainerlite.functions._math import Rsqrt
+from chainerlite.functions._mathematics.elementwise import Rsqrt
 from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._surrogates import constant_like, straight_through
 from chainerlite.nnp._registry import converter, declare

@@ -7,8 +7,8 @@ from typing import Any
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import expect_choice
 from chainerlite.backend._arrays import Shape
-from chainerlite.backend._checks import expect_choice
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters import _shaping
 from chainerlite.nnp._converters._axes import split_at

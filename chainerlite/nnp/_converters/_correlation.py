@@ -14,8 +14,8 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Shape
-from chainerlite.functions._pooling import SumPooling
-from chainerlite.functions._resampling import sample
+from chainerlite.functions._arrays.resampling import sample
+from chainerlite.functions._poolings.windows import SumPooling
 from chainerlite.functions._sliding import window_over
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, split_at

@@ -11,7 +11,7 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite._kernels.regions import Region, Side, aligned_side
 from chainerlite.backend._arrays import Array, Shape, to_host
-from chainerlite.functions._regions import ReadRegions
+from chainerlite.functions._poolings.regions import ReadRegions
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._errors import NnpError

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, as_array
 from chainerlite._autograd.summation import Sum
+from chainerlite._errors import expect_same_shape, normalize_axes
 from chainerlite.backend._arrays import Shape, get_array_module
-from chainerlite.backend._checks import expect_same_shape, normalize_axes
 from chainerlite.configuration import config
-from chainerlite.functions._array import Where
-from chainerlite.functions._math import Rsqrt
+from chainerlite.functions._arrays.joining import Where
+from chainerlite.functions._mathematics.elementwise import Rsqrt
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at
 from chainerlite.nnp._converters._sorting import among_largest

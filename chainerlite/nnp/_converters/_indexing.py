@@ -9,8 +9,8 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Parameter, Variable
 from chainerlite._autograd.summation import broadcasts
+from chainerlite._errors import expect_same_shape, normalize_axis
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import expect_same_shape, normalize_axis
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._coordinates import (
     as_integers,

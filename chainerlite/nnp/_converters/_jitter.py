@@ -9,8 +9,8 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import expect_choice, normalize_axis
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import expect_choice, normalize_axis
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at

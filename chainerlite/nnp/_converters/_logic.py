@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import expect_broadcastable
 from chainerlite.backend._arrays import Array
-from chainerlite.backend._checks import expect_broadcastable
 from chainerlite.nnp._converters._surrogates import constant_like
 from chainerlite.nnp._registry import converter
 

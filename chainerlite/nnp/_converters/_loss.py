@@ -10,8 +10,8 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Op, Operand, Variable, as_array
 from chainerlite._autograd.arithmetic import Log
+from chainerlite._errors import expect_same_shape, normalize_axis
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
-from chainerlite.backend._checks import expect_same_shape, normalize_axis
 from chainerlite.functions._labels import check_labels
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._arithmetic import Abs

@@ -9,7 +9,7 @@ from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.shaping import swap_last_axes
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
-from chainerlite.functions._matrices import Inv
+from chainerlite.functions._mathematics.matrices import Inv
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._creation import diagonals
 from chainerlite.nnp._errors import NnpError

@@ -11,10 +11,10 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite._autograd.summation import broadcasts
+from chainerlite._errors import expect_choice, normalize_axis
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import expect_choice, normalize_axis
 from chainerlite.configuration import config
-from chainerlite.functions._rescaling import Standardize
+from chainerlite.functions._normalizations.per_example import Standardize
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._axes import reduced_axes, split_at
 from chainerlite.nnp._converters._reduction import norm

@@ -12,7 +12,7 @@ from chainerlite._autograd import Variable
 from chainerlite._kernels.pooling import coverage, max_pool
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Shape
-from chainerlite.functions._pooling import MaxPoolingND, PutPicks, SumPooling, Unpooling
+from chainerlite.functions._poolings.windows import MaxPoolingND, PutPicks, SumPooling, Unpooling
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_last_axes
 from chainerlite.nnp._converters._settings import expect_few_steps, sizes

@@ -8,8 +8,8 @@ import numpy as np
 
 from chainerlite._autograd import Parameter, Variable
 from chainerlite._autograd.summation import broadcasts
+from chainerlite._errors import expect_choice, expect_same_shape
 from chainerlite.backend._arrays import Array, get_array_module
-from chainerlite.backend._checks import expect_choice, expect_same_shape
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._surrogates import straight_through, with_gradient

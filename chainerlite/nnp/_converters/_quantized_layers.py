@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite._autograd import Variable
+from chainerlite._errors import expect_choice, expect_same_shape
 from chainerlite.backend._arrays import Array, Shape
-from chainerlite.backend._checks import expect_choice, expect_same_shape
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import signs
 from chainerlite.nnp._converters._quantization import nearest_power, power_of_two

@@ -10,11 +10,11 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite._autograd.indexing import Permute
+from chainerlite._errors import expect_choice
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Shape, get_array_module
-from chainerlite.backend._checks import expect_choice
-from chainerlite.functions import _cells
-from chainerlite.functions._cells import Cell, RecurrentLayer
+from chainerlite.functions._recurrent import cells
+from chainerlite.functions._recurrent.cells import Cell, RecurrentLayer
 from chainerlite.nnp._converters._settings import expect_shape
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
@@ -49,7 +49,7 @@ def _fused(cell: Cell, matrix: Variable, bias: Variable) -> tuple[Any, ...]:
         matrix, bias = (Permute(np.array(cell.gates))(each) for each in (matrix, bias))
     W, U = F.split_axis(F.reshape(matrix, (gates * units, -1)), [matrix.shape[-1] - units], 1)
     lateral = get_array_module(bias).zeros((gates, units), bias.dtype)
-    if cell is _cells.GRU:  # the fourth bias is the one that the reset gate scales
+    if cell is cells.GRU:  # the fourth bias is the one that the reset gate scales
         bias, lateral = bias[:3], F.concat([lateral[:2], bias[3:]], 0)
     return W, F.flatten(bias), U, F.flatten(lateral)
 
@@ -97,8 +97,8 @@ def rnn(
     bidirectional: bool,
     training: bool,
 ) -> tuple[Variable, ...]:
-    expect_choice("RNN", "nonlinearity", nonlinearity, *_cells.RNN)
-    cell = _cells.RNN[nonlinearity]
+    expect_choice("RNN", "nonlinearity", nonlinearity, *cells.RNN)
+    cell = cells.RNN[nonlinearity]
     return _run(cell, x, [h], [first, *more], num_layers, bidirectional, dropout * training)
 
 
@@ -113,7 +113,7 @@ def gru(
     bidirectional: bool,
     training: bool,
 ) -> tuple[Variable, ...]:
-    return _run(_cells.GRU, x, [h], [first, *more], num_layers, bidirectional, dropout * training)
+    return _run(cells.GRU, x, [h], [first, *more], num_layers, bidirectional, dropout * training)
 
 
 @converter("LSTM")
@@ -129,4 +129,4 @@ def lstm(
     training: bool,
 ) -> tuple[Variable, ...]:
     ratio = dropout * training
-    return _run(_cells.LSTM, x, [h, c], [first, *more], num_layers, bidirectional, ratio)
+    return _run(cells.LSTM, x, [h, c], [first, *more], num_layers, bidirectional, ratio)

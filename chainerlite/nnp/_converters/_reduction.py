@@ -8,8 +8,8 @@ from typing import Any
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import normalize_axes, normalize_axis
 from chainerlite.backend._arrays import Shape, get_array_module
-from chainerlite.backend._checks import normalize_axes, normalize_axis
 from chainerlite.nnp._converters._arithmetic import Abs
 from chainerlite.nnp._converters._surrogates import constant_like
 from chainerlite.nnp._errors import NnpError

@@ -13,7 +13,7 @@ from chainerlite._autograd import Variable
 from chainerlite._kernels import resizing
 from chainerlite._kernels.resizing import Taps, linear_taps
 from chainerlite.backend._arrays import Shape
-from chainerlite.functions._resampling import ResizeImages
+from chainerlite.functions._arrays.resampling import ResizeImages
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters import _settings
 from chainerlite.nnp._converters._axes import on_last_axes

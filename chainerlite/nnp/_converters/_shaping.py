@@ -10,8 +10,8 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import expect_choice, normalize_axis
 from chainerlite.backend._arrays import Array, Shape, get_array_module
-from chainerlite.backend._checks import expect_choice, normalize_axis
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._coordinates import grid, take, trailed
 from chainerlite.nnp._converters._settings import for_last_axes

@@ -8,10 +8,10 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._errors import expect_choice
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule
-from chainerlite.backend._checks import expect_choice
-from chainerlite.functions._padding import Fold
+from chainerlite.functions._arrays.padding import Fold
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._fourier import as_complex, as_pairs
 from chainerlite.nnp._converters._shaping import pad

@@ -10,8 +10,8 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import normalize_axis
 from chainerlite.backend._arrays import Array, get_array_module, to_host
-from chainerlite.backend._checks import normalize_axis
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import split_at
 from chainerlite.nnp._converters._coordinates import grid, take_along

@@ -7,7 +7,7 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Shape, get_array_module
-from chainerlite.functions._resampling import sample
+from chainerlite.functions._arrays.resampling import sample
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._settings import sizes

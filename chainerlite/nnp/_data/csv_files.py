@@ -8,8 +8,8 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
+from chainerlite._io.csv_format import DecimalMarks, Rating, Row, is_number, read_table, with_point
 from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.utils._csv import DecimalMarks, Rating, Row, is_number, read_table, with_point
 
 
 @contextlib.contextmanager

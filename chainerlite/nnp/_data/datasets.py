@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.csv_format import DecimalMarks, Row, is_number
 from chainerlite.dataset import DatasetMixin
 from chainerlite.nnp._data import csv_files
 from chainerlite.nnp._data.example_files import KINDS, SUFFIXES, Files
 from chainerlite.nnp._data.forms import Form
 from chainerlite.nnp._data.paths import Finder
 from chainerlite.nnp._errors import NnpError, blaming, unknown
-from chainerlite.utils._csv import DecimalMarks, Row, is_number
 
 _TOTALS = "total", "totals", "grand total", "sum", "average"
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.optional import needing
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._data.csv_files import read_matrix
 from chainerlite.nnp._data.forms import Form
@@ -18,7 +19,6 @@ from chainerlite.nnp._data.images import IMAGE_SUFFIXES, is_image_shape, read_pi
 from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._options.options import Options
-from chainerlite.utils._optional import needing
 
 SUFFIXES = ".csv", ".npy", ".wav", *IMAGE_SUFFIXES
 KINDS = "an image, a .csv, a .npy or a .wav"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from chainerlite._io.state import Json, State, Stateful, Stored
 from chainerlite.backend._arrays import Shape
 from chainerlite.iterators import SerialIterator
 from chainerlite.nnp._data.datasets import CsvDataset
@@ -23,7 +24,6 @@ from chainerlite.nnp._limits import expect_within
 from chainerlite.nnp._options.options import chosen_batch_size
 from chainerlite.nnp._running.catalog import Catalog
 from chainerlite.nnp._schema import Message, new_message
-from chainerlite.utils._state import Json, State, Stateful, Stored
 
 Dataset = CsvDataset | FolderDataset
 

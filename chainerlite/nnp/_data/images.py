@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.images import image_module, pixels_of, read_image
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._data.forms import Form
 from chainerlite.nnp._errors import blaming
-from chainerlite.utils._images import image_module, pixels_of, read_image
 
 # Pillow runs a program for some others.
 _FORMATS = "PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP"

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from chainerlite._io.files import is_path, replacing
 from chainerlite.backend._arrays import to_host
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
@@ -19,7 +20,6 @@ from chainerlite.nnp._limits import Room, count_values
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._hdf5 import Reader, _h5py, is_too_deep, number_attribute
 from chainerlite.serializers._loading import UnreadableError, describe
-from chainerlite.utils._files import is_path, replacing
 
 # What h5py raises for damaged bytes.
 _DAMAGE = (

@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from chainerlite._io.files import finding, is_path
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._files import checkpoints, nntxt, parameter_files
@@ -21,7 +22,6 @@ from chainerlite.nnp._limits import Room, expect_within
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._archive import DAMAGE, expect_bounded
-from chainerlite.utils._files import finding, is_path
 
 KINDS = {
     ".nnp": "zip",

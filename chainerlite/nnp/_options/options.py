@@ -12,8 +12,9 @@ from typing import Any, Generic, NoReturn, TypeVar
 
 import numpy as np
 
+from chainerlite._errors import expect_choice
+from chainerlite._io.files import is_path
 from chainerlite.backend import _cupy, _devices
-from chainerlite.backend._checks import expect_choice
 from chainerlite.nnp._options import keywords
 from chainerlite.nnp._options.values import (
     Context,
@@ -27,7 +28,6 @@ from chainerlite.nnp._options.values import (
     natural,
     on_backend,
 )
-from chainerlite.utils._files import is_path
 
 T = TypeVar("T")
 

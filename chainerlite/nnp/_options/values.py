@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from chainerlite._errors import expect_count
 from chainerlite.backend import _devices
-from chainerlite.backend._checks import expect_count
 
 Member = TypeVar("Member", bound=enum.IntEnum)
 

@@ -14,7 +14,7 @@ from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._options.values import Node
-from chainerlite.nnp._predicting.mixing import Arrays, Mixing, tried, two_examples
+from chainerlite.nnp._predicting.batch_independence import Arrays, Mixing, probe, two_examples
 from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.ports import Port
 
@@ -125,7 +125,7 @@ class Batcher:
             with contextlib.suppress(NnpError):
                 for name, axis in axes.items():
                     self._expect_room(arrays[name], axis, size)
-                found[size] = tried(run, pairs, axes, size)
+                found[size] = probe(run, pairs, axes, size)
         return found.get(size, Mixing())
 
     def _expect_padding_to_be_safe(

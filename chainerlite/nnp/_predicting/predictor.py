@@ -20,13 +20,13 @@ from chainerlite.nnp._errors import NnpError, listed, unknown
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._options.options import Options, as_context
 from chainerlite.nnp._options.values import Context, TraceLevel
+from chainerlite.nnp._predicting.batch_independence import Arrays
 from chainerlite.nnp._predicting.batching import Batcher
 from chainerlite.nnp._predicting.examples import with_files_read
-from chainerlite.nnp._predicting.mixing import Arrays
 from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.ports import Port
+from chainerlite.nnp._predicting.profiler import Profile, Spans
 from chainerlite.nnp._predicting.replica import Replica
-from chainerlite.nnp._predicting.tracing import Spans, Trace
 from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._schema import Message
 
@@ -82,7 +82,7 @@ class Predictor:
             form_of(*source, port.name, chosen.role, port.example_shape)
             for port in self._batcher.inputs
         ]
-        self._trace = Trace(options, name, chosen.network.network_name)
+        self._trace = Profile(options, name, chosen.network.network_name)
         self._replicas = [Replica(chosen, device, options) for device in options.devices]
         if self._replicas[0].is_steady:
             self._batcher.trial = self._replicas[0].trial

@@ -10,7 +10,7 @@ from chainerlite.backend._arrays import Array, Shape
 from chainerlite.backend._devices import Device
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._options.values import TraceLevel
-from chainerlite.nnp._predicting.tracing import Spans
+from chainerlite.nnp._predicting.profiler import Spans
 from chainerlite.nnp._running.plan import failure
 
 

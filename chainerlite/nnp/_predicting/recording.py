@@ -14,7 +14,7 @@ from typing import Any
 from chainerlite._autograd import FunctionHook, Op, Variable, as_array, force_backprop_mode
 from chainerlite._autograd.op import _as_result
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, is_array
-from chainerlite.functions._array import Identity
+from chainerlite.functions._arrays.joining import Identity
 from chainerlite.nnp._predicting.program import Instruction, ShapeChangedError, Tape
 from chainerlite.nnp._registry import converters
 from chainerlite.nnp._running.plan import Action, Plan, as_results

@@ -21,8 +21,8 @@ from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._options.values import TraceLevel
 from chainerlite.nnp._predicting import recording, rewrites
 from chainerlite.nnp._predicting.model import Model
+from chainerlite.nnp._predicting.profiler import OpSpans, Profile, Spans
 from chainerlite.nnp._predicting.program import Program, ShapeChangedError, layer_name
-from chainerlite.nnp._predicting.tracing import OpSpans, Spans, Trace
 from chainerlite.nnp._registry import converters
 from chainerlite.nnp._running.network import frozen, runner_of
 from chainerlite.nnp._running.plan import Action
@@ -86,7 +86,7 @@ class Replica:
         with self.device.create_context():
             given = {name: self._sent(name, x) for name, x in batch.items()}
             given |= self._generated(self._steady, size)
-            results = self._converted(given, size, Trace(Options(), "", "").spans())
+            results = self._converted(given, size, Profile(Options(), "", "").spans())
             return {name: to_host(y) for name, y in results.items()}
 
     def _sent(self, name: str, x: np.ndarray) -> Array:

@@ -15,10 +15,10 @@ from chainerlite._kernels import activation, native, normalization
 from chainerlite._kernels.frozen import FrozenConvolution
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, Shape, get_array_module
-from chainerlite.functions._activation import ClippedReLU, ReLU
-from chainerlite.functions._convolution_ops import Convolution
-from chainerlite.functions._linear import LinearFunction
-from chainerlite.functions._normalization import FixedBatchNormalization
+from chainerlite.functions._activations.fixed import ClippedReLU, ReLU
+from chainerlite.functions._connections.convolution_ops import Convolution
+from chainerlite.functions._connections.linear import LinearFunction
+from chainerlite.functions._normalizations.batch import FixedBatchNormalization
 from chainerlite.nnp._predicting.program import Instruction, Tape
 
 _POINT = Window((1,), (1,), (1,), (1,), (0,), (1,))  # over which a convolution is a linear layer

@@ -10,8 +10,8 @@ import numpy as np
 
 from chainerlite import links as L
 from chainerlite._autograd import Operand, Variable
+from chainerlite._errors import per_axis
 from chainerlite.backend._arrays import Shape
-from chainerlite.backend._checks import per_axis
 from chainerlite.configuration import config, using_config
 from chainerlite.link import Link
 from chainerlite.nnp._converters._axes import on_images, on_rows, reduced_axes

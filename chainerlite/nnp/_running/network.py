@@ -12,10 +12,12 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
+from chainerlite._errors import expect_count
+from chainerlite._io.state import Json, State, Stored, extras
+from chainerlite._migrations import network_state
 from chainerlite.backend._arrays import is_array, to_host
-from chainerlite.backend._checks import expect_count
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
-from chainerlite.functions._loss import Logits
+from chainerlite.functions._losses.common import Logits
 from chainerlite.link import Chain, Link
 from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
 from chainerlite.nnp._graph.graph import Graph, Step
@@ -25,7 +27,6 @@ from chainerlite.nnp._running.cut import Cut
 from chainerlite.nnp._running.plan import Plan
 from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._running.store import Store, forget
-from chainerlite.utils._state import Json, State, Stored, extras
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -66,10 +67,7 @@ class Network(Chain):
         return {**vars(self), "_runner": self._runner.detached(), "_filled": dict(self._filled)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_runner" not in state:  # an older pickle has the runner's fields among its own
-            names = "store", "layers", "homes", "generators", "size_limit", "replaced", "counts"
-            state["_runner"] = Runner(state["_graph"], **{n: state.pop(f"_{n}") for n in names})
-        vars(self).update(state)
+        vars(self).update(network_state(state, Runner))
 
     # Its parts
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
+from chainerlite._io.state import Stored
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._devices import Device
 from chainerlite.configuration import config
@@ -22,7 +23,6 @@ from chainerlite.nnp._running.layers import Layer
 from chainerlite.nnp._running.memory import Memory
 from chainerlite.nnp._running.plan import Action, Plan, as_results
 from chainerlite.nnp._running.store import Store
-from chainerlite.utils._state import Stored
 
 _PLANS = 16  # that a runner keeps
 

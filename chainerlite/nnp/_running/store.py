@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from chainerlite._autograd import Parameter, Variable, as_array
+from chainerlite._errors import InvalidType
 from chainerlite.backend._arrays import Array, copyto, is_array
-from chainerlite.backend._checks import InvalidType
 from chainerlite.configuration import using_config
 from chainerlite.initializers import LeCunNormal
 from chainerlite.link import Link

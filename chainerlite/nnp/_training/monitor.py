@@ -9,11 +9,11 @@ from chainerlite._autograd import no_backprop_mode
 from chainerlite.nnp._data.feeding import Feed
 from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.records import MonitorVariable, records
-from chainerlite.nnp._training.role import Role
+from chainerlite.nnp._training.fed_network import FedNetwork
 from chainerlite.reporter import Summary
 
 
-class Monitor(Role):
+class Monitor(FedNetwork):
     """One of a file's monitors. `Nnp.get_monitor` gives it."""
 
     def get_monitor_variables(self) -> list[MonitorVariable]:

@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
+from chainerlite._errors import expect_count
+from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.backend._arrays import Array, copyto, to_host
-from chainerlite.backend._checks import expect_count
 from chainerlite.nnp._converters._gradients import listening
 from chainerlite.nnp._data.feeding import Feeds
 from chainerlite.nnp._errors import NnpError, blaming, listed
@@ -20,10 +21,9 @@ from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message
-from chainerlite.nnp._training.role import Role
+from chainerlite.nnp._training.fed_network import FedNetwork
 from chainerlite.nnp._training.schedules import schedule
 from chainerlite.nnp._training.solvers import Solver, stored_type
-from chainerlite.utils._state import State, Stateful, Stored
 
 
 @dataclasses.dataclass
@@ -36,7 +36,7 @@ class _Slot:
     gathered: Array | None = None  # the gradients of this update_interval so far
 
 
-class Optimizer(Role, Stateful):
+class Optimizer(FedNetwork, Stateful):
     """One of a file's optimizers, with its solver and its schedule. `Nnp.get_optimizer` gives it.
 
     It keeps its own state and gathers its own gradients, so other optimizers, a file's or yours,

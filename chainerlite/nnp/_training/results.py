@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from chainerlite._io.state import State, Stored
 from chainerlite.nnp._files import checkpoints
 from chainerlite.nnp._files.checkpoints import Mark, SolverState
 from chainerlite.nnp._training.starting import RESULTS, Start
@@ -15,7 +16,6 @@ from chainerlite.training import _folder
 from chainerlite.training._file_names import Pattern
 from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.triggers._schedules import _Counting
-from chainerlite.utils._state import State, Stored
 
 _CURRENT = "results_current_{.updater.epoch}.nnp"
 

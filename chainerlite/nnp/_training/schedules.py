@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from chainerlite.backend._checks import expect_choice
+from chainerlite._errors import expect_choice
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._schema import Message
 

@@ -17,9 +17,9 @@ from collections.abc import Callable
 from types import SimpleNamespace as Settings
 from typing import Any, NamedTuple
 
+from chainerlite._errors import expect_choice
 from chainerlite._kernels import update_formulas, updates
 from chainerlite.backend._arrays import Array as A
-from chainerlite.backend._checks import expect_choice
 from chainerlite.nnp import _schema
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._schema import Message

@@ -11,17 +11,19 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Parameter
-from chainerlite.backend._checks import expect_count
+from chainerlite._errors import expect_count
+from chainerlite._io.files import InUseError
+from chainerlite._io.state import Json, State, Stateful, Stored
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.records import TrainingConfig
 from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.network import runner_of
 from chainerlite.nnp._running.store import Store
+from chainerlite.nnp._training.fed_network import opened
 from chainerlite.nnp._training.monitor import Monitor
 from chainerlite.nnp._training.optimizer import Optimizer, restart
 from chainerlite.nnp._training.results import Results, Save
-from chainerlite.nnp._training.role import opened
 from chainerlite.nnp._training.starting import SNAPSHOT, Start
 from chainerlite.reporter import DictSummary, report
 from chainerlite.serializers import save_npz
@@ -30,8 +32,6 @@ from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 from chainerlite.training.updaters import Updater
 from chainerlite.utils import _random
-from chainerlite.utils._files import InUseError
-from chainerlite.utils._state import Json, State, Stateful, Stored
 
 _FIRST_EPOCHS = 5  # each of which is monitored
 _USUAL_MONITOR_INTERVAL = 10

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite._autograd import no_backprop_mode
+from chainerlite._io.console import Bar, Counter
+from chainerlite._io.state import State, Stored
 from chainerlite.backend._devices import optional_device
 from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
@@ -25,8 +27,6 @@ from chainerlite.training._statistics import warn_of_skipped
 from chainerlite.training._transients import Carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name, _observe
-from chainerlite.utils._console import Bar, Counter
-from chainerlite.utils._state import State, Stored
 
 
 class Evaluator(Extension):

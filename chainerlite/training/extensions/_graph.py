@@ -9,13 +9,13 @@ import warnings
 from typing import Any
 
 from chainerlite._autograd import Variable
+from chainerlite._io.files import replacing
+from chainerlite._io.state import State, Stored
 from chainerlite.computational_graph import build_computational_graph
 from chainerlite.configuration import config
 from chainerlite.training._file_names import literally
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training.extension import Extension
-from chainerlite.utils._files import replacing
-from chainerlite.utils._state import State, Stored
 
 _DRAWING_SECONDS = 60  # Graphviz can take hours over a long sequence's graph
 
@@ -129,3 +129,6 @@ class unchain_variables(Extension):
         for value in trainer.observation.values():
             if isinstance(value, Variable):
                 value.unchain_backward()
+
+
+dump_graph = DumpGraph

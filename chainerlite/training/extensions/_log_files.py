@@ -8,10 +8,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from chainerlite._io.csv_format import as_cell, encoded
+from chainerlite._io.files import append, replacing
+from chainerlite._io.state import as_builtin
 from chainerlite.training._statistics import by_element
-from chainerlite.utils._csv import as_cell, encoded
-from chainerlite.utils._files import append, replacing
-from chainerlite.utils._state import as_builtin
 
 Entry = dict[str, Any]
 

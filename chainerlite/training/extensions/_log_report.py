@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._checks import expect_choice
+from chainerlite._errors import expect_choice
+from chainerlite._io.files import InUseError
+from chainerlite._io.state import Json, State, Stored
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_among, selected
 from chainerlite.training._resuming import fresh_resumption
@@ -19,8 +21,6 @@ from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._files import InUseError
-from chainerlite.utils._state import Json, State, Stored
 
 PROGRESS_KEYS = "iteration", "epoch", "elapsed_time"
 _SAME: Any = object()  # an old name of an argument was not used

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from chainerlite._io.state import State, Stored, extras
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.reporter import DictSummary, Summary, report
@@ -17,7 +18,6 @@ from chainerlite.training.extension import (
     make_extension,
 )
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._state import State, Stored, extras
 
 PERCENTILES = (0.13, 2.28, 15.87, 50, 84.13, 97.72, 99.87)  # -3 to 3 deviations of a Gaussian
 

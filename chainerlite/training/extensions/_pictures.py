@@ -13,8 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainerlite._errors import expect_count
+from chainerlite._io.console import printable
+from chainerlite._io.figures import new_figure, save_figure
+from chainerlite._io.files import InUseError
+from chainerlite._io.state import State, Stored, extras
 from chainerlite.backend._arrays import to_host
-from chainerlite.backend._checks import expect_count
 from chainerlite.metrics._batches import as_numbers
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_evaluated, is_metric
@@ -23,10 +27,6 @@ from chainerlite.training.extensions._plot_report import Plotting
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.extensions._tensorboard import boards_of
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._console import printable
-from chainerlite.utils._figures import new_figure, save_figure
-from chainerlite.utils._files import InUseError
-from chainerlite.utils._state import State, Stored, extras
 
 _MOST_PARAMETERS = 24  # in a file; TensorBoard gets them all
 

@@ -7,6 +7,10 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from chainerlite._io.figures import add_legend, draw_band, save_figure
+from chainerlite._io.files import InUseError
+from chainerlite._io.optional import is_installed, missing
+from chainerlite._io.state import Json, State, Stored, extras
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_among, selected
 from chainerlite.training._file_names import literally
@@ -19,10 +23,6 @@ from chainerlite.training.extensions._log_report import (
 )
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._figures import add_legend, draw_band, save_figure
-from chainerlite.utils._files import InUseError
-from chainerlite.utils._optional import is_installed, missing
-from chainerlite.utils._state import Json, State, Stored, extras
 
 
 class Plotting(Extension):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from chainerlite._io.state import State, Stored
 from chainerlite.optimizer import Hyperparameter, Optimizer
 from chainerlite.training._resuming import fresh_resumption, iteration_of
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._combined_shifts import CombinedShifts
-from chainerlite.utils._state import State, Stored
 
 
 class _Shift(Extension):

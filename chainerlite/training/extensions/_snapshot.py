@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite import _lazy
+from chainerlite._io.undo import undone_on_failure
 from chainerlite.serializers import save_npz, serialize
 from chainerlite.serializers._any_format import load
 from chainerlite.serializers._foreign import as_serializable
@@ -28,9 +29,10 @@ from chainerlite.training.extensions.snapshot_writers import (
     Writer,
     _frozen,
 )
-from chainerlite.utils._undo import undone_on_failure
 
 _DIVERGED = ".error"  # ends the name of a snapshot that must not replace a good one
+
+__all__ = ["snapshot", "snapshot_object"]
 
 
 def snapshot(
@@ -318,4 +320,4 @@ def users_extensions(trainer: Any) -> Iterator[tuple[str, Any]]:
             yield f"extensions/{name}/", entry.extension
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from chainerlite._io.files import modified_at
 from chainerlite.serializers._loading import UnreadableError
 from chainerlite.training import _folder
 from chainerlite.training._file_names import Pattern
 from chainerlite.training._identity import Origin, may_be_one_run, origin_of
-from chainerlite.utils._files import modified_at
 
 
 class SnapshotFiles:

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Variable
+from chainerlite._io.figures import save_figure
+from chainerlite._io.files import InUseError
+from chainerlite._io.state import Json, State, Stored, extras
 from chainerlite.backend._arrays import to_host
 from chainerlite.link import Link
 from chainerlite.training._file_names import literally
 from chainerlite.training.extensions._observing import PERCENTILES
 from chainerlite.training.extensions._plot_report import Plotting
 from chainerlite.training.triggers import get_trigger
-from chainerlite.utils._figures import save_figure
-from chainerlite.utils._files import InUseError
-from chainerlite.utils._state import Json, State, Stored, extras
 
 
 def _variables(targets: Any) -> Iterator[Variable]:

@@ -11,15 +11,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from chainerlite._io.files import InUseError, append
+from chainerlite._io.optional import needing
+from chainerlite._io.state import State, Stored, extras
 from chainerlite.reporter import DictSummary
 from chainerlite.training._folder import make_room
 from chainerlite.training._resuming import iteration_of
 from chainerlite.training._statistics import by_element
 from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
-from chainerlite.utils._files import InUseError, append
-from chainerlite.utils._optional import needing
-from chainerlite.utils._state import State, Stored, extras
 
 
 class TensorBoardReport(LogReport):

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from chainerlite._io import console, markup
+from chainerlite._io.state import State, Stored
 from chainerlite.training._statistics import by_element
 from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_report import LogReport, key_list
 from chainerlite.training.extensions._spelling import warn_of_misspelt
-from chainerlite.utils import _console, _html
-from chainerlite.utils._state import State, Stored
 
 _COLUMN, _GAP = 10, 2  # the least width, and the room between two
 
@@ -37,7 +37,7 @@ class PrintReport(_Printing):
     """
 
     _shown: Any = None
-    _display: _console.Display | None = None
+    _display: console.Display | None = None
 
     def __init__(
         self, entries: Iterable[str], log_report: Any = "LogReport", out: TextIO | None = None
@@ -88,18 +88,18 @@ class PrintReport(_Printing):
         if not self._log_len:
             logged = {key for entry in log for key in [*entry, *by_element(entry)]}
             warn_of_misspelt(self, self._entries, logged)
-        if self._out is None and _console.is_notebook(sys.stdout):
-            self._display = self._display or _console.Display()
+        if self._out is None and console.is_notebook(sys.stdout):
+            self._display = self._display or console.Display()
             if self._display.is_due:
                 self._show(self._display, log)
             return
         header = [self._header] * (self._log_len == 0)
-        _console.write(self._stream, self._text(header + self._rows(log[self._log_len :])))
+        console.write(self._stream, self._text(header + self._rows(log[self._log_len :])))
         self._log_len = len(log)
 
-    def _show(self, display: _console.Display, log: list[dict[str, Any]]) -> None:
+    def _show(self, display: console.Display, log: list[dict[str, Any]]) -> None:
         rows, self._log_len = self._rows(log), len(log)
-        display.show(self._text([self._header, *rows]), _html.table(self._header, rows))
+        display.show(self._text([self._header, *rows]), markup.table(self._header, rows))
 
     @property
     def _header(self) -> list[str]:
@@ -110,7 +110,7 @@ class PrintReport(_Printing):
         return [[_cell(entry.get(key, "")) for key in self._entries] for entry in entries]
 
     def _text(self, rows: list[list[str]]) -> str:
-        widths = [max(_COLUMN, _console.width_of(key)) + _GAP for key in self._header]
+        widths = [max(_COLUMN, console.width_of(key)) + _GAP for key in self._header]
         return "".join(_line(cells, widths) for cells in rows)
 
     def _state_to_save(self) -> State:
@@ -127,14 +127,14 @@ def _cell(value: Any) -> str:
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
         forms = (f"{value:.{digits}g}" for digits in (6, 5, 4))
         return next(text for text in forms if len(text) < _COLUMN + _GAP)
-    return _console.printable(str(value))
+    return console.printable(str(value))
 
 
 def _line(cells: list[str], widths: list[int]) -> str:
     """A cell that is too long takes room from the next ones, until they are back in line."""
     line, room = "", 0
     for cell, width in zip(cells, widths, strict=True):
-        room += width - _console.width_of(cell)
+        room += width - console.width_of(cell)
         line += cell + " " * max(room, 1)
         room -= max(room, 1)
     return line.rstrip() + "\n"
@@ -150,7 +150,7 @@ class ProgressBar(_Printing):
         out: A text stream, by default standard output.
     """
 
-    _bar: _console.Bar | None = None
+    _bar: console.Bar | None = None
     _trainer: Any = None  # while a notebook shows the bar
 
     def __init__(
@@ -175,12 +175,12 @@ class ProgressBar(_Printing):
 
     def __call__(self, trainer: Any) -> None:
         if trainer.updater.iteration % self._update_interval == 0:
-            self._bar = self._bar or _console.Bar(self._bar_length)
-            self._trainer = trainer if _console.is_notebook(self._stream) else None
+            self._bar = self._bar or console.Bar(self._bar_length)
+            self._trainer = trainer if console.is_notebook(self._stream) else None
             if self._bar.display.is_due:
                 self._draw(self._bar, trainer)
 
-    def _draw(self, bar: _console.Bar, trainer: Any) -> None:
+    def _draw(self, bar: console.Bar, trainer: Any) -> None:
         updater, total = trainer.updater, 0
         length = self._training_length
         if length is None and hasattr(trainer.stop_trigger, "get_training_length"):
@@ -197,4 +197,4 @@ class ProgressBar(_Printing):
         trainer, self._trainer = self._trainer, None
         if self._bar is not None and trainer is not None:
             self._draw(self._bar, trainer)  # it stays, so it has to say where the run ended
-        _console.write(self._stream, "")
+        console.write(self._stream, "")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from chainerlite import _lazy
+from chainerlite._io.files import replacing_by_name
 from chainerlite.serializers import save_npz
-from chainerlite.utils._files import replacing_by_name
 
 __all__ = ["SimpleWriter", "StandardWriter", "ThreadWriter", "Writer"]
 
@@ -101,4 +101,4 @@ class ThreadWriter(StandardWriter):
         return threading.Thread(target=write)
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

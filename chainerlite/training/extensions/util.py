@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from chainerlite import _lazy
-from chainerlite.utils import _console, _html
+from chainerlite._io import console, markup
 
 __all__ = ["ProgressBar"]
 
@@ -18,7 +18,7 @@ __all__ = ["ProgressBar"]
 class ProgressBar:
     """`update` writes what a subclass's `get_lines` returns, in place of the last if it can."""
 
-    _display: _console.Display | None = None
+    _display: console.Display | None = None
 
     def __init__(self, bar_length: int | None = None, out: TextIO | None = None) -> None:
         self._bar_length = 50 if bar_length is None else bar_length
@@ -36,7 +36,7 @@ class ProgressBar:
         return (iterations / seconds, epochs / seconds) if seconds else (math.inf, math.inf)
 
     def update(self) -> None:
-        if _console.is_notebook(self._out):
+        if console.is_notebook(self._out):
             if self._display is None or self._display.is_due:
                 self._show()
             return
@@ -46,8 +46,8 @@ class ProgressBar:
         self.flush()
 
     def _show(self) -> None:
-        self._display = self._display or _console.Display()
-        self._display.show(text := "".join(self.get_lines()), _html.preformatted(text))
+        self._display = self._display or console.Display()
+        self._display.show(text := "".join(self.get_lines()), markup.preformatted(text))
 
     def close(self) -> None:
         if self._display is not None:
@@ -63,11 +63,11 @@ class ProgressBar:
             self._control(f"{n}A")
 
     def _control(self, code: str) -> None:
-        if _console.is_terminal(self._out):
+        if console.is_terminal(self._out):
             self._out.write(f"\033[{code}")
 
     def flush(self) -> None:
         getattr(self._out, "flush", bool)()
 
 
-_lazy.serve(globals())
+__getattr__ = _lazy.with_fallback(__name__)

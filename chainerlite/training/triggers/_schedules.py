@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from math import floor
 from typing import Any
 
-from chainerlite.utils._state import State, Stateful, Stored
+from chainerlite._io.state import State, Stateful, Stored
 
 # 0.3 / 0.1 is 2.9999999999999996, and the third period has ended all the same.
 _ROUNDING = 1 + 1e-14

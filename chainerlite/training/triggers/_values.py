@@ -9,14 +9,14 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite.backend._checks import expect_choice
+from chainerlite._errors import expect_choice
+from chainerlite._io import console
+from chainerlite._io.state import State, Stored, extras
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_metric, selected
 from chainerlite.reporter._scalars import describe
 from chainerlite.training.triggers._direction import is_better_high
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
-from chainerlite.utils import _console
-from chainerlite.utils._state import State, Stored, extras
 
 
 class _Watching(Trigger):
@@ -171,7 +171,7 @@ class EarlyStoppingTrigger(_Watching):
             self.count += 1
         if self.verbose and self._stop_condition():
             news = f"Stopping early at epoch {trainer.updater.epoch}: {self.monitor} has stalled\n"
-            _console.write(sys.stdout, news)
+            console.write(sys.stdout, news)
         return is_last or self._stop_condition()
 
     def _stop_condition(self) -> bool:

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.exceptions import AxisError
 
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from chainerlite.utils.type_check import InvalidType
 from tests.functions.table.row import Error, Row, beside, labels, ones
 

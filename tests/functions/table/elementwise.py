@@ -4,8 +4,7 @@ import operator
 
 import numpy as np
 
-from chainerlite import Variable
-from chainerlite import functions as F
+from chainerlite import Variable, functions as F
 from chainerlite.utils.type_check import InvalidType
 from tests.functions.table.row import Error, Row, beside, log_softmax, ones
 

@@ -1,0 +1,1 @@
+from . import cuda as cuda, intel64 as intel64

@@ -1,0 +1,272 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
+from chainerlite._autograd.indexing import Concat
+from chainerlite._autograd.masking import Masked
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import wide
+from chainerlite._autograd.summation import Sum, expect_elements
+from chainerlite._errors import (
+    describe,
+    expect_floats,
+    expect_integer,
+    invalid,
+    normalize_axes,
+    normalize_axis,
+)
+from chainerlite._kernels import activation, softmax as kernel
+from chainerlite._kernels.ranges import rounded
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.functions._mathematics.elementwise import Exp
+from chainerlite.functions._mathematics.reduction import Max
+
+
+class ReLU(Op):
+    name = "relu"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.relu(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return Masked(as_array(y) > 0).on(gy)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.relu_gradient(y, gy)
+
+
+def relu(x: Operand) -> Variable:
+    """``max(0, x)``."""
+    return ReLU()(x)
+
+
+def crelu(x: Operand, axis: int = 1) -> Variable:
+    """``relu(x)`` and ``relu(-x)`` joined along ``axis``, which doubles in length."""
+    (array,) = operands("crelu", x)
+    expect_floats("crelu", x=array)
+    return Concat(normalize_axis("crelu", axis, array.ndim))(relu(x), relu(-as_variable(x)))
+
+
+def maxout(x: Operand, pool_size: int, axis: int = 1) -> Variable:
+    """The greatest of each ``pool_size`` neighbours along ``axis``. Ties share the gradient."""
+    expect_integer("maxout", "pool_size", pool_size)
+    if pool_size <= 0:
+        raise ValueError(f"maxout: pool_size must be positive, got {pool_size}")
+    (array,) = operands("maxout", x)
+    expect_floats("maxout", x=array)
+    axis = normalize_axis("maxout", axis, array.ndim)
+    pools, rest = divmod(array.shape[axis], pool_size)
+    if rest:
+        raise invalid("maxout", f"axis {axis} to divide by {pool_size}", describe(x=array))
+    shape = (*array.shape[:axis], pools, pool_size, *array.shape[axis + 1 :])
+    return Max(axis + 1)(as_variable(x).reshape(shape))
+
+
+class LeakyReLU(Op):
+    name = "leaky_relu"
+
+    def __init__(self, slope: float = 0.2) -> None:
+        self.slope = float(slope)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if self.slope < 0:  # the sign of the result does not tell
+            self.positive = x > 0
+        return activation.leaky_relu(x, self.slope)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return LeakyReLUGrad(self.positive if self.slope < 0 else as_array(y), self.slope).on(gy)
+
+
+class LeakyReLUGrad(Op):
+    """Scales its input wherever ``signs`` is not positive. It is its own gradient."""
+
+    def __init__(self, signs: Array, slope: float) -> None:
+        self.signs = signs
+        self.slope = slope
+
+    def compute(self, xp: ArrayModule, g: Array) -> Array:
+        return activation.leaky_relu_gradient(self.signs, g, self.slope)
+
+    def vjp(self, gy: Operand) -> Any:
+        return LeakyReLUGrad(self.signs, self.slope).on(gy)
+
+
+def leaky_relu(x: Operand, slope: float = 0.2) -> Variable:
+    """``x`` where it is positive, and ``slope * x`` elsewhere."""
+    return LeakyReLU(slope)(x)
+
+
+class ClippedReLU(Op):
+    name = "clipped_relu"
+
+    def __init__(self, z: float) -> None:
+        if not z > 0:
+            raise ValueError(f"clipped_relu: z must be positive, got {z}")
+        self.cap = float(z)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.clipped_relu(x, self.cap)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return Masked((as_array(y) > 0) & (as_array(y) < rounded(self.cap, y.dtype))).on(gy)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.clipped_relu_gradient(y, gy, self.cap)
+
+
+def clipped_relu(x: Operand, z: float = 20.0) -> Variable:
+    """``min(max(0, x), z)``."""
+    return ClippedReLU(z)(x)
+
+
+def relu6(x: Operand) -> Variable:
+    """``min(max(0, x), 6)``."""
+    return ClippedReLU(6)(x)
+
+
+class ELU(Op):
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = float(alpha)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.positive = x > 0 if self.alpha < 0 else None  # or else the result's sign tells
+        return activation.elu(x, self.alpha)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        positive = as_array(y) > 0 if self.positive is None else self.positive
+        return gy * (Masked(~positive).on(y + self.alpha) + positive)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return self.vjp(gy, y) if self.alpha < 0 else activation.elu_gradient(y, gy, self.alpha)
+
+
+def elu(x: Operand, alpha: float = 1.0) -> Variable:
+    """``x`` where it is positive, and ``alpha * (exp(x) - 1)`` elsewhere."""
+    return ELU(alpha)(x)
+
+
+def selu(
+    x: Operand, alpha: float = 1.6732632423543772, scale: float = 1.0507009873554805
+) -> Variable:
+    """``scale * elu(x, alpha)``. The defaults keep a mean of 0 and a variance of 1."""
+    expect_floats("selu", x=operands("selu", x)[0])
+    return elu(x, alpha) * scale
+
+
+class HardSigmoid(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.clip(x * 0.2 + 0.5, 0, 1)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return Masked(abs(as_array(x)) < 2.5).on(gy) * 0.2
+
+
+def hard_sigmoid(x: Operand) -> Variable:
+    """``0.2 * x + 0.5``, limited to the interval from 0 to 1."""
+    return HardSigmoid()(x)
+
+
+class Sigmoid(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.sigmoid(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * y * (1 - y)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.sigmoid_gradient(y, gy)
+
+
+def sigmoid(x: Operand) -> Variable:
+    """``1 / (1 + exp(-x))``."""
+    return Sigmoid()(x)
+
+
+class Tanh(Op):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.tanh(xp, x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return gy * (1 - y * y)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return activation.tanh_gradient(y, gy)
+
+
+def tanh(x: Operand) -> Variable:
+    """The hyperbolic tangent."""
+    return Tanh()(x)
+
+
+class Softplus(Op):
+    def __init__(self, beta: float = 1.0) -> None:
+        if beta == 0:
+            raise ValueError("softplus: beta must not be 0")
+        self.beta = float(beta)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.softplus(x, self.beta)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        with np.errstate(over="ignore"):
+            scaled = wide(x) * self.beta
+        return wide(gy) * Sigmoid().on(scaled)
+
+    def fused_vjp(self, gy: Array, x: Array) -> Any:
+        return activation.softplus_gradient(x, gy, self.beta)
+
+
+def softplus(x: Operand, beta: float = 1.0) -> Variable:
+    """``log(1 + exp(beta * x)) / beta``."""
+    return Softplus(beta)(x)
+
+
+class _OverClasses(Op):
+    """An op that normalises its input along an axis."""
+
+    def __init__(self, axis: Any = 1) -> None:
+        self.axis = axis
+
+    def check(self, x: Array) -> None:
+        expect_floats(self.name, x=x)
+        self.axis = normalize_axes(self.name, self.axis, x.ndim)
+        expect_elements(self.name, "at least one class", x, self.axis)
+
+
+class Softmax(_OverClasses):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return kernel.softmax(x, self.axis)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        weighted = gy * y
+        return weighted - y * Sum(self.axis, keepdims=True).on(weighted)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return kernel.softmax_gradient(y, gy, self.axis)
+
+
+def softmax(x: Operand, axis: int = 1) -> Variable:
+    """``exp(x)``, scaled to add up to 1 along ``axis``."""
+    return Softmax(axis)(x)
+
+
+class LogSoftmax(_OverClasses):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return kernel.log_softmax(x, self.axis).astype(x.dtype, copy=False)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        gy, y = wide(gy), wide(y)
+        return gy - Exp().on(y) * Sum(self.axis, keepdims=True).on(gy)
+
+    def fused_vjp(self, gy: Array, y: Array) -> Any:
+        return kernel.log_softmax_gradient(y, gy, self.axis)
+
+
+def log_softmax(x: Operand, axis: int = 1) -> Variable:
+    """The logarithm of `softmax`, computed without overflow."""
+    return LogSoftmax(axis)(x)

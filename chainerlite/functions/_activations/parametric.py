@@ -1,0 +1,69 @@
+"""Activations with a learned parameter, whose axes are those of ``x`` from the second on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.masking import Masked, Weighted
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import reshape, wide
+from chainerlite._errors import describe, expect_floats, invalid
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.functions._activations.fixed import Sigmoid
+
+
+def _aligned(call: str, x: Operand, name: str, parameter: Operand) -> Variable:
+    """Checks the parameter, and gives it a shape that broadcasts against ``x``."""
+    whole, part = operands(call, x, parameter)
+    given = {"x": whole, name: part}
+    expect_floats(call, **given)
+    if whole.ndim == 0 or whole.shape[1 : 1 + part.ndim] != part.shape:
+        raise invalid(call, f"x of shape (batch, *{name}.shape, ...)", describe(**given))
+    return reshape(parameter, part.shape + (1,) * (whole.ndim - 1 - part.ndim) if part.ndim else ())
+
+
+class PReLUFunction(Op):
+    name = "prelu"
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, x: Array, W: Array) -> Array:
+        return xp.maximum(x, 0) + Weighted().on(W, xp.minimum(x, 0))
+
+    def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
+        negative = as_array(x) < 0
+        leaked = Masked(negative).on(gy)
+        gW = Weighted().on(wide(leaked), wide(x)) if self._wanted[1] else None
+        return Masked(~negative).on(gy) + leaked * W, gW
+
+
+def prelu(x: Operand, W: Operand) -> Variable:
+    """``W * x`` where ``x`` is negative, and ``x`` elsewhere, for ``x`` (batch, *W.shape, ...)."""
+    return PReLUFunction()(x, _aligned("prelu", x, "W", W))
+
+
+class Swish(Op):
+    check = Op.accept
+
+    @staticmethod
+    def _gate(x: Operand, beta: Operand) -> Operand:
+        with np.errstate(over="ignore"):
+            return Sigmoid().on(Weighted().on(beta, x))
+
+    def compute(self, xp: ArrayModule, x: Array, beta: Array) -> Array:
+        return Weighted().on(self._gate(wide(x), wide(beta)), x).astype(x.dtype, copy=False)
+
+    def vjp(self, gy: Operand, x: Operand, beta: Operand) -> Any:
+        gy, x, beta = map(wide, (gy, x, beta))
+        gate = self._gate(x, beta)
+        slope = gate * (1 - gate)
+        x = Masked(as_array(slope) != 0).on(x)  # it may be infinite where the gate has settled
+        inner = gy * slope * x  # the gradient of beta * x
+        return gy * gate + inner * beta, inner * x if self._wanted[1] else None
+
+
+def swish(x: Operand, beta: Operand) -> Variable:
+    """``x * sigmoid(beta * x)``, for ``x`` (batch, *beta.shape, ...)."""
+    return Swish()(x, _aligned("swish", x, "beta", beta))

@@ -1,0 +1,256 @@
+"""Joining, splitting, selecting and reshaping."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.indexing import Concat, GetItem, PutItem, SplitAxis, Stack, own_indexes
+from chainerlite._autograd.masking import Masked
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import Rearrangement, Reshape, Transpose, numpy_axis, reshape
+from chainerlite._autograd.summation import broadcast_to
+from chainerlite._errors import (
+    describe,
+    expect_broadcastable,
+    expect_labels,
+    invalid,
+    normalize_axes,
+    normalize_axis,
+)
+from chainerlite._kernels.products import widened
+from chainerlite._kernels.ranges import rescued
+from chainerlite.backend._arrays import (
+    Array,
+    ArrayModule,
+    Shape,
+    get_array_module,
+    on_its_device,
+    to_host,
+)
+from chainerlite.functions._labels import check_labels
+
+
+class Identity(Rearrangement):
+    def compute(self, xp: ArrayModule, *xs: Array) -> Any:
+        return xs[0] if len(xs) == 1 else xs
+
+    def vjp(self, gy: Any) -> Any:
+        return tuple(gy) if isinstance(gy, list) else gy
+
+
+def identity(*inputs: Operand) -> Any:
+    """Returns the inputs as new Variables: one alone, or a tuple of several."""
+    return Identity()(*inputs)
+
+
+def flatten(x: Operand) -> Variable:
+    """Lays the elements out along one axis."""
+    (array,) = operands("flatten", x)
+    return reshape(x, array.size)
+
+
+def expand_dims(x: Operand, axis: int) -> Variable:
+    """Inserts an axis of size 1."""
+    (array,) = operands("expand_dims", x)
+    axis = normalize_axis("expand_dims", axis, array.ndim + 1)
+    return Reshape((*array.shape[:axis], 1, *array.shape[axis:]))(x)
+
+
+def squeeze(x: Operand, axis: Any = None) -> Variable:
+    """Removes the given axes of size 1, or all of them."""
+    (array,) = operands("squeeze", x)
+    axes = normalize_axes("squeeze", axis, array.ndim)
+    if axis is not None and any(array.shape[i] != 1 for i in axes):
+        raise ValueError(f"squeeze: needs size 1 along axis {axis}, got {describe(x=array)}")
+    return Reshape(tuple([n for i, n in enumerate(array.shape) if n != 1 or i not in axes]))(x)
+
+
+def swapaxes(x: Operand, axis1: int, axis2: int) -> Variable:
+    """Exchanges two axes."""
+    (array,) = operands("swapaxes", x)
+    i, j = (numpy_axis("swapaxes", axis, array.ndim) for axis in (axis1, axis2))
+    return Transpose([{i: j, j: i}.get(axis, axis) for axis in range(array.ndim)])(x)
+
+
+def broadcast(*args: Operand) -> Any:
+    """Broadcasts the inputs to one shape. Returns one Variable alone, or a tuple of several."""
+    arrays = joinable("broadcast", args)
+    expect_broadcastable("broadcast", **{f"x{i}": array for i, array in enumerate(arrays)})
+    shape = np.broadcast_shapes(*[array.shape for array in arrays])
+    ys = tuple(broadcast_to(x, shape) for x in args)
+    return ys[0] if len(ys) == 1 else ys
+
+
+def joinable(call: str, xs: Iterable[Operand]) -> tuple[Operand, ...]:
+    xs = tuple(xs)
+    if not operands(call, *xs):
+        raise invalid(call, "at least one input", "none")
+    return xs
+
+
+def expect_alike(call: str, xs: tuple[Operand, ...], free_axis: int | None) -> None:
+    def outline(x: Operand) -> tuple[Any, ...]:
+        return x.dtype, x.ndim, [n for i, n in enumerate(x.shape) if i != free_axis]
+
+    first = outline(xs[0])
+    for i, x in enumerate(xs):
+        if outline(x) != first:
+            apart = "" if free_axis is None else f" apart from axis {free_axis}"
+            got = describe(**{"xs[0]": xs[0], f"xs[{i}]": x})
+            raise invalid(call, f"inputs of one dtype and one shape{apart}", got)
+
+
+def concat(xs: Iterable[Operand], axis: int = 1) -> Variable:
+    """Joins the inputs along an axis that they have."""
+    xs = joinable("concat", xs)
+    return _joined("concat", xs, normalize_axis("concat", axis, xs[0].ndim))
+
+
+def stack(xs: Iterable[Operand], axis: int = 0) -> Variable:
+    """Joins the inputs along a new axis."""
+    xs = joinable("stack", xs)
+    axis = normalize_axis("stack", axis, xs[0].ndim + 1)
+    expect_alike("stack", xs, None)
+    return Stack(axis)(*xs)
+
+
+def _joined(call: str, xs: tuple[Operand, ...], axis: int) -> Variable:
+    expect_alike(call, xs, axis)
+    return Concat(axis)(*xs)
+
+
+def _stacked(call: str, xs: tuple[Operand, ...], axis: int, shape: Shape) -> Variable:
+    """Joins inputs that have too few axes along a new one, and gives the result a shape."""
+    expect_alike(call, xs, None)
+    return reshape(Stack(axis)(*xs), shape)
+
+
+def hstack(xs: Iterable[Operand]) -> Variable:
+    """Joins the inputs along axis 1, or end to end if they are vectors or scalars."""
+    xs = joinable("hstack", xs)
+    if xs[0].ndim == 0:
+        return _stacked("hstack", xs, 0, (len(xs),))
+    return _joined("hstack", xs, 1 if xs[0].ndim > 1 else 0)
+
+
+def vstack(xs: Iterable[Operand]) -> Variable:
+    """Joins the inputs along axis 0. A vector or a scalar counts as one row."""
+    xs = joinable("vstack", xs)
+    if xs[0].ndim < 2:
+        return _stacked("vstack", xs, 0, (len(xs), xs[0].size))
+    return _joined("vstack", xs, 0)
+
+
+def dstack(xs: Iterable[Operand]) -> Variable:
+    """Joins the inputs along axis 2. A matrix counts as one layer, and a vector as its one row."""
+    xs = joinable("dstack", xs)
+    if xs[0].ndim < 3:
+        return _stacked("dstack", xs, xs[0].ndim, (1, 1, *xs[0].shape, len(xs))[-3:])
+    return _joined("dstack", xs, 2)
+
+
+def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: bool = True) -> Any:
+    """Cuts ``x`` into that many equal parts, or at those positions.
+
+    Without ``force_tuple``, a single part is returned alone.
+    """
+    (array,) = operands("split_axis", x)
+    axis = normalize_axis("split_axis", axis, array.ndim)
+    length, cuts = array.shape[axis], np.asarray(to_host(indices_or_sections))
+    if cuts.ndim > 1 or (cuts.size and cuts.dtype.kind not in "iu"):
+        raise TypeError(f"split_axis: needs an integer or a list of them, got {cuts.tolist()}")
+    if cuts.ndim == 0:
+        if cuts < 1 or length % int(cuts):
+            raise invalid("split_axis", f"axis {axis} to divide by {cuts}", describe(x=array))
+        sizes = [length // int(cuts)] * int(cuts)
+    else:
+        if cuts.size and cuts[-1] > length:
+            needs = f"at least {cuts[-1]} slices along axis {axis}"
+            raise invalid("split_axis", needs, describe(x=array))
+        edges = [0, *(slice(cut).indices(length)[1] for cut in cuts.tolist()), length]
+        sizes = [stop - start for start, stop in itertools.pairwise(edges)]
+        if min(sizes) < 0:
+            raise ValueError(f"split_axis: needs positions in rising order, got {cuts.tolist()}")
+    ys = SplitAxis(sizes, axis)(x)
+    return ys if force_tuple or len(ys) > 1 else ys[0]
+
+
+@on_its_device
+def select_item(x: Operand, t: Operand) -> Variable:
+    """Returns ``x[i, t[i]]`` for each row ``i``."""
+    array, labels = operands("select_item", x, t)
+    expect_labels("select_item", labels)
+    if array.ndim != 2 or labels.shape != array.shape[:1]:
+        raise invalid("select_item", "x (N, K) and t (N,)", describe(x=array, t=labels))
+    bad = check_labels("select_item", labels, array.shape[1])
+    xp = get_array_module(array)
+    y = GetItem((xp.arange(len(array)), labels.copy() if bad is None else labels * ~bad))(x)
+    return y if bad is None or y.dtype.kind != "f" else y + xp.where(bad, np.nan, 0)
+
+
+class ScatterAdd(Rearrangement):
+    def __init__(self, slices: tuple[Any, ...]) -> None:
+        self.slices = slices
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        def add(a: Array, b: Array) -> Array:
+            return xp.add(a, PutItem(self.slices, a.shape).on(b))
+
+        y = rescued(add, widened(a), widened(b)) if b.dtype.kind == "f" else add(a, b)
+        return y.astype(a.dtype, copy=False)
+
+    def vjp(self, gy: Operand) -> Any:
+        return gy, GetItem(self.slices).on(gy) if self._wanted[1] else None
+
+
+@on_its_device
+def scatter_add(a: Operand, slices: Any, b: Operand) -> Variable:
+    """Returns a copy of ``a`` with ``b`` added at ``a[slices]``, once for each time it is named."""
+    array, addend = operands("scatter_add", a, b)
+    indexes = own_indexes("scatter_add", a, slices)
+    try:
+        shape = array[indexes].shape
+    except IndexError as error:
+        if (count := sum(i is not None and i is not ... for i in indexes)) > array.ndim:
+            raise invalid("scatter_add", f"{count} axes to index", describe(a=array)) from None
+        raise IndexError(f"scatter_add: cannot index {describe(a=array)}: {error}") from None
+    if addend.shape != shape:
+        needs = f"b of the shape {shape} of a[slices]"
+        raise ValueError(f"scatter_add: needs {needs}, got {describe(b=addend)}")
+    return ScatterAdd(indexes)(a, b)
+
+
+class Where(Op):
+    def __init__(self, condition: Array) -> None:
+        self.condition = condition
+
+    def check(self, a: Array, b: Array) -> None:
+        if self.condition.dtype != bool or a.dtype != b.dtype:
+            got = describe(condition=self.condition, x=a, y=b)
+            raise invalid("where", "a bool condition, and x and y of one dtype", got)
+        expect_broadcastable("where", condition=self.condition, x=a, y=b)
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.where(self.condition, a, b)
+
+    def vjp(self, gy: Operand) -> Any:
+        return self.shares(gy, self._wanted)
+
+    def shares(self, gy: Operand, wanted: Sequence[bool]) -> tuple[Operand | None, ...]:
+        """Splits a gradient into the part where the condition holds, and the rest."""
+        return (
+            Masked(self.condition).on(gy) if wanted[0] else None,
+            Masked(~self.condition).on(gy) if wanted[1] else None,
+        )
+
+
+def where(condition: Operand, x: Operand, y: Operand) -> Variable:
+    """Takes ``x`` where the condition holds, and ``y`` elsewhere."""
+    condition = np.asarray(condition) if isinstance(condition, bool | np.bool_) else condition
+    operands("where", condition, x, y)
+    return Where(as_array(condition))(x, y)

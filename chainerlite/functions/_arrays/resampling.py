@@ -1,0 +1,175 @@
+"""Reading images at other places than their pixels: resizing and spatial transformers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_variable
+from chainerlite._autograd.indexing import Concat, GetItem
+from chainerlite._autograd.masking import Weighted
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import Reshape, as_dtype, as_wide
+from chainerlite._errors import describe, expect_floats, invalid, per_axis, refuse_removed
+from chainerlite._kernels import resizing
+from chainerlite._kernels.resizing import Taps
+from chainerlite.backend._arrays import (
+    Array,
+    ArrayModule,
+    Shape,
+    get_array_module,
+    on_its_device,
+)
+from chainerlite.functions._arrays.joining import where
+from chainerlite.functions._mathematics.elementwise import clip
+from chainerlite.functions._sliding import expect_images
+
+
+class UnknownModeError(ValueError, AssertionError):
+    """Chainer checks the mode with an ``assert``."""
+
+
+class ResizeImages(Op):
+    def __init__(self, taps: tuple[Taps, ...], transposed: tuple[Taps, ...]) -> None:
+        self.taps = taps
+        self.transposed = transposed
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return resizing.resize(x, self.taps)
+
+    def vjp(self, gy: Operand) -> Any:
+        return ResizeImages(self.transposed, self.taps).on(gy)
+
+
+def _height_and_width(call: str, output_shape: Any, least: int) -> Shape:
+    if not hasattr(output_shape, "__len__"):
+        raise TypeError(f"{call}: output_shape must be (height, width), got {output_shape!r}")
+    sizes = [int(n) if _is_whole_float(n) else n for n in output_shape]
+    return per_axis(call, "output_shape", sizes, 2, least)
+
+
+def _is_whole_float(size: Any) -> bool:
+    """Scripts from Python 2 halve a size with ``/``, and NumPy used to take the result."""
+    return isinstance(size, float | np.floating) and float(size).is_integer()
+
+
+def resize_images(
+    x: Operand, output_shape: Any, *, mode: str = "bilinear", align_corners: bool = True
+) -> Variable:
+    """Resizes images (N, C, H, W) to ``output_shape``, a height and a width.
+
+    ``mode`` is "bilinear" or "nearest". The first lines up the centres of the corner pixels if
+    ``align_corners`` is true, and the outer edges of the images if not.
+    """
+    call = "resize_images"
+    if mode not in ("bilinear", "nearest"):
+        raise UnknownModeError(f"{call}: mode must be 'bilinear' or 'nearest', got {mode!r}")
+    (array,) = operands(call, x)
+    expect_images(call, 2, array)
+    sizes = zip(array.shape[2:], _height_and_width(call, output_shape, 1), strict=True)
+    pairs = [resizing.resizing_taps(*each, mode, bool(align_corners)) for each in sizes]
+    return ResizeImages(*zip(*pairs, strict=True))(x)
+
+
+@on_its_device
+def spatial_transformer_grid(theta: Operand, output_shape: Any, **removed: Any) -> Variable:
+    """Moves a regular grid over [-1, 1] by affine maps ``theta`` (N, 2, 3).
+
+    The result (N, 2, height, width) holds ``theta @ (x, y, 1)``, with x to the right and y down.
+    """
+    call = "spatial_transformer_grid"
+    refuse_removed(call, removed)
+    (array,) = operands(call, theta)
+    expect_floats(call, theta=array)
+    if array.shape[1:] != (2, 3):
+        raise invalid(call, "theta of shape (batch, 2, 3)", describe(theta=array))
+    height, width = _height_and_width(call, output_shape, 0)
+    points = np.ones((3, height, width), array.dtype)
+    points[0], points[1] = np.linspace(-1, 1, width), np.linspace(-1, 1, height)[:, None]
+    columns = get_array_module(array).asarray(points.reshape(3, height * width))
+    grid = as_variable(theta).reshape(2 * len(array), 3) @ columns
+    return grid.reshape(len(array), 2, height, width)
+
+
+class Lerp(Op):
+    """Goes a fraction of the way from ``a`` to ``b``. At either end the other does not count."""
+
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array, fraction: Array) -> Array:
+        return Weighted().on(1 - fraction, a) + Weighted().on(fraction, b)
+
+    def vjp(self, gy: Operand, a: Operand, b: Operand, fraction: Operand) -> Any:
+        with np.errstate(invalid="ignore"):
+            slope = Weighted().on(gy, b - a) if self._wanted[2] else None
+        if not (self._wanted[0] or self._wanted[1]):
+            return None, None, slope
+        gb = gy * fraction
+        return gy - gb, gb, slope
+
+
+def sample(
+    images: Variable, positions: Sequence[Variable], zeros_around: bool, linear: bool = True
+) -> Variable:
+    """Reads (batch, *size, channel) at positions in pixels, a (batch, *points) for each axis.
+
+    Around an image lie zeros, or else its edges repeat. The result is (batch, *points, channel).
+    Unless ``linear``, a position takes the pixel at or before it. Exactly on a pixel, the slope
+    is that toward the next.
+    """
+    xp, (batch, *size, channels), border = get_array_module(images), images.shape, int(zeros_around)
+    count = batch * math.prod(size)
+    table, lines = Reshape((count, channels))(images), xp.arange(count)
+    if zeros_around:  # which are one more line of the table, as that is faster than padding
+        table = Concat(0)(table, xp.zeros((1, channels), images.dtype))
+        inside, lines = lines, xp.full((batch, *[n + 2 for n in size]), count)
+        lines[:, *[slice(1, -1)] * len(size)] = inside.reshape(batch, *size)
+    axes = []
+    for position, n in zip(positions, size, strict=True):
+        near = clip(position, -2.0, n + 1.0)  # beyond which nothing changes
+        whole = xp.floor(xp.fmax(near.array, -2))  # a NaN must still give an index
+        before, last = whole.astype(np.intp) + border, n - 1 + 2 * border
+        sides = [before.clip(0, last), (before + 1).clip(0, last)]
+        axes.append((last + 1, sides, (near - whole)[..., None]))
+
+    def read(places: Array, axis: int) -> Variable:
+        if axis == len(axes):
+            return GetItem((lines.take(places),))(table)
+        n, sides, fraction = axes[axis]
+        first = read(places * n + sides[0], axis + 1)
+        if not linear:
+            return first
+        return Lerp()(first, read(places * n + sides[1], axis + 1), fraction)
+
+    return read(xp.arange(batch).reshape(batch, *[1] * (positions[0].ndim - 1)), 0)
+
+
+def _in_pixels(coordinates: Variable, size: int) -> Variable:
+    """As in Chainer, a point has no slope once it reaches the zeros before the image."""
+    # An identity map lands on the pixels, where rounding picks the slope. Chainer counts from 1.
+    # A point beyond the clip is among the zeros either way, but could overflow.
+    position = (clip(coordinates, -8.0, 8.0) + 1) * (size - 1) / 2 + 1 - 1
+    return where(position.array == -1, position.array, position)
+
+
+@on_its_device
+def spatial_transformer_sampler(x: Operand, grid: Operand, **removed: Any) -> Variable:
+    """Reads images (N, C, H, W) bilinearly at the points of ``grid`` (N, 2, height, width).
+
+    A point is (x, y), where -1 and 1 are the centres of the outer pixels. Zeros lie beyond them.
+    """
+    call = "spatial_transformer_sampler"
+    refuse_removed(call, removed)
+    images, points = operands(call, x, grid)
+    expect_floats(call, x=images, grid=points)
+    expect_images(call, 2, images)
+    if points.ndim != 4 or points.shape[:2] != (len(images), 2):
+        needs = "a grid of shape (batch, 2, height, width)"
+        raise invalid(call, needs, describe(x=images, grid=points))
+    x, grid = as_wide(x), as_wide(grid)
+    positions = [_in_pixels(grid[:, 1], x.shape[2]), _in_pixels(grid[:, 0], x.shape[3])]
+    y = sample(x.transpose(0, 2, 3, 1), positions, zeros_around=True)
+    return as_dtype(y.transpose(0, 3, 1, 2), images.dtype)

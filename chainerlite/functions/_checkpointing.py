@@ -1,0 +1,93 @@
+"""Functions that arrange the graph and compute nothing: recomputing, and changing device."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from chainerlite._autograd import FunctionNode, Op, Operand, Variable, no_backprop_mode
+from chainerlite._autograd.backprop import backward_through
+from chainerlite._autograd.backward_pass import crossings
+from chainerlite._autograd.op import operands
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._devices import Device, as_device, get_device_from_array
+from chainerlite.configuration import _scope, config, using_config
+from chainerlite.utils._replay import Tape
+
+
+class Copy(Op):
+    check = Op.accept
+
+    def __init__(self, destination: Device) -> None:
+        self.destination = destination
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.source = get_device_from_array(x)
+        if self.source != self.destination:
+            crossings.add(self)
+        return self.destination.send(x)
+
+    def vjp(self, gy: Operand) -> Any:
+        return Copy(self.source).on(gy)
+
+
+def copy(x: Operand, dst: Any) -> Variable:
+    """Returns ``x`` on the device ``dst``, from which the gradient comes back.
+
+    An array that is there already is not copied.
+    """
+    return Copy(as_device("copy", dst))(x)
+
+
+class Forget(FunctionNode):
+    def __init__(self, func: Callable[..., Any]) -> None:
+        if not callable(func):
+            raise TypeError(f"forget: func must be callable, got {type(func).__name__}")
+        self.func = func
+
+    def _results(self, *xs: Variable) -> tuple[Variable, ...]:
+        result = self.func(*xs)
+        ys = result if isinstance(result, tuple) else (result,)
+        if not all(isinstance(y, Variable) for y in ys):
+            kinds = ", ".join(type(y).__name__ for y in ys)
+            raise RuntimeError(
+                f"forget: func must return a Variable or a tuple of them, got {kinds}"
+            )
+        return ys
+
+    def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
+        self.retain_inputs(range(len(inputs)))
+        self.settings = {**_scope.get(), "train": config.train, "in_recomputing": True}
+        self.settings.pop("enable_backprop", None)
+        self.tape = Tape()
+        with no_backprop_mode(), using_config("_will_recompute", True), self.tape.recording():
+            return tuple(y.array for y in self._results(*map(Variable, inputs)))
+
+    def _recompute(self, *xs: Variable) -> tuple[Variable, ...]:
+        with contextlib.ExitStack() as blocks, self.tape.replaying():
+            for name, value in self.settings.items():
+                blocks.enter_context(using_config(name, value))
+            return self._results(*xs)
+
+    def backward(
+        self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
+    ) -> Sequence[Any]:
+        return backward_through(self._recompute, self.get_retained_inputs(), grad_outputs)
+
+
+def forget(func: Callable[..., Any], *xs: Operand) -> Any:
+    """Returns ``func(*xs)``, and saves memory by running it again in the backward pass.
+
+    The second run has the settings and the random draws of the first: those of the stock
+    functions, ``numpy.random`` and ``random``. In it ``config.in_recomputing`` is true, so batch
+    normalization counts a batch once. Any other state that ``func`` reads must not have changed.
+    The parameters that ``func`` uses get their gradients from ``backward``, but `grad` sees only
+    ``xs``.
+    """
+    node = Forget(func)
+    arrays = operands("forget", *xs)
+    if not any(isinstance(x, Variable) and x.requires_grad for x in xs):
+        xs = tuple(map(Variable, arrays))  # or the backward pass would not come for the parameters
+    ys = node.apply(xs) if xs else node._results()
+    return ys[0] if len(ys) == 1 else ys

@@ -1,0 +1,323 @@
+"""Loss functions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.masking import Masked, Weighted
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape, transpose, wide
+from chainerlite._autograd.summation import average, sum
+from chainerlite._errors import (
+    describe,
+    expect_choice,
+    expect_floats,
+    expect_labels,
+    expect_same_shape,
+    invalid,
+)
+from chainerlite._kernels.activation import softplus
+from chainerlite._kernels.products import sum_over, widened
+from chainerlite._kernels.ranges import known_to_hold, masked, rescued
+from chainerlite._kernels.softmax import cross_entropy
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
+from chainerlite.functions._activations.fixed import Sigmoid, Softmax, log_softmax
+from chainerlite.functions._labels import check_labels, check_probabilities
+from chainerlite.functions._mathematics.elementwise import Clip, difference, expect_pair, square
+from chainerlite.reporter._basis import counted
+
+
+def mean_loss(losses: Variable, dtype: Any) -> Variable:
+    """Returns the mean of all the elements, which a summary weighs by their number."""
+    return counted(as_dtype(average(losses), dtype), losses.size)
+
+
+def _at_least_one(count: Any) -> Any:
+    return count + (count == 0)  # max() would wait for a device
+
+
+def squared_error(x0: Operand, x1: Operand) -> Variable:
+    """``(x0 - x1) ** 2``, element by element."""
+    return square(difference("squared_error", x0, x1))
+
+
+def absolute_error(x0: Operand, x1: Operand) -> Variable:
+    """``abs(x0 - x1)``, element by element."""
+    return abs(difference("absolute_error", x0, x1))
+
+
+class Logits(NamedTuple):
+    """What some probabilities were made of, where a user may not know that they are such."""
+
+    scores: Variable
+    loss: str  # the one that would apply the same function again
+    cure: str
+
+    def refuse(self, call: str) -> None:
+        if call == self.loss:
+            raise ValueError(f"{call}: needs scores, got probabilities; {self.cure}")
+
+
+class _MeanError(Op):
+    """One op, since an error or its square may be out of range while the mean is not."""
+
+    check = Op.accept
+    degree: int
+
+    def compute(self, xp: ArrayModule, x0: Array, x1: Array) -> Array:
+        def mean(x0: Array, x1: Array) -> Array:
+            error = x0 - x1
+            total = (error * error if self.degree == 2 else abs(error)).sum()
+            return total / total.dtype.type(error.size)
+
+        return rescued(mean, widened(x0), widened(x1), degree=self.degree).astype(x0.dtype)
+
+    def vjp(self, gy: Operand, x0: Operand, x1: Operand) -> Any:
+        if self.degree == 2:
+            slope = wide(x0) - wide(x1)
+        else:
+            with np.errstate(over="ignore"):
+                slope = get_array_module(gy).sign(wide(as_array(x0)) - wide(as_array(x1)))
+        gx = wide(gy) * (self.degree / max(x0.size, 1)) * slope
+        return gx, -gx if self._wanted[1] else None
+
+
+class MeanSquaredError(_MeanError):
+    degree = 2
+
+
+def mean_squared_error(x0: Operand, x1: Operand) -> Variable:
+    """The mean of ``(x0 - x1) ** 2`` over all elements."""
+    expect_pair("mean_squared_error", x0, x1)
+    return counted(MeanSquaredError()(x0, x1), x0.size)
+
+
+class MeanAbsoluteError(_MeanError):
+    degree = 1
+
+
+def mean_absolute_error(x0: Operand, x1: Operand) -> Variable:
+    """The mean of ``abs(x0 - x1)`` over all elements."""
+    expect_pair("mean_absolute_error", x0, x1)
+    return counted(MeanAbsoluteError()(x0, x1), x0.size)
+
+
+class HuberLoss(Op):
+    def __init__(self, delta: float) -> None:
+        self.bounds = -delta, delta
+
+    def compute(self, xp: ArrayModule, error: Array) -> Array:
+        near = Clip(*self.bounds).on(error)
+        return near * (error - 0.5 * near)
+
+    def vjp(self, gy: Operand, error: Operand) -> Any:
+        return gy * Clip(*self.bounds).on(error)
+
+
+def huber_loss(
+    x: Operand, t: Operand, delta: float, reduce: str = "sum_along_second_axis"
+) -> Variable:
+    """Half the squared error up to ``delta`` and linear beyond. ``reduce`` may be "no"."""
+    expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
+    if not delta > 0:
+        raise ValueError(f"huber_loss: delta must be positive, got {delta}")
+    expect_pair("huber_loss", x, t, ("x", "t"))
+    if reduce != "no" and x.ndim < 2:
+        raise invalid("huber_loss", "a second axis to sum", describe(x=x), "pass reduce='no'")
+    loss = HuberLoss(delta)(as_wide(x) - as_wide(t))
+    return as_dtype(loss if reduce == "no" else sum(loss, 1), x.dtype)
+
+
+class SoftmaxCrossEntropy(Op):
+    """The loss of scores (N, K), each row's times its weight, and summed or not.
+
+    ``weights`` is an array, or one number for all the rows.
+    """
+
+    check = Op.accept
+
+    def __init__(self, labels: Array, weights: Any, summed: bool) -> None:
+        self.labels = labels
+        self.weights = weights
+        self.summed = summed
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        losses, self.slopes = cross_entropy(x, self.labels)
+        if type(self.weights) is not float:  # a row of weight 0 adds nothing, whatever it holds
+            counts = self.weights != 0
+            losses = masked(losses, counts)
+            if xp is np:
+                self.slopes[~counts] = 0
+            else:  # where such an index would be a wait
+                self.slopes = masked(self.slopes, counts[:, None])
+        losses = losses * self.weights
+        return xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        one_hot = self.labels[:, None] == get_array_module(x).arange(x.shape[1])
+        gy, x = wide(gy), wide(x)
+        if type(self.weights) is not float:
+            counts = self.weights != 0
+            gy, x = Masked(counts).on(gy), Masked(counts[:, None]).on(x)
+        return (Softmax((1,)).on(x) - one_hot) * (gy * self.weights).reshape(-1, 1)
+
+    def fused_vjp(self, gy: Array, x: Array) -> Any:
+        if type(gy) is np.ndarray and not gy.ndim and type(self.weights) is float:
+            return self.slopes * (float(gy) * self.weights)  # which needs no broadcasting
+        if not self.summed and type(self.weights) is not float:
+            gy = masked(gy, self.weights != 0)
+        return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
+
+
+@on_its_device
+def softmax_cross_entropy(
+    x: Operand,
+    t: Operand,
+    normalize: bool = True,
+    cache_score: bool = True,
+    class_weight: Array | None = None,
+    ignore_label: int = -1,
+    reduce: str = "mean",
+    enable_double_backprop: bool = False,
+    soft_target_loss: str = "cross-entropy",
+) -> Variable:
+    """``-log(softmax(x)[t])``, for scores ``x`` (N, K, ...) and integer labels ``t`` (N, ...).
+
+    Args:
+        t: Or probabilities in the shape of ``x``. They get no gradient, and ``soft_target_loss``
+            chooses between "cross-entropy" and "kl-divergence".
+        normalize: Divide the total by the number of labels that are not ignored, and not by N.
+        class_weight: A factor for each of the K classes.
+        ignore_label: A label that adds nothing to the loss.
+        reduce: "mean", or "no" for a loss in the shape of ``t``.
+
+    ``cache_score`` and ``enable_double_backprop`` choose between implementations in Chainer.
+    Here the one implementation does both.
+    """
+    call = "softmax_cross_entropy"
+    if reduce != "mean" or soft_target_loss != "cross-entropy":
+        expect_choice(call, "reduce", reduce, "mean", "no")
+        expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
+    if getattr(x, "_logits", None) is not None:
+        x._logits.refuse(call)
+    scores, labels = operands(call, x, t)
+    if scores.dtype.kind != "f":
+        expect_floats(call, x=scores)
+    if scores.ndim < 2 or not scores.shape[1]:
+        raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
+    if labels.dtype.kind == "f" and labels.shape == scores.shape:
+        return _soft_target_loss(x, labels, reduce, soft_target_loss)
+    expect_labels(call, labels)
+    shape, classes = scores.shape[:1] + scores.shape[2:], scores.shape[1]
+    if labels.shape != shape:
+        cure = "for one-hot labels, pass t.argmax(axis=1)" if labels.shape == scores.shape else ""
+        if labels.size == math.prod(shape):
+            cure = f"pass t.reshape({shape})"
+        raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels), cure)
+
+    labels, weights = _label_weights(labels.ravel(), scores, ignore_label)
+    if reduce == "mean":
+        count = len(labels) if normalize else len(scores)
+        if normalize and type(weights) is not float:
+            count = get_array_module(weights).count_nonzero(weights)
+        weights /= _at_least_one(count)
+    if class_weight is not None:
+        _, factors = operands(call, x, class_weight)
+        if factors.ndim != 1:
+            raise ValueError(f"{call}: class_weight must have one axis, got shape {factors.shape}")
+        if factors.shape != (classes,):
+            got = describe(class_weight=factors)
+            raise invalid(call, f"a class_weight for each of {classes} classes", got)
+        weights = weights * factors[labels].astype(np.promote_types(scores.dtype, np.float32))
+    if scores.ndim > 2:
+        x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (len(labels), classes))
+    loss = SoftmaxCrossEntropy(labels, weights, reduce == "mean")(x)
+    if reduce != "mean":
+        return reshape(loss, shape)
+    if ignore_label != -1:
+        loss._ignore_label = ignore_label  # for a Classifier's accuracy to leave out as well
+    return counted(loss, count)
+
+
+def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, Any]:
+    """Returns labels that are safe to index with, and a weight: 1, 0 if ignored, NaN if bad."""
+    classes, t = scores.shape[1], t.astype(np.int64)
+    ignorable = ignore_label is not None and 0 <= ignore_label < classes
+    if isinstance(t, np.ndarray) and not ignorable:
+        unsigned = t.view(np.uint64)  # in which negative labels are too large as well
+        if not len(t) or unsigned.item(unsigned.argmax()) < classes:
+            return t, 1.0
+    xp = get_array_module(scores)
+    bad = check_labels("softmax_cross_entropy", t, classes, ignore_label)
+    used = xp.ones(t.shape, bool) if ignore_label is None else t != ignore_label
+    weights = used.astype(np.promote_types(scores.dtype, np.float32))
+    if bad is None:
+        return t * used, weights
+    return t * (used & ~bad), xp.where(bad, xp.full_like(weights, math.nan), weights)
+
+
+def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
+    scores = as_wide(x)
+    t = t.astype(scores.dtype, copy=False)
+    surprise = -log_softmax(Masked(t.any(1, keepdims=True))(scores))  # a row may be all padding
+    if kind == "kl-divergence":
+        surprise += get_array_module(t).log(t + (t == 0))
+    loss = sum(Weighted()(t, surprise), 1)
+    return mean_loss(loss, x.dtype) if reduce == "mean" else as_dtype(loss, x.dtype)
+
+
+class SigmoidCrossEntropy(Op):
+    """``softplus(x) - t * x``, in a form in which a large score neither cancels nor gives NaN."""
+
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, x: Array, t: Array) -> Array:
+        return softplus(-abs(x), 1) + Weighted().on((x > 0) - t, x)
+
+    def vjp(self, gy: Operand, x: Operand, t: Operand) -> Any:
+        # For a positive score it takes 1 - sigmoid(-x), which keeps the digits of a small error.
+        positive = (as_array(x) > 0).astype(x.dtype)
+        signs = 1 - 2 * positive
+        gx = gy * (Sigmoid().on(x * signs) * signs + (positive - t))
+        return gx, Weighted().on(-gy, x) if self._wanted[1] else None
+
+
+@on_its_device
+def sigmoid_cross_entropy(
+    x: Operand, t: Operand, normalize: bool = True, reduce: str = "mean"
+) -> Variable:
+    """The cross entropy of ``sigmoid(x)`` with labels 0 and 1, or with probabilities.
+
+    A label of -1 is ignored, whatever its score.
+    The mean is over the labels that are not ignored, or without ``normalize`` over the batch.
+    ``reduce="no"`` returns each element's loss.
+    """
+    call = "sigmoid_cross_entropy"
+    if getattr(x, "_logits", None) is not None:
+        x._logits.refuse(call)
+    expect_choice(call, "reduce", reduce, "mean", "no")
+    scores, labels = operands(call, x, t)
+    expect_floats(call, x=scores)
+    if labels.dtype.kind != "f":
+        expect_labels(call, labels)
+    expect_same_shape(call, x=scores, t=labels)
+    xp, x, used = get_array_module(scores), as_wide(x), labels != -1
+    if labels.dtype.kind == "f":
+        bad = check_probabilities(call, labels)
+    else:
+        bad = check_labels(call, labels, 2, -1)
+    t = as_dtype(t, x.dtype) if isinstance(t, Variable) else labels.astype(x.dtype)
+    if bad is not None:
+        t = t + masked(xp.full(t.shape, math.nan, t.dtype), bad)
+    if known_to_hold(used):
+        loss = SigmoidCrossEntropy()(x, t)
+    else:
+        loss = Masked(used)(SigmoidCrossEntropy()(Masked(used)(x), t))
+    if reduce == "no":
+        return as_dtype(loss, scores.dtype)
+    count = xp.count_nonzero(used) if normalize else math.prod(scores.shape[:1])
+    return counted(as_dtype(sum(loss / _at_least_one(count)), scores.dtype), count)

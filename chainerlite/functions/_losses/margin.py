@@ -1,0 +1,118 @@
+"""Losses that ask for a margin: between classes, within pairs and within triplets."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.masking import Weighted
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
+from chainerlite._autograd.summation import sum
+from chainerlite._errors import (
+    describe,
+    expect_choice,
+    expect_floats,
+    expect_labels,
+    expect_same_shape,
+    invalid,
+)
+from chainerlite._kernels.ranges import rescued
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
+from chainerlite.functions._activations.fixed import relu
+from chainerlite.functions._labels import check_labels
+from chainerlite.functions._mathematics.elementwise import square
+from chainerlite.functions._normalizations.per_example import Norm
+from chainerlite.reporter._basis import counted
+
+
+def _expect_embeddings(call: str, margin: float, reduce: str, **arrays: Array) -> None:
+    if not margin > 0:
+        raise ValueError(f"{call}: margin must be positive, got {margin}")
+    expect_choice(call, "reduce", reduce, "mean", "no")
+    expect_floats(call, **arrays)
+    expect_same_shape(call, **arrays)
+    if any(x.ndim < 2 or not len(x) for x in arrays.values()):
+        raise invalid(call, "at least one example, in shape (batch, size)", describe(**arrays))
+
+
+def _expect_a_label_a_row(call: str, x: Array, t: Array) -> None:
+    expect_labels(call, t)
+    if x.ndim != 2 or t.shape != x.shape[:1]:
+        raise invalid(call, "shape (batch, size) and labels (batch,)", describe(x=x, labels=t))
+
+
+def _reduced(loss: Variable, reduce: str, like: Array) -> Variable:
+    if reduce == "no":
+        return as_dtype(loss, like.dtype)
+    return counted(as_dtype(sum(loss / len(like)), like.dtype), len(like))
+
+
+@on_its_device
+def contrastive(
+    x0: Operand, x1: Operand, y: Operand, margin: float = 1, reduce: str = "mean"
+) -> Variable:
+    """Pulls the pairs with label 1 together, and pushes those with label 0 ``margin`` apart.
+
+    For the distance ``d`` between rows of ``x0`` and ``x1`` (N, K), it is
+    ``(y * d ** 2 + (1 - y) * max(margin - d, 0) ** 2) / 2``. ``reduce`` is "mean" or "no".
+    """
+    first, second, labels = operands("contrastive", x0, x1, y)
+    _expect_embeddings("contrastive", margin, reduce, x0=first, x1=second)
+    _expect_a_label_a_row("contrastive", first, labels)
+    difference = as_wide(x0) - as_wide(x1)
+    shortfall = relu(margin - reshape(Norm((1,))(difference), labels.shape))
+    alike = labels.astype(difference.dtype)
+    pull = difference * (0.5 * alike[:, None]) * difference  # the square alone could overflow
+    loss = sum(pull, 1) + square(shortfall) * (0.5 * (1 - alike))
+    return _reduced(loss, reduce, first)
+
+
+class DistanceGap(Op):
+    """``|a - p| ** 2 - |a - n| ** 2``, in a form in which large squares need not cancel."""
+
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, a: Array, p: Array, n: Array) -> Array:
+        return rescued(lambda a, p, n: ((n - p) * ((a - p) + (a - n))).sum(1), a, p, n, degree=2)
+
+    def vjp(self, gy: Operand, a: Operand, p: Operand, n: Operand) -> Any:
+        return tuple(Weighted().on(2 * gy[:, None], each) for each in (n - p, p - a, a - n))
+
+
+@on_its_device
+def triplet(
+    anchor: Operand, positive: Operand, negative: Operand, margin: float = 0.2, reduce: str = "mean"
+) -> Variable:
+    """``max(|anchor - positive| ** 2 - |anchor - negative| ** 2 + margin, 0)`` for each row.
+
+    The inputs have shape (N, K). ``reduce`` is "mean" or "no".
+    """
+    a, p, n = operands("triplet", anchor, positive, negative)
+    _expect_embeddings("triplet", margin, reduce, anchor=a, positive=p, negative=n)
+    excess = DistanceGap()(*map(as_wide, (anchor, positive, negative)))
+    return _reduced(relu(excess + margin), reduce, a)
+
+
+@on_its_device
+def hinge(x: Operand, t: Operand, norm: str = "L1", reduce: str = "mean") -> Variable:
+    """The one-against-the-rest hinge loss of scores ``x`` (N, K) and labels ``t`` (N,).
+
+    It is ``max(1 - x, 0)`` for the right class and ``max(1 + x, 0)`` for the others, squared
+    with ``norm="L2"``. "mean" sums over the classes and averages over the batch, and
+    ``reduce="no"`` keeps the shape of ``x``.
+    """
+    if norm not in ("L1", "L2"):
+        raise NotImplementedError(f"hinge: norm must be 'L1' or 'L2', got {norm!r}")
+    expect_choice("hinge", "reduce", reduce, "mean", "no")
+    scores, labels = operands("hinge", x, t)
+    expect_floats("hinge", x=scores)
+    _expect_a_label_a_row("hinge", scores, labels)
+    xp, classes = get_array_module(scores), scores.shape[1]
+    bad = check_labels("hinge", labels, classes)
+    signs = 1 - 2 * (labels[:, None] == xp.arange(classes)).astype(scores.dtype)
+    loss = relu(as_wide(x) * signs + 1)
+    if bad is not None:
+        loss += xp.where(bad, math.nan, 0)[:, None]
+    return _reduced(square(loss) if norm == "L2" else loss, reduce, scores)

@@ -1,0 +1,1 @@
+"""Mathematics: by element, along axes and on matrices."""

@@ -1,0 +1,291 @@
+"""Elementwise mathematics."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
+from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log, Rounding
+from chainerlite._autograd.masking import Masked, Quotient, Weighted
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide, wide
+from chainerlite._errors import expect_broadcastable, expect_floats, expect_same_shape
+from chainerlite._kernels import activation
+from chainerlite._kernels.ranges import rounded
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.functions._arrays.joining import Where
+
+
+def add(*xs: Operand) -> Variable:
+    """Adds any number of inputs, which broadcast."""
+    if not xs:
+        raise TypeError("add: needs at least one input, got none")
+    if len(xs) > 2 and all(getattr(x, "dtype", None) == np.float16 for x in xs):
+        return as_dtype(add(*map(as_wide, xs)), np.float16)
+    return functools.reduce(operator.add, xs[1:], as_variable(xs[0]))
+
+
+def absolute(self: Operand) -> Variable:
+    """``abs(x)``."""
+    return Absolute()(self)
+
+
+def floor(x: Operand) -> Variable:
+    """Rounds down. No gradient flows through it."""
+    return Floor()(x)
+
+
+class Ceil(Rounding):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.ceil(x) if x.dtype.kind == "f" else x.copy()
+
+
+def ceil(x: Operand) -> Variable:
+    """Rounds up. No gradient flows through it."""
+    return Ceil()(x)
+
+
+class Sign(Rounding):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.sign(x)
+
+
+def sign(x: Operand) -> Variable:
+    """-1, 0 or 1, by the sign of ``x``. No gradient flows through it."""
+    return Sign()(x)
+
+
+class Exp(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.exp(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return Weighted().on(gy, y)
+
+
+def exp(x: Operand) -> Variable:
+    """The exponential function."""
+    return Exp()(x)
+
+
+class Expm1(Elementary):
+    name = "expm1"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.expm1(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return Weighted().on(wide(gy), Exp().on(wide(x)))  # y + 1 would round a small slope to 0
+
+
+def expm1(x: Operand) -> Variable:
+    """``exp(x) - 1``, accurate near 0."""
+    return Expm1()(x)
+
+
+def log(x: Operand) -> Variable:
+    """The natural logarithm."""
+    return Log()(x)
+
+
+class Log1p(Elementary):
+    name = "log1p"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.log1p(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return Quotient().on(gy, x + 1)
+
+
+def log1p(x: Operand) -> Variable:
+    """``log(1 + x)``, accurate near 0."""
+    return Log1p()(x)
+
+
+class Log2(Elementary):
+    name = "log2"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.log2(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return Quotient().on(gy, x) * math.log2(math.e)
+
+
+def log2(x: Operand) -> Variable:
+    """The logarithm to base 2."""
+    return Log2()(x)
+
+
+class Log10(Elementary):
+    name = "log10"
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.log10(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return Quotient().on(gy * math.log10(math.e), x)
+
+
+def log10(x: Operand) -> Variable:
+    """The logarithm to base 10."""
+    return Log10()(x)
+
+
+class Erf(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return activation.erf(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        near = Clip(-30, 30).on(wide(x))  # the slope is 0 by then, and the square could overflow
+        return wide(gy) * Exp().on(-near * near) * (2 / math.sqrt(math.pi))
+
+    def fused_vjp(self, gy: Array, x: Array) -> Any:
+        return activation.erf_gradient(x, gy)
+
+
+def erf(x: Operand) -> Variable:
+    """The error function: ``2 / sqrt(pi)`` times the integral of ``exp(-t * t)`` from 0 to x."""
+    return Erf()(x)
+
+
+class Sqrt(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.sqrt(x)
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        return Quotient().on(gy, 2 * y)
+
+
+def sqrt(x: Operand) -> Variable:
+    """The square root."""
+    return Sqrt()(x)
+
+
+class Rsqrt(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return 1 / xp.sqrt(x)
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        return Quotient().on(Weighted().on(wide(gy) * -0.5, wide(y)), wide(x))
+
+
+def rsqrt(x: Operand) -> Variable:
+    """``1 / sqrt(x)``."""
+    return Rsqrt()(x)
+
+
+class Square(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x * x
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * x * 2
+
+
+def square(x: Operand) -> Variable:
+    """``x * x``."""
+    return Square()(x)
+
+
+def expect_pair(call: str, a: Operand, b: Operand, names: Sequence[str] = ("x0", "x1")) -> None:
+    """Checks for floats of one dtype and shape, which an error calls by ``names``."""
+    arrays = dict(zip(names, operands(call, a, b), strict=True))
+    expect_floats(call, **arrays)
+    expect_same_shape(call, **arrays)
+
+
+def difference(call: str, a: Operand, b: Operand, names: Sequence[str] = ("x0", "x1")) -> Variable:
+    expect_pair(call, a, b, names)
+    return as_variable(a) - b
+
+
+def squared_difference(x1: Operand, x2: Operand) -> Variable:
+    """``(x1 - x2) ** 2``, for inputs of one shape."""
+    return square(difference("squared_difference", x1, x2, ("x1", "x2")))
+
+
+class Sin(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.sin(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return gy * Cos().on(x)
+
+
+def sin(x: Operand) -> Variable:
+    """The sine."""
+    return Sin()(x)
+
+
+class Cos(Elementary):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.cos(x)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        return -gy * Sin().on(x)
+
+
+def cos(x: Operand) -> Variable:
+    """The cosine."""
+    return Cos()(x)
+
+
+class Clip(Op):
+    def __init__(self, x_min: float | None, x_max: float | None) -> None:
+        self.low = -math.inf if x_min is None else float(x_min)
+        self.high = math.inf if x_max is None else float(x_max)
+        if (x_min is None and x_max is None) or not self.low < self.high:
+            raise ValueError(f"clip: needs x_min below x_max, got {x_min} and {x_max}")
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        y = xp.clip(x, rounded(self.low, x.dtype), rounded(self.high, x.dtype))
+        self.unchanged = y == x
+        return y
+
+    def vjp(self, gy: Operand) -> Any:
+        return Masked(self.unchanged).on(gy)
+
+
+def clip(x: Operand, x_min: float | None, x_max: float | None) -> Variable:
+    """Limits ``x`` to an interval. None leaves that side open."""
+    return Clip(x_min, x_max)(x)
+
+
+class _Choice(Op):
+    """Takes each element from one of two inputs. On a tie the gradient goes to the first."""
+
+    def check(self, x1: Array, x2: Array) -> None:
+        expect_floats(self.name, x1=x1, x2=x2)
+        expect_broadcastable(self.name, x1=x1, x2=x2)
+
+    def compute(self, xp: ArrayModule, x1: Array, x2: Array) -> Array:
+        return getattr(xp, self.name)(x1, x2)
+
+    def vjp(self, gy: Operand, x1: Operand, y: Operand) -> Any:
+        return Where(as_array(x1) == as_array(y)).shares(gy, self._wanted)
+
+
+class Maximum(_Choice):
+    pass
+
+
+def maximum(x1: Operand, x2: Operand) -> Variable:
+    """The greater of two inputs, element by element."""
+    return Maximum()(x1, x2)
+
+
+class Minimum(_Choice):
+    pass
+
+
+def minimum(x1: Operand, x2: Operand) -> Variable:
+    """The lesser of two inputs, element by element."""
+    return Minimum()(x1, x2)

@@ -1,0 +1,128 @@
+"""Determinants, inverses, and products and norms over a batch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.arithmetic import MatMul, matrix_product, promoted
+from chainerlite._autograd.masking import Masked
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, swap_last_axes, wide
+from chainerlite._autograd.summation import Sum, sum
+from chainerlite._errors import describe, expect_floats, invalid
+from chainerlite._kernels.products import widened
+from chainerlite._kernels.ranges import balanced, ldexp, magnitude, masked
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.functions._arrays.joining import Where
+from chainerlite.functions._mathematics.elementwise import square
+
+
+def _expect_square(call: str, a: Operand, ndim: int) -> None:
+    (array,) = operands(call, a)
+    expect_floats(call, a=array)
+    if array.ndim != ndim or array.shape[-1] != array.shape[-2]:
+        shape = "(n, n)" if ndim == 2 else "(batch, n, n)"
+        raise invalid(call, f"a of shape {shape}", describe(a=array))
+
+
+class Inv(Op):
+    def __init__(self, call: str) -> None:
+        self.call = call
+
+    def compute(self, xp: ArrayModule, a: Array) -> Array:
+        try:
+            return xp.linalg.inv(widened(a)).astype(a.dtype, copy=False)
+        except np.linalg.LinAlgError:  # CuPy would have to wait to know, so it gives inf or NaN
+            raise ValueError(
+                f"{self.call}: needs matrices that have an inverse, "
+                f"got a singular one in {describe(a=a)}"
+            ) from None
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        gy, transposed = wide(gy), swap_last_axes(wide(y))
+        return -MatMul().on(MatMul().on(transposed, gy), transposed)
+
+
+def inv(a: Operand) -> Variable:
+    """The inverse of a square matrix."""
+    _expect_square("inv", a, 2)
+    return Inv("inv")(a)
+
+
+def batch_inv(a: Operand) -> Variable:
+    """The inverse of each matrix in ``a`` (batch, n, n)."""
+    _expect_square("batch_inv", a, 3)
+    return Inv("batch_inv")(a)
+
+
+class Cofactors(Op):
+    """The gradient of a determinant. It comes from the SVD, as a matrix may have no inverse."""
+
+    def compute(self, xp: ArrayModule, a: Array) -> Array:
+        if not a.size:
+            return a
+        is_finite = xp.isfinite(a).all((-2, -1), keepdims=True)
+        a = masked(a, is_finite)
+        exponents = 0  # of the factors that scaling takes out of each minor
+        for axis in -1, -2:  # or the SVD would lose a small row or column beside a large one
+            a = a / (size := magnitude(a, (axis,)))
+            taken = xp.rint(xp.log2(size))
+            exponents = exponents + taken.sum((-2, -1), keepdims=True) - taken
+        u, s, v = xp.linalg.svd(a)
+        _, steps = balanced(s[..., :-1], s.ndim - 1)  # the last value is the least, and may be 0
+        factor = ldexp(s[..., :-1], -steps).prod(-1) * xp.sign(xp.linalg.det(u @ v))
+        shares = (s[..., -1:] + (s == 0)) / (s + (s == 0)) * factor[..., None]
+        y = ldexp((u * shares[..., None, :]) @ v, exponents + steps.sum(-1)[..., None, None])
+        return xp.where(is_finite, y, np.nan)
+
+    def vjp(self, gy: Operand, a: Operand) -> Any:
+        # A row of gy times its cofactors is the determinant of a with that row in place of its own.
+        replaced = get_array_module(a).eye(a.shape[-1], dtype=bool)[:, :, None]
+        matrices = Where(replaced).on(gy[..., None, :, :], a[..., None, :, :])
+        return Sum((a.ndim - 2,)).on(Masked(~replaced).on(Cofactors().on(matrices)))
+
+
+class Det(Op):
+    label = "det"
+
+    def compute(self, xp: ArrayModule, a: Array) -> Array:
+        return xp.linalg.det(widened(a)).astype(a.dtype, copy=False)
+
+    def vjp(self, gy: Operand, a: Operand) -> Any:
+        gy, a = (Cast(np.dtype(np.float64)).on(each) for each in (gy, a))
+        return gy.reshape((*gy.shape, 1, 1)) * Cofactors().on(a)
+
+
+def det(a: Operand) -> Variable:
+    """The determinant of a square matrix."""
+    _expect_square("det", a, 2)
+    return Det()(a)
+
+
+def batch_det(a: Operand) -> Variable:
+    """The determinant of each matrix in ``a`` (batch, n, n)."""
+    _expect_square("batch_det", a, 3)
+    return Det()(a)
+
+
+def batch_matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -> Variable:
+    """`matmul` for batches of matrices, where an input (batch, n) is a batch of columns."""
+    a, b = promoted("batch_matmul", a=a, b=b)
+    if a.ndim not in (2, 3) or b.ndim not in (2, 3):
+        raise invalid("batch_matmul", "inputs with 2 or 3 axes", describe(a=a, b=b))
+    a, b = (x if x.ndim == 3 else x.reshape(*x.shape, 1) for x in (a, b))
+    return matrix_product("batch_matmul", a, b, transa, transb)
+
+
+def batch_l2_norm_squared(x: Operand) -> Variable:
+    """The sum of squares of each example: ``x`` (batch, ...) gives (batch,)."""
+    (array,) = operands("batch_l2_norm_squared", x)
+    expect_floats("batch_l2_norm_squared", x=array)
+    if array.ndim < 2:
+        raise invalid(
+            "batch_l2_norm_squared", "x of shape (batch, features, ...)", describe(x=array)
+        )
+    return as_dtype(sum(square(as_wide(x)), tuple(range(1, array.ndim))), array.dtype)

@@ -1,0 +1,1 @@
+"""Normalizations, over a batch and within an example."""

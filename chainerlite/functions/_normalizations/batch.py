@@ -1,0 +1,205 @@
+"""Batch normalization, with the batch's own statistics or fixed ones, and layer normalization."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, wide
+from chainerlite._autograd.summation import Sum, expect_elements
+from chainerlite._errors import (
+    describe,
+    expect_floats,
+    invalid,
+    normalize_axes,
+    refuse_removed,
+)
+from chainerlite._kernels import normalization
+from chainerlite._kernels.normalization import channels_of
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
+from chainerlite.configuration import config
+from chainerlite.functions._normalizations.per_example import Standardize, standardized
+
+_RUNNING = ("running_mean", "running_var")
+_TRAINING, _FIXED = ("gamma", "beta", *_RUNNING), ("gamma", "beta", "mean", "var")
+
+
+def _reduced_axes(call: str, axis: Any, names: Sequence[str], x: Array, *given: Array) -> Shape:
+    """Checks the inputs, and returns the axes over which statistics are taken."""
+    dtype, kept = x.dtype, x.shape[1:2]
+    if axis is None and kept and dtype.kind == "f":  # the usual case: a value for each channel
+        for array in given:
+            if array.shape != kept or array.dtype is not dtype:
+                break
+        else:
+            return (0, *range(2, x.ndim))
+    named = dict(zip(names, given, strict=False))
+    for name in _RUNNING:
+        expect_floats(call, **{name: named.get(name)})
+    expect_floats(call, x=x)
+    expect_floats(call, **{k: v for k, v in named.items() if k not in _RUNNING})
+    if axis is None:
+        axes = (0, *range(given[0].ndim + 1, x.ndim))
+    else:
+        axes = tuple(sorted(normalize_axes(call, axis, x.ndim)))
+    kept = tuple([n for i, n in enumerate(x.shape) if i not in axes])
+    for name, array in named.items():
+        if x.ndim == 0 or array.shape != kept:
+            needs = f"{name} with the shape that x has apart from axes {axes}"
+            cure = f"give the link the size {kept[0]}" if len(kept) == 1 else ""
+            raise invalid(call, needs, describe(x=x, **{name: array}), cure)
+    return axes
+
+
+class _Normalizing(Op):
+    check = Op.accept
+
+    def __init__(self, axes: Shape, eps: float) -> None:
+        self.axes = axes
+        self.eps = float(eps)
+
+    def aligned(self, per_channel: Operand, dtype: Any) -> Operand:
+        """Returns gamma or the like in a form that broadcasts against the input."""
+        shape = [1 if i in self.axes else n for i, n in enumerate(self.inputs[0].shape)]
+        return Cast(dtype).on(per_channel).reshape(shape)
+
+
+def _flat(matrix: Array, *per_channel: Array) -> list[Array]:
+    dtype = matrix.dtype
+    return [(each if each.dtype is dtype else each.astype(dtype)).ravel() for each in per_channel]
+
+
+class BatchNormalization(_Normalizing):
+    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
+        self.channels = channels_of(x.shape, self.axes)
+        matrix = self.channels.matrix(x)
+        self.statistics = normalization.Statistics(self.eps)
+        y = self.statistics.normalize(matrix, *_flat(matrix, gamma, beta))
+        return self.channels.restore(y, x.dtype)
+
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand) -> Any:
+        gy, x = wide(gy), wide(x)
+        x_hat, gx = standardized(x, self.axes, self.eps, gy * self.aligned(gamma, x.dtype))
+        return gx, Sum(self.axes).on(gy * x_hat), Sum(self.axes).on(gy)
+
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array) -> Any:
+        g, matrix = self.channels.matrix(gy), self.channels.matrix(x)
+        (scale,), wanted = _flat(matrix, gamma), self._wanted[0]
+        gx, ggamma, gbeta = self.statistics.gradients(g, matrix, scale, wanted)
+        gx = self.channels.restore(gx, x.dtype) if wanted else None
+        return gx, ggamma.reshape(gamma.shape), gbeta.reshape(gamma.shape)
+
+
+@on_its_device
+def batch_normalization(
+    x: Operand,
+    gamma: Operand,
+    beta: Operand,
+    eps: float = 2e-5,
+    running_mean: Array | None = None,
+    running_var: Array | None = None,
+    decay: float = 0.9,
+    axis: Any = None,
+    **removed: Any,
+) -> Variable:
+    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of this batch.
+
+    They are taken over ``axis``: by default the batch axis and those that follow ``gamma``'s.
+    ``running_mean`` and ``running_var``, if given, move toward them in place by ``1 - decay``
+    (the variance toward its unbiased estimate).
+    """
+    call = "batch_normalization"
+    if removed:
+        refuse_removed(call, removed)
+    if (running_mean is None) != (running_var is None):
+        raise ValueError(f"{call}: needs both running_mean and running_var or neither, got one")
+    running = () if running_mean is None else (running_mean, running_var)
+    array, *given = operands(call, x, gamma, beta, *running)
+    axes = _reduced_axes(call, axis, _TRAINING, array, *given)
+    expect_elements(call, "at least one example to take statistics of", array, axes)
+    op = BatchNormalization(axes, eps)
+    y = op(x, gamma, beta)
+    if op.channels.rows == 1:
+        message = (
+            f"{call}: the statistics of {describe(x=array)} over axes {axes} are those of one "
+            "value, so the output is beta whatever x is; to evaluate, turn config.train off"
+        )
+        warnings.warn(message, UserWarning, stacklevel=3)
+    if running:
+        mean, var = op.statistics.of_the_input()
+        step, rows = 1 - float(decay), op.channels.rows
+        steps = step, step * rows / max(rows - 1, 1)
+        for kept, value, share in zip(given[2:], (mean, var), steps, strict=True):
+            kept *= float(decay)
+            kept += share * value.reshape(kept.shape)
+    return y
+
+
+class FixedBatchNormalization(_Normalizing):
+    def compute(
+        self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, mean: Array, var: Array
+    ) -> Array:
+        channels = self.channels = channels_of(x.shape, self.axes)
+        matrix = channels.matrix(x)
+        gamma, beta, mean, var = _flat(matrix, gamma, beta, mean, var)
+        self.dtype = matrix.dtype
+        y = normalization.affine(matrix, mean, gamma / xp.sqrt(var + self.eps), beta)
+        return channels.restore(y, x.dtype)
+
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand, mean: Operand, var: Operand) -> Any:
+        shape = gamma.shape
+        gy, x = Cast(self.dtype).on(gy), Cast(self.dtype).on(x)
+        gamma, mean, var = (self.aligned(each, self.dtype) for each in (gamma, mean, var))
+        inv_std = (var + self.eps) ** -0.5
+        gbeta = Sum(self.axes, keepdims=True).on(gy)
+        ggamma = Sum(self.axes, keepdims=True).on(gy * (x - mean)) * inv_std
+        scale = gamma * inv_std
+        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * ggamma * scale * inv_std
+        return gy * scale, *(each.reshape(shape) for each in per_channel)
+
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array, mean: Array, var: Array) -> Any:
+        g, matrix, shape = self.channels.matrix(gy), self.channels.matrix(x), gamma.shape
+        gamma, mean, var = _flat(matrix, gamma, mean, var)
+        zeros, inv_std = get_array_module(x).zeros_like(mean), (var + self.eps) ** -0.5
+        scale = gamma * inv_std
+        gx = self.channels.restore(normalization.affine(g, zeros, scale, zeros), x.dtype)
+        gbeta, moment = normalization.centered_sums(g, zeros, matrix, mean)
+        ggamma = moment * inv_std
+        per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * ggamma * scale * inv_std
+        return gx, *(each.reshape(shape) for each in per_channel)
+
+
+@on_its_device
+def fixed_batch_normalization(
+    x: Operand,
+    gamma: Operand,
+    beta: Operand,
+    mean: Operand,
+    var: Operand,
+    eps: float = 2e-5,
+    axis: Any = None,
+) -> Variable:
+    """`batch_normalization` with the given statistics, as used after training."""
+    call = "fixed_batch_normalization"
+    arrays = operands(call, *(inputs := (x, gamma, beta, mean, var)))
+    op = FixedBatchNormalization(_reduced_axes(call, axis, _FIXED, *arrays), eps)
+    if not config.enable_backprop:
+        return op._on_checked(inputs, arrays)
+    # A training step may move the running averages in place before this one's backward pass.
+    mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
+    return op(x, gamma, beta, mean, var)
+
+
+@on_its_device
+def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 1e-5) -> Variable:
+    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of each row of ``x``."""
+    call = "layer_normalization"
+    rows, scale, shift = operands(call, x, gamma, beta)
+    expect_floats(call, x=rows, gamma=scale, beta=shift)
+    if rows.ndim != 2 or not scale.shape == shift.shape == rows.shape[1:]:
+        needs = "x of shape (batch, size), and gamma and beta of shape (size,)"
+        raise invalid(call, needs, describe(x=rows, gamma=scale, beta=shift))
+    return as_dtype(Standardize(eps)(as_wide(x)) * as_wide(gamma) + as_wide(beta), rows.dtype)

@@ -1,0 +1,227 @@
+"""Normalizations within one example: by its length, its nearby channels or groups of them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.arithmetic import Magnitude
+from chainerlite._autograd.backprop import pull_back
+from chainerlite._autograd.masking import Masked
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
+from chainerlite._autograd.summation import Mean, Sum
+from chainerlite._errors import (
+    describe,
+    expect_floats,
+    expect_integer,
+    invalid,
+    normalize_axes,
+)
+from chainerlite._kernels import normalization
+from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.ranges import known_to_hold, magnitude
+from chainerlite._kernels.windows import channels_first, channels_last
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
+
+
+class Norm(Op):
+    """The Euclidean length along some axes, which stay at size 1. Its gradient at 0 is 0."""
+
+    def __init__(self, axes: Shape) -> None:
+        self.axes = axes
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if xp is np:
+            with np.errstate(over="ignore"):
+                squares = Sum(self.axes, keepdims=True).on(x * x)
+            if known_to_hold((squares > 2.0**-60) & (squares < 2.0**60)):
+                return np.sqrt(squares)
+        scale = magnitude(x, self.axes)
+        return xp.sqrt(Sum(self.axes, keepdims=True).on(xp.square(x / scale))) * scale
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        zero = as_array(y) == 0
+        return x / (y + zero) * Masked(~zero).on(gy)
+
+
+@on_its_device
+def normalize(x: Operand, eps: float = 1e-5, axis: Any = 1) -> Variable:
+    """``x / (length + eps)``, with the Euclidean length along one axis or several."""
+    (array,) = operands("normalize", x)
+    expect_floats("normalize", x=array)
+    axes, wide = normalize_axes("normalize", axis, array.ndim), as_wide(x)
+    scale = Magnitude(axes, float(eps))(wide)  # the length itself may be out of range
+    near_one = wide / scale
+    return as_dtype(near_one * (1 / (Norm(axes)(near_one) + float(eps) / scale)), array.dtype)
+
+
+class NeighborSum(Op):
+    """Adds to each channel those within ``reach`` of it. It is its own gradient."""
+
+    def __init__(self, reach: int) -> None:
+        self.reach = reach
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        y = x.copy("K")
+        for shift in range(1, min(self.reach + 1, x.shape[1])):
+            y[:, shift:] += x[:, :-shift]
+            y[:, :-shift] += x[:, shift:]
+        return y
+
+    def vjp(self, gy: Operand) -> Any:
+        return NeighborSum(self.reach).on(gy)
+
+
+class LocalResponseNormalization(Op):
+    def __init__(self, n: int, k: float, alpha: float, beta: float) -> None:
+        self.reach = n // 2
+        self.k, self.alpha, self.beta = float(k), float(alpha), float(beta)
+
+    def _factors(self, x: Operand, k: Any) -> tuple[Operand, Operand]:
+        base = NeighborSum(self.reach).on(x * x) * self.alpha + k
+        return base, base**-self.beta
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        # A pixel with a huge value is shrunk to about ``root``. If k would underflow with it, it is
+        # shrunk only as far as its squares need.
+        root = 2.0 ** (np.finfo(x.dtype).maxexp // 4 - 1)
+        self.shrink, self.shrunk_k = None, self.k
+        if not known_to_hold(abs(x) < root):
+            excess = magnitude(x, (1,), root) / root
+            self.shrink = 1 / xp.maximum(xp.minimum(excess, root * root), excess * (8 / root))
+            x, self.shrunk_k = x * self.shrink, self.k * self.shrink * self.shrink
+        self.factors = self._factors(x, self.shrunk_k)
+        y = x * self.factors[1]
+        return y if self.shrink is None else y * self.shrink ** (2 * self.beta - 1)
+
+    def vjp(self, gy: Operand, x: Operand) -> Any:
+        if self.shrink is not None:
+            half = self.shrink**self.beta  # of the scaling, which is too much to do at once
+            x, gy = x * self.shrink, gy * half
+        base, scale = self._factors(x, self.shrunk_k) if isinstance(x, Variable) else self.factors
+        direct = gy * scale
+        shared = NeighborSum(self.reach).on(direct * x / base)
+        gx = direct - shared * x * (2 * self.alpha * self.beta)
+        return gx if self.shrink is None else gx * half
+
+
+@on_its_device
+def local_response_normalization(
+    x: Operand, n: int = 5, k: float = 2, alpha: float = 1e-4, beta: float = 0.75
+) -> Variable:
+    """``x / (k + alpha * s) ** beta``, where ``s`` sums ``x ** 2`` over neighboring channels.
+
+    ``x`` is (batch, channel, ...), and the neighbors are the ``n // 2`` channels on each side.
+    """
+    call = "local_response_normalization"
+    (array,) = operands(call, x)
+    expect_floats(call, x=array)
+    if array.ndim < 2:
+        raise invalid(call, "x of shape (batch, channel, ...)", describe(x=array))
+    expect_integer(call, "n", n)
+    return as_dtype(LocalResponseNormalization(n, k, alpha, beta)(as_wide(x)), array.dtype)
+
+
+def standardized(x: Operand, axes: Shape, eps: float, gy: Operand) -> tuple[Operand, Operand]:
+    """Returns ``x`` at mean 0 and variance 1, and its gradient for ``gy``, both in plain ops."""
+
+    def mean(value: Operand) -> Operand:
+        return Mean(axes, keepdims=True).on(value)
+
+    if not x.size:
+        return x, gy
+    low, high = as_array(x).min(axes, keepdims=True), as_array(x).max(axes, keepdims=True)
+    frame = normalization.Frame.around(low, high, eps)
+    x = (x - frame.origin) * frame.zoom
+    centered = x - mean(x)
+    inv_std = (mean(centered * centered) + frame.eps) ** -0.5
+    y = centered * inv_std
+    return y, (gy - mean(gy) - y * mean(gy * y)) * inv_std * frame.zoom
+
+
+class Standardize(Op):
+    """Gives each row of a matrix a mean of 0 and a variance of 1."""
+
+    def __init__(self, eps: float) -> None:
+        self.eps = float(eps)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        y, self.inv_std = normalization.standardize(x, self.eps)
+        return y
+
+    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+        return standardized(x, (1,), self.eps, gy)[1]
+
+    def fused_vjp(self, gy: Array, x: Array, y: Array) -> Any:
+        return normalization.standardize_gradient(y, gy, self.inv_std)
+
+
+def expect_groups(groups: int, channels: int) -> None:
+    expect_integer("group_normalization", "groups", groups)
+    if groups < 1 or channels % groups:
+        raise ValueError(
+            f"group_normalization: needs groups that divide the {channels} channels, got {groups}"
+        )
+
+
+class GroupNormalization(Op):
+    """Sees each example as a matrix with a column for each channel, as it lies in memory."""
+
+    check = Op.accept
+
+    def __init__(self, groups: int, eps: float) -> None:
+        self.groups = groups
+        self.eps = float(eps)
+
+    def formula(self, x: Variable, gamma: Variable, beta: Variable) -> list[Variable]:
+        batch, channels, area = *x.shape[:2], math.prod(x.shape[2:])
+        rows = reshape(x, (batch * self.groups, channels // self.groups * area))
+        standard = reshape(Standardize(self.eps)(rows), (batch, channels, area))
+        return [reshape(standard * gamma[:, None] + beta[:, None], x.shape)]
+
+    @staticmethod
+    def _matrices(x: Array) -> Array:
+        return contiguous(channels_last(x)).reshape(len(x), -1, x.shape[1])
+
+    @staticmethod
+    def _like(x: Array, matrices: Array) -> Array:
+        return channels_first(matrices.reshape(channels_last(x).shape))
+
+    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
+        self.statistics = normalization.Statistics(self.eps, self.groups)
+        shift = beta[None].repeat(len(x), 0)
+        return self._like(x, self.statistics.normalize(self._matrices(x), gamma, shift))
+
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand, beta: Operand) -> Any:
+        return pull_back(self.formula, (x, gamma, beta), [gy])
+
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array, beta: Array) -> Any:
+        g, matrices = self._matrices(gy), self._matrices(x)
+        gx, ggamma, gbeta = self.statistics.gradients(g, matrices, gamma, True)
+        return self._like(x, gx), ggamma.sum(0), gbeta.sum(0)
+
+
+@on_its_device
+def group_normalization(
+    x: Operand, groups: int, gamma: Operand, beta: Operand, eps: float = 1e-5
+) -> Variable:
+    """``(x - mean) / sqrt(var + eps) * gamma + beta``, for ``x`` of shape (batch, channel, ...).
+
+    The channels are cut into ``groups`` equal runs, and each run of each example has its own
+    statistics. ``gamma`` and ``beta`` have a value for each channel.
+    """
+    call = "group_normalization"
+    array, scale, shift = operands(call, x, gamma, beta)
+    expect_floats(call, x=array)
+    expect_floats(call, gamma=scale, beta=shift)
+    if array.ndim < 2 or not scale.shape == shift.shape == array.shape[1:2]:
+        needs = "x of shape (batch, channel, ...), and gamma and beta of shape (channel,)"
+        raise invalid(call, needs, describe(x=array, gamma=scale, beta=shift))
+    expect_groups(groups, array.shape[1])
+    dtype = np.result_type(array.dtype, scale.dtype, np.float32)
+    op, inputs = GroupNormalization(groups, eps), [as_dtype(v, dtype) for v in (x, gamma, beta)]
+    return as_dtype(op(*inputs) if array.size else op.formula(*inputs)[0], array.dtype)

@@ -1,0 +1,230 @@
+"""Max and average pooling."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.shaping import reshape
+from chainerlite._errors import expect_integer, invalid, refuse_removed
+from chainerlite._kernels import pooling
+from chainerlite._kernels.windows import Window
+from chainerlite.backend._arrays import Array, ArrayModule, on_its_device
+from chainerlite.functions._arrays.joining import concat
+from chainerlite.functions._sliding import float_images, window_over
+
+
+class _Picking(Op):
+    def __init__(self, window: Window, picks: Array = None) -> None:
+        self.window = window
+        self.picks = picks
+
+
+class TakePicks(_Picking):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return pooling.take_picks(x, self.picks, self.window)
+
+    def vjp(self, gy: Operand) -> Any:
+        return PutPicks(self.window, self.picks).on(gy)
+
+
+class PutPicks(_Picking):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return pooling.put_picks(x, self.picks, self.window)
+
+    def vjp(self, gy: Operand) -> Any:
+        return TakePicks(self.window, self.picks).on(gy)
+
+
+class MaxPoolingND(TakePicks):
+    """Takes the picks that it finds itself."""
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        y, self.picks = pooling.max_pool(x, self.window)
+        return y
+
+    @property
+    def indexes(self) -> Array:
+        """The caller's own copy of the picks, with Chainer's dtype and layout."""
+        return _as_int64(self.picks)
+
+
+@on_its_device
+def _as_int64(picks: Array) -> Array:
+    return picks.astype(np.int64, order="C")
+
+
+class _Summing(Op):
+    def __init__(self, window: Window, divisor: int | np.ndarray = 1) -> None:
+        self.window = window
+        self.divisor = divisor
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__ + ("2D" if len(self.window.size) == 2 else "ND")
+
+
+class SumPooling(_Summing):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return pooling.sum_pool(x, self.window, self.divisor)
+
+    def vjp(self, gy: Operand) -> Any:
+        return Unpooling(self.window, self.divisor).on(gy)
+
+
+class Unpooling(_Summing):
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return pooling.spread(x, self.window, self.divisor)
+
+    def vjp(self, gy: Operand) -> Any:
+        return SumPooling(self.window, self.divisor).on(gy)
+
+
+class AveragePooling(SumPooling):
+    def __init__(self, window: Window, counts_padding: bool = True) -> None:
+        divisor = math.prod(window.ksize) if counts_padding else pooling.coverage(window)
+        super().__init__(window, divisor)
+
+
+def _window(
+    call: str, ndim: int | None, x: Operand, ksize: Any, stride: Any, pad: Any, cover_all: bool
+) -> Window:
+    array = float_images(call, ndim, x)
+    return window_over(call, array, ksize, ksize if stride is None else stride, pad, cover_all)
+
+
+def _max_pooling(
+    call: str,
+    ndim: int | None,
+    x: Operand,
+    ksize: Any,
+    stride: Any,
+    pad: Any,
+    cover_all: bool,
+    return_indices: bool,
+) -> Any:
+    op = MaxPoolingND(_window(call, ndim, x, ksize, stride, pad, cover_all))
+    y = op(x)
+    return (y, op.indexes) if return_indices else y
+
+
+def max_pooling_2d(
+    x: Operand,
+    ksize: Any,
+    stride: Any = None,
+    pad: Any = 0,
+    cover_all: bool = True,
+    return_indices: bool = False,
+    **removed: Any,
+) -> Any:
+    """Takes the maximum of each window of images (N, C, H, W). ``stride`` defaults to ``ksize``.
+
+    With ``return_indices`` it also returns an array that says where in its window each maximum
+    lies, counted row by row.
+    """
+    if removed:
+        refuse_removed("max_pooling_2d", removed)
+    return _max_pooling("max_pooling_2d", 2, x, ksize, stride, pad, cover_all, return_indices)
+
+
+def max_pooling_1d(
+    x: Operand,
+    ksize: Any,
+    stride: Any = None,
+    pad: Any = 0,
+    cover_all: bool = True,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pooling_2d` for sequences (N, C, L)."""
+    return _max_pooling("max_pooling_1d", 1, x, ksize, stride, pad, cover_all, return_indices)
+
+
+def max_pooling_3d(
+    x: Operand,
+    ksize: Any,
+    stride: Any = None,
+    pad: Any = 0,
+    cover_all: bool = True,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pooling_2d` for volumes (N, C, D, H, W)."""
+    return _max_pooling("max_pooling_3d", 3, x, ksize, stride, pad, cover_all, return_indices)
+
+
+def max_pooling_nd(
+    x: Operand,
+    ksize: Any,
+    stride: Any = None,
+    pad: Any = 0,
+    cover_all: bool = True,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pooling_2d` over however many axes follow the channels."""
+    return _max_pooling("max_pooling_nd", None, x, ksize, stride, pad, cover_all, return_indices)
+
+
+def _average_pooling(
+    call: str, ndim: int | None, x: Operand, ksize: Any, stride: Any, pad: Any, pad_value: Any
+) -> Variable:
+    if pad_value is not None and pad_value != 0:
+        raise ValueError(f"{call}: pad_value must be 0 or None, got {pad_value!r}")
+    window = _window(call, ndim, x, ksize, stride, pad, False)
+    return AveragePooling(window, counts_padding=pad_value is not None)(x)
+
+
+def average_pooling_2d(
+    x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, **removed: Any
+) -> Variable:
+    """Takes the mean of each window of images (N, C, H, W). Padding counts as zeros."""
+    if removed:
+        refuse_removed("average_pooling_2d", removed)
+    return _average_pooling("average_pooling_2d", 2, x, ksize, stride, pad, 0)
+
+
+def average_pooling_1d(
+    x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, pad_value: int | None = 0
+) -> Variable:
+    """`average_pooling_nd` for sequences (N, C, L)."""
+    return _average_pooling("average_pooling_1d", 1, x, ksize, stride, pad, pad_value)
+
+
+def average_pooling_3d(
+    x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, pad_value: int | None = 0
+) -> Variable:
+    """`average_pooling_nd` for volumes (N, C, D, H, W)."""
+    return _average_pooling("average_pooling_3d", 3, x, ksize, stride, pad, pad_value)
+
+
+def average_pooling_nd(
+    x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, pad_value: int | None = 0
+) -> Variable:
+    """Takes the mean of each window, over however many axes follow the channels.
+
+    Padding counts as zeros, or with ``pad_value=None`` is left out of the mean.
+    """
+    return _average_pooling("average_pooling_nd", None, x, ksize, stride, pad, pad_value)
+
+
+def spatial_pyramid_pooling_2d(
+    x: Operand, pyramid_height: int, pooling: str | None = None
+) -> Variable:
+    """Pools images (N, C, H, W) on grids of 1, 2, 4, ... cells a side, into (N, features, 1, 1).
+
+    There are ``pyramid_height`` grids. ``pooling`` must be given, and must be "max".
+    """
+    call = "spatial_pyramid_pooling_2d"
+    if pooling != "max":
+        raise ValueError(f"{call}: needs pooling='max', got {pooling!r}")
+    size = float_images(call, 2, x).shape[2:]
+    expect_integer(call, "pyramid_height", pyramid_height)
+    if pyramid_height < 1:
+        raise invalid(call, "a pyramid_height of at least 1", f"{pyramid_height}")
+    levels = []
+    for cells in (2**level for level in range(pyramid_height)):
+        ksize, pad = [-(-n // cells) for n in size], [-n % cells // 2 for n in size]
+        y = _max_pooling(call, 2, x, ksize, None, pad, True, False)
+        levels.append(reshape(y, (len(y), math.prod(y.shape[1:]), 1, 1)))
+    return concat(levels)

@@ -1,0 +1,80 @@
+"""One step of an LSTM."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd.backprop import pull_back
+from chainerlite._autograd.indexing import Concat, SplitAxis, separate
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide
+from chainerlite._errors import describe, expect_floats, invalid
+from chainerlite._kernels import lstm as kernel
+from chainerlite._kernels.products import widened
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.functions._activations.fixed import sigmoid, tanh
+
+
+def lstm_formula(c: Operand, a: Operand, i: Operand, f: Operand, o: Operand) -> tuple[Any, Any]:
+    c = tanh(a) * sigmoid(i) + sigmoid(f) * c
+    return c, sigmoid(o) * tanh(c)
+
+
+def _by_gate(x: Operand) -> Operand:
+    """Returns (example, unit, gate, rest), as the four gates of a unit lie side by side."""
+    return x.reshape(len(x), x.shape[1] // 4, 4, math.prod(x.shape[2:]))
+
+
+def _matrix(a: Array) -> Array:
+    contiguous = get_array_module(a).ascontiguousarray(widened(a))
+    return contiguous.reshape(len(a), math.prod(a.shape[1:]))
+
+
+class LSTM(Op):
+    check = Op.accept
+
+    def compute(self, xp: ArrayModule, c_prev: Array, x: Array) -> tuple[Array, Array]:
+        self.gates = _matrix(_by_gate(x).swapaxes(1, 2).copy("C"))
+        before = _matrix(c_prev)
+        self.c, h = xp.empty(before.shape, before.dtype), xp.empty(before.shape, before.dtype)
+        kernel.forward(self.gates, None, before, self.c, h)
+        return tuple(y.reshape(c_prev.shape).astype(x.dtype, copy=False) for y in (self.c, h))
+
+    def vjp(self, gy: list[Operand | None], c_prev: Operand, x: Operand) -> Any:
+        def formula(c: Variable, x: Variable) -> list[Variable]:
+            gates = [gate.reshape(c.shape) for gate in separate(_by_gate(as_wide(x)), 2)]
+            return [as_dtype(y, x.dtype) for y in lstm_formula(as_wide(c), *gates)]
+
+        return pull_back(formula, (c_prev, x), gy)
+
+    def fused_vjp(self, gy: list[Array | None], c_prev: Array, x: Array) -> Any:
+        xp = get_array_module(x)
+        zeros, slopes = xp.zeros_like(self.c), xp.empty_like(self.gates)
+        gc, gh = (zeros if g is None else _matrix(g) for g in gy)
+        gc = gc.copy()
+        kernel.backward(self.gates, _matrix(c_prev), self.c, gh, zeros, gc, slopes)
+        batch, units, _, rest = _by_gate(x).shape
+        gx = slopes.reshape(batch, 4, units, rest).swapaxes(1, 2)
+        return gc.reshape(c_prev.shape), gx.reshape(x.shape)
+
+
+def lstm(c_prev: Operand, x: Operand) -> tuple[Variable, Variable]:
+    """Returns ``c = tanh(a) * sigmoid(i) + sigmoid(f) * c_prev`` and ``sigmoid(o) * tanh(c)``.
+
+    ``x`` is four times as wide as ``c_prev`` (batch, units, ...): it holds ``a, i, f, o`` for the
+    first unit, then for the second, and so on. If ``x`` has fewer rows, the other rows of ``c``
+    keep their values.
+    """
+    cell, gates = operands("lstm", c_prev, x)
+    expect_floats("lstm", c_prev=cell, x=gates)
+    fits = cell.ndim >= 2 and gates.shape[1:] == (4 * cell.shape[1], *cell.shape[2:])
+    if not fits or len(gates) > len(cell):
+        needs = "c_prev (N, units, ...) and x (at most N, 4 * units, ...)"
+        raise invalid("lstm", needs, describe(c_prev=cell, x=gates))
+    if len(gates) == len(cell):
+        return LSTM()(c_prev, x)
+    running, ended = SplitAxis([len(gates), len(cell) - len(gates)], 0)(c_prev)
+    c, h = LSTM()(running, x)
+    return Concat(0)(c, ended), h

@@ -1,0 +1,2 @@
+from ._complete import CompleteLogger as CompleteLogger
+from ._text import TextLogger as TextLogger

@@ -8,11 +8,13 @@ from chainerlite._autograd.backprop import backward, grad
 from chainerlite._autograd.function import Function, FunctionAdapter
 from chainerlite._autograd.function_node import FunctionNode, force_backprop_mode, no_backprop_mode
 from chainerlite._autograd.hooks import FunctionHook
-from chainerlite._autograd.op import Op, Operand
+from chainerlite._autograd.op import Derived, Op, Operand
 from chainerlite._autograd.parameter import Parameter
+from chainerlite._autograd.results import Saved
 from chainerlite._autograd.variable_node import VariableNode
 
 __all__ = [
+    "Derived",
     "Function",
     "FunctionAdapter",
     "FunctionHook",
@@ -20,6 +22,7 @@ __all__ = [
     "Op",
     "Operand",
     "Parameter",
+    "Saved",
     "Variable",
     "VariableNode",
     "as_array",

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._autograd.masking import Quotient, Times, Weighted
-from chainerlite._autograd.op import NonDifferentiable, Op, Operand, operands
+from chainerlite._autograd.op import Constant, Op, Operand, operands
 from chainerlite._autograd.shaping import as_dtype, swap_last_axes, wide
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._errors import (
@@ -26,7 +27,6 @@ from chainerlite.backend._arrays import (
     is_array,
     on_its_device,
 )
-from chainerlite.configuration import _settings
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _NORMAL = {  # the least and the greatest size that a dtype holds with all its digits
@@ -92,7 +92,7 @@ class _Binary(Op):
     def __call__(self, a: Operand, *more: Operand) -> Any:
         (b,) = more
         if type(a) is not float and type(b) is not float:
-            return self._apply((a, b), _settings())
+            return self._apply((a, b), unwatched_settings())
         x, number = (b, a) if type(a) is float else (a, b)
         pair = as_dtype(x, np.float64), x._location._full((), number, np.float64)
         return as_dtype(self(*(pair if x is a else pair[::-1])), x.dtype)
@@ -121,7 +121,7 @@ class Sub(_Binary):
         return a - b
 
     def vjp(self, gy: Operand) -> Any:
-        return gy, -gy if self._wanted[1] else None
+        return gy, -gy if self._needs_grad[1] else None
 
 
 class Mul(_Binary):
@@ -131,7 +131,7 @@ class Mul(_Binary):
         return a * b
 
     def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
-        return gy * b if self._wanted[0] else None, gy * a if self._wanted[1] else None
+        return gy * b if self._needs_grad[0] else None, gy * a if self._needs_grad[1] else None
 
 
 class Div(_Binary):
@@ -144,8 +144,8 @@ class Div(_Binary):
         if b.dtype.itemsize == 2:
             gy, a, b = map(wide, (gy, a, b))
         # In this order no step leaves the range, unless the result times its gradient does.
-        gb = -gy * (a / b) / b if self._wanted[1] else None
-        return gy / b if self._wanted[0] else None, gb
+        gb = -gy * (a / b) / b if self._needs_grad[1] else None
+        return gy / b if self._needs_grad[0] else None, gb
 
 
 class Pow(_Binary):
@@ -159,9 +159,9 @@ class Pow(_Binary):
         ga = gb = None
         # a ** 0 and 0 ** b are constant, but their formulas would give 0 * inf.
         with np.errstate(all="ignore"):
-            if self._wanted[0]:
+            if self._needs_grad[0]:
                 ga = Weighted().on(gy, Times().on(b, a ** (b - 1)))
-            if self._wanted[1]:
+            if self._needs_grad[1]:
                 gb = Weighted().on(gy, Weighted().on(y, Log().on(a + (as_array(a) == 0))))
         return ga, gb
 
@@ -263,21 +263,12 @@ class Absolute(Op):
         return gy * get_array_module(x).sign(as_array(x))
 
 
-class Rounding(NonDifferentiable):
-    """An op that gives whole numbers in the dtype of its input. The result is a constant."""
-
-    check = Op.accept
-
-    def __call__(self, a: Operand, *more: Operand) -> Any:
-        return super().__call__(*operands(self.name, a, *more))
-
-
-class Floor(Rounding):
+class Floor(Constant):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.floor(x) if x.dtype.kind == "f" else x.copy()
 
 
-class Magnitude(Rounding):
+class Magnitude(Constant):
     """A power of two near the greatest size along some axes, by which to scale the input."""
 
     def __init__(self, axes: Shape, least: float = 0) -> None:
@@ -318,8 +309,8 @@ class MatMul(Op):
         return products.matmul(a, b)
 
     def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
-        ga = MatMul().on(gy, swap_last_axes(b)) if self._wanted[0] else None
-        gb = MatMul().on(swap_last_axes(a), gy) if self._wanted[1] else None
+        ga = MatMul().on(gy, swap_last_axes(b)) if self._needs_grad[0] else None
+        gb = MatMul().on(swap_last_axes(a), gy) if self._needs_grad[1] else None
         return ga, gb
 
 

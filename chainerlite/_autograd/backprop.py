@@ -100,7 +100,8 @@ def _nodes_between(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> s
     needed = {x.node for x in inputs if x.requires_grad}
     for _, function in sorted(functions.items(), reverse=True):
         if not needed.isdisjoint(function.inputs):
-            needed.update(y for ref in function.outputs if (y := ref()) is not None)
+            nodes = (reference() for reference in function.outputs)
+            needed.update(y for y in nodes if y is not None and y.requires_grad)
     return needed
 
 

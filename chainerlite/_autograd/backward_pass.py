@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray
 
 from chainerlite._autograd.function_node import FunctionNode, has_nan
-from chainerlite._autograd.hooks import active_hooks
+from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._autograd.op import Increment, Operand
 from chainerlite._autograd.shaping import Cast
 from chainerlite._autograd.summation import SumTo
@@ -108,7 +108,7 @@ class _Pass:
         self._scattered = len(self._devices) > 1 or bool(crossings)
         token = running.set(self)
         try:
-            if needed is None and not (self._scattered or active_hooks.get() or is_debug()):
+            if needed is None and not self._scattered and unwatched_settings() is not None:
                 self._walk_unwatched()
             while self._heap:
                 self._step(self._waiting.pop(heappop(self._heap)), needed)
@@ -126,13 +126,13 @@ class _Pass:
                 self._line_up(upcoming)
             function: Any = waiting.pop(heappop(heap)) if heap else upcoming
             upcoming = None
-            wanted = function._wanted
+            wanted = function._needs_grad
             if function._hooks or True not in wanted:
                 self._step(function, None)
                 continue
             node = function.outputs[0]() if direct and function._is_direct else None
             if node in grads and node.creator_node is function:
-                gy, kept = grads.pop(node), function._kept
+                gy, kept = grads.pop(node), function._retained
                 if not kept:  # a call without * is several times cheaper
                     gxs = function.fused_vjp(gy)
                 elif len(kept) == 1:
@@ -186,15 +186,15 @@ class _Pass:
     def _step(self, function: FunctionNode, needed: Collection[VariableNode] | None) -> None:
         """One step with all that is optional: hooks, devices, the check for NaN, skipped inputs."""
         gys = self._output_gradients(function)
-        usual = function._wanted
+        usual = function._needs_grad
         wanted = usual if needed is None else [node in needed for node in function.inputs]
         if not gys or True not in wanted:
             return
         hooks = function._all_hooks()
-        seen = (function._kept_inputs(), tuple(map(as_array, gys))) if hooks else ((), ())
+        seen = (function._retained_inputs(), tuple(map(as_array, gys))) if hooks else ((), ())
         for hook in hooks:
             hook.backward_preprocess(function, *seen)
-        function._wanted = wanted
+        function._needs_grad = wanted
         try:
             if self._scattered:
                 with get_device_from_array(*gys).create_context():
@@ -207,7 +207,7 @@ class _Pass:
                 error.add_note(f"Stacktrace of the forward call of {function.label}:\n{calls}")
             raise
         finally:
-            function._wanted = usual
+            function._needs_grad = usual
         for hook in hooks:
             hook.backward_postprocess(function, *seen)
         if is_debug() and any(

@@ -111,7 +111,7 @@ class FunctionAdapter(FunctionNode):
         self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
     ) -> Sequence[Any]:
         self._function._weak_node = weakref.ref(self)  # output_data must be this call's
-        gxs = self._function.backward(self._kept_inputs(), tuple(map(as_array, grad_outputs)))
+        gxs = self._function.backward(self._retained_inputs(), tuple(map(as_array, grad_outputs)))
         needed = max(target_input_indexes) + 1  # those of trailing constants may be left out
         if not isinstance(gxs, tuple | list) or not needed <= len(gxs) <= len(self.inputs):
             got = len(gxs) if isinstance(gxs, tuple | list) else type(gxs).__name__

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import itertools
 import traceback
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from chainerlite._autograd.hooks import FunctionHook, active_hooks
+from chainerlite._autograd.results import as_result
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._autograd.variable_node import VariableNode
 from chainerlite._kernels.windows import channels_last
@@ -106,7 +108,7 @@ class FunctionNode(Forward):
     # All state has a default here, because subclasses often skip super().__init__().
     inputs: Any = None  # a tuple of VariableNodes
     outputs: Any = None  # a tuple of weak references to VariableNodes
-    _wanted: Sequence[bool] = ()  # for each input, whether the backward pass needs its gradient
+    _needs_grad: Sequence[bool] = ()  # for each input, whether the backward pass needs its gradient
     rank = 0
     stack: Any = None  # in debug mode, the traceback of the application
     is_elementwise = False
@@ -198,17 +200,16 @@ class FunctionNode(Forward):
             type_check._run(self.label, self.check_type_forward, arrays)
         self.retain_inputs(())
         self.retain_outputs(())
-        with device.create_context():
-            results = self._watched(lambda: self.forward(arrays), arrays)
-        if not isinstance(results, tuple | list) or not all(
-            result is None or is_array(result) or isinstance(result, np.generic)
-            for result in results
-        ):
-            raise TypeError(
-                f"{self.label}: forward must return a tuple of arrays, as in `return y,`, "
-                f"got {type(results).__name__}"
-            )
-        results = [np.asarray(y) if isinstance(y, np.generic) else y for y in results]
+        with device.create_context(), self._observed(arrays) as results:
+            ys = self.forward(arrays)
+            if not isinstance(ys, tuple | list) or not all(
+                y is None or is_array(y) or isinstance(y, np.generic) for y in ys
+            ):
+                raise TypeError(
+                    f"{self.label}: forward must return a tuple of arrays, as in `return y,`, "
+                    f"got {type(ys).__name__}"
+                )
+            results += as_result(tuple(ys), None)
         outputs = self._connect(inputs, results, settings["enable_backprop"])
         if settings["enable_backprop"]:
             self._input_arrays = list(map(arrays.__getitem__, self._input_indexes))
@@ -226,21 +227,19 @@ class FunctionNode(Forward):
                     node.creator_node = stand_in
             self.inputs = self.outputs = None
 
-    def _watched(self, forward: Callable[[], Any], arrays: Sequence[Array]) -> Any:
-        """Runs ``forward`` between the hooks, and in debug mode looks for NaN in the result."""
-        if _settings()["debug"]:
+    @contextlib.contextmanager
+    def _observed(self, arrays: Sequence[Array]) -> Iterator[list[Any]]:
+        """Calls the hooks round a block. Debug mode looks for NaN in the results that it lists."""
+        hooks, is_debug = self._all_hooks(), _settings()["debug"]
+        if is_debug:
             self.stack = traceback.extract_stack()
-        hooks = self._all_hooks()
         for hook in hooks:
             hook.forward_preprocess(self, tuple(arrays))
-        results = forward()
+        yield (results := list[Any]())
         for hook in hooks:
             hook.forward_postprocess(self, tuple(arrays))
-        if _settings()["debug"] and any(
-            map(has_nan, results if type(results) is tuple else [results])
-        ):
+        if is_debug and any(map(has_nan, results)):
             raise RuntimeError(f"{self.label}: the forward computation gave NaN")
-        return results
 
     def _connect(
         self, inputs: Sequence[Any], results: Sequence[Array], recording: bool
@@ -249,7 +248,7 @@ class FunctionNode(Forward):
         wanted = self._enter(inputs) if recording else any_requires_grad(inputs)
         return self._wrap_results(results, wanted, recording)
 
-    def _enter(self, inputs: Sequence[Any]) -> bool:
+    def _enter(self, inputs: Sequence[Any], differentiable: int | None = None) -> bool:
         """Ties this step to its inputs, and says whether any of them needs a gradient."""
         rank, nodes, wanted = 0, [], []
         for x in inputs:
@@ -258,8 +257,10 @@ class FunctionNode(Forward):
             wanted.append(node.requires_grad)
             if node.rank > rank:
                 rank = node.rank
+        if differentiable is not None:
+            wanted[differentiable:] = [False] * (len(nodes) - differentiable)
         self.inputs = tuple(nodes)
-        self._wanted = wanted
+        self._needs_grad = wanted
         self._serial = next(serial_numbers)
         self.rank = rank
         return True in wanted
@@ -285,7 +286,7 @@ class FunctionNode(Forward):
 
     def _gradients(self, gys: list[Any], recording: bool) -> Sequence[Any]:
         """Returns a gradient or None for each input: Variables if ``recording``, else arrays."""
-        indexes = tuple(itertools.compress(itertools.count(), self._wanted))
+        indexes = tuple(itertools.compress(itertools.count(), self._needs_grad))
         grad_outputs = tuple(
             None if gy is None else as_variable(_in_chainers_layout(gy)) for gy in gys
         )
@@ -307,7 +308,7 @@ class FunctionNode(Forward):
             gxs[i] = gx if recording else gx._array
         return gxs
 
-    def _kept_inputs(self) -> tuple[Array | None, ...]:
+    def _retained_inputs(self) -> tuple[Array | None, ...]:
         """Returns each input's array if it was kept, and None if not."""
         kept = dict(zip(self._input_indexes, self._input_arrays, strict=True))
         return tuple(map(kept.get, range(len(self.inputs))))

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 from chainerlite.backend._arrays import Array
+from chainerlite.configuration import _process, _scope, _thread
 
 active_hooks: ContextVar[Mapping[str, FunctionHook]] = ContextVar(
     "function_hooks", default=MappingProxyType({})
 )
+
+
+def unwatched_settings() -> Mapping[str, Any] | None:
+    """Returns the settings in force, or None if a hook or debug mode has to see each op."""
+    scope = _scope.get()
+    settings = scope if scope or _thread.__dict__ else _process  # `_settings`, without the call
+    return None if settings["debug"] or active_hooks.get() else settings
 
 
 class Hook:
@@ -91,3 +99,6 @@ class FunctionHook(Hook):
         self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
     ) -> None:
         """Called after a backward computation."""
+
+    def _applied(self, op: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """Called with a built-in op's inputs as they were given, and its Variables."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd.op import Increment, Operand, operands
+from chainerlite._autograd.results import Saved
 from chainerlite._autograd.shaping import Rearrangement
 from chainerlite._autograd.variable import Variable, as_array
 from chainerlite._errors import describe, normalize_axis
@@ -20,75 +21,91 @@ from chainerlite.backend._arrays import (
     get_array_module,
     is_array,
     is_device_array,
-    on_its_device,
 )
+
+INPUT = "input"  # stands in an index for the next of the op's index arrays
+
+
+def filled(slices: tuple[Any, ...], indexes: Sequence[Array]) -> tuple[Any, ...]:
+    rest = iter(indexes)
+    return tuple([next(rest) if each is INPUT else each for each in slices])
 
 
 class GetItem(Rearrangement):
+    """It saves copies of the indexes, so that the caller may reuse them."""
+
+    differentiable = 1
+
     def __init__(self, slices: tuple[Any, ...]) -> None:
         self.slices = slices
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
+    def compute(self, xp: ArrayModule, x: Array, *indexes: Array) -> Any:
         try:
-            return x[self.slices]
+            if not indexes:
+                return x[self.slices]
+            return Saved(x[filled(self.slices, indexes)], [index.copy() for index in indexes])
         except IndexError as error:
             raise IndexError(f"get_item: cannot index {describe(x=x)}: {error}") from None
 
-    def vjp(self, gy: Operand) -> Any:
-        return PutItem(self.slices, self.inputs[0].shape).on(gy)
+    def vjp(self, gy: Operand, saved: Any) -> Any:
+        return PutItem(self.slices, self.inputs[0].shape).on(gy, *saved or ())
 
-    def fused_vjp(self, gy: Array) -> Any:
-        put = PutItem(self.slices, self.inputs[0].shape)
-        return Increment(put.add, np, gy) if Increment.suits(self.inputs[0], gy) else put.on(gy)
+    def fused_vjp(self, gy: Array, saved: Any) -> Any:
+        add = PutItem(self.slices, self.inputs[0].shape).add
+        if Increment.suits(self.inputs[0], gy):
+            return Increment(add, np, gy, saved or ())
+        return add(get_array_module(gy), gy, saved or (), None)
 
 
 class PutItem(Rearrangement):
     """Adds its input to zeros at an index."""
 
+    differentiable = 1
+
     def __init__(self, slices: tuple[Any, ...], shape: Shape) -> None:
         self.slices = slices
         self.shape = shape
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return self.add(xp, x, None)
+    def compute(self, xp: ArrayModule, x: Array, *indexes: Array) -> Saved:
+        return Saved(self.add(xp, x, indexes, None), indexes)
 
-    def add(self, xp: ArrayModule, x: Array, total: Array | None) -> Array:
-        if any(is_array(index) and index.dtype != bool for index in self.slices):
-            index = tuple(xp.asarray(each) if is_array(each) else each for each in self.slices)
+    def add(self, xp: ArrayModule, x: Array, indexes: Sequence[Array], total: Array) -> Array:
+        if any(index.dtype != bool for index in indexes):
+            index = filled(self.slices, list(map(xp.asarray, indexes)))
             return products.scatter_add(self.shape, index, x, total)
+        index = filled(self.slices, indexes)
         if total is not None:
-            total[self.slices] += x
+            total[index] += x
             return total
         y = xp.zeros(self.shape, x.dtype)
-        y[self.slices] = x
+        y[index] = x
         return y
 
-    def vjp(self, gy: Operand) -> Any:
-        return GetItem(self.slices).on(gy)
+    def vjp(self, gy: Operand, saved: Any) -> Any:
+        return GetItem(self.slices).on(gy, *saved)
 
 
-def _own_index(call: str, x: Operand, index: Any) -> Any:
-    """Copies an index array, so that the caller may reuse it before the backward pass."""
-    index = as_array(index)
-    if is_device_array(index):  # one on the host serves any device
-        operands(call, x, index)
-    if is_array(index):
-        return index.copy()
-    if isinstance(index, Sequence):
-        return np.array(index, None if len(index) else np.intp)
-    return index
-
-
-def own_indexes(call: str, x: Operand, slices: Any) -> tuple[Any, ...]:
-    """Returns what stands between the brackets of ``x[slices]`` as a tuple."""
+def split_index(call: str, x: Operand, slices: Any) -> tuple[tuple[Any, ...], list[Operand]]:
+    """Returns what stands in the brackets of ``x[slices]`` as an op's setting and its inputs."""
     # NumPy 1 read a list of anything but numbers as a tuple, and old scripts build those.
     if isinstance(slices, list) and not all(map(_is_number, slices)):
         slices = tuple(slices)
     if not isinstance(slices, tuple):
-        return (_own_index(call, x, slices),)
-    if sum([index is ... for index in slices]) > 1:
+        slices = (slices,)
+    elif sum([index is ... for index in slices]) > 1:
         raise _EllipsisError(f"{call}: needs at most one ellipsis, got {slices}")
-    return tuple([_own_index(call, x, index) for index in slices])
+    pattern, indexes = [], []
+    for index in slices:
+        if type(index) is not slice and type(index) is not int:
+            if isinstance(index, Sequence):
+                index = np.array(index, None if len(index) else np.intp)
+            if isinstance(index, Variable) or is_array(index):
+                if is_device_array(operands(call, index)[0]):  # one on the host serves any device
+                    operands(call, x, index)
+                indexes.append(index)
+                index = INPUT
+        pattern.append(index)
+    return tuple(pattern), indexes
 
 
 def _is_number(index: Any) -> bool:
@@ -99,10 +116,10 @@ class _EllipsisError(ValueError, IndexError):
     """Chainer raises the one in debug mode, and NumPy the other."""
 
 
-@on_its_device
 def get_item(x: Operand, slices: Any) -> Variable:
     """Returns ``x[slices]``, for every kind of index that NumPy takes."""
-    y = GetItem(own_indexes("get_item", x, slices))(x)
+    pattern, indexes = split_index("get_item", x, slices)
+    y = GetItem(pattern)(x, *indexes)
     if isinstance(x, Variable) and x._basis is not None and x.ndim == 1:
         y._basis = x._basis.indexed(slices)  # as of the F1 of each class
     return y
@@ -116,15 +133,16 @@ def inverted(order: Array) -> Array:
 class Permute(Rearrangement):
     """Puts the slices along an axis in the order of a permutation, which may be on the host."""
 
-    def __init__(self, order: Array, axis: int = 0) -> None:
-        self.order = order
+    differentiable = 1
+
+    def __init__(self, axis: int = 0) -> None:
         self.axis = axis
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x.take(xp.asarray(self.order), self.axis)
+    def compute(self, xp: ArrayModule, x: Array, order: Array) -> Array:
+        return x.take(xp.asarray(order), self.axis)
 
-    def vjp(self, gy: Operand) -> Any:
-        return Permute(inverted(self.order), self.axis).on(gy)
+    def vjp(self, gy: Operand, order: Operand) -> Any:
+        return Permute(self.axis).on(gy, inverted(as_array(order)))
 
 
 class Concat(Rearrangement):

@@ -14,14 +14,14 @@ from chainerlite.backend._arrays import Array, ArrayModule
 class Masked(Op):
     """Its input where ``keep`` holds, and 0 elsewhere. It is its own gradient."""
 
-    def __init__(self, keep: Array) -> None:
-        self.keep = keep
+    differentiable = 1
+    check = Op.accept
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return masked(x, self.keep)
+    def compute(self, xp: ArrayModule, x: Array, keep: Array) -> Array:
+        return masked(x, keep)
 
-    def vjp(self, gy: Operand) -> Any:
-        return Masked(self.keep).on(gy)
+    def vjp(self, gy: Operand, keep: Operand) -> Any:
+        return Masked().on(gy, keep)
 
 
 class Weighted(Op):
@@ -34,8 +34,8 @@ class Weighted(Op):
 
     def vjp(self, gy: Operand, weight: Operand, x: Operand) -> Any:
         return (
-            Weighted().on(gy, x) if self._wanted[0] else None,
-            Weighted().on(weight, gy) if self._wanted[1] else None,
+            Weighted().on(gy, x) if self._needs_grad[0] else None,
+            Weighted().on(weight, gy) if self._needs_grad[1] else None,
         )
 
 
@@ -60,6 +60,6 @@ class Quotient(Op):
     def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
         with np.errstate(divide="ignore"):  # for a weight that was left out, and gets no gradient
             return (
-                Quotient().on(gy, x) if self._wanted[0] else None,
-                -Quotient().on(Weighted().on(y, gy), x) if self._wanted[1] else None,
+                Quotient().on(gy, x) if self._needs_grad[0] else None,
+                -Quotient().on(Weighted().on(y, gy), x) if self._needs_grad[1] else None,
             )

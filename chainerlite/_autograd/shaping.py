@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.exceptions import AxisError
 
-from chainerlite._autograd.op import Op, Operand, operands
+from chainerlite._autograd.op import Constant, Op, Operand, operands
 from chainerlite._autograd.variable import Variable, as_variable
 from chainerlite._errors import InvalidType, describe, invalid, normalize_axis
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
@@ -113,6 +113,10 @@ class Cast(Rearrangement):
 def as_dtype(x: Operand, dtype: Any) -> Variable:
     """`cast` for composed functions, which adds no op where ``x`` has that dtype already."""
     return as_variable(x) if x.dtype == dtype else Cast(np.dtype(dtype))(x)
+
+
+class Detach(Constant, Cast):
+    """Gives an input that gets no gradient a dtype."""
 
 
 def as_wide(x: Operand) -> Variable:

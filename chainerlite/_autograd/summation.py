@@ -36,16 +36,30 @@ def broadcasts(shape: Shape, to: Shape) -> bool:
     return len(shape) <= len(to) and all(n >= 0 for n in to) and all(m in (1, n) for m, n in pairs)
 
 
-class Reduction(Op):
-    """An op that removes some axes of its input, or with ``keepdims`` leaves them at size 1."""
+class AlongAxes(Op):
+    """An op that works along some axes, which count from 0."""
 
-    def __init__(self, axis: Any = None, keepdims: bool = False) -> None:
+    check = Op.accept
+    needs = ""  # what an error says that an axis must have, unless it may be empty
+
+    def __init__(self, axis: Shape, keepdims: bool = False) -> None:
         self.axis = axis
         self.keepdims = keepdims
 
-    def check(self, x: Array) -> None:
-        expect_floats(self.name, x=x)
-        self.axis = normalize_axes(self.name, self.axis, x.ndim)
+    @classmethod
+    def over(cls, x: Operand, axis: Any, keepdims: bool = False) -> Variable:
+        """Checks the arguments of the public function, and applies the op."""
+        (array,) = operands(cls.name, x)
+        if array.dtype.kind != "f":
+            expect_floats(cls.name, x=array)
+        axes = normalize_axes(cls.name, axis, array.ndim)
+        if cls.needs:
+            expect_elements(cls.name, cls.needs, array, axes)
+        return cls(axes, keepdims)(x)
+
+
+class Reduction(AlongAxes):
+    """It removes those axes, or with ``keepdims`` leaves them at size 1."""
 
     def unreduced(self, y: Operand) -> Operand:
         """Returns ``y`` or its gradient in a shape that broadcasts against the input."""
@@ -63,7 +77,7 @@ class Sum(Reduction):
 
 def sum(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
     """Adds up the elements along one axis, several, or all."""
-    return Sum(axis, keepdims)(x)
+    return Sum.over(x, axis, keepdims)
 
 
 class Mean(Reduction):
@@ -90,7 +104,7 @@ def average(
     A weight of 0 leaves its element out, even one that is infinite or NaN.
     """
     if weights is None:
-        y = Mean(axis, keepdims)(x)
+        y = Mean.over(x, axis, keepdims)
         if isinstance(x, Variable) and x._basis is not None and x.ndim == 1 and not keepdims:
             y._basis = x._basis.averaged()  # as of the F1 of each class
         return y

@@ -26,6 +26,7 @@ from ._arrays.axes import (
     rollaxis as rollaxis,
     space2depth as space2depth,
 )
+from ._arrays.copying import copy as copy
 from ._arrays.im2col import im2col as im2col
 from ._arrays.joining import (
     broadcast as broadcast,
@@ -51,7 +52,7 @@ from ._arrays.resampling import (
     spatial_transformer_sampler as spatial_transformer_sampler,
 )
 from ._arrays.tiling import repeat as repeat, tile as tile
-from ._checkpointing import copy as copy, forget as forget
+from ._checkpointing import forget as forget
 from ._connections.convolution import (
     convolution_1d as convolution_1d,
     convolution_2d as convolution_2d,

@@ -1,4 +1,4 @@
-"""Functions that arrange the graph and compute nothing: recomputing, and changing device."""
+"""Gradient checkpointing, which saves memory by computing again in the backward pass."""
 
 from __future__ import annotations
 
@@ -6,38 +6,12 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chainerlite._autograd import FunctionNode, Op, Operand, Variable, no_backprop_mode
+from chainerlite._autograd import FunctionNode, Operand, Variable, no_backprop_mode
 from chainerlite._autograd.backprop import backward_through
-from chainerlite._autograd.backward_pass import crossings
 from chainerlite._autograd.op import operands
-from chainerlite.backend._arrays import Array, ArrayModule
-from chainerlite.backend._devices import Device, as_device, get_device_from_array
+from chainerlite.backend._arrays import Array
 from chainerlite.configuration import _scope, config, using_config
 from chainerlite.utils._replay import Tape
-
-
-class Copy(Op):
-    check = Op.accept
-
-    def __init__(self, destination: Device) -> None:
-        self.destination = destination
-
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        self.source = get_device_from_array(x)
-        if self.source != self.destination:
-            crossings.add(self)
-        return self.destination.send(x)
-
-    def vjp(self, gy: Operand) -> Any:
-        return Copy(self.source).on(gy)
-
-
-def copy(x: Operand, dst: Any) -> Variable:
-    """Returns ``x`` on the device ``dst``, from which the gradient comes back.
-
-    An array that is there already is not copied.
-    """
-    return Copy(as_device("copy", dst))(x)
 
 
 class Forget(FunctionNode):

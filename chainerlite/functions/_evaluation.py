@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd import Operand, Saved, Variable
 from chainerlite._autograd.op import NonDifferentiable
 from chainerlite._errors import (
     describe,
@@ -22,17 +22,15 @@ from chainerlite._kernels.products import scatter_add
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.configuration import is_debug
 from chainerlite.functions._labels import check_labels
-from chainerlite.reporter._basis import counted, with_basis
+from chainerlite.reporter._basis import with_basis
 from chainerlite.reporter._pools import ClassCounts, Residuals
 
 
-class _Share(NonDifferentiable):
-    """The share of the labels in use that were answered right, or 0. It notes their ``count``."""
-
-    def _share(self, xp: ArrayModule, right: Array, used: Array | None, like: Array) -> Array:
-        self.count = count = right.size if used is None else xp.count_nonzero(used)
-        hits = xp.count_nonzero(right if used is None else right & used)
-        return xp.asarray(hits / (count + (count == 0)), like.dtype)
+def _share(xp: ArrayModule, right: Array, used: Array | None, like: Array) -> Saved:
+    """Returns the share of the labels in use that were answered right, or 0."""
+    count = right.size if used is None else xp.count_nonzero(used)
+    hits = xp.count_nonzero(right if used is None else right & used)
+    return Saved(xp.asarray(hits / (count + (count == 0)), like.dtype), basis=count)
 
 
 def _answers(xp: ArrayModule, scores: Array) -> Array:
@@ -60,13 +58,13 @@ class _OfPredictions(NonDifferentiable):
             raise invalid(self.name, needs, describe(y=scores, t=t))
 
 
-class Accuracy(_OfPredictions, _Share):
-    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Array:
+class Accuracy(_OfPredictions):
+    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Saved:
         if self.ignore_label is not None:
             used = (t >= 0) & (t != self.ignore_label)
         else:
             used = None if xp is np and t.size and t.item(t.argmin()) >= 0 else t >= 0
-        return self._share(xp, _answers(xp, scores).reshape(t.shape) == t, used, scores)
+        return _share(xp, _answers(xp, scores).reshape(t.shape) == t, used, scores)
 
 
 def accuracy(y: Operand, t: Operand, ignore_label: int | None = None) -> Variable:
@@ -75,24 +73,22 @@ def accuracy(y: Operand, t: Operand, ignore_label: int | None = None) -> Variabl
     Negative labels, which name no class, are left out, and so is ``ignore_label``. Scores with a
     NaN among them are a wrong answer.
     """
-    op = Accuracy(ignore_label)
-    return counted(op(y, t), op.count)
+    return Accuracy(ignore_label)(y, t)
 
 
-class BinaryAccuracy(_Share):
+class BinaryAccuracy(NonDifferentiable):
     def check(self, scores: Array, t: Array) -> None:
         expect_floats(self.name, y=scores)
         expect_labels(self.name, t)
         expect_same_shape(self.name, y=scores, t=t)
 
-    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Array:
-        return self._share(xp, ((scores >= 0) == t) & ~xp.isnan(scores), t != -1, scores)
+    def compute(self, xp: ArrayModule, scores: Array, t: Array) -> Saved:
+        return _share(xp, ((scores >= 0) == t) & ~xp.isnan(scores), t != -1, scores)
 
 
 def binary_accuracy(y: Operand, t: Operand) -> Variable:
     """The share of labels that are 1 where ``y >= 0`` and 0 where ``y < 0``. -1 is ignored."""
-    op = BinaryAccuracy()
-    return counted(op(y, t), op.count)
+    return BinaryAccuracy()(y, t)
 
 
 class ClassificationSummary(_OfPredictions):

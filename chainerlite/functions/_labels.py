@@ -41,3 +41,8 @@ def check_probabilities(call: str, t: Array) -> Array | None:
             f"got {float(t[bad][0]):g}"
         )
     return None
+
+
+def nan_where(bad: Array | None, x: Array) -> Array:
+    """Marks the results of the bad labels that a check has returned."""
+    return x if bad is None else get_array_module(x).where(bad, x.dtype.type(np.nan), x)

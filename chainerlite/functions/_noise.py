@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal, overload
 
-from chainerlite._autograd import Op, Operand, Variable, as_variable
+from chainerlite._autograd import Derived, Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import Detach
 from chainerlite._autograd.summation import broadcasts
 from chainerlite._errors import (
     describe,
@@ -23,17 +24,37 @@ from chainerlite.utils._replay import draw
 
 
 class Dropout(Op):
-    def __init__(self, mask: Array) -> None:
-        self.mask = mask
+    differentiable = 1
+    check = Op.accept
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x * self.mask
+    def compute(self, xp: ArrayModule, x: Array, mask: Array) -> Array:
+        return x * mask
 
-    def vjp(self, gy: Operand) -> Any:
-        return gy * self.mask
+    def vjp(self, gy: Operand, mask: Operand) -> Any:
+        return gy * mask
 
 
-@on_its_device
+def _dropout_mask(xp: ArrayModule, x: Array, ratio: float) -> Array:
+    kept = draw(xp, lambda random: xp.asarray(random.rand(*x.shape) >= ratio))
+    return xp.asarray(kept * x.dtype.type(1 / (1 - ratio)))
+
+
+def _normal_noise(xp: ArrayModule, x: Array) -> Array:
+    return draw(xp, lambda random: xp.asarray(random.standard_normal(x.shape), x.dtype))
+
+
+def _gumbel_noise(xp: ArrayModule, x: Array) -> Array:
+    return draw(xp, lambda random: random.gumbel(size=x.shape).astype(x.dtype))
+
+
+@overload
+def dropout(
+    x: Operand, ratio: float = ..., *, mask: Array = ..., return_mask: Literal[False] = ...
+) -> Variable: ...
+@overload
+def dropout(
+    x: Operand, ratio: float = ..., *, mask: Array = ..., return_mask: Literal[True]
+) -> tuple[Variable, Array]: ...
 def dropout(
     x: Operand,
     ratio: float = 0.5,
@@ -55,19 +76,16 @@ def dropout(
     if not 0 <= ratio < 1:
         raise ValueError(f"dropout: ratio must be at least 0 and below 1, got {ratio}")
     expect_floats("dropout", x=array)
-    xp = get_array_module(array)
     if mask is None:
-        kept = draw(xp, lambda random: xp.asarray(random.rand(*array.shape) >= ratio))
-        mask = xp.asarray(kept * array.dtype.type(1 / (1 - ratio)))
+        mask = Derived(_dropout_mask, has_effect=True, ratio=ratio)(x)
+    elif broadcasts((given := operands("dropout", x, mask)[1]).shape, array.shape):
+        mask = Detach(array.dtype)(mask)
     else:
-        mask = operands("dropout", x, mask)[1].astype(array.dtype, copy=False)
-        if not broadcasts(mask.shape, array.shape):
-            raise invalid("dropout", "a mask that broadcasts to x", describe(x=array, mask=mask))
-    y = Dropout(mask)(x)
-    return (y, mask) if return_mask else y
+        raise invalid("dropout", "a mask that broadcasts to x", describe(x=array, mask=given))
+    y = Dropout()(x, mask)
+    return (y, mask.array) if return_mask else y
 
 
-@on_its_device
 def gaussian(
     mean: Operand, ln_var: Operand, *, eps: Array | None = None, return_eps: bool = False
 ) -> Any:
@@ -78,13 +96,9 @@ def gaussian(
     center, spread = operands("gaussian", mean, ln_var)
     expect_floats("gaussian", mean=center, ln_var=spread)
     expect_same_shape("gaussian", mean=center, ln_var=spread)
-    if eps is None:
-        xp = get_array_module(center)
-        eps = draw(
-            xp, lambda random: xp.asarray(random.standard_normal(center.shape), center.dtype)
-        )
-    y = exp(as_variable(ln_var) * 0.5) * eps + mean
-    return (y, eps) if return_eps else y
+    noise = Derived(_normal_noise, has_effect=True)(mean) if eps is None else eps
+    y = exp(as_variable(ln_var) * 0.5) * noise + mean
+    return (y, noise.array if eps is None else eps) if return_eps else y
 
 
 @on_its_device
@@ -99,5 +113,5 @@ def gumbel_softmax(log_pi: Operand, tau: Any = 0.1, axis: int = 1) -> Variable:
     if array.ndim == 0:
         return Variable(xp.ones((), array.dtype))
     normalize_axes("gumbel_softmax", axis, array.ndim)
-    noise = draw(xp, lambda random: random.gumbel(size=array.shape).astype(array.dtype))
+    noise = Derived(_gumbel_noise, has_effect=True)(log_pi)
     return softmax((as_variable(log_pi) + noise) / tau, axis)

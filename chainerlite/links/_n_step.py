@@ -39,7 +39,7 @@ def _in_order(call: str, name: str, state: Operand, order: np.ndarray) -> Variab
     if array.ndim != 3 or array.shape[1] < len(order):
         needs = f"{name} (layer, sequence, unit) with at least {len(order)} sequences"
         raise invalid(call, needs, describe(**{name: array}))
-    return Permute(order, 1)(state if array.shape[1] == len(order) else state[:, : len(order)])
+    return Permute(1)(state if array.shape[1] == len(order) else state[:, : len(order)], order)
 
 
 class NStepRNNBase(ChainList):
@@ -147,7 +147,7 @@ class NStepRNNBase(ChainList):
         else:  # a subclass's own takes a batch for each step, which makes a larger graph
             *final, ys = self.rnn(*arguments, SplitAxis(layout.batch_sizes.tolist(), 0)(data))
             data = functions.concat(ys, 0)
-        return [Permute(layout.places, 1)(state) for state in final], list(separated(data, layout))
+        return [Permute(1)(state, layout.places) for state in final], list(separated(data, layout))
 
     @property
     def printable_specs(self) -> Iterator[tuple[str, Any]]:

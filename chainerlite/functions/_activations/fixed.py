@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
+from chainerlite._autograd import Op, Operand, Saved, Variable, as_array, as_variable
 from chainerlite._autograd.indexing import Concat
 from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import wide
-from chainerlite._autograd.summation import Sum, expect_elements
+from chainerlite._autograd.summation import AlongAxes, Sum
 from chainerlite._errors import (
     describe,
     expect_floats,
     expect_integer,
     invalid,
-    normalize_axes,
     normalize_axis,
 )
 from chainerlite._kernels import activation, softmax as kernel
@@ -34,7 +33,7 @@ class ReLU(Op):
         return activation.relu(x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return Masked(as_array(y) > 0).on(gy)
+        return Masked().on(gy, as_array(y) > 0)
 
     def fused_vjp(self, gy: Array, y: Array) -> Any:
         return activation.relu_gradient(y, gy)
@@ -64,7 +63,7 @@ def maxout(x: Operand, pool_size: int, axis: int = 1) -> Variable:
     if rest:
         raise invalid("maxout", f"axis {axis} to divide by {pool_size}", describe(x=array))
     shape = (*array.shape[:axis], pools, pool_size, *array.shape[axis + 1 :])
-    return Max(axis + 1)(as_variable(x).reshape(shape))
+    return Max((axis + 1,))(as_variable(x).reshape(shape))
 
 
 class LeakyReLU(Op):
@@ -73,27 +72,28 @@ class LeakyReLU(Op):
     def __init__(self, slope: float = 0.2) -> None:
         self.slope = float(slope)
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        if self.slope < 0:  # the sign of the result does not tell
-            self.positive = x > 0
-        return activation.leaky_relu(x, self.slope)
+    def compute(self, xp: ArrayModule, x: Array) -> Any:
+        y = activation.leaky_relu(x, self.slope)
+        return Saved(y, x > 0) if self.slope < 0 else y  # or else the result's sign tells
 
-    def vjp(self, gy: Operand, y: Operand) -> Any:
-        return LeakyReLUGrad(self.positive if self.slope < 0 else as_array(y), self.slope).on(gy)
+    def vjp(self, gy: Operand, y: Operand, saved: Array | None) -> Any:
+        return LeakyReLUGrad(self.slope).on(gy, as_array(y) if saved is None else saved)
 
 
 class LeakyReLUGrad(Op):
     """Scales its input wherever ``signs`` is not positive. It is its own gradient."""
 
-    def __init__(self, signs: Array, slope: float) -> None:
-        self.signs = signs
+    differentiable = 1
+    check = Op.accept
+
+    def __init__(self, slope: float) -> None:
         self.slope = slope
 
-    def compute(self, xp: ArrayModule, g: Array) -> Array:
-        return activation.leaky_relu_gradient(self.signs, g, self.slope)
+    def compute(self, xp: ArrayModule, g: Array, signs: Array) -> Array:
+        return activation.leaky_relu_gradient(signs, g, self.slope)
 
-    def vjp(self, gy: Operand) -> Any:
-        return LeakyReLUGrad(self.signs, self.slope).on(gy)
+    def vjp(self, gy: Operand, signs: Operand) -> Any:
+        return LeakyReLUGrad(self.slope).on(gy, signs)
 
 
 def leaky_relu(x: Operand, slope: float = 0.2) -> Variable:
@@ -113,7 +113,7 @@ class ClippedReLU(Op):
         return activation.clipped_relu(x, self.cap)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
-        return Masked((as_array(y) > 0) & (as_array(y) < rounded(self.cap, y.dtype))).on(gy)
+        return Masked().on(gy, (as_array(y) > 0) & (as_array(y) < rounded(self.cap, y.dtype)))
 
     def fused_vjp(self, gy: Array, y: Array) -> Any:
         return activation.clipped_relu_gradient(y, gy, self.cap)
@@ -133,16 +133,18 @@ class ELU(Op):
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = float(alpha)
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        self.positive = x > 0 if self.alpha < 0 else None  # or else the result's sign tells
-        return activation.elu(x, self.alpha)
+    def compute(self, xp: ArrayModule, x: Array) -> Any:
+        y = activation.elu(x, self.alpha)
+        return Saved(y, x > 0) if self.alpha < 0 else y  # or else the result's sign tells
 
-    def vjp(self, gy: Operand, y: Operand) -> Any:
-        positive = as_array(y) > 0 if self.positive is None else self.positive
-        return gy * (Masked(~positive).on(y + self.alpha) + positive)
+    def vjp(self, gy: Operand, y: Operand, saved: Array | None) -> Any:
+        positive = as_array(y) > 0 if saved is None else saved
+        return gy * (Masked().on(y + self.alpha, ~positive) + positive)
 
-    def fused_vjp(self, gy: Array, y: Array) -> Any:
-        return self.vjp(gy, y) if self.alpha < 0 else activation.elu_gradient(y, gy, self.alpha)
+    def fused_vjp(self, gy: Array, y: Array, saved: Array | None) -> Any:
+        if saved is None:
+            return activation.elu_gradient(y, gy, self.alpha)
+        return self.vjp(gy, y, saved)
 
 
 def elu(x: Operand, alpha: float = 1.0) -> Variable:
@@ -163,7 +165,7 @@ class HardSigmoid(Op):
         return xp.clip(x * 0.2 + 0.5, 0, 1)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
-        return Masked(abs(as_array(x)) < 2.5).on(gy) * 0.2
+        return Masked().on(gy, abs(as_array(x)) < 2.5) * 0.2
 
 
 def hard_sigmoid(x: Operand) -> Variable:
@@ -226,16 +228,8 @@ def softplus(x: Operand, beta: float = 1.0) -> Variable:
     return Softplus(beta)(x)
 
 
-class _OverClasses(Op):
-    """An op that normalises its input along an axis."""
-
-    def __init__(self, axis: Any = 1) -> None:
-        self.axis = axis
-
-    def check(self, x: Array) -> None:
-        expect_floats(self.name, x=x)
-        self.axis = normalize_axes(self.name, self.axis, x.ndim)
-        expect_elements(self.name, "at least one class", x, self.axis)
+class _OverClasses(AlongAxes):
+    needs = "at least one class"
 
 
 class Softmax(_OverClasses):
@@ -252,7 +246,7 @@ class Softmax(_OverClasses):
 
 def softmax(x: Operand, axis: int = 1) -> Variable:
     """``exp(x)``, scaled to add up to 1 along ``axis``."""
-    return Softmax(axis)(x)
+    return Softmax.over(x, axis)
 
 
 class LogSoftmax(_OverClasses):
@@ -269,4 +263,4 @@ class LogSoftmax(_OverClasses):
 
 def log_softmax(x: Operand, axis: int = 1) -> Variable:
     """The logarithm of `softmax`, computed without overflow."""
-    return LogSoftmax(axis)(x)
+    return LogSoftmax.over(x, axis)

@@ -34,9 +34,9 @@ class PReLUFunction(Op):
 
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
         negative = as_array(x) < 0
-        leaked = Masked(negative).on(gy)
-        gW = Weighted().on(wide(leaked), wide(x)) if self._wanted[1] else None
-        return Masked(~negative).on(gy) + leaked * W, gW
+        leaked = Masked().on(gy, negative)
+        gW = Weighted().on(wide(leaked), wide(x)) if self._needs_grad[1] else None
+        return Masked().on(gy, ~negative) + leaked * W, gW
 
 
 def prelu(x: Operand, W: Operand) -> Variable:
@@ -59,9 +59,9 @@ class Swish(Op):
         gy, x, beta = map(wide, (gy, x, beta))
         gate = self._gate(x, beta)
         slope = gate * (1 - gate)
-        x = Masked(as_array(slope) != 0).on(x)  # it may be infinite where the gate has settled
+        x = Masked().on(x, as_array(slope) != 0)  # it may be infinite where the gate has settled
         inner = gy * slope * x  # the gradient of beta * x
-        return gy * gate + inner * beta, inner * x if self._wanted[1] else None
+        return gy * gate + inner * beta, inner * x if self._needs_grad[1] else None
 
 
 def swish(x: Operand, beta: Operand) -> Variable:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd import Derived, Operand, Variable
 from chainerlite._autograd.indexing import GetItem, Permute, inverted
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Reshape, Transpose
@@ -18,7 +18,7 @@ from chainerlite._errors import (
     normalize_axis,
     per_axis,
 )
-from chainerlite.backend._arrays import Array, Shape, on_its_device, to_host
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, to_host
 from chainerlite.configuration import is_debug
 
 
@@ -86,7 +86,16 @@ def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Var
     return GetItem((..., slice(start, start + count * step, step)))(flat)
 
 
-@on_its_device
+def _permutation(xp: ArrayModule, order: Array, inv: bool) -> Array:
+    if xp is np or is_debug():
+        missing = np.setdiff1d(np.arange(len(order)), to_host(order))
+        if len(missing):
+            raise ValueError(
+                f"permutate: needs each index from 0 to {len(order) - 1} once, got no {missing[0]}"
+            )
+    return inverted(order) if inv else order.copy()
+
+
 def permutate(x: Operand, indices: Operand, axis: int = 0, inv: bool = False) -> Variable:
     """Reorders ``x`` along an axis: ``y[i] = x[indices[i]]``, or with ``inv`` the reverse.
 
@@ -98,19 +107,14 @@ def permutate(x: Operand, indices: Operand, axis: int = 0, inv: bool = False) ->
     axis = normalize_axis("permutate", axis, array.ndim)
     if not isinstance(order, np.ndarray):  # indices on the host serve any device
         operands("permutate", array, order)
-    if isinstance(order, np.ndarray) or is_debug():
-        missing = np.setdiff1d(np.arange(len(order)), to_host(order))
-        if len(missing):
-            raise ValueError(
-                f"permutate: needs each index from 0 to {len(order) - 1} once, got no {missing[0]}"
-            )
+    order = Derived(_permutation, inv=inv)(indices)
     if len(order) > array.shape[axis]:
         raise IndexError(
             f"permutate: needs {len(order)} slices along axis {axis}, got {describe(x=array)}"
         )
     if len(order) < array.shape[axis]:
         x = GetItem((*[slice(None)] * axis, slice(len(order))))(x)
-    return Permute(inverted(order) if inv else order.copy(), axis)(x)
+    return Permute(axis)(x, order)
 
 
 def _images(call: str, x: Operand, r: int) -> tuple[Array, int]:

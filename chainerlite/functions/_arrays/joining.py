@@ -8,8 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_array
-from chainerlite._autograd.indexing import Concat, GetItem, PutItem, SplitAxis, Stack, own_indexes
+from chainerlite._autograd import Op, Operand, Saved, Variable, as_array
+from chainerlite._autograd.indexing import (
+    INPUT,
+    Concat,
+    GetItem,
+    PutItem,
+    SplitAxis,
+    Stack,
+    filled,
+    split_index,
+)
 from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Rearrangement, Reshape, Transpose, numpy_axis, reshape
@@ -28,11 +37,9 @@ from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
     Shape,
-    get_array_module,
-    on_its_device,
     to_host,
 )
-from chainerlite.functions._labels import check_labels
+from chainerlite.functions._labels import check_labels, nan_where
 
 
 class Identity(Rearrangement):
@@ -180,77 +187,81 @@ def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: boo
     return ys if force_tuple or len(ys) > 1 else ys[0]
 
 
-@on_its_device
+class SelectItem(GetItem):
+    def compute(self, xp: ArrayModule, x: Array, t: Array) -> Saved:
+        bad = check_labels(self.name, t, x.shape[1])
+        index = xp.arange(len(x)), t.copy() if bad is None else t * ~bad
+        y = x[index]
+        return Saved(y if bad is None or y.dtype.kind != "f" else nan_where(bad, y), index)
+
+
 def select_item(x: Operand, t: Operand) -> Variable:
     """Returns ``x[i, t[i]]`` for each row ``i``."""
     array, labels = operands("select_item", x, t)
     expect_labels("select_item", labels)
     if array.ndim != 2 or labels.shape != array.shape[:1]:
         raise invalid("select_item", "x (N, K) and t (N,)", describe(x=array, t=labels))
-    bad = check_labels("select_item", labels, array.shape[1])
-    xp = get_array_module(array)
-    y = GetItem((xp.arange(len(array)), labels.copy() if bad is None else labels * ~bad))(x)
-    return y if bad is None or y.dtype.kind != "f" else y + xp.where(bad, np.nan, 0)
+    return SelectItem((INPUT, INPUT))(x, t)
 
 
 class ScatterAdd(Rearrangement):
+    differentiable = 2
+
     def __init__(self, slices: tuple[Any, ...]) -> None:
         self.slices = slices
 
-    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+    def compute(self, xp: ArrayModule, a: Array, b: Array, *indexes: Array) -> Saved:
         def add(a: Array, b: Array) -> Array:
-            return xp.add(a, PutItem(self.slices, a.shape).on(b))
+            return xp.add(a, PutItem(self.slices, a.shape).add(xp, b, indexes, None))
 
+        try:
+            shape = a[filled(self.slices, indexes)].shape
+        except IndexError as error:
+            if (count := sum(i is not None and i is not ... for i in self.slices)) > a.ndim:
+                raise invalid("scatter_add", f"{count} axes to index", describe(a=a)) from None
+            raise IndexError(f"scatter_add: cannot index {describe(a=a)}: {error}") from None
+        if b.shape != shape:
+            needs = f"b of the shape {shape} of a[slices]"
+            raise ValueError(f"scatter_add: needs {needs}, got {describe(b=b)}")
         y = rescued(add, widened(a), widened(b)) if b.dtype.kind == "f" else add(a, b)
-        return y.astype(a.dtype, copy=False)
+        return Saved(y.astype(a.dtype, copy=False), [index.copy() for index in indexes])
 
-    def vjp(self, gy: Operand) -> Any:
-        return gy, GetItem(self.slices).on(gy) if self._wanted[1] else None
+    def vjp(self, gy: Operand, saved: Any) -> Any:
+        return gy, GetItem(self.slices).on(gy, *saved) if self._needs_grad[1] else None
 
 
-@on_its_device
 def scatter_add(a: Operand, slices: Any, b: Operand) -> Variable:
     """Returns a copy of ``a`` with ``b`` added at ``a[slices]``, once for each time it is named."""
-    array, addend = operands("scatter_add", a, b)
-    indexes = own_indexes("scatter_add", a, slices)
-    try:
-        shape = array[indexes].shape
-    except IndexError as error:
-        if (count := sum(i is not None and i is not ... for i in indexes)) > array.ndim:
-            raise invalid("scatter_add", f"{count} axes to index", describe(a=array)) from None
-        raise IndexError(f"scatter_add: cannot index {describe(a=array)}: {error}") from None
-    if addend.shape != shape:
-        needs = f"b of the shape {shape} of a[slices]"
-        raise ValueError(f"scatter_add: needs {needs}, got {describe(b=addend)}")
-    return ScatterAdd(indexes)(a, b)
+    pattern, indexes = split_index("scatter_add", a, slices)
+    return ScatterAdd(pattern)(a, b, *indexes)
 
 
 class Where(Op):
-    def __init__(self, condition: Array) -> None:
-        self.condition = condition
+    differentiable = 2
 
-    def check(self, a: Array, b: Array) -> None:
-        if self.condition.dtype != bool or a.dtype != b.dtype:
-            got = describe(condition=self.condition, x=a, y=b)
+    def check(self, a: Array, b: Array, condition: Array) -> None:
+        if condition.dtype != bool or a.dtype != b.dtype:
+            got = describe(condition=condition, x=a, y=b)
             raise invalid("where", "a bool condition, and x and y of one dtype", got)
-        expect_broadcastable("where", condition=self.condition, x=a, y=b)
+        expect_broadcastable("where", condition=condition, x=a, y=b)
 
-    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return xp.where(self.condition, a, b)
+    def compute(self, xp: ArrayModule, a: Array, b: Array, condition: Array) -> Array:
+        return xp.where(condition, a, b)
 
-    def vjp(self, gy: Operand) -> Any:
-        return self.shares(gy, self._wanted)
+    def vjp(self, gy: Operand, condition: Operand) -> Any:
+        return shares(gy, as_array(condition), self._needs_grad)
 
-    def shares(self, gy: Operand, wanted: Sequence[bool]) -> tuple[Operand | None, ...]:
-        """Splits a gradient into the part where the condition holds, and the rest."""
-        return (
-            Masked(self.condition).on(gy) if wanted[0] else None,
-            Masked(~self.condition).on(gy) if wanted[1] else None,
-        )
+
+def shares(gy: Operand, condition: Array, wanted: Sequence[bool]) -> tuple[Operand | None, ...]:
+    """Splits a gradient into the part where the condition holds, and the rest."""
+    return (
+        Masked().on(gy, condition) if wanted[0] else None,
+        Masked().on(gy, ~condition) if wanted[1] else None,
+    )
 
 
 def where(condition: Operand, x: Operand, y: Operand) -> Variable:
     """Takes ``x`` where the condition holds, and ``y`` elsewhere."""
     condition = np.asarray(condition) if isinstance(condition, bool | np.bool_) else condition
     operands("where", condition, x, y)
-    return Where(as_array(condition))(x, y)
+    return Where()(x, y, condition)

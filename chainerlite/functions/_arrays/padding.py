@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd import Derived, Operand, Variable
 from chainerlite._autograd.indexing import Concat, GetItem
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Rearrangement, as_dtype, as_wide
@@ -142,6 +142,10 @@ def _oddly_reflected(x: Operand, widths: Widths, mode: str) -> Variable:
     return x
 
 
+def _middle(xp: ArrayModule, rows: Array) -> Array:
+    return rows.argsort(0)[(len(rows) - 1) // 2 : len(rows) // 2 + 1]
+
+
 def _border(rows: Variable, width: int, mode: str, setting: Any) -> Variable:
     """Returns the border beside ``rows[0]``, from the outside in."""
     xp, shape = rows.xp, (width, *rows.shape[1:])
@@ -151,8 +155,7 @@ def _border(rows: Variable, width: int, mode: str, setting: Any) -> Variable:
         return Concat(0)(end, rows[:1] * ramp + end * (1 - ramp))
     rows = rows[: None if setting is None else round(setting)]
     if mode == "median":
-        middle = rows.array.argsort(0)[(len(rows) - 1) // 2 : len(rows) // 2 + 1]
-        rows = rows[middle, *np.indices(shape[1:], sparse=True)]
+        rows = rows[Derived(_middle)(rows), *np.indices(shape[1:], sparse=True)]
     statistic = {"maximum": reduction.max, "minimum": reduction.min}.get(mode, average)
     return broadcast_to(statistic(rows, 0), shape)
 

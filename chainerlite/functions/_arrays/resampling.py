@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_variable
-from chainerlite._autograd.indexing import Concat, GetItem
+from chainerlite._autograd import Derived, Op, Operand, Variable, as_variable
+from chainerlite._autograd.indexing import Concat, get_item
 from chainerlite._autograd.masking import Weighted
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Reshape, as_dtype, as_wide
+from chainerlite._autograd.shaping import Detach, Reshape, as_dtype, as_wide
 from chainerlite._errors import describe, expect_floats, invalid, per_axis, refuse_removed
 from chainerlite._kernels import resizing
 from chainerlite._kernels.resizing import Taps
@@ -33,15 +33,24 @@ class UnknownModeError(ValueError, AssertionError):
 
 
 class ResizeImages(Op):
-    def __init__(self, taps: tuple[Taps, ...], transposed: tuple[Taps, ...]) -> None:
-        self.taps = taps
-        self.transposed = transposed
+    """``taps_of(size, out_size, *rule)`` gives the taps for an axis, and their transpose."""
+
+    def __init__(
+        self,
+        taps_of: Callable[..., tuple[Taps, Taps]],
+        sizes: Iterable[tuple[int, int]],
+        rule: tuple[Any, ...],
+        transposed: bool = False,
+    ) -> None:
+        self.taps_of, self.sizes = taps_of, tuple(sizes)
+        self.rule, self.transposed = rule, transposed
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return resizing.resize(x, self.taps)
+        taps = [self.taps_of(*pair, *self.rule)[self.transposed] for pair in self.sizes]
+        return resizing.resize(x, tuple(taps))
 
     def vjp(self, gy: Operand) -> Any:
-        return ResizeImages(self.transposed, self.taps).on(gy)
+        return ResizeImages(self.taps_of, self.sizes, self.rule, not self.transposed).on(gy)
 
 
 def _height_and_width(call: str, output_shape: Any, least: int) -> Shape:
@@ -70,8 +79,7 @@ def resize_images(
     (array,) = operands(call, x)
     expect_images(call, 2, array)
     sizes = zip(array.shape[2:], _height_and_width(call, output_shape, 1), strict=True)
-    pairs = [resizing.resizing_taps(*each, mode, bool(align_corners)) for each in sizes]
-    return ResizeImages(*zip(*pairs, strict=True))(x)
+    return ResizeImages(resizing.resizing_taps, sizes, (mode, bool(align_corners)))(x)
 
 
 @on_its_device
@@ -104,11 +112,18 @@ class Lerp(Op):
 
     def vjp(self, gy: Operand, a: Operand, b: Operand, fraction: Operand) -> Any:
         with np.errstate(invalid="ignore"):
-            slope = Weighted().on(gy, b - a) if self._wanted[2] else None
-        if not (self._wanted[0] or self._wanted[1]):
+            slope = Weighted().on(gy, b - a) if self._needs_grad[2] else None
+        if not (self._needs_grad[0] or self._needs_grad[1]):
             return None, None, slope
         gb = gy * fraction
         return gy - gb, gb, slope
+
+
+def _neighbours(xp: ArrayModule, position: Array, size: int, border: int) -> tuple[Array, ...]:
+    """Returns the whole part of a position, and the pixels on its two sides."""
+    whole = xp.floor(xp.fmax(position, -2))  # a NaN must still give an index
+    before, last = whole.astype(np.intp) + border, size - 1 + 2 * border
+    return whole, before.clip(0, last), (before + 1).clip(0, last)
 
 
 def sample(
@@ -130,14 +145,12 @@ def sample(
     axes = []
     for position, n in zip(positions, size, strict=True):
         near = clip(position, -2.0, n + 1.0)  # beyond which nothing changes
-        whole = xp.floor(xp.fmax(near.array, -2))  # a NaN must still give an index
-        before, last = whole.astype(np.intp) + border, n - 1 + 2 * border
-        sides = [before.clip(0, last), (before + 1).clip(0, last)]
-        axes.append((last + 1, sides, (near - whole)[..., None]))
+        whole, *sides = Derived(_neighbours, size=n, border=border)(near)
+        axes.append((n + 2 * border, sides, (near - whole)[..., None]))
 
-    def read(places: Array, axis: int) -> Variable:
+    def read(places: Operand, axis: int) -> Variable:
         if axis == len(axes):
-            return GetItem((lines.take(places),))(table)
+            return table[get_item(lines.ravel(), places)]
         n, sides, fraction = axes[axis]
         first = read(places * n + sides[0], axis + 1)
         if not linear:
@@ -147,12 +160,16 @@ def sample(
     return read(xp.arange(batch).reshape(batch, *[1] * (positions[0].ndim - 1)), 0)
 
 
+def _at_the_zeros(xp: ArrayModule, position: Array) -> Array:
+    return position == -1
+
+
 def _in_pixels(coordinates: Variable, size: int) -> Variable:
     """As in Chainer, a point has no slope once it reaches the zeros before the image."""
     # An identity map lands on the pixels, where rounding picks the slope. Chainer counts from 1.
     # A point beyond the clip is among the zeros either way, but could overflow.
     position = (clip(coordinates, -8.0, 8.0) + 1) * (size - 1) / 2 + 1 - 1
-    return where(position.array == -1, position.array, position)
+    return where(Derived(_at_the_zeros)(position), Detach(position.dtype)(position), position)
 
 
 @on_its_device

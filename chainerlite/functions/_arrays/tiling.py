@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.indexing import GetItem
+from chainerlite._autograd.indexing import INPUT, GetItem
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Rearrangement, numpy_axis, reshape
 from chainerlite._autograd.summation import SumTo
@@ -59,7 +59,7 @@ def repeat(x: Operand, repeats: Any, axis: int | None = None) -> Variable:
             f"repeat: needs 1 or {x.shape[axis]} repeats for {describe(x=array)}, got {len(counts)}"
         )
     sources = np.arange(len(counts)).repeat(np.array(counts, np.intp))
-    return GetItem((*[slice(None)] * axis, sources))(x)
+    return GetItem((*[slice(None)] * axis, INPUT))(x, sources)
 
 
 class Tile(Rearrangement):

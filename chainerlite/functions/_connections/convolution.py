@@ -48,7 +48,7 @@ def _convolution(
     groups: int,
 ) -> Variable:
     inputs = (x, W) if b is None else (x, W, b)
-    x, W, *bias = arrays = operands(call, *inputs)
+    x, W, *bias = operands(call, *inputs)
     expect_images(call, ndim, x)
     if W.ndim != x.ndim:
         needs = f"W of shape (outputs, inputs) and {x.ndim - 2} more axes"
@@ -62,7 +62,7 @@ def _convolution(
         needs = f"x with {W.shape[1] * groups} channels for W {W.shape} and groups={groups}"
         raise invalid(call, needs, describe(x=x), "channels go on axis 1", kind=ChannelsError)
     window = window_over(call, x, W.shape[2:], stride, pad, cover_all, dilate)
-    return Convolution(window, groups)._on_checked(inputs, arrays)
+    return Convolution(window, groups)(*inputs)
 
 
 def convolution_2d(

@@ -22,7 +22,7 @@ class _Convolving(Op):
         return kind(self.window, self.groups).on(*inputs)
 
     def bias_gradient(self, gy: Operand) -> Operand:
-        return Sum((0, *range(2, gy.ndim))).on(gy) if True in self._wanted[2:] else None
+        return Sum((0, *range(2, gy.ndim))).on(gy) if True in self._needs_grad[2:] else None
 
 
 class Convolution(_Convolving):
@@ -35,8 +35,8 @@ class Convolution(_Convolving):
 
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
         return (
-            self.sibling(ConvolutionGradX, gy, W) if self._wanted[0] else None,
-            self.sibling(ConvolutionGradW, x, gy) if self._wanted[1] else None,
+            self.sibling(ConvolutionGradX, gy, W) if self._needs_grad[0] else None,
+            self.sibling(ConvolutionGradW, x, gy) if self._needs_grad[1] else None,
             self.bias_gradient(gy),
         )
 
@@ -47,8 +47,8 @@ class ConvolutionGradX(_Convolving):
 
     def vjp(self, gy: Operand, g: Operand, W: Operand) -> Any:
         return (
-            self.sibling(Convolution, gy, W) if self._wanted[0] else None,
-            self.sibling(ConvolutionGradW, gy, g) if self._wanted[1] else None,
+            self.sibling(Convolution, gy, W) if self._needs_grad[0] else None,
+            self.sibling(ConvolutionGradW, gy, g) if self._needs_grad[1] else None,
         )
 
 
@@ -70,6 +70,6 @@ class ConvolutionGradW(_Convolving):
 
     def vjp(self, gy: Operand, x: Operand, g: Operand) -> Any:
         return (
-            self.sibling(ConvolutionGradX, g, gy) if self._wanted[0] else None,
-            self.sibling(Convolution, x, gy) if self._wanted[1] else None,
+            self.sibling(ConvolutionGradX, g, gy) if self._needs_grad[0] else None,
+            self.sibling(Convolution, x, gy) if self._needs_grad[1] else None,
         )

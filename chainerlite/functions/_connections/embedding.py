@@ -2,20 +2,47 @@
 
 from __future__ import annotations
 
-import math
+from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.indexing import GetItem
+from chainerlite._autograd import Operand, Saved, Variable
+from chainerlite._autograd.indexing import INPUT, GetItem
+from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._errors import describe, expect_floats, invalid
-from chainerlite.backend._arrays import get_array_module, on_its_device
-from chainerlite.functions._arrays.joining import Where
-from chainerlite.functions._labels import check_labels
+from chainerlite._kernels.ranges import masked
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.functions._labels import check_labels, nan_where
 
 
-@on_its_device
+class EmbedID(GetItem):
+    label = "EmbedIDFunction"
+
+    def __init__(self, ignore_label: int | None) -> None:
+        super().__init__((INPUT,))
+        self.ignore_label = ignore_label
+
+    def compute(self, xp: ArrayModule, W: Array, ids: Array) -> Saved:
+        ids = ids.astype(np.int64)
+        bad = check_labels("embed_id", ids, len(W), self.ignore_label, "rows of W")
+        used = None if self.ignore_label is None else ids != self.ignore_label
+        if bad is not None:
+            used, bad = ~bad if used is None else used & ~bad, bad[..., None]
+        if used is None:
+            return Saved(W[ids], (ids, None))
+        ids, used = ids * used, used[..., None]
+        return Saved(nan_where(bad, masked(W[ids], used)), (ids, used))
+
+    def vjp(self, gy: Operand, saved: Any) -> Any:
+        ids, used = saved
+        return super().vjp(gy if used is None else Masked().on(gy, used), [ids])
+
+    def fused_vjp(self, gy: Array, saved: Any) -> Any:
+        ids, used = saved
+        return super().fused_vjp(gy if used is None else masked(gy, used), [ids])
+
+
 def embed_id(x: Operand, W: Operand, ignore_label: int | None = None) -> Variable:
     """Returns the row of ``W`` for each integer in ``x``, and zeros for ``ignore_label``."""
     ids, table = operands("embed_id", x, W)
@@ -25,13 +52,4 @@ def embed_id(x: Operand, W: Operand, ignore_label: int | None = None) -> Variabl
     if ids.ndim == 0 or table.ndim != 2 or not len(table):
         needs = "x with at least one axis and W of shape (words, features)"
         raise invalid("embed_id", needs, describe(x=ids, W=table))
-    xp, ids = get_array_module(table), ids.astype(np.int64)
-    bad = check_labels("embed_id", ids, len(table), ignore_label, "rows of W")
-    ignored = None if ignore_label is None else ids == ignore_label
-    masks = [(mask, value) for mask, value in [(ignored, 0), (bad, math.nan)] if mask is not None]
-    for mask, _ in masks:
-        ids *= ~mask
-    y = GetItem((ids,))(W)
-    for mask, value in masks:
-        y = Where(mask[..., None])(xp.full((), value, table.dtype), y)
-    return y
+    return EmbedID(ignore_label)(W, x)

@@ -53,12 +53,12 @@ class LinearFunction(Op):
         return products.matmul(x, W.T, b)
 
     def vjp(self, gy: Operand, x: Operand, W: Operand) -> Any:
-        gx = MatMul().on(gy, W) if self._wanted[0] else None
-        gW = MatMul().on(gy.T, x) if self._wanted[1] else None
-        return gx, gW, Sum((0,)).on(gy) if True in self._wanted[2:] else None
+        gx = MatMul().on(gy, W) if self._needs_grad[0] else None
+        gW = MatMul().on(gy.T, x) if self._needs_grad[1] else None
+        return gx, gW, Sum((0,)).on(gy) if True in self._needs_grad[2:] else None
 
     def fused_vjp(self, gy: Array, x: Array, W: Array) -> Any:
-        wanted = self._wanted
+        wanted = self._needs_grad
         gx, gW = products.matmul(gy, W) if wanted[0] else None, None
         if wanted[1] and Increment.suits(self.inputs[1], gy):
             gW = Increment(products.add_product, gy.T, x)

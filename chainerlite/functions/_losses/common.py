@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd import Derived, Op, Operand, Saved, Variable, as_array
 from chainerlite._autograd.masking import Masked, Weighted
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype, as_wide, reshape, transpose, wide
-from chainerlite._autograd.summation import average, sum
+from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, reshape, transpose, wide
+from chainerlite._autograd.summation import BroadcastTo, average, sum
 from chainerlite._errors import (
     describe,
     expect_choice,
@@ -21,12 +21,12 @@ from chainerlite._errors import (
     invalid,
 )
 from chainerlite._kernels.activation import softplus
-from chainerlite._kernels.products import sum_over, widened
+from chainerlite._kernels.products import sum_over, total, widened
 from chainerlite._kernels.ranges import known_to_hold, masked, rescued
 from chainerlite._kernels.softmax import cross_entropy
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.functions._activations.fixed import Sigmoid, Softmax, log_softmax
-from chainerlite.functions._labels import check_labels, check_probabilities
+from chainerlite.functions._labels import check_labels, check_probabilities, nan_where
 from chainerlite.functions._mathematics.elementwise import Clip, difference, expect_pair, square
 from chainerlite.reporter._basis import counted
 
@@ -83,7 +83,7 @@ class _MeanError(Op):
             with np.errstate(over="ignore"):
                 slope = get_array_module(gy).sign(wide(as_array(x0)) - wide(as_array(x1)))
         gx = wide(gy) * (self.degree / max(x0.size, 1)) * slope
-        return gx, -gx if self._wanted[1] else None
+        return gx, -gx if self._needs_grad[1] else None
 
 
 class MeanSquaredError(_MeanError):
@@ -133,47 +133,55 @@ def huber_loss(
 
 
 class SoftmaxCrossEntropy(Op):
-    """The loss of scores (N, K), each row's times its weight, and summed or not.
+    """The loss of scores (rows, K), for a label a row. It is their mean if ``summed``."""
 
-    ``weights`` is an array, or one number for all the rows.
-    """
-
+    differentiable = 1
     check = Op.accept
 
-    def __init__(self, labels: Array, weights: Any, summed: bool) -> None:
-        self.labels = labels
-        self.weights = weights
+    def __init__(self, ignore_label: int | None, normalize: bool, summed: bool) -> None:
+        self.ignore_label = ignore_label
+        self.normalize = normalize
         self.summed = summed
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        losses, self.slopes = cross_entropy(x, self.labels)
-        if type(self.weights) is not float:  # a row of weight 0 adds nothing, whatever it holds
-            counts = self.weights != 0
-            losses = masked(losses, counts)
+    def compute(self, xp: ArrayModule, x: Array, t: Array, factors: Array = None) -> Saved:
+        labels, weights = _label_weights(t.ravel(), x, self.ignore_label)
+        count = None
+        if self.summed:
+            count = len(labels) if self.normalize else len(t)
+            if self.normalize and type(weights) is not float:
+                count = xp.count_nonzero(weights)
+            weights /= _at_least_one(count)
+        if factors is not None:
+            weights = weights * factors[labels].astype(np.promote_types(x.dtype, np.float32))
+        losses, slopes = cross_entropy(x, labels)
+        if type(weights) is not float:  # a row of weight 0 adds nothing, whatever it holds
+            losses = masked(losses, counts := weights != 0)
             if xp is np:
-                self.slopes[~counts] = 0
+                slopes[~counts] = 0
             else:  # where such an index would be a wait
-                self.slopes = masked(self.slopes, counts[:, None])
-        losses = losses * self.weights
-        return xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
+                slopes = masked(slopes, counts[:, None])
+        losses = losses * weights
+        loss = xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
+        return Saved(loss, (labels, weights, slopes), count)
 
-    def vjp(self, gy: Operand, x: Operand) -> Any:
-        one_hot = self.labels[:, None] == get_array_module(x).arange(x.shape[1])
+    def vjp(self, gy: Operand, x: Operand, saved: Any) -> Any:
+        labels, weights, _ = saved
+        one_hot = labels[:, None] == get_array_module(x).arange(x.shape[1])
         gy, x = wide(gy), wide(x)
-        if type(self.weights) is not float:
-            counts = self.weights != 0
-            gy, x = Masked(counts).on(gy), Masked(counts[:, None]).on(x)
-        return (Softmax((1,)).on(x) - one_hot) * (gy * self.weights).reshape(-1, 1)
+        if type(weights) is not float:
+            counts = weights != 0
+            gy, x = Masked().on(gy, counts), Masked().on(x, counts[:, None])
+        return (Softmax((1,)).on(x) - one_hot) * (gy * weights).reshape(-1, 1)
 
-    def fused_vjp(self, gy: Array, x: Array) -> Any:
-        if type(gy) is np.ndarray and not gy.ndim and type(self.weights) is float:
-            return self.slopes * (float(gy) * self.weights)  # which needs no broadcasting
-        if not self.summed and type(self.weights) is not float:
-            gy = masked(gy, self.weights != 0)
-        return self.slopes * (widened(gy) * self.weights).reshape(-1, 1)
+    def fused_vjp(self, gy: Array, x: Array, saved: Any) -> Any:
+        _, weights, slopes = saved
+        if type(gy) is np.ndarray and not gy.ndim and type(weights) is float:
+            return slopes * (float(gy) * weights)  # which needs no broadcasting
+        if not self.summed and type(weights) is not float:
+            gy = masked(gy, weights != 0)
+        return slopes * (widened(gy) * weights).reshape(-1, 1)
 
 
-@on_its_device
 def softmax_cross_entropy(
     x: Operand,
     t: Operand,
@@ -210,7 +218,7 @@ def softmax_cross_entropy(
     if scores.ndim < 2 or not scores.shape[1]:
         raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
     if labels.dtype.kind == "f" and labels.shape == scores.shape:
-        return _soft_target_loss(x, labels, reduce, soft_target_loss)
+        return _soft_target_loss(x, t, reduce, soft_target_loss)
     expect_labels(call, labels)
     shape, classes = scores.shape[:1] + scores.shape[2:], scores.shape[1]
     if labels.shape != shape:
@@ -219,12 +227,7 @@ def softmax_cross_entropy(
             cure = f"pass t.reshape({shape})"
         raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels), cure)
 
-    labels, weights = _label_weights(labels.ravel(), scores, ignore_label)
-    if reduce == "mean":
-        count = len(labels) if normalize else len(scores)
-        if normalize and type(weights) is not float:
-            count = get_array_module(weights).count_nonzero(weights)
-        weights /= _at_least_one(count)
+    inputs = (t,) if class_weight is None else (t, class_weight)
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
         if factors.ndim != 1:
@@ -232,18 +235,17 @@ def softmax_cross_entropy(
         if factors.shape != (classes,):
             got = describe(class_weight=factors)
             raise invalid(call, f"a class_weight for each of {classes} classes", got)
-        weights = weights * factors[labels].astype(np.promote_types(scores.dtype, np.float32))
     if scores.ndim > 2:
-        x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (len(labels), classes))
-    loss = SoftmaxCrossEntropy(labels, weights, reduce == "mean")(x)
+        x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (labels.size, classes))
+    loss = SoftmaxCrossEntropy(ignore_label, normalize, reduce == "mean")(x, *inputs)
     if reduce != "mean":
         return reshape(loss, shape)
     if ignore_label != -1:
         loss._ignore_label = ignore_label  # for a Classifier's accuracy to leave out as well
-    return counted(loss, count)
+    return loss
 
 
-def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, Any]:
+def _label_weights(t: Array, scores: Array, ignore_label: int | None) -> tuple[Array, Any]:
     """Returns labels that are safe to index with, and a weight: 1, 0 if ignored, NaN if bad."""
     classes, t = scores.shape[1], t.astype(np.int64)
     ignorable = ignore_label is not None and 0 <= ignore_label < classes
@@ -255,17 +257,24 @@ def _label_weights(t: Array, scores: Array, ignore_label: int) -> tuple[Array, A
     bad = check_labels("softmax_cross_entropy", t, classes, ignore_label)
     used = xp.ones(t.shape, bool) if ignore_label is None else t != ignore_label
     weights = used.astype(np.promote_types(scores.dtype, np.float32))
-    if bad is None:
-        return t * used, weights
-    return t * (used & ~bad), xp.where(bad, xp.full_like(weights, math.nan), weights)
+    return t * (used if bad is None else used & ~bad), nan_where(bad, weights)
 
 
-def _soft_target_loss(x: Operand, t: Array, reduce: str, kind: str) -> Variable:
+def _soft_targets(xp: ArrayModule, t: Array, dtype: np.dtype) -> tuple[Array, Array]:
+    t = t.astype(dtype)
+    return t, t.any(1, keepdims=True)  # a row may be all padding
+
+
+def _log_unless_zero(xp: ArrayModule, t: Array) -> Array:
+    return xp.log(t + (t == 0))
+
+
+def _soft_target_loss(x: Operand, t: Operand, reduce: str, kind: str) -> Variable:
     scores = as_wide(x)
-    t = t.astype(scores.dtype, copy=False)
-    surprise = -log_softmax(Masked(t.any(1, keepdims=True))(scores))  # a row may be all padding
+    t, used = Derived(_soft_targets, dtype=scores.dtype)(t)
+    surprise = -log_softmax(Masked()(scores, used))
     if kind == "kl-divergence":
-        surprise += get_array_module(t).log(t + (t == 0))
+        surprise += Derived(_log_unless_zero)(t)
     loss = sum(Weighted()(t, surprise), 1)
     return mean_loss(loss, x.dtype) if reduce == "mean" else as_dtype(loss, x.dtype)
 
@@ -275,18 +284,55 @@ class SigmoidCrossEntropy(Op):
 
     check = Op.accept
 
-    def compute(self, xp: ArrayModule, x: Array, t: Array) -> Array:
-        return softplus(-abs(x), 1) + Weighted().on((x > 0) - t, x)
+    def compute(self, xp: ArrayModule, x: Array, t: Array) -> Saved:
+        return Saved(softplus(-abs(x), 1) + Weighted().on((x > 0) - t, x), (t, None))
 
-    def vjp(self, gy: Operand, x: Operand, t: Operand) -> Any:
+    def vjp(self, gy: Operand, x: Operand, t: Operand, saved: Any) -> Any:
+        (targets, used), is_learned = saved, self._needs_grad[1] and t.dtype.kind == "f"
+        t = Cast(x.dtype).on(t) if is_learned else targets
+        if used is not None:
+            gy, x = Masked().on(gy, used), Masked().on(x, used)
         # For a positive score it takes 1 - sigmoid(-x), which keeps the digits of a small error.
         positive = (as_array(x) > 0).astype(x.dtype)
         signs = 1 - 2 * positive
         gx = gy * (Sigmoid().on(x * signs) * signs + (positive - t))
-        return gx, Weighted().on(-gy, x) if self._wanted[1] else None
+        return gx, Weighted().on(-gy, x) if is_learned else None
 
 
-@on_its_device
+class LabelledCrossEntropy(SigmoidCrossEntropy):
+    """It checks the labels, and leaves out those of -1."""
+
+    name, label = "sigmoid_cross_entropy", "SigmoidCrossEntropy"
+
+    def compute(self, xp: ArrayModule, x: Array, t: Array) -> Saved:
+        is_soft, used = t.dtype.kind == "f", t != -1
+        bad = check_probabilities(self.name, t) if is_soft else check_labels(self.name, t, 2, -1)
+        t = nan_where(bad, t.astype(x.dtype))
+        if known_to_hold(used):
+            return super().compute(xp, x, t)
+        return Saved(masked(super().compute(xp, masked(x, used), t).y, used), (t, used))
+
+
+class MeanOverLabels(Op):
+    """Divides a total by the number of labels that are not -1, or else by that of the examples."""
+
+    differentiable = 1
+    check = Op.accept
+
+    def __init__(self, normalize: bool, dtype: np.dtype) -> None:
+        self.normalize = normalize
+        self.dtype = dtype
+
+    def compute(self, xp: ArrayModule, losses: Array, t: Array) -> Saved:
+        count = xp.count_nonzero(t != -1) if self.normalize else math.prod(t.shape[:1])
+        divisor = xp.asarray(_at_least_one(count), losses.dtype)
+        mean = total(xp.asarray(losses / divisor), tuple(range(losses.ndim)), False)
+        return Saved(xp.asarray(mean, self.dtype), divisor, count)
+
+    def vjp(self, gy: Operand, saved: Array) -> Any:
+        return BroadcastTo(self.inputs[0].shape).on(wide(gy) / saved)
+
+
 def sigmoid_cross_entropy(
     x: Operand, t: Operand, normalize: bool = True, reduce: str = "mean"
 ) -> Variable:
@@ -305,19 +351,7 @@ def sigmoid_cross_entropy(
     if labels.dtype.kind != "f":
         expect_labels(call, labels)
     expect_same_shape(call, x=scores, t=labels)
-    xp, x, used = get_array_module(scores), as_wide(x), labels != -1
-    if labels.dtype.kind == "f":
-        bad = check_probabilities(call, labels)
-    else:
-        bad = check_labels(call, labels, 2, -1)
-    t = as_dtype(t, x.dtype) if isinstance(t, Variable) else labels.astype(x.dtype)
-    if bad is not None:
-        t = t + masked(xp.full(t.shape, math.nan, t.dtype), bad)
-    if known_to_hold(used):
-        loss = SigmoidCrossEntropy()(x, t)
-    else:
-        loss = Masked(used)(SigmoidCrossEntropy()(Masked(used)(x), t))
+    loss = LabelledCrossEntropy()(as_wide(x), t)
     if reduce == "no":
         return as_dtype(loss, scores.dtype)
-    count = xp.count_nonzero(used) if normalize else math.prod(scores.shape[:1])
-    return counted(as_dtype(sum(loss / _at_least_one(count)), scores.dtype), count)
+    return MeanOverLabels(normalize, scores.dtype)(loss, t)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Derived, Op, Operand, Variable
 from chainerlite._autograd.masking import Weighted
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
+from chainerlite._autograd.shaping import Detach, as_dtype, as_wide, reshape
 from chainerlite._autograd.summation import sum
 from chainerlite._errors import (
     describe,
@@ -19,9 +18,9 @@ from chainerlite._errors import (
     invalid,
 )
 from chainerlite._kernels.ranges import rescued
-from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
+from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._activations.fixed import relu
-from chainerlite.functions._labels import check_labels
+from chainerlite.functions._labels import check_labels, nan_where
 from chainerlite.functions._mathematics.elementwise import square
 from chainerlite.functions._normalizations.per_example import Norm
 from chainerlite.reporter._basis import counted
@@ -49,7 +48,6 @@ def _reduced(loss: Variable, reduce: str, like: Array) -> Variable:
     return counted(as_dtype(sum(loss / len(like)), like.dtype), len(like))
 
 
-@on_its_device
 def contrastive(
     x0: Operand, x1: Operand, y: Operand, margin: float = 1, reduce: str = "mean"
 ) -> Variable:
@@ -63,7 +61,7 @@ def contrastive(
     _expect_a_label_a_row("contrastive", first, labels)
     difference = as_wide(x0) - as_wide(x1)
     shortfall = relu(margin - reshape(Norm((1,))(difference), labels.shape))
-    alike = labels.astype(difference.dtype)
+    alike = Detach(difference.dtype)(y)
     pull = difference * (0.5 * alike[:, None]) * difference  # the square alone could overflow
     loss = sum(pull, 1) + square(shortfall) * (0.5 * (1 - alike))
     return _reduced(loss, reduce, first)
@@ -81,7 +79,6 @@ class DistanceGap(Op):
         return tuple(Weighted().on(2 * gy[:, None], each) for each in (n - p, p - a, a - n))
 
 
-@on_its_device
 def triplet(
     anchor: Operand, positive: Operand, negative: Operand, margin: float = 0.2, reduce: str = "mean"
 ) -> Variable:
@@ -95,7 +92,11 @@ def triplet(
     return _reduced(relu(excess + margin), reduce, a)
 
 
-@on_its_device
+def _hinge_signs(xp: ArrayModule, x: Array, t: Array) -> Array:
+    bad = check_labels("hinge", t[:, None], x.shape[1])
+    return nan_where(bad, 1 - 2 * (t[:, None] == xp.arange(x.shape[1])).astype(x.dtype))
+
+
 def hinge(x: Operand, t: Operand, norm: str = "L1", reduce: str = "mean") -> Variable:
     """The one-against-the-rest hinge loss of scores ``x`` (N, K) and labels ``t`` (N,).
 
@@ -109,10 +110,6 @@ def hinge(x: Operand, t: Operand, norm: str = "L1", reduce: str = "mean") -> Var
     scores, labels = operands("hinge", x, t)
     expect_floats("hinge", x=scores)
     _expect_a_label_a_row("hinge", scores, labels)
-    xp, classes = get_array_module(scores), scores.shape[1]
-    bad = check_labels("hinge", labels, classes)
-    signs = 1 - 2 * (labels[:, None] == xp.arange(classes)).astype(scores.dtype)
-    loss = relu(as_wide(x) * signs + 1)
-    if bad is not None:
-        loss += xp.where(bad, math.nan, 0)[:, None]
+    x = as_wide(x)
+    loss = relu(x * Derived(_hinge_signs)(x, t) + 1)
     return _reduced(square(loss) if norm == "L2" else loss, reduce, scores)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Operand
-from chainerlite._autograd.indexing import GetItem
+from chainerlite._autograd import Derived, Operand
+from chainerlite._autograd.indexing import get_item
 from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
@@ -22,31 +21,31 @@ from chainerlite._errors import (
     expect_labels,
     invalid,
 )
-from chainerlite.backend._arrays import Array, Shape, get_array_module, on_its_device
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.functions._activations.fixed import softplus
-from chainerlite.functions._labels import check_labels
+from chainerlite.functions._labels import check_labels, nan_where
 
 _CALL = "negative_sampling"
 
 
-def _drawn(
-    sampler: Callable[[Shape], Array], labels: Array, sample_size: int
-) -> tuple[Array, np.dtype]:
-    """Returns each label followed by its draws, and the sampler's dtype, which may be narrower.
-
-    As in Chainer, the label replaces one more draw.
-    """
-    shape = len(labels), expect_count(_CALL, "sample_size", sample_size, 0) + 1
-    _, samples = operands(_CALL, labels, sampler(shape))
+def _samples(xp: ArrayModule, t: Array, sampler: Callable[[Shape], Array], size: int) -> Array:
+    """Returns one more draw for each label than it needs, as Chainer makes."""
+    _, samples = operands(_CALL, t, sampler(shape := (len(t), size + 1)))
     if samples.shape != shape or samples.dtype.kind != "i":
         needs = f"a sampler that returns signed integers of shape {shape}"
         raise invalid(_CALL, needs, describe(samples=samples))
-    words = samples.astype(np.int64)
-    words[:, 0] = labels
-    return words, samples.dtype
+    return samples
 
 
-@on_its_device
+def _words(xp: ArrayModule, x: Array, t: Array, drawn: Array, count: int) -> tuple[Array, ...]:
+    """Returns each label with its draws, the same as safe indexes, their signs, and which count."""
+    samples, used = drawn.astype(np.int64), t != -1
+    samples[:, 0] = t
+    bad = check_labels(_CALL, words := samples * used[:, None], count, what="rows of W")
+    signs = nan_where(bad, (1 - 2 * (xp.arange(samples.shape[1]) == 0)).astype(x.dtype))
+    return samples.astype(drawn.dtype), words if bad is None else words * ~bad, signs, used
+
+
 def negative_sampling(
     x: Operand,
     t: Operand,
@@ -74,14 +73,10 @@ def negative_sampling(
     if rows.ndim != 2 or labels.shape != rows.shape[:1] or table.shape[1:] != rows.shape[1:]:
         needs = "x (batch, size), t (batch,) and W (words, size)"
         raise invalid(_CALL, needs, describe(x=rows, t=labels, W=table))
-    samples, dtype = _drawn(sampler, labels, sample_size)
-    xp, counted = get_array_module(rows), labels != -1
-    words = samples * counted[:, None]
-    bad = check_labels(_CALL, words, len(table), what="rows of W")
-    vectors = GetItem((words if bad is None else words * ~bad,))(W)
-    scores = (as_wide(vectors) @ Masked(counted[:, None])(as_wide(x))[:, :, None])[:, :, 0]
-    signs = 1 - 2 * (xp.arange(sample_size + 1) == 0)
-    losses = softplus(scores * (signs if bad is None else xp.where(bad, math.nan, signs)))
-    loss = Masked(counted)(sum(losses, 1))
+    size, x = expect_count(_CALL, "sample_size", sample_size, 0), as_wide(x)
+    drawn = Derived(_samples, has_effect=True, sampler=sampler, size=size)(t)
+    samples, words, signs, used = Derived(_words, count=len(table))(x, t, drawn)
+    scores = (as_wide(get_item(W, words)) @ Masked()(x, used[:, None])[:, :, None])[:, :, 0]
+    loss = Masked()(sum(softplus(scores * signs), 1), used)
     loss = as_dtype(sum(loss) if reduce == "sum" else loss, rows.dtype)
-    return (loss, samples.astype(dtype)) if return_samples else loss
+    return (loss, samples.array) if return_samples else loss

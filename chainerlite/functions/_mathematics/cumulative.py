@@ -96,14 +96,14 @@ def cumprod(x: Operand, axis: int | None = None) -> Variable:
 class Ldexp(Op):
     """``x * 2 ** exponents``. It is its own gradient."""
 
-    def __init__(self, exponents: Array) -> None:
-        self.exponents = exponents
+    differentiable = 1
+    check = Op.accept
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return ldexp(x, self.exponents)
+    def compute(self, xp: ArrayModule, x: Array, exponents: Array) -> Array:
+        return ldexp(x, exponents)
 
-    def vjp(self, gy: Operand) -> Any:
-        return Ldexp(self.exponents).on(gy)
+    def vjp(self, gy: Operand, exponents: Operand) -> Any:
+        return Ldexp().on(gy, exponents)
 
 
 class Prod(Reduction):
@@ -126,13 +126,15 @@ class Prod(Reduction):
     def vjp(self, gy: Operand, x: Operand) -> Any:
         rows, order = self._rows(x)
         _, steps = balanced(as_array(rows), 1)
-        rows, before = Ldexp(-steps).on(rows), Cumprod(1).product_before
+        rows, before = Ldexp().on(rows, -steps), Cumprod(1).product_before
         others = before(rows) * before(rows[:, ::-1])[:, ::-1]
         gx = others * Cast(_FLOAT64).on(gy).reshape((gy.size, 1))
-        gx = Ldexp(steps.sum(1, keepdims=True) - steps).on(gx).reshape([x.shape[i] for i in order])
+        gx = (
+            Ldexp().on(gx, steps.sum(1, keepdims=True) - steps).reshape([x.shape[i] for i in order])
+        )
         return gx.transpose(sorted(range(x.ndim), key=order.__getitem__))
 
 
 def prod(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
     """Multiplies the elements along one axis, several, or all."""
-    return Prod(axis, keepdims)(x)
+    return Prod.over(x, axis, keepdims)

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_array, as_variable
-from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log, Rounding
+from chainerlite._autograd import Op, Operand, Saved, Variable, as_array, as_variable
+from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log
 from chainerlite._autograd.masking import Masked, Quotient, Weighted
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import Constant, operands
 from chainerlite._autograd.shaping import as_dtype, as_wide, wide
 from chainerlite._errors import expect_broadcastable, expect_floats, expect_same_shape
 from chainerlite._kernels import activation
 from chainerlite._kernels.ranges import rounded
 from chainerlite.backend._arrays import Array, ArrayModule
-from chainerlite.functions._arrays.joining import Where
+from chainerlite.functions._arrays.joining import shares
 
 
 def add(*xs: Operand) -> Variable:
@@ -41,7 +41,7 @@ def floor(x: Operand) -> Variable:
     return Floor()(x)
 
 
-class Ceil(Rounding):
+class Ceil(Constant):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.ceil(x) if x.dtype.kind == "f" else x.copy()
 
@@ -51,7 +51,7 @@ def ceil(x: Operand) -> Variable:
     return Ceil()(x)
 
 
-class Sign(Rounding):
+class Sign(Constant):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.sign(x)
 
@@ -245,13 +245,12 @@ class Clip(Op):
         if (x_min is None and x_max is None) or not self.low < self.high:
             raise ValueError(f"clip: needs x_min below x_max, got {x_min} and {x_max}")
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
+    def compute(self, xp: ArrayModule, x: Array) -> Saved:
         y = xp.clip(x, rounded(self.low, x.dtype), rounded(self.high, x.dtype))
-        self.unchanged = y == x
-        return y
+        return Saved(y, y == x)
 
-    def vjp(self, gy: Operand) -> Any:
-        return Masked(self.unchanged).on(gy)
+    def vjp(self, gy: Operand, saved: Array) -> Any:
+        return Masked().on(gy, saved)
 
 
 def clip(x: Operand, x_min: float | None, x_max: float | None) -> Variable:
@@ -270,7 +269,7 @@ class _Choice(Op):
         return getattr(xp, self.name)(x1, x2)
 
     def vjp(self, gy: Operand, x1: Operand, y: Operand) -> Any:
-        return Where(as_array(x1) == as_array(y)).shares(gy, self._wanted)
+        return shares(gy, as_array(x1) == as_array(y), self._needs_grad)
 
 
 class Maximum(_Choice):

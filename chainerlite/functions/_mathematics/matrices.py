@@ -81,8 +81,8 @@ class Cofactors(Op):
     def vjp(self, gy: Operand, a: Operand) -> Any:
         # A row of gy times its cofactors is the determinant of a with that row in place of its own.
         replaced = get_array_module(a).eye(a.shape[-1], dtype=bool)[:, :, None]
-        matrices = Where(replaced).on(gy[..., None, :, :], a[..., None, :, :])
-        return Sum((a.ndim - 2,)).on(Masked(~replaced).on(Cofactors().on(matrices)))
+        matrices = Where().on(gy[..., None, :, :], a[..., None, :, :], replaced)
+        return Sum((a.ndim - 2,)).on(Masked().on(Cofactors().on(matrices), ~replaced))
 
 
 class Det(Op):

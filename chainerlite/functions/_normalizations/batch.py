@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Op, Operand, Saved, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, wide
 from chainerlite._autograd.summation import Sum, expect_elements
@@ -19,8 +19,7 @@ from chainerlite._errors import (
 )
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import channels_of
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
-from chainerlite.configuration import config
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
 from chainerlite.functions._normalizations.per_example import Standardize, standardized
 
 _RUNNING = ("running_mean", "running_var")
@@ -73,27 +72,40 @@ def _flat(matrix: Array, *per_channel: Array) -> list[Array]:
 
 
 class BatchNormalization(_Normalizing):
-    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
-        self.channels = channels_of(x.shape, self.axes)
-        matrix = self.channels.matrix(x)
-        self.statistics = normalization.Statistics(self.eps)
-        y = self.statistics.normalize(matrix, *_flat(matrix, gamma, beta))
-        return self.channels.restore(y, x.dtype)
+    """Any running mean and variance follow the other inputs, and are moved in place."""
 
-    def vjp(self, gy: Operand, x: Operand, gamma: Operand) -> Any:
+    differentiable = 3
+
+    def __init__(self, axes: Shape, eps: float, decay: float | None) -> None:
+        super().__init__(axes, eps)
+        self.decay, self.has_effect = decay, decay is not None
+
+    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, *running: Array) -> Any:
+        channels, statistics = channels_of(x.shape, self.axes), normalization.Statistics(self.eps)
+        matrix = channels.matrix(x)
+        y = statistics.normalize(matrix, *_flat(matrix, gamma, beta))
+        if self.decay is not None:
+            step, rows = 1 - self.decay, channels.rows
+            steps = step, step * rows / max(rows - 1, 1)
+            for kept, value, share in zip(running, statistics.of_the_input(), steps, strict=True):
+                kept *= self.decay
+                kept += share * value.reshape(kept.shape)
+        return Saved(channels.restore(y, x.dtype), (channels, statistics))
+
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand, saved: Any) -> Any:
         gy, x = wide(gy), wide(x)
         x_hat, gx = standardized(x, self.axes, self.eps, gy * self.aligned(gamma, x.dtype))
         return gx, Sum(self.axes).on(gy * x_hat), Sum(self.axes).on(gy)
 
-    def fused_vjp(self, gy: Array, x: Array, gamma: Array) -> Any:
-        g, matrix = self.channels.matrix(gy), self.channels.matrix(x)
-        (scale,), wanted = _flat(matrix, gamma), self._wanted[0]
-        gx, ggamma, gbeta = self.statistics.gradients(g, matrix, scale, wanted)
-        gx = self.channels.restore(gx, x.dtype) if wanted else None
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array, saved: Any) -> Any:
+        channels, statistics = saved
+        g, matrix = channels.matrix(gy), channels.matrix(x)
+        (scale,), wanted = _flat(matrix, gamma), self._needs_grad[0]
+        gx, ggamma, gbeta = statistics.gradients(g, matrix, scale, wanted)
+        gx = channels.restore(gx, x.dtype) if wanted else None
         return gx, ggamma.reshape(gamma.shape), gbeta.reshape(gamma.shape)
 
 
-@on_its_device
 def batch_normalization(
     x: Operand,
     gamma: Operand,
@@ -120,59 +132,56 @@ def batch_normalization(
     array, *given = operands(call, x, gamma, beta, *running)
     axes = _reduced_axes(call, axis, _TRAINING, array, *given)
     expect_elements(call, "at least one example to take statistics of", array, axes)
-    op = BatchNormalization(axes, eps)
-    y = op(x, gamma, beta)
-    if op.channels.rows == 1:
+    if array.size == given[0].size:
         message = (
             f"{call}: the statistics of {describe(x=array)} over axes {axes} are those of one "
             "value, so the output is beta whatever x is; to evaluate, turn config.train off"
         )
-        warnings.warn(message, UserWarning, stacklevel=3)
-    if running:
-        mean, var = op.statistics.of_the_input()
-        step, rows = 1 - float(decay), op.channels.rows
-        steps = step, step * rows / max(rows - 1, 1)
-        for kept, value, share in zip(given[2:], (mean, var), steps, strict=True):
-            kept *= float(decay)
-            kept += share * value.reshape(kept.shape)
-    return y
+        warnings.warn(message, UserWarning, stacklevel=2)
+    op = BatchNormalization(axes, eps, float(decay) if running else None)
+    return op(x, gamma, beta, *running)
 
 
 class FixedBatchNormalization(_Normalizing):
+    """It saves what it read: a training step may move the averages before its backward pass."""
+
     def compute(
         self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, mean: Array, var: Array
-    ) -> Array:
-        channels = self.channels = channels_of(x.shape, self.axes)
+    ) -> Saved:
+        channels = channels_of(x.shape, self.axes)
         matrix = channels.matrix(x)
         gamma, beta, mean, var = _flat(matrix, gamma, beta, mean, var)
-        self.dtype = matrix.dtype
-        y = normalization.affine(matrix, mean, gamma / xp.sqrt(var + self.eps), beta)
-        return channels.restore(y, x.dtype)
+        y = normalization.affine(matrix, mean, gamma / xp.sqrt(spread := var + self.eps), beta)
+        return Saved(channels.restore(y, x.dtype), (channels, mean.copy(), spread))
 
-    def vjp(self, gy: Operand, x: Operand, gamma: Operand, mean: Operand, var: Operand) -> Any:
-        shape = gamma.shape
-        gy, x = Cast(self.dtype).on(gy), Cast(self.dtype).on(x)
-        gamma, mean, var = (self.aligned(each, self.dtype) for each in (gamma, mean, var))
-        inv_std = (var + self.eps) ** -0.5
+    def vjp(
+        self, gy: Operand, x: Operand, gamma: Operand, mean: Operand, var: Operand, saved: Any
+    ) -> Any:
+        shape, dtype = gamma.shape, saved[1].dtype
+        gy, x, gamma = Cast(dtype).on(gy), Cast(dtype).on(x), self.aligned(gamma, dtype)
+        mean = self.aligned(mean if self._needs_grad[3] else saved[1], dtype)
+        spread = Cast(dtype).on(var) + self.eps if self._needs_grad[4] else saved[2]
+        inv_std = self.aligned(spread, dtype) ** -0.5
         gbeta = Sum(self.axes, keepdims=True).on(gy)
         ggamma = Sum(self.axes, keepdims=True).on(gy * (x - mean)) * inv_std
         scale = gamma * inv_std
         per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * ggamma * scale * inv_std
         return gy * scale, *(each.reshape(shape) for each in per_channel)
 
-    def fused_vjp(self, gy: Array, x: Array, gamma: Array, mean: Array, var: Array) -> Any:
-        g, matrix, shape = self.channels.matrix(gy), self.channels.matrix(x), gamma.shape
-        gamma, mean, var = _flat(matrix, gamma, mean, var)
-        zeros, inv_std = get_array_module(x).zeros_like(mean), (var + self.eps) ** -0.5
-        scale = gamma * inv_std
-        gx = self.channels.restore(normalization.affine(g, zeros, scale, zeros), x.dtype)
+    def fused_vjp(
+        self, gy: Array, x: Array, gamma: Array, mean: Array, var: Array, saved: Any
+    ) -> Any:
+        channels, mean, spread = saved
+        g, matrix, shape = channels.matrix(gy), channels.matrix(x), gamma.shape
+        zeros, inv_std = get_array_module(x).zeros_like(mean), spread**-0.5
+        scale = _flat(matrix, gamma)[0] * inv_std
+        gx = channels.restore(normalization.affine(g, zeros, scale, zeros), x.dtype)
         gbeta, moment = normalization.centered_sums(g, zeros, matrix, mean)
         ggamma = moment * inv_std
         per_channel = ggamma, gbeta, -scale * gbeta, -0.5 * ggamma * scale * inv_std
         return gx, *(each.reshape(shape) for each in per_channel)
 
 
-@on_its_device
 def fixed_batch_normalization(
     x: Operand,
     gamma: Operand,
@@ -186,14 +195,9 @@ def fixed_batch_normalization(
     call = "fixed_batch_normalization"
     arrays = operands(call, *(inputs := (x, gamma, beta, mean, var)))
     op = FixedBatchNormalization(_reduced_axes(call, axis, _FIXED, *arrays), eps)
-    if not config.enable_backprop:
-        return op._on_checked(inputs, arrays)
-    # A training step may move the running averages in place before this one's backward pass.
-    mean, var = (each if isinstance(each, Variable) else each.copy() for each in (mean, var))
-    return op(x, gamma, beta, mean, var)
+    return op(*inputs)
 
 
-@on_its_device
 def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 1e-5) -> Variable:
     """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of each row of ``x``."""
     call = "layer_normalization"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd import Op, Operand, Saved, Variable, as_array
 from chainerlite._autograd.arithmetic import Magnitude
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.masking import Masked
@@ -25,7 +25,7 @@ from chainerlite._kernels import normalization
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.ranges import known_to_hold, magnitude
 from chainerlite._kernels.windows import channels_first, channels_last
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
 
 
 class Norm(Op):
@@ -45,10 +45,9 @@ class Norm(Op):
 
     def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
         zero = as_array(y) == 0
-        return x / (y + zero) * Masked(~zero).on(gy)
+        return x / (y + zero) * Masked().on(gy, ~zero)
 
 
-@on_its_device
 def normalize(x: Operand, eps: float = 1e-5, axis: Any = 1) -> Variable:
     """``x / (length + eps)``, with the Euclidean length along one axis or several."""
     (array,) = operands("normalize", x)
@@ -85,31 +84,31 @@ class LocalResponseNormalization(Op):
         base = NeighborSum(self.reach).on(x * x) * self.alpha + k
         return base, base**-self.beta
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
+    def compute(self, xp: ArrayModule, x: Array) -> Saved:
         # A pixel with a huge value is shrunk to about ``root``. If k would underflow with it, it is
         # shrunk only as far as its squares need.
         root = 2.0 ** (np.finfo(x.dtype).maxexp // 4 - 1)
-        self.shrink, self.shrunk_k = None, self.k
+        shrink, k = None, self.k
         if not known_to_hold(abs(x) < root):
             excess = magnitude(x, (1,), root) / root
-            self.shrink = 1 / xp.maximum(xp.minimum(excess, root * root), excess * (8 / root))
-            x, self.shrunk_k = x * self.shrink, self.k * self.shrink * self.shrink
-        self.factors = self._factors(x, self.shrunk_k)
-        y = x * self.factors[1]
-        return y if self.shrink is None else y * self.shrink ** (2 * self.beta - 1)
+            shrink = 1 / xp.maximum(xp.minimum(excess, root * root), excess * (8 / root))
+            x, k = x * shrink, k * shrink * shrink
+        y = x * (factors := self._factors(x, k))[1]
+        y = y if shrink is None else y * shrink ** (2 * self.beta - 1)
+        return Saved(y, (shrink, k, factors))
 
-    def vjp(self, gy: Operand, x: Operand) -> Any:
-        if self.shrink is not None:
-            half = self.shrink**self.beta  # of the scaling, which is too much to do at once
-            x, gy = x * self.shrink, gy * half
-        base, scale = self._factors(x, self.shrunk_k) if isinstance(x, Variable) else self.factors
+    def vjp(self, gy: Operand, x: Operand, saved: Any) -> Any:
+        shrink, k, factors = saved
+        if shrink is not None:
+            half = shrink**self.beta  # of the scaling, which is too much to do at once
+            x, gy = x * shrink, gy * half
+        base, scale = self._factors(x, k) if isinstance(x, Variable) else factors
         direct = gy * scale
         shared = NeighborSum(self.reach).on(direct * x / base)
         gx = direct - shared * x * (2 * self.alpha * self.beta)
-        return gx if self.shrink is None else gx * half
+        return gx if shrink is None else gx * half
 
 
-@on_its_device
 def local_response_normalization(
     x: Operand, n: int = 5, k: float = 2, alpha: float = 1e-4, beta: float = 0.75
 ) -> Variable:
@@ -149,15 +148,14 @@ class Standardize(Op):
     def __init__(self, eps: float) -> None:
         self.eps = float(eps)
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y, self.inv_std = normalization.standardize(x, self.eps)
-        return y
+    def compute(self, xp: ArrayModule, x: Array) -> Saved:
+        return Saved(*normalization.standardize(x, self.eps))
 
-    def vjp(self, gy: Operand, x: Operand, y: Operand) -> Any:
+    def vjp(self, gy: Operand, x: Operand, y: Operand, saved: Array) -> Any:
         return standardized(x, (1,), self.eps, gy)[1]
 
-    def fused_vjp(self, gy: Array, x: Array, y: Array) -> Any:
-        return normalization.standardize_gradient(y, gy, self.inv_std)
+    def fused_vjp(self, gy: Array, x: Array, y: Array, saved: Array) -> Any:
+        return normalization.standardize_gradient(y, gy, saved)
 
 
 def expect_groups(groups: int, channels: int) -> None:
@@ -191,21 +189,19 @@ class GroupNormalization(Op):
     def _like(x: Array, matrices: Array) -> Array:
         return channels_first(matrices.reshape(channels_last(x).shape))
 
-    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Array:
-        self.statistics = normalization.Statistics(self.eps, self.groups)
-        shift = beta[None].repeat(len(x), 0)
-        return self._like(x, self.statistics.normalize(self._matrices(x), gamma, shift))
+    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Saved:
+        statistics = normalization.Statistics(self.eps, self.groups)
+        y = statistics.normalize(self._matrices(x), gamma, beta[None].repeat(len(x), 0))
+        return Saved(self._like(x, y), statistics)
 
-    def vjp(self, gy: Operand, x: Operand, gamma: Operand, beta: Operand) -> Any:
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand, beta: Operand, saved: Any) -> Any:
         return pull_back(self.formula, (x, gamma, beta), [gy])
 
-    def fused_vjp(self, gy: Array, x: Array, gamma: Array, beta: Array) -> Any:
-        g, matrices = self._matrices(gy), self._matrices(x)
-        gx, ggamma, gbeta = self.statistics.gradients(g, matrices, gamma, True)
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array, beta: Array, saved: Any) -> Any:
+        gx, ggamma, gbeta = saved.gradients(self._matrices(gy), self._matrices(x), gamma, True)
         return self._like(x, gx), ggamma.sum(0), gbeta.sum(0)
 
 
-@on_its_device
 def group_normalization(
     x: Operand, groups: int, gamma: Operand, beta: Operand, eps: float = 1e-5
 ) -> Variable:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from chainerlite._autograd import FunctionNode, Operand, Variable
 from chainerlite._errors import per_axis, refuse_removed
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, get_array_module
-from chainerlite.functions._poolings.windows import AveragePooling, MaxPoolingND
+from chainerlite.functions._poolings.windows import AveragePooling, MaxPoolingND, as_indexes
 from chainerlite.functions._sliding import float_images, window_over
 
 
@@ -44,7 +45,7 @@ class Pooling2D(FunctionNode):
 class _Stock(Pooling2D):
     """Leaves its value and its gradient to an op."""
 
-    _op: Any
+    _gradient: Callable[[Variable], Variable]
 
     def _pool(self, x: Array) -> Array:
         raise NotImplementedError
@@ -59,22 +60,23 @@ class _Stock(Pooling2D):
     def backward(
         self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
     ) -> Sequence[Any]:
-        return (self._op.vjp(grad_outputs[0]),)
+        return (self._gradient(grad_outputs[0]),)
 
 
 class AveragePooling2D(_Stock):
     """`average_pooling_2d`. As in Chainer, ``cover_all`` has no effect."""
 
     def _pool(self, x: Array) -> Array:
-        self._op = AveragePooling(self._window(x, False))
-        return self._op.on(x)
+        op = AveragePooling(self._window(x, False))
+        self._gradient = op.vjp
+        return op.on(x)
 
 
 class MaxPooling2D(_Stock):
     """`max_pooling_2d`. Once applied, it has the ``indexes`` that `upsampling_2d` takes."""
 
     def _pool(self, x: Array) -> Array:
-        self._op = MaxPoolingND(self._window(x, self.cover_all))
-        y = self._op.on(x)
-        self.indexes = self._op.indexes
+        op = MaxPoolingND(self._window(x, self.cover_all))
+        y, picks, _ = op.compute(get_array_module(x), x)
+        self._gradient, self.indexes = functools.partial(op.vjp, saved=picks), as_indexes(picks)
         return y

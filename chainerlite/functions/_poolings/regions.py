@@ -5,14 +5,15 @@ The boxes are read on the host, and get no gradient.
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Op, Operand, Saved, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._errors import describe, expect_floats, invalid
 from chainerlite._kernels import regions
@@ -21,39 +22,92 @@ from chainerlite.backend._arrays import Array, ArrayModule, Shape, to_host
 from chainerlite.functions._sliding import expect_images
 
 
+@dataclasses.dataclass(frozen=True)
+class Bins:
+    """How boxes are cut.
+
+    Attributes:
+        shape: That of the images.
+        samples: For each axis, how many a bin has. None stands for whole pixels.
+    """
+
+    call: str
+    shape: Shape
+    outsize: Shape
+    scale: Any
+    mean: bool
+    samples: tuple[int | None, ...] | None = None
+
+    def regions(self, rois: np.ndarray, images: np.ndarray | None = None) -> list[Region]:
+        """Without ``images``, the boxes are those of Fast R-CNN."""
+        corners = (rois[:, [2, 1, 4, 3]] if images is None else rois).astype(float) * self.scale
+        if len(bad := np.flatnonzero(~np.isfinite(corners).all(1))):
+            got = f"NaN or infinity in rois[{bad[0]}]"
+            raise ValueError(f"{self.call}: needs finite boxes, got {got}")
+        corners = corners.round() if self.samples is None else corners
+        if images is None:
+            images, corners = rois[:, 0], corners + np.array([0, 0, 1, 1])
+        found, lengths = [], np.maximum(corners[:, 2:] - corners[:, :2], 1)
+        for box, image in enumerate(images.tolist()):
+            if not 0 <= image < self.shape[0]:
+                got = f"box {box} is in image {image:g}"
+                raise IndexError(f"{self.call}: x has {self.shape[0]} images, but {got}")
+            rows, columns = map(self._side, (0, 1), corners[box], lengths[box])
+            if rows and columns:
+                found.append(Region(box, int(image), rows, columns))
+        return found
+
+    def _side(self, axis: int, start: Any, length: Any) -> Side | None:
+        cut = start, length, self.outsize[axis], self.shape[2 + axis], self.mean
+        if self.samples is None:
+            return regions.pooled_side(*cut)
+        return regions.aligned_side(*cut, self.samples[axis])
+
+
 class _OverRegions(Op):
-    def __init__(self, found: list[Region], shape: Shape, picks: list[Array] | None = None) -> None:
-        self.regions = found
-        self.shape = shape
-        self.picks = picks
+    """The inputs after the first are the boxes' ``count`` arrays, and any picks of their maxima."""
+
+    differentiable = 1
+    check = Op.accept
+
+    def __init__(self, bins: Bins, count: int) -> None:
+        self.bins = bins
+        self.count = count
+
+    def located(self, given: Sequence[Array]) -> tuple[list[Array], list[Region], Any]:
+        """Returns those inputs with copies of the boxes, their regions, and the picks."""
+        boxes, picks = [to_host(each).copy() for each in given[: self.count]], given[self.count :]
+        return [*boxes, *picks], self.bins.regions(*boxes), list(picks) or None
+
+    def out_shape(self, rois: Array) -> Shape:
+        return len(rois), self.bins.shape[1], *self.bins.outsize
 
 
 class ReadRegions(_OverRegions):
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return regions.read(x, self.regions, self.shape, self.picks)
+    def compute(self, xp: ArrayModule, x: Array, *given: Array) -> Saved:
+        inputs, found, picks = self.located(given)
+        if self.bins.mean or picks:
+            y = regions.read(x, found, self.out_shape(given[0]), picks)
+            return Saved(y, (inputs, found, picks))
+        empty = 0 if self.count == 1 else -math.inf
+        y, picks = regions.max_pool(x, found, self.out_shape(given[0]), empty)
+        return Saved(y, ([*inputs, *picks], found, picks))
 
-    def vjp(self, gy: Operand) -> Any:
-        return SpreadRegions(self.regions, self.inputs[0].shape, self.picks).on(gy)
+    def vjp(self, gy: Operand, saved: Any) -> Any:
+        return SpreadRegions(self.bins, self.count).on(gy, *saved[0])
+
+    def fused_vjp(self, gy: Array, saved: Any) -> Any:
+        return regions.spread(gy, saved[1], self.bins.shape, saved[2])
 
 
 class SpreadRegions(_OverRegions):
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return regions.spread(x, self.regions, self.shape, self.picks)
+    def compute(self, xp: ArrayModule, x: Array, *given: Array) -> Saved:
+        inputs, found, picks = self.located(given)
+        return Saved(regions.spread(x, found, self.bins.shape, picks), inputs)
 
-    def vjp(self, gy: Operand) -> Any:
-        return ReadRegions(self.regions, self.inputs[0].shape, self.picks).on(gy)
-
-
-class MaxOfRegions(ReadRegions):
-    """Reads the picks that it finds itself."""
-
-    def __init__(self, found: list[Region], shape: Shape, empty: float = -math.inf) -> None:
-        super().__init__(found, shape)
-        self.empty = empty
-
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y, self.picks = regions.max_pool(x, self.regions, self.shape, self.empty)
-        return y
+    def vjp(self, gy: Operand, saved: Any) -> Any:
+        y = ReadRegions(self.bins, self.count).on(gy, *saved)
+        return y if self.bins.mean or saved[self.count :] else None  # no box was in an image
 
 
 def _counts(call: str, name: str, value: Any, optional: bool = False) -> tuple[Any, ...]:
@@ -67,84 +121,28 @@ def _counts(call: str, name: str, value: Any, optional: bool = False) -> tuple[A
     return tuple(n and int(n) for n in pair)
 
 
-def _scaled(call: str, corners: np.ndarray, spatial_scale: Any) -> np.ndarray:
-    if not (isinstance(spatial_scale, numbers.Real) and float(spatial_scale) > 0):
-        raise TypeError(f"{call}: spatial_scale must be a positive number, got {spatial_scale!r}")
-    corners = corners.astype(np.float64) * float(spatial_scale)
-    bad = np.flatnonzero(~np.isfinite(corners).all(1))
-    if len(bad):
-        raise ValueError(f"{call}: needs finite boxes, got NaN or infinity in rois[{bad[0]}]")
-    return corners
-
-
-def _boxes(call: str, x: Array, rois: Array, columns: int) -> np.ndarray:
-    expect_floats(call, x=x)
-    expect_images(call, 2, x)
-    expect_floats(call, rois=rois)
-    if rois.shape[1:] != (columns,):
-        raise invalid(call, f"rois of shape (boxes, {columns})", describe(rois=rois))
-    return to_host(rois)
-
-
-def _cut(
+def _pool(
     call: str,
-    shape: Shape,
-    images: np.ndarray,
-    corners: np.ndarray,
-    outsize: Shape,
-    side: Callable[[int, Any, Any], Side | None],
-) -> tuple[list[Region], Shape]:
-    """Returns the regions and the result's shape. ``side(axis, start, length)`` cuts one axis."""
-    found = []
-    starts, lengths = corners[:, :2], np.maximum(corners[:, 2:] - corners[:, :2], 1)
-    for box, image in enumerate(images.tolist()):
-        if not 0 <= image < shape[0]:
-            raise IndexError(
-                f"{call}: x has {shape[0]} images, but box {box} is in image {image:g}"
-            )
-        rows, columns = map(side, (0, 1), starts[box], lengths[box])
-        if rows and columns:
-            found.append(Region(box, int(image), rows, columns))
-    return found, (len(corners), shape[1], *outsize)
-
-
-def _pooled(
-    call: str, shape: Shape, images: np.ndarray, corners: np.ndarray, outsize: Any, mean: bool
-) -> tuple[list[Region], Shape]:
-    def side(axis: int, start: int, length: int) -> Side | None:
-        return regions.pooled_side(start, length, bins[axis], shape[2 + axis], mean)
-
-    bins = _counts(call, "outsize", outsize)
-    return _cut(call, shape, images, corners, bins, side)
-
-
-def _aligned(
-    call: str,
-    shape: Shape,
-    images: np.ndarray,
-    corners: np.ndarray,
+    x: Operand,
+    boxes: tuple[Operand, ...],
     outsize: Any,
-    sampling_ratio: Any,
+    scale: Any,
     mean: bool,
-) -> tuple[list[Region], Shape]:
-    def side(axis: int, start: float, length: float) -> Side | None:
-        return regions.aligned_side(start, length, bins[axis], shape[2 + axis], mean, samples[axis])
-
-    bins = _counts(call, "outsize", outsize)
-    samples = _counts(call, "sampling_ratio", sampling_ratio, optional=True)
-    return _cut(call, shape, images, corners, bins, side)
-
-
-def _inputs(
-    call: str, x: Operand, rois: Operand, roi_indices: Operand, spatial_scale: Any
-) -> tuple[Shape, np.ndarray, np.ndarray]:
-    """Returns the shape of ``x``, the image of each box, and its corners in pixels of ``x``."""
-    array, boxes, indices = operands(call, x, rois, roi_indices)
-    boxes = _boxes(call, array, boxes, 4)
-    if indices.dtype.kind not in "iu" or indices.shape != (len(boxes),):
+    samples: tuple[Any, ...] | None = None,
+) -> Variable:
+    array, rois, *indices = operands(call, x, *boxes)
+    expect_floats(call, x=array)
+    expect_images(call, 2, array)
+    expect_floats(call, rois=rois)
+    if rois.shape[1:] != (columns := 4 if indices else 5,):
+        raise invalid(call, f"rois of shape (boxes, {columns})", describe(rois=rois))
+    if indices and (indices[0].dtype.kind not in "iu" or indices[0].shape != (len(rois),)):
         needs = "an integer in roi_indices for each box"
-        raise invalid(call, needs, describe(rois=boxes, roi_indices=indices))
-    return array.shape, to_host(indices), _scaled(call, boxes, spatial_scale)
+        raise invalid(call, needs, describe(rois=rois, roi_indices=indices[0]))
+    if not (isinstance(scale, numbers.Real) and float(scale) > 0):
+        raise TypeError(f"{call}: spatial_scale must be a positive number, got {scale!r}")
+    bins = Bins(call, array.shape, _counts(call, "outsize", outsize), float(scale), mean, samples)
+    return ReadRegions(bins, len(boxes))(x, *boxes)
 
 
 def roi_pooling_2d(
@@ -154,13 +152,7 @@ def roi_pooling_2d(
 
     A row of ``rois`` is (image, x_min, y_min, x_max, y_max), and includes its last pixels.
     """
-    call = "roi_pooling_2d"
-    array, boxes = operands(call, x, rois)
-    boxes = _boxes(call, array, boxes, 5)
-    corners = _scaled(call, boxes[:, [2, 1, 4, 3]], spatial_scale).round()
-    corners[:, 2:] += 1
-    found, shape = _pooled(call, array.shape, boxes[:, 0], corners, (outh, outw), False)
-    return MaxOfRegions(found, shape, empty=0)(x)
+    return _pool("roi_pooling_2d", x, (rois,), (outh, outw), spatial_scale, False)
 
 
 def roi_max_pooling_2d(
@@ -172,18 +164,14 @@ def roi_max_pooling_2d(
     of ``x`` (N, C, H, W), and ``roi_indices`` says which image it is in. The result has the
     shape (boxes, C, *outsize), with -inf for a bin that lies outside its image.
     """
-    call = "roi_max_pooling_2d"
-    shape, images, corners = _inputs(call, x, rois, roi_indices, spatial_scale)
-    return MaxOfRegions(*_pooled(call, shape, images, corners.round(), outsize, False))(x)
+    return _pool("roi_max_pooling_2d", x, (rois, roi_indices), outsize, spatial_scale, False)
 
 
 def roi_average_pooling_2d(
     x: Operand, rois: Operand, roi_indices: Operand, outsize: Any, spatial_scale: float
 ) -> Variable:
     """`roi_max_pooling_2d` with the mean of each bin, and 0 for an empty one."""
-    call = "roi_average_pooling_2d"
-    shape, images, corners = _inputs(call, x, rois, roi_indices, spatial_scale)
-    return ReadRegions(*_pooled(call, shape, images, corners.round(), outsize, True))(x)
+    return _pool("roi_average_pooling_2d", x, (rois, roi_indices), outsize, spatial_scale, True)
 
 
 def roi_max_align_2d(
@@ -199,8 +187,8 @@ def roi_max_align_2d(
     A bin has ``sampling_ratio`` samples along each axis, or for None its size rounded up.
     """
     call = "roi_max_align_2d"
-    inputs = _inputs(call, x, rois, roi_indices, spatial_scale)
-    return MaxOfRegions(*_aligned(call, *inputs, outsize, sampling_ratio, False))(x)
+    samples = _counts(call, "sampling_ratio", sampling_ratio, optional=True)
+    return _pool(call, x, (rois, roi_indices), outsize, spatial_scale, False, samples)
 
 
 def roi_average_align_2d(
@@ -213,5 +201,5 @@ def roi_average_align_2d(
 ) -> Variable:
     """`roi_max_align_2d` with the mean of each bin. A sample outside the image counts as 0."""
     call = "roi_average_align_2d"
-    inputs = _inputs(call, x, rois, roi_indices, spatial_scale)
-    return ReadRegions(*_aligned(call, *inputs, outsize, sampling_ratio, True))(x)
+    samples = _counts(call, "sampling_ratio", sampling_ratio, optional=True)
+    return _pool(call, x, (rois, roi_indices), outsize, spatial_scale, True, samples)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd import Derived, Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._errors import describe, invalid
 from chainerlite._kernels.windows import Window
-from chainerlite.backend._arrays import Array, get_array_module, on_its_device
+from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.configuration import is_debug
 from chainerlite.functions._poolings.windows import PutPicks, Unpooling
 from chainerlite.functions._sliding import float_images, window_onto
@@ -87,7 +87,17 @@ class Upsampling2D(PutPicks):
     """`PutPicks` with the caller's picks."""
 
 
-@on_its_device
+def _checked_picks(xp: ArrayModule, x: Array, picks: Array, ksize: tuple[int, ...]) -> Array:
+    if picks.size and (isinstance(picks, np.ndarray) or is_debug()):
+        least, most, taps = int(picks.min()), int(picks.max()), math.prod(ksize)
+        if least < 0 or most >= taps:
+            raise IndexError(
+                f"upsampling_2d: needs indexes from 0 to {taps - 1} for ksize {ksize}, "
+                f"got {least if least < 0 else most}"
+            )
+    return xp.asarray(picks).astype(np.int32)
+
+
 def upsampling_2d(
     x: Operand,
     indexes: Array,
@@ -108,14 +118,6 @@ def upsampling_2d(
     if picks.shape != array.shape or picks.dtype.kind not in "iu":
         needs = "integer indexes with the shape of x"
         raise invalid(call, needs, describe(x=array, indexes=picks))
-    taps, xp = math.prod(window.ksize), get_array_module(array)
-    if xp is np:
+    if isinstance(array, np.ndarray):
         operands(call, x, indexes)  # indexes may be uploaded, but not downloaded
-    if picks.size and (isinstance(picks, np.ndarray) or is_debug()):
-        least, most = int(picks.min()), int(picks.max())
-        if least < 0 or most >= taps:
-            raise IndexError(
-                f"{call}: needs indexes from 0 to {taps - 1} for ksize {window.ksize}, "
-                f"got {least if least < 0 else most}"
-            )
-    return Upsampling2D(window, xp.asarray(picks).astype(np.int32))(x)
+    return Upsampling2D(window)(x, Derived(_checked_picks, ksize=window.ksize)(x, indexes))

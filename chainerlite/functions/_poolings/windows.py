@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Op, Operand, Saved, Variable
 from chainerlite._autograd.shaping import reshape
 from chainerlite._errors import expect_integer, invalid, refuse_removed
 from chainerlite._kernels import pooling
@@ -18,49 +19,63 @@ from chainerlite.functions._sliding import float_images, window_over
 
 
 class _Picking(Op):
-    def __init__(self, window: Window, picks: Array = None) -> None:
+    """A pick is a place in a window."""
+
+    differentiable = 1
+    check = Op.accept
+
+    def __init__(self, window: Window) -> None:
         self.window = window
-        self.picks = picks
 
 
 class TakePicks(_Picking):
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return pooling.take_picks(x, self.picks, self.window)
+    def compute(self, xp: ArrayModule, x: Array, picks: Array) -> Array:
+        return pooling.take_picks(x, picks, self.window)
 
-    def vjp(self, gy: Operand) -> Any:
-        return PutPicks(self.window, self.picks).on(gy)
+    def vjp(self, gy: Operand, picks: Operand) -> Any:
+        return PutPicks(self.window).on(gy, picks)
 
 
 class PutPicks(_Picking):
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return pooling.put_picks(x, self.picks, self.window)
+    def compute(self, xp: ArrayModule, x: Array, picks: Array) -> Array:
+        return pooling.put_picks(x, picks, self.window)
 
-    def vjp(self, gy: Operand) -> Any:
-        return TakePicks(self.window, self.picks).on(gy)
+    def vjp(self, gy: Operand, picks: Operand) -> Any:
+        return TakePicks(self.window).on(gy, picks)
 
 
-class MaxPoolingND(TakePicks):
-    """Takes the picks that it finds itself."""
+class MaxPoolingND(_Picking):
+    def __init__(self, window: Window, return_indices: bool = False) -> None:
+        self.window = window
+        self.return_indices = return_indices
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        y, self.picks = pooling.max_pool(x, self.window)
-        return y
+    def compute(self, xp: ArrayModule, x: Array) -> Saved:
+        y, picks = pooling.max_pool(x, self.window)
+        return Saved((y, as_indexes(picks)) if self.return_indices else y, picks)
+
+    def vjp(self, gy: Any, saved: Array) -> Any:
+        return PutPicks(self.window).on(gy[0] if self.return_indices else gy, saved)
 
     @property
     def indexes(self) -> Array:
-        """The caller's own copy of the picks, with Chainer's dtype and layout."""
-        return _as_int64(self.picks)
+        return as_indexes(self._saved)
 
 
 @on_its_device
-def _as_int64(picks: Array) -> Array:
+def as_indexes(picks: Array) -> Array:
+    """Returns the caller's own copy, with Chainer's dtype and layout."""
     return picks.astype(np.int64, order="C")
 
 
 class _Summing(Op):
-    def __init__(self, window: Window, divisor: int | np.ndarray = 1) -> None:
+    """``divisor`` is a number, or a function of the window that gives one for each output."""
+
+    def __init__(self, window: Window, divisor: int | Callable[[Window], Any] = 1) -> None:
         self.window = window
         self.divisor = divisor
+
+    def divisors(self) -> int | np.ndarray:
+        return self.divisor(self.window) if callable(self.divisor) else self.divisor
 
     @property
     def label(self) -> str:
@@ -69,7 +84,7 @@ class _Summing(Op):
 
 class SumPooling(_Summing):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return pooling.sum_pool(x, self.window, self.divisor)
+        return pooling.sum_pool(x, self.window, self.divisors())
 
     def vjp(self, gy: Operand) -> Any:
         return Unpooling(self.window, self.divisor).on(gy)
@@ -77,7 +92,7 @@ class SumPooling(_Summing):
 
 class Unpooling(_Summing):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return pooling.spread(x, self.window, self.divisor)
+        return pooling.spread(x, self.window, self.divisors())
 
     def vjp(self, gy: Operand) -> Any:
         return SumPooling(self.window, self.divisor).on(gy)
@@ -85,7 +100,7 @@ class Unpooling(_Summing):
 
 class AveragePooling(SumPooling):
     def __init__(self, window: Window, counts_padding: bool = True) -> None:
-        divisor = math.prod(window.ksize) if counts_padding else pooling.coverage(window)
+        divisor = math.prod(window.ksize) if counts_padding else pooling.coverage
         super().__init__(window, divisor)
 
 
@@ -106,9 +121,8 @@ def _max_pooling(
     cover_all: bool,
     return_indices: bool,
 ) -> Any:
-    op = MaxPoolingND(_window(call, ndim, x, ksize, stride, pad, cover_all))
-    y = op(x)
-    return (y, op.indexes) if return_indices else y
+    y = MaxPoolingND(_window(call, ndim, x, ksize, stride, pad, cover_all), return_indices)(x)
+    return (y[0], y[1].array) if return_indices else y
 
 
 def max_pooling_2d(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Op, Saved, Variable
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.indexing import Concat, SplitAxis, separate
 from chainerlite._autograd.shaping import as_dtype, as_wide
@@ -56,25 +56,21 @@ class RecurrentLayer(Op):
 
     def compute(
         self, xp: ArrayModule, x: Array, state: Array, W: Array, b: Array, U: Array, d: Array
-    ) -> tuple[Array, ...]:
-        self.run = self.cell.kernel(self.layout)
-        ys = self.run.forward(*map(widened, (x, state, W, b, U, d)))
-        return tuple(y.astype(x.dtype, copy=False) for y in ys)
+    ) -> Saved:
+        run = self.cell.kernel(self.layout)
+        ys = run.forward(*map(widened, (x, state, W, b, U, d)))
+        return Saved(tuple(y.astype(x.dtype, copy=False) for y in ys), run)
 
-    def fused_vjp(
-        self, gy: list[Array | None], x: Array, state: Array, W: Array, b: Array, U: Array, d: Array
-    ) -> Any:
+    def fused_vjp(self, gy: list[Array | None], x: Array, state: Array, *rest: Any) -> Any:
+        W, _, U, _, run = rest
         xp, shapes = get_array_module(x), [(len(x), U.shape[1]), state.shape]
         gy = [
             xp.zeros(shape, x.dtype) if g is None else g
             for g, shape in zip(gy, shapes, strict=True)
         ]
-        gy, gstate, x, W, U = map(widened, (*gy, x, W, U))
-        return self.run.backward(gy, gstate, x, W, U, self._wanted[0])
+        return run.backward(*map(widened, (*gy, x, W, U)), self._needs_grad[0])
 
-    def vjp(
-        self, gy: Any, x: Operand, state: Operand, W: Operand, b: Operand, U: Operand, d: Operand
-    ) -> Any:
+    def vjp(self, gy: Any, x: Any, state: Any, W: Any, b: Any, U: Any, d: Any, saved: Any) -> Any:
         def formula(*inputs: Variable) -> list[Variable]:
             return [as_dtype(y, x.dtype) for y in self._unrolled(*map(as_wide, inputs))]
 

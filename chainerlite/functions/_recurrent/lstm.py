@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Op, Operand, Saved, Variable
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.indexing import Concat, SplitAxis, separate
 from chainerlite._autograd.op import operands
@@ -35,26 +35,26 @@ def _matrix(a: Array) -> Array:
 class LSTM(Op):
     check = Op.accept
 
-    def compute(self, xp: ArrayModule, c_prev: Array, x: Array) -> tuple[Array, Array]:
-        self.gates = _matrix(_by_gate(x).swapaxes(1, 2).copy("C"))
-        before = _matrix(c_prev)
-        self.c, h = xp.empty(before.shape, before.dtype), xp.empty(before.shape, before.dtype)
-        kernel.forward(self.gates, None, before, self.c, h)
-        return tuple(y.reshape(c_prev.shape).astype(x.dtype, copy=False) for y in (self.c, h))
+    def compute(self, xp: ArrayModule, c_prev: Array, x: Array) -> Saved:
+        gates, before = _matrix(_by_gate(x).swapaxes(1, 2).copy("C")), _matrix(c_prev)
+        c, h = xp.empty(before.shape, before.dtype), xp.empty(before.shape, before.dtype)
+        kernel.forward(gates, None, before, c, h)
+        ys = tuple(y.reshape(c_prev.shape).astype(x.dtype, copy=False) for y in (c, h))
+        return Saved(ys, (gates, c))
 
-    def vjp(self, gy: list[Operand | None], c_prev: Operand, x: Operand) -> Any:
+    def vjp(self, gy: list[Operand | None], c_prev: Operand, x: Operand, saved: Any) -> Any:
         def formula(c: Variable, x: Variable) -> list[Variable]:
             gates = [gate.reshape(c.shape) for gate in separate(_by_gate(as_wide(x)), 2)]
             return [as_dtype(y, x.dtype) for y in lstm_formula(as_wide(c), *gates)]
 
         return pull_back(formula, (c_prev, x), gy)
 
-    def fused_vjp(self, gy: list[Array | None], c_prev: Array, x: Array) -> Any:
-        xp = get_array_module(x)
-        zeros, slopes = xp.zeros_like(self.c), xp.empty_like(self.gates)
+    def fused_vjp(self, gy: list[Array | None], c_prev: Array, x: Array, saved: Any) -> Any:
+        xp, (gates, c) = get_array_module(x), saved
+        zeros, slopes = xp.zeros_like(c), xp.empty_like(gates)
         gc, gh = (zeros if g is None else _matrix(g) for g in gy)
         gc = gc.copy()
-        kernel.backward(self.gates, _matrix(c_prev), self.c, gh, zeros, gc, slopes)
+        kernel.backward(gates, _matrix(c_prev), c, gh, zeros, gc, slopes)
         batch, units, _, rest = _by_gate(x).shape
         gx = slopes.reshape(batch, 4, units, rest).swapaxes(1, 2)
         return gc.reshape(c_prev.shape), gx.reshape(x.shape)

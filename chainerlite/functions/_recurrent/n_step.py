@@ -88,11 +88,11 @@ class _Stack:
     ) -> tuple[tuple[Variable, ...], Variable]:
         """Returns the last states, in the caller's order of sequences, and the packed output."""
         x, named = self._rows(data), dict(zip(self.cell.state_names, states, strict=True))
-        self._check(x.array, {k: v for k, v in named.items() if v is not None}, layout.batch)
+        self._check(x._array, {k: v for k, v in named.items() if v is not None}, layout.batch)
         shape = self.count, layout.batch, self.units
         state = stack([x._location._full(shape, 0, x.dtype) if s is None else s for s in states])
         if layout.order is not None:
-            state = Permute(layout.order, 2)(state)
+            state = Permute(2)(state, layout.order)
         initial, final = separate(state, 1), []
         mirror = layout.mirrored_rows() if self.directions == 2 else np.arange(0)
         for first in range(0, self.count, self.directions):
@@ -100,13 +100,13 @@ class _Stack:
             for index in range(first, first + self.directions):
                 # Even a ratio of 0 draws its numbers, so that a seed goes on as in Chainer.
                 h = dropout(x, ratio) if first else x
-                h = Permute(mirror)(h) if index > first else h
+                h = Permute()(h, mirror) if index > first else h
                 h, last = RecurrentLayer(self.cell, layout)(h, initial[index], *self._fused(index))
-                ys.append(Permute(mirror)(h) if index > first else h)
+                ys.append(Permute()(h, mirror) if index > first else h)
                 final.append(last)
             x = Concat(1)(*ys) if len(ys) > 1 else ys[0]
         state = stack(final, 1)
-        return separate(state if layout.order is None else Permute(layout.places, 2)(state)), x
+        return separate(state if layout.order is None else Permute(2)(state, layout.places)), x
 
     def __call__(self, ratio: float, states: Sequence[Operand], xs: Any) -> tuple[Any, ...]:
         if isinstance(xs, PackedSequence):

@@ -60,12 +60,12 @@ def joined(call: str, xs: Iterable[Operand]) -> tuple[Variable, np.ndarray]:
 
 def interleaved(rows: Operand, layout: Layout) -> Variable:
     """Turns sequences that lie end to end into packed rows."""
-    return Permute(layout.joined_rows())(rows)
+    return Permute()(rows, layout.joined_rows())
 
 
 def separated(data: Operand, layout: Layout) -> tuple[Variable, ...]:
     """Turns packed rows into a Variable for each sequence, in the caller's order."""
-    rows = Permute(packing.inverted(layout.joined_rows()))(data)
+    rows = Permute()(data, packing.inverted(layout.joined_rows()))
     return SplitAxis(layout.given_lengths().tolist(), 0)(rows)
 
 

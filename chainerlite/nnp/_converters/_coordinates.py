@@ -9,7 +9,7 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
-from chainerlite._autograd.indexing import GetItem, PutItem
+from chainerlite._autograd.indexing import INPUT, PutItem
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
 from chainerlite.configuration import is_debug
 from chainerlite.nnp._errors import NnpError
@@ -39,7 +39,7 @@ def as_rows(shape: Shape, count: int) -> Shape:
 
 def take(x: Variable, coordinates: Sequence[Array]) -> Variable:
     rows = F.reshape(x, as_rows(x.shape, len(coordinates)))
-    return GetItem((flat_index(coordinates, x.shape),))(rows)
+    return rows[flat_index(coordinates, x.shape)]
 
 
 def take_along(x: Variable, index: Array, axis: int = -1) -> Variable:
@@ -51,8 +51,8 @@ def take_along(x: Variable, index: Array, axis: int = -1) -> Variable:
 
 def put(values: Variable, coordinates: Sequence[Array], shape: Shape) -> Variable:
     """Returns zeros with the values added, once for each time that a place is named."""
-    put_rows = PutItem((flat_index(coordinates, shape),), as_rows(shape, len(coordinates)))
-    return F.reshape(put_rows(values), shape)
+    put_rows = PutItem((INPUT,), as_rows(shape, len(coordinates)))
+    return F.reshape(put_rows(values, flat_index(coordinates, shape)), shape)
 
 
 def can_check(x: Array) -> bool:

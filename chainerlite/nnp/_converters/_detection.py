@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +13,40 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite._kernels.regions import Region, Side, aligned_side
 from chainerlite.backend._arrays import Array, Shape, to_host
-from chainerlite.functions._poolings.regions import ReadRegions
+from chainerlite.functions._poolings.regions import Bins, ReadRegions
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._errors import NnpError
+from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._registry import converter
+
+
+@dataclasses.dataclass(frozen=True)
+class _AlignedBins(Bins):
+    """nnabla's boxes are (image, x, y, x, y), and start half a pixel earlier."""
+
+    sampling_ratio: int = 0
+    size_limit: int = 0
+
+    def regions(self, rois: np.ndarray, images: np.ndarray | None = None) -> list[Region]:
+        corners = rois[:, [[2, 1], [4, 3]]] * np.array(self.scale, np.float32) - 0.5
+        found, last = [], self.shape[0] - 1
+        for box, (image, pair) in enumerate(zip(rois[:, 0], corners, strict=True)):
+            if not (0 <= image < last + 1 and np.isfinite(pair).all()):
+                raise NnpError(f"needs finite boxes in images 0 to {last}, got {rois[box]}")
+            rows, columns = map(self._side, (0, 1), *pair)
+            if rows and columns:
+                found.append(Region(box, int(image), rows, columns))
+        return found
+
+    def _side(self, axis: int, start: Any, end: Any) -> Side | None:
+        bins, size = self.outsize[axis], self.shape[2 + axis]
+        step = (end - start) / np.float32(bins)
+        samples = self.sampling_ratio if self.sampling_ratio > 0 else math.ceil(step)
+        if samples < 1:  # a box with no area gives 0, where nnabla divides 0 by 0
+            return None
+        expect_room((bins, samples, size), self.size_limit)
+        return aligned_side(float(start), float(end - start), bins, size, True, samples)
 
 
 @converter("RoiAlign")
@@ -29,14 +60,6 @@ def roi_align(
     channel_last: bool,
     call: Call,
 ) -> Variable:
-    def side(start: np.floating, end: np.floating, bins: int, size: int) -> Side | None:
-        step = (end - start) / np.float32(bins)
-        samples = sampling_ratio if sampling_ratio > 0 else math.ceil(step)
-        if samples < 1:  # a box with no area gives 0, where nnabla divides 0 by 0
-            return None
-        call.shape((bins, samples, size))
-        return aligned_side(float(start), float(end - start), bins, size, True, samples)
-
     if x.ndim != 4 or boxes.shape[1:] != (5,):
         raise NnpError("needs x with 4 axes, and boxes of shape (count, 5)")
     if len(output_size) != 2 or len(spatial_scale) != 2:
@@ -44,15 +67,8 @@ def roi_align(
         raise NnpError(f"output_size and spatial_scale must each be (y, x), got {got}")
     x = F.moveaxis(x, -1, 1) if channel_last else x
     shape = call.shape((len(boxes), x.shape[1], *sizes("output_size", output_size, 2, 1)))
-    given, regions = to_host(boxes.array), []
-    corners = given[:, [[2, 1], [4, 3]]] * np.array(spatial_scale, np.float32) - 0.5
-    for box, (image, pair) in enumerate(zip(given[:, 0], corners, strict=True)):
-        if not (0 <= image < len(x) and np.isfinite(pair).all()):
-            raise NnpError(f"needs finite boxes in images 0 to {len(x) - 1}, got {given[box]}")
-        rows, columns = map(side, *pair, output_size, x.shape[2:])
-        if rows and columns:
-            regions.append(Region(box, int(image), rows, columns))
-    y = ReadRegions(regions, shape)(x)
+    cut = "RoiAlign", x.shape, shape[2:], tuple(spatial_scale), True
+    y = ReadRegions(_AlignedBins(*cut, None, sampling_ratio, call._size_limit), 1)(x, boxes)
     return F.moveaxis(y, 1, -1) if channel_last else y
 
 

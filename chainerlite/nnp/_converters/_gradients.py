@@ -44,7 +44,7 @@ def clip_grad_by_value(x: Variable, least: Variable, most: Variable) -> Variable
     expect_same_shape("ClipGradByValue", x=x.array, min=low, max=high)
 
     def clipped(gy: Operand) -> Operand:
-        return Where(as_array(gy) > high).on(high, Where(as_array(gy) < low).on(low, gy))
+        return Where().on(high, Where().on(low, gy, as_array(gy) < low), as_array(gy) > high)
 
     return with_gradient(x, x.array, clipped)
 

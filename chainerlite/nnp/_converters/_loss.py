@@ -54,7 +54,7 @@ class BinaryCrossEntropy(Op):
 
     def vjp(self, gy: Operand, x: Operand, t: Operand) -> Any:
         gt = None
-        if self._wanted[1]:
+        if self._needs_grad[1]:
             gt = gy * (Log().on(_floored(1 - x)) - Log().on(_floored(x)))
         return gy * (x - t) / _floored(x * (1 - x)), gt
 

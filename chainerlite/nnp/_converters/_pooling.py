@@ -101,14 +101,15 @@ def max_pooling_backward(
         if gy.size != picks.size:
             raise NnpError(f"needs dy of the pooled size {window.out_size}, got shape {gy.shape}")
         if not channel_last:
-            return PutPicks(window, picks)(F.reshape(gy, picks.shape))
+            return PutPicks(window)(F.reshape(gy, picks.shape), picks)
         shape = len(picks), *window.out_size, picks.shape[1]
-        return PutPicks(window, picks)(F.moveaxis(F.reshape(gy, shape), -1, 1))
+        return PutPicks(window)(F.moveaxis(F.reshape(gy, shape), -1, 1), picks)
 
     return on_last_axes(routed, x, len(kernel), channel_last)
 
 
 @functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=128)
 def _divisor(window: Window, including_pad: bool) -> int | np.ndarray:
     if including_pad:
         padded = tuple(n + 2 * p for n, p in zip(window.size, window.pad, strict=True))
@@ -132,7 +133,7 @@ def average_pooling(
 ) -> Variable:
     def pooled(images: Variable) -> Variable:
         window = _window(images, kernel, stride, pad, ignore_border, call)
-        return SumPooling(window, _divisor(window, including_pad))(images)
+        return SumPooling(window, functools.partial(_divisor, including_pad=including_pad))(images)
 
     return on_last_axes(pooled, x, len(kernel), channel_last)
 

@@ -46,7 +46,7 @@ def _fused(cell: Cell, matrix: Variable, bias: Variable) -> tuple[Any, ...]:
     """Returns the weight and the bias for x, and those for h, with the gates in our order."""
     gates, units = len(cell.gates), bias.shape[1]
     if cell.gates != tuple(range(gates)):
-        matrix, bias = (Permute(np.array(cell.gates))(each) for each in (matrix, bias))
+        matrix, bias = (Permute()(each, np.array(cell.gates)) for each in (matrix, bias))
     W, U = F.split_axis(F.reshape(matrix, (gates * units, -1)), [matrix.shape[-1] - units], 1)
     lateral = get_array_module(bias).zeros((gates, units), bias.dtype)
     if cell is cells.GRU:  # the fourth bias is the one that the reset gate scales

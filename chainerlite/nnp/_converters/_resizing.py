@@ -71,10 +71,8 @@ def interpolate(
     def resized(images: Variable) -> Variable:
         size = _settings.sizes("output_size", output_size, len(output_size), 1)
         call.shape((*images.shape[:2], *size))
-        pairs = [
-            _interpolating_taps(n, m, *rule) for n, m in zip(images.shape[2:], size, strict=True)
-        ]
-        return ResizeImages(*zip(*pairs, strict=True))(images)
+        sizes = zip(images.shape[2:], size, strict=True)
+        return ResizeImages(_interpolating_taps, sizes, rule)(images)
 
     return on_last_axes(resized, x, len(output_size), channel_last)
 

@@ -50,34 +50,35 @@ def _frames(xp: ArrayModule, x: Array, size: int, stride: int) -> Array:
 class Analysis(Op):
     """Turns signals (batch, length) into half spectra (batch, frame, bin, 2)."""
 
-    def __init__(self, window: Array, stride: int) -> None:
-        self.window = window
+    differentiable = 1
+    check = Op.accept
+
+    def __init__(self, stride: int) -> None:
         self.stride = stride
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        frames = _frames(xp, widened(x), len(self.window), self.stride)
-        return as_pairs(xp, xp.fft.rfft(frames * self.window), x.dtype)
+    def compute(self, xp: ArrayModule, x: Array, window: Array) -> Array:
+        frames = _frames(xp, widened(x), len(window), self.stride)
+        return as_pairs(xp, xp.fft.rfft(frames * window), x.dtype)
 
-    def vjp(self, gy: Operand) -> Any:
-        return Synthesis(self.window, self.stride, self.inputs[0].shape[1]).on(gy)
+    def vjp(self, gy: Operand, window: Operand) -> Any:
+        return Synthesis(self.stride, self.inputs[0].shape[1]).on(gy, window)
 
 
-class Synthesis(Op):
+class Synthesis(Analysis):
     """The transpose of `Analysis`."""
 
-    def __init__(self, window: Array, stride: int, length: int) -> None:
-        self.window = window
+    def __init__(self, stride: int, length: int) -> None:
         self.stride = stride
         self.length = length
 
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        size = len(self.window)
+    def compute(self, xp: ArrayModule, x: Array, window: Array) -> Array:
+        size = len(window)
         frames = xp.fft.irfft(as_complex(x / _copies(xp, size, x.dtype)), size, norm="forward")
-        y = _overlapped(xp, frames * self.window, self.stride, self.length)
+        y = _overlapped(xp, frames * window, self.stride, self.length)
         return y.astype(x.dtype, copy=False)
 
-    def vjp(self, gy: Operand) -> Any:
-        return Analysis(self.window, self.stride).on(gy)
+    def vjp(self, gy: Operand, window: Operand) -> Any:
+        return Analysis(self.stride).on(gy, window)
 
 
 class _Framing:
@@ -152,7 +153,7 @@ def stft(
     mode = "constant" if as_istft_backward else framing.pad_mode
     x = framing.divided_by_overlap(x) if as_istft_backward else x
     x = pad(x, pad_width=(framing.margin,) * 2, mode=mode, call=call)
-    y = Analysis(framing.window(x), framing.stride)(x)
+    y = Analysis(framing.stride)(x, framing.window(x))
     y = y * framing.bin_weights(y) if as_istft_backward else y
     return F.separate(F.transpose(y, (3, 0, 2, 1)))
 
@@ -182,7 +183,7 @@ def istft(
     y = F.swapaxes(F.stack([real, imaginary], -1), 1, 2)
     batch, length = call.shape((len(y), (y.shape[1] - 1) * framing.stride + framing.size))
     y = y if as_stft_backward else y * framing.bin_weights(y)
-    x = Synthesis(framing.window(y), framing.stride, length)(y)
+    x = Synthesis(framing.stride, length)(y, framing.window(y))
     if as_stft_backward and margin and framing.pad_mode == "reflect":
         return Fold((batch, length - 2 * margin), ((0, 0), (margin, margin)), "reflect")(x)
     x = x[:, margin : length - margin]

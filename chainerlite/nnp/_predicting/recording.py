@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from chainerlite._autograd import FunctionHook, Op, Variable, as_array, force_backprop_mode
-from chainerlite._autograd.op import _as_result
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, is_array
+from chainerlite._autograd.results import as_result, value_of
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.functions._arrays.joining import Identity
 from chainerlite.nnp._predicting.program import Instruction, ShapeChangedError, Tape
 from chainerlite.nnp._registry import converters
@@ -57,8 +57,7 @@ class _Watcher(FunctionHook):
         known = set(inputs)
         for applied, op, _ in self.seen:
             foreign = [node for node in applied.inputs if node not in known and node.shape]
-            held = [name for name, value in vars(op).items() if is_array(value)]
-            if not isinstance(op, Op) or (foreign and not has_weights) or set(held) - {"divisor"}:
+            if not isinstance(op, Op) or op.has_effect or (foreign and not has_weights):
                 return False
             known.update(reference() for reference in applied.outputs)
         return all(isinstance(y, Variable) and y.node in known for y in results)
@@ -152,7 +151,7 @@ class Recorder:
             reads = tuple(slots[node] if node in slots else self._constant(x) for node, x in pairs)
             nodes = [reference() for reference in applied.outputs]
             if any(node is not None for node in nodes):
-                writes = self._applied(action, op, reads, nodes, applied._several)
+                writes = self._applied(action, op, reads, nodes, applied._is_multi_output)
                 slots.update(zip(nodes, writes, strict=True))
         return [slots[y.node] for y in results]
 
@@ -161,8 +160,7 @@ class Recorder:
     ) -> Sequence[int]:
         if type(op) is Identity:
             return reads
-        has_scalar = any(node is not None and not node.shape for node in nodes)
-        function = functools.partial(_with_scalars if has_scalar else _computed, op, self._xp)
+        function = functools.partial(_computed, op, self._xp)
         if all(slot in self._constants for slot in reads):
             results = function(*[self._constants[slot] for slot in reads])
             return list(map(self._constant, results if several else [results]))
@@ -183,17 +181,7 @@ def _outputs(action: Action, results: Any) -> list[Any]:
 
 
 def _computed(op: Op, xp: ArrayModule, *arrays: Array) -> Any:
-    # An op may note things for its gradient, which a twin keeps from other threads and lets go.
-    twin = object.__new__(type(op))
-    twin.__dict__ = op.__dict__.copy()
-    return twin.compute(xp, *arrays)
-
-
-def _with_scalars(op: Op, xp: ArrayModule, *arrays: Array) -> Any:
-    y = _computed(op, xp, *arrays)
-    if isinstance(y, tuple):
-        return tuple(_as_result(each, arrays[0]) for each in y)
-    return _as_result(y, arrays[0])
+    return as_result(value_of(op.compute(xp, *arrays)), arrays[0])
 
 
 def _converted(perform: Perform, action: Action, forms: list[Any], *arrays: Array) -> list[Array]:

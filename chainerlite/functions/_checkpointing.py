@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from chainerlite._autograd import FunctionNode, Operand, Variable, no_backprop_mode
 from chainerlite._autograd.backprop import backward_through
@@ -12,6 +12,8 @@ from chainerlite._autograd.op import operands
 from chainerlite.backend._arrays import Array
 from chainerlite.configuration import _scope, config, using_config
 from chainerlite.utils._replay import Tape
+
+_Results = TypeVar("_Results", Variable, tuple[Variable, ...])
 
 
 class Forget(FunctionNode):
@@ -50,7 +52,7 @@ class Forget(FunctionNode):
         return backward_through(self._recompute, self.get_retained_inputs(), grad_outputs)
 
 
-def forget(func: Callable[..., Any], *xs: Operand) -> Any:
+def forget(func: Callable[..., _Results], *xs: Operand) -> _Results:
     """Returns ``func(*xs)``, and saves memory by running it again in the backward pass.
 
     The second run has the settings and the random draws of the first: those of the stock
@@ -63,5 +65,5 @@ def forget(func: Callable[..., Any], *xs: Operand) -> Any:
     arrays = operands("forget", *xs)
     if not any(isinstance(x, Variable) and x.requires_grad for x in xs):
         xs = tuple(map(Variable, arrays))  # or the backward pass would not come for the parameters
-    ys = node.apply(xs) if xs else node._results()
+    ys: Any = node.apply(xs) if xs else node._results()
     return ys[0] if len(ys) == 1 else ys

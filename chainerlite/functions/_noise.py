@@ -86,6 +86,14 @@ def dropout(
     return (y, mask.array) if return_mask else y
 
 
+@overload
+def gaussian(
+    mean: Operand, ln_var: Operand, *, eps: Array = ..., return_eps: Literal[False] = ...
+) -> Variable: ...
+@overload
+def gaussian(
+    mean: Operand, ln_var: Operand, *, eps: Array = ..., return_eps: Literal[True]
+) -> tuple[Variable, Array]: ...
 def gaussian(
     mean: Operand, ln_var: Operand, *, eps: Array | None = None, return_eps: bool = False
 ) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -50,6 +50,10 @@ class Identity(Rearrangement):
         return tuple(gy) if isinstance(gy, list) else gy
 
 
+@overload
+def identity(x: Operand, /) -> Variable: ...
+@overload
+def identity(x0: Operand, x1: Operand, /, *more: Operand) -> tuple[Variable, ...]: ...
 def identity(*inputs: Operand) -> Any:
     """Returns the inputs as new Variables: one alone, or a tuple of several."""
     return Identity()(*inputs)
@@ -84,6 +88,10 @@ def swapaxes(x: Operand, axis1: int, axis2: int) -> Variable:
     return Transpose([{i: j, j: i}.get(axis, axis) for axis in range(array.ndim)])(x)
 
 
+@overload
+def broadcast(x: Operand, /) -> Variable: ...
+@overload
+def broadcast(x0: Operand, x1: Operand, /, *more: Operand) -> tuple[Variable, ...]: ...
 def broadcast(*args: Operand) -> Any:
     """Broadcasts the inputs to one shape. Returns one Variable alone, or a tuple of several."""
     arrays = joinable("broadcast", args)
@@ -161,6 +169,14 @@ def dstack(xs: Iterable[Operand]) -> Variable:
     return _joined("dstack", xs, 2)
 
 
+@overload
+def split_axis(
+    x: Operand, indices_or_sections: Any, axis: int, force_tuple: Literal[True] = ...
+) -> tuple[Variable, ...]: ...
+@overload
+def split_axis(
+    x: Operand, indices_or_sections: Any, axis: int, force_tuple: bool
+) -> Variable | tuple[Variable, ...]: ...
 def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: bool = True) -> Any:
     """Cuts ``x`` into that many equal parts, or at those positions.
 

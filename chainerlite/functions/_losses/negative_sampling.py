@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Derived, Operand
+from chainerlite._autograd import Derived, Operand, Variable
 from chainerlite._autograd.indexing import get_item
 from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
@@ -55,7 +54,7 @@ def negative_sampling(
     reduce: str = "sum",
     *,
     return_samples: bool = False,
-) -> Any:
+) -> Variable | tuple[Variable, Array]:
     """``softplus(-x @ W[t])``, plus ``softplus(x @ W[word])`` for ``sample_size`` drawn words.
 
     Args:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, ArrayModule, on_its_device
 from chainerlite.functions._arrays.joining import concat
 from chainerlite.functions._sliding import float_images, window_over
+
+Picked: TypeAlias = tuple[Variable, Array]  # maxima, and their places in the windows
 
 
 class _Picking(Op):
@@ -125,6 +127,12 @@ def _max_pooling(
     return (y[0], y[1].array) if return_indices else y
 
 
+@overload
+def max_pooling_2d(
+    x: Operand, ksize: Any, stride: Any = ..., pad: Any = ..., cover_all: bool = ...
+) -> Variable: ...
+@overload
+def max_pooling_2d(x: Operand, ksize: Any, *args: Any, **kwargs: Any) -> Picked: ...
 def max_pooling_2d(
     x: Operand,
     ksize: Any,
@@ -144,6 +152,12 @@ def max_pooling_2d(
     return _max_pooling("max_pooling_2d", 2, x, ksize, stride, pad, cover_all, return_indices)
 
 
+@overload
+def max_pooling_1d(
+    x: Operand, ksize: Any, stride: Any = ..., pad: Any = ..., cover_all: bool = ...
+) -> Variable: ...
+@overload
+def max_pooling_1d(x: Operand, ksize: Any, *args: Any, **kwargs: Any) -> Picked: ...
 def max_pooling_1d(
     x: Operand,
     ksize: Any,
@@ -156,6 +170,12 @@ def max_pooling_1d(
     return _max_pooling("max_pooling_1d", 1, x, ksize, stride, pad, cover_all, return_indices)
 
 
+@overload
+def max_pooling_3d(
+    x: Operand, ksize: Any, stride: Any = ..., pad: Any = ..., cover_all: bool = ...
+) -> Variable: ...
+@overload
+def max_pooling_3d(x: Operand, ksize: Any, *args: Any, **kwargs: Any) -> Picked: ...
 def max_pooling_3d(
     x: Operand,
     ksize: Any,
@@ -168,6 +188,12 @@ def max_pooling_3d(
     return _max_pooling("max_pooling_3d", 3, x, ksize, stride, pad, cover_all, return_indices)
 
 
+@overload
+def max_pooling_nd(
+    x: Operand, ksize: Any, stride: Any = ..., pad: Any = ..., cover_all: bool = ...
+) -> Variable: ...
+@overload
+def max_pooling_nd(x: Operand, ksize: Any, *args: Any, **kwargs: Any) -> Picked: ...
 def max_pooling_nd(
     x: Operand,
     ksize: Any,

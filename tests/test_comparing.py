@@ -14,7 +14,7 @@ from sklearn import metrics as sk
 
 from chainerlite import serializers, training
 from chainerlite._cli import main
-from chainerlite._cli.intervals import critical_t
+from chainerlite.training._runs.intervals import critical_t
 from chainerlite.training.extensions._log_files import FORMATS
 from tests.test_plot_command import names, plot, save  # noqa: F401 (a fixture)
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from chainerlite._cli import main
-from chainerlite._cli.logs import Log
+from chainerlite.training._runs.logs import Log
 from chainerlite.training.extensions._log_files import FORMATS
 
 TEXTS = st.text("a1 ,;\t|\"'=-[{#\n\r\0\x0c\ufeff", max_size=5)

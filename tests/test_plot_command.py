@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from chainerlite._cli import charts, main
+from chainerlite._cli import main
+from chainerlite.training._runs import charts
 from chainerlite.training.extensions._log_files import FORMATS
 from tests.test_command import python
 
@@ -159,6 +160,6 @@ def test_without_matplotlib_it_says_what_to_install(monkeypatch, capsys):
 
 
 def test_nothing_heavy_is_imported_before_it_is_used():
-    heavy = {"matplotlib", "tensorboardX", "tqdm", "IPython", "chainerlite._cli.charts"}
+    heavy = {"matplotlib", "tensorboardX", "tqdm", "IPython", "chainerlite.training._runs.charts"}
     code = f"import sys, chainerlite._cli; print({heavy} & sys.modules.keys())"
     assert python("-c", code) == (0, "set()\n", "")

@@ -1,20 +1,10 @@
-"""``chainerlite check``: finds a project's files, and prints what is unsupported in them."""
+"""``chainerlite check``: its options, and what it says."""
 
 from __future__ import annotations
 
 import argparse
-import ast
-import json
 import os
-import re
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
-
-from chainerlite._cli.output import print_error
-
-_MOST_BYTES = {".py": 10 << 20, ".ipynb": 200 << 20}  # a notebook holds its pictures too
-_NOT_THE_PROJECT = ("__pycache__", "node_modules", "site-packages")
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -24,75 +14,21 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
         description="Reads .py files and notebooks. The exit status is 1 if it finds anything.",
     )
     parser.add_argument("paths", metavar="PATH", nargs="+", help="a file or a folder")
-    parser.set_defaults(main=main)
+    parser.set_defaults(work=work)
 
 
-def main(args: argparse.Namespace) -> int:
-    paths = args.paths
-    if absent := [path for path in paths if not os.path.exists(path)]:
-        print_error("check", f"needs a file or a folder, got {absent[0]!r}")
-        return 2
-    files = [file for path in paths for file in _files(Path(path))]
-    if not files:
-        print_error("check", f"found no .py or .ipynb file in {paths[0]!r}")
-        return 2
+def work(args: argparse.Namespace) -> int:
+    from chainerlite.compat._projects import problems_in, source_files
+
+    if absent := [path for path in args.paths if not os.path.exists(path)]:
+        raise ValueError(f"needs a file or a folder, got {absent[0]!r}")
+    if not (files := [file for path in args.paths for file in source_files(Path(path))]):
+        raise ValueError(f"found no .py or .ipynb file in {args.paths[0]!r}")
     count, own = 0, {part for file in files for part in file.with_suffix("").parts}
     for file in files:
-        for place, message in _check(file, own):
+        for place, message in problems_in(file, own):
             print(f"{file}:{place}: {message}")
             count += 1
     found = f"{count} problem{'s' * (count != 1)}" if count else "Nothing unsupported"
     print(f"{found} in {len(files)} file{'s' * (len(files) != 1)}")
     return int(count > 0)
-
-
-def _files(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-    for folder, inside, names in os.walk(path):
-        inside[:] = sorted(name for name in inside if _is_the_projects(Path(folder, name)))
-        for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-            if file.suffix.lower() in _MOST_BYTES and file.is_file():
-                yield file
-
-
-def _is_the_projects(folder: Path) -> bool:
-    is_environment = any(os.path.exists(folder / name) for name in ("pyvenv.cfg", "conda-meta"))
-    return not (is_environment or folder.name.startswith(".") or folder.name in _NOT_THE_PROJECT)
-
-
-def _check(file: Path, own: set[str]) -> Iterator[tuple[str, str]]:
-    """Yields places, such as "12" or "cell 3:12", with what is wrong there."""
-    from chainerlite._cli.static_check import find_problems, find_uninstalled
-
-    most = _MOST_BYTES.get(suffix := file.suffix.lower(), _MOST_BYTES[".py"])
-    try:
-        if file.stat().st_size > most:
-            raise ValueError(f"it is larger than {most >> 20} MiB")
-        data = file.read_bytes()
-        sources = dict(_cells(data)) if suffix == ".ipynb" else {"": data}
-    except (LookupError, OSError, RecursionError, TypeError, ValueError) as error:
-        yield "1", f"cannot be read: {error}"
-        return
-    trees = {}
-    for prefix, source in sources.items():
-        try:
-            with warnings.catch_warnings(action="ignore"):  # such as for old escapes in strings
-                trees[prefix] = ast.parse(source)
-        except (MemoryError, RecursionError, SyntaxError, ValueError) as error:
-            why = getattr(error, "msg", str(error) or "it is nested too deeply")
-            yield f"{prefix}{getattr(error, 'lineno', 1) or 1}", f"is not valid Python 3: {why}"
-    for prefix, line, message in find_problems(trees):
-        yield f"{prefix}{line}", message
-    for prefix, line, module in find_uninstalled(trees):
-        beside = (folder / module for folder in file.absolute().parents[:2])
-        if module not in own and not any(
-            p.exists() or p.with_suffix(".py").exists() for p in beside
-        ):
-            yield f"{prefix}{line}", f"{module} is not installed, so the script cannot start"
-
-
-def _cells(notebook: bytes) -> Iterator[tuple[str, str]]:
-    for number, cell in enumerate(json.loads(notebook)["cells"], 1):
-        if cell["cell_type"] == "code" and not (source := "".join(cell["source"])).startswith("%%"):
-            yield f"cell {number}:", re.sub(r"(?m)^([ \t]*)[%!](?!=)[a-zA-Z].*", r"\1pass", source)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
-from chainerlite._cli.output import print_result, status_of
+from chainerlite._cli.output import print_result
 from chainerlite._cli.plot import add_runs
 
 
@@ -21,15 +22,16 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("--mode", choices=["min", "max"], help="which is best; by default the key's name tells")
     add("-x", "--x-key", help="such as iteration; by default epoch")
     add("-o", "--out", metavar="FILE.csv", help="also write the table there, with all its digits")
-    parser.set_defaults(main=main)
+    parser.set_defaults(work=work)
 
 
-def main(args: argparse.Namespace) -> int:
-    return status_of("compare", _compare, args)
+def work(args: argparse.Namespace) -> None:
+    from chainerlite.training._runs.runs import Runs
+    from chainerlite.training._runs.scores import compare_runs
 
-
-def _compare(args: argparse.Namespace) -> None:
-    from chainerlite._cli.scores import compare_runs
-
-    for line in compare_runs(args):
+    if args.out and Path(args.out).suffix.lower() != ".csv":
+        raise ValueError(f"--out must end in .csv, got {args.out!r}")
+    x_keys = [args.x_key] if args.x_key else ["epoch", "iteration", "elapsed_time"]
+    runs = Runs(args.runs, x_keys, args.label, args.group)
+    for line in compare_runs(runs, args.out, args.key, args.by, args.mode):
         print_result(line)

@@ -1,7 +1,6 @@
 """``chainerlite nnp``, the commands for nnabla's files.
 
-Each is a module whose ``add_parser`` adds a parser with a default ``work``, which takes the parsed
-arguments and may return a status. It raises a ValueError or an OSError for a user's mistake.
+Each has a default ``nnp_work`` in place of ``work``, whose errors are reworded to name flags.
 """
 
 from __future__ import annotations
@@ -10,7 +9,6 @@ import argparse
 
 from chainerlite._cli import nnp_evaluate, nnp_info, nnp_predict, nnp_train
 from chainerlite._cli.nnp_options import in_flags
-from chainerlite._cli.output import status_of
 
 _COMMANDS = (nnp_info, nnp_predict, nnp_evaluate, nnp_train)
 
@@ -24,15 +22,12 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     own_commands = parser.add_subparsers(dest="nnp_command", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.add_parser(own_commands)
-    parser.set_defaults(main=main)
+    parser.set_defaults(work=work)
 
 
-def main(args: argparse.Namespace) -> int:
-    return status_of(f"nnp {args.nnp_command}", _work, args)
-
-
-def _work(args: argparse.Namespace) -> int | None:
+def work(args: argparse.Namespace) -> int | None:
+    args.command += f" {args.nnp_command}"
     try:
-        return args.work(args)
+        return args.nnp_work(args)
     except ValueError as error:
         raise ValueError(in_flags(str(error), args)) from error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from chainerlite._cli.nnp_predict import add_predicting, expect_to_write, opened, predicting_options
+from chainerlite._cli.nnp_predict import add_predicting, expect_to_write, opened
 from chainerlite._cli.output import print_result
 
 
@@ -22,17 +22,17 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("--label", metavar="COLUMN", help="the column of the true values; by default the model's")
     add("--task", choices=["classification", "regression"], help="by default the loss tells")
     add_predicting(parser)
-    parser.set_defaults(work=work)
+    parser.set_defaults(nnp_work=work)
 
 
 def work(args: argparse.Namespace) -> None:
-    from chainerlite._cli.evaluation import evaluate
     from chainerlite._io.figures import expect_picture
+    from chainerlite.nnp import evaluate
 
     if args.confusion:
         expect_picture("--confusion", args.confusion)
         expect_to_write(args.confusion, args.models)
-    scores = evaluate(*opened(args.models, predicting_options(args), args), args)
+    scores = evaluate(*opened(args.models, args), args.dataset, args.label, args.task)
     if args.confusion:
         scores.draw(args.confusion)
     for line in [scores.as_json()] if args.json else scores.lines():

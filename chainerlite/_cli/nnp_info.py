@@ -18,13 +18,12 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("files", metavar="FILE", nargs="+", help="a .nnp, or a network and its parameters")
     add("-n", "--network", action="append", help="describe only this network; repeat it")
     add_options(parser)
-    parser.set_defaults(work=work)
+    parser.set_defaults(nnp_work=work)
 
 
 def work(args: argparse.Namespace) -> None:
-    from chainerlite.nnp import Nnp, Options
-    from chainerlite.nnp._description import describe
+    from chainerlite.nnp import Nnp, describe
 
-    archive = Nnp(*args.files, options=Options.from_env() | options_of(args))
+    archive = Nnp(*args.files, options=options_of(args, reads_environment=True))
     for line in describe(archive, args.network):
         print_result(line)

@@ -49,11 +49,12 @@ def add_options(parser: argparse.ArgumentParser, fields: str = "") -> None:
         parser.add_argument(*flags.split(), dest=field, help=text, **how)
 
 
-def options_of(args: argparse.Namespace) -> Options:
+def options_of(args: argparse.Namespace, reads_environment: bool = False) -> Options:
     from chainerlite.nnp import Options
 
     try:
-        return Options(**{field: getattr(args, field, None) for field in _FLAGS})
+        defaults = Options.from_env() if reads_environment else Options()
+        return defaults | Options(**{field: getattr(args, field, None) for field in _FLAGS})
     except RuntimeError as error:  # for a GPU that is not there
         raise ValueError(str(error)) from error
 

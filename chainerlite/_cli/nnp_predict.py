@@ -10,7 +10,7 @@ from chainerlite._cli.nnp_options import add_options, options_of
 from chainerlite._cli.output import print_result
 
 if TYPE_CHECKING:
-    from chainerlite.nnp import Nnp, Options, Predictor
+    from chainerlite.nnp import Nnp, Predictor
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -33,7 +33,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("--images", metavar="FOLDER", help="write the outputs that are images there, as PNG files")
     add("--trace", metavar="FILE", help="write the time of each layer as a Chrome trace")
     add_predicting(parser, "feature_limit")
-    parser.set_defaults(work=work)
+    parser.set_defaults(nnp_work=work)
 
 
 def add_predicting(parser: argparse.ArgumentParser, more: str = "") -> None:
@@ -44,18 +44,12 @@ def add_predicting(parser: argparse.ArgumentParser, more: str = "") -> None:
     add_options(parser, f"{more} {fields}")
 
 
-def predicting_options(args: argparse.Namespace) -> Options:
-    from chainerlite.nnp import Options
+def opened(models: list[str], args: argparse.Namespace) -> tuple[Nnp, Predictor]:
+    from chainerlite.nnp import Nnp, Options, Predictor
 
-    try:
-        return Options(batch_size=32) | Options.from_env() | options_of(args)
-    except RuntimeError as error:  # for a GPU that is not there
-        raise ValueError(str(error)) from error
-
-
-def opened(models: list[str], options: Options, args: argparse.Namespace) -> tuple[Nnp, Predictor]:
-    from chainerlite.nnp import Nnp, Predictor
-
+    options = Options(batch_size=32) | options_of(args, reads_environment=True)
+    if getattr(args, "trace", None):
+        options |= Options(trace_level=options.trace_level or "framework")
     archive = Nnp(*models, options=options)
     return archive, Predictor(options, archive, executor=args.executor, network=args.network)
 
@@ -68,32 +62,22 @@ def expect_to_write(path: str, read: list[str]) -> None:
 
 
 def work(args: argparse.Namespace) -> None:
-    from chainerlite._cli import predictions
-    from chainerlite._cli.output_images import ImageWriter
-    from chainerlite._cli.predictor_inputs import chunks, sorted_out
-    from chainerlite.nnp import Options
-    from chainerlite.nnp._archive import catalog_of
-    from chainerlite.nnp._data import class_names
+    from chainerlite import nnp
 
-    (models, inputs), options = sorted_out(args.files), predicting_options(args)
-    if args.trace:
-        options |= Options(trace_level=options.trace_level or "framework")
-    archive, predictor = opened(models, options, args)
-    if args.out:
-        predictions.expect_to_fit(args.out, predictor.outputs, args.feature_limit)
-        if args.images and Path(args.out).suffix.lower() != ".csv":
-            raise ValueError(f"--images needs a .csv or no --out, got {args.out!r}")
+    models, inputs = nnp.split_models_and_inputs(args.files)
+    archive, predictor = opened(models, args)
+    if args.out and args.images and Path(args.out).suffix.lower() != ".csv":
+        raise ValueError(f"--images needs a .csv or no --out, got {args.out!r}")
     for path in filter(None, (args.out, args.trace, args.images)):
         expect_to_write(path, args.files)
-    results = predictions.predicted(predictor, chunks(predictor, inputs))
-    if images := args.images and ImageWriter(args.images, predictor):
+    results = nnp.predict_chunks(predictor, nnp.read_chunks(predictor, inputs))
+    if images := args.images and nnp.ImageWriter(args.images, predictor):
         results = map(images.write, results)
     if args.out:
-        count = predictions.write(args.out, predictor, results, args.feature_limit is not None)
+        count = nnp.write_predictions(args.out, predictor, results, args.feature_limit is not None)
         print_result(f"Wrote {count:,} prediction{'s' * (count != 1)} to {args.out}")
     else:
-        names = [] if options.output_nodes else class_names.in_members(catalog_of(archive).others)
-        for line in predictions.lines(results, options.feature_limit, names):
+        for line in nnp.prediction_lines(archive, predictor, results):
             print_result(line)
     if images:
         print_result(f"Wrote {images.count:,} image{'s' * (images.count != 1)} to {args.images}")

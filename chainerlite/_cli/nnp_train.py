@@ -5,13 +5,12 @@ from __future__ import annotations
 import argparse
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from chainerlite._cli.nnp_options import add_options, options_of
 from chainerlite._cli.output import print_error, print_result
 
-if TYPE_CHECKING:
-    from chainerlite.nnp import Nnp
+_COUNTS = "max_epoch", "iter_per_epoch", "monitor_interval"
+_AS_BEFORE = "--resume needs the model, the data and the options (such as --classes) as before"
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -39,84 +38,53 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("--seed", type=int, help="for those draws, shuffling and dropout")
     add_options(parser, "batch_size devices resize_images initialize_missing cache_limit")
     add("-q", "--quiet", action="store_true", help="print no table and no progress bar")
-    parser.set_defaults(work=work)
+    parser.set_defaults(nnp_work=work)
 
 
 def work(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from chainerlite._cli.last_layer import with_classes
-    from chainerlite.nnp._archive import catalog_of
-    from chainerlite.nnp._data import class_names
-    from chainerlite.nnp._training.starting import RESULTS, SNAPSHOT
-    from chainerlite.serializers import load_npz
-    from chainerlite.serializers._loading import UnreadableError
+    from chainerlite import nnp
 
-    results, snapshot = Path(args.out, RESULTS), Path(args.out, SNAPSHOT)
-    is_resumed = args.resume and snapshot.exists()
-    counts = {
-        key: getattr(args, key) for key in ("max_epoch", "iter_per_epoch", "monitor_interval")
-    }
+    counts = {key: getattr(args, key) for key in _COUNTS}
     for key, count in {**counts, "batch_size": args.batch_size, "classes": args.classes}.items():
         if count is not None and count < 1:
             raise ValueError(f"--{key.replace('_', '-')} must be 1 or more, got {count}")
     if args.seed is not None:
         np.random.seed(args.seed)
-    archive = _opened(args)
-    checkpoint = catalog_of(archive).checkpoint
-    if args.classes:
-        archive, scopes = with_classes(archive, args.classes)
-        if not args.quiet and not is_resumed:
-            print_result(f"New layers: {', '.join(scopes)}")
-    trainer = archive.get_trainer(args.out, **counts, resume=args.resume, quiet=args.quiet)
-    if (start := trainer.updater.start).news:
-        cure = "; raise --max-epoch to go on" if start.has_ended else ""
-        print_result(
-            start.news + (cure if args.resume else "; --resume goes on from its own epoch")
-        )
-    elif args.classes and checkpoint.has_states and not start.has_snapshot:
-        print_result(
-            f"The solver state in {checkpoint.label} is not used: --classes draws a new layer"
-        )
-    if start.has_ended:
-        return 0
-    if start.has_snapshot:  # by hand, to say which options have to be as before
-        trainer.get_extension("_Snapshot").autoload = False
-        try:
-            load_npz(snapshot, trainer)
-        except UnreadableError:
-            raise
-        except (KeyError, ValueError) as error:
-            cure = (
-                "--resume needs the model, the data and the options (such as --classes) as before"
-            )
-            raise ValueError(f"{error.args[0]}; {cure}") from None
-        trainer._resumed_the_latest = True
-    if not args.quiet and (classes := trainer.updater.classes):
-        print_result(class_names.legend(classes))
-    try:
-        trainer.run(show_loop_exception_msg=False)
-    except KeyboardInterrupt:
-        print_error(
-            "nnp train", f"stopped at iteration {trainer.updater.iteration}; --resume goes on"
-        )
-        return 128 + signal.SIGINT
-    saved = trainer.get_extension("Results")
-    why = f", at which {saved.key} was lowest: {saved.value:.6g}" if saved.key else ""
-    print_result(
-        f"{results} holds {f'epoch {saved.epoch}' if saved.epoch else 'an earlier epoch'}{why}"
-    )
-    return 0
-
-
-def _opened(args: argparse.Namespace) -> Nnp:
-    from chainerlite.nnp import Nnp
-
-    archive = Nnp(*args.files, options=options_of(args))
+    archive = nnp.Nnp(*args.files, options=options_of(args))
     for pair in args.dataset:
         name, equals, path = pair.partition("=")
         if not equals:
             example = next(iter(archive.get_dataset_names()), "Training")
             raise ValueError(f"--dataset needs NAME=PATH, as in {example}={pair}, got {pair!r}")
         archive.set_dataset(name, Path(path).expanduser())  # a shell leaves a ~ after = alone
-    return archive
+    unused = ""
+    if args.classes:
+        archive, scopes, unused = nnp.with_classes(archive, args.classes)
+        if not args.quiet and not (args.resume and Path(args.out, nnp.SNAPSHOT).exists()):
+            print_result(f"New layers: {', '.join(scopes)}")
+    trainer = archive.get_trainer(args.out, **counts, resume=args.resume, quiet=args.quiet)
+    if (start := trainer.updater.start).news:
+        cure = "; raise --max-epoch to go on" if start.has_ended else ""
+        cure = cure if args.resume else "; --resume goes on from its own epoch"
+        print_result(start.news + cure)
+    elif unused and not start.has_snapshot:
+        print_result(f"The solver state in {unused} is not used: --classes draws a new layer")
+    if start.has_ended:
+        return 0
+    if start.has_snapshot:
+        nnp.load_snapshot(trainer, _AS_BEFORE)
+    if not args.quiet and (classes := trainer.updater.classes):
+        print_result(nnp.class_legend(classes))
+    try:
+        trainer.run(show_loop_exception_msg=False)
+    except KeyboardInterrupt:
+        iteration = trainer.updater.iteration
+        print_error("nnp train", f"stopped at iteration {iteration}; --resume goes on")
+        return 128 + signal.SIGINT
+    saved = trainer.get_extension("Results")
+    why = f", at which {saved.key} was lowest: {saved.value:.6g}" if saved.key else ""
+    epoch = f"epoch {saved.epoch}" if saved.epoch else "an earlier epoch"
+    print_result(f"{Path(args.out, nnp.RESULTS)} holds {epoch}{why}")
+    return 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Callable
 
 from chainerlite._io.console import encodable, printable
 
@@ -19,18 +18,16 @@ def print_error(command: str, message: str) -> None:
     print(f"chainerlite {command}: {printable(message)}", file=sys.stderr)
 
 
-def status_of(
-    command: str, work: Callable[[argparse.Namespace], int | None], args: argparse.Namespace
-) -> int:
-    """Returns the status that ``work`` does, or 2 after telling of a ValueError or an OSError."""
+def status_of(args: argparse.Namespace) -> int:
+    """Returns the status of the command's work, or 2 after telling of a ValueError or OSError."""
     try:
-        return work(args) or 0
+        return args.work(args) or 0
     except BrokenPipeError:  # the reader has seen enough, as head does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return 1
     except OSError as error:
         what = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        print_error(command, ". ".join([what, *getattr(error, "__notes__", ())]))
+        print_error(args.command, ". ".join([what, *getattr(error, "__notes__", ())]))
     except (ValueError, ImportError) as error:  # a missing extra's says what to install
-        print_error(command, str(error))
+        print_error(args.command, str(error))
     return 2

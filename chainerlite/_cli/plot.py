@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import functools
 
-from chainerlite._cli.output import print_error, print_result, status_of
+from chainerlite._cli.output import print_error, print_result
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -21,7 +21,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     bands = add_runs(parser)
     bands.add_argument("--std", action="store_true", help="draw a band where the log has KEY.std")
     add("--log-y", action="store_true", help="use a logarithmic scale for the values")
-    parser.set_defaults(main=main)
+    parser.set_defaults(work=work)
 
 
 def add_runs(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
@@ -39,11 +39,14 @@ def add_runs(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGrou
     return exclusive
 
 
-def main(args: argparse.Namespace) -> int:
-    return status_of("plot", _plot, args)
+def work(args: argparse.Namespace) -> None:
+    from chainerlite._io.figures import expect_picture
+    from chainerlite.training._runs.charts import draw_runs
+    from chainerlite.training._runs.runs import Runs
 
-
-def _plot(args: argparse.Namespace) -> None:
-    from chainerlite._cli.charts import draw_runs
-
-    print_result(draw_runs(args, functools.partial(print_error, "plot")))
+    expect_picture("--out", args.out)
+    x_keys = [args.x_key] if args.x_key else ["iteration", "epoch", "elapsed_time"]
+    runs = Runs(args.runs, x_keys, args.label, args.group)
+    warn = functools.partial(print_error, "plot")
+    keys = draw_runs(runs, args.out, args.key, args.std, args.log_y, warn)
+    print_result(f"Drew {', '.join(keys)} from {', '.join(map(str, runs.logs))} in {args.out}")

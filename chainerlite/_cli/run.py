@@ -10,8 +10,6 @@ import runpy
 import sys
 import types
 
-from chainerlite._cli.output import print_error
-
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
@@ -25,7 +23,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     )
     parser.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is a module")
     parser.add_argument("script", metavar="SCRIPT")
-    parser.set_defaults(main=main)
+    parser.set_defaults(work=work)
 
 
 def split_at_script(words: list[str]) -> tuple[list[str], list[str]]:
@@ -36,7 +34,7 @@ def split_at_script(words: list[str]) -> tuple[list[str], list[str]]:
     return words[: end + 1], words[end + 1 :]
 
 
-def main(args: argparse.Namespace) -> int:
+def work(args: argparse.Namespace) -> int:
     import multiprocessing
 
     from chainerlite import compat
@@ -44,8 +42,7 @@ def main(args: argparse.Namespace) -> int:
 
     script, is_module = args.script, args.is_module
     if not is_module and not os.path.exists(script):
-        print_error("run", f"can't open file {script!r}: no such file")
-        return 2
+        raise ValueError(f"can't open file {script!r}: no such file")
     compat.install(old_numpy=args.old_numpy)
     if "forkserver" in multiprocessing.get_all_start_methods():
         # In place of the script, which the server would import before there is a chainer.

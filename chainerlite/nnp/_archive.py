@@ -221,10 +221,6 @@ class Nnp:
         return trainers.trainer_for(updater, save, out, quiet)
 
 
-def catalog_of(archive: Nnp) -> Catalog:
-    return archive._catalog
-
-
 def _without_the_outdated(members: dict[str, bytes]) -> dict[str, bytes]:
     """Drops what holds for the weights as they were: the classes' names."""
     return {name: data for name, data in members.items() if not name.endswith(class_names.MEMBER)}

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from chainerlite._io.console import printable
 from chainerlite.backend._arrays import Shape
-from chainerlite.nnp._archive import Nnp, catalog_of
+from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data import class_names
 from chainerlite.nnp._data.forms import form_of
 from chainerlite.nnp._data.images import is_image_shape
@@ -25,7 +25,7 @@ _WIDEST = 48  # that a column is padded to, so that one long name does not widen
 
 def describe(archive: Nnp, networks: Sequence[str] | None = None) -> Iterator[str]:
     """Yields lines. A name that is not among the file's networks raises before the first."""
-    catalog = catalog_of(archive)
+    catalog = archive._catalog
     messages = [catalog.message("network", n) for n in networks or archive.get_network_names()]
     stored = {name: catalog.store.array(name).shape for name in catalog.store.names()}
     total = sum(map(math.prod, stored.values()))
@@ -39,7 +39,7 @@ def describe(archive: Nnp, networks: Sequence[str] | None = None) -> Iterator[st
     for dataset in catalog.named["dataset"].values():
         yield f"Dataset {dataset.name!r}: {dataset.uri}, in batches of {dataset.batch_size}"
     if names := class_names.in_members(catalog.others):
-        yield class_names.legend(names)
+        yield class_names.class_legend(names)
     for message in messages:
         yield ""
         try:

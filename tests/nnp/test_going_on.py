@@ -15,7 +15,6 @@ from PIL import Image
 
 from chainerlite import links as L, nnp
 from chainerlite.nnp import _schema
-from chainerlite.nnp._archive import catalog_of
 from chainerlite.nnp._files import nntxt
 from tests.nnp import nnabla_runs, recipes
 from tests.nnp.building import function, variable
@@ -44,7 +43,7 @@ def contents(folder):
 
 
 def states_in(path):
-    return catalog_of(nnp.Nnp(path)).checkpoint.states(2**30)
+    return nnp.Nnp(path)._catalog.checkpoint.states(2**30)
 
 
 def rewrite(source, target, change):
@@ -90,7 +89,7 @@ def test_every_form_of_the_state_is_read_and_saved_again(form):
     def change(members):
         members = {k: x for k, x in members.items() if not k.endswith(".optimizer")}
         if form == "message":
-            message = catalog_of(nnp.Nnp("model.nntxt")).whole_message()
+            message = nnp.Nnp("model.nntxt")._catalog.whole_message()
             (stored := _schema.new_message()).ParseFromString(data)
             for whole, part in zip(message.optimizer, stored.optimizer, strict=True):
                 whole.solver.states.extend(part.solver.states)

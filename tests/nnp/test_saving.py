@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from chainerlite import Sequential, functions as F, links as L, nnp, optimizers
-from chainerlite.nnp._archive import catalog_of
 from tests.nnp import models
 from tests.nnp.building import function, load, network
 from tests.nnp.models import assert_close, mlp, normal
@@ -40,7 +39,7 @@ def fine_tuned(change):
 
 
 def declared(archive, name):
-    return {key: each.shape for key, each in catalog_of(archive).graph(name).variables.items()}
+    return {key: each.shape for key, each in archive._catalog.graph(name).variables.items()}
 
 
 @pytest.mark.parametrize("change", CHANGES)
@@ -53,9 +52,9 @@ def test_every_network_is_saved_with_its_new_shapes(change):
         net, shapes = archive.get_network(name), declared(archive, name)
         list(map(net.get_variable, net.inputs))
         computed = {key: net.get_variable(key).shape for key in shapes}
-        assert computed == {key: catalog_of(archive).graph(name).shape(key, 32) for key in shapes}
+        assert computed == {key: archive._catalog.graph(name).shape(key, 32) for key in shapes}
         assert shapes["scores"] == (-1, expected.shape[1])
-    listed = catalog_of(archive).message("executor", "runtime").parameter_variable
+    listed = archive._catalog.message("executor", "runtime").parameter_variable
     assert {each.variable_name for each in listed} == set(archive.get_parameters())
 
 
@@ -122,7 +121,7 @@ def test_other_members_settings_and_the_way_to_a_dataset_survive():
     nnp.Nnp("old/model.nnp").save("model.nnp")
     archive = nnp.Nnp("model.nnp")
     assert archive.get_training_config()[:3] == (3, 0, True)
-    assert catalog_of(archive).message("dataset", "d").uri == "old/train.csv"
+    assert archive._catalog.message("dataset", "d").uri == "old/train.csv"
     with zipfile.ZipFile("model.nnp") as file:
         assert file.read("notes.txt") == b"mine"
 
@@ -143,6 +142,6 @@ def test_a_new_bias_learns_at_the_rate_of_its_weight(rate):
     archive = load(text, weights)
     archive.get_network("net")["fc"] = L.Linear(4, 3)
     archive.save("model.nnp")
-    listed = catalog_of(nnp.Nnp("model.nnp")).message("optimizer", "O").parameter_variable
+    listed = nnp.Nnp("model.nnp")._catalog.message("optimizer", "O").parameter_variable
     rates = {each.variable_name: each.learning_rate_multiplier for each in listed}
     assert rates == {"fc/W": rate, "fc/b": rate}

@@ -14,7 +14,6 @@ from chainerlite.compat._absent import NO_TRAINING
 from chainerlite.compat._nnabla import graph, parameters
 from chainerlite.compat._nnabla.graph import NdArray, Node, Variable
 from chainerlite.nnp import Nnp, NnpError, _saving, _schema
-from chainerlite.nnp._archive import catalog_of
 from chainerlite.nnp._errors import blaming, listed, look_up
 from chainerlite.nnp._files import nntxt, parameter_files
 from chainerlite.nnp._graph import draws
@@ -45,7 +44,7 @@ class NnpLoader:
 
     def get_network(self, name: str, batch_size: int | None = None) -> NnpNetwork:
         """Builds the graph, and puts its parameters into the current scope."""
-        network = catalog_of(self._archive).graph(name)
+        network = self._archive._catalog.graph(name)
         size = network.batch_size if batch_size is None else batch_size
         size = expect_count("get_network", "batch_size", size)
         found: _Named = {}

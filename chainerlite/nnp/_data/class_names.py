@@ -23,5 +23,5 @@ def in_members(members: Mapping[str, bytes]) -> list[str]:
     return names
 
 
-def legend(names: Iterable[str]) -> str:
+def class_legend(names: Iterable[str]) -> str:
     return "Classes: " + ", ".join(f"{label} is {name}" for label, name in enumerate(names))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import NamedTuple
 
-from chainerlite.nnp._archive import Nnp, catalog_of
+from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._errors import NnpError, listed
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._options.options import Options
@@ -24,7 +24,7 @@ class Model(NamedTuple):
     columns: dict[str, str]  # for each input, its name in a dataset
     evaluations: Evaluations
     catalog: Catalog | None
-    role: Message  # the executor
+    executor: Message
 
     @property
     def graph(self) -> Graph:
@@ -50,7 +50,7 @@ def choose(
     if not isinstance(model, Network):
         archive = Nnp(options=options | Options(uses_gpu=False)) if model is None else model
         model, role = _from_archive(archive, executor, network, inputs, outputs, role)
-        catalog = catalog_of(archive)
+        catalog = archive._catalog
     outputs = _selected(outputs or model.outputs, options.output_indexes)
     if inputs is None:
         runner = runner_of(model)
@@ -87,7 +87,7 @@ def _from_archive(
     outputs: tuple[str, ...] | None,
     no_role: Message,
 ) -> tuple[Network, Message]:
-    catalog = catalog_of(archive)
+    catalog = archive._catalog
     executors = catalog.named["executor"].values()
     if executor is None and (network is not None or not executors):
         name = catalog.message("network", network).name

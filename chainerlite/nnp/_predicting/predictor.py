@@ -15,20 +15,17 @@ import numpy as np
 
 from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data.example_files import Files
-from chainerlite.nnp._data.forms import Form, form_of
+from chainerlite.nnp._data.forms import form_of
 from chainerlite.nnp._errors import NnpError, listed, unknown
-from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._options.options import Options, as_context
 from chainerlite.nnp._options.values import Context, TraceLevel
 from chainerlite.nnp._predicting.batch_independence import Arrays
 from chainerlite.nnp._predicting.batching import Batcher
 from chainerlite.nnp._predicting.examples import with_files_read
 from chainerlite.nnp._predicting.model import choose
-from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.profiler import Profile, Spans
 from chainerlite.nnp._predicting.replica import Replica
 from chainerlite.nnp._running.network import Network
-from chainerlite.nnp._schema import Message
 
 Stop = Context | threading.Event | None
 
@@ -75,11 +72,11 @@ class Predictor:
         chosen = choose(options, model, executor, network)
         self.inputs, self.outputs = chosen.inputs, chosen.outputs
         self._columns, self._files = chosen.columns, Files(options)
-        self._graph, self._role = chosen.graph, chosen.role
+        self._graph, self._executor = chosen.graph, chosen.executor
         self._batcher = Batcher(chosen, options)
         source = options, chosen.catalog, chosen.graph
         self._forms = [
-            form_of(*source, port.name, chosen.role, port.example_shape)
+            form_of(*source, port.name, chosen.executor, port.example_shape)
             for port in self._batcher.inputs
         ]
         self._trace = Profile(options, name, chosen.network.network_name)
@@ -172,31 +169,6 @@ class Predictor:
         replica = self._replicas[turn % len(self._replicas)]
         with spans.of(TraceLevel.MODEL_TRACE, "batch", replica.device, "model_time"):
             return replica.run(batch, spans)
-
-
-class Signature(NamedTuple):
-    """What a command has to know of a Predictor, to feed it from files."""
-
-    inputs: list[Port]
-    outputs: list[Port]
-    columns: list[str]  # the names that the inputs have in a dataset
-    forms: list[Form]
-    graph: Graph
-    executor: Message
-    can_split: Callable[[Arrays], bool]
-
-
-def signature_of(predictor: Predictor) -> Signature:
-    batcher, columns = predictor._batcher, [predictor._columns[name] for name in predictor.inputs]
-    return Signature(
-        batcher.inputs,
-        batcher.outputs,
-        columns,
-        predictor._forms,
-        predictor._graph,
-        predictor._role,
-        batcher.can_split,
-    )
 
 
 def _expect_to_go_on(stop: Stop) -> None:

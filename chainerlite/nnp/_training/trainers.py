@@ -6,6 +6,7 @@ import contextlib
 import functools
 import math
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ from chainerlite.nnp._training.optimizer import Optimizer, restart
 from chainerlite.nnp._training.results import Results, Save
 from chainerlite.nnp._training.starting import SNAPSHOT, Start
 from chainerlite.reporter import DictSummary, report
-from chainerlite.serializers import save_npz
+from chainerlite.serializers import load_npz, save_npz
+from chainerlite.serializers._loading import UnreadableError
 from chainerlite.training import Trainer, extensions
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
@@ -251,3 +253,15 @@ def trainer_for(updater: FileUpdater, save: Save, out: Any, quiet: bool) -> Trai
     plain = functools.partial(save_npz, compression=False)  # weights hardly shrink
     trainer.extend(extensions.snapshot(plain, SNAPSHOT, autoload=loads, snapshot_on_signal=True))
     return trainer
+
+
+def load_snapshot(trainer: Trainer, cure: str) -> None:
+    """Loads the folder's snapshot before the run, with ``cure`` in the error if it does not fit."""
+    trainer.get_extension("_Snapshot").autoload = False
+    try:
+        load_npz(Path(trainer.out, SNAPSHOT), trainer)
+    except UnreadableError:
+        raise
+    except (KeyError, ValueError) as error:
+        raise ValueError(f"{error.args[0]}; {cure}") from None
+    trainer._resumed_the_latest = True

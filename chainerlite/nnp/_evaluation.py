@@ -1,8 +1,7 @@
-"""Scores a model on a dataset, for ``chainerlite nnp evaluate``."""
+"""Scores a model on a dataset."""
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import json
 import math
@@ -12,19 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainerlite._cli.predictions import predicted
-from chainerlite._cli.predictor_inputs import dataset_chunks
 from chainerlite._io.console import aligned
 from chainerlite.metrics import Classification, Ranking, Regression
-from chainerlite.nnp import Nnp, Predictor
-from chainerlite.nnp._archive import catalog_of
+from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data import class_names, labels
 from chainerlite.nnp._data.datasets import CsvDataset
-from chainerlite.nnp._data.example_files import Files, fitted
+from chainerlite.nnp._data.example_files import fitted
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._data.forms import Form, form_of
 from chainerlite.nnp._errors import NnpError, blaming, listed
-from chainerlite.nnp._predicting.predictor import signature_of
+from chainerlite.nnp._predicting.input_files import dataset_chunks, forms_by_column
+from chainerlite.nnp._predicting.predictions import predict_chunks
+from chainerlite.nnp._predicting.predictor import Predictor
 from chainerlite.training.extensions._log_files import without_nan
 
 _BY_CLASS = "precision", "recall", "f1"
@@ -85,31 +83,31 @@ class _Label(NamedTuple):
     loss: str  # the type of the one that was trained on it
 
 
-def evaluate(archive: Nnp, predictor: Predictor, args: argparse.Namespace) -> Scores:
-    signature, files = signature_of(predictor), Files(predictor.options)
+def evaluate(
+    archive: Nnp, predictor: Predictor, path: str, column: str | None, task: str | None
+) -> Scores:
+    """``path`` is a CSV file or a folder. The model may tell the labels' column, and the task."""
     if len(predictor.outputs) > 1:
         raise ValueError(f"needs one output, got {listed(predictor.outputs)}; give --output")
-    (output,), forms = predictor.outputs, dict(zip(signature.columns, signature.forms, strict=True))
-    last, names = (
-        signature.graph.last_step(output),
-        class_names.in_members(catalog_of(archive).others),
-    )
-    label = _label(archive, predictor, args)
+    (output,), forms, files = predictor.outputs, forms_by_column(predictor), predictor._files
+    names = class_names.in_members(archive._catalog.others)
+    kind = last.type if (last := predictor._graph.last_step(output)) else ""
+    label = _label(archive, predictor, path, column, kind)
     dataset: CsvDataset | FolderDataset
-    if os.path.isdir(args.dataset):
-        dataset = FolderDataset(args.dataset, files, forms | {label.column: Form((1,))})
+    if os.path.isdir(path):
+        dataset = FolderDataset(path, files, forms | {label.column: Form((1,))})
         names = dataset.number_as(names)
     else:
-        dataset = CsvDataset(args.dataset, files, {label.column: label.form} | forms)
+        dataset = CsvDataset(path, files, {label.column: label.form} | forms)
         names = dataset.class_names(label.column) or names
-    kind, done, metrics = last.type if last else "", 0, list[Any]()
-    for result in predicted(predictor, dataset_chunks(predictor, dataset, args.dataset)):
+    done, metrics = 0, list[Any]()
+    for result in predict_chunks(predictor, dataset_chunks(predictor, dataset, path)):
         y = result.outputs[output]
         rows = range(done, done := done + len(y))
         if done > len(dataset):
             raise NnpError(f"needs a row of {output!r} for each example, got shape {y.shape}")
         truths = [dataset.value(label.column, i) for i in rows]
-        metrics = metrics or _metrics(_task(args.task, label.loss, kind, y, truths[0]), kind, y)
+        metrics = metrics or _metrics(_task(task, label.loss, kind, y, truths[0]), kind, y)
         try:
             _add(metrics, y, truths)
         except ValueError:
@@ -121,9 +119,9 @@ def evaluate(archive: Nnp, predictor: Predictor, args: argparse.Namespace) -> Sc
     return Scores(metrics, done, names)
 
 
-def _label(archive: Nnp, predictor: Predictor, args: argparse.Namespace) -> _Label:
+def _label(archive: Nnp, predictor: Predictor, path: str, asked: str | None, last: str) -> _Label:
     """Console names an output for its label, as in y'. Otherwise it is what the losses take."""
-    catalog, signature, trained = catalog_of(archive), signature_of(predictor), {}
+    catalog, (output,), trained = archive._catalog, predictor.outputs, {}
     for role in *catalog.named["monitor"].values(), *catalog.named["optimizer"].values():
         with contextlib.suppress(NnpError):
             graph = catalog.graph(role.network_name)
@@ -132,22 +130,19 @@ def _label(archive: Nnp, predictor: Predictor, args: argparse.Namespace) -> _Lab
                     shape = graph.variables[name].shape[1:]
                     form = form_of(catalog.options, catalog, graph, name, role, shape)
                     trained[column] = _Label(column, form, loss.type)
-    outputs = [
-        v for v in signature.executor.output_variable if v.variable_name in predictor.outputs
-    ]
+    outputs = [v for v in predictor._executor.output_variable if v.variable_name == output]
     named = [v.data_name.removesuffix("'") for v in outputs if v.data_name.endswith("'")]
-    candidates = [args.label] if args.label else [c for c in named if c in trained] or [*trained]
-    if not candidates and not os.path.isdir(args.dataset):
-        header = CsvDataset(args.dataset, Files(predictor.options), {}).names
-        inputs = {column.casefold() for column in signature.columns}
+    candidates = [asked] if asked else [c for c in named if c in trained] or [*trained]
+    if not candidates and not os.path.isdir(path):
+        header = CsvDataset(path, predictor._files, {}).names
+        inputs = {column.casefold() for column in predictor._columns.values()}
         candidates = [name for name in header if name.casefold() not in inputs]
         candidates = [name for name in candidates if name in (named or ["y"])] or candidates
         if not candidates:
-            raise ValueError(f"{args.dataset}: needs a column of labels, got only {listed(header)}")
+            raise ValueError(f"{path}: needs a column of labels, got only {listed(header)}")
     if len(candidates) > 1:
         raise ValueError(f"needs one column of labels, got {listed(candidates)}; give --label")
-    column, last = next(iter(candidates), "label"), signature.graph.last_step(predictor.outputs[0])
-    is_mask = last is not None and _TASK_OF.get(last.type) == "multiclass"
+    column, is_mask = next(iter(candidates), "label"), _TASK_OF.get(last) == "multiclass"
     return trained.get(column) or _Label(column, Form(scales=not is_mask, is_mask=is_mask), "")
 
 
@@ -167,9 +162,8 @@ def _metrics(task: str, last: str, y: np.ndarray) -> list[Any]:
         return [Regression()]
     counts = Classification(task=task, threshold=0.5 if last == "Sigmoid" else None)
     ranks = Ranking(task=task, from_logits=last not in ("Softmax", "Sigmoid"))
-    return (
-        [counts, ranks] if y[0].size in y.shape[1:] or y.ndim == 1 else [counts]
-    )  # not each pixel's
+    is_per_pixel = y.ndim > 1 and y[0].size not in y.shape[1:]
+    return [counts] if is_per_pixel else [counts, ranks]
 
 
 def _add(metrics: list[Any], y: np.ndarray, truths: list[np.ndarray]) -> None:

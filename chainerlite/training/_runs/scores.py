@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chainerlite._cli.intervals import mean_and_margin
-from chainerlite._cli.logs import Log
-from chainerlite._cli.runs import chosen_keys, groups_of, open_logs, usual_keys
 from chainerlite._io.console import aligned
 from chainerlite._io.csv_format import as_cell, encoded
 from chainerlite._io.files import replacing
+from chainerlite.training._runs.intervals import mean_and_margin
+from chainerlite.training._runs.logs import Log
+from chainerlite.training._runs.runs import Runs
 from chainerlite.training.triggers._direction import is_better_high
 
 
@@ -33,34 +32,39 @@ class _Row(NamedTuple):
     last: _Result | None
 
 
-def compare_runs(args: argparse.Namespace) -> list[str]:
-    """Writes any CSV file, and returns the lines to print."""
-    if args.out and Path(args.out).suffix.lower() != ".csv":
-        raise ValueError(f"--out must end in .csv, got {args.out!r}")
-    logs, x_key = open_logs(args, ["epoch", "iteration", "elapsed_time"])
-    if args.out and any(Path(args.out).resolve() == log.path.resolve() for log in logs):
-        raise ValueError(f"--out must not be one of the logs, got {args.out!r}")
-    keys = chosen_keys(logs, args.key) if args.key else _held_out(usual_keys(logs, x_key))
-    by, groups = args.by and _deciding_key(logs, args), groups_of(logs, args)
+def compare_runs(
+    runs: Runs, out: str | None, patterns: list[str], by: str | None, mode: str | None
+) -> list[str]:
+    """Returns the lines of the table, and writes it to the CSV file ``out``.
+
+    Args:
+        patterns: Of the keys to show. With none it chooses some.
+        by: The key whose best entry gives the values of all.
+        mode: "min" or "max", in place of what a key's name tells.
+    """
+    if out and any(Path(out).resolve() == log.path.resolve() for log in runs.logs):
+        raise ValueError(f"--out must not be one of the logs, got {out!r}")
+    keys = runs.chosen_keys(patterns) if patterns else _held_out(runs.usual_keys())
+    by, groups, x_key = by and _deciding_key(runs, by, mode), runs.groups(), runs.x_key
     rows = []
     for key in keys:
-        rises = _rises(by or key, args.mode)
+        rises = _rises(by or key, mode)
         for name, group in groups:
             if having := [log for log in group if log.numbers(key)]:
                 best = [_best_place(log, by or key, rises) for log in having]
                 last = [next(reversed(log.numbers(key))) for log in having]
                 results = (_result(having, places, key, x_key) for places in (best, last))
                 rows.append(_Row(key, name, len(having), *results))
-    if args.out:
-        with replacing(args.out) as file:
-            file.write(encoded(map(as_cell, row) for row in _cells(rows, x_key, args.group)))
+    if out:
+        with replacing(out) as file:
+            file.write(encoded(map(as_cell, row) for row in _cells(rows, x_key, runs.is_grouped)))
     notes = [f"The best is at the {x_key} of the best {by}."] if by else []
-    if not by and any(_rises(key, args.mode) is None for key in keys):
+    if not by and any(_rises(key, mode) is None for key in keys):
         notes.append("Where a name does not tell which is best, give --mode or --by.")
-    if args.group:
+    if runs.is_grouped:
         notes.append("Values are means over runs, ± their 95% t interval.")
         notes += [f"{name}: {', '.join(map(str, group))}" for name, group in groups]
-    return [*aligned(list(_shown(rows, x_key, args.group))), *[""] * bool(notes), *notes]
+    return [*aligned(list(_shown(rows, x_key, runs.is_grouped))), *[""] * bool(notes), *notes]
 
 
 def _held_out(keys: list[str]) -> list[str]:
@@ -71,13 +75,13 @@ def _rises(key: str, mode: str | None) -> bool | None:
     return is_better_high(key) if mode is None else mode == "max"
 
 
-def _deciding_key(logs: list[Log], args: argparse.Namespace) -> str:
-    key, *others = chosen_keys(logs, [args.by], "--by")
+def _deciding_key(runs: Runs, by: str, mode: str | None) -> str:
+    key, *others = runs.chosen_keys([by], "--by")
     if others:
-        raise ValueError(f"--by needs one key, got {args.by!r}, which is {key!r} or {others[0]!r}")
-    if _rises(key, args.mode) is None:
+        raise ValueError(f"--by needs one key, got {by!r}, which is {key!r} or {others[0]!r}")
+    if _rises(key, mode) is None:
         raise ValueError(f"cannot tell whether {key!r} should rise or fall; give --mode max or min")
-    if lacking := [log for log in logs if not log.numbers(key)]:
+    if lacking := [log for log in runs.logs if not log.numbers(key)]:
         raise ValueError(f"{lacking[0]}: needs the key {key!r} for --by, which it does not have")
     return key
 

@@ -1,4 +1,4 @@
-"""Gives a classifier a new last layer, for ``chainerlite nnp train --classes``."""
+"""Gives a classifier a new last layer, with another number of classes."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from typing import Any
 
 from chainerlite import links as L
 from chainerlite.link import Link
-from chainerlite.nnp import Nnp
-from chainerlite.nnp._archive import catalog_of
+from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data.labels import OVER_CLASSES, class_count
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph.graph import Graph, Step
@@ -18,12 +17,13 @@ from chainerlite.nnp._running.store import Store
 _BY_HAND = "assign the new layers in Python, and save the model"
 
 
-def with_classes(archive: Nnp, count: int) -> tuple[Nnp, list[str]]:
+def with_classes(archive: Nnp, count: int) -> tuple[Nnp, list[str], str]:
     """Returns the model with that many classes, and the scopes of its new layers.
 
+    Last comes the label of the file whose solver state is lost by that, or "" if none has any.
     ``archive`` is changed on the way, and is of no more use.
     """
-    catalog, scopes = catalog_of(archive), []
+    catalog, scopes = archive._catalog, []
     with blaming(f"--classes {count}"):
         for graph, loss in _losses(archive):
             network = archive.get_network(graph.name, outputs=loss.inputs[0])
@@ -34,16 +34,16 @@ def with_classes(archive: Nnp, count: int) -> tuple[Nnp, list[str]]:
         # Saving brings all the declared shapes up to date, and checks that they fit together.
         archive.save(file := io.BytesIO())
         changed = Nnp(file.getvalue(), options=catalog.options)
-        catalog_of(changed).folders.update(catalog.folders)
+        changed._catalog.folders.update(catalog.folders)
         for graph, loss in _losses(changed):
             if (found := class_count(graph, loss)) not in (count, None):
                 raise NnpError(f"{loss} has {found} with a new {listed(scopes)}; {_BY_HAND}")
-    return changed, scopes
+    return changed, scopes, catalog.checkpoint.label * catalog.checkpoint.has_states
 
 
 def _losses(archive: Nnp) -> list[tuple[Graph, Step]]:
     """Returns the losses over classes in the networks that are trained."""
-    catalog, found = catalog_of(archive), []
+    catalog, found = archive._catalog, []
     catalog.message("optimizer", None)
     for name in dict.fromkeys(each.network_name for each in catalog.named["optimizer"].values()):
         graph = catalog.graph(name)

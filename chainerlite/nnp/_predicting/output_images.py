@@ -1,4 +1,4 @@
-"""Writes the outputs of ``chainerlite nnp predict`` that are images."""
+"""Writes the outputs of a Predictor that are images."""
 
 from __future__ import annotations
 
@@ -8,17 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from chainerlite._cli.predictions import Result
 from chainerlite._io.files import replacing
-from chainerlite.nnp import Predictor
 from chainerlite.nnp._data.forms import scaling_step
 from chainerlite.nnp._data.images import as_image, is_image_shape
-from chainerlite.nnp._predicting.predictor import signature_of
+from chainerlite.nnp._predicting.predictions import Result
+from chainerlite.nnp._predicting.predictor import Predictor
 
 
 class ImageWriter:
     def __init__(self, folder: str, predictor: Predictor) -> None:
-        self._folder, self._signature = folder, signature_of(predictor)
+        self._folder, self._predictor = folder, predictor
         self.count = self._examples = 0
 
     def write(self, result: Result) -> Result:
@@ -42,13 +41,13 @@ class ImageWriter:
 
     def _pixels(self, name: str, y: np.ndarray) -> np.ndarray | None:
         """Scores for each class give a mask. Other values have the range of the input."""
-        last = (signature := self._signature).graph.last_step(name)
-        kind, forms = last and last.type, signature.forms
+        last = (predictor := self._predictor)._graph.last_step(name)
+        kind, forms = last and last.type, predictor._forms
         if last and kind in ("Softmax", "LogSoftmax") and y.ndim == 4:
             axis = last.fields["axis"] % 4
             return y.argmax(axis)[:, None] if y.shape[axis] <= 256 else None
         if not is_image_shape(y.shape[1:]):
             return None
         is_raw = forms and not forms[0].scales and not forms[0].is_mask
-        is_raw = is_raw and not scaling_step(signature.graph, signature.inputs[0].name)
+        is_raw = is_raw and not scaling_step(predictor._graph, predictor.inputs[0])
         return y if is_raw and kind != "Sigmoid" else y * 255

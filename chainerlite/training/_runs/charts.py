@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import argparse
 import math
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite._cli.intervals import mean_and_margin
-from chainerlite._cli.logs import Log
-from chainerlite._cli.runs import Group, chosen_keys, groups_of, open_logs, usual_keys
 from chainerlite._io.console import printable
-from chainerlite._io.figures import (
-    add_legend,
-    draw_band,
-    expect_picture,
-    new_figure,
-    save_figure,
-)
-from chainerlite.training.extensions._log_report import PROGRESS_KEYS
+from chainerlite._io.figures import add_legend, draw_band, new_figure, save_figure
+from chainerlite.training._runs.intervals import mean_and_margin
+from chainerlite.training._runs.logs import Log
+from chainerlite.training._runs.runs import Runs
 
 _MOST_CHARTS = 12  # unless keys are given
 _MOST_MARKERS = 60
@@ -26,18 +18,18 @@ _OF_SEEDS = "Lines: mean over runs. Bands: 95% t interval of that mean."
 _OF_BATCHES = "Bands: ± one standard deviation of an interval's values."
 
 
-def draw_runs(args: argparse.Namespace, warn: Callable[[str], None]) -> str:
-    """Writes the picture and says what is in it."""
-    expect_picture("--out", args.out)
-    logs, x_key = open_logs(args, PROGRESS_KEYS)
-    keys = chosen_keys(logs, args.key) if args.key else _a_few(usual_keys(logs, x_key), warn)
-    save_figure(_draw(groups_of(logs, args), x_key, keys, args), args.out)
-    for log in logs:
+def draw_runs(
+    runs: Runs, out: str, patterns: list[str], std: bool, log_y: bool, warn: Callable[[str], None]
+) -> list[str]:
+    """Writes the picture, and returns the keys in it. With no ``patterns`` it chooses some."""
+    keys = runs.chosen_keys(patterns) if patterns else _a_few(runs.usual_keys(), warn)
+    save_figure(_draw(runs, keys, std, log_y), out)
+    for log in runs.logs:
         if not any(map(log.spelling, keys)):
             warn(f"{log}: has none of the keys that were drawn")
-    if args.std and not any(log.spelling(f"{key}.std") for log in logs for key in keys):
+    if std and not any(log.spelling(f"{key}.std") for log in runs.logs for key in keys):
         warn("drew no band, for which LogReport needs statistics=('mean', 'std')")
-    return f"Drew {', '.join(keys)} from {', '.join(map(str, logs))} in {args.out}"
+    return keys
 
 
 def _a_few(keys: list[str], warn: Callable[[str], None]) -> list[str]:
@@ -60,10 +52,11 @@ def _averaged(name: str, logs: list[Log], x_key: str, key: str) -> list[tuple[fl
     return [(x, *mean_and_margin([run[x] for run in runs])) for x in shared]
 
 
-def _draw(groups: list[Group], x_key: str, keys: list[str], args: argparse.Namespace) -> Any:
+def _draw(runs: Runs, keys: list[str], std: bool, log_y: bool) -> Any:
     from matplotlib.lines import Line2D
 
-    names = [name + f" (n = {len(logs)})" * args.group for name, logs in groups]
+    groups, x_key = runs.groups(), runs.x_key
+    names = [name + f" (n = {len(logs)})" * runs.is_grouped for name, logs in groups]
     columns = math.ceil(math.sqrt(len(keys)))
     rows = math.ceil(len(keys) / columns)
     # The legend is below the charts, in as many columns as the longest name allows.
@@ -81,20 +74,20 @@ def _draw(groups: list[Group], x_key: str, keys: list[str], args: argparse.Names
         axes.set_xlabel(printable(x_key), parse_math=False)
         axes.grid(alpha=0.4)
         for (name, logs), style in zip(groups, styles, strict=True):
-            if args.group:
+            if runs.is_grouped:
                 points = band = _averaged(name, logs, x_key, key)
             else:
                 points = logs[0].points(x_key, key)
-                band = logs[0].points(x_key, key, f"{key}.std") if args.std else []
+                band = logs[0].points(x_key, key, f"{key}.std") if std else []
             if points:
                 marker = "." if len(points) <= _MOST_MARKERS else None
                 xs, ys, *_ = zip(*points, strict=True)
                 (line,) = axes.plot(xs, ys, marker=marker, **style)
                 draw_band(axes, line, band)
-        if args.log_y and axes.dataLim.y1 > 0:
+        if log_y and axes.dataLim.y1 > 0:
             axes.set_yscale("log")
     has_bands = any(axes.collections for axes in figure.axes)
-    title = (_OF_SEEDS if args.group else _OF_BATCHES) if has_bands else None
+    title = (_OF_SEEDS if runs.is_grouped else _OF_BATCHES) if has_bands else None
     entries = [(printable(n), Line2D([], [], **s)) for n, s in zip(names, styles, strict=True)]
     add_legend(
         figure, entries, loc="outside lower center", ncols=across, frameon=False, title=title

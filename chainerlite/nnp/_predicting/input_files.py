@@ -1,4 +1,4 @@
-"""Reads the examples for ``chainerlite nnp predict``, a few batches at a time."""
+"""Reads files of examples for a Predictor, a few batches at a time."""
 
 from __future__ import annotations
 
@@ -12,18 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from chainerlite._io.files import finding
-from chainerlite.nnp import Predictor
 from chainerlite.nnp._data.csv_files import is_matrix
 from chainerlite.nnp._data.datasets import CsvDataset
-from chainerlite.nnp._data.example_files import SUFFIXES, Files, fits, map_npy
-from chainerlite.nnp._data.folders import FolderDataset, has_images, images_in
+from chainerlite.nnp._data.example_files import SUFFIXES, fits, map_npy
+from chainerlite.nnp._data.feeding import Dataset
+from chainerlite.nnp._data.folders import has_images, images_in
 from chainerlite.nnp._data.forms import Form
 from chainerlite.nnp._data.images import IMAGE_KINDS
 from chainerlite.nnp._errors import blaming, listed
 from chainerlite.nnp._files.reading import KINDS, PROJECT
 from chainerlite.nnp._predicting.examples import fitted_to
 from chainerlite.nnp._predicting.ports import Port
-from chainerlite.nnp._predicting.predictor import signature_of
+from chainerlite.nnp._predicting.predictor import Predictor
 
 _BATCHES = 8  # that are read at once
 
@@ -44,7 +44,7 @@ class Chunk(NamedTuple):
     cells: Sequence[Cells] = ()
 
 
-def sorted_out(files: list[str]) -> tuple[list[str], list[str]]:
+def split_models_and_inputs(files: list[str]) -> tuple[list[str], list[str]]:
     """Returns the model's files and the inputs, with each folder replaced by its images."""
     models, inputs = [], []
     for index, file in enumerate(files):
@@ -72,9 +72,8 @@ def _suffix(file: str) -> str:
     return Path(file).suffix.lower()
 
 
-def chunks(predictor: Predictor, files: list[str]) -> Iterator[Chunk]:
-    signature, reader = signature_of(predictor), Files(predictor.options)
-    count, forms = len(ports := signature.inputs), signature.forms
+def read_chunks(predictor: Predictor, files: list[str]) -> Iterator[Chunk]:
+    count, forms, reader = len(predictor.inputs), predictor._forms, predictor._files
 
     def kind_of(file: str) -> str:
         if _suffix(file) == ".csv" and not is_matrix(Path(file), reader.encoding):
@@ -87,7 +86,7 @@ def chunks(predictor: Predictor, files: list[str]) -> Iterator[Chunk]:
             needs = f"a dataset CSV, or a file for each of {listed(predictor.inputs)}"
             needs = {0: "no input", 1: "a .npy, images or a dataset CSV"}.get(count, needs)
             raise ValueError(f"the model needs {needs}, got {listed(files)}")
-        yield _arrays(reader, files, ports, forms)
+        yield _arrays(predictor, files)
         return
     for kind, pairs in itertools.groupby(zip(kinds, files, strict=True), lambda pair: pair[0]):
         group = [file for _, file in pairs]
@@ -95,18 +94,21 @@ def chunks(predictor: Predictor, files: list[str]) -> Iterator[Chunk]:
             examples = (_Example(file, file, [reader.read(file, forms[0])], {}) for file in group)
             yield from _stacked(predictor, examples)
         for file in group if kind == "array" else ():
-            yield _arrays(reader, [file], ports, forms)
+            yield _arrays(predictor, [file])
         for file in group if kind == "dataset" else ():
-            by_column = dict(zip(signature.columns, forms, strict=True))
-            dataset = CsvDataset(file, reader, by_column, keeps_cells=True)
+            dataset = CsvDataset(file, reader, forms_by_column(predictor), keeps_cells=True)
             yield from dataset_chunks(predictor, dataset, file)
 
 
-def _arrays(reader: Files, files: list[str], ports: list[Port], forms: list[Form]) -> Chunk:
+def forms_by_column(predictor: Predictor) -> dict[str, Form]:
+    return dict(zip(predictor._columns.values(), predictor._forms, strict=True))
+
+
+def _arrays(predictor: Predictor, files: list[str]) -> Chunk:
     """Each file holds a batch, or one example."""
     arrays = []
-    for file, port, form in zip(files, ports, forms, strict=True):
-        x = map_npy(file) if _suffix(file) == ".npy" else reader.read(file, form)
+    for file, port, form in zip(files, predictor._batcher.inputs, predictor._forms, strict=True):
+        x = map_npy(file) if _suffix(file) == ".npy" else predictor._files.read(file, form)
         is_one = _suffix(file) not in (".npy", ".csv")
         if is_one or (
             port.axis is not None and port.declared and fits(x.shape, port.example_shape)
@@ -118,10 +120,8 @@ def _arrays(reader: Files, files: list[str], ports: list[Port], forms: list[Form
     return Chunk(" with ".join(files), (f"{name}[{i}]" for i in itertools.count()), arrays)
 
 
-def dataset_chunks(
-    predictor: Predictor, dataset: CsvDataset | FolderDataset, name: str
-) -> Iterator[Chunk]:
-    columns, rows = signature_of(predictor).columns, getattr(dataset, "cells", None)
+def dataset_chunks(predictor: Predictor, dataset: Dataset, name: str) -> Iterator[Chunk]:
+    columns, rows = predictor._columns.values(), getattr(dataset, "cells", None)
     times = collections.defaultdict[str, Iterator[int]](itertools.count)
     keys = [(title, next(times[title])) for title in getattr(dataset, "header", ())]
 
@@ -135,14 +135,14 @@ def dataset_chunks(
 
 
 def _stacked(predictor: Predictor, examples: Iterator[_Example]) -> Iterator[Chunk]:
-    signature, size = signature_of(predictor), _BATCHES * predictor.options.batch_size
+    batcher, size = predictor._batcher, _BATCHES * predictor.options.batch_size
     groups = itertools.groupby(examples, lambda each: [x.shape for x in each.inputs])
     for alike in (group for _, group in groups):
         while some := list(itertools.islice(alike, size)):
-            chunk = _chunk(signature.inputs, some)
+            chunk = _chunk(batcher.inputs, some)
             arrays = dict(zip(predictor.inputs, chunk.inputs, strict=True))
-            if len(some) == size and not signature.can_split(arrays):
-                chunk = _chunk(signature.inputs, [*some, *alike])
+            if len(some) == size and not batcher.can_split(arrays):
+                chunk = _chunk(batcher.inputs, [*some, *alike])
             yield chunk
 
 

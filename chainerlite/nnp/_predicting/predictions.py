@@ -1,4 +1,4 @@
-"""Prints the results of ``chainerlite nnp predict``, or writes them to a file."""
+"""A Predictor's results for files of examples, as lines of text or written to a file."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from chainerlite._cli.predictor_inputs import Cells, Chunk
 from chainerlite._io.console import printable
 from chainerlite._io.csv_format import as_cell, encoded, is_number, with_point
 from chainerlite._io.files import replacing
-from chainerlite.nnp import Predictor
+from chainerlite.nnp._archive import Nnp
+from chainerlite.nnp._data import class_names
 from chainerlite.nnp._errors import blaming, listed
-from chainerlite.nnp._predicting.predictor import signature_of, top_classes
+from chainerlite.nnp._predicting.input_files import Cells, Chunk
+from chainerlite.nnp._predicting.predictor import Predictor, top_classes
 from chainerlite.serializers import _archive
 
 
@@ -29,8 +30,8 @@ class Result(NamedTuple):
     cells: Sequence[Cells]  # of each example that is a row of a dataset
 
 
-def predicted(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]:
-    ports = signature_of(predictor).outputs
+def predict_chunks(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]:
+    ports = predictor._batcher.outputs
     for place, names, inputs, cells in chunks:
         with blaming(place):
             outputs = predictor.predict(dict(zip(predictor.inputs, inputs, strict=True)))
@@ -38,14 +39,18 @@ def predicted(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]
         yield Result(list(itertools.islice(names, max(map(len, outputs.values())))), outputs, cells)
 
 
-def lines(results: Iterable[Result], limit: int, class_names: Sequence[str]) -> Iterator[str]:
+def prediction_lines(
+    archive: Nnp, predictor: Predictor, results: Iterable[Result]
+) -> Iterator[str]:
     """Yields a line for each example and output: its value, or else its top classes."""
+    options = predictor.options
+    labels = [] if options.output_nodes else class_names.in_members(archive._catalog.others)
     for names, outputs, _ in results:
-        tops = {name: top_classes(y, limit) for name, y in outputs.items()}
+        tops = {name: top_classes(y, options.feature_limit) for name, y in outputs.items()}
         for i, example in enumerate(names):
             for name, (classes, scores) in tops.items():
                 if i < len(classes):
-                    words = _words(classes[i], scores[i], outputs[name][i].size, class_names)
+                    words = _words(classes[i], scores[i], outputs[name][i].size, labels)
                     yield f"{example}{f' {name}' * (len(tops) > 1)}: {', '.join(words)}"
 
 
@@ -56,18 +61,17 @@ def _words(classes: np.ndarray, scores: np.ndarray, size: int, names: Sequence[s
     return [f"{label} ({score:.4g})" for label, score in zip(labels, scores, strict=True)]
 
 
-def expect_to_fit(path: str, outputs: Sequence[str], top: int | None) -> None:
+def write_predictions(
+    path: str, predictor: Predictor, results: Iterator[Result], with_top: bool
+) -> int:
+    """Returns the number of examples. The file appears whole or not at all."""
     if (suffix := Path(path).suffix.lower()) not in (".csv", ".npy", ".npz"):
         raise ValueError(f"--out must end in .csv, .npy or .npz, got {path!r}")
-    if suffix == ".npy" and len(outputs) > 1:
-        raise ValueError(f"a .npy holds one of {listed(outputs)}; use --output, or a .npz")
-    if suffix != ".csv" and top is not None:
+    if suffix == ".npy" and len(names := predictor.outputs) > 1:
+        raise ValueError(f"a .npy holds one of {listed(names)}; use --output, or a .npz")
+    if suffix != ".csv" and with_top:
         raise ValueError(f"--top needs a .csv or no --out, got {path!r}")
-
-
-def write(path: str, predictor: Predictor, results: Iterator[Result], with_top: bool) -> int:
-    """Returns the number of examples. The file appears whole or not at all."""
-    suffix, whole = Path(path).suffix.lower(), list(results)
+    whole = list(results)
     with replacing(path) as file:
         if suffix == ".csv":
             _write_table(file, whole, predictor.options.feature_limit if with_top else 0)
@@ -79,7 +83,7 @@ def write(path: str, predictor: Predictor, results: Iterator[Result], with_top: 
 
 
 def _joined(predictor: Predictor, results: list[Result]) -> dict[str, np.ndarray]:
-    axes = {port.name: port.axis or 0 for port in signature_of(predictor).outputs}
+    axes = {port.name: port.axis or 0 for port in predictor._batcher.outputs}
     with blaming("the outputs need one shape", ValueError):
         joined = {name: np.concatenate([each.outputs[name] for each in results]) for name in axes}
     return {name: np.moveaxis(y, 0, axes[name]) for name, y in joined.items()}

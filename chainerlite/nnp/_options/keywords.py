@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from chainerlite.nnp._errors import listed
 from chainerlite.nnp._options.values import Device, DeviceType, Node, natural
 
-_PREFIX = "CHAINERLITE_PREDICTOR_"
 _MOST_DEVICES = 1024  # of a kind
 _FLAGS = {
     **dict.fromkeys(("1", "true", "yes", "on"), True),
@@ -24,39 +23,26 @@ def _counts(text: str) -> dict[str, int]:
     return {name.strip(): int(n) for name, n in (word.split("=") for word in words(text))}
 
 
-_Parser = tuple[Callable[[str], Any], str]  # with what it needs
-_INTEGER: _Parser = int, "an integer"
-_FLAG: _Parser = lambda text: _FLAGS[text.strip().lower()], "true or false"
-_PARSERS: dict[str, _Parser] = {
-    **dict.fromkeys(("batch_size", "feature_limit", "size_limit", "function_limit"), _INTEGER),
-    **dict.fromkeys(("uses_gpu", "disable_framework_auto_tuning"), _FLAG),
-    **dict.fromkeys(("initialize_missing", "resize_images", "scale_images"), _FLAG),
-    "cache_limit": _INTEGER,
-    **dict.fromkeys(("input_nodes", "output_nodes"), (words, "names")),
-    "output_indexes": (lambda text: [*map(int, words(text))], "integers such as 0,2"),
-    "device_count": (_counts, "such as cpu=1,gpu=2"),
-}
+Parser = tuple[Callable[[str], Any], str]  # with what it needs
+TEXT: Parser = lambda text: text, "text"
+INTEGER: Parser = int, "an integer"
+FLAG: Parser = lambda text: _FLAGS[text.strip().lower()], "true or false"
+NAMES: Parser = words, "names"
+INTEGERS: Parser = lambda text: [*map(int, words(text))], "integers such as 0,2"
+_BESIDE_THE_FIELDS = {"device_count": (_counts, "such as cpu=1,gpu=2"), "default_device": TEXT}
 
 
-def from_environment(environ: Mapping[str, str], fields: Collection[str]) -> dict[str, Any]:
-    ours = {key: value for key, value in environ.items() if key.startswith(_PREFIX)}
-    return _keywords("Options.from_env", ours, _PREFIX, fields)
-
-
-def from_mapping(mapping: Mapping[str, Any], fields: Collection[str]) -> dict[str, Any]:
-    if not isinstance(mapping, Mapping):
-        raise TypeError(f"Options.from_mapping: needs a mapping, got {type(mapping).__name__}")
-    return _keywords("Options.from_mapping", mapping, "predictor.", fields)
-
-
-def _keywords(
-    call: str, mapping: Mapping[str, Any], prefix: str, fields: Collection[str]
+def read(
+    call: str, mapping: Mapping[str, Any], prefix: str, parsers: Mapping[str, Parser]
 ) -> dict[str, Any]:
-    known, found = [*fields, "device_count", "default_device"], {}
+    """``parsers`` has one for each field. A key may have ``prefix`` before the field's name."""
+    if not isinstance(mapping, Mapping):
+        raise TypeError(f"{call}: needs a mapping, got {type(mapping).__name__}")
+    known, found = {**parsers, **_BESIDE_THE_FIELDS}, {}
     for key, value in mapping.items():
         if (name := str(key).removeprefix(prefix).lower()) not in known:
             raise ValueError(f"{call}: {key!r} is no option; they are {listed(known)}")
-        if not _is_unset(value) and not _is_unset(value := _parsed(call, key, name, value)):
+        if not _is_unset(value) and not _is_unset(value := _parsed(call, key, known[name], value)):
             found[name] = value
     if counted := _counted(call, found.pop("device_count", {})):
         if "devices" in found:
@@ -74,14 +60,14 @@ def _is_unset(value: Any) -> bool:
     return value is None or (type(value) in (int, bytes, list, tuple, dict) and not value)
 
 
-def _parsed(call: str, key: str, name: str, value: Any) -> Any:
-    if isinstance(value, str) and name in _PARSERS:
-        parse, needs = _PARSERS[name]
+def _parsed(call: str, key: str, parser: Parser, value: Any) -> Any:
+    if isinstance(value, str):
+        parse, needs = parser
         try:
             return parse(value)
         except (KeyError, ValueError):
             raise ValueError(f"{call}: {key} must be {needs}, got {value!r}") from None
-    if name.endswith("_nodes") and isinstance(value, list | tuple):
+    if parser is NAMES and isinstance(value, list | tuple):
         return [Node(**each) if isinstance(each, Mapping) else each for each in value]
     return value
 

@@ -16,6 +16,7 @@ from chainerlite._errors import expect_choice
 from chainerlite._io.files import is_path
 from chainerlite.backend import _cupy, _devices
 from chainerlite.nnp._options import keywords
+from chainerlite.nnp._options.keywords import FLAG, INTEGER, INTEGERS, NAMES, TEXT, Parser
 from chainerlite.nnp._options.values import (
     Context,
     Device,
@@ -29,9 +30,11 @@ from chainerlite.nnp._options.values import (
     on_backend,
 )
 
+Given = TypeVar("Given")
 T = TypeVar("T")
 
 GPU_METRICS = "time", "memory"
+_PREFIX = "CHAINERLITE_PREDICTOR_"
 _PLACE = {"devices", "uses_gpu"}  # two ways to say one thing
 
 
@@ -133,20 +136,82 @@ def _encoding(name: str, value: Any) -> str:
     return f"{value}"
 
 
-class _Field(Generic[T]):
-    """Reads as the value that was given, or else as the default."""
+def _devices_of(options: Options) -> Devices:
+    if devices := (given := vars(options)).get("devices"):
+        return devices
+    # Looking for a GPU imports CuPy, so it waits until someone asks.
+    uses_gpu = given["uses_gpu"] if "uses_gpu" in given else not _cupy.missing()
+    return Devices([Device(DeviceType.CUDA if uses_gpu else DeviceType.CPU)])
 
-    def __init__(self, check: Callable[[str, Any], T], default: T) -> None:
-        self.check, self.default = check, default
+
+def _has_gpu(options: Options) -> bool:
+    return any(device.type == DeviceType.CUDA for device in options.devices)
+
+
+@dataclasses.dataclass(eq=False)
+class _Field(Generic[Given, T]):
+    """Reads as the value that was given, which alone is in ``vars``, or else as the default.
+
+    A ``default`` that is a function of the options gives the value in either case.
+    """
+
+    check: Callable[[str, Any], T]
+    default: Any = None
+    parser: Parser = TEXT
 
     def __set_name__(self, kind: type, name: str) -> None:
         self.name = name
 
     def __get__(self, options: Any, kind: type) -> T:
-        return self.default if options is None else options._given.get(self.name, self.default)
+        if options is None:  # dataclass asks for the keyword's default
+            return None  # type: ignore[return-value]
+        default = self.default
+        return default(options) if callable(default) else vars(options).get(self.name, default)
+
+    def __set__(self, options: Any, value: Given | None) -> None:
+        if value is not None:
+            vars(options)[self.name] = self.check(self.name, value)
 
 
-class Options:
+Stop = Context | threading.Event | None
+_Nodes = _Field[Iterable[Node | str] | Node, tuple[Node, ...]]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class _Fields:
+    graph: _Field[Any, Any] = _Field(_source)
+    weights: _Field[Any, Any] = _Field(_source)
+    batch_size: _Field[int, int] = _Field(_batch_size, 1, INTEGER)
+    feature_limit: _Field[int, int] = _Field(_count, 10, INTEGER)
+    devices: _Field[Any, Devices] = _Field(_device_list, _devices_of)
+    uses_gpu: _Field[bool, bool] = _Field(_uses_gpu, _has_gpu, FLAG)
+    input_nodes: _Nodes = _Field(_nodes, (), NAMES)
+    output_nodes: _Nodes = _Field(_nodes, (), NAMES)
+    output_indexes: _Field[Iterable[int] | int, tuple[int, ...]] = _Field(_indexes, (), INTEGERS)
+    trace_level: _Field[int | str, TraceLevel] = _Field(_level, TraceLevel.NO_TRACE)
+    gpu_metrics: _Field[Iterable[str], tuple[str, ...]] = _Field(_metrics, ())
+    disable_framework_auto_tuning: _Field[bool, bool] = _Field(_flag, False, FLAG)
+    context: _Field[Stop, Stop] = _Field(as_context)
+    size_limit: _Field[int, int] = _Field(_count, 2**31, INTEGER)
+    function_limit: _Field[int, int] = _Field(_count, 250_000, INTEGER)
+    initialize_missing: _Field[bool, bool] = _Field(_flag, False, FLAG)
+    encoding: _Field[str, str] = _Field(_encoding, "utf-8-sig")
+    model_encoding: _Field[str, str | None] = _Field(_encoding)
+    resize_images: _Field[bool, bool] = _Field(_flag, False, FLAG)
+    scale_images: _Field[bool, bool | None] = _Field(_flag, None, FLAG)
+    cache_limit: _Field[int, int] = _Field(functools.partial(natural, "Options"), 2**30, INTEGER)
+
+    def __post_init__(self) -> None:
+        given = vars(self)
+        if given.get("devices") and given.get("uses_gpu", self.uses_gpu) != self.uses_gpu:
+            contradiction = f"uses_gpu={given['uses_gpu']} contradicts devices {self.devices}"
+            raise ValueError(f"Options: {contradiction}")
+
+
+_PARSERS = {field.name: vars(_Fields)[field.name].parser for field in dataclasses.fields(_Fields)}
+
+
+class Options(_Fields):
     """Settings for `Predictor` and `Nnp`, as an immutable value. None leaves a field unset.
 
     ``a | b`` has the fields that ``b`` sets, and the others as in ``a``.
@@ -179,71 +244,6 @@ class Options:
         cache_limit: The most bytes of decoded examples that training keeps; by default 1 GiB.
     """
 
-    graph: _Field[Any] = _Field(_source, None)
-    weights: _Field[Any] = _Field(_source, None)
-    batch_size = _Field(_batch_size, 1)
-    feature_limit = _Field(_count, 10)
-    input_nodes: _Field[tuple[Node, ...]] = _Field(_nodes, ())
-    output_nodes: _Field[tuple[Node, ...]] = _Field(_nodes, ())
-    output_indexes: _Field[tuple[int, ...]] = _Field(_indexes, ())
-    trace_level = _Field(_level, TraceLevel.NO_TRACE)
-    gpu_metrics: _Field[tuple[str, ...]] = _Field(_metrics, ())
-    disable_framework_auto_tuning = _Field(_flag, False)
-    context: _Field[Context | threading.Event | None] = _Field(as_context, None)
-    size_limit = _Field(_count, 2**31)
-    function_limit = _Field(_count, 250_000)
-    initialize_missing = _Field(_flag, False)
-    encoding = _Field(_encoding, "utf-8-sig")
-    model_encoding: _Field[str | None] = _Field(_encoding, None)
-    resize_images = _Field(_flag, False)
-    scale_images: _Field[bool | None] = _Field(_flag, None)
-    cache_limit = _Field(functools.partial(natural, "Options"), 2**30)
-
-    _given: dict[str, Any]
-
-    def __init__(
-        self,
-        *,
-        graph: Any = None,
-        weights: Any = None,
-        batch_size: int | None = None,
-        feature_limit: int | None = None,
-        devices: Any = None,
-        uses_gpu: bool | None = None,
-        input_nodes: Iterable[Node | str] | Node | None = None,
-        output_nodes: Iterable[Node | str] | Node | None = None,
-        output_indexes: Iterable[int] | int | None = None,
-        trace_level: TraceLevel | int | str | None = None,
-        gpu_metrics: Iterable[str] | None = None,
-        disable_framework_auto_tuning: bool | None = None,
-        context: Context | threading.Event | None = None,
-        size_limit: int | None = None,
-        function_limit: int | None = None,
-        initialize_missing: bool | None = None,
-        encoding: str | None = None,
-        model_encoding: str | None = None,
-        resize_images: bool | None = None,
-        scale_images: bool | None = None,
-        cache_limit: int | None = None,
-    ) -> None:
-        passed = locals()
-        given = {k: check(k, passed[k]) for k, check in _CHECKS.items() if passed[k] is not None}
-        vars(self)["_given"] = given
-        if given.get("devices") and given.get("uses_gpu", self.uses_gpu) != self.uses_gpu:
-            raise ValueError(f"Options: uses_gpu={uses_gpu} contradicts devices {self.devices}")
-
-    @property
-    def devices(self) -> Devices:
-        if given := self._given.get("devices"):
-            return given
-        # Looking for a GPU imports CuPy, so it waits until someone asks.
-        uses_gpu = self._given["uses_gpu"] if "uses_gpu" in self._given else not _cupy.missing()
-        return Devices([Device(DeviceType.CUDA if uses_gpu else DeviceType.CPU)])
-
-    @property
-    def uses_gpu(self) -> bool:
-        return any(device.type == DeviceType.CUDA for device in self.devices)
-
     @classmethod
     def from_mapping(cls, mapping: Mapping[str, Any]) -> Options:
         """Reads a request or a configuration file. Values may be text; 0 and empty ones are unset.
@@ -251,65 +251,55 @@ class Options:
         The keys are the fields' names, with or without "predictor." in front. ``device_count``
         maps "cpu" and "gpu" to how many of each, and ``default_device`` is "cuda" or "cpu".
         """
-        return cls(**keywords.from_mapping(mapping, _CHECKS))
+        return cls(**keywords.read("Options.from_mapping", mapping, "predictor.", _PARSERS))
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str] | None = None) -> Options:
         """`from_mapping`, for variables such as ``CHAINERLITE_PREDICTOR_BATCH_SIZE``."""
         environ = os.environ if environ is None else environ
-        return cls(**keywords.from_environment(environ, _CHECKS))
+        ours = {key: value for key, value in environ.items() if key.startswith(_PREFIX)}
+        return cls(**keywords.read("Options.from_env", ours, _PREFIX, _PARSERS))
 
     def __or__(self, other: Options) -> Options:
         if not isinstance(other, Options):
             return NotImplemented
-        replaced = _PLACE if _PLACE & other._given.keys() else ()
-        kept = {name: value for name, value in self._given.items() if name not in replaced}
-        return Options(**kept | other._given)
+        replaced = _PLACE if _PLACE & vars(other).keys() else ()
+        kept = {name: value for name, value in vars(self).items() if name not in replaced}
+        return Options(**kept | vars(other))
 
     def __eq__(self, other: object) -> bool:
-        return self._given == other._given if isinstance(other, Options) else NotImplemented
+        return vars(self) == vars(other) if isinstance(other, Options) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(tuple(self._given.items()))
+        return hash(tuple(vars(self).items()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Options, **self._given), ()
+        return functools.partial(Options, **vars(self)), ()
 
     def __deepcopy__(self, memo: Any) -> Options:
         return self  # a copy of the context would never hear of a cancellation
 
-    def __setattr__(self, name: str, value: Any = None) -> NoReturn:
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise dataclasses.FrozenInstanceError(
             f"Options cannot be changed; make new ones with options | Options({name}=...)"
         )
 
     def __delattr__(self, name: str) -> NoReturn:
-        self.__setattr__(name)
+        self.__setattr__(name, None)
 
     def __repr__(self) -> str:
-        return f"Options({', '.join(f'{k}={_shown(v)}' for k, v in self._given.items())})"
-
-
-def is_set(options: Options, name: str) -> bool:
-    return name in options._given
+        return f"Options({', '.join(f'{k}={_shown(v)}' for k, v in vars(self).items())})"
 
 
 def chosen_batch_size(options: Options) -> int | None:
     """Returns ``batch_size`` if it was given, so that a default does not replace the file's."""
-    return options._given.get("batch_size")
+    return vars(options).get("batch_size")
 
 
 def chosen_device(options: Options) -> _devices.Device | None:
     """Returns the first of ``devices`` as a backend device, if any was given."""
-    is_chosen = options._given.get("devices") or is_set(options, "uses_gpu")
+    is_chosen = vars(options).get("devices") or "uses_gpu" in vars(options)
     return on_backend("Options", options.devices[0]) if is_chosen else None
-
-
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    **{name: field.check for name, field in vars(Options).items() if isinstance(field, _Field)},
-    "devices": _device_list,
-    "uses_gpu": _uses_gpu,
-}
 
 
 def _shown(value: Any) -> str:

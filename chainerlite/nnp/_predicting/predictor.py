@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -17,7 +16,7 @@ from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data.example_files import Files
 from chainerlite.nnp._data.forms import form_of
 from chainerlite.nnp._errors import NnpError, listed, unknown
-from chainerlite.nnp._options.options import Options, as_context
+from chainerlite.nnp._options.options import Options, Stop, as_context
 from chainerlite.nnp._options.values import Context, TraceLevel
 from chainerlite.nnp._predicting.batch_independence import Arrays
 from chainerlite.nnp._predicting.batching import Batcher
@@ -26,8 +25,6 @@ from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.profiler import Profile, Spans
 from chainerlite.nnp._predicting.replica import Replica
 from chainerlite.nnp._running.network import Network
-
-Stop = Context | threading.Event | None
 
 
 class TopClasses(NamedTuple):

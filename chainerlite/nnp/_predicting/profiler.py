@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from chainerlite._autograd import FunctionHook
 from chainerlite._io.files import replacing
 from chainerlite.backend._devices import CPU, Device, GpuDevice
-from chainerlite.nnp._options.options import GPU_METRICS, Options, is_set
+from chainerlite.nnp._options.options import GPU_METRICS, Options
 from chainerlite.nnp._options.values import TraceLevel
 from chainerlite.reporter import report
 from chainerlite.utils._timing import now
@@ -41,7 +41,7 @@ class Profile:
     def __init__(self, options: Options, prefix: str, network_name: str) -> None:
         self.level, self.metrics, self.prefix = options.trace_level, options.gpu_metrics, prefix
         if self.metrics and self.level < TraceLevel.MODEL_TRACE:
-            if is_set(options, "trace_level"):
+            if "trace_level" in vars(options):
                 raise ValueError(
                     f"Predictor: gpu_metrics needs MODEL_TRACE or a higher level, got {self.level}"
                 )

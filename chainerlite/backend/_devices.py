@@ -6,7 +6,7 @@ import contextlib
 import functools
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
@@ -172,27 +172,30 @@ class DeviceAttribute:
         return self if owner is None else self._read(owner._location)
 
 
-def _number(call: str, spec: Any) -> int:
-    """Returns the number of the GPU that ``spec`` names, or a negative one for the CPU."""
+def parse_device(call: str, spec: Any, kinds: Collection[str] = ()) -> tuple[bool, int | None]:
+    """Returns whether ``spec`` names a GPU, and its number among those of its kind if it has one.
+
+    Beside Chainer's names it takes the ``kinds``, such as "cpu" and "cuda", alone or as "cuda:1".
+    """
+    number = getattr(spec, "id", spec)  # CuPy's devices and cuda.DummyDevice have one
     if isinstance(spec, str):
         text = spec.strip().lower()
-        if match := re.fullmatch(r"-?\d+|@cupy:(\d+)", text):
-            return int(match[1] or text)
-        if text == "@numpy":
-            return -1
-        raise ValueError(f"{call}: device must be {_SPECIFIERS}, got {spec!r}")
-    number = getattr(spec, "id", spec)  # CuPy's devices and cuda.DummyDevice have one
-    if isinstance(number, bool) or not isinstance(number, Device | int | np.integer):
+        if (match := re.fullmatch(r"(\w+)(?::(\d+))?", text)) and match[1] in kinds:
+            return match[1] != "cpu", int(match[2]) if match[2] else None
+        if not (match := re.fullmatch(r"(-?\d+)|@cupy:(\d+)|@numpy", text)):
+            raise ValueError(f"{call}: device must be {_SPECIFIERS}, got {spec!r}")
+        number = int(match[1] or match[2] or -1)
+    elif isinstance(number, bool) or not isinstance(number, Device | int | np.integer):
         raise TypeError(f"{call}: device must be {_SPECIFIERS}, got {spec!r}")
-    return int(number)
+    return (False, None) if number < 0 else (True, int(number))
 
 
-def as_device(call: str, spec: Any) -> Device:
+def as_device(call: str, spec: Any, kinds: Collection[str] = ()) -> Device:
     """`get_device`, with the caller's name in its errors."""
     if isinstance(spec, Device):
         return spec
-    number = _number(call, spec)
-    return CPU if number < 0 else gpu_device(call, number)
+    is_gpu, number = parse_device(call, spec, kinds)
+    return gpu_device(call, number) if is_gpu else CPU
 
 
 def optional_device(call: str, spec: Any) -> Device | None:
@@ -201,9 +204,7 @@ def optional_device(call: str, spec: Any) -> Device | None:
 
 def named_device(call: str, spec: Any) -> Device | None:
     """`optional_device`, which also takes PyTorch's names: "cpu", "cuda" and "cuda:1"."""
-    if isinstance(spec, str) and (match := re.fullmatch(r"cpu|cuda(?::(\d+))?", spec)):
-        return CPU if spec == "cpu" else gpu_device(call, match[1])
-    return optional_device(call, spec)
+    return None if spec is None else as_device(call, spec, ("cpu", "cuda"))
 
 
 def short_name(device: Device) -> str:
@@ -215,7 +216,7 @@ def gpu_device(call: str, spec: Any) -> GpuDevice:
     """Returns the GPU that ``spec`` names, and for None the current one."""
     if spec is None:
         return GpuDevice(_cupy.require(call).cuda.Device())
-    if (number := _number(call, spec)) < 0:
+    if (number := parse_device(call, spec)[1]) is None:
         raise ValueError(f"{call}: needs a GPU, numbered from 0, got {spec!r}; try to_device")
     _cupy.require(call, number)
     return GpuDevice(number)

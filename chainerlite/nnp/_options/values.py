@@ -6,7 +6,6 @@ import dataclasses
 import enum
 import math
 import numbers
-import re
 import time
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -103,19 +102,13 @@ def as_device(call: str, spec: Any) -> Device:
     if isinstance(spec, tuple) and len(spec) == 2:
         return Device(*spec)
     needs = "such as 'cpu' or 'cuda:0', or numbers from -1 as for get_device"
-    usual = spec
-    if isinstance(spec, str):  # ours alone are a numbered CPU, "gpu", and "cuda" as the first GPU
-        usual = spec.strip().lower().replace("gpu", "cuda")
-        if match := re.fullmatch(r"cpu:(\d+)", usual):
-            return Device(DeviceType.CPU, int(match[1]))
-        usual = "cuda:0" if usual == "cuda" else usual
     try:
-        found = _devices.named_device(f"{call}: device {spec}", usual)
+        is_gpu, number = _devices.parse_device(call, spec, ("cpu", "cuda", "gpu"))
+        if isinstance(spec, numbers.Integral) and int(spec) < -1:
+            raise ValueError(spec)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{call}: devices must be {needs}, got {spec!r}") from None
-    if found is None or (isinstance(spec, numbers.Integral) and int(spec) < -1):
-        raise ValueError(f"{call}: devices must be {needs}, got {spec!r}")
-    return Device(DeviceType.CPU) if found == _devices.CPU else Device(DeviceType.CUDA, int(found))
+    return Device(DeviceType.CUDA if is_gpu else DeviceType.CPU, number or 0)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import difflib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -39,15 +38,23 @@ def look_up(owner: str, kind: str, name: str, known: Mapping[str, T]) -> T:
     return known[name]
 
 
-@contextlib.contextmanager
-def blaming(what: str, *kinds: type[Exception]) -> Iterator[None]:
-    """Raises our own errors, and those of ``kinds``, as ours with ``what`` in front."""
-    try:
-        yield
-    except NnpError as error:
-        raise type(error)(f"{what}: {error}") from error.__cause__
-    except kinds as error:
-        raise NnpError(f"{what}: {error}") from error
+class blaming:
+    """A block that raises our own errors, and those of ``kinds``, as ours with ``place`` in front.
+
+    ``place`` becomes text only then, so the block is cheap enough to enter for each batch.
+    """
+
+    def __init__(self, place: object, *kinds: type[Exception]) -> None:
+        self._place, self._kinds = place, kinds
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, NnpError):
+            raise type(error)(f"{self._place}: {error}") from error.__cause__
+        if isinstance(error, self._kinds):
+            raise NnpError(f"{self._place}: {error}") from error
 
 
 def one_of(field: str, value: str, choices: Collection[str]) -> str:

@@ -17,6 +17,7 @@ from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data import class_names, labels
 from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.example_files import fitted
+from chainerlite.nnp._data.feeding import Dataset, place_of
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._data.forms import Form, form_of
 from chainerlite.nnp._errors import NnpError, blaming, listed
@@ -93,7 +94,7 @@ def evaluate(
     names = class_names.in_members(archive._catalog.others)
     kind = last.type if (last := predictor._graph.last_step(output)) else ""
     label = _label(archive, predictor, path, column, kind)
-    dataset: CsvDataset | FolderDataset
+    dataset: Dataset
     if os.path.isdir(path):
         dataset = FolderDataset(path, files, forms | {label.column: Form((1,))})
         names = dataset.number_as(names)
@@ -112,7 +113,7 @@ def evaluate(
             _add(metrics, y, truths)
         except ValueError:
             for k, i in enumerate(rows):  # to find the row
-                with blaming(f"{dataset.place(i)}: column {label.column!r}", ValueError):
+                with blaming(place_of(dataset, label.column, i), ValueError):
                     _add(metrics, y[k : k + 1], truths[k : k + 1])
     if done != len(dataset):
         raise NnpError(f"needs a row of {output!r} for each of {len(dataset)} examples, got {done}")

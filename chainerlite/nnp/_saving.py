@@ -60,7 +60,7 @@ def follow_links(message: Message, graphs: Mapping[str, Graph], store: Store, li
     for network in message.network:
         if (graph := graphs.get(network.name)) is None:
             continue  # it is too broken to have shared anything
-        with blaming(str(graph)):
+        with blaming(graph):
             added = _rewire(network, graph, store)
             _reshape(network, store, limit)
         for role in (*message.executor, *message.optimizer):

@@ -179,7 +179,7 @@ def test_the_trace_and_the_environment(command, archive, monkeypatch, flag, firs
         ("model.nnp absent.npy", "absent.npy: No such file"),
         ("model.nnp notes.txt", "notes.txt: needs a .npy"),
         ("model.nnp empty", "empty: needs images"),
-        ("model.nnp x.npy wide.png", r"wide.png: input 'x' needs examples of shape \(1, 2, 3\)"),
+        ("model.nnp x.npy wide.png", r"wide.png: an example of input 'x': needs shape \(1, 2, 3\)"),
         ("model.nnp x.npy objects.npy", "objects.npy: .*objects"),
         ("model.nnp torn.npy", "torn.npy: "),
         ("model.nnp rows.csv", "rows.csv.* no column 'x'"),

@@ -156,5 +156,5 @@ def test_a_predictor_reads_the_paths_of_images_as_the_command_does():
     np.testing.assert_allclose(predictor(files), np.load("y.npy"), 1e-5)
     with pytest.raises(nnp.NnpError, match=r"pass a list of pathlib\.Path"):
         predictor(list(map(str, files)))
-    with pytest.raises(nnp.NnpError, match=r"2\.png: input 'x' needs .*resize_images=True"):
+    with pytest.raises(nnp.NnpError, match=r"2\.png: .* input 'x': needs .*resize_images=True"):
         nnp.Predictor(options)(files)

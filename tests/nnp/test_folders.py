@@ -69,7 +69,7 @@ def test_the_command_learns_the_classes(capsys, classes, labels):
         (
             ["ant", "cat"],
             (4, 2),
-            r"0.PNG: column 'x' needs shape \(1, 1, 3\), got \(1, 2, 4\); .*resize_images",
+            r"0.PNG: column 'x': needs shape \(1, 1, 3\), got \(1, 2, 4\); .*resize_images",
         ),
         ([], (3, 1), "b needs a folder of images for each class"),
     ],

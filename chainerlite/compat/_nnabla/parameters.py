@@ -109,7 +109,7 @@ def take(stored: Mapping[str, Any]) -> None:
 def load_parameters(path: Any, *, extension: str = ".nntxt") -> None:
     """The contents of a file object tell what it is, so ``extension`` is not needed."""
     archive = nnp.Nnp(path)
-    with blaming(str(archive)):
+    with blaming(archive):
         take(archive.get_parameters())
 
 

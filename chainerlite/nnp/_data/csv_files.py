@@ -15,7 +15,7 @@ from chainerlite.nnp._errors import NnpError, blaming
 @contextlib.contextmanager
 def reading(path: Path, encoding: str, rate: Rating) -> Iterator[Iterator[Row]]:
     """Yields the rows that `read_table` gives. Every error in the block names the file."""
-    with blaming(str(path), csv.Error, ValueError):
+    with blaming(path, csv.Error, ValueError):
         try:
             with open(path, encoding=encoding, newline="") as file:
                 first = file.readline().removeprefix("\ufeff")

@@ -137,7 +137,7 @@ class CsvDataset(DatasetMixin):
             form = form._replace(shape=form.shape[1:])  # its files lie along the first axis
             return np.stack([self._reader.read(path, form) for path in paths])
         except ValueError:
-            with blaming(self.place(i), ValueError):  # entered late, as it costs more than a hit
+            with blaming(self.place(i), ValueError):  # late, as finding the place takes time
                 raise
 
 

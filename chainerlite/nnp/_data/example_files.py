@@ -59,7 +59,7 @@ class Files:
             return _read_wav(path), 1
         if suffix == ".npy":
             values = map_npy(path)
-            with blaming(str(path), Exception):
+            with blaming(path, Exception):
                 return values.astype(np.float32, order="C", casting="same_kind"), 1
         if form.resizes:
             expect_room(tuple(map(abs, form.shape)), self._size_limit)
@@ -68,7 +68,7 @@ class Files:
 
 def map_npy(path: Any) -> np.ndarray:
     """Maps the file, so that its header cannot claim more than there is."""
-    with blaming(str(path), Exception):  # NumPy's parser of headers raises many kinds
+    with blaming(path, Exception):  # NumPy's parser of headers raises many kinds
         return np.asarray(np.lib.format.open_memmap(path, "r"))
 
 
@@ -76,7 +76,7 @@ def _read_wav(path: Path) -> np.ndarray:
     """Returns (samples, channels), with the numbers that the file has."""
     with needing("reading .wav files", "SciPy"):
         from scipy.io import wavfile
-    with blaming(str(path), Exception), warnings.catch_warnings():
+    with blaming(path, Exception), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Chunk .* not understood")  # such as a recorder's tags
         samples = wavfile.read(io.BytesIO(path.read_bytes()))[1]
     return samples[:, None] if samples.ndim == 1 else samples

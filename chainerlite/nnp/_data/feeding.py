@@ -30,6 +30,10 @@ Dataset = CsvDataset | FolderDataset
 _MOST_REPEATED = 2**16  # rows in a batch that is larger than its dataset
 
 
+def place_of(dataset: Dataset, column: str, i: int) -> str:
+    return f"{dataset.place(i)}: column {column!r}"
+
+
 class Batch:
     """Some rows of a dataset."""
 
@@ -55,12 +59,13 @@ class Batch:
             if x.shape != shape:
                 try:
                     values[i] = fitted(x, shape)
-                except NnpError as error:
-                    raise NnpError(f"{self.place(name, i)} {error}") from None
+                except NnpError:
+                    with blaming(self.place(name, i)):  # late, as finding the place takes time
+                        raise
         return np.stack(values)
 
     def place(self, column: str, i: int) -> str:
-        return f"{self._dataset.place(self._rows[i])}: column {column!r}"
+        return place_of(self._dataset, column, self._rows[i])
 
 
 class Feed(Stateful):

@@ -27,7 +27,7 @@ def read_pixels(path: Any, form: Form) -> tuple[np.ndarray, int]:
     pillow, layouts = image_module("reading images"), _layouts(form.shape)
     resizes = form.resizes and bool(layouts)
     # Pillow's decoders raise many kinds of error for a damaged file.
-    with blaming(str(path), Exception):
+    with blaming(path, Exception):
         image = read_image(path, _FORMATS, upright=resizes)
         layout = next((s for s in layouts if resizes or s[1:] == image.size[::-1]), ())
         channels, white = layout[0] if layout else _own_channels(image, form.shape), 255

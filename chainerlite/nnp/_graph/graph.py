@@ -48,7 +48,7 @@ class Graph:
         self.batch_size: int = max(network.batch_size, 1)
         self.variables: dict[str, Declared] = {}
         self._copies: dict[str, list[str]] = defaultdict(list)
-        with blaming(str(self)):
+        with blaming(self):
             loops = Loops(network)
             for variable in network.variable:
                 self._declare(variable, loops)

@@ -9,17 +9,13 @@ import numpy as np
 
 from chainerlite.nnp._data.example_files import Files, fitted
 from chainerlite.nnp._data.forms import Form
-from chainerlite.nnp._errors import NnpError, blaming
+from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._predicting.ports import Port
 
 
 def fitted_to(port: Port, x: np.ndarray) -> np.ndarray:
-    try:
+    with blaming(f"an example of {port}"):
         return fitted(x, port.example_shape) if port.declared else x
-    except NnpError as error:
-        raise NnpError(
-            f"{port} {error}".replace("needs shape", "needs examples of shape")
-        ) from None
 
 
 def with_files_read(port: Port, value: Any, files: Files, form: Form) -> Any:
@@ -34,7 +30,7 @@ def with_files_read(port: Port, value: Any, files: Files, form: Form) -> Any:
     examples = []
     for path in value:
         x = files.read(path, form)
-        with blaming(str(path)):
+        with blaming(path):
             examples.append(fitted_to(port, x))
     with blaming(f"{port} needs examples of one shape", ValueError):
         return np.stack(examples, port.axis or 0)

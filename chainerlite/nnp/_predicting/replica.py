@@ -14,7 +14,7 @@ from chainerlite._autograd import Variable, as_variable, no_backprop_mode
 from chainerlite.backend._arrays import Array, to_host
 from chainerlite.configuration import using_config
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._errors import NnpError, blaming
+from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._options import values as option_values
 from chainerlite.nnp._options.options import Options
@@ -47,7 +47,7 @@ class Replica:
         self._network = network = frozen(model.network, self.device)
         self._runner = runner = runner_of(network)
         self._plan = plan = runner.plan((*model.inputs, *runner.replaced), model.outputs)
-        with blaming(str(runner.graph)), self.device.create_context(), _predicting():
+        with blaming(runner.graph), self.device.create_context(), _predicting():
             given = {name: plan.as_input(name, x) for name, x in runner.replaced.items()}
             given |= {name: runner.parameter(network, name) for name in plan.parameters}
             for action in plan.actions:
@@ -65,15 +65,12 @@ class Replica:
         """Returns arrays on the host, which the caller must not change."""
         usual = self._network.batch_size if batch else self._batch_size
         size, device = self._runner.batch_of(batch, usual), self.device
-        try:
-            with device.create_context():
-                with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to device", device):
-                    given = {name: self._sent(name, x) for name, x in batch.items()}
-                results = self._evaluations.reduced(lambda: self._pass(given, size, spans))
-                with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to host", device):
-                    return {name: to_host(y) for name, y in results.items()}
-        except NnpError as error:
-            raise NnpError(f"{self._runner.graph}: {error}") from error.__cause__
+        with blaming(self._runner.graph), device.create_context():
+            with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to device", device):
+                given = {name: self._sent(name, x) for name, x in batch.items()}
+            results = self._evaluations.reduced(lambda: self._pass(given, size, spans))
+            with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to host", device):
+                return {name: to_host(y) for name, y in results.items()}
 
     @property
     def is_steady(self) -> bool:

@@ -105,7 +105,7 @@ class Catalog:
     def graph(self, name: str) -> Graph:
         message = self.message("network", name)
         if message.name not in self.graphs:
-            with blaming(str(self)):
+            with blaming(self):
                 self.graphs[message.name] = Graph(message)
         return self.graphs[message.name]
 

@@ -41,7 +41,7 @@ def cut(
     steps, leaves = graph.part(ends, stops)
     needed = [name for name in leaves if graph.is_input(name) and name not in generators]
     is_whole = inputs is None and outputs is None
-    with blaming(str(graph)):
+    with blaming(graph):
         if inputs is None:
             read = {name for step in steps for name in step.inputs} | set(ends)
             inputs = [*dict.fromkeys(name for name in fed if name in read), *needed]

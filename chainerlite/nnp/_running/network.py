@@ -221,7 +221,7 @@ class Network(Chain):
         runner = self._runner
         given = {**self._filled, **runner.replaced, **inputs}
         plan = runner.plan(tuple(given), outputs)
-        with blaming(str(self._graph)):
+        with blaming(self._graph):
             values = {name: self._as_input(plan, name, x) for name, x in given.items()}
             latest_first = {name: values[name] for name in (*inputs, *runner.replaced, *given)}
             batch_size = runner.batch_of(latest_first, self._batch_size)

@@ -66,7 +66,7 @@ class Runner:
     def plan(self, given: tuple[str, ...], outputs: tuple[str, ...]) -> Plan:
         if (plan := self._plans.get((given, outputs))) is None:
             self.graph.expect([*given, *outputs])
-            with blaming(str(self.graph)):
+            with blaming(self.graph):
                 plan = Plan(self.graph, set(given), outputs, self.layers, self.homes)
                 if missing := [name for name in plan.inputs if name not in self.generators]:
                     raise NnpError(f"{listed(outputs)} needs a value for {listed(missing)}")

@@ -12,7 +12,7 @@ from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite.configuration import using_config
 from chainerlite.nnp._data.datasets import CsvDataset
-from chainerlite.nnp._data.feeding import Batch, Feed, Feeds, dataset_names, how_to_name
+from chainerlite.nnp._data.feeding import Batch, Feed, Feeds, dataset_names, how_to_name, place_of
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._data.labels import expect_classes_to_fit, expect_labels_to_fit
 from chainerlite.nnp._errors import NnpError, blaming, listed
@@ -112,7 +112,7 @@ class FedNetwork:
 
 def opened(role: FedNetwork) -> list[Feed]:
     """Returns its datasets, after checking that their labels and first rows suit its network."""
-    with blaming(str(role)):
+    with blaming(role):
         feeds, graph = role._feeds(), role._runner.graph
         for name, column in () if role._is_edited else role.get_data_variables():
             source = next(
@@ -121,11 +121,7 @@ def opened(role: FedNetwork) -> list[Feed]:
             if isinstance(source, FolderDataset) and source.is_label[column]:
                 expect_classes_to_fit(source, graph, name)
             elif isinstance(source, CsvDataset) and column in source.numbers:
-                blame = functools.partial(_place, source, column)
+                blame = functools.partial(place_of, source, column)
                 expect_labels_to_fit(source.numbers[column], graph, name, blame)
         role._inputs([feed.batch([0]) for feed in feeds], 0)
     return feeds
-
-
-def _place(dataset: CsvDataset, column: str, i: int) -> str:
-    return f"{dataset.place(i)}: column {column!r}"

@@ -25,7 +25,7 @@ class Monitor(FedNetwork):
         The config has no say in it.
         """
         summary = Summary()
-        with blaming(str(self)), no_backprop_mode():
+        with blaming(self), no_backprop_mode():
             feeds = self._feeds()
             longest = max(feeds, key=lambda feed: len(feed.dataset), default=None)
             rows, size = (len(longest.dataset), longest.batch_size) if longest else (1, 1)

@@ -106,7 +106,7 @@ class Optimizer(FedNetwork, Stateful):
         self._has_run, self._reached = True, int(i) + 1
         if i not in self._span(i + 1):
             return None
-        with blaming(str(self)), self._network._location.create_context():
+        with blaming(self), self._network._location.create_context():
             share = self._share(i)
             batches = [feed.shared_batch(i, self.name) for feed in self._feeds()]
             self._thaw()
@@ -261,7 +261,7 @@ def restart(optimizer: Optimizer, config: TrainingConfig) -> None:
     network, runner = optimizer._network, optimizer._runner
     size = next((feed.batch_size for feed in optimizer._feeds()), network.batch_size)
     for name in runner.memories:  # now, so that a snapshot has something to load into
-        with blaming(str(optimizer)):
+        with blaming(optimizer):
             runner.recalled(name, size, network._location)
 
 

@@ -59,8 +59,13 @@ def network_state(state: dict[str, Any], runner: Callable[..., Any]) -> dict[str
     """A Network once had its runner's fields among its own."""
     if "_runner" not in state:
         names = "store", "layers", "homes", "generators", "size_limit", "replaced", "counts"
-        state["_runner"] = runner(state["_graph"], **{n: state.pop(f"_{n}") for n in names})
+        state["_runner"] = runner(state["_graph"], *(state.pop(f"_{name}") for name in names))
     return state
+
+
+def with_owners(state: dict[str, Any]) -> dict[str, Any]:
+    """Takes that of a Network's runner, or of its store."""
+    return {"owners" if name == "homes" else name: value for name, value in state.items()}
 
 
 class OnceATuple:

@@ -42,7 +42,7 @@ class Nnp:
         self._catalog = catalog = Catalog(options)
         self._feeds = Feeds(catalog)
         # The optimizers and monitors so far, each after the message and the graph it was made of.
-        self._roles: dict[tuple[str, str], tuple[Any, Any, Any]] = {}
+        self._fed_networks: dict[tuple[str, str], tuple[Any, Any, Any]] = {}
         for source in *filter(None, (options.graph, options.weights)), *sources:
             self.add(source)
 
@@ -74,8 +74,7 @@ class Nnp:
         variables that no function writes, and those that none reads.
         """
         graph = self._catalog.graph(name)
-        roles = [role for kind in ROLES for role in self._catalog.named[kind].values()]
-        roles = [role for role in roles if role.network_name == graph.name]
+        roles = [role for role in self._catalog.roles(*ROLES) if role.network_name == graph.name]
         given, wanted = (None if each is None else as_names(each) for each in (inputs, outputs))
         return self._catalog.network(graph, cut(graph, roles, given, wanted))
 
@@ -87,9 +86,8 @@ class Nnp:
         The ``array`` and ``grad`` of each are views of what the networks' links hold.
         """
         self._catalog.settle()
-        return {
-            name: StoredParameter(self._catalog.store, name) for name in self._catalog.store.names()
-        }
+        store = self._catalog.store
+        return {name: StoredParameter(store, name) for name in store.names()}
 
     def save_parameters(self, file: Any, extension: str | None = None) -> None:
         """Writes the parameters alone, as the function `save_parameters` does."""
@@ -101,8 +99,8 @@ class Nnp:
         The networks get the shapes and settings of any links that have been assigned, and the
         file's optimizers keep their state.
         """
-        made = self._roles.items()
-        optimizers = {name: role for (kind, name), (*_, role) in made if kind == "optimizer"}
+        made = self._fed_networks.items()
+        optimizers = {name: fed for (kind, name), (*_, fed) in made if kind == "optimizer"}
         self._save(file, solver_states.members(optimizers, self._catalog))
 
     def _save(
@@ -163,24 +161,24 @@ class Nnp:
 
     def _optimizer(self, name: str) -> Optimizer:
         more = self._catalog.store, self.get_training_config
-        return self._role(Optimizer, "optimizer", name, "loss_variable", *more)
+        return self._fed_network(Optimizer, "optimizer", name, "loss_variable", *more)
 
     def get_monitor_names(self) -> list[str]:
         return list(self._catalog.named["monitor"])
 
     def get_monitor(self, name: str) -> Monitor:
-        return self._role(Monitor, "monitor", name, "monitor_variable")
+        return self._fed_network(Monitor, "monitor", name, "monitor_variable")
 
-    def _role(self, make: Any, kind: str, name: str, outputs: str, *more: Any) -> Any:
+    def _fed_network(self, make: Any, kind: str, name: str, outputs: str, *more: Any) -> Any:
         message = self._catalog.message(kind, name)
         with blaming(f"{kind} {message.name!r}", ValueError):
             graph = self._catalog.graph(message.network_name)
-            old_message, old_graph, role = self._roles.get((kind, message.name), (None,) * 3)
+            old_message, old_graph, fed = self._fed_networks.get((kind, message.name), (None,) * 3)
             if old_message is not message or old_graph is not graph:
                 network = self._catalog.network_for(message, getattr(message, outputs))
-                role = make(message, network, self._feeds, *more)
-                self._roles[kind, message.name] = message, graph, role
-        return role
+                fed = make(message, network, self._feeds, *more)
+                self._fed_networks[kind, message.name] = message, graph, fed
+        return fed
 
     def get_trainer(
         self,

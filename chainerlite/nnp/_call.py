@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ class Call:
         self._counts[key] = self._counts.get(key, 0) + 1
         return self._counts[key] - 1
 
-    def random(self, seed: int) -> Any:
+    def random(self, seed: int) -> np.random.RandomState | ModuleType:
         """Returns ``numpy.random`` for a seed of -1, and else a RandomState that the seed fixes.
 
         It also depends on `count`, so each run draws anew and a resumed run draws the same.

@@ -93,7 +93,7 @@ def _network(catalog: Catalog, graph: Graph, stored: dict[str, Shape]) -> Iterat
     inputs = [name for name in graph.variables if graph.is_input(name) and name in graph.users]
     for title, names in ("Inputs", inputs), ("Outputs", graph.ends()):
         yield f"  {title}: {', '.join(f'{n!r} {_shape(graph, n)}' for n in names) or 'none'}"
-    if not any(catalog.named[kind] for kind in ROLES):
+    if not catalog.roles(*ROLES):
         yield from _pixels(catalog, graph, new_message().executor.add(), inputs)
     rows = []
     for step in graph.steps:

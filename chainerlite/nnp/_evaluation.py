@@ -123,7 +123,7 @@ def evaluate(
 def _label(archive: Nnp, predictor: Predictor, path: str, asked: str | None, last: str) -> _Label:
     """Console names an output for its label, as in y'. Otherwise it is what the losses take."""
     catalog, (output,), trained = archive._catalog, predictor.outputs, {}
-    for role in *catalog.named["monitor"].values(), *catalog.named["optimizer"].values():
+    for role in catalog.roles("monitor", "optimizer"):
         with contextlib.suppress(NnpError):
             graph = catalog.graph(role.network_name)
             for name, column in ((v.variable_name, v.data_name) for v in role.data_variable):

@@ -67,9 +67,9 @@ def _last_layers(graph: Graph, loss: Step, store: Store) -> Iterator[tuple[Step,
         if not (weights := list(filter(graph.is_parameter, step.inputs[1:]))):
             continue
         is_known = step.type in ("Affine", "Convolution", "BatchNormalization")
-        if not is_known or weights[0] not in store.homes or step.fields.get("group", 1) > 1:
+        if not is_known or weights[0] not in store.owners or step.fields.get("group", 1) > 1:
             raise NnpError(f"cannot make a new {step}; {_BY_HAND}")
-        yield step, store.homes[weights[0]][0]
+        yield step, store.owners[weights[0]][0]
         if step.type != "BatchNormalization":
             return
     raise NnpError(f"needs an Affine or a Convolution before {loss}")

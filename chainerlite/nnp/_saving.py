@@ -82,7 +82,7 @@ def _rewire(network: Message, graph: Graph, store: Store) -> dict[str, str]:
     added: dict[str, str] = {}
     wishes = defaultdict(list)
     for step in graph.steps:
-        scope = store.homes.get(step.inputs[1], ("",))[0] if step.inputs[1:] else None
+        scope = store.owners.get(step.inputs[1], ("",))[0] if step.inputs[1:] else None
         if scope in store.layers and scope in store.replaced and store.layers[scope].serves(step):
             layer, link = store.layers[scope], store.parts[scope]
             present = [each for each in layer.attributes if getattr(link, each) is not None]
@@ -155,8 +155,8 @@ def _reshape(network: Message, store: Store, limit: int) -> None:
         try:
             found = _output_shapes(step, [shapes[n] for n in step.inputs], graph.batch_size, limit)
         except NnpError as error:
-            if kept := [n for n in others if n in store.homes and not store.is_replaced(n)]:
-                scope = store.homes[kept[0]][0]
+            if kept := [n for n in others if n in store.owners and not store.is_replaced(n)]:
+                scope = store.owners[kept[0]][0]
                 raise NnpError(f"{error}; assign a new link to {scope!r} as well") from None
             raise
         for name, shape in zip(step.outputs, found, strict=False):

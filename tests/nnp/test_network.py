@@ -2,9 +2,11 @@
 
 import copy
 import cProfile
+import inspect
 import io
 import keyword
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -192,6 +194,25 @@ def test_a_network_that_an_earlier_release_pickled_goes_on_where_it_was():
     net(x)  # as the pickled one had run once
     old = pickle.loads((Path(__file__).parents[1] / "data/nnp/network-0.1.pickle").read_bytes())
     assert_close(old(x).array, net(x).array)
+
+
+def test_an_executor_and_a_parameter_that_an_earlier_release_pickled_still_work():
+    stored = Path(__file__).parents[1] / "data/nnp/executor-0.1.pickle"
+    run, weight = pickle.loads(stored.read_bytes())
+    assert weight.array.tolist() == [[1, 2], [3, 4]]
+    assert run.execute({"x": np.float32([[1, 10]])})["y"].tolist() == [[31, 42]]
+
+
+def test_nothing_public_is_declared_to_return_any():
+    public = [getattr(nnp, name) for name in nnp.__all__]
+    methods = [m for kind in public for name, m in vars(kind).items() if name != "__new__"]
+    returns = {
+        each.__qualname__: each.__annotations__.get("return")
+        for each in (*public, *(getattr(m, "fget", m) for m in methods))
+        if inspect.isfunction(each) and not re.match(r"_[^_]", each.__name__)
+    }
+    assert "Predictor.predict" in returns
+    assert [name for name, kind in returns.items() if kind == "Any"] == []
 
 
 def test_the_count_of_a_users_converter_is_saved_though_it_has_no_seed(monkeypatch):

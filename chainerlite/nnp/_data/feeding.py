@@ -128,8 +128,7 @@ class Feeds:
         if (message := self._named["dataset"].get(name)) is None:
             error = unknown("the file", "dataset", name, self._named["dataset"])
             raise type(error)(f"{error}; {how_to_name(name)}")
-        roles = [*self._named["optimizer"].values(), *self._named["monitor"].values()]
-        roles = [role for role in roles if name in role.dataset_name]
+        roles = [r for r in self._catalog.roles("optimizer", "monitor") if name in r.dataset_name]
         columns = [each.data_name for role in roles for each in role.data_variable]
         asked, feed = self._open.get(name, (None, None))
         if feed is None or feed.message is not message or asked != columns:

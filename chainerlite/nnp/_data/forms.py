@@ -74,7 +74,7 @@ def _as_in_training(
 
 def _sources(catalog: Catalog, role: Message, column: str) -> Iterator[tuple[Message, bool]]:
     """Yields the datasets of a column, each with whether the network that it feeds scales it."""
-    optimizers, monitors = (list(catalog.named[k].values()) for k in ("optimizer", "monitor"))
+    optimizers, monitors = catalog.roles("optimizer"), catalog.roles("monitor")
     optimizers.sort(key=lambda each: each is not role)
     monitors.sort(key=lambda each: each is not role)
     for each in optimizers + monitors:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -222,10 +222,10 @@ def _along(x: np.ndarray, axis: int, start: int, length: int) -> np.ndarray:
     return x[(*[slice(None)] * axis, slice(start, start + length))]
 
 
-def _ports(model: Model, role: str, names: tuple[str, ...], nodes: tuple[Node, ...]) -> list[Port]:
+def _ports(model: Model, direction: str, names: Sequence[str], nodes: Sequence[Node]) -> list[Port]:
     model.graph.expect(names)
     given = {node.key: node for node in nodes}
-    return [Port(model.graph, role, given.get(name) or Node(name)) for name in names]
+    return [Port(model.graph, direction, given.get(name) or Node(name)) for name in names]
 
 
 def _fixed_reshapes(model: Model) -> Iterator[Step]:

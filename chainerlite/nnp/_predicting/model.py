@@ -13,7 +13,7 @@ from chainerlite.nnp._registry import measures_its_batch
 from chainerlite.nnp._running.catalog import Catalog
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._running.evaluations import Evaluations
-from chainerlite.nnp._running.network import Network, runner_of
+from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._schema import Message, new_message
 
 
@@ -28,7 +28,7 @@ class Model(NamedTuple):
 
     @property
     def graph(self) -> Graph:
-        return runner_of(self.network).graph
+        return self.network._graph
 
 
 def choose(
@@ -53,7 +53,7 @@ def choose(
         catalog = archive._catalog
     outputs = _selected(outputs or model.outputs, options.output_indexes)
     if inputs is None:
-        runner = runner_of(model)
+        runner = model._runner
         runner.graph.expect(outputs)
         needed = runner.graph.part(outputs, {*model.inputs, *runner.replaced})[0]
         read = {*outputs, *(name for step in needed for name in step.inputs)}

@@ -23,8 +23,8 @@ class Port:
         axis: The batch axis, or None if it has none or that is not known.
     """
 
-    def __init__(self, graph: Graph, role: str, node: Node) -> None:
-        self.name, self._node, self._role = node.key, node, role
+    def __init__(self, graph: Graph, direction: str, node: Node) -> None:
+        self.name, self._node, self._direction = node.key, node, direction
         self.declared = graph.variables[node.key].shape
         marked = next((s for s in (node.shape, self.declared) if s and -1 in s), None)
         self.axis = None if marked is None else marked.index(-1)
@@ -32,7 +32,7 @@ class Port:
             raise NnpError(f"{self} is {self.declared} in the file, but its Node has {node.shape}")
 
     def __str__(self) -> str:
-        return f"{self._role} {self.name!r}"
+        return f"{self._direction} {self.name!r}"
 
     @property
     def example_shape(self) -> Shape:

@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.profiler import Profile, Spans
 from chainerlite.nnp._predicting.replica import Replica
 from chainerlite.nnp._running.network import Network
+
+Outputs = np.ndarray | tuple[np.ndarray, ...]
 
 
 class TopClasses(NamedTuple):
@@ -76,7 +78,7 @@ class Predictor:
             form_of(*source, port.name, chosen.executor, port.example_shape)
             for port in self._batcher.inputs
         ]
-        self._trace = Profile(options, name, chosen.network.network_name)
+        self._profile = Profile(options, name, chosen.network.network_name)
         self._replicas = [Replica(chosen, device, options) for device in options.devices]
         if self._replicas[0].is_steady:
             self._batcher.trial = self._replicas[0].trial
@@ -89,7 +91,13 @@ class Predictor:
     def __repr__(self) -> str:
         return f"<Predictor of {self._graph}: {listed(self.inputs)} to {listed(self.outputs)}>"
 
-    def predict(self, *inputs: Any, context: Stop = None) -> Any:
+    @overload
+    def predict(self, inputs: Mapping[str, Any], /, *, context: Stop = None) -> Arrays: ...
+
+    @overload
+    def predict(self, *inputs: Any, context: Stop = None) -> Outputs: ...
+
+    def predict(self, *inputs: Any, context: Stop = None) -> Arrays | Outputs:
         """Returns a NumPy array for each of ``outputs``, in a tuple if there are several.
 
         It takes an array, a list of examples or a list of their files' `pathlib.Path` for each of
@@ -115,17 +123,17 @@ class Predictor:
 
     def get_trace(self) -> list[dict[str, Any]]:
         """Returns the latest 100,000 spans of time, as events of Chrome's trace format."""
-        return self._trace.events()
+        return self._profile.events()
 
     def save_trace(self, file: Any) -> None:
         """Writes `get_trace` to a path or a binary file, for Perfetto or chrome://tracing."""
-        self._trace.save(file)
+        self._profile.save(file)
 
     def _results(self, inputs: tuple[Any, ...], context: Stop) -> Arrays:
         stop = (
             self._options.context if context is None else as_context("context", context, "predict")
         )
-        spans = self._trace.spans()
+        spans = Spans(self._profile)
         with spans.of_call():
             run = functools.partial(self._run, stop, spans)
             given = self._by_name(inputs)

@@ -1,4 +1,4 @@
-"""The times that a Predictor takes, as reported values and as a Chrome trace."""
+"""The times that a Predictor takes, as reported values and as a profile in Chrome's format."""
 
 from __future__ import annotations
 
@@ -64,9 +64,6 @@ class Profile:
         self.lock = threading.Lock()
         self._origin = time.perf_counter()
 
-    def spans(self) -> Spans:
-        return Spans(self)
-
     def events(self) -> list[dict[str, Any]]:
         with self.lock:
             spans = sorted(self.kept, key=lambda span: (span.start, span.level))
@@ -94,15 +91,16 @@ class Profile:
 class Spans:
     """Times the parts of one call. A span on a GPU waits for the device at both ends."""
 
-    def __init__(self, trace: Profile) -> None:
-        self.level = trace.level
-        self._trace = trace
+    def __init__(self, profile: Profile) -> None:
+        self.level = profile.level
+        self._profile = profile
         self._totals: dict[str, float] = {}
 
     def of_call(self) -> AbstractContextManager[None]:
         if not self.level:
             return _UNTIMED
-        return self._timed(TraceLevel.APPLICATION_TRACE, "predict", None, "time", self._trace.tags)
+        tags = self._profile.tags
+        return self._timed(TraceLevel.APPLICATION_TRACE, "predict", None, "time", tags)
 
     def of(
         self, level: TraceLevel, name: str, device: Device, key: str = "", **tags: Any
@@ -118,12 +116,12 @@ class Spans:
         self, level: TraceLevel, name: str, device: Device | None, key: str, tags: dict[str, Any]
     ) -> Iterator[None]:
         start = now(CPU if device is None else device)
-        with _measuring(device, self._trace.metrics) as measured:
+        with _measuring(device, self._profile.metrics) as measured:
             yield
         seconds = now(CPU if device is None else device) - start
         span = _Span(level, name, start, seconds, threading.get_ident(), device, tags | measured)
-        with self._trace.lock:
-            self._trace.kept.append(span)
+        with self._profile.lock:
+            self._profile.kept.append(span)
             totals = self._totals
             if key:
                 totals[key] = totals.get(key, 0) + seconds
@@ -134,7 +132,7 @@ class Spans:
 
     def report(self) -> None:
         if self._totals:
-            report({f"{self._trace.prefix}/{key}": value for key, value in self._totals.items()})
+            report({f"{self._profile.prefix}/{key}": value for key, value in self._totals.items()})
 
 
 @contextlib.contextmanager
@@ -160,7 +158,7 @@ def _measuring(device: Device | None, metrics: tuple[str, ...]) -> Iterator[dict
 class OpSpans(FunctionHook):
     """Gives each op that runs inside its block a span."""
 
-    name = "Predictor's trace"
+    name = "Predictor's profile"
 
     def __init__(self, spans: Spans, device: Device) -> None:
         self._spans, self._device = spans, device

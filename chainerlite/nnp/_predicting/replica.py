@@ -24,7 +24,7 @@ from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._predicting.profiler import OpSpans, Profile, Spans
 from chainerlite.nnp._predicting.program import Program, ShapeChangedError, layer_name
 from chainerlite.nnp._registry import converters
-from chainerlite.nnp._running.network import frozen, runner_of
+from chainerlite.nnp._running.network import frozen
 from chainerlite.nnp._running.plan import Action
 
 _PROGRAMS = 32  # that a replica keeps, one for each shape of the inputs
@@ -45,7 +45,7 @@ class Replica:
         self._batch_size = options.batch_size
         self._tunes = not options.disable_framework_auto_tuning
         self._network = network = frozen(model.network, self.device)
-        self._runner = runner = runner_of(network)
+        self._runner = runner = network._runner
         self._plan = plan = runner.plan((*model.inputs, *runner.replaced), model.outputs)
         with blaming(runner.graph), self.device.create_context(), _predicting():
             given = {name: plan.as_input(name, x) for name, x in runner.replaced.items()}
@@ -78,12 +78,12 @@ class Replica:
         return not self._drawn and all(map(self._is_steady, self._plan.actions))
 
     def trial(self, batch: dict[str, Any]) -> dict[str, np.ndarray]:
-        """`run`, for a batch that is no part of the trace and is not worth a program."""
+        """`run`, for a batch that is no part of the profile and is not worth a program."""
         size = self._runner.batch_of(batch, self._network.batch_size)
         with self.device.create_context():
             given = {name: self._sent(name, x) for name, x in batch.items()}
             given |= self._generated(self._steady, size)
-            results = self._converted(given, size, Profile(Options(), "", "").spans())
+            results = self._converted(given, size, Spans(Profile(Options(), "", "")))
             return {name: to_host(y) for name, y in results.items()}
 
     def _sent(self, name: str, x: np.ndarray) -> Array:
@@ -168,7 +168,7 @@ class Replica:
         """Says whether the step is our own code, and always gives the same for the same inputs."""
         step = action.step
         if action.scope is not None:
-            link = self._network[action.scope]
+            link = self._runner.part(self._network, action.scope)
             is_stock = type(link) in self._runner.layers[action.scope].kinds
             return is_stock and not link._local_link_hooks
         is_noisy = "seed" in step.fields and (step.type != "Dropout" or self._trains(step))

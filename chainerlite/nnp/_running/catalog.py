@@ -22,6 +22,7 @@ from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._schema import Message
 
+# A role is the message that says what a network is run for, and what it is fed.
 ROLES = "executor", "optimizer", "monitor"
 _NAMED = "network", "dataset", *ROLES
 
@@ -94,6 +95,9 @@ class Catalog:
         if name is None and not named:
             raise NnpError(f"{self} has no {kind}")
         return look_up(str(self), kind, next(iter(named)) if name is None else name, named)
+
+    def roles(self, *kinds: str) -> list[Message]:
+        return [role for kind in kinds for role in self.named[kind].values()]
 
     def whole_message(self) -> Message:
         """Returns a copy of all but the parameters."""

@@ -14,7 +14,7 @@ from chainerlite.nnp._converters._gradients import listening
 from chainerlite.nnp._errors import blaming, unknown
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, OutputVariable, records
 from chainerlite.nnp._running.evaluations import Evaluations
-from chainerlite.nnp._running.network import Network, device_for, runner_of
+from chainerlite.nnp._running.network import Network, device_for
 from chainerlite.nnp._schema import Message
 
 
@@ -29,7 +29,7 @@ class Executor:
         self._outputs = records(OutputVariable, message.output_variable)
         self._generators = records(GeneratorVariable, message.generator_variable)
         self._evaluations = Evaluations.of(message)
-        graph = runner_of(network).graph
+        graph = network._graph
         # Its backward pass shows only in what such a function stores.
         stores = message.need_back_propagation and any(s.type == "VATNoise" for s in graph.steps)
         self._losses = graph.named_by(message.loss_variable) if stores else []
@@ -78,7 +78,7 @@ class Executor:
 
     def _variable(self, key: str) -> str:
         names = {each.data_name: each.variable_name for each in self._data}
-        variables = runner_of(self._network).graph.variables
+        variables = self._network._graph.variables
         if key in self._network.inputs or (key in variables and key not in names):
             return key
         if key not in names:

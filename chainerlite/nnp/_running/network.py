@@ -54,7 +54,7 @@ class Network(Chain):
         self.name = self.network_name = graph.name
         self.inputs, self.outputs = cut.inputs, cut.outputs
         self._graph, self._batch_size = graph, graph.batch_size
-        self._runner = Runner(graph, store, store.layers, store.homes, cut.generators, size_limit)
+        self._runner = Runner(graph, store, store.layers, store.owners, cut.generators, size_limit)
         self._filled: dict[str, Variable] = {}
         keys = dict.fromkeys(map(store.use, cut.parameters))
         self._attributes = {key: escaping.escape(key, _is_reserved) for key in keys}
@@ -71,7 +71,7 @@ class Network(Chain):
 
     # Its parts
 
-    def __getitem__(self, scope: str) -> Any:
+    def __getitem__(self, scope: str) -> Link | Parameter:
         return vars(self)[self._attribute(scope)]
 
     def __setitem__(self, scope: str, part: Link | Parameter) -> None:
@@ -178,7 +178,7 @@ class Network(Chain):
 
     # Running
 
-    def forward(self, *inputs: Operand) -> Any:
+    def forward(self, *inputs: Operand) -> Variable | tuple[Variable, ...]:
         names = [name for name in self.inputs if name not in self._runner.replaced]
         if len(inputs) not in (len(names), len(self.inputs)):
             raise TypeError(f"{self._graph}: needs inputs for {listed(names)}, got {len(inputs)}")
@@ -267,10 +267,6 @@ class Network(Chain):
     @property
     def _has_float32_weights(self) -> bool:
         return getattr(as_array(next(self.params(), None)), "dtype", None) == np.float32
-
-
-def runner_of(network: Network) -> Runner:
-    return network._runner
 
 
 def device_for(network: Network, inputs: Iterable[Operand]) -> Device:

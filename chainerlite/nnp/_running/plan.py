@@ -34,15 +34,15 @@ class Plan:
         given: Collection[str],
         outputs: Sequence[str],
         layers: Mapping[str, Layer],
-        homes: Mapping[str, tuple[str, str]],
+        owners: Mapping[str, tuple[str, str]],
     ) -> None:
         steps, leaves = graph.part(outputs, given)
         expect_supported(steps)
         self.actions = []
         for step in steps:
             scope = None
-            if step.inputs[1:] and step.inputs[1] in homes:
-                scope = homes[step.inputs[1]][0]
+            if step.inputs[1:] and step.inputs[1] in owners:
+                scope = owners[step.inputs[1]][0]
                 is_whole = all(graph.is_parameter(n) and n not in given for n in step.inputs[1:])
                 scope = scope if is_whole and layers[scope].serves(step) else None
             reads = step.inputs if scope is None else step.inputs[:1]

@@ -9,6 +9,7 @@ from typing import Any
 
 from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
 from chainerlite._io.state import Stored
+from chainerlite._migrations import with_owners
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._devices import Device
 from chainerlite.configuration import config
@@ -42,12 +43,15 @@ class Runner:
     graph: Graph
     store: Store | None
     layers: Mapping[str, Layer]
-    homes: Mapping[str, tuple[str, str]]
+    owners: Mapping[str, tuple[str, str]]
     generators: Mapping[str, GeneratorVariable]
     size_limit: int
     replaced: dict[str, Variable] = dataclasses.field(default_factory=dict)
     counts: dict[str, int] = dataclasses.field(default_factory=dict)
     _plans: dict[Any, Plan] = dataclasses.field(default_factory=dict, init=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_owners(state))
 
     def detached(self) -> Runner:
         """Returns the one for a copy of its network."""
@@ -67,7 +71,7 @@ class Runner:
         if (plan := self._plans.get((given, outputs))) is None:
             self.graph.expect([*given, *outputs])
             with blaming(self.graph):
-                plan = Plan(self.graph, set(given), outputs, self.layers, self.homes)
+                plan = Plan(self.graph, set(given), outputs, self.layers, self.owners)
                 if missing := [name for name in plan.inputs if name not in self.generators]:
                     raise NnpError(f"{listed(outputs)} needs a value for {listed(missing)}")
             if len(self._plans) >= _PLANS:
@@ -84,9 +88,9 @@ class Runner:
         return self.store.parts[key]
 
     def parameter(self, network: Any, name: str) -> Variable:
-        if name not in self.homes:
+        if name not in self.owners:
             return self.part(network, name)
-        scope, attribute = self.homes[name]
+        scope, attribute = self.owners[name]
         if as_array(held := getattr(self.part(network, scope), attribute, None)) is None:
             raise NnpError(f"it needs {name!r}, but the link for {scope!r} has no {attribute}")
         return as_variable(self.layers[scope].in_file_layout(attribute, held))

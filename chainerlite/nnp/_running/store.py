@@ -10,6 +10,7 @@ import numpy as np
 
 from chainerlite._autograd import Parameter, Variable, as_array
 from chainerlite._errors import InvalidType
+from chainerlite._migrations import with_owners
 from chainerlite.backend._arrays import Array, copyto, is_array
 from chainerlite.configuration import using_config
 from chainerlite.initializers import LeCunNormal
@@ -53,7 +54,7 @@ class Store:
     Attributes:
         parts: The links by their scopes and the loose Parameters by their names, which differ.
         layers: How each link stands for parameters, by its scope.
-        homes: For each parameter that is in a link, the scope and the link's attribute.
+        owners: For each parameter that is in a link, the scope and the link's attribute.
         replaced: The scopes whose links a user has assigned.
         decided: The parameters whose ``need_grad`` a user has set.
         memory: What the buffers that outlast a pass hold, by their names. No file has them.
@@ -62,7 +63,7 @@ class Store:
     def __init__(self) -> None:
         self.parts: dict[str, Any] = {}
         self.layers: dict[str, Layer] = {}
-        self.homes: dict[str, tuple[str, str]] = {}
+        self.owners: dict[str, tuple[str, str]] = {}
         self.need_grad: dict[str, bool] = {}  # as the file says, and in the file's order
         self.replaced: set[str] = set()
         self.decided: set[str] = set()
@@ -78,27 +79,27 @@ class Store:
         return {**vars(self), "networks": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, networks=weakref.WeakSet())
+        vars(self).update(with_owners(state), networks=weakref.WeakSet())
 
     def names(self) -> list[str]:
         """Returns the names of the parameters, but for any that an assigned link does not have."""
         return [name for name in self.need_grad if self.held(name) is not None]
 
     def is_replaced(self, name: str) -> bool:
-        return self.homes.get(name, (name,))[0] in self.replaced
+        return self.owners.get(name, (name,))[0] in self.replaced
 
     def held(self, name: str) -> Any:
         """Returns the Parameter or the array that holds a parameter, in the link's layout."""
-        if name not in self.homes:
+        if name not in self.owners:
             return self.parts[name]
-        scope, attribute = self.homes[name]
+        scope, attribute = self.owners[name]
         held = getattr(self.parts[scope], attribute, None)
         return held if isinstance(held, Variable) or is_array(held) else None
 
     def in_file_layout(self, name: str, value: Any) -> Any:
-        if value is None or name not in self.homes:
+        if value is None or name not in self.owners:
             return value
-        scope, attribute = self.homes[name]
+        scope, attribute = self.owners[name]
         return self.layers[scope].in_file_layout(attribute, value)
 
     def array(self, name: str) -> Array:
@@ -113,7 +114,7 @@ class Store:
         for name, stored in parameters.items():
             if name in self.layers and name not in self:
                 raise NnpError(f"parameter {name!r} has the name of a layer's scope")
-            if name in self.homes or name in self._in_use:
+            if name in self.owners or name in self._in_use:
                 shape = getattr(self.array(name), "shape", None)
                 if shape != stored.array.shape:
                     raise NnpError(
@@ -132,8 +133,8 @@ class Store:
 
     def use(self, name: str) -> str:
         """Returns the key in `parts` of what holds a parameter, which will hold it from now on."""
-        if name in self.homes:
-            return self.homes[name][0]
+        if name in self.owners:
+            return self.owners[name][0]
         self._in_use.add(name)
         return name
 
@@ -156,7 +157,7 @@ class Store:
             len(step.outputs) == 1
             and len(set(weights)) == len(weights) > 0
             and all(graph.is_parameter(name) and name in self for name in weights)
-            and not any(name in self.homes or name in self._in_use for name in weights)
+            and not any(name in self.owners or name in self._in_use for name in weights)
             and converters[step.type].objection(step) is None
         )
 
@@ -183,7 +184,7 @@ class Store:
                 with link.init_scope():
                     setattr(link, attribute, weight)
             copyto(layer.in_file_layout(attribute, as_array(held)), weights[name])
-            self.homes[name] = scope, attribute
+            self.owners[name] = scope, attribute
         self.parts[scope], self.layers[scope] = link, layer
         for name in weights:
             self.set_need_grad(name, self.need_grad[name])
@@ -196,7 +197,7 @@ class Store:
             for attribute in layer.attributes:
                 if getattr(part, attribute, None) is not None:
                     name = self.name_of(key, attribute)
-                    self.homes[name] = key, attribute
+                    self.owners[name] = key, attribute
                     self.need_grad[name] = isinstance(getattr(part, attribute), Variable)
 
     def name_of(self, scope: str, attribute: str) -> str:
@@ -204,6 +205,6 @@ class Store:
         if name := self.layers[scope].names.get(attribute):
             return name
         name = f"{scope}{'_' if scope in self else '/'}{_NEW_NAMES.get(attribute, attribute)}"
-        while name in self and self.homes.get(name) != (scope, attribute):
+        while name in self and self.owners.get(name) != (scope, attribute):
             name += "_"
         return name

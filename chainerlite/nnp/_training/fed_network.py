@@ -18,7 +18,7 @@ from chainerlite.nnp._data.labels import expect_classes_to_fit, expect_labels_to
 from chainerlite.nnp._errors import NnpError, blaming, listed
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, records
 from chainerlite.nnp._limits import expect_room
-from chainerlite.nnp._running.network import Network, runner_of
+from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._running.runner import Runner
 from chainerlite.nnp._schema import Message
 
@@ -50,7 +50,7 @@ class FedNetwork:
 
     @property
     def _runner(self) -> Runner:
-        return runner_of(self._network)
+        return self._network._runner
 
     @property
     def _is_edited(self) -> bool:
@@ -110,18 +110,16 @@ class FedNetwork:
         return " and ".join(found) or f"it has no dataset; {how_to_name(usual)}"
 
 
-def opened(role: FedNetwork) -> list[Feed]:
+def opened(fed: FedNetwork) -> list[Feed]:
     """Returns its datasets, after checking that their labels and first rows suit its network."""
-    with blaming(role):
-        feeds, graph = role._feeds(), role._runner.graph
-        for name, column in () if role._is_edited else role.get_data_variables():
-            source = next(
-                (feed.dataset for feed in reversed(feeds) if column in feed.dataset), None
-            )
+    with blaming(fed):
+        feeds, graph = fed._feeds(), fed._runner.graph
+        for name, column in () if fed._is_edited else fed.get_data_variables():
+            source = next((f.dataset for f in reversed(feeds) if column in f.dataset), None)
             if isinstance(source, FolderDataset) and source.is_label[column]:
                 expect_classes_to_fit(source, graph, name)
             elif isinstance(source, CsvDataset) and column in source.numbers:
                 blame = functools.partial(place_of, source, column)
                 expect_labels_to_fit(source.numbers[column], graph, name, blame)
-        role._inputs([feed.batch([0]) for feed in feeds], 0)
+        fed._inputs([feed.batch([0]) for feed in feeds], 0)
     return feeds

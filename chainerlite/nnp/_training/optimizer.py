@@ -147,7 +147,7 @@ class Optimizer(FedNetwork, Stateful):
         held = {name: store.held(name) for name in self._wanted if name in store}
         memories = filter(store.memory.__contains__, self._runner.memories)
         held |= {name: store.memory[name] for name in memories if name in self._wanted}
-        for scope in sorted(store.replaced & {store.homes.get(name, (None,))[0] for name in held}):
+        for scope in sorted(store.replaced & {store.owners.get(name, (None,))[0] for name in held}):
             named = {id(store.held(name)) for name in store.layers[scope].names.values()}
             params = store.parts[scope].namedparams()
             held |= {scope + path: each for path, each in params if id(each) not in named}

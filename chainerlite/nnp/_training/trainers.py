@@ -19,7 +19,6 @@ from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.records import TrainingConfig
 from chainerlite.nnp._running import escaping
-from chainerlite.nnp._running.network import runner_of
 from chainerlite.nnp._running.store import Store
 from chainerlite.nnp._training.fed_network import opened
 from chainerlite.nnp._training.monitor import Monitor
@@ -76,8 +75,7 @@ class FileUpdater(Stateful, Updater):
         self.config = config = config._replace(iter_per_epoch=length)
         for optimizer in optimizers:
             restart(optimizer, config)
-        runners = [runner_of(each.get_network()) for each in optimizers]
-        self._memories = {escaping.escape(n): n for runner in runners for n in runner.memories}
+        self._memories = {escaping.escape(n): n for o in optimizers for n in o._runner.memories}
         start.take_up(self._optimizers, config)
         self.start, self.iteration = start, start.iteration
         for name, feed in self._feeds.items():
@@ -135,8 +133,8 @@ class FileUpdater(Stateful, Updater):
         }
 
     def _runners(self) -> dict[str, Any]:
-        roles = [*self._optimizers.values(), *self.monitors]
-        return {str(index): runner_of(role.get_network()) for index, role in enumerate(roles)}
+        fed = [*self._optimizers.values(), *self.monitors]
+        return {str(index): each._runner for index, each in enumerate(fed)}
 
     def _state_to_save(self) -> State:
         model: State = {}

@@ -68,6 +68,11 @@ def with_owners(state: dict[str, Any]) -> dict[str, Any]:
     return {"owners" if name == "homes" else name: value for name, value in state.items()}
 
 
+def executor_state(state: dict[str, Any]) -> dict[str, Any]:
+    """An Executor once had no backward pass."""
+    return {"_losses": [], **state}
+
+
 class OnceATuple:
     """A base for what was pickled as a tuple of its annotated fields."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import as_array, force_backprop_mode, grad, no_backprop_mode
+from chainerlite._migrations import executor_state
 from chainerlite.backend._arrays import Array, is_array, is_device_array, on_its_device, to_host
 from chainerlite.configuration import using_config
 from chainerlite.nnp._converters._gradients import listening
@@ -33,6 +34,9 @@ class Executor:
         # Its backward pass shows only in what such a function stores.
         stores = message.need_back_propagation and any(s.type == "VATNoise" for s in graph.steps)
         self._losses = graph.named_by(message.loss_variable) if stores else []
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(executor_state(state))
 
     def __repr__(self) -> str:
         return f"Executor({self.name!r}, network_name={self.network_name!r})"

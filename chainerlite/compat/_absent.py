@@ -86,6 +86,11 @@ def explain(path: str, siblings: Iterable[str] = ()) -> str:
     return f"{path} does not exist in chainerlite" + (f"; {advice}" if advice else "")
 
 
+def refuse(path: str, siblings: Iterable[str], name: str) -> NoReturn:
+    """Raises for an attribute that the module at ``path`` lacks."""
+    raise AttributeError(explain(f"{path}.{name}", () if name[:1] == "_" else siblings), name=name)
+
+
 def _is_link(name: str) -> bool:
     from chainerlite import links
 

@@ -11,7 +11,7 @@ import types
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from chainerlite.compat._absent import explain
+from chainerlite.compat._absent import explain, refuse
 from chainerlite.compat._paths import ALIASES, DISTRIBUTED, EXTRAS, MODULES
 
 CHAINER_VERSION = "7.8.1"
@@ -65,8 +65,7 @@ def _missing(path: str, module: types.ModuleType, name: str) -> Any:
     whole = f"{path}.{name}".lstrip(".")
     if whole in ALIASES:
         return module_at(whole)
-    siblings = () if name.startswith("_") else getattr(module, "__all__", ())
-    raise AttributeError(explain(f"chainer.{whole}", siblings), name=name)
+    return refuse(f"chainer.{path}".rstrip("."), getattr(module, "__all__", ()), name)
 
 
 def missing_from(ours: str, name: str) -> Any:
@@ -109,8 +108,7 @@ def chainermn() -> dict[str, types.ModuleType]:
     def missing(path: str, name: str) -> Any:
         if (whole := f"{path}.{name}") in modules:
             return modules[whole]
-        siblings = () if name.startswith("_") else modules[path].__all__
-        raise AttributeError(explain(whole, siblings), name=name)
+        return refuse(path, modules[path].__all__, name)
 
     for path, module in modules.items():  # a module's own path comes before those of its files
         vars(module).setdefault("__getattr__", functools.partial(missing, path))
@@ -134,10 +132,7 @@ LATE: dict[str, Callable[[], dict[str, types.ModuleType]]] = {
 
 def chainerx() -> types.ModuleType:
     """Returns the ``chainerx`` of a Chainer that was built without it."""
-
-    def missing(name: str) -> Any:
-        raise AttributeError(explain(f"chainerx.{name}"))
-
+    missing = functools.partial(refuse, "chainerx", ())
     module = types.ModuleType("chainerx")
     module.__spec__ = importlib.machinery.ModuleSpec("chainerx", None)
     ndarray = type("ndarray", (), {"__init__": lambda *args, **kwargs: missing("ndarray")})

@@ -8,9 +8,9 @@ import importlib.machinery
 import importlib.util
 import logging
 import types
-from typing import Any, NoReturn
+from typing import Any
 
-from chainerlite.compat._absent import ForTraining, explain
+from chainerlite.compat._absent import ForTraining, refuse
 from chainerlite.compat._nnabla import contexts, files, graph, images, parameters
 from chainerlite.compat._nnabla.functions import FUNCTIONS
 from chainerlite.compat._nnabla.layers import LAYERS
@@ -80,10 +80,6 @@ def _contents() -> dict[str, dict[str, Any]]:
     }
 
 
-def _missing(path: str, siblings: list[str], name: str) -> NoReturn:
-    raise AttributeError(explain(f"{path}.{name}", siblings), name=name)
-
-
 @functools.cache
 def modules() -> dict[str, types.ModuleType]:
     """Returns a module for each of the paths."""
@@ -94,7 +90,7 @@ def modules() -> dict[str, types.ModuleType]:
     for path, given in sorted(contents.items()):
         spec = importlib.machinery.ModuleSpec(path, None, is_package=True)
         made[path] = module = importlib.util.module_from_spec(spec)
-        missing = functools.partial(_missing, path, list(given))
+        missing = functools.partial(refuse, path, list(given))
         vars(module).update(given, __all__=list(given), __getattr__=missing)
         parent, _, name = path.rpartition(".")
         if parent:  # a name such as nnabla.logger is a module only to import from

@@ -66,6 +66,7 @@ from .link import (
     LinkHook as LinkHook,
     Sequential as Sequential,
 )
+from .link._static_graph import static_graph as static_graph, why_not_traced as why_not_traced
 from .optimizer import (
     GradientMethod as GradientMethod,
     Optimizer as Optimizer,

@@ -34,6 +34,7 @@ _process: dict[str, Any] = {
     "keep_graph_on_report": os.environ.get("CHAINER_KEEP_GRAPH_ON_REPORT", "0") != "0",
     "train": True,
     "type_check": os.environ.get("CHAINER_TYPE_CHECK", "1") != "0",
+    "use_static_graph": True,
     # Switches for back ends that are absent. Scripts set them, and nothing reads them.
     "autotune": False,
     "compute_mode": None,

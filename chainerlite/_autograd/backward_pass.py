@@ -43,42 +43,28 @@ def conformed(node: VariableNode, gx: Operand, recording: bool) -> Operand:
     return as_variable(gx) if recording else as_array(gx)
 
 
-class _Pass:
-    """One walk from some outputs back to the leaves, with no recursion.
+class Sums:
+    """The gradients of some nodes so far: bare arrays, or Variables if the pass is being recorded.
 
-    Gradients are bare arrays, or Variables if the pass is itself being recorded. They are
-    never added to in place, since an op may hand one array to several of its inputs. Only the
-    arrays that an `Increment` has made are.
+    They are never added to in place, since an op may hand one array to several of its inputs. Only
+    the arrays that an `Increment` has made are.
     """
 
-    def __init__(self, recording: bool, retain: bool) -> None:
+    def __init__(self, recording: bool = False) -> None:
         self.recording = recording
-        self.retain = retain  # the gradients of intermediate variables
         self.grads: dict[VariableNode, Operand] = {}
-        self._waiting: dict[int, FunctionNode] = {}
-        self._heap: list[int] = []  # the serial numbers of the functions that wait
-        self._devices: set[Device] = set()  # of the roots
         self._own: dict[VariableNode, weakref.ref[Array]] = {}  # the sums that increments made
 
     def add(self, node: VariableNode, gx: Operand) -> None:
-        """Adds to the gradient of a node, and lines up the function that made it."""
         if node.dtype.kind != "f":
             return
-        is_first = node not in self.grads
         if type(gx) is Increment:
             gx = self._incremented(node, gx)
         else:
             gx = conformed(node, gx, self.recording)
-            if not is_first:
+            if node in self.grads:
                 gx = conformed(node, self.grads[node] + gx, self.recording)
         self.grads[node] = gx
-        if is_first and node.creator_node is not None:
-            self._line_up(node.creator_node)
-
-    def _line_up(self, function: FunctionNode) -> None:
-        if (serial := function._serial) not in self._waiting:
-            self._waiting[serial] = function
-            heappush(self._heap, serial)
 
     def _incremented(self, node: VariableNode, increment: Increment) -> Array:
         so_far = self.grads.get(node)
@@ -89,6 +75,28 @@ class _Pass:
             total += so_far
         self._own[node] = weakref.ref(total)
         return total
+
+
+class _Pass(Sums):
+    """One walk from some outputs back to the leaves, with no recursion."""
+
+    def __init__(self, recording: bool, retain: bool) -> None:
+        super().__init__(recording)
+        self.retain = retain  # the gradients of intermediate variables
+        self._waiting: dict[int, FunctionNode] = {}
+        self._heap: list[int] = []  # the serial numbers of the functions that wait
+        self._devices: set[Device] = set()  # of the roots
+
+    def add(self, node: VariableNode, gx: Operand) -> None:
+        """Adds to the gradient of a node, and lines up the function that made it."""
+        if node not in self.grads and node.creator_node is not None and node.dtype.kind == "f":
+            self._line_up(node.creator_node)
+        Sums.add(self, node, gx)
+
+    def _line_up(self, function: FunctionNode) -> None:
+        if (serial := function._serial) not in self._waiting:
+            self._waiting[serial] = function
+            heappush(self._heap, serial)
 
     _add_on_its_device = on_its_device(add)
 

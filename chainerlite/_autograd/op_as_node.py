@@ -31,11 +31,11 @@ class AsFunctionNode(FunctionNode):
     _pick: ClassVar[Any]
     _retained: Sequence[Any] = ()  # the values at those positions
     _saved: Any = None
-    _is_multi_output = False
+    _is_multi_output = _is_plain_node = False
 
     def __init_subclass__(cls) -> None:
         if any(getattr(cls, n) is not getattr(AsFunctionNode, n) for n in _OVERRIDABLE.split()):
-            cls._is_direct = False
+            cls._is_direct, cls._is_plain_node = False, True
             plain = {name: getattr(FunctionNode, name) for name in _OF_A_PLAIN_NODE.split()}
             for name, method in (plain | {"__call__": cls._apply_as_a_plain_node}).items():
                 owner = next(base for base in cls.__mro__ if name in vars(base))

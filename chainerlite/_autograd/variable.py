@@ -485,6 +485,11 @@ def as_array(obj: Any) -> Any:
     return obj._array if isinstance(obj, Variable) else obj
 
 
+def handed_out(x: Variable) -> Array:
+    """Returns the array for a stock function to give its caller, which a trace has to know."""
+    return x._array
+
+
 def as_variable(obj: Any) -> Variable:
     """Returns a Variable as it is, and wraps an array as a constant."""
     return obj if isinstance(obj, Variable) else Variable(obj, requires_grad=False)

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from chainerlite._autograd import FunctionNode, Operand, Variable, no_backprop_mode
+from chainerlite._autograd import FunctionNode, Operand, Variable, as_variable, no_backprop_mode
 from chainerlite._autograd.backprop import backward_through
 from chainerlite._autograd.op import operands
 from chainerlite.backend._arrays import Array
@@ -63,7 +63,9 @@ def forget(func: Callable[..., _Results], *xs: Operand) -> _Results:
     """
     node = Forget(func)
     arrays = operands("forget", *xs)
-    if not any(isinstance(x, Variable) and x.requires_grad for x in xs):
+    if not config.enable_backprop:
+        xs = tuple(map(as_variable, xs))
+    elif not any(isinstance(x, Variable) and x.requires_grad for x in xs):
         xs = tuple(map(Variable, arrays))  # or the backward pass would not come for the parameters
-    ys: Any = node.apply(xs) if xs else node._results()
+    ys: Any = node.apply(xs) if xs and config.enable_backprop else node._results(*xs)
     return ys[0] if len(ys) == 1 else ys

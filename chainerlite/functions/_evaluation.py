@@ -9,6 +9,7 @@ import numpy as np
 
 from chainerlite._autograd import Operand, Saved, Variable
 from chainerlite._autograd.op import NonDifferentiable
+from chainerlite._autograd.variable import handed_out
 from chainerlite._errors import (
     describe,
     expect_choice,
@@ -128,7 +129,9 @@ class ClassificationSummary(_OfPredictions):
 
     def measure(self, y: Operand, t: Operand) -> tuple[Variable, ...]:
         *measures, table = self(y, t)
-        return tuple(map(with_basis, measures, self._pools(table.array, t.size, len(measures[0]))))
+        return tuple(
+            map(with_basis, measures, self._pools(handed_out(table), t.size, len(measures[0])))
+        )
 
 
 def classification_summary(
@@ -220,5 +223,5 @@ def r2_score(
         raise NotImplementedError("r2_score: sample_weight must be None, got weights")
     expect_choice("r2_score", "multioutput", multioutput, "uniform_average", "raw_values")
     score, table = R2Score(averaged := multioutput == "uniform_average")(pred, true)
-    pool = Residuals(table.array, len(true))
+    pool = Residuals(handed_out(table), len(true))
     return with_basis(score, pool.averaged() if averaged else pool)

@@ -8,6 +8,7 @@ from chainerlite._autograd import Derived, Op, Operand, Variable, as_variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Detach
 from chainerlite._autograd.summation import broadcasts
+from chainerlite._autograd.variable import handed_out
 from chainerlite._errors import (
     describe,
     expect_floats,
@@ -83,7 +84,7 @@ def dropout(
     else:
         raise invalid("dropout", "a mask that broadcasts to x", describe(x=array, mask=given))
     y = Dropout()(x, mask)
-    return (y, mask.array) if return_mask else y
+    return (y, handed_out(mask)) if return_mask else y
 
 
 @overload
@@ -106,7 +107,7 @@ def gaussian(
     expect_same_shape("gaussian", mean=center, ln_var=spread)
     noise = Derived(_normal_noise, has_effect=True)(mean) if eps is None else eps
     y = exp(as_variable(ln_var) * 0.5) * noise + mean
-    return (y, noise.array if eps is None else eps) if return_eps else y
+    return (y, handed_out(noise) if eps is None else eps) if return_eps else y
 
 
 @on_its_device

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from chainerlite import functions
-from chainerlite._autograd import as_array
+from chainerlite._autograd.variable import Variable, handed_out
 from chainerlite._errors import InvalidType
 from chainerlite.functions._losses.common import softmax_cross_entropy
 from chainerlite.link._chain import Chain
@@ -106,7 +106,7 @@ class Classifier(Chain):
                 metric._unless_set(ignore_label=int(label))
             if self._stock_loss is not None:
                 metric._unless_set(from_logits=True, threshold=0.0)
-        metric.add(as_array(y), as_array(t))
+        metric.add(*[handed_out(x) if isinstance(x, Variable) else x for x in (y, t)])
         return metric
 
     def _ignoring(self) -> dict[str, int]:

@@ -14,6 +14,7 @@ from chainerlite._autograd import (
 from chainerlite._autograd.indexing import INPUT, Concat, GetItem, PutItem, SplitAxis
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
+from chainerlite._autograd.variable import handed_out
 from chainerlite._errors import (
     describe,
     expect_choice,
@@ -146,4 +147,4 @@ def argmax_crf1d(cost: Operand, xs: Iterable[Operand]) -> tuple[Variable, list[A
         moves, steps = _centered(cost, xs)
         path = Derived(_viterbi)(moves, *steps)
     score = _path_score(as_wide(cost), list(map(as_wide, xs)), path, layout)
-    return as_dtype(score, cost.dtype), [labels.array for labels in path]
+    return as_dtype(score, cost.dtype), list(map(handed_out, path))

@@ -12,6 +12,7 @@ from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._autograd.summation import sum
+from chainerlite._autograd.variable import handed_out
 from chainerlite._errors import (
     describe,
     expect_choice,
@@ -78,4 +79,4 @@ def negative_sampling(
     scores = (as_wide(get_item(W, words)) @ Masked()(x, used[:, None])[:, :, None])[:, :, 0]
     loss = Masked()(sum(softplus(scores * signs), 1), used)
     loss = as_dtype(sum(loss) if reduce == "sum" else loss, rows.dtype)
-    return (loss, samples.array) if return_samples else loss
+    return (loss, handed_out(samples)) if return_samples else loss

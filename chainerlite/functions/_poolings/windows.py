@@ -10,6 +10,7 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Saved, Variable
 from chainerlite._autograd.shaping import reshape
+from chainerlite._autograd.variable import handed_out
 from chainerlite._errors import expect_integer, invalid, refuse_removed
 from chainerlite._kernels import pooling
 from chainerlite._kernels.windows import Window
@@ -124,7 +125,7 @@ def _max_pooling(
     return_indices: bool,
 ) -> Any:
     y = MaxPoolingND(_window(call, ndim, x, ksize, stride, pad, cover_all), return_indices)(x)
-    return (y[0], y[1].array) if return_indices else y
+    return (y[0], handed_out(y[1])) if return_indices else y
 
 
 @overload

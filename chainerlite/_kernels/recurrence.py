@@ -19,7 +19,7 @@ from chainerlite._kernels.ranges import masked
 from chainerlite.backend._arrays import Array, get_array_module
 
 
-class Step(NamedTuple):
+class TimeStep(NamedTuple):
     rows: slice  # of the packed input
     before: slice  # the rows of the history that it reads
     after: slice  # and those that it writes
@@ -36,11 +36,11 @@ class Recurrence:
         self.layout = layout
         self._starts = np.concatenate([[0], layout.batch + layout.offsets])  # of steps, in history
 
-    def _steps(self) -> list[Step]:
+    def _steps(self) -> list[TimeStep]:
         starts, sizes = self._starts.tolist(), self.layout.batch_sizes.tolist()
         firsts = zip(self.layout.offsets.tolist(), starts, starts[1:], sizes, strict=False)
         return [
-            Step(slice(row, row + n), slice(before, before + n), slice(after, after + n))
+            TimeStep(slice(row, row + n), slice(before, before + n), slice(after, after + n))
             for row, before, after, n in firsts
         ]
 
@@ -93,44 +93,44 @@ class Recurrence:
         """Returns the array for the gradient of ``h @ U.T + d``."""
         return slopes
 
-    def _step(self, step: Step, lateral: Array) -> None:
+    def _step(self, step: TimeStep, lateral: Array) -> None:
         raise NotImplementedError
 
     def _step_back(
-        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
+        self, step: TimeStep, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> Array | None:
         """Fills in the slopes, and returns any gradient that reaches ``h`` without passing U."""
         raise NotImplementedError
 
 
 class TanhRNN(Recurrence):
-    def _step(self, step: Step, lateral: Array) -> None:
+    def _step(self, step: TimeStep, lateral: Array) -> None:
         self.xp.tanh(self.gates[step.rows] + lateral, out=self.h[step.after])
 
     def _step_back(
-        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
+        self, step: TimeStep, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> None:
         h = self.h[step.after]
         self.xp.multiply(gy + gstate[0], 1 - h * h, out=slopes)
 
 
 class ReluRNN(Recurrence):
-    def _step(self, step: Step, lateral: Array) -> None:
+    def _step(self, step: TimeStep, lateral: Array) -> None:
         self.xp.maximum(self.gates[step.rows] + lateral, 0, out=self.h[step.after])
 
     def _step_back(
-        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
+        self, step: TimeStep, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> None:
         slopes[...] = masked(gy + gstate[0], self.h[step.after] > 0)
 
 
 class LSTM(Recurrence):
-    def _step(self, step: Step, lateral: Array) -> None:
+    def _step(self, step: TimeStep, lateral: Array) -> None:
         (rows, before, after), c = step, self.history[1]
         lstm.forward(self.gates[rows], lateral, c[before], c[after], self.h[after])
 
     def _step_back(
-        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
+        self, step: TimeStep, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> None:
         (rows, before, after), c = step, self.history[1]
         lstm.backward(self.gates[rows], c[before], c[after], gy, gstate[0], gstate[1], slopes)
@@ -151,7 +151,7 @@ class GRU(Recurrence):
     def _thirds(self, a: Array) -> tuple[Array, Array, Array]:
         return a[:, : self.width], a[:, self.width : 2 * self.width], a[:, 2 * self.width :]
 
-    def _step(self, step: Step, lateral: Array) -> None:
+    def _step(self, step: TimeStep, lateral: Array) -> None:
         gates, n = self.gates[step.rows], self.width
         lateral += self.d
         switches = gates[:, : 2 * n]
@@ -163,7 +163,7 @@ class GRU(Recurrence):
         self.xp.add(candidate, update * (self.h[step.before] - candidate), out=self.h[step.after])
 
     def _step_back(
-        self, step: Step, gy: Array, gstate: Array, slopes: Array, lateral: Array
+        self, step: TimeStep, gy: Array, gstate: Array, slopes: Array, lateral: Array
     ) -> Array:
         multiply = self.xp.multiply
         reset, update, candidate = self._thirds(self.gates[step.rows])

@@ -12,18 +12,20 @@ KERNEL void depthwise(const Product *product) {
         find_rows(&p, m, rows, a, out_rows);
         for (int64_t n = 0; n < p.width; n += LANES) {
             Sums sums;
-            EACH_SUM sums[r][v] = (Floats){0};
+            EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = (Floats){0};
             const float *b = p.b + n / PANEL_WIDTH * PANEL_WIDTH * p.depth + n % PANEL_WIDTH;
             if (n + LANES <= p.width) {
                 for (int64_t k = 0; k < p.depth; k++, b += PANEL_WIDTH) {
                     const int64_t at = p.a_columns[k] + n;
-                    EACH_SUM sums[r][v] += load(a[r] + at, LANES) * load(b, LANES);
+                    EACH_OF(r, rows) EACH_OF(v, vectors)
+                        sums[r][v] += load(a[r] + at, LANES) * load(b, LANES);
                 }
                 finish(&p, sums, out_rows, n, rows, vectors, LANES);
             } else {
                 for (int64_t k = 0; k < p.depth; k++, b += PANEL_WIDTH) {
                     const int64_t at = p.a_columns[k] + n;
-                    EACH_SUM sums[r][v] += load(a[r] + at, p.a_end - (a[r] + at)) * load(b, LANES);
+                    EACH_OF(r, rows) EACH_OF(v, vectors)
+                        sums[r][v] += load(a[r] + at, p.a_end - (a[r] + at)) * load(b, LANES);
                 }
                 finish(&p, sums, out_rows, n, rows, vectors, p.width - n);
             }

@@ -5,35 +5,48 @@
 
 typedef Floats Sums[NARROW_TILE_ROWS][2];
 
-#define EACH_SUM                            \
-    UNROLLED for (int r = 0; r < rows; r++) \
-    UNROLLED for (int v = 0; v < vectors; v++)
+#define EACH_OF(i, count) UNROLLED for (int i = 0; i < count; i++)
+
+/* Returns how many lanes count in vector v of a row. Only the last may have fewer than all. */
+INLINE int64_t lanes_in(int v, int vectors, int64_t lanes) {
+    return v == vectors - 1 ? lanes : LANES;
+}
+
+INLINE Floats load_vector(const float *row, int v, int vectors, int64_t lanes) {
+    return load(row + v * LANES, lanes_in(v, vectors, lanes));
+}
 
 /* Adds what is due to the sums of a tile whose first column is n, and stores them. Of the last
  * vector only `lanes` count. */
 INLINE void finish(const Product *p, Sums sums, const int64_t *out_rows, int64_t n,
                    const int rows, const int vectors, const int64_t lanes) {
-#define AT(array) array + n + v * LANES
-#define COUNT (v == vectors - 1 ? lanes : LANES)
-    if (p->accumulate) EACH_SUM sums[r][v] += load(AT(p->out + out_rows[r]), COUNT);
+    if (p->accumulate) {
+        EACH_OF(r, rows) EACH_OF(v, vectors)
+            sums[r][v] += load_vector(p->out + out_rows[r] + n, v, vectors, lanes);
+    }
     if (p->bias) {
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            const Floats bias = load(AT(p->bias), COUNT);
-            UNROLLED for (int r = 0; r < rows; r++) sums[r][v] += bias;
+        EACH_OF(v, vectors) {
+            const Floats bias = load_vector(p->bias + n, v, vectors, lanes);
+            EACH_OF(r, rows) sums[r][v] += bias;
         }
     }
-    if (p->addend) EACH_SUM sums[r][v] += load(AT(p->addend + out_rows[r]), COUNT);
-    if (p->rectify) EACH_SUM sums[r][v] = choose(sums[r][v] < 0, (Floats){0}, sums[r][v]);
+    if (p->addend) {
+        EACH_OF(r, rows) EACH_OF(v, vectors)
+            sums[r][v] += load_vector(p->addend + out_rows[r] + n, v, vectors, lanes);
+    }
+    if (p->rectify) {
+        EACH_OF(r, rows) EACH_OF(v, vectors)
+            sums[r][v] = choose(sums[r][v] < 0, (Floats){0}, sums[r][v]);
+    }
     float *const out = p->out;
-    EACH_SUM store(AT(out + out_rows[r]), sums[r][v], COUNT);
-#undef AT
-#undef COUNT
+    EACH_OF(r, rows) EACH_OF(v, vectors)
+        store(out + out_rows[r] + n + v * LANES, sums[r][v], lanes_in(v, vectors, lanes));
 }
 
 /* Points at `rows` rows from m on. Spare ones repeat the last, and so store the same again. */
 INLINE void find_rows(const Product *p, int64_t m, const int rows, const float **a,
                       int64_t *out_rows) {
-    UNROLLED for (int r = 0; r < rows; r++) {
+    EACH_OF(r, rows) {
         a[r] = p->a + p->a_rows[least(m + r, p->rows - 1)];
         out_rows[r] = p->out_rows[least(m + r, p->rows - 1)];
     }
@@ -48,13 +61,14 @@ INLINE void strip(const Product *p, int64_t panel_depth, int64_t m, int64_t firs
     find_rows(p, m, rows, a, out_rows);
     for (int64_t n = first_n; n < last_n; n += PANEL_WIDTH) {
         Sums sums;
-        EACH_SUM sums[r][v] = (Floats){0};
-        UNROLLED for (int r = 0; r < rows; r++)
+        EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = (Floats){0};
+        EACH_OF(r, rows)
             __builtin_prefetch(p->out + out_rows[r] + least(n + PANEL_WIDTH, last_n) - 1, 1);
         const float *b = p->b + n * panel_depth;
         const int64_t *column = p->a_columns, *end = column + p->depth;
         _Pragma("GCC unroll 2") for (; column < end; column++, b += PANEL_WIDTH) {
-            EACH_SUM sums[r][v] += a[r][*column] * load(b + v * LANES, LANES);
+            EACH_OF(r, rows) EACH_OF(v, vectors)
+                sums[r][v] += a[r][*column] * load(b + v * LANES, LANES);
         }
         const int64_t lanes = last_n - n - (vectors - 1) * LANES;
         if (lanes >= LANES)

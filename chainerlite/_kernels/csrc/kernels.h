@@ -54,9 +54,8 @@ typedef struct {
     const int64_t *corners, *taps;
 } Overlaps;
 
-typedef enum {
-    RELU, LEAKY_RELU, CLIPPED_RELU, SIGMOID, TANH, ELU, SOFTPLUS, ERF, ACTIVATIONS
-} Activation;
+typedef enum { RELU, LEAKY_RELU, CLIPPED_RELU, SIGMOID, TANH, ELU, SOFTPLUS, ERF } Activation;
+enum { ACTIVATION_COUNT = ERF + 1 };
 
 typedef struct {
     float fade1, fade2, rate, eps, eta, decay; /* fade is 1 - beta */

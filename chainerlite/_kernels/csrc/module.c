@@ -310,7 +310,7 @@ PART(activate_part) {
 }
 
 FUNCTION(activate, "fFnx") {
-    return a[2].size < ACTIVATIONS ? run_elements(call, activate_part, 2) : BAD_SIZES;
+    return a[2].size < ACTIVATION_COUNT ? run_elements(call, activate_part, 2) : BAD_SIZES;
 }
 
 PART(activation_gradient_part) {
@@ -319,7 +319,7 @@ PART(activation_gradient_part) {
 }
 
 FUNCTION(activation_gradient, "ffFnx") {
-    return a[3].size < ACTIVATIONS ? run_elements(call, activation_gradient_part, 3) : BAD_SIZES;
+    return a[3].size < ACTIVATION_COUNT ? run_elements(call, activation_gradient_part, 3) : BAD_SIZES;
 }
 
 PART(sgd_part) { kernels->sgd(count, at(a, first), at(a + 1, first), a[2].number); }

@@ -3,8 +3,6 @@
  * A tile is 2 by 2 outputs, which read 4 by 4 inputs. Transformed, it has one value in each of
  * 16 planes. Each transform runs down the columns and then along the rows. */
 
-#define EACH_OF(i, count) UNROLLED for (int i = 0; i < count; i++)
-
 INLINE void spread_filter(Floats *v, const int step) {
     const Floats ends = (v[0] + v[2 * step]) * 0.5f, middle = v[step] * 0.5f;
     v[3 * step] = v[2 * step];
@@ -66,14 +64,16 @@ KERNEL void tile_inputs(const Block *block, float *planes, int64_t plane_size) {
 INLINE void plane_tile(int64_t count, int64_t depth, const float *a, const float *b, float *out,
                        const int rows, const int vectors) {
     Sums sums;
-    EACH_SUM sums[r][v] = (Floats){0};
+    EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = (Floats){0};
     for (int64_t first = 0; first < depth; first += PANEL_WIDTH, a += count * PANEL_WIDTH) {
         const float *end = a + least(PANEL_WIDTH, depth - first);
         _Pragma("GCC unroll 1")
         for (const float *column = a; column < end; column++, b += PANEL_WIDTH)
-            EACH_SUM sums[r][v] += column[r * PANEL_WIDTH] * load(b + v * LANES, LANES);
+            EACH_OF(r, rows) EACH_OF(v, vectors)
+                sums[r][v] += column[r * PANEL_WIDTH] * load(b + v * LANES, LANES);
     }
-    EACH_SUM store(out + r * PANEL_WIDTH + v * LANES, sums[r][v], LANES);
+    EACH_OF(r, rows) EACH_OF(v, vectors)
+        store(out + r * PANEL_WIDTH + v * LANES, sums[r][v], LANES);
 }
 
 INLINE void plane_panel(int64_t count, int64_t depth, const float *a, const float *b, float *out,

@@ -91,7 +91,7 @@ def _suits_tiles(window: Window, batch: int, inputs: int, outputs: int, groups: 
 
 @cached
 def _tile_tables(window: Window) -> tuple[Any, ...]:
-    """Returns the tables of the tiles, and the pixels of their outputs as `jobs.h` wants them."""
+    """Returns the tables of the tiles, and the pixels of their outputs as `tiles.c` wants them."""
     height, width = window.out_size
     down, across = (height + 1) // 2, (width + 1) // 2
     pixels = np.zeros((2 * down, 2 * across), np.int64)

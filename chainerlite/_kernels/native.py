@@ -12,7 +12,7 @@ from numpy import ndarray
 from chainerlite.backend._arrays import Array
 
 _FLOAT32 = np.dtype(np.float32)
-_INTERFACE = 5  # as in module.c
+_INTERFACE = 6  # as in module.c
 _CHOICES = ("numpy", "baseline", "avx2", "avx512")
 
 
@@ -22,7 +22,7 @@ def built() -> Any:
         module = importlib.import_module("chainerlite._kernels._c")
     except ModuleNotFoundError:  # installed without a compiler
         return None
-    if getattr(module, "_interface", None) != _INTERFACE:
+    if getattr(module, "INTERFACE", None) != _INTERFACE:
         raise ImportError(
             f"chainerlite: {module.__file__} was built from other sources; install again, or in "
             "a checkout run: python setup.py build_ext --inplace --force"

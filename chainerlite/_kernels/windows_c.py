@@ -1,4 +1,4 @@
-"""Describes sliding windows to the C kernels, which `csrc/jobs.h` defines them for."""
+"""Describes sliding windows to the C kernels, which `csrc/walk.h` defines them for."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ def test_the_environment_chooses_the_kernels():
 
 @needs_c
 def test_a_build_of_other_sources_is_refused(monkeypatch):
-    monkeypatch.delattr(library, "_interface")
+    monkeypatch.delattr(library, "INTERFACE")
     with pytest.raises(ImportError, match="build_ext --inplace"):
         native.built()
 
@@ -127,7 +127,7 @@ def spoiled(argument):
 
 @needs_c
 def test_every_c_function_is_in_the_table():
-    names = {name for name in dir(library) if not name.startswith("_")}
+    names = {name for name in dir(library) if name.islower() and not name.startswith("_")}
     others = "select instruction_sets set_threads keep_freed_memory to_cache_line".split()
     assert names == {*GOOD, *others}
 
@@ -137,8 +137,9 @@ def test_every_c_function_is_in_the_table():
 def test_c_functions_refuse_whatever_does_not_fit(name):
     function, good = getattr(library, name), good_calls()[name]  # which selects what they fit
     function(*good)
-    with pytest.raises(TypeError, match="arguments"):
-        function(*good[:-1])
+    for too_few_or_many in [], good[:-1], good[1:], [*good, 1], good * 20:
+        with pytest.raises(TypeError, match="arguments"):
+            function(*too_few_or_many)
     arrays = [each for each in good if isinstance(each, np.ndarray)]
     references = list(map(sys.getrefcount, arrays))
     for position in range(len(good)):
@@ -219,6 +220,27 @@ def test_c_functions_run_or_refuse_any_mixture_of_small_arguments(name):
         except (TypeError, ValueError):
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+@needs_c
+@pytest.mark.parametrize(
+    ("name", "position", "bad", "message"),
+    [
+        ("sgd", 1, np.zeros(3), "sgd: grad must be an aligned array of float32, got format d"),
+        ("convolve", 12, -1, "convolve: outputs must be a count, got -1"),
+    ],
+)
+def test_an_error_names_the_function_and_the_argument(name, position, bad, message):
+    arguments = good_calls()[name]
+    arguments[position] = bad
+    with pytest.raises((TypeError, ValueError), match=message):
+        getattr(library, name)(*arguments)
+
+
+@needs_c
+def test_an_array_at_address_zero_does_not_pass_for_none():
+    with pytest.raises(TypeError, match="grad"):
+        library.sgd(floats(3), (ctypes.c_float * 0).from_address(0), 0.1)
 
 
 @needs_c

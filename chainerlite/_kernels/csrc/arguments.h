@@ -1,115 +1,87 @@
-/* Reads the arguments of a call from Python, and runs its body without the GIL.
- *
- * Arrays come through the buffer protocol and the limited API, so one build serves every
- * NumPy and every CPython from 3.11.
- */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <string.h>
+/* The types of the arguments that come from Python, and arithmetic for checking their sizes. */
+#pragma once
 
-#include "jobs.h"
+#include <stddef.h>
 
-#define MAX_ARGUMENTS 18
+#include "kernels.h"
+
 #define MAX_COUNT (INT64_C(1) << 48) /* more than any array holds, and safe to add up */
+#define MAX_AXES 8
 
-static const Kernels *selected = &baseline_kernels;
+/* A call from Python. Each type T has a `read_T`, which takes the call's next argument. Once one
+ * has failed they all give zeros, and the function does not run. */
+typedef struct Call Call;
 
+/* Fails the call, for sizes or offsets that do not fit. */
+void refuse(Call *call);
+
+typedef int64_t Count; /* from 0 up to MAX_COUNT */
+typedef int Flag;
+typedef float Number;
+
+Count read_Count(Call *call, const char *name);
+Number read_Number(Call *call, const char *name);
+static inline Flag read_Flag(Call *call, const char *name) { return read_Count(call, name) > 0; }
+
+/* A float32 matrix or a stack of them, not empty, with steps in elements. */
 typedef struct {
-    void *data;   /* NULL for None */
-    int64_t size; /* an array's number of elements, or the value of a count */
-    float number;
-    const Py_buffer *view;
-} Argument;
+    const float *data;
+    int axes;
+    int64_t length, shape[MAX_AXES], steps[MAX_AXES];
+} Strided;
+
+Strided read_Strided(Call *call, const char *name);
+
+/* The other arrays are C-contiguous. Their length counts elements, and None has no data. */
+typedef enum { FLOAT32, INT32, INT64 } Dtype;
+enum { WRITABLE = 1, OR_NONE = 2 };
+
+void *read_array(Call *call, const char *name, Dtype dtype, int options, int64_t *length);
+
+/* Defines an array type, its reader, and the pointer that a row kernel gets for it. */
+#define ARRAY_TYPE(Type, Element, qualifier, dtype, options)                \
+    typedef struct { Element *data; int64_t length; } Type;                 \
+    typedef Element *qualifier Type##Pointer;                               \
+    static inline Type read_##Type(Call *call, const char *name) {          \
+        Type array = {0};                                                   \
+        array.data = read_array(call, name, dtype, options, &array.length); \
+        return array;                                                       \
+    }
+
+ARRAY_TYPE(In, const float, restrict, FLOAT32, 0)
+ARRAY_TYPE(MaybeIn, const float, restrict, FLOAT32, OR_NONE)
+ARRAY_TYPE(Out, float, restrict, FLOAT32, WRITABLE)
+ARRAY_TYPE(Offsets, const int64_t, restrict, INT64, 0)
+ARRAY_TYPE(MaybeOffsets, const int64_t, restrict, INT64, OR_NONE)
+ARRAY_TYPE(PicksIn, const int32_t, restrict, INT32, 0)
+ARRAY_TYPE(PicksOut, int32_t, restrict, INT32, WRITABLE)
+/* These are a user's own arrays, which may overlap. */
+ARRAY_TYPE(AliasedIn, const float, , FLOAT32, 0)
+ARRAY_TYPE(AliasedOut, float, , FLOAT32, WRITABLE)
+
+static inline int is_absent_or(MaybeIn array, int64_t length) {
+    return !array.data || array.length == length;
+}
+
+static inline const float *element_or_none(MaybeIn array, int64_t index) {
+    return array.data ? array.data + index : NULL;
+}
 
 /* Returns a * b, or MAX_COUNT if that is less. */
-static int64_t times(int64_t a, int64_t b) {
+static inline int64_t times(int64_t a, int64_t b) {
     int64_t product;
     return __builtin_mul_overflow(a, b, &product) ? MAX_COUNT : least(product, MAX_COUNT);
 }
 
-static int is_format(const Py_buffer *view, const char *formats, Py_ssize_t itemsize) {
-    const char *format = view->format; /* which may name this machine's byte order */
-    format += *format == '=' || *format == (PY_LITTLE_ENDIAN ? '<' : '>');
-    return view->itemsize == itemsize && strlen(format) == 1 && strchr(formats, *format) &&
-           (uintptr_t)view->buf % itemsize == 0;
+/* Returns how many times `part` goes into `whole`, or 0 if it does not divide it. */
+static inline int64_t quotient(int64_t whole, int64_t part) {
+    return part && whole % part == 0 ? whole / part : 0;
 }
 
-/* Kinds: f float32, o float32 or None, s float32 with any strides, p int32 picks, t a table of
- * int64, u such a table or None, n a count, x a number. A capital will be written to. */
-static int read_argument(PyObject *object, char kind, Argument *argument, Py_buffer *view) {
-    *argument = (Argument){.view = view};
-    view->obj = NULL;
-    if ((kind == 'o' || kind == 'u') && object == Py_None) return 0;
-    if (kind == 'x') argument->number = (float)PyFloat_AsDouble(object);
-    if (kind == 'n') argument->size = PyLong_AsLongLong(object);
-    if (kind == 'n' && (uint64_t)argument->size >= MAX_COUNT && !PyErr_Occurred())
-        PyErr_Format(PyExc_ValueError, "C kernel: needs a count, got %R", object);
-    if (kind == 'x' || kind == 'n') return PyErr_Occurred() ? -1 : 0;
-
-    const int layout = kind == 's' ? PyBUF_STRIDES : PyBUF_C_CONTIGUOUS;
-    const int writable = kind < 'a' ? PyBUF_WRITABLE : 0;
-    if (PyObject_GetBuffer(object, view, layout | PyBUF_FORMAT | writable)) return -1;
-    const int fits = strchr("fFos", kind) ? is_format(view, "f", 4)
-                     : strchr("tu", kind) ? is_format(view, "lq", 8)
-                                          : is_format(view, "il", 4);
-    if (!fits) {
-        PyErr_Format(PyExc_TypeError, "C kernel: needs an aligned array of kind %c, got format %s",
-                     kind, view->format);
-        return -1;
-    }
-    argument->data = view->buf;
-    argument->size = view->len / view->itemsize;
-    return 0;
+/* Returns the largest offset of a table, or `limit` if any lies outside 0 to `limit`. */
+static inline int64_t reach(Offsets table, int64_t limit) {
+    const uint64_t *offsets = (const uint64_t *)table.data; /* so that a negative one is huge */
+    uint64_t most = 0;
+    for (int64_t i = 0; i < table.length; i++) most = offsets[i] > most ? offsets[i] : most;
+    return most < (uint64_t)limit ? (int64_t)most : limit;
 }
-
-typedef struct {
-    Table kernels;
-    Argument a[MAX_ARGUMENTS];
-    _Atomic int failed; /* to get memory, in a part */
-} Call;
-
-/* Returns True, or False if the job gave up on a value that was not finite. */
-static PyObject *call(const char *name, const char *kinds,
-                      Outcome (*body)(Call *, Table, const Argument *), PyObject *const *objects,
-                      Py_ssize_t count) {
-    if (count != (Py_ssize_t)strlen(kinds))
-        return PyErr_Format(PyExc_TypeError, "%s: needs %zu arguments, got %zd", name,
-                            strlen(kinds), count);
-    Call made;
-    made.kernels = selected;
-    made.failed = 0;
-    Py_buffer views[MAX_ARGUMENTS];
-    Py_ssize_t read = 0;
-    int failed = 0;
-    for (; read < count && !failed; read++)
-        failed = read_argument(objects[read], kinds[read], made.a + read, views + read);
-    Outcome outcome = DONE;
-    if (!failed) {
-        Py_BEGIN_ALLOW_THREADS
-        outcome = body(&made, made.kernels, made.a);
-        Py_END_ALLOW_THREADS
-        if (outcome == NO_MEMORY) PyErr_NoMemory();
-        if (outcome == BAD_SIZES)
-            PyErr_Format(PyExc_ValueError, "%s: the sizes or offsets do not fit the arrays", name);
-    }
-    while (read) PyBuffer_Release(views + --read);
-    return PyErr_Occurred() ? NULL : PyBool_FromLong(outcome != NOT_FINITE);
-}
-
-/* Defines a function of the module. Its body sees `call`, `kernels` and the arguments `a`. */
-#define FUNCTION(name, kinds)                                                                  \
-    static Outcome name##_body(Call *call, Table kernels, const Argument *a);                  \
-    static PyObject *name##_call(PyObject *self, PyObject *const *objects, Py_ssize_t count) { \
-        return call(#name, kinds, name##_body, objects, count);                                \
-    }                                                                                          \
-    static Outcome name##_body(Call *call, Table kernels, const Argument *a)
-
-/* Defines a `Part` whose job is a call. Its body sees `first` and `count` as well. */
-#define PART(name)                                                                    \
-    static void name##_of(Call *, Table, const Argument *, int64_t, int64_t);         \
-    static void name(void *job, int64_t first, int64_t count) {                       \
-        Call *call = job;                                                             \
-        name##_of(call, call->kernels, call->a, first, count);                        \
-    }                                                                                 \
-    static void name##_of(Call *call, Table kernels, const Argument *a, int64_t first, \
-                          int64_t count)

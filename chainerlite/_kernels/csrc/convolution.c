@@ -1,7 +1,13 @@
 /* Convolution and the gradient of its weights, each as a matrix product through tables. */
-#include <string.h>
-
 #include "walk.h"
+
+/* `out_places` has the pixel of the result for each place, unless they are in order. */
+#define CONVOLVE(X) \
+    X(Windows, x) X(In, filters) X(Count, groups) X(Result, y) X(MaybeOffsets, out_places)
+FUNCTION(convolve, Convolve, CONVOLVE)
+
+#define WEIGHT_GRADIENT(X) X(Windows, x) X(In, gy) X(Count, groups) X(Out, gW)
+FUNCTION(weight_gradient, WeightGradient, WEIGHT_GRADIENT)
 
 /* A piece is a run of windows and a slice of the panels, which are counted through the groups. */
 typedef struct {
@@ -11,30 +17,32 @@ typedef struct {
     int64_t groups, inputs, outputs, depth, panels; /* all but the first for each group */
     int64_t run, slices;
     int64_t *elements;
-    const Convolution *forward;
+    const Convolve *forward;
     const float *gy;
     float *sums;
     _Atomic int failed;
 } Job;
 
+/* Returns a job with no outputs if the windows or the groups do not fit. */
 static Job job_for(Table kernels, const Windows *x, int64_t groups, int64_t outputs) {
-    const int depthwise = is_depthwise(x->channels, outputs, groups);
-    const int64_t inputs = x->channels / groups, width = depthwise ? outputs : outputs / groups;
+    const int64_t inputs = quotient(x->channels, groups);
+    if (!windows_fit(x) || !inputs) return (Job){0};
+    /* A group with one input and one output is not a matrix. All are packed as one group. */
+    const int depthwise = inputs == 1 && outputs == groups;
+    const int64_t width = depthwise ? outputs : quotient(outputs, groups);
     return (Job){kernels, x, depthwise, depthwise ? 1 : groups, inputs, width,
-                 x->tap_count * inputs, covering(width, kernels->panel_width),
-                 .elements = elements_of(x, inputs)};
+                 times(x->taps.length, inputs), covering(width, kernels->panel_width)};
 }
 
 /* Returns the cost in multiplications of a matrix product. Reading a number is worth several. */
 static double work_of(const Job *job) {
     const double width = job->groups * job->panels * job->kernels->panel_width;
-    return (double)job->x->batch * job->x->places * (job->depth + 8) * width * (1 + job->depthwise);
+    return (double)window_count(job->x) * (job->depth + 8) * width * (1 + job->depthwise);
 }
 
 static void start_piece(Walk *walk, Job *job, int64_t piece) {
-    const int64_t first = piece / job->slices * job->run, windows = job->x->batch * job->x->places;
-    start_walk(walk, job->kernels, job->x, job->elements, first, least(job->run, windows - first),
-               &job->failed);
+    const int64_t first = piece / job->slices * job->run;
+    start_walk(walk, job->kernels, job->x, job->elements, first, job->run, &job->failed);
 }
 
 /* Some columns of one group, the first of them at n. */
@@ -60,12 +68,13 @@ static int next_columns(const Job *job, int64_t piece, int64_t most, Slice *s) {
 
 static void convolve_piece(void *context, int64_t piece, int64_t one) {
     Job *job = context;
-    const Convolution *c = job->forward;
+    const Result *y = &job->forward->y;
+    const int64_t out_pixels = pixels_of(*y, job->x->batch);
     int64_t out_rows[BLOCK_ROWS];
     Walk walk;
     for (start_piece(&walk, job, piece); advance(&walk);) {
-        locate(walk.first, walk.block.count, job->x->places, c->out_places, c->out_pixels, 0,
-               c->outputs, out_rows);
+        locate(walk.first, walk.block.count, job->x->corners.length, job->forward->out_places.data,
+               out_pixels, 0, y->outputs, out_rows);
         for (Slice s = start_slice(job, piece); next_columns(job, piece, job->outputs, &s);) {
             const int64_t n = s.group * job->outputs + s.n;
             const int64_t packed_n = s.group * job->panels * job->kernels->panel_width + s.n;
@@ -73,20 +82,29 @@ static void convolve_piece(void *context, int64_t piece, int64_t one) {
                 .rows = walk.block.count, .depth = job->depth, .width = s.width,
                 .a = walk.block.data + s.group * job->inputs, .a_end = walk.block.end,
                 .a_rows = walk.corners, .a_columns = job->elements,
-                .b = c->filters + packed_n * job->depth, .out = c->out + n, .out_rows = out_rows,
-                .bias = c->bias ? c->bias + n : NULL, .addend = c->addend ? c->addend + n : NULL,
-                .rectify = c->rectify,
+                .b = job->forward->filters.data + packed_n * job->depth,
+                .out = y->out.data + n, .out_rows = out_rows, .rectify = y->rectify,
+                .bias = element_or_none(y->bias, n), .addend = element_or_none(y->addend, n),
             });
         }
     }
 }
 
-Outcome convolve(Table kernels, const Windows *x, const Convolution *c) {
-    Job job = job_for(kernels, x, c->groups, c->outputs);
-    if (!job.elements) return NO_MEMORY;
-    job.forward = c;
+static Outcome run_convolve(Convolve args) {
+    const Windows *x = &args.x;
+    Job job = job_for(args.kernels, x, args.groups, args.y.outputs);
+    const int64_t size = packed_size(args.kernels, job.groups, job.depth, job.outputs);
+    if (!job.outputs || args.filters.length != size) return BAD_SIZES;
+    const int64_t pixels = pixels_of(args.y, x->batch);
+    const Offsets places = {args.out_places.data, args.out_places.length};
+    if (!places.data && pixels != x->corners.length) return BAD_SIZES;
+    if (places.data && (places.length != x->corners.length || reach(places, pixels) == pixels))
+        return BAD_SIZES;
+
+    if (!(job.elements = elements_of(x, job.inputs))) return NO_MEMORY;
+    job.forward = &args;
     /* Every run reads all the filters. Where the windows are few, those are divided instead. */
-    const int64_t windows = x->batch * x->places, pieces = pieces_for(work_of(&job));
+    const int64_t windows = window_count(x), pieces = pieces_for(work_of(&job));
     job.run = rounded_up(greatest(covering(windows, pieces), BLOCK_ROWS / 2), ROW_MULTIPLE);
     const int64_t runs = covering(windows, job.run);
     job.slices = job.depthwise ? 1 : least(greatest(1, pieces / runs), job.groups * job.panels);
@@ -101,11 +119,8 @@ static void sum_piece(void *context, int64_t piece, int64_t one) {
     Job *job = context;
     const int64_t outputs = job->groups * job->outputs;
     float *sums = job->sums + piece / job->slices * job->depth * outputs;
-    void *memory = allocate(BLOCK_ROWS * BLOCK_COLUMNS);
-    if (!memory) {
-        job->failed = 1;
-        return;
-    }
+    void *memory = allocate(BLOCK_ROWS * BLOCK_COLUMNS, &job->failed);
+    if (!memory) return;
     int64_t gy_rows[BLOCK_ROWS];
     for (int64_t m = 0; m < BLOCK_ROWS; m++) gy_rows[m] = m * outputs;
     if (job->depthwise) memset(sums, 0, job->depth * outputs * sizeof(float));
@@ -132,27 +147,30 @@ static void sum_piece(void *context, int64_t piece, int64_t one) {
     release(memory);
 }
 
-Outcome weight_gradient(Table kernels, const Windows *x, const float *gy, int64_t groups,
-                        int64_t outputs, float *gW) {
-    Job job = job_for(kernels, x, groups, outputs);
-    const int64_t windows = x->batch * x->places, size = job.depth * outputs;
+static Outcome run_weight_gradient(WeightGradient args) {
+    const Windows *x = &args.x;
+    const int64_t windows = window_count(x), outputs = quotient(args.gy.length, windows);
+    Job job = job_for(args.kernels, x, args.groups, outputs);
+    const int64_t size = times(job.depth, outputs);
+    if (!job.outputs || !size || args.gW.length != size) return BAD_SIZES;
+
+    if (!(job.elements = elements_of(x, job.inputs))) return NO_MEMORY;
     job.run = run_for_sums(windows, size, work_of(&job));
     const int64_t runs = covering(windows, job.run), slices = slices_for_sums(runs, work_of(&job));
     job.slices = job.depthwise ? 1 : least(slices, job.groups * job.panels);
-    void *memory = allocate(runs * size);
-    job.failed = !memory || !job.elements;
+    void *memory = allocate(runs * size, &job.failed);
     if (!job.failed) {
-        job.gy = gy;
+        job.gy = args.gy.data;
         job.sums = aligned(memory);
         int64_t *out_rows = job.elements + job.depth;
-        for (int64_t k = 0; k < x->tap_count; k++)
+        for (int64_t k = 0; k < x->taps.length; k++)
             for (int64_t c = 0; c < job.inputs; c++)
-                out_rows[k * job.inputs + c] = (c * x->tap_count + k) * job.outputs;
+                out_rows[k * job.inputs + c] = (c * x->taps.length + k) * job.outputs;
         parallel(runs * job.slices, 1, sum_piece, &job);
     }
     if (!job.failed) {
         add_runs(job.sums, size, runs, size);
-        transpose_stack(kernels, job.groups, job.depth, job.outputs, job.sums, gW);
+        transpose_stack(args.kernels, (In){job.sums, size}, args.gW, job.depth, job.outputs);
     }
     release(memory);
     free(job.elements);

@@ -3,33 +3,28 @@
 
 #define TAPS_AT_ONCE 5 /* wastes little of the usual 9, 25 or 49 */
 
+/* Computes a vector of channels from n on for a tile of rows. The last may not be `whole`. */
+INLINE void depthwise_tile(const Product *p, const float **a, const int64_t *out_rows, int64_t n,
+                           const int whole) {
+    Sums sums;
+    EACH_OF(r, NARROW_TILE_ROWS) sums[r][0] = (Floats){0};
+    const float *b = p->b + n / PANEL_WIDTH * PANEL_WIDTH * p->depth + n % PANEL_WIDTH;
+    for (int64_t k = 0; k < p->depth; k++, b += PANEL_WIDTH) {
+        const int64_t at = p->a_columns[k] + n;
+        EACH_OF(r, NARROW_TILE_ROWS)
+            sums[r][0] += load(a[r] + at, whole ? LANES : p->a_end - (a[r] + at)) * load(b, LANES);
+    }
+    finish(p, sums, out_rows, n, NARROW_TILE_ROWS, 1, whole ? LANES : p->width - n);
+}
+
 KERNEL void depthwise(const Product *product) {
     const Product p = *product; /* a copy that the compiler knows no store can change */
-    const int rows = NARROW_TILE_ROWS, vectors = 1;
-    for (int64_t m = 0; m < p.rows; m += rows) {
+    for (int64_t m = 0; m < p.rows; m += NARROW_TILE_ROWS) {
         const float *a[NARROW_TILE_ROWS];
-        int64_t out_rows[NARROW_TILE_ROWS];
-        find_rows(&p, m, rows, a, out_rows);
-        for (int64_t n = 0; n < p.width; n += LANES) {
-            Sums sums;
-            EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = (Floats){0};
-            const float *b = p.b + n / PANEL_WIDTH * PANEL_WIDTH * p.depth + n % PANEL_WIDTH;
-            if (n + LANES <= p.width) {
-                for (int64_t k = 0; k < p.depth; k++, b += PANEL_WIDTH) {
-                    const int64_t at = p.a_columns[k] + n;
-                    EACH_OF(r, rows) EACH_OF(v, vectors)
-                        sums[r][v] += load(a[r] + at, LANES) * load(b, LANES);
-                }
-                finish(&p, sums, out_rows, n, rows, vectors, LANES);
-            } else {
-                for (int64_t k = 0; k < p.depth; k++, b += PANEL_WIDTH) {
-                    const int64_t at = p.a_columns[k] + n;
-                    EACH_OF(r, rows) EACH_OF(v, vectors)
-                        sums[r][v] += load(a[r] + at, p.a_end - (a[r] + at)) * load(b, LANES);
-                }
-                finish(&p, sums, out_rows, n, rows, vectors, p.width - n);
-            }
-        }
+        int64_t out_rows[NARROW_TILE_ROWS], n = 0;
+        find_rows(&p, m, NARROW_TILE_ROWS, a, out_rows);
+        for (; n + LANES <= p.width; n += LANES) depthwise_tile(&p, a, out_rows, n, 1);
+        if (n < p.width) depthwise_tile(&p, a, out_rows, n, 0);
     }
 }
 

@@ -7,36 +7,34 @@ typedef Floats Sums[NARROW_TILE_ROWS][2];
 
 #define EACH_OF(i, count) UNROLLED for (int i = 0; i < count; i++)
 
+INLINE Floats rectified(Floats x) { return choose(x < 0, (Floats){0}, x); }
+
 /* Returns how many lanes count in vector v of a row. Only the last may have fewer than all. */
 INLINE int64_t lanes_in(int v, int vectors, int64_t lanes) {
     return v == vectors - 1 ? lanes : LANES;
 }
 
-INLINE Floats load_vector(const float *row, int v, int vectors, int64_t lanes) {
-    return load(row + v * LANES, lanes_in(v, vectors, lanes));
+/* Adds a tile of a matrix, whose rows lie at so many offsets, to the sums. */
+INLINE void add_tile(Sums sums, const float *from, const int64_t *offsets, const int rows,
+                     const int vectors, const int64_t lanes) {
+    EACH_OF(r, rows) EACH_OF(v, vectors)
+        sums[r][v] += load(from + offsets[r] + v * LANES, lanes_in(v, vectors, lanes));
 }
 
 /* Adds what is due to the sums of a tile whose first column is n, and stores them. Of the last
  * vector only `lanes` count. */
 INLINE void finish(const Product *p, Sums sums, const int64_t *out_rows, int64_t n,
                    const int rows, const int vectors, const int64_t lanes) {
-    if (p->accumulate) {
-        EACH_OF(r, rows) EACH_OF(v, vectors)
-            sums[r][v] += load_vector(p->out + out_rows[r] + n, v, vectors, lanes);
-    }
+    if (p->accumulate) add_tile(sums, p->out + n, out_rows, rows, vectors, lanes);
     if (p->bias) {
         EACH_OF(v, vectors) {
-            const Floats bias = load_vector(p->bias + n, v, vectors, lanes);
+            const Floats bias = load(p->bias + n + v * LANES, lanes_in(v, vectors, lanes));
             EACH_OF(r, rows) sums[r][v] += bias;
         }
     }
-    if (p->addend) {
-        EACH_OF(r, rows) EACH_OF(v, vectors)
-            sums[r][v] += load_vector(p->addend + out_rows[r] + n, v, vectors, lanes);
-    }
+    if (p->addend) add_tile(sums, p->addend + n, out_rows, rows, vectors, lanes);
     if (p->rectify) {
-        EACH_OF(r, rows) EACH_OF(v, vectors)
-            sums[r][v] = choose(sums[r][v] < 0, (Floats){0}, sums[r][v]);
+        EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = rectified(sums[r][v]);
     }
     float *const out = p->out;
     EACH_OF(r, rows) EACH_OF(v, vectors)

@@ -1,7 +1,8 @@
 /* Compiles every kernel for the instruction set that the including file has described. */
 #include <string.h>
 
-#include "kernels.h"
+#include "functions.h"
+#include "row_kernel.h"
 
 #define KERNEL static TARGET
 #define INLINE static inline __attribute__((always_inline)) TARGET
@@ -63,12 +64,8 @@ INLINE Floats choose(Ints condition, Floats yes, Floats no) {
 #include "lstm.h"
 
 const Kernels TABLE = {
-    NAME, PANEL_WIDTH,
-    transpose, pack, multiply, depthwise, depthwise_gradient,
-    tile_filters, tile_inputs, tile_outputs, multiply_plane, untile_outputs, untile_filters,
-    max_pool, sum_pool, put_picks, overlap_add,
-    centered_sums, affine,
-    activate, activation_gradient, sgd, momentum_sgd, adam,
-    softmax, softmax_gradient, cross_entropy, standardize, standardize_gradient, blend,
-    lstm, lstm_gradient,
+    .name = NAME,
+    .panel_width = PANEL_WIDTH,
+#define ENTRY(Result, name, ...) .name = name,
+#include "table.h"
 };

@@ -1,7 +1,9 @@
 /* The gates of an LSTM. */
 
-KERNEL void lstm(int64_t rows, int64_t n, float *restrict gates, const float *restrict lateral,
-                 const float *restrict c_before, float *restrict c, float *restrict h) {
+#define LSTM(X)                                                                   \
+    X(Count, n) X(In, c_before, n) X(Out, c, n) X(Out, h, n) X(Out, gates, 4 * n) \
+    X(MaybeIn, lateral, 4 * n)
+ROW_KERNEL(lstm, rows, LSTM, .cost = 4 * n) {
     for (int64_t row = 0; row < rows; row++, gates += 4 * n, c_before += n, c += n, h += n) {
         if (lateral)
             for (int64_t k = 0; k < 4 * n; k++) gates[k] += lateral[row * 4 * n + k];
@@ -14,10 +16,10 @@ KERNEL void lstm(int64_t rows, int64_t n, float *restrict gates, const float *re
     }
 }
 
-KERNEL void lstm_gradient(int64_t rows, int64_t n, const float *restrict gates,
-                          const float *restrict c_before, const float *restrict c,
-                          const float *restrict gy, const float *restrict gh, float *restrict gc,
-                          float *restrict slopes) {
+#define LSTM_GRADIENT(X)                                                               \
+    X(Count, n) X(In, c_before, n) X(In, c, n) X(In, gy, n) X(In, gh, n) X(Out, gc, n) \
+    X(In, gates, 4 * n) X(Out, slopes, 4 * n)
+ROW_KERNEL(lstm_gradient, rows, LSTM_GRADIENT, .cost = 4 * n) {
     for (int64_t row = 0; row < rows; row++, gates += 4 * n, slopes += 4 * n) {
         for (int64_t k = 0, i = row * n; k < n; k++, i++) {
             const float input = gates[k], admit = gates[n + k], keep = gates[2 * n + k];

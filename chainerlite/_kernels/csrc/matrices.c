@@ -1,15 +1,14 @@
 /* Products, transposes and packing of whole matrices. */
 #include "jobs.h"
 
+/* Multiplies two stacks of one shape. */
+#define MATMUL(X) X(Strided, a) X(Strided, b) X(MaybeIn, bias) X(Out, out) X(Flag, accumulate)
+FUNCTION(matmul, Matmul, MATMUL)
+
 typedef struct {
-    Table kernels;
-    const Strided *a, *b;
-    const float *bias;
-    int accumulate;
-    float *out;
+    Matmul *args;
     int64_t rows, depth, width;
     int64_t piece_rows, piece_width, down, across; /* how each product is cut up */
-    _Atomic int failed;
 } Multiplication;
 
 static const float *matrix_of(const Strided *stack, int64_t index) {
@@ -25,14 +24,16 @@ static void count_by(int64_t step, int64_t count, int64_t *table) {
 
 /* Computes one piece of one product. `scratch` has room for a block of b and one of a. */
 static void multiply_piece(const Multiplication *job, int64_t piece, float *scratch) {
-    const int64_t panel = job->kernels->panel_width, index = piece / (job->down * job->across);
+    const Matmul *args = job->args;
+    const Table kernels = args->kernels;
+    const int64_t panel = kernels->panel_width, index = piece / (job->down * job->across);
     const int64_t top = piece / job->across % job->down * job->piece_rows;
     const int64_t n = piece % job->across * job->piece_width;
     const int64_t bottom = least(top + job->piece_rows, job->rows);
     const int64_t width = least(job->piece_width, job->width - n);
-    const int64_t *a_steps = job->a->steps + job->a->axes - 2;
-    const int64_t *b_steps = job->b->steps + job->b->axes - 2;
-    const float *a = matrix_of(job->a, index), *b = matrix_of(job->b, index) + n * b_steps[1];
+    const int64_t *a_steps = args->a.steps + args->a.axes - 2;
+    const int64_t *b_steps = args->b.steps + args->b.axes - 2;
+    const float *a = matrix_of(&args->a, index), *b = matrix_of(&args->b, index) + n * b_steps[1];
     /* Down the columns of a transposed a, each element would be in a cache line of its own. */
     const int packs_a = a_steps[0] == 1 && llabs(a_steps[1]) > 2 * panel;
     const int64_t blocks = covering(job->depth, MAX_DEPTH), most = covering(job->depth, blocks);
@@ -49,21 +50,20 @@ static void multiply_piece(const Multiplication *job, int64_t piece, float *scra
     for (int64_t k = 0; k < job->depth; k += most) {
         const int64_t depth = least(most, job->depth - k);
         float *packed_a = scratch + rounded_up(width, panel) * most;
-        job->kernels->pack(&(Matrix){depth, width, b_steps[1], b + k * b_steps[0], b_sources},
-                           scratch);
+        kernels->pack(&(Matrix){depth, width, b_steps[1], b + k * b_steps[0], b_sources}, scratch);
         for (int64_t r = 0; packs_a && depth < most && r < least(step, bottom - top); r++)
             a_rows[r] = (r & -panel) * depth + (r & (panel - 1));
         for (int64_t m = top; m < bottom; m += step) {
             const int64_t rows = least(step, bottom - m);
             const float *corner = a + m * a_steps[0] + k * a_steps[1];
-            if (packs_a) job->kernels->pack(&(Matrix){depth, rows, 1, corner, a_sources}, packed_a);
-            job->kernels->multiply(&(Product){
+            if (packs_a) kernels->pack(&(Matrix){depth, rows, 1, corner, a_sources}, packed_a);
+            kernels->multiply(&(Product){
                 .rows = rows, .depth = depth, .width = width,
                 .a = packs_a ? packed_a : corner, .a_rows = a_rows,
                 .a_columns = packs_a ? packed_columns : a_sources, .b = scratch,
-                .out = job->out + (index * job->rows + m) * job->width + n, .out_rows = out_rows,
-                .accumulate = job->accumulate || k > 0,
-                .bias = job->bias && !k ? job->bias + n : NULL,
+                .out = args->out.data + (index * job->rows + m) * job->width + n,
+                .out_rows = out_rows, .accumulate = args->accumulate || k > 0,
+                .bias = k ? NULL : element_or_none(args->bias, n),
             });
         }
     }
@@ -71,19 +71,23 @@ static void multiply_piece(const Multiplication *job, int64_t piece, float *scra
 
 static void multiply_pieces(void *context, int64_t first, int64_t count) {
     Multiplication *job = context;
-    void *memory = allocate((job->piece_width + BLOCK_ROWS / 2) * least(job->depth, MAX_DEPTH));
-    if (!memory) job->failed = 1;
+    const int64_t floats = (job->piece_width + BLOCK_ROWS / 2) * least(job->depth, MAX_DEPTH);
+    void *memory = allocate(floats, &job->args->failed);
     for (int64_t i = 0; memory && i < count; i++) multiply_piece(job, first + i, aligned(memory));
     release(memory);
 }
 
-Outcome multiply_stacks(Table kernels, const Strided *a, const Strided *b, const float *bias,
-                        int accumulate, float *out) {
-    const int64_t rows = a->shape[a->axes - 2], depth = a->shape[a->axes - 1];
-    const int64_t width = b->shape[b->axes - 1], panel = kernels->panel_width;
-    int64_t count = 1;
-    for (int axis = 0; axis < a->axes - 2; axis++) count *= a->shape[axis];
-    Multiplication job = {kernels, a, b, bias, accumulate, out, rows, depth, width};
+static Outcome run_matmul(Matmul args) {
+    const Strided *a = &args.a, *b = &args.b;
+    const int last = a->axes - 1;
+    const int64_t rows = a->shape[last - 1], depth = a->shape[last], width = b->shape[last];
+    if (b->axes != a->axes || memcmp(a->shape, b->shape, (last - 1) * sizeof(int64_t)))
+        return BAD_SIZES;
+    if (b->shape[last - 1] != depth || !is_absent_or(args.bias, width)) return BAD_SIZES;
+    if (args.out.length != times(a->length / depth, width)) return BAD_SIZES;
+
+    const int64_t count = a->length / (rows * depth), panel = args.kernels->panel_width;
+    Multiplication job = {&args, rows, depth, width};
 
     /* Pieces side by side each read all of a, and those above one another each pack all of b.
      * So they are kept about square. With few rows, b is used little and has to stay in the
@@ -103,60 +107,67 @@ Outcome multiply_stacks(Table kernels, const Strided *a, const Strided *b, const
     job.across = covering(width, job.piece_width);
     const int64_t total = count * job.down * job.across;
     parallel(total, greatest(1, total / pieces), multiply_pieces, &job);
-    return job.failed ? NO_MEMORY : DONE;
+    return args.failed ? NO_MEMORY : DONE;
 }
 
-typedef struct {
-    Table kernels;
-    int64_t rows, columns, bands;
-    const float *from;
-    float *to;
-} Transposition;
+#define TRANSPOSE(X) X(In, stack) X(Out, out) X(Count, rows) X(Count, columns)
+FUNCTION(transpose, Transpose, TRANSPOSE)
 
 #define BAND 64 /* rows */
 
-static void transpose_bands(void *context, int64_t first, int64_t count) {
-    const Transposition *job = context;
-    const int64_t rows = job->rows, columns = job->columns;
+static void transpose_bands(void *job, int64_t first, int64_t count) {
+    const Transpose *args = job;
+    const int64_t rows = args->rows, columns = args->columns, bands = covering(rows, BAND);
     for (int64_t band = first; band < first + count; band++) {
-        const int64_t start = band / job->bands * rows * columns, top = band % job->bands * BAND;
+        const int64_t start = band / bands * rows * columns, top = band % bands * BAND;
         for (int64_t c = 0; c < columns; c += 4 * BAND) /* to stay within few pages */
-            job->kernels->transpose(least(BAND, rows - top), least(4 * BAND, columns - c),
-                                    job->from + start + top * columns + c, columns,
-                                    job->to + start + c * rows + top, rows);
+            args->kernels->transpose(least(BAND, rows - top), least(4 * BAND, columns - c),
+                                     args->stack.data + start + top * columns + c, columns,
+                                     args->out.data + start + c * rows + top, rows);
     }
 }
 
-void transpose_stack(Table kernels, int64_t count, int64_t rows, int64_t columns,
-                     const float *from, float *to) {
-    Transposition job = {kernels, rows, columns, covering(rows, BAND), from, to};
-    const int64_t grain = covering(GRAIN, least(rows, BAND) * columns);
-    parallel(count * job.bands, grain, transpose_bands, &job);
+static Outcome run_transpose(Transpose args) {
+    const int64_t count = quotient(args.stack.length, times(args.rows, args.columns));
+    if (!count || args.out.length != args.stack.length) return BAD_SIZES;
+    const int64_t grain = covering(GRAIN, least(args.rows, BAND) * args.columns);
+    parallel(count * covering(args.rows, BAND), grain, transpose_bands, &args);
+    return DONE;
 }
 
-typedef struct {
-    Table kernels;
-    const Matrix *first;
-    int64_t group_step, panels_per_group;
-    float *panels;
-} Packing;
+Outcome transpose_stack(Table kernels, In stack, Out out, int64_t rows, int64_t columns) {
+    return run_transpose((Transpose){stack, out, rows, columns, .kernels = kernels});
+}
 
-static void pack_panels(void *context, int64_t first, int64_t count) {
-    const Packing *job = context;
-    const int64_t panel = job->kernels->panel_width;
+/* Packs a `Matrix` for each group, which starts `group_step` after the one before. */
+#define PACK(X)                                                                      \
+    X(In, from) X(Offsets, sources) X(Offsets, slots) X(Count, width) X(Count, step) \
+    X(Count, groups) X(Count, group_step) X(Out, panels)
+FUNCTION(pack, Pack, PACK)
+
+static void pack_panels(void *job, int64_t first, int64_t count) {
+    const Pack *args = job;
+    const int64_t panel = args->kernels->panel_width, per_group = covering(args->width, panel);
     for (int64_t i = first; i < first + count; i++) {
-        const int64_t n = i % job->panels_per_group * panel;
-        Matrix part = *job->first;
-        part.data += i / job->panels_per_group * job->group_step + n * part.step;
-        part.width = least(panel, part.width - n);
-        job->kernels->pack(&part, job->panels + i * panel * part.depth);
+        const int64_t n = i % per_group * panel;
+        const Matrix part = {
+            .depth = args->sources.length, .width = least(panel, args->width - n),
+            .data = args->from.data + i / per_group * args->group_step + n * args->step,
+            .step = args->step, .sources = args->sources.data, .slots = args->slots.data,
+        };
+        args->kernels->pack(&part, args->panels.data + i * panel * part.depth);
     }
 }
 
-void pack_groups(Table kernels, const Matrix *first, int64_t groups, int64_t group_step,
-                 float *panels) {
-    const int64_t each = covering(first->width, kernels->panel_width);
-    Packing job = {kernels, first, group_step, each, panels};
-    const int64_t grain = covering(GRAIN, kernels->panel_width * first->depth);
-    parallel(groups * each, grain, pack_panels, &job);
+static Outcome run_pack(Pack args) {
+    const int64_t depth = args.sources.length, width = args.width, groups = args.groups;
+    if (!width || !groups || args.slots.length != depth) return BAD_SIZES;
+    if (args.panels.length != packed_size(args.kernels, groups, depth, width)) return BAD_SIZES;
+    if (!depth) return DONE;
+    const int64_t farthest = times(width - 1, args.step) + times(groups - 1, args.group_step);
+    if (reach(args.sources, args.from.length) + farthest >= args.from.length) return BAD_SIZES;
+    if (reach(args.slots, depth) == depth) return BAD_SIZES;
+    const int64_t panel = args.kernels->panel_width;
+    parallel(groups * covering(width, panel), covering(GRAIN, panel * depth), pack_panels, &args);
+    return DONE;
 }

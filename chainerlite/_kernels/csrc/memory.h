@@ -1,6 +1,5 @@
 /* The memory of arrays and of scratch space, of which a limited amount is kept for reuse. */
-#ifndef CHAINERLITE_MEMORY_H
-#define CHAINERLITE_MEMORY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -23,5 +22,3 @@ MemoryHandler *keeping_handler(const MemoryHandler *numpys, size_t bytes);
 /* The kernels' malloc and free, for any thread. */
 void *scratch(size_t size);
 void release(void *memory);
-
-#endif

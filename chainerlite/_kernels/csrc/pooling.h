@@ -41,13 +41,18 @@ KERNEL void sum_pool(const Block *block, float divisor, float *y) {
     }
 }
 
-KERNEL void put_picks(const Overlaps *overlaps, const float *gy, const int32_t *picks, float *gx) {
-    const Overlaps w = *overlaps;
-    for (int64_t m = 0; m < w.places; m++, gy += w.channels, picks += w.channels) {
-        float *corner = gx + w.corners[m] * w.channels;
+/* Padded images to be written, and values for their windows. The tables count pixels. */
+#define OVERLAPS(X)                                                                        \
+    X(Out, padded) X(Count, batch) X(Count, channels) X(Offsets, corners) X(Offsets, taps) \
+    X(In, values)
+GROUP(Overlaps, OVERLAPS)
+
+KERNEL void put_picks(const Overlaps w, const float *gy, const int32_t *picks, float *gx) {
+    for (int64_t m = 0; m < w.corners.length; m++, gy += w.channels, picks += w.channels) {
+        float *corner = gx + w.corners.data[m] * w.channels;
         for (int64_t c = 0; c < w.channels; c++) {
-            const uint32_t pick = picks[c]; /* data, so not among what module.c checked */
-            if (pick < w.tap_count) corner[w.taps[pick] * w.channels + c] += gy[c];
+            const uint32_t pick = picks[c]; /* data, so not among what has been checked */
+            if (pick < w.taps.length) corner[w.taps.data[pick] * w.channels + c] += gy[c];
         }
     }
 }
@@ -63,11 +68,58 @@ INLINE void add_to(float *restrict to, const float *restrict from, int64_t size)
     }
 }
 
-KERNEL void overlap_add(const Overlaps *overlaps, const float *windows, int64_t run, float *gx) {
-    const Overlaps w = *overlaps;
+/* Each tap stands for `run` pixels in a row. With a run of 0, one pixel goes to every tap. */
+KERNEL void overlap_add(const Overlaps w, const float *windows, int64_t run, float *gx) {
     const int64_t size = greatest(run, 1) * w.channels, tap_step = run * w.channels;
-    const int64_t step = run ? w.tap_count * tap_step : size;
-    for (int64_t m = 0; m < w.places; m++, windows += step)
-        for (int64_t k = 0; k < w.tap_count; k++)
-            add_to(gx + (w.corners[m] + w.taps[k]) * w.channels, windows + k * tap_step, size);
+    const int64_t step = run ? w.taps.length * tap_step : size;
+    const int64_t *corners = w.corners.data, *taps = w.taps.data;
+    for (int64_t m = 0; m < w.corners.length; m++, windows += step)
+        for (int64_t k = 0; k < w.taps.length; k++)
+            add_to(gx + (corners[m] + taps[k]) * w.channels, windows + k * tap_step, size);
+}
+
+/* A value goes to its pick if there are picks, and otherwise to the taps. */
+typedef struct {
+    Overlaps w;
+    const int32_t *picks;
+    int64_t run;
+} Spreading;
+
+static void spread_images(void *context, int64_t first, int64_t count) {
+    const Spreading *job = context;
+    const Overlaps w = job->w;
+    const int64_t size = w.padded.length / w.batch, values = w.values.length / w.batch;
+    for (int64_t i = first; i < first + count; i++) {
+        float *gx = memset(w.padded.data + i * size, 0, size * sizeof(float));
+        if (job->picks)
+            put_picks(w, w.values.data + i * values, job->picks + i * values, gx);
+        else
+            overlap_add(w, w.values.data + i * values, job->run, gx);
+    }
+}
+
+static Outcome spread(Spreading job) {
+    const Overlaps w = job.w;
+    const int64_t planes = times(w.batch, w.channels), pixels = quotient(w.padded.length, planes);
+    const int64_t farthest = reach(w.corners, pixels) + reach(w.taps, pixels);
+    if (farthest + greatest(job.run, 1) > pixels) return BAD_SIZES;
+    const int64_t per_window = job.run ? times(job.run, w.taps.length) : 1;
+    if (w.values.length != times(times(planes, w.corners.length), per_window)) return BAD_SIZES;
+    parallel(w.batch, covering(GRAIN, w.padded.length / w.batch), spread_images, &job);
+    return DONE;
+}
+
+#define PUT_PICKS(X) X(Overlaps, w) X(PicksIn, picks)
+FUNCTION(put_picks, PutPicks, PUT_PICKS)
+
+static Outcome run_put_picks(PutPicks args) {
+    if (args.picks.length != args.w.values.length) return BAD_SIZES;
+    return spread((Spreading){args.w, .picks = args.picks.data});
+}
+
+#define OVERLAP_ADD(X) X(Overlaps, w) X(Count, run)
+FUNCTION(overlap_add, OverlapAdd, OVERLAP_ADD)
+
+static Outcome run_overlap_add(OverlapAdd args) {
+    return spread((Spreading){args.w, .run = args.run});
 }

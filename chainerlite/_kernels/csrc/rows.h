@@ -66,8 +66,8 @@ KERNEL void exponentiate(int64_t rows, int64_t n, const float *restrict x, float
     for (int64_t row = 0; row < rows; row++) totals[row] = row_sum(n, y + row * n, 0, NULL, 0);
 }
 
-KERNEL void softmax(int64_t rows, int64_t n, const float *restrict x, int logarithm,
-                    float *restrict y) {
+#define SOFTMAX(X) X(Count, n) X(In, x, n) X(Out, y, n) X(Flag, logarithm)
+ROW_KERNEL(softmax, rows, SOFTMAX, .cost = 4 * n) {
     float peaks[ROWS_AT_ONCE], totals[ROWS_AT_ONCE];
     for (int64_t row = 0; row < rows; row++, x += n, y += n) {
         const int64_t at = row % ROWS_AT_ONCE;
@@ -82,8 +82,8 @@ KERNEL void softmax(int64_t rows, int64_t n, const float *restrict x, int logari
     }
 }
 
-KERNEL void softmax_gradient(int64_t rows, int64_t n, const float *restrict y,
-                             const float *restrict gy, int logarithm, float *restrict gx) {
+#define SOFTMAX_GRADIENT(X) X(Count, n) X(In, y, n) X(In, gy, n) X(Out, gx, n) X(Flag, logarithm)
+ROW_KERNEL(softmax_gradient, rows, SOFTMAX_GRADIENT, .cost = 4 * n) {
     for (int64_t row = 0; row < rows; row++, y += n, gy += n, gx += n) {
         if (logarithm) {
             const float total = row_sum(n, gy, 0, NULL, 0);
@@ -95,8 +95,9 @@ KERNEL void softmax_gradient(int64_t rows, int64_t n, const float *restrict y,
     }
 }
 
-KERNEL void cross_entropy(int64_t rows, int64_t n, const float *restrict x, const int64_t *labels,
-                          float *restrict losses, float *restrict slopes) {
+#define CROSS_ENTROPY(X) \
+    X(Count, n) X(In, x, n) X(Out, slopes, n) X(Offsets, labels, 1) X(Out, losses, 1)
+ROW_KERNEL(cross_entropy, rows, CROSS_ENTROPY, .cost = 4 * n, .refused = reach(labels, n) == n) {
     float peaks[ROWS_AT_ONCE], totals[ROWS_AT_ONCE];
     for (int64_t row = 0; row < rows; row++, x += n, slopes += n) {
         const int64_t at = row % ROWS_AT_ONCE;
@@ -119,8 +120,8 @@ INLINE float standardize_in_doubles(int64_t n, const float *x, float eps, float 
     return (float)scale;
 }
 
-KERNEL void standardize(int64_t rows, int64_t n, const float *restrict x, float eps,
-                        float *restrict y, float *restrict inv_std) {
+#define STANDARDIZE(X) X(Count, n) X(In, x, n) X(Out, y, n) X(Out, inv_std, 1) X(Number, eps)
+ROW_KERNEL(standardize, rows, STANDARDIZE, .cost = 4 * n) {
     for (int64_t row = 0; row < rows; row++, x += n, y += n) {
         const float mean = row_sum(n, x, 0, NULL, 0) / n;
         const float spread = row_sum(n, x, mean, x, mean) / n + eps;
@@ -133,19 +134,45 @@ KERNEL void standardize(int64_t rows, int64_t n, const float *restrict x, float 
     }
 }
 
-KERNEL void standardize_gradient(int64_t rows, int64_t n, const float *restrict y,
-                                 const float *restrict gy, const float *restrict inv_std,
-                                 float *restrict gx) {
+#define STANDARDIZE_GRADIENT(X) \
+    X(Count, n) X(In, y, n) X(In, gy, n) X(Out, gx, n) X(In, inv_std, 1)
+ROW_KERNEL(standardize_gradient, rows, STANDARDIZE_GRADIENT, .cost = 4 * n) {
     for (int64_t row = 0; row < rows; row++, y += n, gy += n, gx += n) {
         const float mean = row_sum(n, gy, 0, NULL, 0) / n, slope = row_sum(n, gy, 0, y, 0) / n;
         for (int64_t i = 0; i < n; i++) gx[i] = (gy[i] - mean - y[i] * slope) * inv_std[row];
     }
 }
 
-KERNEL void blend(int64_t n, int64_t count, int64_t step, const int64_t *sources,
+/* y[i] = the sum over k of weights[k] * x[sources[k] * n + i], with both tables `step` apart */
+INLINE void blend(int64_t n, int64_t count, int64_t step, const int64_t *sources,
                   const float *weights, const float *restrict x, float *restrict y) {
     for (int64_t k = 0; k < count; k++) {
         const float weight = weights[k * step], *row = x + sources[k * step] * n;
         for (int64_t i = 0; i < n; i++) y[i] = (k ? y[i] : 0) + weight * row[i];
     }
+}
+
+/* Takes each `size` rows of x to `out_size` rows of y. A row has n elements. */
+#define BLEND(X)                                                                         \
+    X(Count, n) X(In, x) X(Out, y) X(Count, size) X(Count, out_size) X(Offsets, sources) \
+    X(In, weights)
+FUNCTION(blend, Blend, BLEND)
+
+KERNEL void blend_rows(void *job, int64_t first, int64_t count) {
+    const Blend *args = job;
+    const int64_t n = args->n, out_size = args->out_size, terms = args->sources.length / out_size;
+    for (int64_t row = first; row < first + count; row++)
+        blend(n, terms, out_size, args->sources.data + row % out_size,
+              args->weights.data + row % out_size, args->x.data + row / out_size * args->size * n,
+              args->y.data + row * n);
+}
+
+static Outcome run_blend(Blend args) {
+    const int64_t rows = times(quotient(args.x.length, times(args.n, args.size)), args.out_size);
+    if (!rows || args.y.length != times(rows, args.n)) return BAD_SIZES;
+    if (!quotient(args.sources.length, args.out_size)) return BAD_SIZES;
+    if (args.weights.length != args.sources.length) return BAD_SIZES;
+    if (reach(args.sources, args.size) == args.size) return BAD_SIZES;
+    parallel(rows, covering(GRAIN, args.n), blend_rows, &args);
+    return DONE;
 }

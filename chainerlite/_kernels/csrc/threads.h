@@ -1,6 +1,5 @@
 /* Splitting a job over the cores. */
-#ifndef CHAINERLITE_THREADS_H
-#define CHAINERLITE_THREADS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -19,5 +18,3 @@ void parallel(int64_t total, int64_t grain, Part part, void *job);
 int64_t pieces_for(double work);
 
 void set_thread_count(int count);
-
-#endif

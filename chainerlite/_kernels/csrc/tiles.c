@@ -9,6 +9,20 @@
 #define FORWARD_TILES 48  /* at a time */
 #define GRADIENT_TILES 96 /* which is the depth of the products */
 
+/* The windows are 4 by 4 at stride 2, and each has four outputs. For each of those, `pixels` has
+ * the number from 1 of its pixel, or 0 if it lies past the edge. */
+#define CONVOLVE_TILES(X) X(Windows, x) X(Offsets, pixels) X(In, planes) X(Result, y)
+FUNCTION(convolve_tiles, ConvolveTiles, CONVOLVE_TILES)
+
+#define TILED_WEIGHT_GRADIENT(X) X(Windows, x) X(Offsets, pixels) X(In, gy) X(Out, gW)
+FUNCTION(tiled_weight_gradient, TiledWeightGradient, TILED_WEIGHT_GRADIENT)
+
+/* Says whether so many floats are the planes of filters, each a packed matrix and a gap. */
+static int fits_planes(Table kernels, int64_t length, int64_t inputs, int64_t outputs) {
+    const int64_t size = packed_size(kernels, 1, inputs, outputs);
+    return size && length == PLANES * (size + 16);
+}
+
 /* The planes are read side by side, so they must not all fall into the same cache sets. */
 static int64_t plane_size(int64_t rows, int64_t width) { return rows * width | 16; }
 
@@ -18,20 +32,26 @@ typedef struct {
     const int64_t *pixels;
     int64_t out_pixels, outputs, panels, run, slices;
     int64_t taps[PLANES];
-    const Convolution *forward;
+    const ConvolveTiles *forward;
     const float *gy;
     float *sums, *gW;
     _Atomic int failed, doubtful;
 } Job;
 
-static void start_job(Job *job, Table kernels, const Windows *x, const int64_t *pixels,
-                      int64_t out_pixels, int64_t outputs) {
-    *job = (Job){kernels, x, pixels, out_pixels, outputs, covering(outputs, kernels->panel_width)};
-    for (int k = 0; k < PLANES; k++) job->taps[k] = x->taps[k] * x->channels;
+/* Returns 0 if the tiles do not fit images of `out_pixels`. */
+static int start_job(Job *job, Table kernels, const Windows *x, Offsets pixels, int64_t out_pixels,
+                     int64_t outputs) {
+    if (!windows_fit(x) || x->taps.length != PLANES || !out_pixels) return 0;
+    if (pixels.length != 4 * x->corners.length || reach(pixels, out_pixels + 1) > out_pixels)
+        return 0;
+    const int64_t panels = covering(outputs, kernels->panel_width);
+    *job = (Job){kernels, x, pixels.data, out_pixels, outputs, panels};
+    for (int k = 0; k < PLANES; k++) job->taps[k] = x->taps.data[k] * x->channels;
+    return 1;
 }
 
 static double work_of(const Job *job) {
-    return (double)job->x->batch * job->x->places * PLANES * (job->x->channels + 8) * job->outputs;
+    return (double)window_count(job->x) * PLANES * (job->x->channels + 8) * job->outputs;
 }
 
 static Outcome outcome_of(Job *job) {
@@ -56,14 +76,10 @@ static int start_piece(Piece *p, Job *job, int64_t piece, int64_t tiles) {
     p->input_plane = plane_size(tiles, rounded_up(channels, panel));
     p->output_plane = plane_size(tiles, rounded_up(p->width, panel));
     const int64_t floats = PLANES * (p->input_plane + p->output_plane);
-    if (!(p->memory = allocate(floats))) {
-        job->failed = 1;
-        return 0;
-    }
+    if (!(p->memory = allocate(floats, &job->failed))) return 0;
     p->inputs = aligned(p->memory);
     p->outputs = p->inputs + PLANES * p->input_plane;
-    start_walk(&p->walk, job->kernels, job->x, job->taps, first,
-               least(job->run, job->x->batch * job->x->places - first), &job->failed);
+    start_walk(&p->walk, job->kernels, job->x, job->taps, first, job->run, &job->failed);
     p->walk.most = tiles;
     return 1;
 }
@@ -76,7 +92,7 @@ static int next_tiles(Piece *p, const Job *job) {
     }
     const int64_t count = p->walk.block.count;
     job->kernels->tile_inputs(&p->walk.block, p->inputs, p->input_plane);
-    const int64_t places = 4 * job->x->places;
+    const int64_t places = 4 * job->x->corners.length;
     int64_t start = 4 * p->walk.first / places * job->out_pixels;
     int64_t place = 4 * p->walk.first % places;
     for (int64_t i = 0; i < 4 * count; i++) {
@@ -88,30 +104,35 @@ static int next_tiles(Piece *p, const Job *job) {
 
 static void convolve_piece(void *context, int64_t piece, int64_t one) {
     Job *job = context;
-    const Convolution *c = job->forward;
-    const int64_t depth = job->x->channels, plane = tiled_plane(job->kernels, depth, job->outputs);
+    const Result *y = &job->forward->y;
+    const In planes = job->forward->planes;
+    const int64_t depth = job->x->channels, plane = planes.length / PLANES;
     Piece p;
     if (!start_piece(&p, job, piece, FORWARD_TILES)) return;
     while (next_tiles(&p, job)) {
         for (int k = 0; k < PLANES; k++)
             job->kernels->multiply_plane(p.walk.block.count, depth, p.width,
                                          p.inputs + k * p.input_plane,
-                                         c->filters + k * plane + p.n * depth,
+                                         planes.data + k * plane + p.n * depth,
                                          p.outputs + k * p.output_plane);
         const Product result = {
-            .rows = p.walk.block.count, .width = p.width, .out = c->out + p.n, .out_rows = p.pixels,
-            .bias = c->bias ? c->bias + p.n : NULL, .addend = c->addend ? c->addend + p.n : NULL,
-            .rectify = c->rectify,
+            .rows = p.walk.block.count, .width = p.width,
+            .out = y->out.data + p.n, .out_rows = p.pixels, .rectify = y->rectify,
+            .bias = element_or_none(y->bias, p.n), .addend = element_or_none(y->addend, p.n),
         };
         if (!job->kernels->untile_outputs(&result, p.outputs, p.output_plane)) job->doubtful = 1;
     }
 }
 
-Outcome convolve_tiles(Table kernels, const Windows *x, const Convolution *c) {
+static Outcome run_convolve_tiles(ConvolveTiles args) {
+    const Windows *x = &args.x;
+    const int64_t outputs = args.y.outputs, out_pixels = pixels_of(args.y, x->batch);
+    if (!fits_planes(args.kernels, args.planes.length, x->channels, outputs)) return BAD_SIZES;
     Job job;
-    start_job(&job, kernels, x, c->out_places, c->out_pixels, c->outputs);
-    job.forward = c;
-    const int64_t tiles = x->batch * x->places, pieces = pieces_for(work_of(&job));
+    if (!start_job(&job, args.kernels, x, args.pixels, out_pixels, outputs)) return BAD_SIZES;
+
+    job.forward = &args;
+    const int64_t tiles = window_count(x), pieces = pieces_for(work_of(&job));
     job.run = rounded_up(covering(tiles, pieces), FORWARD_TILES);
     const int64_t runs = covering(tiles, job.run);
     job.slices = greatest(1, least(pieces / runs, job.panels / 2)); /* each transforms x again */
@@ -154,12 +175,10 @@ static void sum_piece(void *context, int64_t piece, int64_t one) {
 static void finish_inputs(void *context, int64_t first, int64_t count) {
     Job *job = context;
     const int64_t outputs = job->outputs, inputs = job->x->channels, row = PLANES * outputs + 16;
-    const int64_t runs = covering(job->x->batch * job->x->places, job->run);
-    float *taps = malloc(count * 9 * outputs * sizeof(float));
-    if (!taps) {
-        job->failed = 1;
-        return;
-    }
+    const int64_t runs = covering(window_count(job->x), job->run);
+    void *memory = allocate(count * 9 * outputs, &job->failed);
+    if (!memory) return;
+    float *taps = aligned(memory);
     for (int64_t c = 0; c < count; c++) {
         float *sums = job->sums + (first + c) * row;
         add_runs(sums, PLANES * outputs, runs, inputs * row);
@@ -167,47 +186,47 @@ static void finish_inputs(void *context, int64_t first, int64_t count) {
             job->doubtful = 1;
     }
     job->kernels->transpose(count * 9, outputs, taps, outputs, job->gW + first * 9, inputs * 9);
-    free(taps);
+    release(memory);
 }
 
-Outcome tiled_weight_gradient(Table kernels, const Windows *x, const float *gy,
-                              const int64_t *pixels, int64_t out_pixels, int64_t outputs,
-                              float *gW) {
+static Outcome run_tiled_weight_gradient(TiledWeightGradient args) {
+    const Windows *x = &args.x;
+    const int64_t outputs = quotient(args.gW.length, 9 * x->channels);
+    const int64_t out_pixels = quotient(args.gy.length, times(x->batch, outputs));
     Job job;
-    start_job(&job, kernels, x, pixels, out_pixels, outputs);
-    const int64_t tiles = x->batch * x->places, size = x->channels * (PLANES * outputs + 16);
+    if (!start_job(&job, args.kernels, x, args.pixels, out_pixels, outputs)) return BAD_SIZES;
+
+    const int64_t tiles = window_count(x), size = x->channels * (PLANES * outputs + 16);
     job.run = run_for_sums(tiles, size, work_of(&job));
     const int64_t runs = covering(tiles, job.run);
     job.slices = least(slices_for_sums(runs, work_of(&job)), covering(job.panels, 2));
-    void *memory = allocate(runs * size);
+    void *memory = allocate(runs * size, &job.failed);
     if (!memory) return NO_MEMORY;
-    job.gy = gy;
+    job.gy = args.gy.data;
     job.sums = aligned(memory);
-    job.gW = gW;
+    job.gW = args.gW.data;
     parallel(runs * job.slices, 1, sum_piece, &job);
     if (!job.failed) parallel(x->channels, 16, finish_inputs, &job);
     release(memory);
     return outcome_of(&job);
 }
 
-typedef struct {
-    Table kernels;
-    int64_t inputs, plane_size;
-    const float *panels;
-    float *planes;
-} Filters;
+#define TILE_FILTERS(X) X(In, panels) X(Count, inputs) X(Count, outputs) X(Out, planes)
+FUNCTION(tile_filters, TileFilters, TILE_FILTERS)
 
-static void tile_panels(void *context, int64_t first, int64_t count) {
-    const Filters *job = context;
-    const int64_t size = job->inputs * job->kernels->panel_width;
+static void tile_panels(void *job, int64_t first, int64_t count) {
+    const TileFilters *args = job;
+    const int64_t size = args->inputs * args->kernels->panel_width;
     for (int64_t i = first; i < first + count; i++)
-        job->kernels->tile_filters(job->inputs, job->panels + 9 * i * size, job->planes + i * size,
-                                   job->plane_size);
+        args->kernels->tile_filters(args->inputs, args->panels.data + 9 * i * size,
+                                    args->planes.data + i * size, args->planes.length / PLANES);
 }
 
-void tile_all_filters(Table kernels, int64_t inputs, int64_t outputs, const float *panels,
-                      float *planes) {
-    Filters job = {kernels, inputs, tiled_plane(kernels, inputs, outputs), panels, planes};
-    const int64_t grain = covering(GRAIN, PLANES * inputs * kernels->panel_width);
-    parallel(covering(outputs, kernels->panel_width), grain, tile_panels, &job);
+static Outcome run_tile_filters(TileFilters args) {
+    const int64_t inputs = args.inputs, outputs = args.outputs, panel = args.kernels->panel_width;
+    if (args.panels.length != packed_size(args.kernels, 9, inputs, outputs)) return BAD_SIZES;
+    if (!fits_planes(args.kernels, args.planes.length, inputs, outputs)) return BAD_SIZES;
+    const int64_t grain = covering(GRAIN, PLANES * inputs * panel);
+    parallel(covering(outputs, panel), grain, tile_panels, &args);
+    return DONE;
 }

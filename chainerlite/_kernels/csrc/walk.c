@@ -1,7 +1,19 @@
 /* Walking over windows, and pooling, which is little more than that. */
 #include "walk.h"
 
-#include <string.h>
+static int64_t padded_pixels(const Windows *x) { return times(x->lines.length, x->padded_length); }
+
+int windows_fit(const Windows *x) {
+    const int64_t pixels = quotient(x->images.length, times(x->batch, x->channels));
+    const int64_t stored = quotient(pixels, x->length), padded = padded_pixels(x);
+    const int64_t *corners = x->corners.data, places = x->corners.length;
+    if (!stored || !places || reach(x->lines, stored + 1) > stored) return 0;
+    if (x->before + x->length > x->padded_length || corners[0] < 0) return 0;
+    if (times(times(padded, x->batch), x->channels) == MAX_COUNT) return 0;
+    int falls = 0;
+    for (int64_t i = 1; i < places; i++) falls |= corners[i] < corners[i - 1];
+    return !falls && corners[places - 1] < padded - reach(x->taps, padded);
+}
 
 static float *fill(float *to, int64_t count, float value) {
     for (int64_t i = 0; i < count; i++) to[i] = value;
@@ -9,32 +21,34 @@ static float *fill(float *to, int64_t count, float value) {
 }
 
 /* Writes the pixels from `first` up to `last` of the padded batch, with their channels last. */
-static void pad(Table kernels, const Windows *x, int64_t first, int64_t last, float *to) {
-    const int64_t channels = x->channels, lines = first / x->padded_length;
-    int64_t sample = lines / x->line_count, line = lines % x->line_count;
+static void pad(const Walk *walk, int64_t first, int64_t last, float *to) {
+    const Windows *x = walk->x;
+    const int64_t pixels = walk->pixels, channels = x->channels, lines = first / x->padded_length;
+    int64_t sample = lines / x->lines.length, line = lines % x->lines.length;
     for (int64_t start = lines * x->padded_length; start < last; start += x->padded_length) {
         const int64_t left = greatest(first - start, 0);
         const int64_t right = least(last - start, x->padded_length);
         const int64_t inner = greatest(left, x->before);
         const int64_t count = least(right, x->before + x->length) - inner;
-        if (x->lines[line] && count > 0) {
-            const float *image = x->data + sample * x->pixels * channels;
-            const int64_t pixel = (x->lines[line] - 1) * x->length + inner - x->before;
-            to = fill(to, (inner - left) * channels, x->border);
+        if (x->lines.data[line] && count > 0) {
+            const float *image = x->images.data + sample * pixels * channels;
+            const int64_t pixel = (x->lines.data[line] - 1) * x->length + inner - x->before;
+            to = fill(to, (inner - left) * channels, walk->border);
             if (x->channels_first)
-                kernels->transpose(channels, count, image + pixel, x->pixels, to, channels);
+                walk->kernels->transpose(channels, count, image + pixel, pixels, to, channels);
             else
                 memcpy(to, image + pixel * channels, count * channels * sizeof(float));
-            to = fill(to + count * channels, (right - inner - count) * channels, x->border);
+            to = fill(to + count * channels, (right - inner - count) * channels, walk->border);
         } else {
-            to = fill(to, (right - left) * channels, x->border);
+            to = fill(to, (right - left) * channels, walk->border);
         }
-        if (++line == x->line_count) line = 0, sample++;
+        if (++line == x->lines.length) line = 0, sample++;
     }
 }
 
 static int64_t corner_of(const Windows *x, int64_t window) {
-    return window / x->places * x->line_count * x->padded_length + x->corners[window % x->places];
+    const int64_t places = x->corners.length;
+    return window / places * padded_pixels(x) + x->corners.data[window % places];
 }
 
 void start_walk(Walk *walk, Table kernels, const Windows *x, const int64_t *taps, int64_t first,
@@ -43,30 +57,33 @@ void start_walk(Walk *walk, Table kernels, const Windows *x, const int64_t *taps
     walk->kernels = kernels;
     walk->x = x;
     walk->next = walk->band_end = first;
-    walk->last = first + count;
-    walk->block = (Block){0, x->tap_count, x->channels, x->data,
-                          x->data + x->batch * x->pixels * x->channels, walk->corners, taps};
+    walk->last = least(first + count, window_count(x));
+    walk->pixels = x->images.length / (x->batch * x->channels);
+    walk->span = reach(x->taps, MAX_COUNT) + 1;
+    walk->border = 0;
+    walk->block = (Block){0, x->taps.length, x->channels, x->images.data,
+                          x->images.data + x->images.length, walk->corners, taps};
     walk->memory = NULL;
     walk->origin = walk->capacity = 0;
     walk->failed = failed;
-    int stored = !x->channels_first && x->line_count * x->padded_length == x->pixels &&
+    int stored = !x->channels_first && padded_pixels(x) == walk->pixels &&
                  x->padded_length == x->length;
-    for (int64_t i = 0; stored && i < x->line_count; i++) stored = x->lines[i] == i + 1;
+    for (int64_t i = 0; stored && i < x->lines.length; i++) stored = x->lines.data[i] == i + 1;
     if (stored) walk->band_end = walk->last; /* with no border, the images serve as they are */
 }
 
 static int pad_band(Walk *walk) {
     const Windows *x = walk->x;
     /* Bands overlap by the span of a window, so they are kept longer than that. */
-    walk->band_end = least(walk->next + rounded_up(2 * x->span, BLOCK_ROWS), walk->last);
+    walk->band_end = least(walk->next + rounded_up(2 * walk->span, BLOCK_ROWS), walk->last);
     walk->origin = corner_of(x, walk->next);
-    const int64_t end = corner_of(x, walk->band_end - 1) + x->span;
+    const int64_t end = corner_of(x, walk->band_end - 1) + walk->span;
     const int64_t size = (end - walk->origin) * x->channels;
     if (size > walk->capacity) {
         release(walk->memory);
-        if (!(walk->memory = allocate(walk->capacity = size))) return 0;
+        if (!(walk->memory = allocate(walk->capacity = size, walk->failed))) return 0;
     }
-    pad(walk->kernels, x, walk->origin, end, aligned(walk->memory));
+    pad(walk, walk->origin, end, aligned(walk->memory));
     walk->block.data = aligned(walk->memory);
     walk->block.end = walk->block.data + size;
     return 1;
@@ -82,10 +99,7 @@ void locate(int64_t first, int64_t count, int64_t places, const int64_t *table, 
 }
 
 int advance(Walk *walk) {
-    if (walk->next < walk->last && walk->next == walk->band_end && !pad_band(walk)) {
-        *walk->failed = 1;
-        return 0;
-    }
+    if (walk->next < walk->last && walk->next == walk->band_end && !pad_band(walk)) return 0;
     if (walk->next == walk->last) {
         release(walk->memory);
         return 0;
@@ -94,25 +108,27 @@ int advance(Walk *walk) {
     walk->first = walk->next;
     walk->block.count = least(walk->most, walk->last - walk->next);
     walk->next += walk->block.count;
-    locate(walk->first, walk->block.count, x->places, x->corners, x->line_count * x->padded_length,
+    locate(walk->first, walk->block.count, x->corners.length, x->corners.data, padded_pixels(x),
            walk->origin, x->channels, walk->corners);
     return 1;
 }
 
 int64_t *elements_of(const Windows *x, int64_t channels) {
-    int64_t *table = malloc((2 * x->tap_count * channels + 1) * sizeof(int64_t));
-    for (int64_t k = 0; table && k < x->tap_count; k++)
+    int64_t *table = malloc((2 * x->taps.length * channels + 1) * sizeof(int64_t));
+    for (int64_t k = 0; table && k < x->taps.length; k++)
         for (int64_t c = 0; c < channels; c++)
-            table[k * channels + c] = x->taps[k] * x->channels + c;
+            table[k * channels + c] = x->taps.data[k] * x->channels + c;
     return table;
 }
 
+/* It takes the maxima if there are picks, and otherwise the sums over the divisor. */
 typedef struct {
     Table kernels;
     const Windows *x;
-    int64_t *taps;
-    float divisor, *y;
+    Out y;
     int32_t *picks;
+    float divisor;
+    int64_t *taps;
     _Atomic int failed;
 } Pooling;
 
@@ -120,21 +136,39 @@ static void pool_windows(void *context, int64_t first, int64_t count) {
     Pooling *job = context;
     Walk walk;
     start_walk(&walk, job->kernels, job->x, job->taps, first, count, &job->failed);
+    if (job->picks) walk.border = -__builtin_inff();
     while (advance(&walk)) {
         const int64_t at = walk.first * job->x->channels;
         if (job->picks)
-            job->kernels->max_pool(&walk.block, job->y + at, job->picks + at);
+            job->kernels->max_pool(&walk.block, job->y.data + at, job->picks + at);
         else
-            job->kernels->sum_pool(&walk.block, job->divisor, job->y + at);
+            job->kernels->sum_pool(&walk.block, job->divisor, job->y.data + at);
     }
 }
 
-Outcome pool(Table kernels, const Windows *x, float divisor, float *y, int32_t *picks) {
-    Pooling job = {kernels, x, elements_of(x, 1), divisor, y, picks};
-    if (!job.taps) return NO_MEMORY;
-    const int64_t windows = x->batch * x->places;
-    const double work = 8.0 * windows * x->tap_count * greatest(x->channels, 8);
+static Outcome pool(Pooling job) {
+    const Windows *x = job.x;
+    if (!windows_fit(x) || !x->taps.length || x->taps.length > INT32_MAX) return BAD_SIZES;
+    const int64_t windows = window_count(x);
+    if (job.y.length != times(windows, x->channels)) return BAD_SIZES;
+    if (!(job.taps = elements_of(x, 1))) return NO_MEMORY;
+    const double work = 8.0 * windows * x->taps.length * greatest(x->channels, 8);
     parallel(windows, covering(windows, pieces_for(work)), pool_windows, &job);
     free(job.taps);
     return job.failed ? NO_MEMORY : DONE;
+}
+
+#define MAX_POOL(X) X(Windows, x) X(Out, y) X(PicksOut, picks)
+FUNCTION(max_pool, MaxPool, MAX_POOL)
+
+static Outcome run_max_pool(MaxPool args) {
+    if (args.picks.length != args.y.length) return BAD_SIZES;
+    return pool((Pooling){args.kernels, &args.x, args.y, .picks = args.picks.data});
+}
+
+#define SUM_POOL(X) X(Windows, x) X(Out, y) X(Number, divisor)
+FUNCTION(sum_pool, SumPool, SUM_POOL)
+
+static Outcome run_sum_pool(SumPool args) {
+    return pool((Pooling){args.kernels, &args.x, args.y, .divisor = args.divisor});
 }

@@ -1,14 +1,41 @@
 /* Walking over the windows of a batch. Each thread pads a band of the images at a time, which
  * then lies in its cache, and reads the windows from there through tables of offsets. */
-#ifndef CHAINERLITE_WALK_H
-#define CHAINERLITE_WALK_H
+#pragma once
 
 #include "jobs.h"
+
+/* The windows of a batch of images, which have a border that is not stored.
+ *
+ * A line runs along the last axis, and has `length` stored pixels after `before` of the border.
+ * `lines` has an entry for each line of a padded image: 0 if it is all border, or else the number
+ * from 1 of the stored one. Corners and taps count pixels of a padded image, and the corners never
+ * fall. */
+#define WINDOWS(X)                                                                             \
+    X(In, images) X(Count, batch) X(Count, channels) X(Flag, channels_first) X(Offsets, lines) \
+    X(Count, before) X(Count, length) X(Count, padded_length) X(Offsets, corners) X(Offsets, taps)
+GROUP(Windows, WINDOWS)
+
+/* Says whether they can be walked. Everything else here trusts that. */
+int windows_fit(const Windows *x);
+
+static inline int64_t window_count(const Windows *x) { return times(x->batch, x->corners.length); }
+
+/* Where a convolution goes, and what is done to it on the way. The addend is laid out like out. */
+#define RESULT(X) X(Count, outputs) X(MaybeIn, bias) X(MaybeIn, addend) X(Flag, rectify) X(Out, out)
+GROUP(Result, RESULT)
+
+/* Returns the number of pixels in an image of the result, or 0 if its arrays do not fit. */
+static inline int64_t pixels_of(Result y, int64_t batch) {
+    if (!is_absent_or(y.bias, y.outputs) || !is_absent_or(y.addend, y.out.length)) return 0;
+    return quotient(y.out.length, times(batch, y.outputs));
+}
 
 /* A walk gives the windows from `next` up to `last`, counted through the batch, block by block. */
 typedef struct {
     Table kernels;
     const Windows *x;
+    int64_t pixels, span; /* of a stored image, and one more than the greatest tap */
+    float border;
     int64_t next, last;
     int64_t most; /* windows in a block: BLOCK_ROWS, or a divisor of that */
     Block block;
@@ -20,7 +47,8 @@ typedef struct {
     _Atomic int *failed;
 } Walk;
 
-/* `taps` count elements. */
+/* Starts at most `count` windows. `taps` count elements. The caller may then change `most`, and
+ * the `border` from 0. */
 void start_walk(Walk *walk, Table kernels, const Windows *x, const int64_t *taps, int64_t first,
                 int64_t count, _Atomic int *failed);
 
@@ -53,5 +81,3 @@ static inline void add_runs(float *sums, int64_t size, int64_t runs, int64_t ste
     for (int64_t run = 1; run < runs; run++)
         for (int64_t i = 0; i < size; i++) sums[i] += sums[run * step + i];
 }
-
-#endif

@@ -61,9 +61,11 @@ KERNEL void tile_inputs(const Block *block, float *planes, int64_t plane_size) {
     }
 }
 
+/* Computes so many rows from m on. */
 INLINE void plane_tile(int64_t count, int64_t depth, const float *a, const float *b, float *out,
-                       const int rows, const int vectors) {
+                       int64_t m, const int rows, const int vectors) {
     Sums sums;
+    a += m * PANEL_WIDTH;
     EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = (Floats){0};
     for (int64_t first = 0; first < depth; first += PANEL_WIDTH, a += count * PANEL_WIDTH) {
         const float *end = a + least(PANEL_WIDTH, depth - first);
@@ -73,18 +75,17 @@ INLINE void plane_tile(int64_t count, int64_t depth, const float *a, const float
                 sums[r][v] += column[r * PANEL_WIDTH] * load(b + v * LANES, LANES);
     }
     EACH_OF(r, rows) EACH_OF(v, vectors)
-        store(out + r * PANEL_WIDTH + v * LANES, sums[r][v], LANES);
+        store(out + (m + r) * PANEL_WIDTH + v * LANES, sums[r][v], LANES);
 }
 
 INLINE void plane_panel(int64_t count, int64_t depth, const float *a, const float *b, float *out,
                         const int vectors) {
     int64_t m = 0;
-#define TILE(rows) \
-    plane_tile(count, depth, a + m * PANEL_WIDTH, b, out + m * PANEL_WIDTH, rows, vectors)
-    for (; m + WIDE_TILE_ROWS <= count; m += WIDE_TILE_ROWS) TILE(WIDE_TILE_ROWS);
-    for (; m + SHORT_TILE_ROWS <= count; m += SHORT_TILE_ROWS) TILE(SHORT_TILE_ROWS);
-    for (; m < count; m++) TILE(1);
-#undef TILE
+    for (; m + WIDE_TILE_ROWS <= count; m += WIDE_TILE_ROWS)
+        plane_tile(count, depth, a, b, out, m, WIDE_TILE_ROWS, vectors);
+    for (; m + SHORT_TILE_ROWS <= count; m += SHORT_TILE_ROWS)
+        plane_tile(count, depth, a, b, out, m, SHORT_TILE_ROWS, vectors);
+    for (; m < count; m++) plane_tile(count, depth, a, b, out, m, 1, vectors);
 }
 
 /* These products may be so shallow that the tables of `multiply` would take a third of the time. */
@@ -116,7 +117,7 @@ KERNEL int untile_outputs(const Product *product, const float *planes, int64_t p
                 if (pixel < 0) continue;
                 Floats y = v[k / 2 * 4 + k % 2] + bias;
                 if (p.addend) y += load(p.addend + pixel + n, lanes);
-                store(p.out + pixel + n, p.rectify ? choose(y < 0, (Floats){0}, y) : y, lanes);
+                store(p.out + pixel + n, p.rectify ? rectified(y) : y, lanes);
             }
         }
     }

@@ -1,20 +1,33 @@
 """Builds the optional C kernels. Everything else is in setup.cfg."""
 
 import os
+import runpy
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 
 SOURCES = Path("chainerlite/_kernels/csrc")
 THREADS = ["-pthread"] if os.name == "posix" else []
+INTERFACE = runpy.run_path(str(SOURCES.with_name("interface.py")))["interface_number"]()
+
+
+class BuildWithSources(build_py):
+    """Installs the C sources too, since an import checks the build against them."""
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.package_data["chainerlite._kernels"] = ["csrc/*.c", "csrc/*.h"]
+
 
 setup(
+    cmdclass={"build_py": BuildWithSources},
     ext_modules=[
         Extension(
             "chainerlite._kernels._c",
             sources=sorted(path.as_posix() for path in SOURCES.glob("*.c")),
             depends=sorted(path.as_posix() for path in SOURCES.glob("*.h")),
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            define_macros=[("Py_LIMITED_API", "0x030B0000"), ("INTERFACE", str(INTERFACE))],
             py_limited_api=True,
             libraries=["m"],
             # No -ffast-math: NaN and infinity must come out as they do from NumPy.
@@ -29,5 +42,5 @@ setup(
             extra_link_args=THREADS,
             optional=True,
         )
-    ]
+    ],
 )

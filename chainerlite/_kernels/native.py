@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 from typing import Any
@@ -9,20 +10,21 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from chainerlite._kernels.interface import interface_number
 from chainerlite.backend._arrays import Array
 
 _FLOAT32 = np.dtype(np.float32)
-_INTERFACE = 6  # as in module.c
 _CHOICES = ("numpy", "baseline", "avx2", "avx512")
 
 
+@functools.cache
 def built() -> Any:
     """Returns the C library, whether or not it is in use, or None if there is none."""
     try:
         module = importlib.import_module("chainerlite._kernels._c")
     except ModuleNotFoundError:  # installed without a compiler
         return None
-    if getattr(module, "INTERFACE", None) != _INTERFACE:
+    if getattr(module, "INTERFACE", None) != interface_number():
         raise ImportError(
             f"chainerlite: {module.__file__} was built from other sources; install again, or in "
             "a checkout run: python setup.py build_ext --inplace --force"

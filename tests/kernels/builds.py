@@ -60,7 +60,7 @@ def cross(folder):
         if "linux" not in target:
             sources = [path for path in sources if path.name not in ("calls.c", "module.c")]
         command = [sys.executable, "-m", "ziglang", "cc", "-target", target, "-c", "-O2"]
-        options = ["-Wall", "-Werror", "-DPy_LIMITED_API=0x030B0000"]
+        options = ["-Wall", "-Werror", "-DPy_LIMITED_API=0x030B0000", "-DINTERFACE=0"]
         headers = ["-isystem", sysconfig.get_path("include")]
         for path in sources:
             subprocess.run([*command, *options, *headers, path], cwd=folder, check=True)

@@ -3,14 +3,16 @@
 import ctypes
 import io
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite._kernels import native
+from chainerlite._kernels import interface, native
 
 library = native.built()
 needs_c = pytest.mark.skipif(library is None, reason="the C kernels were not built")
@@ -42,10 +44,21 @@ def test_the_environment_chooses_the_kernels():
 
 
 @needs_c
-def test_a_build_of_other_sources_is_refused(monkeypatch):
+def test_a_build_with_no_interface_number_is_refused(monkeypatch):
     monkeypatch.delattr(library, "INTERFACE")
     with pytest.raises(ImportError, match="build_ext --inplace"):
-        native.built()
+        native.built.__wrapped__()
+
+
+@needs_c
+def test_a_build_is_refused_once_a_source_has_changed(monkeypatch, tmp_path):
+    sources = shutil.copytree(Path(interface.__file__).with_name("csrc"), tmp_path / "csrc")
+    monkeypatch.setattr(interface, "__file__", str(tmp_path / "interface.py"))
+    assert native.built.__wrapped__() is library
+    with open(sources / "elementwise.h", "a") as file:
+        file.write("\n")
+    with pytest.raises(ImportError, match="built from other sources"):
+        native.built.__wrapped__()
 
 
 @needs_c

@@ -2,8 +2,6 @@
 #include "calls.h"
 #include "memory.h"
 
-#define INTERFACE 6 /* goes up with every change to the functions, here and in native.py */
-
 /* Lists the tables that this processor can run, fastest last, and returns their number. */
 static int runnable(Table tables[3]) {
     int count = 0;
@@ -97,6 +95,7 @@ static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, .m_name = "_c", .m_size = -1, .m_methods = methods,
 };
 
+/* setup.py defines INTERFACE. */
 #define CONSTANT(name) {#name, name},
 static const struct {
     const char *name;

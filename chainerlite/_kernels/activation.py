@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,40 +17,55 @@ from chainerlite.backend._arrays import Array, get_array_module
 
 _WORTH_C = 1024  # elements, below which NumPy has finished before the C call is set up
 _CERTAIN = 40.0  # from where the sigmoid is 1 in float64
-_RELU, _LEAKY_RELU, _CLIPPED_RELU, _SIGMOID, _TANH, _ELU, _SOFTPLUS, _ERF = range(8)  # kernels.h
+_Kernel = TypeVar("_Kernel", bound=Callable[..., Array])
 
 
-def _in_c(kind: int, setting: float, first: np.ndarray, gy: Array = None) -> np.ndarray:
-    """Runs a function, or with ``gy`` its gradient, in the order that ``first`` has in memory."""
-    out = np.empty_like(first)
-    if out.strides != first.strides:  # it has gaps, or is reversed or broadcast
-        first = contiguous(first)
-        out = np.empty(first.shape, np.float32)
-    if gy is None:
-        native.library.activate(first.ravel("K"), out.ravel("K"), kind, setting)
-    else:
-        gy = stored_like(first, gy).ravel("K")
-        native.library.activation_gradient(first.ravel("K"), gy, out.ravel("K"), kind, setting)
-    return out
+def _or_in_c(kind: str, gradient: bool = False, skip: int = 0) -> Callable[[_Kernel], _Kernel]:
+    """Sends large arrays from a portable kernel to the activation that has that name in C.
+
+    After ``skip`` other arguments the kernel takes an array, ``gy`` if it is a gradient, and
+    perhaps a setting. The result has the order in memory of the first array.
+    """
+    end = skip + 1 + gradient
+
+    def decorate(portable: Callable[..., Array]) -> Any:
+        @functools.wraps(portable)
+        def either(*args: Any) -> Array:
+            x = args[skip]
+            if x.size < _WORTH_C or not native.takes(*args[skip:end]):
+                return portable(*args)
+            library, out = native.library, np.empty_like(x)
+            code, setting = getattr(library, kind), args[end] if len(args) > end else 0
+            if out.strides != x.strides:  # it has gaps, or is reversed or broadcast
+                x, out = contiguous(x), np.empty(x.shape, np.float32)
+            if gradient:
+                gy = stored_like(x, args[skip + 1]).ravel("K")
+                library.activation_gradient(x.ravel("K"), gy, out.ravel("K"), code, setting)
+            else:
+                library.activate(x.ravel("K"), out.ravel("K"), code, setting)
+            return out
+
+        return either
+
+    return decorate
 
 
+@_or_in_c("RELU")
 def relu(x: Array) -> Array:
-    if x.size >= _WORTH_C and native.takes(x):
-        return _in_c(_RELU, 0, x)
     return get_array_module(x).maximum(x, x.dtype.type(0))
 
 
+@_or_in_c("RELU", gradient=True)
 def relu_gradient(y: Array, gy: Array) -> Array:
-    if y.size >= _WORTH_C and native.takes(y, gy):
-        return _in_c(_RELU, 0, y, gy)
     return masked(gy, y > 0)
 
 
 def leaky_relu(x: Array, slope: float) -> Array:
-    if not slope:  # whose product with infinity would be NaN
-        return relu(x)
-    if x.size >= _WORTH_C and native.takes(x):
-        return _in_c(_LEAKY_RELU, slope, x)
+    return _leaky_relu(x, slope) if slope else relu(x)  # 0 times infinity would be NaN
+
+
+@_or_in_c("LEAKY_RELU")
+def _leaky_relu(x: Array, slope: float) -> Array:
     xp, scalar = get_array_module(x), x.dtype.type
     if 0 < slope <= 1:  # NumPy's maximum is several times faster than its where
         return xp.maximum(x, x * scalar(slope))
@@ -57,39 +74,36 @@ def leaky_relu(x: Array, slope: float) -> Array:
 
 def leaky_relu_gradient(y: Array, gy: Array, slope: float) -> Array:
     """``y`` is anything that is positive where the input was."""
-    if not slope:
-        return relu_gradient(y, gy)
-    if y.size >= _WORTH_C and native.takes(y, gy):
-        return _in_c(_LEAKY_RELU, slope, y, gy)
+    return _leaky_relu_gradient(y, gy, slope) if slope else relu_gradient(y, gy)
+
+
+@_or_in_c("LEAKY_RELU", gradient=True)
+def _leaky_relu_gradient(y: Array, gy: Array, slope: float) -> Array:
     xp, scalar = get_array_module(gy), gy.dtype.type
     if 0 < slope <= 1:
         return gy * xp.maximum((y > 0).astype(gy.dtype), scalar(slope))
     return gy * xp.where(y > 0, scalar(1), scalar(slope))
 
 
+@_or_in_c("CLIPPED_RELU")
 def clipped_relu(x: Array, cap: float) -> Array:
-    if x.size >= _WORTH_C and native.takes(x):
-        return _in_c(_CLIPPED_RELU, cap, x)
     return get_array_module(x).clip(x, 0, rounded(cap, x.dtype))
 
 
+@_or_in_c("CLIPPED_RELU", gradient=True)
 def clipped_relu_gradient(y: Array, gy: Array, cap: float) -> Array:
-    if y.size >= _WORTH_C and native.takes(y, gy):
-        return _in_c(_CLIPPED_RELU, cap, y, gy)
     return masked(gy, (y > 0) & (y < rounded(cap, y.dtype)))
 
 
+@_or_in_c("SIGMOID")
 def sigmoid(x: Array) -> Array:
-    if x.size >= _WORTH_C and native.takes(x):
-        return _in_c(_SIGMOID, 0, x)
     xp = get_array_module(x)
     odds = xp.exp(xp.minimum(widened(x), _CERTAIN))  # a small result keeps its digits
     return (odds / (odds + 1)).astype(x.dtype, copy=False)
 
 
+@_or_in_c("SIGMOID", gradient=True)
 def sigmoid_gradient(y: Array, gy: Array) -> Array:
-    if y.size >= _WORTH_C and native.takes(y, gy):
-        return _in_c(_SIGMOID, 0, y, gy)
     return gy * y * (1 - y)
 
 
@@ -99,36 +113,31 @@ def sigmoid_in_place(x: Array) -> None:
     xp.divide(odds, odds + 1, out=x)
 
 
+@_or_in_c("TANH", skip=1)
 def tanh(xp: Any, x: Array) -> Array:
-    if x.size >= _WORTH_C and native.takes(x):
-        return _in_c(_TANH, 0, x)
     return xp.tanh(x)
 
 
+@_or_in_c("TANH", gradient=True)
 def tanh_gradient(y: Array, gy: Array) -> Array:
-    if y.size >= _WORTH_C and native.takes(y, gy):
-        return _in_c(_TANH, 0, y, gy)
     return gy * (1 - y * y)
 
 
+@_or_in_c("ELU")
 def elu(x: Array, alpha: float) -> Array:
-    if x.size >= _WORTH_C and native.takes(x):
-        return _in_c(_ELU, alpha, x)
     xp = get_array_module(x)
     return xp.maximum(x, 0) + alpha * xp.expm1(xp.minimum(x, 0))
 
 
+@_or_in_c("ELU", gradient=True)
 def elu_gradient(y: Array, gy: Array, alpha: float) -> Array:
     """``alpha`` is not negative, so ``y`` is positive where the input was."""
-    if y.size >= _WORTH_C and native.takes(y, gy):
-        return _in_c(_ELU, alpha, y, gy)
     positive = y > 0
     return gy * ((get_array_module(y).minimum(y, 0) + alpha) * ~positive + positive)
 
 
+@_or_in_c("SOFTPLUS")
 def softplus(x: Array, beta: float) -> Array:
-    if x.size >= _WORTH_C and native.takes(x):
-        return _in_c(_SOFTPLUS, beta, x)
     xp, wide = get_array_module(x), widened(x)
     with np.errstate(over="ignore"):
         bend = xp.log1p(xp.exp(abs(wide) * -abs(beta))) / beta
@@ -136,21 +145,20 @@ def softplus(x: Array, beta: float) -> Array:
     return y.astype(x.dtype, copy=False)
 
 
+@_or_in_c("SOFTPLUS", gradient=True)
 def softplus_gradient(x: Array, gy: Array, beta: float) -> Array:
-    if x.size >= _WORTH_C and native.takes(x, gy):
-        return _in_c(_SOFTPLUS, beta, x, gy)
     with np.errstate(over="ignore"):
         scaled = widened(x) * beta
     return (gy * sigmoid(scaled)).astype(x.dtype, copy=False)
 
 
+@_or_in_c("ERF")
 def erf(x: Array) -> Array:
-    return _in_c(_ERF, 0, x) if x.size >= _WORTH_C and native.takes(x) else special.erf(x)
+    return special.erf(x)
 
 
+@_or_in_c("ERF", gradient=True)
 def erf_gradient(x: Array, gy: Array) -> Array:
-    if x.size >= _WORTH_C and native.takes(x, gy):
-        return _in_c(_ERF, 0, x, gy)
     with np.errstate(over="ignore"):
         bell = get_array_module(x).exp(-(widened(x) ** 2))
     return (gy * bell * (2 / math.sqrt(math.pi))).astype(x.dtype, copy=False)

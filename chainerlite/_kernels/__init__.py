@@ -14,9 +14,17 @@ from chainerlite._kernels import (
     threads as threads,  # which chooses their number
 )
 
-# glibc gives freed arrays back to the system, and a fifth of the time of a training step would go
-# to faulting them in again. The C code knows the functions of these two versions of NumPy.
-_home = {"1": "numpy.core", "2": "numpy._core"}.get(np.__version__.partition(".")[0])
-_tuned = "MALLOC_TRIM_THRESHOLD_" in os.environ or "malloc" in os.getenv("GLIBC_TUNABLES", "")
-if native.library and _home and not _tuned:
-    native.library.keep_freed_memory(512 << 20, f"{_home}._multiarray_umath")
+
+def _keep_freed_memory() -> None:
+    """Has the C code keep the memory of freed arrays, unless the user has tuned malloc.
+
+    glibc gives it back to the system, and a fifth of the time of a training step would go to
+    faulting it in again. The C code knows the functions of two versions of NumPy.
+    """
+    home = {"1": "numpy.core", "2": "numpy._core"}.get(np.__version__.partition(".")[0])
+    tuned = "MALLOC_TRIM_THRESHOLD_" in os.environ or "malloc" in os.getenv("GLIBC_TUNABLES", "")
+    if native.library and home and not tuned:
+        native.library.keep_freed_memory(512 << 20, f"{home}._multiarray_umath")
+
+
+_keep_freed_memory()

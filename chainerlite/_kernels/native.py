@@ -54,9 +54,9 @@ def select(name: str) -> None:
 def set_threads(count: int) -> None:
     """Gives the C kernels so many threads, now or whenever they are selected."""
     global threads
-    threads = count
+    threads = min(count, library.MAX_THREADS) if library else count
     if library:
-        library.set_threads(count)
+        library.set_threads(threads)
 
 
 def takes(*arrays: Array) -> bool:

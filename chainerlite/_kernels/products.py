@@ -18,7 +18,6 @@ _ONE_THREAD = 1 << 18  # multiplications, up to which OpenBLAS wakes no other
 _LONG_SUM = 4096  # elements, below which setting up a faster sum costs more than it saves
 _WORTH_C = 1 << 16  # multiplications
 _AS_FAST = ("avx2", "avx512")  # as BLAS
-_MOST_AXES = 8  # as in jobs.h
 _ONES = np.ones(_LONG_SUM, np.float32)
 
 
@@ -75,11 +74,12 @@ def _suits_c(a: Array, b: Array) -> bool:
     It keeps the products that are too small for threads, those with a vector, and all of them
     where the kernels are not written for the processor's widest instructions.
     """
-    if not (2 <= a.ndim <= _MOST_AXES and 2 <= b.ndim <= _MOST_AXES):
+    most = native.library.MAX_AXES if native.selected in _AS_FAST else 0
+    if not (2 <= a.ndim <= most and 2 <= b.ndim <= most):
         return False
     (rows, depth), width = a.shape[-2:], b.shape[-1]
     large = max(a.size * width, b.size * rows) >= _WORTH_C
-    return large and rows > 1 < width and depth == b.shape[-2] and native.selected in _AS_FAST
+    return large and rows > 1 < width and depth == b.shape[-2]
 
 
 def _product_in_c(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None) -> np.ndarray:

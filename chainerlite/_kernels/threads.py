@@ -9,7 +9,6 @@ import sys
 from chainerlite._errors import expect_count
 from chainerlite._kernels import native
 
-_MOST = 256  # as in threads.h
 _OURS = "CHAINERLITE_NUM_THREADS"
 # Whoever limits the BLAS library means to limit the matrix products, which the kernels make.
 _OTHERS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -48,7 +47,7 @@ def _quota() -> int:
             continue
         if time > 0:
             return math.ceil(time / period)
-    return _MOST
+    return sys.maxsize
 
 
 def _fair_share() -> int:
@@ -61,7 +60,7 @@ def _fair_share() -> int:
 
 
 def _use(count: int) -> None:
-    native.set_threads(1 if os.name == "nt" else min(count, _MOST))
+    native.set_threads(1 if os.name == "nt" else count)
 
 
 def _after_fork() -> None:

@@ -228,6 +228,11 @@ def test_the_environment_asks_for_a_number(monkeypatch, variables, expected):
     assert threads._asked_for() == expected
 
 
+def test_a_huge_number_is_cut_to_what_the_pool_holds():
+    with using(FASTEST), with_threads(10**6):
+        assert threads.get_num_threads() == native.library.MAX_THREADS
+
+
 def test_a_bad_number_is_refused():
     assert "must be an integer of 1 or more" in python("", CHAINERLITE_NUM_THREADS="0").stderr
     with pytest.raises(ValueError, match="1 or more"):

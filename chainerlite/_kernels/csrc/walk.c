@@ -53,19 +53,15 @@ static int64_t corner_of(const Windows *x, int64_t window) {
 
 void start_walk(Walk *walk, Table kernels, const Windows *x, const int64_t *taps, int64_t first,
                 int64_t count, _Atomic int *failed) {
-    walk->most = BLOCK_ROWS;
-    walk->kernels = kernels;
-    walk->x = x;
-    walk->next = walk->band_end = first;
-    walk->last = least(first + count, window_count(x));
-    walk->pixels = x->images.length / (x->batch * x->channels);
-    walk->span = reach(x->taps, MAX_COUNT) + 1;
-    walk->border = 0;
-    walk->block = (Block){0, x->taps.length, x->channels, x->images.data,
-                          x->images.data + x->images.length, walk->corners, taps};
-    walk->memory = NULL;
-    walk->origin = walk->capacity = 0;
-    walk->failed = failed;
+    *walk = (Walk){
+        .kernels = kernels, .x = x, .most = BLOCK_ROWS, .failed = failed,
+        .next = first, .band_end = first, .last = least(first + count, window_count(x)),
+        .pixels = x->images.length / (x->batch * x->channels),
+        .span = reach(x->taps, MAX_COUNT) + 1,
+        .block = {.data = x->images.data, .end = x->images.data + x->images.length,
+                  .channels = x->channels, .corners = walk->corners,
+                  .taps = taps, .tap_count = x->taps.length},
+    };
     int stored = !x->channels_first && padded_pixels(x) == walk->pixels &&
                  x->padded_length == x->length;
     for (int64_t i = 0; stored && i < x->lines.length; i++) stored = x->lines.data[i] == i + 1;

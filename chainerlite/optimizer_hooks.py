@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from chainerlite import _lazy
-from chainerlite._kernels.products import widened
-from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
+from chainerlite._autograd import Parameter
+from chainerlite._kernels.updates import norm
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite.optimizer._optimizer import Optimizer
+from chainerlite.optimizer._rule import UpdateRule
 
 __all__ = [
     "GradientClipping",
@@ -24,26 +26,6 @@ __all__ = [
     "WeightDecay",
     "exponential_decay_noise",
 ]
-
-_LEAST_SAFE_SQUARE = 1e-24  # beside which the squares that float32 loses are nothing
-
-
-def _norm(x: Array) -> Array:
-    """Returns the L2 norm as a float64 scalar, though the squares may be out of range."""
-    flat, xp = widened(x).ravel(), get_array_module(x)
-    if xp is np:
-        with np.errstate(over="ignore"):
-            if _LEAST_SAFE_SQUARE < (square := float(flat.dot(flat))) < math.inf:
-                return np.float64(math.sqrt(square))
-    elif flat.dtype != np.float64:
-        flat = flat.astype(np.float64)
-        return xp.sqrt(flat.dot(flat))
-    if not flat.size:
-        return xp.zeros(())
-    peak = abs(flat).max().astype(np.float64)
-    unit = xp.where((peak > 0) & (peak < math.inf), peak, 1.0)
-    flat = flat.astype(np.float64) / unit
-    return unit * xp.sqrt(flat.dot(flat))
 
 
 class _Hook:
@@ -58,7 +40,7 @@ class GradientClipping(_Hook):
     def __init__(self, threshold: float) -> None:
         self.threshold = threshold
 
-    def __call__(self, opt: Any) -> None:
+    def __call__(self, opt: Optimizer) -> None:
         if not hasattr(opt, "target"):
             raise TypeError("GradientClipping: add it to an optimizer, not to an update rule")
         params = [param for param in opt.target.params(False) if param.grad is not None]
@@ -67,9 +49,9 @@ class GradientClipping(_Hook):
         home, total = params[0]._location, 0.0
         for param in params:
             with param._location.create_context():
-                norm = _norm(param.grad)
+                length = norm(param.grad)
             with home.create_context():
-                total = home.xp.hypot(total, home.send(norm))
+                total = home.xp.hypot(total, home.send(length))
         with home.create_context():  # no branch on the norm, which would wait for a GPU
             rate = self.threshold / home.xp.maximum(total, self.threshold or 1)
         if int(home) < 0 and rate == 1:
@@ -83,12 +65,12 @@ class GradientClipping(_Hook):
 class _ForEachParam(_Hook):
     call_for_each_param = True
 
-    def __call__(self, rule: Any, param: Any) -> None:
+    def __call__(self, rule: UpdateRule, param: Parameter) -> None:
         if param.array is not None and param.grad is not None:
             with param._location.create_context():
                 self._edit(param.xp, param.grad, param.array, rule)
 
-    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
         raise NotImplementedError
 
 
@@ -101,7 +83,7 @@ class GradientHardClipping(_ForEachParam):
         self.lower_bound = lower_bound
         self.upper_bound = upper_bound
 
-    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
         grad.clip(self.lower_bound, self.upper_bound, out=grad)
 
 
@@ -113,7 +95,7 @@ class WeightDecay(_ForEachParam):
     def __init__(self, rate: float) -> None:
         self.rate = rate
 
-    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
         grad += float(self.rate) * array
 
 
@@ -125,7 +107,7 @@ class Lasso(_ForEachParam):
     def __init__(self, rate: float) -> None:
         self.rate = rate
 
-    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
         grad += float(self.rate) * xp.sign(array)
 
 
@@ -143,15 +125,15 @@ class GradientLARS(_ForEachParam):
         self.weight_decay = weight_decay
         self.eps = eps
 
-    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
-        size, slope = _norm(array), _norm(grad)
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
+        size, slope = norm(array), norm(grad)
         rate = size / (self.eps + slope + self.weight_decay * size)
         grad += float(self.weight_decay) * array
         grad *= xp.where(size > self.threshold, rate, 1).astype(np.promote_types(grad.dtype, "f"))
 
 
 def exponential_decay_noise(
-    xp: ArrayModule, shape: Shape, dtype: Any, hook: GradientNoise, opt: Any
+    xp: ArrayModule, shape: Shape, dtype: np.dtype, hook: GradientNoise, opt: UpdateRule
 ) -> Array:
     """Returns Gaussian noise of variance ``eta / (1 + t) ** 0.55`` (Neelakantan et al., 2015)."""
     return xp.random.normal(0, math.sqrt(hook.eta / (1 + opt.t) ** 0.55), shape).astype(dtype)
@@ -166,7 +148,7 @@ class GradientNoise(_ForEachParam):
         self.eta = eta
         self.noise_func = noise_func
 
-    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: Any) -> None:
+    def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
         grad += self.noise_func(xp, grad.shape, grad.dtype, self, rule)
 
 

@@ -18,6 +18,7 @@ from chainerlite import (
     optimizers,
     serializers,
 )
+from chainerlite.training import extensions
 from tests.data import optimizer_numbers
 
 START = np.array([1.0, -2.0, 0.5])
@@ -53,6 +54,95 @@ def by_hand_adam(eta=1, weight_decay_rate=0, amsgrad=False, adabound=False):
             step = np.clip(step, 0.1 * (1 - 1 / (t + 1)), 0.1 * (1 + 1 / t))
         w -= eta * (step * m + weight_decay_rate * w)
     return w
+
+
+# Each of these has its paper's defaults. It returns what to subtract for each unit of lr, and
+# changes the two running values in ``kept``.
+
+
+def lion_step(w, g, kept, t, beta1=0.9, beta2=0.99, weight_decay=0):
+    blend = beta1 * kept[0] + (1 - beta1) * g
+    kept[0] = beta2 * kept[0] + (1 - beta2) * g
+    return np.sign(blend) + weight_decay * w
+
+
+def adamax_step(w, g, kept, t, beta1=0.9, beta2=0.999, eps=1e-8):
+    kept[:] = m, u = beta1 * kept[0] + (1 - beta1) * g, np.maximum(beta2 * kept[1], abs(g))
+    return m / (1 - beta1**t) / (u + eps)
+
+
+def adabelief_step(w, g, kept, t, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0):
+    kept[0] = m = beta1 * kept[0] + (1 - beta1) * g
+    kept[1] = s = beta2 * kept[1] + (1 - beta2) * (g - m) ** 2 + eps
+    return m / (1 - beta1**t) / (np.sqrt(s / (1 - beta2**t)) + eps) + weight_decay * w
+
+
+def lamb_step(w, g, kept, t, beta1=0.9, beta2=0.999, eps=1e-6, weight_decay=0.01):
+    kept[:] = m, v = beta1 * kept[0] + (1 - beta1) * g, beta2 * kept[1] + (1 - beta2) * g**2
+    r = m / (1 - beta1**t) / (np.sqrt(v / (1 - beta2**t)) + eps) + weight_decay * w
+    size, length = np.linalg.norm(w), np.linalg.norm(r)
+    return r * size / length if size and length else r
+
+
+PAPERS = {
+    "Lion": (lion_step, 1e-4, {"weight_decay": 0.3}),
+    "Adamax": (adamax_step, 0.002, {"eps": 0.1}),
+    "AdaBelief": (adabelief_step, 0.001, {"eps": 0.1, "weight_decay": 0.3}),
+    "Lamb": (lamb_step, 0.001, {"eps": 0.1, "weight_decay": 0.3}),
+}
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [("f2", 2e-3), ("f4", 1e-6), ("f8", 1e-14)])
+@pytest.mark.parametrize("start", [START, START * 0, START[0]], ids=["any", "zeros", "scalar"])
+@pytest.mark.parametrize("by_default", [True, False])
+@pytest.mark.parametrize("name", PAPERS)
+def test_an_optimizer_that_chainer_lacks_follows_its_paper(name, by_default, start, dtype, atol):
+    step, lr, settings = PAPERS[name]
+    lr, settings = (lr, {}) if by_default else (0.1, {"beta1": 0.6, "beta2": 0.7, **settings})
+    model = Bowl(dtype)
+    model.w.grad, model.w.array = None, (array := np.array(start, dtype))
+    optimizer = getattr(optimizers, name)(*[lr] * (not by_default), **settings).setup(model)
+    grads = np.random.RandomState(0).randn(8, *array.shape).astype(dtype)
+    grads[0] = 0  # which leaves every divisor at zero, but for eps
+    w, kept = np.array(start), [0, 0]
+    for t, grad in enumerate(grads, 1):
+        model.w.grad = np.array(grad)
+        optimizer.update()
+        w = w - lr * step(w, grad.astype("f8"), kept, t, **settings)
+    assert (model.w.array is array, array.dtype) == (True, dtype)
+    np.testing.assert_allclose(array, w, rtol=0, atol=atol)
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_a_schedule_changes_the_rate_of_an_optimizer_that_chainer_lacks(name):
+    optimizer = getattr(optimizers, name)(0.1).setup(model := Bowl("f8"))
+    examples = chainerlite.iterators.SerialIterator([0], 1)
+    updater = chainerlite.training.StandardUpdater(examples, optimizer, loss_func=lambda _: model())
+    trainer = chainerlite.training.Trainer(updater, (4, "iteration"))
+    trainer.extend(extensions.ExponentialShift("lr", 0.5))
+    trainer.run()
+    w, kept = START, [0, 0]
+    for t in range(1, 5):
+        w = w - 0.2 * 0.5**t * PAPERS[name][0](w, w, kept, t)
+    np.testing.assert_allclose(model.w.array, w, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("size", "slope"), [(1e-30, 1), (1e25, 1), (1e3, 1e-43), (1, 0)])
+def test_lamb_steps_by_a_share_of_the_norm_at_any_scale(size, slope):
+    optimizer = optimizers.Lamb(0.5, weight_decay=0).setup(link := L.Linear(4, 1, True, size))
+    link.W.grad = np.full((1, 4), slope, np.float32)
+    optimizer.update()
+    np.testing.assert_allclose(link.W.array, size / 2 if slope else size, rtol=1e-5)
+
+
+def test_every_stock_optimizer_is_among_those_tested():
+    names = {name for name in optimizers.__all__ if not name.endswith("Rule")}
+    assert names == {*optimizer_numbers.ALL_NAMES} == {*optimizer_numbers.NAMES, *PAPERS}
+
+
+def test_a_rate_may_be_an_array_with_a_value_for_each_weight():
+    optimizers.SGD(np.float32([1, 0.5, 0])).setup(model := Bowl()).update(model)
+    assert model.w.array.tolist() == [0, -1, 0.5]
 
 
 VARIANTS = [{}, {"eta": 0.5, "weight_decay_rate": 0.1}, {"amsgrad": True}, {"adabound": True}]
@@ -159,6 +249,18 @@ def test_a_users_own_rule_with_state_resumes():
     assert (second.t, second.target.w.update_rule.state["total"][1]) == (2, -4)
 
 
+def test_a_base_that_comes_after_a_stock_optimizer_is_initialized_too():
+    class Damped(GradientMethod):
+        def __init__(self):
+            super().__init__()
+            self.hyperparam.damping = 3
+
+    class Both(optimizers.SGD, Damped):
+        pass
+
+    assert Both(0.5).hyperparam.get_dict() == {"damping": 3, "lr": 0.5}
+
+
 def test_misuse_is_named():
     with pytest.raises(RuntimeError, match=r"SGD.update: call setup\(model\) first"):
         optimizers.SGD().update()
@@ -193,7 +295,7 @@ def resumed(make, steps):
     return second.target.w.array.tolist()
 
 
-@pytest.mark.parametrize("name", optimizer_numbers.NAMES)
+@pytest.mark.parametrize("name", optimizer_numbers.ALL_NAMES)
 def test_every_optimizer_resumes_exactly(name):
     def make():
         return getattr(optimizers, name)().setup(Bowl())
@@ -297,7 +399,7 @@ def test_msvag_resumes_from_the_entries_that_chainer_saves():
     np.testing.assert_allclose(second.target.w.array, first.target.w.array, rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", optimizer_numbers.NAMES)
+@pytest.mark.parametrize("name", optimizer_numbers.ALL_NAMES)
 def test_a_file_from_before_the_first_update_takes_an_optimizer_back_there(name):
     fresh, used = (getattr(optimizers, name)().setup(Bowl()) for _ in range(2))
     serializers.save_npz(file := io.BytesIO(), used)

@@ -100,7 +100,7 @@ def test_a_layer_that_comes_after_setup_is_trained_and_its_state_saved():
     assert second.target[1].W.update_rule.state["v"].item() == pytest.approx(-0.1)
 
 
-@pytest.mark.parametrize("name", optimizer_numbers.NAMES)
+@pytest.mark.parametrize("name", optimizer_numbers.ALL_NAMES)
 @pytest.mark.parametrize("slope", [0, 1e-4, 300])
 def test_float16_weights_move_as_float32_ones_under_every_optimizer(name, slope):
     def trained(dtype):

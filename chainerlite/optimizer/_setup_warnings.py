@@ -39,7 +39,7 @@ def warn_of_unregistered(model: Link) -> bool:
     return False
 
 
-def _attributes(model: Link) -> Iterator[tuple[str, Any, bool]]:
+def _attributes(model: Link) -> Iterator[tuple[str, Link | Parameter, bool]]:
     """Yields each link or Parameter that a link holds, its place, and whether it is in a list."""
     for owner in model.links():
         for name, value in vars(owner).items():

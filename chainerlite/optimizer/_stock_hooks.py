@@ -1,9 +1,3 @@
 """The hooks that Chainer has in ``optimizer`` too."""
 
-from chainerlite.optimizer_hooks import (
-    GradientClipping as GradientClipping,
-    GradientHardClipping as GradientHardClipping,
-    GradientNoise as GradientNoise,
-    Lasso as Lasso,
-    WeightDecay as WeightDecay,
-)
+from chainerlite.optimizer_hooks import *  # noqa: F403 (__init__.pyi picks from them)

@@ -1,10 +1,16 @@
 from ._adam import (
+    AdaBelief as AdaBelief,
+    AdaBeliefRule as AdaBeliefRule,
     AdaBound as AdaBound,
     Adam as Adam,
+    Adamax as Adamax,
+    AdamaxRule as AdamaxRule,
     AdamRule as AdamRule,
     AdamW as AdamW,
     AMSBound as AMSBound,
     AMSGrad as AMSGrad,
+    Lamb as Lamb,
+    LambRule as LambRule,
 )
 from ._adaptive import (
     MSVAG as MSVAG,
@@ -24,6 +30,8 @@ from ._sgd import (
     SGD as SGD,
     CorrectedMomentumSGD as CorrectedMomentumSGD,
     CorrectedMomentumSGDRule as CorrectedMomentumSGDRule,
+    Lion as Lion,
+    LionRule as LionRule,
     MomentumSGD as MomentumSGD,
     MomentumSGDRule as MomentumSGDRule,
     NesterovAG as NesterovAG,

@@ -1,4 +1,4 @@
-"""Adam, with its variants AdamW, AMSGrad and AdaBound."""
+"""Adam, its variants AdamW, AMSGrad and AdaBound, and its relatives Adamax, AdaBelief and Lamb."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any
 
 from chainerlite._autograd import Parameter
 from chainerlite._kernels import updates
-from chainerlite.backend._arrays import Array
+from chainerlite.backend._arrays import Array, get_array_module
 from chainerlite.optimizer._rule import Hyperparameter
-from chainerlite.optimizers._stock import StockOptimizer, StockRule
+from chainerlite.optimizers._stock import StockOptimizer, StockRule, hyperparameters
 
 
 def _corrected_rate(hp: dict[str, Any], t: int) -> float:
@@ -20,6 +20,8 @@ def _corrected_rate(hp: dict[str, Any], t: int) -> float:
 
 
 class AdamRule(StockRule):
+    formula = updates.adam
+
     def __init__(
         self,
         parent_hyperparam: Hyperparameter | None = None,
@@ -51,36 +53,29 @@ class AdamRule(StockRule):
             raise RuntimeError("AdaBound: the bounds are defined only after the first update")
         hp = self.hyperparam
         final = hp.final_lr * hp.alpha / self.initial_alpha  # follows alpha's schedule
-        progress = hp.gamma * self.t
-        return final * (1 - 1 / (progress + 1)), final * (1 + 1 / progress)
+        return updates.adabound_bounds(final, hp.gamma * self.t)
 
     def init_state(self, param: Parameter) -> None:
-        self._zeros(param, "m", "v", *["vhat"] * bool(self.hyperparam.amsgrad))
+        super().init_state(param)
+        if self.hyperparam.amsgrad:
+            self._state["vhat"] = param.xp.zeros_like(self._state["v"])
 
     def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
-        state = self._state
-        updates.adam(
-            array,
-            grad,
-            state["m"],
-            state["v"],
-            betas=(hp["beta1"], hp["beta2"]),
-            rate=_corrected_rate(hp, self.t),
-            eps=hp["eps"],
-            eta=hp["eta"],
-            decay=hp["weight_decay_rate"],
-            vhat=state["vhat"] if hp["amsgrad"] else None,
-            bounds=self.bounds if hp["adabound"] else None,
-        )
+        arrays = [array, self._state["m"], self._state["v"]]
+        if hp["amsgrad"]:
+            arrays.append(self._state["vhat"])
+        bounds = self.bounds if hp["adabound"] else None
+        updates.adam_step(hp, _corrected_rate(hp, self.t), bounds, grad, *arrays)
 
 
 class _FromAlpha(property):
-    def __set__(self, optimizer: Any, value: Any) -> None:
+    def __set__(self, optimizer: Adam, value: float) -> None:
         raise AttributeError(
             f"{type(optimizer).__name__}: lr follows from alpha; set alpha instead"
         )
 
 
+@hyperparameters
 class Adam(StockOptimizer, rule=AdamRule):
     """Adam (Kingma and Ba, 2015), with running means ``m`` of the gradient and ``v`` of its square:
 
@@ -90,23 +85,16 @@ class Adam(StockOptimizer, rule=AdamRule):
     size between bounds that close in on ``final_lr`` at speed ``gamma`` (Luo et al., 2019).
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.001,
-        beta1: float = 0.9,
-        beta2: float = 0.999,
-        eps: float = 1e-8,
-        eta: float = 1.0,
-        weight_decay_rate: float = 0,
-        amsgrad: bool = False,
-        adabound: bool = False,
-        final_lr: float = 0.1,
-        gamma: float = 0.001,
-    ) -> None:
-        super().__init__()
-        self.alpha, self.beta1, self.beta2, self.eps = alpha, beta1, beta2, eps
-        self.eta, self.weight_decay_rate = eta, weight_decay_rate
-        self.amsgrad, self.adabound, self.final_lr, self.gamma = amsgrad, adabound, final_lr, gamma
+    alpha: float = 0.001
+    beta1: float = 0.9
+    beta2: float = 0.999
+    eps: float = 1e-8
+    eta: float = 1.0
+    weight_decay_rate: float = 0
+    amsgrad: bool = False
+    adabound: bool = False
+    final_lr: float = 0.1
+    gamma: float = 0.001
 
     @property
     def alpha_t(self) -> float:
@@ -169,3 +157,99 @@ class AMSBound(_Bounded):
     """`Adam` with ``adabound`` and ``amsgrad``."""
 
     _amsgrad = True
+
+
+class AdamaxRule(StockRule):
+    formula = updates.adamax
+
+    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
+        super().step(array, grad, updates.with_moments(hp, self.t))
+
+
+@hyperparameters
+class Adamax(StockOptimizer, rule=AdamaxRule):
+    """`Adam` that divides by a fading maximum of the gradient's size (Kingma and Ba, 2015).
+
+    With ``m = beta1 * m + (1 - beta1) * grad`` and ``u = max(beta2 * u, abs(grad))``, step ``t`` is
+    ``param -= lr / (1 - beta1 ** t) * m / (u + eps)``.
+
+    Args:
+        lr: The step size, which the paper calls alpha.
+        beta1: The share of the running mean ``m`` that a step keeps.
+        beta2: The factor by which the maximum ``u`` fades in a step.
+        eps: Keeps a weight that has had no gradient from dividing zero by zero.
+    """
+
+    lr: float = 0.002
+    beta1: float = 0.9
+    beta2: float = 0.999
+    eps: float = 1e-8
+
+
+class AdaBeliefRule(StockRule):
+    formula = updates.adabelief
+
+    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
+        own = {"kept": 1 - hp["lr"] * hp["weight_decay"], "amsgrad": False, "adapts": True}
+        super().step(array, grad, updates.with_moments(hp | own, self.t))
+
+
+@hyperparameters
+class AdaBelief(StockOptimizer, rule=AdaBeliefRule):
+    """`Adam` that divides by how far the gradient strays from its mean (Zhuang et al., 2020).
+
+    With ``m = beta1 * m + (1 - beta1) * grad`` and
+    ``v = beta2 * v + (1 - beta2) * (grad - m) ** 2 + eps``, step ``t`` is
+    ``param -= lr * (m / (1 - beta1 ** t) / (sqrt(v / (1 - beta2 ** t)) + eps) + weight_decay *
+    param)``.
+
+    Args:
+        lr: The step size, which the paper calls alpha.
+        beta1: The share of the running mean ``m`` that a step keeps.
+        beta2: The share of the running variance ``v`` that a step keeps.
+        eps: Joins both ``v`` and its root, and so limits the step where the gradient is steady.
+        weight_decay: A decay that stays apart from the gradient, and that ``lr`` scales.
+    """
+
+    lr: float = 0.001
+    beta1: float = 0.9
+    beta2: float = 0.999
+    eps: float = 1e-8
+    weight_decay: float = 0
+
+
+class LambRule(StockRule):
+    is_elementwise = False
+    formula = updates.lamb_direction
+
+    def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
+        xp, direction = get_array_module(array), array.copy()
+        super().step(direction, grad, updates.with_moments(hp, self.t))
+        norms = updates.norm(array), updates.norm(direction)
+        is_scaled = xp.minimum(*norms) > 0  # no branch on it, which would wait for a GPU
+        size, length = (xp.where(is_scaled, each, 1).astype(array.dtype) for each in norms)
+        array -= float(hp["lr"]) * size * (direction / length)  # size / length could overflow
+
+
+@hyperparameters
+class Lamb(StockOptimizer, rule=LambRule):
+    """`Adam` whose step is as long as a share ``lr`` of each parameter's norm (You et al., 2020).
+
+    With Adam's running means ``m`` and ``v``, the direction of step ``t`` is
+    ``r = m / (1 - beta1 ** t) / (sqrt(v / (1 - beta2 ** t)) + eps) + weight_decay * param``, and
+    ``param -= lr * norm(param) / norm(r) * r``. If either norm is zero, their ratio is taken as 1,
+    so that a bias that starts at zero can learn.
+
+    Args:
+        lr: The length of a step, as a share of the parameter's L2 norm.
+        beta1: The share of ``m``, the running mean of the gradient, that a step keeps.
+        beta2: The same for ``v``, the running mean of its square.
+        eps: Keeps the divisor above zero.
+        weight_decay: How much of the parameter joins the direction.
+    """
+
+    lr: float = 0.001
+    beta1: float = 0.9
+    beta2: float = 0.999
+    eps: float = 1e-6
+    weight_decay: float = 0.01

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from chainerlite._autograd import Parameter
 from chainerlite._kernels.fusion import Fused
 from chainerlite.backend._arrays import Array
 from chainerlite.optimizer._optimizer import GradientMethod
 from chainerlite.optimizer._rule import Hyperparameter, HyperparameterProxy, UpdateRule
+
+_Optimizer = TypeVar("_Optimizer", bound="StockOptimizer")
 
 _FOREIGN_KEYWORDS = {
     "lr": "Adam calls it alpha, and AdaDelta has none",
@@ -44,14 +47,11 @@ class StockRule(UpdateRule):
             vars(self.hyperparam).update({k: v for k, v in given.items() if v is not None})
 
     def init_state(self, param: Parameter) -> None:
-        self._zeros(param, *self.formula.state)
-
-    def _zeros(self, param: Parameter, *names: str) -> None:
-        for name in names:
+        for name in self.formula.state:
             self._state[name] = param.xp.zeros(param.shape, param.dtype)
 
     def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
-        self.formula(grad, array, *[self._state[name] for name in self.formula.state], **hp)
+        self.formula(hp, grad, array, *map(self._state.__getitem__, self.formula.state))
 
     def update_core_cpu(self, param: Parameter) -> None:
         if (grad := param.grad) is not None:
@@ -71,16 +71,14 @@ class StockRule(UpdateRule):
 
 
 class StockOptimizer(GradientMethod):
-    """``class SGD(StockOptimizer, rule=SGDRule)`` has a hyperparameter for each argument."""
+    """``class SGD(StockOptimizer, rule=SGDRule)`` gives each parameter such a rule."""
 
     _rule_type: ClassVar[type[StockRule]]
 
     def __init_subclass__(cls, rule: type[StockRule] | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if rule is not None:
-            cls._rule_type, rule._arguments = rule, inspect.signature(cls)
-            for name in rule._arguments.parameters:
-                setattr(cls, name, HyperparameterProxy(name))
+            cls._rule_type = rule
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """Answers a keyword of another framework's optimizer with what stands for it here."""
@@ -92,7 +90,25 @@ class StockOptimizer(GradientMethod):
                     raise TypeError(
                         f"{cls.__name__}: takes {', '.join(known)}, got {keyword}; {cure}"
                     )
-        return super().__new__(cls)
+        optimizer = super().__new__(cls)
+        optimizer.hyperparam = Hyperparameter()  # for __init__ to put the fields in
+        return optimizer
+
+    def __post_init__(self) -> None:
+        """Calls the ``__init__`` of the other bases, as that of a dataclass does not."""
+        given = vars(self.hyperparam)
+        super().__init__()
+        vars(self.hyperparam).update(given)
 
     def create_update_rule(self) -> StockRule:
         return self._rule_type(self.hyperparam)
+
+
+@dataclass_transform(eq_default=False)
+def hyperparameters(cls: type[_Optimizer]) -> type[_Optimizer]:
+    """Makes each field of an optimizer an argument and a hyperparameter, of its rule too."""
+    dataclasses.dataclass(eq=False, repr=False)(cls)
+    cls._rule_type._arguments = arguments = inspect.signature(cls)
+    for name in arguments.parameters:
+        setattr(cls, name, HyperparameterProxy(name))
+    return cls

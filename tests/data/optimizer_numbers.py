@@ -13,6 +13,7 @@ NAMES = (
     "SGD MomentumSGD CorrectedMomentumSGD NesterovAG AdaGrad AdaDelta RMSprop RMSpropGraves "
     "SMORMS3 MSVAG Adam AdamW AMSGrad AdaBound AMSBound"
 ).split()
+ALL_NAMES = [*NAMES, "Adamax", "AdaBelief", "Lamb", "Lion"]  # with those that Chainer lacks
 # The optimizer with its arguments, and the hook with its.
 CASES = {
     **{name: (name, (), None, ()) for name in NAMES},
@@ -30,7 +31,7 @@ CASES = {
 
 def moves(chainer, case, dtype="float64", device=-1):
     """Returns how far six steps take each weight."""
-    name, arguments, hook, settings = CASES[case]
+    name, arguments, hook, settings = CASES.get(case, (case, (), None, ()))
     np.random.seed(0)
     start, grads = np.random.randn(6).astype(dtype), np.random.randn(6, 6).astype(dtype)
     start[0] = grads[:, 1] = 0

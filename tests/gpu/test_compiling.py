@@ -21,24 +21,24 @@ FOR_ANY_DTYPE = {"pack", "unpack", "add_to_moments"}
 def declared_kernels():
     names = [each.name for each in pkgutil.walk_packages(chainerlite.__path__, "chainerlite.")]
     modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
-    found = [v.kernel if isinstance(v, Fused) else v for m in modules for v in vars(m).values()]
-    return {each.name for each in found if isinstance(each, cuda.Kernel)}
+    found = [value for module in modules for value in vars(module).values()]
+    return {each.name for each in found if isinstance(each, cuda.Kernel | Fused)}
 
 
 def launches_for(stand_in, dtype):
-    """Returns the first launch of each kernel that its checks make."""
+    """Returns the first launch of each kernel that its checks make, by its name and its body."""
     found = {}
     for check in (
         checks.check_packing,
         checks.check_moments,
         checks.check_lstm,
         checks.check_updates,
-        checks.check_formulas,
     ):
         if dtype.startswith("float") or check in (checks.check_packing, checks.check_moments):
             check(get_device(0), dtype)
             for launch in stand_in.launches:
-                found.setdefault(launch.kernel.name.removeprefix("chainerlite_"), launch)
+                name = launch.kernel.name.removeprefix("chainerlite_")
+                found.setdefault((name, launch.kernel.operation), launch)
     return found
 
 
@@ -47,7 +47,8 @@ def test_every_kernel_compiles(stand_in, monkeypatch, dtype):
     from tests.gpu.offline.compiling import nvrtc
 
     launches = launches_for(stand_in, dtype)
-    assert set(launches) == (declared_kernels() if dtype.startswith("float") else FOR_ANY_DTYPE)
+    names = {name for name, _ in launches}
+    assert names == (declared_kernels() if dtype.startswith("float") else FOR_ANY_DTYPE)
     widths = [True, False] if dtype == "float32" else [True]  # of the indexes: 32 bits, or 64
     sources = [launch.source(index32) for launch in launches.values() for index32 in widths]
     monkeypatch.setitem(sys.modules, "cupy", stand_in.real)  # whose compiler imports it

@@ -1,6 +1,7 @@
 """Each CUDA kernel equals its NumPy reference, and a bug planted in one is noticed."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings, strategies as st
 
 from chainerlite import Summary, get_device
-from chainerlite._kernels import fusion, lstm, packing, update_formulas, updates
+from chainerlite._kernels import fusion, lstm, packing, updates
 from chainerlite.reporter import _device_moments
 from chainerlite.utils import rnn
 from tests.functions.test_table import assert_close, each_dtype
@@ -57,27 +58,23 @@ def check_lstm(gpu, dtype="float32"):
         check_in_place(gpu, lstm.backward, uniform(dtype, *wide, *narrow * 5, *wide))
 
 
+FORMULAS = [each for each in vars(updates).values() if isinstance(each, fusion.Fused)]
+
+
+def check_formula(gpu, formula, dtype="float32", shape=(7, 5)):
+    """Tries each combination of its switches."""
+    numbers = dict(zip(formula.numbers, np.linspace(0.3, 0.8, len(formula.numbers)), strict=True))
+    for switches in itertools.product([False, True], repeat=len(formula.switches)):
+        hp = numbers | dict(zip(formula.switches, switches, strict=True))
+        count = 2 + len(formula.state) + hp.get("amsgrad", 0)
+        grad, param, *state = uniform(dtype, *[shape] * count)
+        arrays = [grad, param, *(np.asarray(abs(each)) for each in state)]
+        check_in_place(gpu, functools.partial(formula, hp), arrays)
+
+
 def check_updates(gpu, dtype="float32"):
-    def steps(param, grad, m, v, vhat):
-        v *= v
-        updates.sgd(param, grad, 0.1)
-        updates.momentum_sgd(param, grad, m, 0.1, 0.8)
-        for options in {}, {"vhat": vhat}, {"bounds": (0.15, 0.2)}:
-            updates.adam(param, grad, m, v, (0.8, 0.9), 0.1, 0.01, 0.7, 0.2, **options)
-
-    for shape in [(7, 5)] + [(), (0,)] * (dtype == "float32"):
-        check_in_place(gpu, steps, uniform(dtype, *[shape] * 5))
-
-
-FORMULAS = [each for each in vars(update_formulas).values() if isinstance(each, fusion.Fused)]
-
-
-def check_formulas(gpu, dtype="float32"):
     for formula in FORMULAS:
-        numbers = dict(zip(formula.numbers, np.linspace(0.3, 0.8, 7), strict=False))
-        grad, param, *state = uniform(dtype, *[(7, 5)] * (2 + len(formula.state)))
-        arrays = [grad, param, *map(abs, state)]
-        check_in_place(gpu, functools.partial(formula, **numbers), arrays)
+        check_formula(gpu, formula, dtype)
 
 
 def statistics(summary):
@@ -117,7 +114,24 @@ def test_lstm_gates(gpu, dtype):
 @each_dtype
 def test_optimizer_steps(gpu, dtype):
     check_updates(gpu, dtype)
-    check_formulas(gpu, dtype)
+
+
+@pytest.mark.parametrize("shape", [(), (0,)])
+def test_optimizer_steps_on_a_scalar_and_on_nothing(gpu, shape):
+    for formula in updates.sgd, updates.momentum_sgd, updates.adam:
+        check_formula(gpu, formula, shape=shape)
+
+
+@pytest.mark.parametrize("ufunc", [np.minimum, np.maximum, np.fmin, np.fmax, np.sign, np.absolute])
+def test_a_formula_treats_nan_and_zero_as_numpy_does(gpu, ufunc):
+    def formula(hp, grad, param):
+        ufunc(*[grad, param][: ufunc.nin], out=param)
+
+    arrays = list(np.float32(list(itertools.product([np.nan, -2, 0, 3], repeat=2))).T.copy())
+    grad, param = gpu.send(arrays)
+    with gpu.create_context():
+        fusion.Fused(formula, "")({}, grad, param)
+    np.testing.assert_array_equal(param.get(), ufunc(*arrays[: ufunc.nin]))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -156,7 +170,6 @@ def test_pack_and_unpack_are_one_launch_each_with_no_wait(stand_in, length):
         (packing, "_UNPACK", "t < steps", "t < steps - 1", check_packing),
         (lstm, "_FORWARD", "* 3 * width + i", "* 3 * width + i + 1", check_lstm),
         (lstm, "_BACKWARD", "slopes[a + 3 * n]", "slopes[a + 3 * n - 1]", check_lstm),
-        (updates, "_ADAM", "> square", "< square", check_updates),
         (_device_moments, "_ADD", "+= 1", "+= w", check_moments),
     ],
 )
@@ -166,3 +179,11 @@ def test_a_planted_bug_is_noticed(stand_in, monkeypatch, module, name, old, new,
     monkeypatch.setattr(module, name, kernel._replace(body=kernel.body.replace(old, new)))
     with pytest.raises((AssertionError, IndexError)):
         check(get_device(0))
+
+
+@pytest.mark.cuda
+def test_a_bug_planted_in_the_text_of_a_ufunc_is_noticed(stand_in, monkeypatch):
+    monkeypatch.setitem(fusion._IN_CUDA, "maximum", fusion._IN_CUDA["minimum"])
+    monkeypatch.setattr(fusion.Fused, "kernel", fusion.Fused.kernel.__wrapped__)  # with no cache
+    with pytest.raises(AssertionError):
+        check_formula(get_device(0), updates.adam)

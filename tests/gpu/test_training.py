@@ -91,14 +91,25 @@ def test_an_iteration_waits_only_when_an_extension_reads_a_value(stand_in, task)
 
 @pytest.mark.cuda
 def test_an_update_is_one_launch_for_each_parameter(stand_in):
-    for optimizer in (getattr(optimizers, name)() for name in optimizer_numbers.NAMES):
+    for name in sorted({*optimizer_numbers.ALL_NAMES} - {"Lamb"}):
+        optimizer = getattr(optimizers, name)()
         optimizer.setup(L.Linear(2, 2).to_gpu()).update()  # which also makes the state
         stand_in.counts.clear()
         optimizer.update()
         assert +stand_in.counts == {"calls": 2}
 
 
-@pytest.mark.parametrize("case", [c for c in optimizer_numbers.CASES if c != "GradientNoise"])
+@pytest.mark.cuda
+def test_lamb_takes_its_norms_without_waiting(stand_in):
+    optimizer = optimizers.Lamb().setup(L.Linear(2, 2).to_gpu())
+    stand_in.counts.clear()
+    optimizer.update()
+    assert set(+stand_in.counts) == {"calls"}
+
+
+@pytest.mark.parametrize(
+    "case", sorted({*optimizer_numbers.CASES, *optimizer_numbers.ALL_NAMES} - {"GradientNoise"})
+)
 def test_optimizers_and_hooks_move_as_on_the_host(gpu, case):
     moves = [optimizer_numbers.moves(chainerlite, case, "f", device) for device in (gpu, -1)]
     np.testing.assert_allclose(*moves, atol=1e-5)

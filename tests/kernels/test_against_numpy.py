@@ -306,9 +306,10 @@ def test_optimizer_steps(kind, shape, layout, nonfinite):
     def compute():
         plain, heavy, adaptive, velocity, m = (start.copy() for _ in range(5))
         v = abs(start) + 1
-        updates.sgd(plain, grad, 0.1)
-        updates.momentum_sgd(heavy, grad, velocity, 0.1, 0.8)
-        updates.adam(adaptive, grad, m, v, (0.8, 0.9), rate=0.1, eps=0.01, eta=0.7, decay=0.2)
+        updates.sgd_step({"lr": 0.1}, grad, plain)
+        updates.momentum_sgd_step({"lr": 0.1, "momentum": 0.8}, grad, heavy, velocity)
+        hp = {"beta1": 0.8, "beta2": 0.9, "eps": 0.01, "eta": 0.7, "weight_decay_rate": 0.2}
+        updates.adam_step(hp, 0.1, None, grad, adaptive, m, v)
         return plain, heavy, velocity, adaptive, m, v
 
     assert_same(kind, compute)

@@ -72,7 +72,8 @@ def passes():
     def compute():
         y, picks = pooling.max_pool(images, window)
         stepped, m, v = x.copy(), g.copy(), abs(g) + 1
-        updates.adam(stepped, g, m, v, (0.8, 0.9), rate=0.1, eps=0.01, eta=0.7, decay=0.2)
+        hp = {"beta1": 0.8, "beta2": 0.9, "eps": 0.01, "eta": 0.7, "weight_decay_rate": 0.2}
+        updates.adam_step(hp, 0.1, None, g, stepped, m, v)
         gates, (c, h) = x.copy(), np.empty((2, 3001, 13), np.float32)
         lstm.forward(gates, g, x[:, :13].copy(), c, h)
         return [
@@ -93,8 +94,8 @@ def backward_passes():
 
     def compute():
         plain, heavy, velocity = x.copy(), x.copy(), y.copy()
-        updates.sgd(plain, g, 0.1)
-        updates.momentum_sgd(heavy, g, velocity, 0.1, 0.8)
+        updates.sgd_step({"lr": 0.1}, g, plain)
+        updates.momentum_sgd_step({"lr": 0.1, "momentum": 0.8}, g, heavy, velocity)
         gc, slopes = gc_after.copy(), np.empty_like(x)
         lstm.backward(y, c_before, cell, gy, gh, gc, slopes)
         return [

@@ -44,14 +44,25 @@ def width_of(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
 
 
-def aligned(rows: list[list[str]]) -> Iterator[str]:
-    """Yields the lines of a table."""
-    rows = [list(map(printable, row)) for row in rows]
-    widths = [max(map(width_of, column)) + 2 for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "".join(
-            x + " " * (n - width_of(x)) for x, n in zip(row, widths, strict=True)
-        ).rstrip()
+def table_line(cells: Iterable[str], widths: Iterable[int], least_gap: int) -> str:
+    """A width includes the gap after it. A cell that is too long takes room from the next ones."""
+    line, room = "", 0
+    for cell, width in zip(cells, widths, strict=True):
+        room += width - width_of(cell)
+        line += cell + " " * (gap := max(room, least_gap))
+        room -= gap
+    return line.rstrip()
+
+
+def aligned(
+    rows: Iterable[Iterable[str]], right: Iterable[int] = (), widest: int = sys.maxsize
+) -> list[str]:
+    """Returns the lines of a table. ``right`` has the indexes of the columns of numbers."""
+    columns = [list(map(printable, column)) for column in zip(*rows, strict=True)]
+    widths = [min(max(map(width_of, column)), widest) for column in columns]
+    for i in right:
+        columns[i] = [" " * (widths[i] - width_of(cell)) + cell for cell in columns[i]]
+    return [table_line(row, [n + 2 for n in widths], 2) for row in zip(*columns, strict=True)]
 
 
 def encodable(text: str, stream: Any) -> str:

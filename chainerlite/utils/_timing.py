@@ -6,6 +6,7 @@ import sys
 import time
 from typing import Any, ClassVar, TextIO
 
+from chainerlite._io.console import aligned
 from chainerlite.backend._devices import Device, GpuDevice
 
 
@@ -73,9 +74,7 @@ class Timer:
             if unit not in self.table:
                 own = self._fitting_unit(longest if unit == "auto" else seconds)
             rows.append((name, f"{seconds * self.table[own]:.2f}{own}", str(total["occurrence"])))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.rjust, row, widths)) + "\n" for row in rows]
-        write(file, "".join(lines), flush=True)
+        write(file, "\n".join(aligned(rows, right=range(3))) + "\n", flush=True)
 
 
 def write(file: Any, text: str, flush: bool) -> None:

@@ -111,7 +111,7 @@ class PrintReport(_Printing):
 
     def _text(self, rows: list[list[str]]) -> str:
         widths = [max(_COLUMN, console.width_of(key)) + _GAP for key in self._header]
-        return "".join(_line(cells, widths) for cells in rows)
+        return "".join(console.table_line(cells, widths, 1) + "\n" for cells in rows)
 
     def _state_to_save(self) -> State:
         return {"_log_report/": self._log_report} if isinstance(self._log_report, LogReport) else {}
@@ -128,16 +128,6 @@ def _cell(value: Any) -> str:
         forms = (f"{value:.{digits}g}" for digits in (6, 5, 4))
         return next(text for text in forms if len(text) < _COLUMN + _GAP)
     return console.printable(str(value))
-
-
-def _line(cells: list[str], widths: list[int]) -> str:
-    """A cell that is too long takes room from the next ones, until they are back in line."""
-    line, room = "", 0
-    for cell, width in zip(cells, widths, strict=True):
-        room += width - console.width_of(cell)
-        line += cell + " " * max(room, 1)
-        room -= max(room, 1)
-    return line.rstrip() + "\n"
 
 
 class ProgressBar(_Printing):

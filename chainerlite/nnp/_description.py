@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from chainerlite._io.console import printable
+from chainerlite._io.console import aligned
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data import class_names
@@ -130,9 +130,5 @@ def _shape(graph: Graph, name: str) -> str:
 
 def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
     """The last column has numbers."""
-    if not (table := [list(map(printable, row)) for row in rows]):
-        return
-    table.insert(0, list(heading))
-    *widths, last = (min(max(map(len, each)), _WIDEST) for each in zip(*table, strict=True))
-    for *words, number in table:
-        yield "  ".join(["", *map(str.ljust, words, widths), number.rjust(last)]).rstrip()
+    if rows := list(rows):
+        yield from (f"  {line}" for line in aligned([heading, *rows], [-1], _WIDEST))

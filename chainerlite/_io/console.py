@@ -15,7 +15,7 @@ import shutil
 import sys
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 from chainerlite._io import markup
@@ -121,47 +121,35 @@ class Bar:
         write(stream, line[:width] + "\r" if is_terminal(stream) else line + "\n")
 
 
-class Counter:
-    """Counts on standard error, with the methods that pooch expects of a tqdm.
+@contextlib.contextmanager
+def counting(bar: Bar, **style: Any) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function of ``(done, total)`` that shows them on standard error.
 
-    A terminal gets a bar that goes when it is closed, and a file only the last count.
+    A terminal gets a bar that goes when the block ends, and a file only the last count. tqdm's
+    own bar can do neither that nor a notebook's display without widgets.
     """
+    stream, start, counts = sys.stderr, time.monotonic(), (0, 0)
+    due = start if is_terminal(stream) or is_notebook(stream) else math.inf
 
-    def __init__(self, total: int = 0, bar: Bar | None = None, **style: Any) -> None:
-        self.total, self.done = total, 0
-        self._bar, self._style, self._stream = bar or Bar(), style, sys.stderr
-        self._start, self._is_open = time.monotonic(), True
-        self._due = self._start if is_terminal(sys.stderr) or is_notebook(sys.stderr) else math.inf
+    def show(done: int, total: int) -> None:
+        nonlocal counts, due
+        counts = done, total
+        if (now := time.monotonic()) >= due:
+            bar.draw(stream, *counts, now - start, **style)
+            due = time.monotonic() + _PAUSE
 
-    def update(self, count: int) -> None:
-        self.done += count
-        if time.monotonic() >= self._due:
-            self._draw()
-            self._due = time.monotonic() + _PAUSE
-
-    def reset(self) -> None:
-        self.done = 0
-
-    def _draw(self) -> None:
-        done = min(self.done, self.total or self.done)  # the last block may be short
-        self._bar.draw(
-            self._stream, done, self.total, time.monotonic() - self._start, **self._style
-        )
-
-    def close(self) -> None:
-        if is_terminal(self._stream):
-            write(self._stream, "")
-        elif self._is_open:
-            self._draw()
-        self._is_open = False
-
-    def over(self, items: Iterable[Any]) -> Iterator[Any]:
-        with contextlib.closing(self):
-            self.update(0)
-            for item in items:
-                yield item
-                self.update(1)
+    try:
+        yield show
+    finally:
+        if is_terminal(stream):
+            write(stream, "")
+        else:
+            bar.draw(stream, *counts, time.monotonic() - start, **style)
 
 
-def downloading(name: str) -> contextlib.closing[Counter]:
-    return contextlib.closing(Counter(prefix=f"Downloading {name}", unit="B", unit_scale=True))
+def counted(items: Iterable[Any], total: int, bar: Bar, **style: Any) -> Iterator[Any]:
+    with counting(bar, **style) as show:
+        show(0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            show(min(done, total or done), total)

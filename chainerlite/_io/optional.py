@@ -13,16 +13,15 @@ def is_installed(module: str) -> bool:
     return importlib.util.find_spec(module) is not None
 
 
-def missing(purpose: str, library: str, otherwise: str = "") -> ImportError:
-    """Returns the error that says what to install, and on further lines what else would do."""
-    cure = f"pip install {_PACKAGES.get(library, library)}" + (otherwise and f"\n{otherwise}")
-    return ImportError(f"{purpose} needs {library}: {cure}")
+def missing(purpose: str, library: str) -> ImportError:
+    """Returns the error that says what to install."""
+    return ImportError(f"{purpose} needs {library}: pip install {_PACKAGES.get(library, library)}")
 
 
 @contextlib.contextmanager
-def needing(purpose: str, library: str, otherwise: str = "") -> Iterator[None]:
+def needing(purpose: str, library: str) -> Iterator[None]:
     """A block of imports, whose failure is raised as `missing`."""
     try:
         yield
     except ImportError as error:
-        raise missing(purpose, library, otherwise) from error
+        raise missing(purpose, library) from error

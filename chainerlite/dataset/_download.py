@@ -9,8 +9,10 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite._io.console import downloading
+from chainerlite._io.console import Bar, counting
 from chainerlite._io.files import _replacing, replacing_by_name
+
+_TIMEOUT = 60  # seconds of silence, after which a server is given up
 
 _root = os.environ.get(
     "CHAINER_DATASET_ROOT", os.path.join(os.path.expanduser("~"), ".chainer", "dataset")
@@ -46,24 +48,27 @@ def cached_download(url: str) -> str:
     if not os.path.exists(path):
         try:
             with replacing_by_name(path) as temporary:
-                _retrieve(url, temporary)
+                download(url, temporary)
         except OSError as error:  # it keeps its type, since scripts catch URLError and HTTPError
             error.add_note(f"cached_download: to do without a download, save {url} as {path}")
             raise
     return path
 
 
-def _retrieve(url: str, path: str) -> None:
-    # Not pooch: there is no checksum to check, and old scripts call this with no extra installed.
-    from urllib.request import urlretrieve
+def download(url: str, path: str) -> None:
+    """Not ``urlretrieve``, which takes no timeout and so would wait for ever at a dead mirror."""
+    from urllib.error import ContentTooShortError
+    from urllib.request import urlopen
 
-    with downloading(url.rpartition("/")[2]) as counter:
-
-        def advance(blocks: int, block_size: int, total: int) -> None:
-            counter.total = max(total, 0)
-            counter.update(blocks * block_size - counter.done)
-
-        urlretrieve(url, path, advance)
+    style = {"prefix": f"Downloading {url.rpartition('/')[2]}", "unit": "B", "unit_scale": True}
+    with urlopen(url, timeout=_TIMEOUT) as response, open(path, "wb") as file:
+        total = int(response.headers.get("Content-Length", 0))
+        with counting(Bar(), **style) as show:
+            while file.write(response.read(1 << 16)):
+                show(file.tell(), total)
+        if file.tell() < total:
+            problem = f"needs {total:,} bytes, got {file.tell():,}"
+            raise ContentTooShortError(problem, (path, response.headers))
 
 
 def cache_or_load_file(

@@ -14,10 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._io.console import downloading
 from chainerlite._io.files import replacing, replacing_by_name
-from chainerlite._io.optional import needing
-from chainerlite.dataset import get_dataset_directory
+from chainerlite.dataset._download import download, get_dataset_directory
 from chainerlite.serializers import _archive
 
 
@@ -66,10 +64,7 @@ class Source:
         path = self.path(name)
         if not os.path.exists(path):
             self._download(name)
-            return path
-        with open(path, "rb") as file:
-            md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-        if md5 != self.md5[name]:
+        elif (md5 := _md5_of(path)) != self.md5[name]:
             self._check_stranger(path, md5, self.md5[name])
         return path
 
@@ -88,27 +83,29 @@ class Source:
         )
 
     def _download(self, name: str) -> None:
-        with needing(f"{self.call}: downloading", "pooch", self._by_hand()):
-            import pooch
+        from http.client import HTTPException
+
         failures = []
         for mirror in self.mirrors:
             try:
-                with replacing_by_name(self.path(name)) as temporary, downloading(name) as counter:
-                    downloader = pooch.HTTPDownloader(progressbar=counter, chunk_size=1 << 16)
-                    folder = os.path.dirname(temporary)
-                    md5 = f"md5:{self.md5[name]}"
-                    pooch.retrieve(mirror + name, md5, name, folder, downloader=downloader)
+                with replacing_by_name(self.path(name)) as temporary:
+                    download(mirror + name, temporary)
+                    if (md5 := _md5_of(temporary)) != self.md5[name]:
+                        raise ValueError(f"its MD5 {md5} does not match {self.md5[name]}")
                 return
-            except (OSError, ValueError) as error:  # the second is for a wrong checksum
+            except (HTTPException, OSError, ValueError) as error:
                 failures.append(f"  {mirror}{name}: {error}\n")
+        missing = [name for name in self.md5 if not os.path.exists(self.path(name))]
         raise OSError(
-            f"{self.call}: could not download {name}.\n{''.join(failures)}{self._by_hand()}"
+            f"{self.call}: could not download {name}.\n{''.join(failures)}"
+            f"To do without a download, put these files in {self.path('')}"
+            + "".join(f"\n  {self.mirrors[0]}{name} (MD5 {self.md5[name]})" for name in missing)
         )
 
-    def _by_hand(self) -> str:
-        missing = [name for name in self.md5 if not os.path.exists(self.path(name))]
-        lines = [f"  {self.mirrors[0]}{name} (MD5 {self.md5[name]})" for name in missing]
-        return "\n".join([f"To do without a download, put these files in {self.path('')}", *lines])
+
+def _md5_of(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 MNIST = Source(

@@ -2,11 +2,11 @@
 
 import hashlib
 import http.server
-import importlib
 import os
-import sys
+import socket
 import threading
 import urllib.error
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         _, manner, name = self.path.split("/")
         if manner == "forbidden":
             return self.send_error(403)
+        if manner == "garbled":
+            return self.wfile.write(b"Hello\r\n")
         data = b"<html>Sign in</html>" if manner == "wrong" else FILES[name]
         self.send_response(200)
         self.send_header("Content-Length", len(data))
@@ -66,11 +68,6 @@ def server(_running, monkeypatch, tmp_path):
     return _running
 
 
-@pytest.fixture
-def pooch():
-    return importlib.import_module("pooch")
-
-
 def put(source):
     for name in source.md5:
         Path(source.path(name)).write_bytes(FILES[name])
@@ -81,7 +78,7 @@ def files():
 
 
 @pytest.mark.parametrize("source", [_sources.MNIST, _sources.FASHION_MNIST], ids=lambda s: s.call)
-def test_mnist_is_downloaded_once_into_chainers_cache(source, server, pooch, capsys):
+def test_mnist_is_downloaded_once_into_chainers_cache(source, server, capsys):
     for _ in range(2):
         train, test = getattr(datasets, source.call)(ndim=2, scale=255)
         x, t = dataset.concat_examples(train[:] + test[:])
@@ -95,7 +92,7 @@ def test_mnist_is_downloaded_once_into_chainers_cache(source, server, pooch, cap
 
 
 @pytest.mark.parametrize("source", [_sources.CIFAR10, _sources.CIFAR100], ids=lambda s: s.call)
-def test_cifar_is_read_from_its_binary_version(source, pooch):
+def test_cifar_is_read_from_its_binary_version(source):
     for _ in range(2):
         train, test = getattr(datasets, source.call)()
         x, t = dataset.concat_examples(train[:] + test[:])
@@ -103,7 +100,7 @@ def test_cifar_is_read_from_its_binary_version(source, pooch):
         np.testing.assert_allclose(x, PHOTOS.reshape(7, 3, 32, 32) / 255, rtol=1e-6)
 
 
-def test_words_are_numbered_in_the_order_of_the_training_text(pooch):
+def test_words_are_numbered_in_the_order_of_the_training_text():
     for _ in range(2):
         texts = datasets.get_ptb_words()
         assert [x.tolist() for x in texts] == [[0, 1, 2, 3, 0, 4, 3], [1, 0, 3, 3], [2, 3]]
@@ -112,16 +109,16 @@ def test_words_are_numbered_in_the_order_of_the_training_text(pooch):
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda s: s.call)
-def test_without_pooch_the_error_says_what_to_put_where_and_that_works(source, server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pooch", None)
-    with pytest.raises(ImportError, match="pip install pooch") as caught:
+def test_with_no_download_the_error_says_what_to_put_where_and_that_works(source, server):
+    source.mirrors = [f"{server.url}/forbidden/"]
+    with pytest.raises(OSError, match="could not download") as caught:
         getattr(datasets, source.call)()
     folder, *lines = str(caught.value).partition("put these files in ")[2].splitlines()
     for line in lines:
         name = line.split()[0].rpartition("/")[2]
         Path(folder, name).write_bytes(FILES[name])
     assert len(getattr(datasets, source.call)()[0]) in (3, 5, 7)
-    assert server.requests == []
+    assert len(server.requests) == 1
 
 
 def test_a_cache_alone_is_enough(server):
@@ -135,11 +132,15 @@ def test_a_cache_alone_is_enough(server):
 
 
 @pytest.mark.parametrize(
-    ("manner", "cause"), [("forbidden", "403"), ("cut", ""), ("wrong", "does not match")]
+    ("manner", "cause"),
+    [
+        ("forbidden", "403"),
+        ("cut", "bytes"),
+        ("wrong", "does not match"),
+        ("garbled", "Hello"),
+    ],
 )
-def test_a_failed_download_leaves_nothing_and_the_next_mirror_is_tried(
-    manner, cause, server, pooch
-):
+def test_a_failed_download_leaves_nothing_and_the_next_mirror_is_tried(manner, cause, server):
     _sources.MNIST.mirrors = [f"{server.url}/{manner}/"]
     with pytest.raises(OSError, match=rf"(?s)could not download.*{cause}.*in .*mnist.*t10k-labels"):
         datasets.get_mnist()
@@ -148,15 +149,21 @@ def test_a_failed_download_leaves_nothing_and_the_next_mirror_is_tried(
     assert len(datasets.get_mnist()[0]) == 3
 
 
-def test_with_no_network_the_error_lists_the_files_that_are_missing(pooch, monkeypatch):
-    import requests
+def test_a_mirror_that_never_answers_is_given_up(monkeypatch):
+    monkeypatch.setattr(_download, "_TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        _sources.PTB.mirrors = [f"http://127.0.0.1:{silent.getsockname()[1]}/"]
+        with pytest.raises(OSError, match=r"(?s)could not download.*timed out"):
+            datasets.get_ptb_words()
 
+
+def test_with_no_network_the_error_lists_the_files_that_are_missing(monkeypatch):
     def offline(*args, **kwargs):
-        raise requests.ConnectionError("no route to host")
+        raise urllib.error.URLError("no route to host")
 
     put(_sources.MNIST)
     (MNIST / "t10k-labels-idx1-ubyte.gz").unlink()
-    monkeypatch.setattr(requests, "get", offline)
+    monkeypatch.setattr(urllib.request, "urlopen", offline)
     with pytest.raises(OSError, match="no route to host") as caught:
         datasets.get_mnist()
     advice = str(caught.value).partition("put these files in ")[2].splitlines()
@@ -164,12 +171,12 @@ def test_with_no_network_the_error_lists_the_files_that_are_missing(pooch, monke
     assert "t10k-labels-idx1-ubyte.gz" in advice[1]
 
 
-def test_ctrl_c_in_a_download_or_in_writing_the_cache_leaves_nothing(pooch, monkeypatch):
+def test_ctrl_c_in_a_download_or_in_writing_the_cache_leaves_nothing(monkeypatch):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(console.Counter, "update", interrupt)  # the first bytes are written
+        patch.setattr(console.Bar, "draw", interrupt)  # the bytes have been written
         datasets.get_mnist()
     assert os.listdir(MNIST) == []
     monkeypatch.setattr(os, "fsync", interrupt)
@@ -244,8 +251,7 @@ def test_the_root_can_be_moved():
     assert dataset.get_dataset_root() == "elsewhere"
 
 
-def test_cached_download_fetches_once_and_needs_no_pooch(server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pooch", None)
+def test_cached_download_fetches_once(server):
     url = f"{server.url}/good/ptb.test.txt"
     expected = Path("root/_dl_cache", hashlib.md5(url.encode()).hexdigest()).absolute()
     assert [dataset.cached_download(url) for _ in range(2)] == [str(expected)] * 2

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from chainerlite._autograd import no_backprop_mode
-from chainerlite._io.console import Bar, Counter
+from chainerlite._io.console import Bar, counted
 from chainerlite._io.state import State, Stored
 from chainerlite.backend._devices import optional_device
 from chainerlite.configuration import using_config
@@ -110,8 +110,8 @@ class Evaluator(Extension):
         batches = from_the_start(iterator)
         if self._progress_bar:
             self._bar, name = self._bar or Bar(), self.name or self.default_name
-            counter = Counter(count_batches(batches), self._bar, prefix=name, unit=" batches")
-            batches = counter.over(batches)
+            total = count_batches(batches)
+            batches = counted(batches, total, self._bar, prefix=name, unit=" batches")
         summary = BatchSummary(self._weighted is not False)
         for batch in batches:
             observation: dict[str, Any] = {}

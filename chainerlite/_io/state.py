@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -108,6 +108,10 @@ class Stored:
         """Returns a block whose errors are blamed on that entry."""
         return self.source._naming(key)
 
+    def refuse(self, key: str, problem: str, kind: type[Exception] = ValueError) -> NoReturn:
+        with self.naming(key):
+            raise kind(problem)
+
     # Reading
 
     def read(self, key: str, current: Any) -> Any:
@@ -123,9 +127,8 @@ class Stored:
             return self.read(key, current)
         if (found := self.read(key, None)) is None:
             return None
-        with self.naming(key):
-            if found.ndim or found.dtype.kind not in "biuf":
-                raise ValueError(f"needs a number, got {found.dtype} of shape {found.shape}")
+        if found.ndim or found.dtype.kind not in "biuf":
+            self.refuse(key, f"needs a number, got {found.dtype} of shape {found.shape}")
         return found.item()
 
     def json(self, key: str, parse: Callable[[Any], Any], current: Any = None) -> Any:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import gzip
 import hashlib
 import os
 import warnings
-import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from chainerlite._io.blame import blaming
 from chainerlite._io.files import replacing, replacing_by_name
 from chainerlite.dataset._download import download, get_dataset_directory
 from chainerlite.serializers import _archive
@@ -44,20 +45,13 @@ class Source:
             np.savez_compressed(output, **arrays)
         return list(arrays.values())
 
-    @contextlib.contextmanager
-    def reading(self, path: str) -> Iterator[None]:
+    def reading(self, path: str) -> contextlib.AbstractContextManager[None]:
         """Turns whatever a damaged file causes into one error, which names it."""
         import tarfile
 
-        damage = zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, KeyError, ValueError
-        try:
-            yield
-        except (*damage, OSError) as error:
-            if getattr(error, "errno", None):  # the disk's fault, not the contents'
-                raise
-            raise ValueError(
-                f"{self.call}: cannot use {path}: {error}; replace it, or delete it and call again"
-            ) from None
+        damage = gzip.BadGzipFile, tarfile.TarError, zlib.error, EOFError, KeyError, ValueError
+        cure = "; replace it, or delete it and call again"
+        return blaming(f"{self.call}: cannot use {path}: ", kinds=damage, cure=cure)
 
     def fetch(self, name: str) -> str:
         """Returns the path of a published file, which is downloaded if it is not in the folder."""

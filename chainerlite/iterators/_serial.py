@@ -201,9 +201,8 @@ class Batching(Iterator):
             message = "the file does not say how its run split the data at random; give the split"
             warnings.warn(f"{message} a seed, or this run has another one", stacklevel=1)
         position = stored.read("current_position", self.current_position)
-        with stored.naming("current_position"):
-            if position not in range(size := max(self._epoch_size, 1)):
-                raise ValueError(f"needs a position below {size}, got {position}")
+        if position not in range(size := max(self._epoch_size, 1)):
+            stored.refuse("current_position", f"needs a position below {size}, got {position}")
         order = (
             None if self._order is None else stored.read(self._key_of_order(stored), self._order)
         )
@@ -239,8 +238,7 @@ class Batching(Iterator):
             if order is not None and order.ndim == 1 and len(order) != len(self._order):
                 difference = f"had {len(order)} examples, and this one has {len(self._order)}"
         if difference and not self.allow_new_data:
-            with stored.naming(""):
-                raise ValueError(f"the saved run {difference}; {_NEW_DATA}")
+            stored.refuse("", f"the saved run {difference}; {_NEW_DATA}")
         return difference is not None
 
     def _lasting_state_to_save(self) -> State:

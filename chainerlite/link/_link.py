@@ -349,8 +349,8 @@ class Link(Movable, Stateful):
         array = stored.in_place(name, param.array)
         if param.array is not None or array is None:
             return
-        with stored.naming(name):
-            _expect_sizes(self._known_sizes(name), array.shape)
+        if (known := self._known_sizes(name)) is not None and not _fits(known, array.shape):
+            stored.refuse(name, f"needs shape {known}, got {array.shape}")
 
         def initialize() -> None:
             with stored.naming(name):
@@ -415,13 +415,8 @@ def list_params(link: Link) -> list[Parameter]:
     return found
 
 
-def _expect_sizes(known: tuple[int | None, ...] | None, shape: tuple[int, ...]) -> None:
-    if known is None:
-        return
-    if len(known) != len(shape) or any(
-        k not in (None, n) for k, n in zip(known, shape, strict=True)
-    ):
-        raise ValueError(f"needs shape {known}, got {shape}")
+def _fits(known: tuple[int | None, ...], shape: tuple[int, ...]) -> bool:
+    return len(known) == len(shape) and all(k in (None, shape[i]) for i, k in enumerate(known))
 
 
 def expect_instance(call: str, layer: object) -> None:

@@ -136,7 +136,6 @@ def mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
 
 def read_array(stored: Stored, key: str, ndim: int, kinds: str) -> np.ndarray:
     array = np.asarray(stored.read(key, None))
-    with stored.naming(key):
-        if array.ndim != ndim or (array.size and array.dtype.kind not in kinds):
-            raise ValueError(f"needs numbers with {ndim} axes, got {array.dtype} {array.shape}")
+    if array.ndim != ndim or (array.size and array.dtype.kind not in kinds):
+        stored.refuse(key, f"needs numbers with {ndim} axes, got {array.dtype} {array.shape}")
     return array.copy()

@@ -138,10 +138,9 @@ class Tally:
         codes, counts = (
             read_array(stored, k, 1, "i").astype(np.int64) for k in ("codes", "counts")
         )
-        with stored.naming("codes"):
-            rises = (np.diff(codes, prepend=-1, append=self.size) > 0).all()
-            if codes.shape != counts.shape or not rises or (counts < 1).any():
-                raise ValueError(f"needs rising codes below {self.size}, each with a count")
+        rises = (np.diff(codes, prepend=-1, append=self.size) > 0).all()
+        if codes.shape != counts.shape or not rises or (counts < 1).any():
+            stored.refuse("codes", f"needs rising codes below {self.size}, each with a count")
         self._codes, self._counts = codes, counts
         return self
 

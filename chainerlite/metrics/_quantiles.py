@@ -87,9 +87,8 @@ class _Values:
             self._extremes = stored.read("extremes", self._extremes)
             self.count = int(self._buckets.restore(stored["buckets"]).read()[1].sum())
             is_whole = self.count > EXACT_UP_TO
-        with stored.naming("metric"):
-            if not is_whole:
-                raise ValueError("needs the values that it counted, got too few")
+        if not is_whole:
+            stored.refuse("metric", "needs the values that it counted, got too few")
         return self
 
 

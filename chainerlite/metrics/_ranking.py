@@ -159,9 +159,8 @@ class Ranking(Metric, kind=_CALL):
             read_array(stored, "labels", 2, "i"),
         )
         columns = 1 if layout.task == "multiclass" else layout.classes
-        with stored.naming("labels"):
-            if scores.shape[1] != layout.classes or labels.shape != (len(scores), columns):
-                raise ValueError(f"needs {layout}, got shapes {scores.shape} and {labels.shape}")
+        if scores.shape[1] != layout.classes or labels.shape != (len(scores), columns):
+            stored.refuse("labels", f"needs {layout}, got shapes {scores.shape} and {labels.shape}")
         (pile := Pile()).add(scores, labels)
         return _Scores(layout, pile, {})
 

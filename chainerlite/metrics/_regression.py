@@ -95,9 +95,9 @@ class Regression(Metric, kind=_CALL):
 
     def _restored_data(self, stored: Stored) -> _Sums:
         rows, table = stored.read("rows", 0), read_array(stored, "table", 2, "f")
-        with stored.naming("table"):
-            if len(table) != _ROWS or not rows > 0:
-                raise ValueError(f"needs {_ROWS} rows of sums, got {len(table)} over {rows} values")
+        if len(table) != _ROWS or not rows > 0:
+            got = f"{len(table)} over {rows} values"
+            stored.refuse("table", f"needs {_ROWS} rows of sums, got {got}")
         return _Sums(rows, table)
 
     @property

@@ -242,11 +242,10 @@ class Summary(Stream, HasStateDict):
         if (state := stored.optional("_lite", None)) is None:
             loaded._restore([*Moments.from_sums(*sums), 0])
         else:
-            with stored.naming("_lite"):
-                try:
-                    loaded._restore(state.astype(np.float64).tolist())
-                except (IndexError, OverflowError, TypeError, ValueError):
-                    raise ValueError(f"a Summary's _lite entry is damaged: {state!r}") from None
+            try:
+                loaded._restore(state.astype(np.float64).tolist())
+            except (IndexError, OverflowError, TypeError, ValueError):
+                stored.refuse("_lite", f"a Summary's _lite entry is damaged: {state!r}")
         if "_lite_counted" in stored:
             stored.json("_lite_counted", loaded._restore_counted)
         return {name: getattr(loaded, name) for name in _IN_STATE}

@@ -7,6 +7,7 @@ That is the one pickle that is always written, and it is recognised without bein
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import math
 import pickletools
@@ -19,6 +20,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from chainerlite._io.blame import blaming
 from chainerlite.backend._arrays import Shape
 from chainerlite.serializers._loading import (
     GREATEST_RATIO,
@@ -30,6 +32,8 @@ from chainerlite.serializers._loading import (
 
 # What zipfile and NumPy raise for damaged bytes. RuntimeError covers "encrypted" and "unsupported".
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, ValueError)
+_reading = functools.partial(blaming, kinds=(*DAMAGE, OSError), into=(UnreadableError,))
+
 # numpy.array(None). NumPy 2's own pickle names a module that Chainer's NumPy 1 lacks.
 _PICKLED_NONE = b"\x80\x02cnumpy\narray\nN\x85R."
 _NONE_ENDINGS = (
@@ -64,16 +68,6 @@ def write(
         if error.strerror:
             error.strerror += f" at the key {key!r}"
         raise
-
-
-@contextlib.contextmanager
-def _reading(blame: str = "") -> Iterator[None]:
-    try:
-        yield
-    except (*DAMAGE, OSError) as error:
-        if getattr(error, "filename", None):  # it could not be opened at all
-            raise
-        raise UnreadableError(f"{blame}{error}") from None
 
 
 def expect_bounded(archive: zipfile.ZipFile) -> None:

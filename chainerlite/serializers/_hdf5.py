@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import io
 import math
 import zlib
@@ -13,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib import format as npy
 
+from chainerlite._io.blame import blaming
 from chainerlite._io.files import finding, replacing
 from chainerlite.backend._arrays import Shape, to_host
 from chainerlite.serializer import Serializer
@@ -34,6 +36,10 @@ _DTYPE = "_lite_dtype"  # of an array that is stored as its bytes, since HDF5 la
 _DTYPE_BYTES = 10_000
 _MOST_PARTS, _LONGEST_PATH = 100, 4096
 _SMALL = 1 << 24  # bytes that may be allocated with nothing in the file to show for them
+
+
+_DAMAGE = KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError
+_reading = functools.partial(blaming, kinds=_DAMAGE, into=(UnreadableError,))
 
 
 def _h5py() -> Any:
@@ -255,14 +261,6 @@ def _described_dtype(dataset: Any) -> np.dtype:
             if not dtype.hasobject and dataset.shape[-1:] == (dtype.itemsize,):
                 return dtype
     raise ValueError(f"its attribute {_DTYPE} does not describe its bytes")
-
-
-@contextlib.contextmanager
-def _reading(blame: str = "") -> Iterator[None]:
-    try:
-        yield
-    except (KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError) as error:
-        raise UnreadableError(f"{blame}{error}") from None
 
 
 class HDF5Deserializer(EntryDeserializer):

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.blame import blaming
+
 _DEFLATE, _SHUFFLE, _FLETCHER, _SZIP, _NBIT, _SCALE_OFFSET, _LZF = 1, 2, 3, 4, 5, 6, 32000
 _LEAST_CHUNK = 1024  # bytes that a chunk counts as, for the work of finding it
 _SLACK = 64  # for what the filters add: a checksum, or the header of scale-offset
@@ -77,10 +79,8 @@ def _deflate_size(data: bytes, size: int) -> int:
     for start in range(0, len(data), _BLOCK):
         rest = data[start : start + _BLOCK]
         while total <= size + _SLACK and not stream.eof:
-            try:
+            with blaming(kinds=(zlib.error,)):
                 total += (more := len(stream.decompress(rest, _BLOCK)))
-            except zlib.error as error:
-                raise ValueError(str(error)) from None
             if not (rest := stream.unconsumed_tail) and more < _BLOCK:
                 break
     return total

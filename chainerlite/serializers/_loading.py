@@ -7,11 +7,12 @@ import copy
 import math
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from chainerlite._io.blame import blaming
 from chainerlite._io.files import is_path
 from chainerlite._io.undo import back_up, undone_on_failure
 from chainerlite.backend._arrays import Shape, copyto, is_array
@@ -21,6 +22,7 @@ from chainerlite.serializer import Deserializer
 GREATEST_RATIO = 1100
 _MOST_EMPTY = 1_000_000  # in a list. They take no room in a file, so its size does not bound them
 _TEXT = "US"
+_MISFITS = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 
 class UnreadableError(ValueError):
@@ -92,18 +94,9 @@ class EntryDeserializer(Deserializer):
             stored = np.asarray(self._entries[whole])
             return None if is_none(stored) else _loaded(value, stored)
 
-    @contextlib.contextmanager
-    def _naming(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except (ArithmeticError, AttributeError, LookupError, RecursionError, ValueError) as error:
-            kind = UnreadableError if isinstance(error, UnreadableError) else ValueError
-            raise kind(self._blame(key, error)) from None
-        except TypeError as error:
-            raise TypeError(self._blame(key, error)) from None
-
-    def _blame(self, key: str, error: Exception) -> str:
-        return f"cannot load {self.path + key.lstrip('/')!r} from {self._source}: {error}"
+    def _naming(self, key: str) -> contextlib.AbstractContextManager[None]:
+        place = f"cannot load {self.path + key.lstrip('/')!r} from {self._source}: "
+        return blaming(place, kinds=_MISFITS, into=(UnreadableError, TypeError, ValueError))
 
     def _load_whole(self, obj: Any, file: Any, list_keys: bool, refuse_unused: bool) -> Keys | None:
         """Loads all of ``obj``, or raises and leaves it as it was."""
@@ -164,10 +157,8 @@ def _expect_fit(value: Any, shape: Shape, dtype: np.dtype) -> None:
     if value is None or (dtype.hasobject and shape == ()):
         return
     if isinstance(value, list | tuple) and shape:
-        if (
-            not (math.prod(shape) and dtype.itemsize)
-            and math.prod(filter(None, shape)) > _MOST_EMPTY
-        ):
+        is_empty = not (math.prod(shape) and dtype.itemsize)
+        if is_empty and math.prod(filter(None, shape)) > _MOST_EMPTY:
             raise ValueError(f"needs at most {_MOST_EMPTY:,} empty items, got shape {shape}")
         return
     if shape != (needed := () if isinstance(value, str) else np.shape(value)):

@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Literal, overload
 
+from chainerlite._io.blame import blaming
 from chainerlite._io.csv_format import (
     DecimalMarks,
     Row,
@@ -56,17 +57,16 @@ def load_log(run: str | os.PathLike[str], *, as_frame: bool = False) -> Any:
 
 def read_entries(path: Path, x_keys: Collection[str]) -> dict[str, Entry]:
     """Returns them by their places. The header of CSV is the first row with one of ``x_keys``."""
-    try:
-        text = path.read_bytes().decode("utf-8-sig")  # a key may have any line break
+    with blaming(f"{path}: ", kinds=(RecursionError, ValueError, csv.Error)):
+        try:
+            text = path.read_bytes().decode("utf-8-sig")  # a key may have any line break
+        except UnicodeDecodeError as error:
+            got = error.object[error.start]
+            raise ValueError(f"needs a log in UTF-8, got the byte {got:#x}") from None
         entries = dict(_entries(text, x_keys))
         for place, entry in entries.items():
             if not isinstance(entry, dict):
                 raise ValueError(f"{place}: needs keys and their values, got {entry!r:.40}")
-    except UnicodeDecodeError as error:
-        got = f"the byte {error.object[error.start]:#x}"
-        raise ValueError(f"{path}: needs a log in UTF-8, got {got}") from None
-    except (RecursionError, ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {error}") from None
     return entries
 
 

@@ -29,11 +29,8 @@ def iteration_of(trainer: Any) -> int:
 def format_of(stored: Stored) -> int:
     """Chainer's snapshots and those of the first releases have format 0."""
     if (version := stored.optional("version", 0)) > FORMAT:
-        with stored.naming("version"):
-            raise ValueError(
-                f"this snapshot has format {version}, and this release of chainerlite reads "
-                f"formats up to {FORMAT}; upgrade chainerlite"
-            )
+        reads = f"this release of chainerlite reads formats up to {FORMAT}; upgrade chainerlite"
+        stored.refuse("version", f"this snapshot has format {version}, and {reads}")
     return version
 
 

@@ -46,9 +46,8 @@ def _carried(model: Any) -> Iterator[tuple[str, Any, str]]:
 
 def _read_floats(stored: Stored, key: str, like: Any) -> Any:
     array = stored.read(key, like)
-    with stored.naming(key):
-        if array is not None and array.dtype.kind != "f":
-            raise TypeError(f"needs floats, got {array.dtype}")
+    if array is not None and array.dtype.kind != "f":
+        stored.refuse(key, f"needs floats, got {array.dtype}", TypeError)
     return array
 
 

@@ -36,7 +36,11 @@ class Stateful:
         return {}
 
     def _state_to_load(self, stored: Stored) -> State:
-        """Returns the attributes that this object is to get. It changes nothing itself."""
+        """Returns the attributes that this object is to get. It changes nothing itself.
+
+        A state that is made of parts alone needs no more than this, which has them loaded.
+        """
+        stored.load_parts(self._state_to_save())
         return {}
 
     def serialize(self, serializer: Any) -> None:
@@ -137,6 +141,9 @@ class Stored:
         with self.naming(key):
             return parse(json.loads(text))
 
+    def optional_json(self, key: str, parse: Callable[[Any], Any], current: Any = None) -> Any:
+        return self.json(key, parse, current) if key in self else current
+
     # What is to change
 
     def load(self, part: Any) -> None:
@@ -148,6 +155,15 @@ class Stored:
             self.assign(owner, owner._state_to_load(self))
         else:
             self._changes += [lambda: back_up(part), lambda: part.serialize(self.source)]
+
+    def load_parts(self, state: State) -> None:
+        """Has the parts of a State loaded, apart from `extras` that the file lacks."""
+        if "saved" in state and not self.optional("saved", False):
+            return
+        for key, value in state.items():
+            if key.endswith("/"):
+                part = self if key == "/" else self[key[:-1]]
+                (part.load_parts if isinstance(value, dict) else part.load)(value)
 
     def assign(self, owner: Any, attributes: State) -> None:
         def change() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from chainerlite._io.state import State, Stored
+from chainerlite._io.state import State
 from chainerlite.dataset import Iterator, send_to_device
 from chainerlite.dataset._nested import destination
 from chainerlite.dataset._reading import one_pass, stray
@@ -65,16 +65,9 @@ class ForeverDataIterator(Iterator):
             self.data_loader.finalize()
 
     def _state_to_save(self) -> State:
-        return {"/": self._loader_with_a_position()}
-
-    def _state_to_load(self, stored: Stored) -> State:
-        stored.load(self._loader_with_a_position())
-        return {}
-
-    def _loader_with_a_position(self) -> Any:
         if not hasattr(self.data_loader, "serialize"):
             raise TypeError(
                 "ForeverDataIterator: saving the position needs a loader with a serialize method, "
                 f"such as a SerialIterator, got {type(self.data_loader).__name__}"
             )
-        return self.data_loader
+        return {"/": self.data_loader}

@@ -16,7 +16,6 @@ from chainerlite.dataset._convert import call_converter
 from chainerlite.dataset._reading import examples_at, stray
 from chainerlite.datasets import TupleDataset
 from chainerlite.datasets._fingerprint import Fingerprint
-from chainerlite.datasets._splitting import Draw
 from chainerlite.utils import _random
 
 _NEW_DATA = (
@@ -222,10 +221,8 @@ class Batching(Iterator):
 
     def _record_in(self, stored: Stored) -> dict[str, Any] | None:
         """Returns that of the saved run's data, unless it is another rank's."""
-        if self._fingerprint is None or "_lite_data" not in stored:
-            return None
         rank = rank_and_size()[0]
-        return stored.json("_lite_data", lambda found: found if found["rank"] == rank else None)
+        return stored.optional_json("_lite_data", lambda x: x if x["rank"] == rank else None)
 
     def _has_new_data(self, stored: Stored) -> bool:
         """Raises, unless new data is allowed."""
@@ -253,16 +250,15 @@ class Batching(Iterator):
     def _lasting_state_to_load(self, stored: Stored) -> State:
         if part := stored.extras():
             part["sampler"].load(self.order_sampler)
-        if not self._has_new_data(stored) and self._fingerprint and "_lite_data" in stored:
-            self._load_draws(self._fingerprint.draws, stored)
+        if not self._has_new_data(stored) and self._fingerprint:
+            seeds = stored.optional_json("_lite_data", _seeds_in, [])
+            for draw, seed in zip(self._fingerprint.draws, seeds, strict=False):
+                stored.then(*(functools.partial(draw.redraw, each) for each in (seed, draw.seed)))
         return {}
 
-    def _load_draws(self, draws: list[Draw], stored: Stored) -> None:
-        seeds = stored.json(
-            "_lite_data", lambda found: [int(np.uint32(s)) for _, s in found["draws"]]
-        )
-        for draw, seed in zip(draws, seeds, strict=False):
-            stored.then(*(functools.partial(draw.redraw, each) for each in (seed, draw.seed)))
+
+def _seeds_in(record: dict[str, Any]) -> list[int]:
+    return [int(np.uint32(seed)) for _, seed in record["draws"]]
 
 
 class SerialIterator(Batching):

@@ -249,9 +249,9 @@ class DictSummary(Mapping[str, Summary], HasStateDict):
         summaries = stored.json("_names", self._empty_summaries, {})
         for index, summary in enumerate(summaries.values()):
             stored["_summaries"][str(index)].load(summary)
-        vectors = stored.json("_lite_vectors", _restored_pools) if "_lite_vectors" in stored else {}
+        vectors = stored.optional_json("_lite_vectors", _restored_pools, {})
         part = stored["_lite_metrics"]
-        metrics = part.json("kinds", _empty_metrics) if "kinds" in part else {}
+        metrics = part.optional_json("kinds", _empty_metrics, {})
         for index, metric in enumerate(metrics.values()):
             part[str(index)].load(_metrics.to_load(metric))
         return {

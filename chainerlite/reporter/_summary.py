@@ -246,8 +246,7 @@ class Summary(Stream, HasStateDict):
                 loaded._restore(state.astype(np.float64).tolist())
             except (IndexError, OverflowError, TypeError, ValueError):
                 stored.refuse("_lite", f"a Summary's _lite entry is damaged: {state!r}")
-        if "_lite_counted" in stored:
-            stored.json("_lite_counted", loaded._restore_counted)
+        stored.optional_json("_lite_counted", loaded._restore_counted)
         return {name: getattr(loaded, name) for name in _IN_STATE}
 
 

@@ -27,8 +27,7 @@ def run_in(stored: Stored) -> str:
     """Chainer's snapshots and our older ones are known by their first entry, with its time."""
     if "_lite/run" in stored:
         return stored.read("_lite/run", "")
-    key = "extensions/LogReport/_log"
-    first = stored.json(key, lambda log: json.dumps(log[:1])) if key in stored else "[]"
+    first = stored.optional_json("extensions/LogReport/_log", lambda log: json.dumps(log[:1]), "[]")
     return UNKNOWN if first == "[]" else _OLDER + hashlib.sha256(first.encode()).hexdigest()[:16]
 
 

@@ -290,9 +290,7 @@ class Trainer(Stateful):
             (part := own["gradients"][name]).load(Gradients(optimizer.target))
             if "_lite_whole" in part and hasattr(optimizer, "_note_unused_gradients"):
                 stored.then(optimizer._note_unused_gradients)
-        loaded["_saved_counters"] = (
-            own.json("counters", checked_counters) if "counters" in own else {}
-        )
+        loaded["_saved_counters"] = own.optional_json("counters", checked_counters, {})
         own["carried"].load(Carried(models))
         _resuming.load_run(self, own, version)
         iteration = own.json("iteration", self._iteration_to_load, {})

@@ -80,18 +80,17 @@ class MicroAverage(Extension):
 
     def _state_to_save(self) -> State:
         totals = {name: summary.sum for name, summary in self._sums.items()}
-        exact = {f"{name}/": summary for name, summary in self._sums.items()}
-        return {  # Chainer can load only integers
-            **{k: int(x) if x % 1 == 0 and abs(x) < 2**63 else x for k, x in totals.items()},
-            "_lite/": extras({"trigger/": self._trigger, **exact}),
-        }
+        # Chainer can load only integers.
+        whole = {k: int(x) if x % 1 == 0 and abs(x) < 2**63 else x for k, x in totals.items()}
+        return whole | self._parts(self._sums)
+
+    def _parts(self, sums: dict[str, Summary]) -> State:
+        exact = {f"{name}/": summary for name, summary in sums.items()}
+        return {"_lite/": extras({"trigger/": self._trigger, **exact})}
 
     def _state_to_load(self, stored: Stored) -> State:
         sums = {name: Summary() << stored.read(name, old.sum) for name, old in self._sums.items()}
-        if part := stored.extras():
-            part["trigger"].load(self._trigger)
-            for name, summary in sums.items():
-                part[name].load(summary)
+        stored.load_parts(self._parts(sums))
         return {"_sums": sums}
 
 
@@ -174,12 +173,6 @@ class ParameterStatistics(Extension):
 
     def _state_to_save(self) -> State:
         return {"_lite/": extras({"trigger/": self._trigger, "summary/": self._summary})}
-
-    def _state_to_load(self, stored: Stored) -> State:
-        if part := stored.extras():
-            part["trigger"].load(self._trigger)
-            part["summary"].load(self._summary)
-        return {}
 
 
 class FailOnNonNumber(Extension):

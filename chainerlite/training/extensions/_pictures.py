@@ -17,7 +17,7 @@ from chainerlite._errors import expect_count
 from chainerlite._io.console import printable
 from chainerlite._io.figures import new_figure, save_figure
 from chainerlite._io.files import InUseError
-from chainerlite._io.state import State, Stored, extras
+from chainerlite._io.state import State, extras
 from chainerlite.backend._arrays import to_host
 from chainerlite.metrics._batches import as_numbers
 from chainerlite.reporter import DictSummary
@@ -102,12 +102,6 @@ class MetricPlot(_Picture):
 
     def _state_to_save(self) -> State:
         return {"_lite/": extras({"trigger/": self._trigger, "summary/": self._summary})}
-
-    def _state_to_load(self, stored: Stored) -> State:
-        if part := stored.extras():
-            part["trigger"].load(self._trigger)
-            part["summary"].load(self._summary)
-        return {}
 
 
 def _title(what: str, trainer: Any) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from chainerlite._io import console, markup
-from chainerlite._io.state import State, Stored
+from chainerlite._io.state import State
 from chainerlite.training._statistics import by_element
 from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_report import LogReport, key_list
@@ -115,10 +115,6 @@ class PrintReport(_Printing):
 
     def _state_to_save(self) -> State:
         return {"_log_report/": self._log_report} if isinstance(self._log_report, LogReport) else {}
-
-    def _state_to_load(self, stored: Stored) -> State:
-        stored["_log_report"].load(self._log_report)  # a name has nothing to load
-        return {}
 
 
 def _cell(value: Any) -> str:

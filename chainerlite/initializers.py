@@ -101,31 +101,27 @@ class Constant(Initializer):
         return values
 
 
-class Zero(Constant):
+class _Fixed(Constant):
+    def __init__(self, dtype: Any = None) -> None:
+        super().__init__(self.fill_value, dtype)
+
+
+class Zero(_Fixed):
     """All zeros."""
 
     fill_value = 0.0
 
-    def __init__(self, dtype: Any = None) -> None:
-        super().__init__(self.fill_value, dtype)
 
-
-class One(Constant):
+class One(_Fixed):
     """All ones."""
 
     fill_value = 1.0
 
-    def __init__(self, dtype: Any = None) -> None:
-        super().__init__(self.fill_value, dtype)
 
-
-class NaN(Constant):
+class NaN(_Fixed):
     """All NaN, so that a parameter used before it is filled shows."""
 
     fill_value = math.nan
-
-    def __init__(self, dtype: Any = None) -> None:
-        super().__init__(self.fill_value, dtype)
 
 
 class Identity(Initializer):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from chainerlite._autograd import Parameter, Variable
@@ -45,15 +45,9 @@ class Movable:
     _moved_to_gpu: Device | None = None
     _carried_variables: tuple[str, ...] = ()  # the names of those that last from call to call
 
-    def params(self) -> Iterator[Parameter]:
-        raise NotImplementedError
-
-    def links(self) -> Iterator[Movable]:
-        raise NotImplementedError
-
-    def _child_links(self) -> Iterable[Movable]:
-        raise NotImplementedError
-
+    params: Callable[[], Iterator[Parameter]]
+    links: Callable[[], Iterator[Movable]]
+    _child_links: Callable[[], Iterable[Movable]]
     device = DeviceAttribute()
     # Private in Chainer, but subclasses read them.
     _device = DeviceAttribute()

@@ -60,7 +60,7 @@ class ConvolutionND(_FilteringND):
     ) -> Self:
         """Returns a layer that starts from copies of ``W`` and ``b``."""
         sizes = arguments_for(f"{cls.__name__}.from_params", W, b, groups)
-        if not issubclass(cls, Convolution1D | Convolution3D):
+        if not issubclass(cls, _FixedConvolution):
             sizes = W.ndim - 2, *sizes
         arguments = *sizes, stride, pad, nobias
         options: dict[str, Any] = {"initialW": as_array(W), "initial_bias": as_array(b)}
@@ -74,46 +74,38 @@ class ConvolutionND(_FilteringND):
         return functions.convolution_nd(x, self.W, self.b, *geometry, self.groups)
 
 
-class Convolution1D(ConvolutionND):
+class _FixedConvolution(ConvolutionND):
+    """One whose class has the number of axes."""
+
+    def __init__(
+        self,
+        in_channels: int | None,
+        out_channels: Any,
+        ksize: Any,
+        stride: Any = 1,
+        pad: Any = 0,
+        nobias: bool = False,
+        initialW: Any = None,
+        initial_bias: Any = None,
+        cover_all: bool = False,
+        dilate: Any = 1,
+        groups: int = 1,
+    ) -> None:
+        sizes = in_channels, out_channels, ksize, stride, pad
+        arguments = *sizes, nobias, initialW, initial_bias, cover_all, dilate, groups
+        super().__init__(self._ndim, *arguments)
+
+
+class Convolution1D(_FixedConvolution):
     """`ConvolutionND` for sequences (N, C, L)."""
 
-    def __init__(
-        self,
-        in_channels: int | None,
-        out_channels: Any,
-        ksize: Any,
-        stride: Any = 1,
-        pad: Any = 0,
-        nobias: bool = False,
-        initialW: Any = None,
-        initial_bias: Any = None,
-        cover_all: bool = False,
-        dilate: Any = 1,
-        groups: int = 1,
-    ) -> None:
-        sizes = in_channels, out_channels, ksize, stride, pad
-        super().__init__(1, *sizes, nobias, initialW, initial_bias, cover_all, dilate, groups)
+    _ndim = 1
 
 
-class Convolution3D(ConvolutionND):
+class Convolution3D(_FixedConvolution):
     """`ConvolutionND` for volumes (N, C, D, H, W)."""
 
-    def __init__(
-        self,
-        in_channels: int | None,
-        out_channels: Any,
-        ksize: Any,
-        stride: Any = 1,
-        pad: Any = 0,
-        nobias: bool = False,
-        initialW: Any = None,
-        initial_bias: Any = None,
-        cover_all: bool = False,
-        dilate: Any = 1,
-        groups: int = 1,
-    ) -> None:
-        sizes = in_channels, out_channels, ksize, stride, pad
-        super().__init__(3, *sizes, nobias, initialW, initial_bias, cover_all, dilate, groups)
+    _ndim = 3
 
 
 class DeconvolutionND(_FilteringND):
@@ -147,43 +139,35 @@ class DeconvolutionND(_FilteringND):
         return functions.deconvolution_nd(x, self.W, self.b, *geometry, self.groups)
 
 
-class Deconvolution1D(DeconvolutionND):
+class _FixedDeconvolution(DeconvolutionND):
+    """One whose class has the number of axes."""
+
+    def __init__(
+        self,
+        in_channels: int | None,
+        out_channels: Any,
+        ksize: Any,
+        stride: Any = 1,
+        pad: Any = 0,
+        nobias: bool = False,
+        outsize: Any = None,
+        initialW: Any = None,
+        initial_bias: Any = None,
+        dilate: Any = 1,
+        groups: int = 1,
+    ) -> None:
+        sizes = in_channels, out_channels, ksize, stride, pad
+        arguments = *sizes, nobias, outsize, initialW, initial_bias, dilate, groups
+        super().__init__(self._ndim, *arguments)
+
+
+class Deconvolution1D(_FixedDeconvolution):
     """`DeconvolutionND` for sequences (N, C, L)."""
 
-    def __init__(
-        self,
-        in_channels: int | None,
-        out_channels: Any,
-        ksize: Any,
-        stride: Any = 1,
-        pad: Any = 0,
-        nobias: bool = False,
-        outsize: Any = None,
-        initialW: Any = None,
-        initial_bias: Any = None,
-        dilate: Any = 1,
-        groups: int = 1,
-    ) -> None:
-        sizes = in_channels, out_channels, ksize, stride, pad
-        super().__init__(1, *sizes, nobias, outsize, initialW, initial_bias, dilate, groups)
+    _ndim = 1
 
 
-class Deconvolution3D(DeconvolutionND):
+class Deconvolution3D(_FixedDeconvolution):
     """`DeconvolutionND` for volumes (N, C, D, H, W)."""
 
-    def __init__(
-        self,
-        in_channels: int | None,
-        out_channels: Any,
-        ksize: Any,
-        stride: Any = 1,
-        pad: Any = 0,
-        nobias: bool = False,
-        outsize: Any = None,
-        initialW: Any = None,
-        initial_bias: Any = None,
-        dilate: Any = 1,
-        groups: int = 1,
-    ) -> None:
-        sizes = in_channels, out_channels, ksize, stride, pad
-        super().__init__(3, *sizes, nobias, outsize, initialW, initial_bias, dilate, groups)
+    _ndim = 3

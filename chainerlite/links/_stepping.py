@@ -78,17 +78,17 @@ class LSTMBase(Chain):
             self.lateral = Linear(out_size, 4 * out_size, nobias=True, initialW=0)
         if in_size is not None:
             self._initialize_params()
+        if isinstance(self, _Stateful):
+            self.reset_state()  # in which a subclass may set up state of its own
 
     def _initialize_params(self) -> None:
         """Each initializer fills a quarter at a time, so it sees the size of one gate."""
         size = self.state_size
         bias: Any = self.upward.b
+        layers = (self.lateral, self.lateral_init), (self.upward, self.upward_init)
         with self._location.create_context():
             for k in range(4):
-                for layer, given in (
-                    (self.lateral, self.lateral_init),
-                    (self.upward, self.upward_init),
-                ):
+                for layer, given in layers:
                     _get_initializer(given)(layer.W.array[k * size : (k + 1) * size])
             for k in range(4):
                 initializer = _get_initializer(self.forget_bias_init if k == 2 else self.bias_init)
@@ -125,18 +125,6 @@ class LSTM(LSTMBase, _Stateful):
     c: Any = None
     h: Any = None
     _carried_variables = ("c", "h")
-
-    def __init__(
-        self,
-        in_size: int | None,
-        out_size: Any = None,
-        lateral_init: Any = None,
-        upward_init: Any = None,
-        bias_init: Any = None,
-        forget_bias_init: Any = None,
-    ) -> None:
-        super().__init__(in_size, out_size, lateral_init, upward_init, bias_init, forget_bias_init)
-        self.reset_state()  # in which a subclass may set up state of its own
 
     def set_state(self, c: Variable, h: Variable) -> None:
         """Takes these Variables for the state, and moves them to the link's device."""

@@ -12,6 +12,7 @@ from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, no_backprop_mode
 from chainerlite._errors import refuse_removed
 from chainerlite.configuration import using_config
+from chainerlite.dataset import get_dataset_directory
 from chainerlite.link._chain import Chain
 from chainerlite.links._vision.images import crops, prepared
 
@@ -20,8 +21,6 @@ Stages: TypeAlias = Mapping[str, list[Callable[..., Any]]]
 
 def cached_weights(call: str, name: str) -> str:
     """Returns the path of a file that Chainer has converted and left in its cache."""
-    from chainerlite.dataset import get_dataset_directory  # which is in a higher layer
-
     folder = get_dataset_directory(os.path.join("pfnet", "chainer", "models"), False)
     path = os.path.join(folder, name)
     if not os.path.exists(path):
@@ -31,12 +30,6 @@ def cached_weights(call: str, name: str) -> str:
             "or None for random weights"
         )
     return path
-
-
-def load_weights(file: Any, model: Chain) -> None:
-    from chainerlite.serializers import load_npz  # which is in a higher layer
-
-    load_npz(file, model)
 
 
 class NamedLayers(Chain):

@@ -19,7 +19,8 @@ from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
-from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
+from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights
+from chainerlite.serializers import load_npz
 
 available = is_installed("PIL")
 
@@ -165,7 +166,7 @@ class ResNetLayers(NamedLayers):
             # Chainer draws these even before a load, and a seeded run's later draws depend on it.
             self.fc6 = Linear(2048, 1000)
         if file:
-            load_weights(file, self)
+            load_npz(file, self)
 
     @property
     def functions(self) -> Stages:

@@ -15,7 +15,8 @@ from chainerlite._io.optional import is_installed
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
-from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights, load_weights
+from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights
+from chainerlite.serializers import load_npz
 
 available = is_installed("PIL")
 
@@ -69,7 +70,7 @@ class VGGLayers(NamedLayers):
                 for block in 3, 4, 5:
                     add_convolution(block, 4)
         if file:
-            load_weights(file, self)
+            load_npz(file, self)
 
     def _stages(self, n_layers: int) -> Stages:
         stages = OrderedDict[str, list[Callable[..., Any]]]()

@@ -88,7 +88,7 @@ class Reporter:
     has is averaged with what is there, and does not replace it.
     """
 
-    _average_repeats = False
+    _average_repeats = False  # for a pickle from before that argument
 
     def __init__(self, *, average_repeats: bool = False) -> None:
         self._average_repeats = average_repeats

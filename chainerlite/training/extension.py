@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from chainerlite import _lazy
 from chainerlite._io.state import Stateful
 from chainerlite.serializer import Deserializer
 
 __all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension", "make_extension"]
+
+_T = TypeVar("_T")
 
 # Higher runs first: those that write observations, those that edit them, those that read them.
 PRIORITY_WRITER = 300
@@ -92,6 +94,13 @@ class Extension(Stateful):
     def _standing_of(self, path: str, trainer: Any) -> _Standing:
         """Says whose one of those files is."""
         return _Standing.UNKNOWN
+
+
+def _extensions_of(trainer: Any, kind: type[_T]) -> list[_T]:
+    """A stand-in for a Trainer, with which an extension is called by hand, has none."""
+    entries = getattr(trainer, "_extensions", None)
+    found = [entry.extension for entry in entries.values()] if isinstance(entries, dict) else []
+    return [each for each in found if isinstance(each, kind)]
 
 
 def make_extension(

@@ -22,7 +22,7 @@ from chainerlite import (
 )
 from chainerlite.computational_graph import build_computational_graph
 from chainerlite.training import extensions
-from chainerlite.training.extensions import _statistics_plot
+from chainerlite.training.extensions import _plot_report
 from tests.training.test_extensions import Terminal, reporting
 from tests.training.test_showing import band
 
@@ -145,7 +145,7 @@ def test_the_statistics_plot_draws_the_values_of_all_its_targets(
     make_trainer, monkeypatch, keyword
 ):
     drawn = {}
-    monkeypatch.setattr(_statistics_plot, "save_figure", lambda it, path: drawn.update({path: it}))
+    monkeypatch.setattr(_plot_report, "save_figure", lambda it, path: drawn.update({path: it}))
     targets = [Variable(np.array([0.0, 1, 2])), (L.Linear(2, 1, True, np.array([[3, 14]])),)]
     options = {"report_grad": False, "percentile_sigmas": (100, 25, 50), keyword: "w.png"}
     logged(make_trainer((1, "epoch")), extensions.VariableStatisticsPlot(targets, **options))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from chainerlite._io.undo import undone_on_failure
 from chainerlite.distributed.communicators import CommunicatorBase
 from chainerlite.serializers._loading import UnreadableError
-from chainerlite.training.extensions._snapshot_files import none_to_resume
+from chainerlite.training.extensions._snapshot_files import load_last_readable, none_to_resume
 
 
 def in_common(comm: CommunicatorBase, call: str, mine: Sequence[Hashable] | None) -> list[Any]:
@@ -29,35 +28,26 @@ def load_newest(
 
     It returns None if there is nothing yet to resume, and raises if what there is will not do.
     """
-    skipped = []
-    for choice in reversed(in_common(comm, call, saved)):
-        try:
-            with undone_on_failure():
-                _load_or_fail_together(comm, call, load, choice)
-        except UnreadableError as error:
-            skipped.append(f"{choice!r}: {error}")
-            continue
-        for why in skipped:
-            warnings.warn(f"{call}: skipping {why}", stacklevel=1)
-        return choice
+
+    def load_together(choice: Any) -> None:
+        with undone_on_failure():
+            failure, report = None, None
+            try:
+                load(choice)
+            except Exception as error:
+                failure = error
+                report = isinstance(error, UnreadableError), f"rank {comm.rank}: {error}"
+            reports = sorted(filter(None, comm._allgather(call, report)))  # a misfit comes first
+            if failure is not None and not isinstance(failure, UnreadableError):
+                raise failure
+            for is_damaged, message in reports:
+                raise (UnreadableError if is_damaged else RuntimeError)(message)
+
+    if choices := in_common(comm, call, saved):
+        return load_last_readable(call, choices, load_together)
     lists = comm._allgather(call, saved)
     found = {item for each in lists for item in each or ()}
-    if skipped or len(found) > 1:  # just one is from a job that ended during its first save
+    if len(found) > 1:  # just one is from a job that ended during its first save
         empty = [f"rank {rank} has {each}" for rank, each in enumerate(lists) if each is not None]
-        raise none_to_resume(call, skipped or empty)
+        raise none_to_resume(call, empty)
     return None
-
-
-def _load_or_fail_together(
-    comm: CommunicatorBase, call: str, load: Callable[[Any], None], choice: Any
-) -> None:
-    failure, report = None, None
-    try:
-        load(choice)
-    except Exception as error:
-        failure, report = error, (isinstance(error, UnreadableError), f"rank {comm.rank}: {error}")
-    reports = sorted(filter(None, comm._allgather(call, report)))  # a misfit comes first
-    if failure is not None and not isinstance(failure, UnreadableError):
-        raise failure
-    for is_damaged, message in reports:
-        raise (UnreadableError if is_damaged else RuntimeError)(message)

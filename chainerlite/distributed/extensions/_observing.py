@@ -13,7 +13,7 @@ from chainerlite.reporter._basis import basis_of, with_basis
 from chainerlite.reporter._metrics import is_among, metric_behind, selected, without_statistics
 from chainerlite.training import _scalars
 from chainerlite.training._statistics import expect_statistics
-from chainerlite.training.extension import PRIORITY_EDITOR, Extension
+from chainerlite.training.extension import PRIORITY_EDITOR, Extension, _extensions_of
 from chainerlite.training.extensions import DumpGraph
 from chainerlite.training.extensions._log_report import key_list
 from chainerlite.training.triggers import EarlyStoppingTrigger, get_trigger
@@ -143,8 +143,8 @@ class ObservationAggregator(Extension):
 def _draw_graphs(trainer: Any, values: dict[str, Any]) -> None:
     """Gives a DumpGraph its turn early, while the Variable that it needs is still there."""
     if any(getattr(value, "creator", None) is not None for value in values.values()):
-        for entry in getattr(trainer, "_extensions", {}).values():
-            if isinstance(graph := entry.extension, DumpGraph) and graph.trigger(trainer):
+        for graph in _extensions_of(trainer, DumpGraph):
+            if graph.trigger(trainer):
                 graph(trainer)
 
 

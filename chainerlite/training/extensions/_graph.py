@@ -91,9 +91,7 @@ class DumpGraph(Extension):
         return {"_original_flag": self._original_flag, "_flag_called": self._flag_called}
 
     def _state_to_load(self, stored: Stored) -> State:
-        stored.read(
-            "_original_flag", self._original_flag
-        )  # it is Chainer's; ours is this process's
+        stored.read("_original_flag", self._original_flag)  # Chainer's; ours is this process's
         return {"_flag_called": stored.read("_flag_called", self._flag_called)}
 
 

@@ -45,6 +45,7 @@ class LogReport(Extension):
         log_remainder: When training ends inside an interval, log that part too.
     """
 
+    # The first four are also for a pickle from before their arguments.
     _statistics: tuple[str, ...] = ("mean",)
     _format, _strict_json, _log_remainder = "json", False, False
     _file: LogFile | None = None
@@ -99,11 +100,8 @@ class LogReport(Extension):
         self._take_observation(trainer)
         if self._trigger(trainer) or is_before_training(trainer):
             if self._keys and not self._log:
-                warn_of_misspelt(
-                    self,
-                    self._keys,
-                    [*trainer.observation, *self._summary, *self._summary.compute_mean()],
-                )
+                found = [*trainer.observation, *self._summary, *self._summary.compute_mean()]
+                warn_of_misspelt(self, self._keys, found)
             summary = self._summary
             self._init_summary()
             self._log.append(self._entry(trainer, summary))

@@ -178,9 +178,7 @@ class ParameterStatistics(Extension):
 class FailOnNonNumber(Extension):
     """Stops training with a RuntimeError when a parameter holds NaN or infinity."""
 
-    _repeats_after_failure = (
-        True  # or a run that resumes from the failure would go on, and save NaN
-    )
+    _repeats_after_failure = True  # or a run that resumes from the failure would save NaN
 
     def __call__(self, trainer: Any) -> None:
         for name, optimizer in trainer.updater.get_all_optimizers().items():

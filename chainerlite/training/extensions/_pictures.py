@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import itertools
 import math
@@ -15,17 +14,17 @@ import numpy as np
 
 from chainerlite._errors import expect_count
 from chainerlite._io.console import printable
-from chainerlite._io.figures import new_figure, save_figure
-from chainerlite._io.files import InUseError
+from chainerlite._io.figures import new_figure
 from chainerlite._io.state import State, extras
 from chainerlite.backend._arrays import to_host
 from chainerlite.metrics._batches import as_numbers
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_evaluated, is_metric
 from chainerlite.training._file_names import literally
+from chainerlite.training.extension import _extensions_of
 from chainerlite.training.extensions._plot_report import Plotting
 from chainerlite.training.extensions._spelling import warn_of_misspelt
-from chainerlite.training.extensions._tensorboard import boards_of
+from chainerlite.training.extensions._tensorboard import TensorBoardReport
 from chainerlite.training.triggers import get_trigger
 
 _MOST_PARAMETERS = 24  # in a file; TensorBoard gets them all
@@ -34,10 +33,9 @@ _MOST_PARAMETERS = 24  # in a file; TensorBoard gets them all
 class _Picture(Plotting):
     _filename: str | None
 
-    def _save(self, figure: Any, trainer: Any) -> None:
+    def _save_as_named(self, figure: Any, trainer: Any) -> None:
         if self._filename is not None:
-            with contextlib.suppress(InUseError):  # the next one takes its place
-                save_figure(figure, os.path.join(trainer.out, self._filename.format(trainer)))
+            self._save(figure, os.path.join(trainer.out, self._filename.format(trainer)))
 
     def _output_names(self) -> list[str] | None:
         return [] if self._filename is None else [self._filename]
@@ -93,8 +91,8 @@ class MetricPlot(_Picture):
             return
         figure = metric.plot(**self._options)
         figure.suptitle(_title(self._key, trainer), parse_math=False, size="medium")
-        self._save(figure, trainer)
-        for board in boards_of(trainer):
+        self._save_as_named(figure, trainer)
+        for board in _extensions_of(trainer, TensorBoardReport):
             figure.savefig(png := io.BytesIO(), format="png", dpi=figure.dpi)
             width, height = figure.canvas.get_width_height()
             image = {"width": width, "height": height, "encoded_image_string": png.getvalue()}
@@ -165,18 +163,17 @@ class ParameterHistograms(_Picture):
         for name, param in named():
             arrays = {"data": param.data, "grad": param.grad}
             if param.data is not None:
-                found = {
-                    k: _Histogram.of(x, self._bins) for k, x in arrays.items() if x is not None
-                }
-                yield name.lstrip("/"), found
+                arrays = {part: x for part, x in arrays.items() if x is not None}
+                yield name.lstrip("/"), {k: _Histogram.of(x, self._bins) for k, x in arrays.items()}
 
     def __call__(self, trainer: Any) -> None:
         measured = list(self._measured())
-        for board, (name, histograms) in itertools.product(boards_of(trainer), measured):
+        boards = _extensions_of(trainer, TensorBoardReport)
+        for board, (name, histograms) in itertools.product(boards, measured):
             for part, histogram in histograms.items():
                 board._add_picture(trainer, f"{name}/{part}", histo=histogram.message())
         if measured and self._filename is not None:
-            self._save(self._drawn(measured, trainer), trainer)
+            self._save_as_named(self._drawn(measured, trainer), trainer)
 
     def _drawn(self, measured: list[tuple[str, dict[str, _Histogram]]], trainer: Any) -> Any:
         count = min(len(measured), _MOST_PARAMETERS)

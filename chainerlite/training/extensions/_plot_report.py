@@ -35,6 +35,10 @@ class Plotting(Extension):
         """Says whether matplotlib is installed."""
         return is_installed("matplotlib")
 
+    def _save(self, figure: Any, path: str) -> None:
+        with contextlib.suppress(InUseError):  # the next picture takes its place
+            save_figure(figure, path)
+
 
 class PlotReport(Plotting):
     """Adds the mean of each key to a chart each time ``trigger`` fires. It needs matplotlib.
@@ -100,8 +104,7 @@ class PlotReport(Plotting):
                 point = values[self._x_key], *summary[key].make_statistics()
                 self._bands.setdefault(key, []).append(point)
         if any(self._data.values()):
-            with contextlib.suppress(InUseError):  # the next one has these points too
-                self._draw(os.path.join(trainer.out, self._file_name), summary)
+            self._draw(os.path.join(trainer.out, self._file_name), summary)
 
     def _draw(self, path: str, summary: DictSummary) -> None:
         # Not through pyplot, which would pick a window system and keep the figure alive.
@@ -119,7 +122,7 @@ class PlotReport(Plotting):
         if self._postprocess is not None:
             self._postprocess(figure, axes, summary)
         self._add_legend(axes)
-        save_figure(figure, path)
+        self._save(figure, path)
 
     def _add_legend(self, axes: Any) -> None:
         entries = {line.get_label(): line for line in axes.lines if line.get_label() in self._data}

@@ -8,7 +8,7 @@ from typing import Any
 from chainerlite._io.state import State, Stored
 from chainerlite.optimizer import Hyperparameter, Optimizer
 from chainerlite.training._resuming import fresh_resumption, iteration_of
-from chainerlite.training.extension import Extension
+from chainerlite.training.extension import Extension, _extensions_of
 from chainerlite.training.extensions._combined_shifts import CombinedShifts
 
 
@@ -16,9 +16,7 @@ class _Shift(Extension):
     """Sets the attribute ``attr`` of ``optimizer``, by default the trainer's "main" one."""
 
     _initializes_when_finished = True
-    _value_keys: tuple[str, ...] = (
-        "_last_value",
-    )  # the attributes that a file holds beside the time
+    _value_keys: tuple[str, ...] = ("_last_value",)  # what a file holds beside the time
     _role = "decay"  # in `CombinedShifts`, where a "ramp" and a "warm-up" have these three
     _value_range: tuple[Any, float]
     _time_range: tuple[float, float]
@@ -84,15 +82,8 @@ class _Shift(Extension):
 
     def _of_one_value(self, trainer: Any, optimizer: Any) -> list[_Shift]:
         """Returns the trainer's schedules that set what this one does, with this one."""
-        entries = getattr(trainer, "_extensions", None)
-        found = [each.extension for each in entries.values()] if isinstance(entries, dict) else []
-        shifts = [
-            shift
-            for shift in found
-            if isinstance(shift, _Shift)
-            and shift._attr == self._attr
-            and _holder(shift._get_optimizer(trainer)) is _holder(optimizer)
-        ]
+        named = [each for each in _extensions_of(trainer, _Shift) if each._attr == self._attr]
+        shifts = [s for s in named if _holder(s._get_optimizer(trainer)) is _holder(optimizer)]
         return list(dict.fromkeys([*shifts, self]))
 
     def __call__(self, trainer: Any) -> None:
@@ -114,9 +105,7 @@ class _Shift(Extension):
         loaded["_t"] = t = stored.read("_t", self._t)
         if self._role != "decay":
             start, end = self._time_range
-            usual = (
-                int(min(t, end)) if t >= start else -1
-            )  # as if it were called in every iteration
+            usual = int(min(t, end)) if t >= start else -1  # as if called in every iteration
             loaded["_moved_at"] = stored.optional("_lite_moved_at", usual)
         if (combined := self._combined) is not None:  # the load comes after `initialize`
             stored.then(lambda: combined.write(combined.value(None)))
@@ -297,9 +286,8 @@ class WarmupShift(_Shift):
     def _value(self) -> float:
         if self._t >= self._warmup_iter:
             return self._end
-        return (
-            self._t * self._end + (self._warmup_iter - self._t) * self._init
-        ) / self._warmup_iter
+        left = self._warmup_iter - self._t
+        return (self._t * self._end + left * self._init) / self._warmup_iter
 
     def _current_value(self) -> float:
         return self._value() if self._t or not self._warmup_iter else self._init

@@ -1,4 +1,4 @@
-"""The extension that saves a trainer or a model as training goes, and can resume from its files."""
+"""The extension that writes snapshots (checkpoints) of a trainer or a model, and resumes."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from chainerlite.training import _folder
 from chainerlite.training._counters import is_users
 from chainerlite.training._identity import count_nonfinite, may_be_one_run
 from chainerlite.training._resuming import fresh_resumption, models_of
-from chainerlite.training.extension import Extension, _Standing
-from chainerlite.training.extensions._snapshot_files import SnapshotFiles, none_to_resume
+from chainerlite.training.extension import Extension, _extensions_of, _Standing
+from chainerlite.training.extensions._snapshot_files import SnapshotFiles, load_last_readable
 from chainerlite.training.extensions.snapshot_writers import (
     SimpleWriter,
     StandardWriter,
@@ -71,15 +71,9 @@ def snapshot(
         target = as_serializable("snapshot", target)
     if autoload and callable(filename):
         raise ValueError("snapshot: autoload needs a pattern as the filename, got a function")
-    extension = _Snapshot(
-        target,
-        condition,
-        SimpleWriter(savefun or save_npz) if writer is None else writer,
-        filename,
-        snapshot_on_error,
-        n_retains if num_retain is None else num_retain,
-        autoload,
-    )
+    writer = SimpleWriter(savefun or save_npz) if writer is None else writer
+    keep = n_retains if num_retain is None else num_retain
+    extension = _Snapshot(target, condition, writer, filename, snapshot_on_error, keep, autoload)
     extension._snapshot_on_signal = snapshot_on_signal
     return extension
 
@@ -222,8 +216,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
     def _prune(self, trainer: Any, newest: str) -> None:
         if newest not in (files := self._files(trainer)).written:  # the writer may be shared
             return
-        extensions = [entry.extension for entry in getattr(trainer, "_extensions", {}).values()]
-        others = [e for e in extensions if isinstance(e, _Snapshot) and e is not self]
+        others = [each for each in _extensions_of(trainer, _Snapshot) if each is not self]
         files.prune(newest, self.n_retains, [other._files(trainer) for other in others])
 
     def finalize(self) -> None:
@@ -281,22 +274,16 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             self._borrowed = tuple(files.found())  # they stay until there is one to follow them
 
     def _load_latest(self, trainer: Any, is_early: bool) -> str | None:
-        files, skipped = self._files(trainer), []
-        for name in reversed(files.of_the_newest_run()):
-            try:
-                self._load_if_finite(path := files.path(name), trainer, self._target)
-            except UnreadableError as error:
-                files.bad.add(name)
-                skipped.append(f"{path!r}: {error}")
-                continue
-            for why in skipped:
-                warnings.warn(f"autoload: skipping {why}", stacklevel=1)
-            if is_early and self._target is None and (resumption := fresh_resumption(trainer)):
-                resumption.after_initializing.append(functools.partial(_reload, path, trainer))
-            return name
-        if skipped:
-            raise none_to_resume("autoload", skipped)
-        return None
+        names = (files := self._files(trainer)).of_the_newest_run()
+        paths = list(map(files.path, names))
+        load_file = functools.partial(self._load_if_finite, trainer=trainer, target=self._target)
+        if (path := load_last_readable("autoload", paths, load_file)) is None:
+            return None
+        name, *skipped = names[paths.index(path) :]
+        files.bad.update(skipped)
+        if is_early and self._target is None and (resumption := fresh_resumption(trainer)):
+            resumption.after_initializing.append(functools.partial(_reload, path, trainer))
+        return name
 
     def _load_if_finite(self, file: Any, trainer: Any, target: Any) -> None:
         with undone_on_failure():
@@ -314,10 +301,9 @@ def _reload(path: str, trainer: Any) -> None:
 def users_extensions(trainer: Any) -> Iterator[tuple[str, Any]]:
     """Yields those that have both state and an ``initialize``, each with the start of its keys."""
     for name, entry in trainer._extensions.items():
-        if is_users(getattr(entry.extension, "initialize", None)) and hasattr(
-            entry.extension, "serialize"
-        ):
-            yield f"extensions/{name}/", entry.extension
+        extension = entry.extension
+        if is_users(getattr(extension, "initialize", None)) and hasattr(extension, "serialize"):
+            yield f"extensions/{name}/", extension
 
 
 __getattr__ = _lazy.with_fallback(__name__)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from chainerlite._io.files import modified_at
@@ -80,6 +82,23 @@ class SnapshotFiles:
         return name in self.written or bool(
             self.pattern and self.pattern.progress(name) is not None
         )
+
+
+def load_last_readable(call: str, choices: Sequence[Any], load: Callable[[Any], None]) -> Any:
+    """Returns the one that was loaded, or None if there are none. It warns of those it skips."""
+    skipped = []
+    for choice in reversed(choices):
+        try:
+            load(choice)
+        except UnreadableError as error:
+            skipped.append(f"{choice!r}: {error}")
+            continue
+        for why in skipped:
+            warnings.warn(f"{call}: skipping {why}", stacklevel=1)
+        return choice
+    if skipped:
+        raise none_to_resume(call, skipped)
+    return None
 
 
 def none_to_resume(call: str, reasons: list[str]) -> UnreadableError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Variable
-from chainerlite._io.figures import save_figure
-from chainerlite._io.files import InUseError
 from chainerlite._io.state import Json, State, Stored, extras
 from chainerlite.backend._arrays import to_host
 from chainerlite.link import Link
@@ -84,8 +81,7 @@ class VariableStatisticsPlot(Plotting):
                 history.update(samples=history["samples"][::2], spacing=2 * history["spacing"])
         history["calls"] += 1
         if self._trigger(trainer):
-            with contextlib.suppress(InUseError):  # the next one has these points too
-                self._draw(os.path.join(trainer.out, self._filename))
+            self._draw(os.path.join(trainer.out, self._filename))
 
     def _measure(self, key: str) -> list[float]:
         """Returns the mean, the deviation and then the percentiles."""
@@ -111,7 +107,7 @@ class VariableStatisticsPlot(Plotting):
                 draw(axes, iterations, np.array(values).T)
                 axes.grid(self._grid)
                 axes.legend()
-        save_figure(figure, path)
+        self._save(figure, path)
 
     def _draw_moments(self, axes: Any, x: Sequence[int], values: np.ndarray) -> None:
         mean, std = values[:2]

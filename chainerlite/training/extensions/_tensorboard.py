@@ -90,11 +90,6 @@ class TensorBoardReport(LogReport):
         return {}
 
 
-def boards_of(trainer: Any) -> list[TensorBoardReport]:
-    extensions = [entry.extension for entry in getattr(trainer, "_extensions", {}).values()]
-    return [each for each in extensions if isinstance(each, TensorBoardReport)]
-
-
 class _EventFile(_GrowingFile):
     """As with the other formats, a run's first write takes the place of what was there.
 

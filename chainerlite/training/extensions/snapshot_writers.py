@@ -39,12 +39,14 @@ class Writer:
         """Returns when everything has been written."""
 
 
-class SimpleWriter(Writer):
-    """Writes before it returns, with ``savefun(path, target, **kwds)``."""
-
+class _WithSavefun(Writer):
     def __init__(self, savefun: Callable[..., Any] = save_npz, **kwds: Any) -> None:
         self._savefun = savefun
         self._kwds = kwds
+
+
+class SimpleWriter(_WithSavefun):
+    """Writes before it returns, with ``savefun(path, target, **kwds)``."""
 
     def __call__(self, filename: str, outdir: Any, target: Any) -> None:
         self.save(filename, outdir, target, self._savefun, **self._kwds)
@@ -57,15 +59,11 @@ def _frozen(target: Any) -> Any:
     return {key: x.copy() if isinstance(x, np.ndarray) else x for key, x in target.items()}
 
 
-class StandardWriter(Writer):
+class StandardWriter(_WithSavefun):
     """Gives a copy of each snapshot to a worker, once the last worker has finished."""
 
     _worker: Any = None
     _error: Exception | None = None
-
-    def __init__(self, savefun: Callable[..., Any] = save_npz, **kwds: Any) -> None:
-        self._savefun = savefun
-        self._kwds = kwds
 
     def create_worker(self, filename: str, outdir: Any, target: Any, **kwds: Any) -> Any:
         """Returns an object with ``start`` and ``join`` that writes the snapshot."""

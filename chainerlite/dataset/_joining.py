@@ -57,13 +57,7 @@ def _stack_sparse(what: str, items: Sequence[Any], padding: Any) -> Any:
             "number of axes can be padded with padding=0"
         )
     shape = len(items), *map(max, zip(*shapes, strict=True))
-    parts = [Entries.of(x) for x in items]
-    device = shared_device("concat_examples", [part.values for part in parts])
-    with device.create_context():
-        for i, part in enumerate(parts):
-            first = device.xp.full(len(part.values), i, np.int64)
-            parts[i] = part._replace(indexes=(first, *part.indexes))
-    return _merged("concat_examples", parts, shape)
+    return _merged("concat_examples", items, shape, None)
 
 
 def _stack_with(xp: ArrayModule, what: str, items: Sequence[Any], padding: Any) -> Array:
@@ -130,12 +124,7 @@ def concatenated(call: str, xs: Sequence[Any]) -> Any:
     """Joins along axis 0. The result is sparse if all are, and a Variable if any is."""
     if all(map(is_sparse, xs)):
         *starts, size = itertools.accumulate([x.shape[0] for x in xs], initial=0)
-        parts = [Entries.of(x) for x in xs]
-        with shared_device(call, [part.values for part in parts]).create_context():
-            for i, (part, start) in enumerate(zip(parts, starts, strict=True)):
-                first = part.indexes[0].astype(np.int64) + start
-                parts[i] = part._replace(indexes=(first, *part.indexes[1:]))
-        return _merged(call, parts, (size, *xs[0].shape[1:]))
+        return _merged(call, xs, (size, *xs[0].shape[1:]), starts)
     xs = _dense(xs)
     device = shared_device(call, arrays := list(map(as_array, xs)))
     if any(isinstance(x, Variable) for x in xs):
@@ -149,10 +138,16 @@ def _dense(xs: Sequence[Any]) -> list[Any]:
     return [densified(x) if is_sparse(x) else x for x in xs]
 
 
-def _merged(call: str, parts: Sequence[Entries], shape: Shape) -> Any:
-    device = shared_device(call, [part.values for part in parts])
-    with device.create_context():
+def _merged(call: str, xs: Sequence[Any], shape: Shape, starts: Sequence[int] | None) -> Any:
+    """Puts sparse arrays at ``starts`` along their first axis, or for None along a new one."""
+    parts = [Entries.of(x) for x in xs]
+    with (device := shared_device(call, [part.values for part in parts])).create_context():
+        places = [
+            (device.xp.full(len(part.values), i, np.int64), *part.indexes)
+            if starts is None
+            else (part.indexes[0].astype(np.int64) + starts[i], *part.indexes[1:])
+            for i, part in enumerate(parts)
+        ]
         values = device.xp.concatenate([part.values for part in parts])
-        axes = zip(*[part.indexes for part in parts], strict=True)
-        indexes = tuple(map(device.xp.concatenate, axes))
+        indexes = tuple(map(device.xp.concatenate, zip(*places, strict=True)))
     return Entries(values, indexes, shape).to_coo(call, device)

@@ -8,12 +8,14 @@ import operator
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from chainerlite._errors import expect_count, expect_integer
 from chainerlite.dataset import DatasetMixin
+
+_Parts = TypeVar("_Parts", bound=Sequence["SubDataset"])
 
 
 class Draw:
@@ -22,11 +24,6 @@ class Draw:
     def __init__(self, size: int) -> None:
         self.size, self.seed = size, int.from_bytes(os.urandom(4))
         self._orders: list[np.ndarray] = []
-
-    def deal(self, *parts: SubDataset) -> None:
-        for part in parts:
-            part._draw = self
-        self._orders = list({id(part._order): np.asarray(part._order) for part in parts}.values())
 
     def redraw(self, seed: int) -> None:
         """Changes the parts, in place, to those of another seed."""
@@ -43,9 +40,18 @@ def _permutation(size: int, seed: int) -> np.ndarray:
 
 
 def shuffled(dataset: Any, seed: int | None) -> tuple[np.ndarray, Draw | None]:
-    """Returns an order, and without a seed the Draw that is to `deal` the parts made from it."""
+    """Returns an order, and without a seed the Draw with which to `deal` its parts."""
     draw = Draw(len(dataset)) if seed is None else None
     return _permutation(len(dataset), draw.seed if draw else seed), draw  # type: ignore[arg-type]
+
+
+def deal(draw: Draw | None, parts: _Parts) -> _Parts:
+    """Returns parts that were made from one order, after telling them of the Draw behind it."""
+    if draw:
+        draw._orders.append(np.asarray(parts[0]._order))
+        for part in parts:
+            part._draw = draw
+    return parts
 
 
 class SubDataset(DatasetMixin):
@@ -98,10 +104,7 @@ def split_dataset_random(
 ) -> tuple[SubDataset, SubDataset]:
     """Returns ``first_size`` examples chosen at random, and the rest."""
     order, draw = shuffled(dataset, seed)
-    parts = split_dataset(dataset, first_size, order)
-    if draw:
-        draw.deal(*parts)
-    return parts
+    return deal(draw, split_dataset(dataset, first_size, order))
 
 
 def split_dataset_n(dataset: Any, n: int, order: Any = None) -> list[SubDataset]:
@@ -114,10 +117,7 @@ def split_dataset_n(dataset: Any, n: int, order: Any = None) -> list[SubDataset]
 def split_dataset_n_random(dataset: Any, n: int, seed: int | None = None) -> list[SubDataset]:
     """`split_dataset_n`, in a random order."""
     order, draw = shuffled(dataset, seed)
-    parts = split_dataset_n(dataset, n, order)
-    if draw:
-        draw.deal(*parts)
-    return parts
+    return deal(draw, split_dataset_n(dataset, n, order))
 
 
 def get_cross_validation_datasets(
@@ -146,10 +146,7 @@ def get_cross_validation_datasets_random(
     """`get_cross_validation_datasets`, in a random order."""
     folds = _number_of_folds("get_cross_validation_datasets_random", n_folds, kwargs)
     order, draw = shuffled(dataset, seed)
-    pairs = get_cross_validation_datasets(dataset, folds, order)
-    if draw:
-        draw.deal(*itertools.chain(*pairs))
-    return pairs
+    return [deal(draw, pair) for pair in get_cross_validation_datasets(dataset, folds, order)]
 
 
 def _number_of_folds(call: str, n_folds: Any, keywords: dict[str, Any]) -> int:

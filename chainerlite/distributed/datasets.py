@@ -14,7 +14,7 @@ from chainerlite.datasets import (
     TransformDataset,
     TupleDataset,
 )
-from chainerlite.datasets._splitting import shuffled
+from chainerlite.datasets._splitting import deal, shuffled
 from chainerlite.distributed.communicators import (
     _MAX_BUF_LEN,
     CommunicatorBase,
@@ -59,9 +59,7 @@ def scatter_dataset(
         whole = dataset, shuffled(dataset, seed) if shuffle else (None, None), force_equal_length
     dataset, (order, draw), is_equal = comm._bcast(call, whole, root)
     start, finish = _bounds(len(dataset), comm.rank, comm.size, is_equal)
-    shard = _Shard(dataset, start, finish, order)
-    if draw:
-        draw.deal(shard)
+    (shard,) = deal(draw, [_Shard(dataset, start, finish, order)])
     shard._borrowed = finish - _bounds(len(dataset), comm.rank + 1, comm.size, is_equal)[0]
     return shard
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite._io.mpi_job import rank_and_size
 from chainerlite.distributed._mpi import mpi
 
 __all__ = ["add_hook"]
@@ -26,12 +27,10 @@ def add_hook() -> None:
 
 
 def _abort(show: Callable[..., Any], pid: int, kind: type, error: Any, trace: Any) -> None:
-    MPI = sys.modules.get("mpi4py.MPI")
-    is_running = MPI and MPI.Is_initialized() and not MPI.Is_finalized() and os.getpid() == pid
     try:
         show(kind, error, trace)
     finally:
-        if is_running and mpi().COMM_WORLD.size > 1:
+        if os.getpid() == pid and rank_and_size()[1] > 1:
             summary = f"{kind.__name__}: {error}".removesuffix(": ")
             _end_job(summary, 130 if issubclass(kind, KeyboardInterrupt) else 1)
 

@@ -156,10 +156,7 @@ class MultithreadIterator(_Prefetching):
         return Threads(self.n_threads)
 
     def _state_to_save(self) -> State:
-        return {
-            "_order": None,
-            **super()._state_to_save(),
-        }  # Chainer's asks for it, shuffled or not
+        return {"_order": None, **super()._state_to_save()}  # Chainer's asks for it in any case
 
     def _state_to_load(self, stored: Stored) -> State:
         if self._order is None:

@@ -11,14 +11,15 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, Self
 
+from chainerlite._io import markup
 from chainerlite._io.state import Json, State, Stored
 from chainerlite.backend._arrays import is_array
-from chainerlite.reporter import _metrics, _tables
+from chainerlite.reporter import _metrics
 from chainerlite.reporter._basis import basis_of, plain, with_basis
 from chainerlite.reporter._pools import Pool, VectorMean
 from chainerlite.reporter._scalars import as_number, as_scalar, as_weight, describe
 from chainerlite.reporter._stream import BLOCK, ONE
-from chainerlite.reporter._summary import Summary
+from chainerlite.reporter._summary import COLUMNS, Summary
 from chainerlite.serializers._plain import HasStateDict
 
 LONGEST_VECTOR = 10_000  # of the plain ones: a longer one is data, and would swamp a log
@@ -57,9 +58,7 @@ class DictSummary(Mapping[str, Summary], HasStateDict):
     # None for a key whose vectors did not merge. It is replaced and never edited.
     _vectors: Mapping[str, Pool | None] = {}
     _metrics: Mapping[str, Any] = {}  # likewise
-    _last_added: Mapping[
-        str, tuple[int, Any]
-    ] = {}  # a stock metric's batches, and a weak reference
+    _last_added: Mapping[str, tuple[int, Any]] = {}  # a metric's batches, and a weak reference
 
     def __init__(self, *, skip_nonfinite: bool = False) -> None:
         self._skip_nonfinite = skip_nonfinite
@@ -181,7 +180,8 @@ class DictSummary(Mapping[str, Summary], HasStateDict):
         return f"DictSummary({ {**self._summaries, **self._metrics}!r})"
 
     def _repr_html_(self) -> str:
-        return _tables.of_each(self)
+        rows = ([key, *summary._cells()] for key, summary in self.items())
+        return markup.table(["key", *COLUMNS], rows, text_columns=1)
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # a copy that shared its summaries would add to the original

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from chainerlite import _migrations
+from chainerlite._io import markup
 from chainerlite._io.state import Json, State, Stored
-from chainerlite.reporter import _tables
 from chainerlite.reporter._basis import Evaluation, basis_of, with_basis
 from chainerlite.reporter._moments import Moments
 from chainerlite.reporter._pools import Pool
@@ -19,6 +19,7 @@ from chainerlite.reporter._scalars import as_scalar, describe
 from chainerlite.reporter._stream import BLOCK, ONE, Stream
 from chainerlite.serializers._plain import HasStateDict
 
+COLUMNS = "count", "weight", "mean", "std", "min", "max"  # in a notebook
 _IN_STATE = "_folded", "_plain", "_weighted", "_on_gpus", "_counted", "_pool"  # of a Summary
 
 
@@ -194,7 +195,12 @@ class Summary(Stream, HasStateDict):
         return f"Summary(count={self.count}{shown})"
 
     def _repr_html_(self) -> str:
-        return _tables.of_one(self)
+        return markup.table(COLUMNS, [self._cells()])
+
+    def _cells(self) -> list[str]:
+        mean, std = self.make_statistics() if (weight := self.weight) else (None, None)
+        values = self.count, weight, mean, std, self.min, self.max
+        return ["" if v is None else f"{v:g}" if isinstance(v, float) else str(v) for v in values]
 
     def __getstate__(self) -> dict[str, Any]:
         rest = {k: v for k, v in vars(self).items() if k not in _IN_STATE}

@@ -35,10 +35,10 @@ def get_global_state() -> dict[str, Any]:
     return {"numpy": get_state(np.random), "python": random.getstate()}
 
 
-def set_global_state(state: dict[str, Any]) -> None:
-    set_state(np.random, state["numpy"])
+def set_global_state(state: dict[str, Any], numpy: Any = np.random, python: Any = random) -> None:
+    set_state(numpy, state["numpy"])
     version, table, gaussian = state["python"]
-    random.setstate((version, tuple(table), gaussian))
+    python.setstate((version, tuple(table), gaussian))
 
 
 def checked(generator: Any, state: dict[str, Any]) -> dict[str, Any]:
@@ -48,12 +48,8 @@ def checked(generator: Any, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def checked_global_state(state: dict[str, Any]) -> dict[str, Any]:
-    set_state(
-        np.random.RandomState(getattr(np.random, get_state(np.random)["bit_generator"])(0)),
-        state["numpy"],
-    )
-    version, table, gaussian = state["python"]
-    random.Random().setstate((version, tuple(table), gaussian))
+    kind = getattr(np.random, get_state(np.random)["bit_generator"])
+    set_global_state(state, np.random.RandomState(kind(0)), random.Random())
     return state
 
 

@@ -51,12 +51,17 @@ class _InTypes(tuple[Any, ...]):
         return make_variable(len(self), "in_types.size") if explaining else len(self)
 
 
-def _binary(symbol: str, apply: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
-    def method(self: _Expression, other: Any) -> _Expression:
-        a, b = (other, self) if reflected else (self, other)
+def _unary(symbol: str, apply: Callable[[Any], Any]) -> Any:
+    return lambda a: _Expression(lambda: apply(a.eval()), f"{symbol}{a}")
+
+
+def _binary(symbol: str, apply: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    """Returns the method and its reflection."""
+
+    def method(a: Any, b: Any) -> _Expression:
         return _Expression(lambda: apply(eval(a), eval(b)), f"({_text(a)} {symbol} {_text(b)})")
 
-    return method
+    return method, lambda self, other: method(other, self)
 
 
 def _comparison(symbol: str, opposite: str, apply: Callable[[Any, Any], Any]) -> Any:
@@ -96,15 +101,6 @@ class _Expression:
         text = f"{self}({', '.join(map(_text, args))})"
         return _Expression(lambda: self.eval()(*map(eval, args)), text)
 
-    def __neg__(self) -> _Expression:
-        return _Expression(lambda: -self.eval(), f"-{self}")
-
-    def __pos__(self) -> _Expression:
-        return _Expression(lambda: +self.eval(), f"+{self}")
-
-    def __invert__(self) -> _Expression:
-        return _Expression(lambda: ~self.eval(), f"~{self}")
-
     def __bool__(self) -> bool:
         return bool(self.eval())
 
@@ -120,20 +116,20 @@ class _Expression:
     def __str__(self) -> str:
         return self._text
 
-    __add__, __radd__ = _binary("+", operator.add), _binary("+", operator.add, True)
-    __sub__, __rsub__ = _binary("-", operator.sub), _binary("-", operator.sub, True)
-    __mul__, __rmul__ = _binary("*", operator.mul), _binary("*", operator.mul, True)
-    __mod__, __rmod__ = _binary("%", operator.mod), _binary("%", operator.mod, True)
-    __pow__, __rpow__ = _binary("**", operator.pow), _binary("**", operator.pow, True)
-    __truediv__ = _binary("/", operator.truediv)
-    __rtruediv__ = _binary("/", operator.truediv, True)
-    __floordiv__ = _binary("//", operator.floordiv)
-    __rfloordiv__ = _binary("//", operator.floordiv, True)
-    __and__, __rand__ = _binary("&", operator.and_), _binary("&", operator.and_, True)
-    __or__, __ror__ = _binary("|", operator.or_), _binary("|", operator.or_, True)
-    __xor__, __rxor__ = _binary("^", operator.xor), _binary("^", operator.xor, True)
-    __lshift__, __rlshift__ = _binary("<<", operator.lshift), _binary("<<", operator.lshift, True)
-    __rshift__, __rrshift__ = _binary(">>", operator.rshift), _binary(">>", operator.rshift, True)
+    __neg__, __pos__ = _unary("-", operator.neg), _unary("+", operator.pos)
+    __invert__ = _unary("~", operator.invert)
+    __add__, __radd__ = _binary("+", operator.add)
+    __sub__, __rsub__ = _binary("-", operator.sub)
+    __mul__, __rmul__ = _binary("*", operator.mul)
+    __mod__, __rmod__ = _binary("%", operator.mod)
+    __pow__, __rpow__ = _binary("**", operator.pow)
+    __truediv__, __rtruediv__ = _binary("/", operator.truediv)
+    __floordiv__, __rfloordiv__ = _binary("//", operator.floordiv)
+    __and__, __rand__ = _binary("&", operator.and_)
+    __or__, __ror__ = _binary("|", operator.or_)
+    __xor__, __rxor__ = _binary("^", operator.xor)
+    __lshift__, __rlshift__ = _binary("<<", operator.lshift)
+    __rshift__, __rrshift__ = _binary(">>", operator.rshift)
     __eq__, __ne__ = _comparison("==", "!=", operator.eq), _comparison("!=", "==", operator.ne)
     __lt__, __ge__ = _comparison("<", ">=", operator.lt), _comparison(">=", "<", operator.ge)
     __gt__, __le__ = _comparison(">", "<=", operator.gt), _comparison("<=", ">", operator.le)

@@ -152,16 +152,6 @@ class Batching(Iterator):
                 self.current_position = stop
         return indexes
 
-    def _next_index_array(self) -> np.ndarray:
-        """`_next_indexes`, which away from the end of an epoch are just a slice of the order."""
-        order, start = self._order, self.current_position
-        stop = start + self.batch_size
-        if order is None or order.dtype.kind != "i" or stop >= len(order):
-            return np.array(self._next_indexes())
-        self._previous_epoch_detail, self.is_new_epoch = self.epoch_detail, False
-        self.current_position = stop
-        return order[start:stop]
-
     def _start_next_epoch(self, position: int) -> None:
         if self.order_sampler is not None:  # even with no epoch to come: Chainer makes the draw
             self._order = self._next_order(position)
@@ -291,7 +281,7 @@ def _next_arrays(iterator: Any, converter: Callable[..., Any], device: Any) -> A
             if type(array) is not np.ndarray or array.dtype.kind not in "biuf":
                 break
         else:
-            indexes = iterator._next_index_array()
+            indexes = np.array(iterator._next_indexes())
             # take is the faster, but would first copy the whole of a strided array.
             batch = tuple([a.take(indexes, 0) if a.flags.carray else a[indexes] for a in arrays])
             return batch if device is None else to_device(device, batch)

@@ -58,7 +58,7 @@ class _Reweighting(LinkHook):
         name = type(self).__name__
         raise NotImplementedError(f"{name}: works on one link; use link.add_hook({name}())")
 
-    def added(self, link: Link) -> None:
+    def added(self, link: Link) -> None:  # type: ignore[override]
         if not isinstance(getattr(link, self.weight_name, None), Variable):
             raise ValueError(
                 f"{type(self).__name__}: needs a link with a weight {self.weight_name!r}, got "
@@ -155,19 +155,19 @@ class SpectralNormalization(_Reweighting):
         self.u: Array = None  # the singular vectors of the last call, for F.forget to use again
         self.v: Array = None
 
-    def added(self, link: Link) -> None:
+    def added(self, link: Link) -> None:  # type: ignore[override]
         super().added(link)
         if _is_a(link, "Deconvolution1D", "Deconvolution2D", "Deconvolution3D", "DeconvolutionND"):
             self.axis = 1
         if getattr(link, self.weight_name).array is not None:
             self._complete(link)
 
-    def deleted(self, link: Link) -> None:
+    def deleted(self, link: Link) -> None:  # type: ignore[override]
         for name in [self.vector_name] + ["gamma"] * self.use_gamma:
             if name in vars(link):
                 delattr(link, name)
 
-    def _complete(self, link: Any) -> None:
+    def _complete(self, link: Link) -> None:
         """Gives the link its vector and its gamma, where it lacks them."""
         W = getattr(link, self.weight_name)
         device = W._location
@@ -183,7 +183,7 @@ class SpectralNormalization(_Reweighting):
             with link.init_scope():
                 link.gamma = Parameter(device.send(np.asarray(np.linalg.norm(matrix, 2), W.dtype)))
 
-    def _load_values(self, link: Any, stored: Stored) -> None:
+    def _load_values(self, link: Link, stored: Stored) -> None:
         if hasattr(link, self.vector_name) or self.vector_name not in stored:
             return
         W, u = getattr(link, self.weight_name), stored.read(self.vector_name, None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Any, Self
 
 from chainerlite import _lazy
 
@@ -17,7 +17,7 @@ class AbstractSerializer:
     value when saving and replaces it when loading.
     """
 
-    def __getitem__(self, key: str) -> Any:
+    def __getitem__(self, key: str) -> Self:
         """Returns the serializer for a part, whose keys get ``key/`` in front."""
         raise NotImplementedError
 

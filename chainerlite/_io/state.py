@@ -15,7 +15,7 @@ import numpy as np
 
 from chainerlite._io.undo import InMemory, back_up, on_failure, undone_on_failure
 from chainerlite.backend._arrays import Array, copyto, is_array, to_host
-from chainerlite.serializer import Deserializer
+from chainerlite.serializer import AbstractSerializer, Deserializer
 
 State: TypeAlias = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Stateful:
         stored.load_parts(self._state_to_save())
         return {}
 
-    def serialize(self, serializer: Any) -> None:
+    def serialize(self, serializer: AbstractSerializer) -> None:
         """Saves or loads the state."""
         if isinstance(serializer, InMemory):  # a load of ours can undo itself
             return
@@ -66,7 +66,7 @@ def extras(state: State) -> State:
     return {"saved": True, **state}
 
 
-def _save(state: State, serializer: Any) -> None:
+def _save(state: State, serializer: AbstractSerializer) -> None:
     for key, value in state.items():
         if not key.endswith("/"):
             is_json = isinstance(value, Json)

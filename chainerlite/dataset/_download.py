@@ -7,11 +7,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from chainerlite._io.console import Bar, counting
 from chainerlite._io.files import _replacing, replacing_by_name
 
+_T = TypeVar("_T")
 _TIMEOUT = 60  # seconds of silence, after which a server is given up
 
 _root = os.environ.get(
@@ -71,9 +72,7 @@ def download(url: str, path: str) -> None:
             raise ContentTooShortError(problem, (path, response.headers))
 
 
-def cache_or_load_file(
-    path: Any, creator: Callable[[str], Any], loader: Callable[[Any], Any]
-) -> Any:
+def cache_or_load_file(path: Any, creator: Callable[[str], _T], loader: Callable[[Any], _T]) -> _T:
     """Returns ``loader(path)`` if the file exists, and otherwise ``creator(temporary_path)``.
 
     What the creator writes there, a file or a folder, becomes ``path`` once it has succeeded.

@@ -6,7 +6,7 @@ import copy
 import re
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from chainerlite import functions
 from chainerlite._autograd import Variable, as_array
@@ -16,11 +16,12 @@ from chainerlite.dataset._joining import concatenated
 from chainerlite.dataset._reading import one_pass, stray
 from chainerlite.utils._sparse import as_coo, device_of, is_sparse
 
+_T = TypeVar("_T")
 _Nest = list | tuple | Mapping
 _PYTORCHS_NAMES = r"meta|(cuda|mps|xpu|hpu|xla|mtia)(:\d+)?"
 
 
-def send_to_device(tensor: Any, device: Any) -> Any:
+def send_to_device(tensor: _T, device: Any) -> _T:
     """Returns a nest of the same types and keys, with its arrays and Variables on ``device``.
 
     What is there already is not copied, and the caller's Variables stay where they are. An
@@ -61,7 +62,7 @@ def _sent_by_us(call: str, x: Any, device: Device) -> Any:
     return x if device_of(x) == device else as_coo(call, x, device)
 
 
-def concatenate(tensors: Iterable[Any]) -> Any:
+def concatenate(tensors: Iterable[_T]) -> _T:
     """Joins batches along axis 0: lists and tuples place by place, and dictionaries key by key.
 
     >>> import numpy as np

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from chainerlite.dataset import DatasetMixin
@@ -37,7 +37,7 @@ class TupleDataset(Indexed):
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Any) -> Sequence[Any]:
         try:
             items = [dataset[index] for dataset in self._datasets]
         except (StopIteration, IndexError) as error:

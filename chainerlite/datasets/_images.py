@@ -74,7 +74,7 @@ class ImageDataset(_ImageFiles):
     def __len__(self) -> int:
         return len(self._paths)
 
-    def get_example(self, i: int) -> Any:
+    def get_example(self, i: int) -> np.ndarray:
         return self._read(self._paths[i])
 
 
@@ -94,7 +94,7 @@ class LabeledImageDataset(_ImageFiles):
     def __len__(self) -> int:
         return len(self._pairs)
 
-    def get_example(self, i: int) -> Any:
+    def get_example(self, i: int) -> tuple[np.ndarray, np.ndarray]:
         path, label = self._pairs[i]
         stored, given = np.array(label, self._label_dtype), np.asarray(label)
         if stored.dtype.kind in "iu" and given.dtype.kind in "iuf" and (stored != given).any():

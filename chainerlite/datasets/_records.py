@@ -113,7 +113,7 @@ class TextDataset(DatasetMixin):
     def __len__(self) -> int:
         return len(self._starts[0])
 
-    def get_example(self, idx: int) -> Any:
+    def get_example(self, idx: int) -> str | tuple[str, ...]:
         if not 0 <= idx < len(self._starts[0]):
             raise IndexError(f"TextDataset: needs an index from 0 to {len(self) - 1}, got {idx}")
         places = zip(self._files, self._starts, strict=True)

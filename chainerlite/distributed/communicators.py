@@ -7,7 +7,7 @@ import itertools
 import operator
 import zlib
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from chainerlite.distributed.global_except_hook import add_hook
 __all__ = ["CommunicatorBase", "create_communicator"]
 
 _NAMES = "pure_nccl naive flat non_cuda_aware hierarchical two_dimensional single_node".split()
+_T = TypeVar("_T")
 _MAX_BUF_LEN = 256 * 1024 * 1024
 
 
@@ -136,15 +137,15 @@ class CommunicatorBase:
         _guarded.wait_for_message(self._plain, source, tag)
         return self._objects.recv(None, source, tag, status)
 
-    def bcast_obj(self, obj: Any, max_buf_len: int | None = _MAX_BUF_LEN, root: int = 0) -> Any:
+    def bcast_obj(self, obj: _T, max_buf_len: int | None = _MAX_BUF_LEN, root: int = 0) -> _T:
         """Returns the object that ``root`` gave. It may have any size."""
         return self._bcast("bcast_obj", obj, root)
 
-    def gather_obj(self, obj: Any, root: int = 0) -> list[Any] | None:
+    def gather_obj(self, obj: _T, root: int = 0) -> list[_T] | None:
         """Returns the list of every rank's object on ``root``, and None on the others."""
         return self._gather("gather_obj", obj, root)
 
-    def allreduce_obj(self, obj: Any) -> Any:
+    def allreduce_obj(self, obj: _T) -> _T:
         """Returns every rank's object joined with ``+``: numbers, lists or summaries."""
         return self._total("allreduce_obj", obj)
 
@@ -155,7 +156,7 @@ class CommunicatorBase:
         many = isinstance(data, list | tuple)
         self.send_obj([_pack("send", x) for x in data] if many else _pack("send", data), dest, tag)
 
-    def recv(self, source: int, tag: int) -> Any:
+    def recv(self, source: int, tag: int) -> Array | tuple[Array, ...]:
         packed = self.recv_obj(source, tag=tag)
         return _unpack_all(packed) if isinstance(packed, list) else _unpack(packed)
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from chainerlite.distributed import _weights
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
+from chainerlite.link import Link
 from chainerlite.optimizer._optimizer import Optimizer, compute_gradients
 from chainerlite.optimizer_hooks import GradientNoise
 
@@ -18,7 +19,7 @@ def create_multi_node_optimizer(
     communicator: CommunicatorBase,
     double_buffering: bool = False,
     zero_fill: bool = True,
-) -> Any:
+) -> _MultiNodeOptimizer:
     """Wraps an optimizer, so that its ``update`` first averages the gradients over the ranks.
 
     Every rank starts from the weights of rank 0. Hooks see the averaged gradients, and all other
@@ -60,7 +61,7 @@ class _MultiNodeOptimizer:
         else:
             setattr(self.actual_optimizer, name, value)
 
-    def setup(self, link: Any) -> Self:
+    def setup(self, link: Link) -> Self:
         self.actual_optimizer.setup(link)
         self.communicator.bcast_data(link)
         self._agreed = None  # a script may yet load weights on rank 0 alone

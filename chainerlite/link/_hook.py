@@ -6,10 +6,13 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chainerlite._autograd.hooks import Hook
 from chainerlite._io.state import Stored
+
+if TYPE_CHECKING:
+    from chainerlite.link._link import Link
 
 active_link_hooks: ContextVar[Mapping[str, LinkHook]] = ContextVar(
     "link_hooks", default=MappingProxyType({})
@@ -18,7 +21,7 @@ active_link_hooks: ContextVar[Mapping[str, LinkHook]] = ContextVar(
 
 @dataclasses.dataclass(eq=False)
 class _ForwardPreprocessCallbackArgs:
-    link: Any
+    link: Link
     forward_name: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
@@ -47,10 +50,10 @@ class LinkHook(Hook):
     name = "LinkHook"
     _active = active_link_hooks
 
-    def added(self, link: Any) -> None:
+    def added(self, link: Link | None) -> None:
         """Called when the hook is added to ``link``, or with None on entering its block."""
 
-    def deleted(self, link: Any) -> None:
+    def deleted(self, link: Link | None) -> None:
         """Called when the hook is taken off ``link``, or with None on leaving its block."""
 
     def forward_preprocess(self, args: _ForwardPreprocessCallbackArgs) -> None:
@@ -59,15 +62,15 @@ class LinkHook(Hook):
     def forward_postprocess(self, args: _ForwardPostprocessCallbackArgs) -> None:
         """Called after a link has run. ``args.out`` is the result."""
 
-    def _forward_failed(self, link: Any) -> None:
+    def _forward_failed(self, link: Link) -> None:
         """Called in place of `forward_postprocess` when an exception passes."""
 
-    def _load_values(self, link: Any, stored: Stored) -> None:
+    def _load_values(self, link: Link, stored: Stored) -> None:
         """Loads the values that the hook would give the link only at its first call."""
 
 
 def call_between_hooks(
-    link: Any, forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    link: Link, forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     hooks = {**active_link_hooks.get(), **(link._local_link_hooks or {})}.values()
     unfinished = []

@@ -18,7 +18,7 @@ class _Mover:
     def __init__(self, device: Device) -> None:
         self._device = device
 
-    def visit_device_resident(self, link: Any) -> None:
+    def visit_device_resident(self, link: Movable) -> None:
         vars(link).pop("_moved_to_gpu", None)
         if self._device != CPU:
             link._moved_to_gpu = self._device

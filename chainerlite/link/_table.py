@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chainerlite._io import markup
 
+if TYPE_CHECKING:
+    from chainerlite.link._link import Link
 
-def as_html(link: Any) -> str:
+
+def as_html(link: Link) -> str:
     title = f"{type(link).__name__}: {_size(link):,} values"
     if any(param.array is None for param in link.params()):
         title += " so far; ? is not initialized yet"
     return markup.table(["name", "layer", "parameters", "values"], _rows("/", link, 0), 3, title)
 
 
-def _size(link: Any) -> int:
+def _size(link: Link) -> int:
     return sum({id(param.array): param.size for param in link.params(False)}.values())
 
 

@@ -60,7 +60,7 @@ class Classifier(Chain):
         with self.init_scope():
             self.predictor = predictor
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: Any, **kwargs: Any) -> Variable:
         inputs, key = list(args), self.label_key
         has_labels = -len(args) <= key < len(args) if isinstance(key, int) else key in kwargs
         if not has_labels or len(args) + len(kwargs) < 2:

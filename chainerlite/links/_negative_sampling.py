@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from chainerlite import functions
-from chainerlite._autograd import Operand, Parameter
+from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite.backend._arrays import Array
 from chainerlite.configuration import get_dtype
 from chainerlite.link._link import Link
 from chainerlite.utils._walker_alias import WalkerAlias
@@ -33,7 +34,7 @@ class NegativeSampling(Link):
 
     def forward(
         self, x: Operand, t: Operand, reduce: str = "sum", *, return_samples: bool = False
-    ) -> Any:
+    ) -> Variable | tuple[Variable, Array]:
         sample, size = self.sampler.sample, self.sample_size
         return functions.negative_sampling(
             x, t, self.W, sample, size, reduce, return_samples=return_samples

@@ -6,7 +6,7 @@ import contextlib
 import io
 import re
 import sys
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 from chainerlite._io.console import encodable
 
@@ -120,6 +120,6 @@ class TextLogger(io.TextIOBase):
         return getattr(self._stream, "encoding", None) or "utf-8"
 
     @property
-    def buffer(self) -> Any:
+    def buffer(self) -> BinaryIO:
         """That of the stream. Bytes written there do not reach the file."""
         return self._stream.buffer

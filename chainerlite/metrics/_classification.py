@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from chainerlite.metrics._batches import (
 )
 from chainerlite.metrics._confusion import Confusion, Totals
 from chainerlite.metrics._metric import Metric, mean, ratio
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _CALL = "Classification"
 
@@ -155,7 +158,7 @@ class Classification(Metric, kind=_CALL):
         """How many labels each class has."""
         return self._totals().labels
 
-    def precision(self, average: str | None = "macro") -> Any:
+    def precision(self, average: str | None = "macro") -> float | np.ndarray:
         """The share of a class's answers that are right.
 
         ``average`` is None for an array with each class's, "micro" to count all classes together,
@@ -165,15 +168,15 @@ class Classification(Metric, kind=_CALL):
         """
         return _score(self._totals(), "precision", average)
 
-    def recall(self, average: str | None = "macro") -> Any:
+    def recall(self, average: str | None = "macro") -> float | np.ndarray:
         """The share of a class's labels that were found. ``average`` is as for `precision`."""
         return _score(self._totals(), "recall", average)
 
-    def f1(self, average: str | None = "macro") -> Any:
+    def f1(self, average: str | None = "macro") -> float | np.ndarray:
         """The harmonic mean of each class's `precision` and `recall`, averaged as those are."""
         return _score(self._totals(), "f1", average)
 
-    def iou(self, average: str | None = "macro") -> Any:
+    def iou(self, average: str | None = "macro") -> float | np.ndarray:
         """The intersection over the union of a class's answers and labels, averaged likewise."""
         return _score(self._totals(), "iou", average)
 
@@ -207,7 +210,7 @@ class Classification(Metric, kind=_CALL):
             found[f"{name}_by_class"] = _score(totals, name, None)
         return found
 
-    def plot(self, filename: Any = None, class_names: Sequence[Any] | None = None) -> Any:
+    def plot(self, filename: Any = None, class_names: Sequence[Any] | None = None) -> Figure:
         """Draws the confusion matrix, saves it under any ``filename``, and returns the figure."""
         from chainerlite.metrics import _pictures
 

@@ -107,7 +107,7 @@ def histogram(metric: Quantiles, filename: Any) -> Any:
     figure = new_figure(6.4, 4)
     axes = figure.add_subplot()
     axes.stairs(*metric.histogram(50), fill=True)
-    low, median, high = metric.quantile([0.05, 0.5, 0.95])
+    low, median, high = np.asarray(metric.quantile([0.05, 0.5, 0.95]))
     axes.set_title(f"median {median:.4g}, with 90% from {low:.4g} to {high:.4g}")
     axes.set(xlabel="value", ylabel="count")
     axes.axvline(median, color="C1")

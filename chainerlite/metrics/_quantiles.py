@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from chainerlite.backend._devices import get_device_from_array
 from chainerlite.metrics._batches import as_numbers
 from chainerlite.metrics._metric import Metric, read_array
 from chainerlite.metrics._piles import Pile, Tally
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _CALL = "Quantiles"
 EXACT_UP_TO = 2**17
@@ -138,7 +141,7 @@ class Quantiles(Metric, kind=_CALL):
         """How many values there were."""
         return self._data.count if self._data else 0
 
-    def quantile(self, q: Any) -> Any:
+    def quantile(self, q: Any) -> float | np.ndarray:
         """Returns the value that a share ``q`` lie below, or an array of them for several.
 
         As in NumPy, it is interpolated between the two nearest values.
@@ -165,9 +168,9 @@ class Quantiles(Metric, kind=_CALL):
         """Returns the quantiles ``q`` as ``min``, ``median``, ``max``, ``p95`` and so on."""
         shares, words = self._settings["q"], {0: "min", 0.5: "median", 1: "max"}
         names = [words.get(q, f"p{100 * q:.10g}") for q in shares]
-        return dict(zip(names, self.quantile(shares).tolist(), strict=True))
+        return dict(zip(names, np.asarray(self.quantile(shares)).tolist(), strict=True))
 
-    def plot(self, filename: Any = None) -> Any:
+    def plot(self, filename: Any = None) -> Figure:
         """Draws the histogram, saves it if there is a ``filename``, and returns the figure."""
         from chainerlite.metrics import _pictures
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from chainerlite.metrics._batches import (
 )
 from chainerlite.metrics._metric import Metric, mean, ratio, read_array
 from chainerlite.metrics._piles import Pile
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _CALL = "Ranking"
 _IGNORED, _BAD = -1, -2  # among the labels that are kept
@@ -238,7 +241,7 @@ class Ranking(Metric, kind=_CALL):
         extra = {f"{name}_by_class": x for name, x in by_class.items()}
         return found | extra if self._settings["by_class"] and task != "binary" else found
 
-    def plot(self, filename: Any = None, class_names: Sequence[Any] | None = None) -> Any:
+    def plot(self, filename: Any = None, class_names: Sequence[Any] | None = None) -> Figure:
         """Draws both curves, saves them if there is a ``filename``, and returns the figure."""
         from chainerlite.metrics import _pictures
 

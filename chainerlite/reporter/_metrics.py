@@ -175,7 +175,7 @@ def to_load(metric: Any) -> Any:
     if has_stock_serialize(metric):
         return metric
 
-    def serialize(serializer: Any) -> None:
+    def serialize(serializer: object) -> None:
         if isinstance(serializer, Deserializer) and not isinstance(serializer, InMemory):
             metric.serialize(_Resizing(serializer))
 

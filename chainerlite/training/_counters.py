@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from chainerlite._io.state import has_stock_serialize
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
+
+if TYPE_CHECKING:
+    from chainerlite.training._trainer import Trainer
 
 _NUMBERS = int | float | np.number | np.bool_ | None
 
@@ -20,7 +23,7 @@ def is_users(thing: Any) -> bool:
     return module.partition(".")[0] not in ("chainerlite", "")
 
 
-def _users_objects(trainer: Any) -> Iterator[tuple[str, Any]]:
+def _users_objects(trainer: Trainer) -> Iterator[tuple[str, Any]]:
     found = {"updater": trainer.updater, "stop_trigger": trainer.stop_trigger}
     for name, entry in trainer._extensions.items():
         found |= {f"extension {name}": entry.extension, f"trigger {name}": entry.trigger}
@@ -37,7 +40,7 @@ def _users_objects(trainer: Any) -> Iterator[tuple[str, Any]]:
 class Counters:
     """It is made when the script has had its say, and the extensions have been initialized."""
 
-    def __init__(self, trainer: Any) -> None:
+    def __init__(self, trainer: Trainer) -> None:
         self._at_start = {key: (each, dict(vars(each))) for key, each in _users_objects(trainer)}
 
     def record(self) -> dict[str, Any]:

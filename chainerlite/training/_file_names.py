@@ -6,7 +6,10 @@ import glob
 import os
 import re
 import string
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from chainerlite.training._trainer import Trainer
 
 _FORMATTER = string.Formatter()
 # The fields that grow with a run, the most telling first, and their types.
@@ -21,7 +24,7 @@ _PROGRESS = {
 class Pattern:
     """A file name such as ``snapshot_iter_{.updater.iteration}``, whose fields are a trainer's."""
 
-    def __init__(self, text: str, trainer: Any) -> None:
+    def __init__(self, text: str, trainer: Trainer) -> None:
         self._numbers: list[tuple[str, str]] = []  # the field and its format, for each group
         self._regex = self._glob = ""
         for literal, field, spec, conversion in _FORMATTER.parse(text):
@@ -54,7 +57,7 @@ class Pattern:
         has_one = ".updater.iteration" in dict(self._numbers)
         return progress[0] if has_one and (progress := self.progress(name)) else None
 
-    def reads_back(self, name: str, trainer: Any) -> bool:
+    def reads_back(self, name: str, trainer: Trainer) -> bool:
         """Says whether the name that was just made for this trainer is understood."""
         return self.progress(name) is not None and (
             self.iteration_in(name) in (None, trainer.updater.iteration)
@@ -71,7 +74,7 @@ def literally(name: Any) -> str:
     return os.fspath(name).replace("{", "{{").replace("}", "}}")
 
 
-def _value_of(field: str, trainer: Any) -> Any:
+def _value_of(field: str, trainer: Trainer) -> Any:
     try:
         return _FORMATTER.get_field(f"0{field}", [trainer], {})[0]
     except (AttributeError, LookupError, RuntimeError):  # such as a value not yet observed

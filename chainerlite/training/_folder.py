@@ -16,7 +16,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chainerlite._io import console, files
 from chainerlite._io.locks import claim
@@ -24,11 +24,14 @@ from chainerlite._io.mpi_job import rank_and_size
 from chainerlite.training._file_names import Pattern
 from chainerlite.training.extension import _Standing as Standing
 
+if TYPE_CHECKING:
+    from chainerlite.training._trainer import Trainer
+
 _EARLIER = "earlier-"
 
 
 class Folder:
-    def __init__(self, trainer: Any) -> None:
+    def __init__(self, trainer: Trainer) -> None:
         self._trainer, self.path = trainer, os.path.abspath(trainer.out)
         self._opened_at, self._is_locked = time.time(), False
         self._mutex = threading.RLock()  # a snapshot may be written in a thread
@@ -160,19 +163,19 @@ def _move(path: str, place: str) -> None:
             os.remove(path)
 
 
-def folder_of(trainer: Any) -> Folder | None:
+def folder_of(trainer: Trainer) -> Folder | None:
     """Returns None outside `Trainer.run`, where an extension is being called by hand."""
     folder = getattr(trainer, "_folder", None)
     return folder if isinstance(folder, Folder) else None
 
 
-def make_room(trainer: Any, path: str) -> None:
+def make_room(trainer: Trainer, path: str) -> None:
     """For a file that may lie outside ``trainer.out``, or be written by a user's code."""
     if folder := folder_of(trainer):
         folder.make_room(path)
 
 
-def remove(trainer: Any, path: str) -> None:
+def remove(trainer: Trainer, path: str) -> None:
     if folder := folder_of(trainer):
         folder.remove(path)
     else:

@@ -11,6 +11,7 @@ from chainerlite.link import Link
 from chainerlite.optimizer import Optimizer
 from chainerlite.serializers import _foreign
 from chainerlite.serializers._foreign import Foreign
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.updaters import Updater, _by_name, _observe
 from chainerlite.utils import _random
 
@@ -43,7 +44,7 @@ class Progress(Stateful, Updater):
     def foreign_parts(self) -> dict[str, Foreign]:
         return {key: part for key, part in self.parts.items() if isinstance(part, Foreign)}
 
-    def connect_trainer(self, trainer: Any) -> None:
+    def connect_trainer(self, trainer: Trainer) -> None:
         for name, model in self._models.items():
             if isinstance(model, Link):
                 _observe(trainer.reporter, name, model)

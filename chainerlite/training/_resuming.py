@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chainerlite import optimizer_hooks
 from chainerlite._io.state import Json, State, Stored
@@ -15,6 +15,9 @@ from chainerlite.link._stored_paths import orders_to_save, stored_paths
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
 
+if TYPE_CHECKING:
+    from chainerlite.training._trainer import Trainer
+
 # Raise it when an older release would misread a snapshot, and keep one of each in tests/data.
 FORMAT = 2
 
@@ -22,7 +25,7 @@ FORMAT = 2
 Settings = dict[str, dict[str, Any]]
 
 
-def iteration_of(trainer: Any) -> int:
+def iteration_of(trainer: Trainer) -> int:
     return getattr(trainer.updater, "iteration", 0)  # an updater of one's own need not count
 
 
@@ -84,7 +87,7 @@ class Resumption:
     changes: list[_Change]
     stored: dict[str, Settings] | None = None  # "at_start" and "now", to choose the changes again
     random_state: dict[str, Any] | None = None
-    after_initializing: list[Callable[[], None]] = dataclasses.field(default_factory=list)
+    after_initializing: list[Callable[[], Any]] = dataclasses.field(default_factory=list)
 
     def undo_settings(self) -> list[_Change]:
         """Returns what it undid. What the script has assigned since the load stays."""
@@ -104,7 +107,7 @@ class Resumption:
             _random.set_global_state(self.random_state)
 
 
-def _scripts_settings(trainer: Any) -> Settings:
+def _scripts_settings(trainer: Trainer) -> Settings:
     """Returns the settings as the script gave them: those at the start of `run`, or so far."""
     if trainer._started is not None:
         return trainer._settings_at_start
@@ -115,7 +118,7 @@ def _scripts_settings(trainer: Any) -> Settings:
     return settings
 
 
-def note_the_start(trainer: Any) -> None:
+def note_the_start(trainer: Trainer) -> None:
     """The script has had its say, so this is when its settings can be told from the run's."""
     settings = _scripts_settings(trainer)
     if (resumption := fresh_resumption(trainer)) and resumption.stored:
@@ -129,7 +132,7 @@ def note_the_start(trainer: Any) -> None:
     trainer._settings_when_made, trainer._settings_at_start = trainer._settings_at_start, settings
 
 
-def run_to_save(trainer: Any) -> State:
+def run_to_save(trainer: Trainer) -> State:
     """Returns the hyperparameters and the random state."""
     settings = {"at_start": trainer._settings_at_start, "now": read_settings(trainer.updater)}
     models = models_of(trainer.updater).items()
@@ -140,7 +143,7 @@ def run_to_save(trainer: Any) -> State:
     }
 
 
-def load_run(trainer: Any, stored: Stored, version: int) -> None:
+def load_run(trainer: Trainer, stored: Stored, version: int) -> None:
     renames = _renames(trainer.updater, stored["order"])
     settings = stored.json(
         "hyperparameters",
@@ -164,7 +167,7 @@ def load_run(trainer: Any, stored: Stored, version: int) -> None:
     stored.then(resume, restorer(trainer))
 
 
-def restorer(trainer: Any) -> Callable[[], None]:
+def restorer(trainer: Trainer) -> Callable[[], None]:
     """Returns a function that puts the settings and the random state back as they are now."""
     resumption, random_state = trainer._resumption, _random.get_global_state()
     owners = [(vars(each), dict(vars(each)), names) for _, each, names in _owners(trainer.updater)]
@@ -197,7 +200,7 @@ def _renamed(settings: Settings, renames: dict[str, str]) -> Settings:
 
 
 def _changes(
-    trainer: Any, script: Settings, at_start: Settings, now: Settings
+    trainer: Trainer, script: Settings, at_start: Settings, now: Settings
 ) -> Iterator[_Change]:
     """Yields the settings that this script starts as the saved run did. The others were edited."""
     for path, owner, names in _owners(trainer.updater):
@@ -210,7 +213,7 @@ def _changes(
 
 
 @contextlib.contextmanager
-def initializing(trainer: Any) -> Iterator[None]:
+def initializing(trainer: Trainer) -> Iterator[None]:
     """A block for the extensions' ``initialize``, which an unbroken run went through long ago.
 
     In it they find the hyperparameters that the script gave, which a schedule takes for its
@@ -225,7 +228,7 @@ def initializing(trainer: Any) -> Iterator[None]:
         resumption.apply()
 
 
-def fresh_resumption(trainer: Any) -> Resumption | None:
+def fresh_resumption(trainer: Trainer) -> Resumption | None:
     """Returns what was loaded, if the trainer has not made an update since."""
     found = getattr(trainer, "_resumption", None)
     is_fresh = isinstance(found, Resumption) and found.iteration == iteration_of(trainer)

@@ -32,7 +32,7 @@ class _Entry(OnceATuple):
     """An extension and when to call it. Scripts assign to these."""
 
     extension: Any
-    trigger: Callable[[Any], bool]
+    trigger: Callable[[Trainer], bool]
     priority: int
     call_before_training: bool
 

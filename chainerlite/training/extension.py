@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from chainerlite import _lazy
 from chainerlite._io.state import Stateful
 from chainerlite.serializer import Deserializer
+
+if TYPE_CHECKING:
+    from chainerlite.training._trainer import Trainer
 
 __all__ = ["PRIORITY_EDITOR", "PRIORITY_READER", "PRIORITY_WRITER", "Extension", "make_extension"]
 
@@ -44,13 +47,13 @@ class Extension(Stateful):
         """The name to use if none is given."""
         return type(self).__name__
 
-    def __call__(self, trainer: Any) -> Any:
+    def __call__(self, trainer: Trainer) -> object:
         raise NotImplementedError(f"{type(self).__name__} does not define __call__")
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         """Called before the first update, after any snapshot has been loaded."""
 
-    def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
+    def on_error(self, trainer: Trainer, exc: BaseException, tb: Any) -> None:
         """Called when training fails, before `finalize`."""
 
     def finalize(self) -> None:
@@ -71,13 +74,13 @@ class Extension(Stateful):
         """Returns the signal to stop for after this iteration, given this process's own."""
         return number
 
-    def _save_before_stopping(self, trainer: Any) -> None:
+    def _save_before_stopping(self, trainer: Trainer) -> None:
         """Called when a signal ends the run."""
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         """Called in the iterations in which the trigger does not fire, for one that averages."""
 
-    def _load_before_initializing(self, trainer: Any) -> None:
+    def _load_before_initializing(self, trainer: Trainer) -> None:
         """Called before any extension's `initialize`, which is when a script would load."""
 
     def _view_of_snapshot(self, deserializer: Deserializer) -> Deserializer:
@@ -91,12 +94,12 @@ class Extension(Stateful):
         """
         return None
 
-    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+    def _standing_of(self, path: str, trainer: Trainer) -> _Standing:
         """Says whose one of those files is."""
         return _Standing.UNKNOWN
 
 
-def _extensions_of(trainer: Any, kind: type[_T]) -> list[_T]:
+def _extensions_of(trainer: Trainer, kind: type[_T]) -> list[_T]:
     """A stand-in for a Trainer, with which an extension is called by hand, has none."""
     entries = getattr(trainer, "_extensions", None)
     found = [entry.extension for entry in entries.values()] if isinstance(entries, dict) else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chainerlite import _lazy
 from chainerlite._autograd import force_backprop_mode
@@ -15,7 +15,12 @@ from chainerlite.dataset._convert import call_converter
 from chainerlite.datasets import TupleDataset
 from chainerlite.iterators._serial import _next_arrays
 from chainerlite.link import Link
+from chainerlite.optimizer import Optimizer
+from chainerlite.serializer import AbstractSerializer
 from chainerlite.training._transients import Carried
+
+if TYPE_CHECKING:
+    from chainerlite.training._trainer import Trainer
 
 __all__ = ["ParallelUpdater", "StandardUpdater", "Updater"]
 
@@ -59,7 +64,7 @@ def _expect_more(read: Callable[..., Any], *arguments: Any) -> Any:
 class Updater:
     """What a Trainer needs of an updater, besides its ``iteration`` and ``epoch_detail``."""
 
-    def connect_trainer(self, trainer: Any) -> None:
+    def connect_trainer(self, trainer: Trainer) -> None:
         """Called when a Trainer is made with this updater."""
 
     def get_optimizer(self, name: str) -> Any:
@@ -76,7 +81,7 @@ class Updater:
     def finalize(self) -> None:
         """Called when training ends, in whichever way."""
 
-    def serialize(self, serializer: Any) -> None:
+    def serialize(self, serializer: AbstractSerializer) -> None:
         raise NotImplementedError(f"{type(self).__name__} does not define serialize")
 
 
@@ -153,10 +158,10 @@ class StandardUpdater(Stateful, Updater):
     def get_iterator(self, name: str) -> Any:
         return self._iterators[name]
 
-    def get_optimizer(self, name: str) -> Any:
+    def get_optimizer(self, name: str) -> Optimizer:
         return self._optimizers[name]
 
-    def get_all_optimizers(self) -> dict[str, Any]:
+    def get_all_optimizers(self) -> dict[str, Optimizer]:
         return dict(self._optimizers)
 
     def update(self) -> None:
@@ -241,7 +246,7 @@ class ParallelUpdater(StandardUpdater):
         main = self._optimizers["main"].target
         return {name: model for name, model in self._models.items() if model is not main}
 
-    def connect_trainer(self, trainer: Any) -> None:
+    def connect_trainer(self, trainer: Trainer) -> None:
         for name, model in self._replicas.items():
             _observe(trainer.reporter, name, model)
 

@@ -60,10 +60,10 @@ class Transform(abc.ABC):
             vars(twin).update({k: v for k, v in vars(self).items() if k not in settings})
         return twin
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: _Step | None) -> _Step:
         return _sum(self, other)
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: _Step | None) -> _Step:
         return _sum(other, self)
 
 

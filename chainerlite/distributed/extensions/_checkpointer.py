@@ -20,6 +20,7 @@ from chainerlite.training import _folder
 from chainerlite.training._file_names import literally
 from chainerlite.training._identity import count_nonfinite, may_be_one_run, origin_of
 from chainerlite.training._resuming import fresh_resumption
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._snapshot import users_extensions
 
@@ -57,7 +58,7 @@ class _MultiNodeCheckpointer(Extension):
     def _file(self, iteration: int) -> str:
         return os.path.join(self.path, f"{self._prefix}{iteration}")
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self.path, self._trainer = self.path or trainer.out, trainer
         _folder.make_room(trainer, self._file(trainer.updater.iteration))
         self.save(trainer, trainer.updater.iteration)
@@ -91,10 +92,10 @@ class _MultiNodeCheckpointer(Extension):
         name = os.path.join(os.path.abspath(self.path) if self.path else "", self._prefix)
         return [literally(name) + "{.updater.iteration}"]
 
-    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+    def _standing_of(self, path: str, trainer: Trainer) -> _Standing:
         if (origin := origin_of(path)) and not may_be_one_run(origin.run, trainer._run):
             return _Standing.FOREIGN
-        is_later = origin is None or origin.iteration > trainer._resumed_at
+        is_later = origin is None or origin.iteration > (trainer._resumed_at or 0)
         return _Standing.LATER if is_later else _Standing.OWN
 
     def maybe_load(self, trainer: Any, optimizer: Any = None, path: Any = None) -> None:
@@ -116,10 +117,10 @@ class _MultiNodeCheckpointer(Extension):
         if found is not None:
             self._loaded, self._last_good = self._file(found), found
 
-    def _load_before_initializing(self, trainer: Any) -> None:
+    def _load_before_initializing(self, trainer: Trainer) -> None:
         """Scripts call `maybe_load` before they add the other extensions, which need it too."""
         self._trainer = trainer
-        if self._loaded is None or not fresh_resumption(trainer):
+        if self._loaded is None or not (resumption := fresh_resumption(trainer)):
             return
         trainer._resumed_the_latest = self._last_good == self._iterations[-1]
         again = functools.partial(load_npz, self._loaded, trainer, strict=False)
@@ -128,7 +129,7 @@ class _MultiNodeCheckpointer(Extension):
         with contextlib.suppress(Exception) if is_early else contextlib.nullcontext():
             again()
         if is_early:
-            trainer._resumption.after_initializing.append(again)
+            resumption.after_initializing.append(again)
 
     def finalize(self) -> None:
         if sys.exception() is None:

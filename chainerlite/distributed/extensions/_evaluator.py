@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sized
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,13 +24,19 @@ from chainerlite.reporter._metrics import is_metric, without_statistics
 from chainerlite.reporter._moments import Moments
 from chainerlite.training._evaluating import from_the_start
 from chainerlite.training._statistics import expect_statistics
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _call_on_batch
 
+_Evaluator = TypeVar("_Evaluator", bound=Any)
+
 
 def create_multi_node_evaluator(
-    actual_evaluator: Any, communicator: CommunicatorBase, *, statistics: Iterable[str] = ("mean",)
-) -> Any:
+    actual_evaluator: _Evaluator,
+    communicator: CommunicatorBase,
+    *,
+    statistics: Iterable[str] = ("mean",),
+) -> _Evaluator:
     """Makes an evaluator report the means over every rank's examples, and returns it.
 
     After each evaluation, its ``merged_summary`` is the `DictSummary` of all the ranks.
@@ -153,7 +159,7 @@ class GenericMultiNodeEvaluator(Extension):
         """Is given every rank's first result, then every rank's second, and so on."""
         return results
 
-    def __call__(self, trainer: Any = None) -> Any:
+    def __call__(self, trainer: Trainer | None = None) -> Any:
         results = []
         for batch in from_the_start(self.iterator):
             with no_backprop_mode():

@@ -13,6 +13,7 @@ from chainerlite.reporter._basis import basis_of, with_basis
 from chainerlite.reporter._metrics import is_among, metric_behind, selected, without_statistics
 from chainerlite.training import _scalars
 from chainerlite.training._statistics import expect_statistics
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import PRIORITY_EDITOR, Extension, _extensions_of
 from chainerlite.training.extensions import DumpGraph
 from chainerlite.training.extensions._log_report import key_list
@@ -62,17 +63,17 @@ class ObservationAggregator(Extension):
         self._summary = DictSummary()
         self._history: list[Any] = []  # only for an aggregator
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._observe(trainer)
 
-    def _observe(self, trainer: Any) -> bool:
+    def _observe(self, trainer: Trainer) -> bool:
         """Returns whether the ranks have communicated."""
         self._take_observation(trainer)
         if fires := self.comm_trigger(trainer):
             trainer.observation.update(self._aggregated() if self.aggregator else self._merged())
         return fires
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         values, summary = self._own_values(trainer), self._summary
         if self.aggregator is not None:
             self._history += values.values()
@@ -89,7 +90,7 @@ class ObservationAggregator(Extension):
                 if is_taken or self.aggregator is not None:
                     del trainer.observation[key]
 
-    def _own_values(self, trainer: Any) -> dict[str, Any]:
+    def _own_values(self, trainer: Trainer) -> dict[str, Any]:
         """Leaves out those of multi-node evaluators, which are every rank's already."""
         observation = without_statistics(trainer.observation)
         if self._keys is not None:
@@ -140,7 +141,7 @@ class ObservationAggregator(Extension):
         return {"_history": list(part.json("history", _scalars.decode, {}).values())}
 
 
-def _draw_graphs(trainer: Any, values: dict[str, Any]) -> None:
+def _draw_graphs(trainer: Trainer, values: dict[str, Any]) -> None:
     """Gives a DumpGraph its turn early, while the Variable that it needs is still there."""
     if any(getattr(value, "creator", None) is not None for value in values.values()):
         for graph in _extensions_of(trainer, DumpGraph):
@@ -176,7 +177,7 @@ class MultiNodeEarlyStoppingTrigger(EarlyStoppingTrigger):
             comm, monitor, self.monitor, comm_trigger=self._interval_trigger
         )
 
-    def _interval_is_over(self, trainer: Any, key: str) -> bool:
+    def _interval_is_over(self, trainer: Trainer, key: str) -> bool:
         if is_over := self._aggregator._observe(trainer):
             self._summary = self._aggregator.merged_summary
         return is_over

@@ -9,6 +9,7 @@ import numpy as np
 from chainerlite.backend._arrays import copyto, is_array, to_host
 from chainerlite.distributed._weights import persistents
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 
 
@@ -26,7 +27,7 @@ class AllreducePersistent(Extension):
         self.model = model
         self.comm = comm
 
-    def __call__(self, trainer: Any = None) -> None:
+    def __call__(self, trainer: Trainer | None = None) -> None:
         values = {path: vars(link)[name] for path, (link, name) in persistents(self.model).items()}
         arrays = {path: x for path, x in values.items() if is_array(x) and x.dtype.kind == "f"}
         shapes = [(path, x.shape) for path, x in arrays.items()]

@@ -20,6 +20,7 @@ from chainerlite.distributed.extensions._common_snapshot import in_common, load_
 from chainerlite.serializer import Deserializer
 from chainerlite.serializers._any_format import load
 from chainerlite.training._resuming import fresh_resumption
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extensions._snapshot import _Snapshot, users_extensions
 
 _CALL = "multi_node_snapshot"
@@ -60,7 +61,7 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
 
     # Saving
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         wanted = self.is_master and (self.condition is None or self.condition())
         if self._replicas._meet(_CALL, bool(wanted))[0]:
             self._save_together(trainer, self._make_snapshot)
@@ -71,7 +72,7 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
                     del self._on_disk[: mine.index(name) + 1]
                     super()._prune(trainer, name + self._suffix)
 
-    def _prune(self, trainer: Any, newest: str) -> None:
+    def _prune(self, trainer: Trainer, newest: str) -> None:
         if self._replicas.size == self.comm.size:
             super()._prune(trainer, newest)
         elif newest in self._files(trainer).written:  # older ones stay until every set has this
@@ -80,7 +81,7 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
     def _output_names(self) -> list[str] | None:
         return super()._output_names() if self.is_master else None
 
-    def _save_together(self, trainer: Any, save: Any) -> None:
+    def _save_together(self, trainer: Trainer, save: Any) -> None:
         arrays = self._arrays(trainer)
         digests = {key: _digest(array) for key, array in arrays.items()}
         masters = self._replicas._bcast(_CALL, digests, 0)
@@ -93,13 +94,13 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
             finally:
                 self._of_replicas = {}
 
-    def _arrays(self, trainer: Any) -> dict[str, np.ndarray]:
+    def _arrays(self, trainer: Trainer) -> dict[str, np.ndarray]:
         return super()._arrays(trainer) | self._of_replicas
 
-    def _name(self, trainer: Any) -> str:
+    def _name(self, trainer: Trainer) -> str:
         return super()._name(trainer) + (self._suffix if callable(self.filename) else "")
 
-    def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
+    def on_error(self, trainer: Trainer, exc: BaseException, tb: Any) -> None:
         if self.is_master:  # alone, as the others know nothing of the error
             super().on_error(trainer, exc, tb)
 
@@ -107,7 +108,7 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
         """A signal may reach the ranks in different iterations, or reach only one."""
         return max(self.comm._meet("looking for a signal", number or 0)) or None
 
-    def _save_before_stopping(self, trainer: Any) -> None:
+    def _save_before_stopping(self, trainer: Trainer) -> None:
         self._save_together(trainer, self._save_out_of_turn)
         self.finalize()
         self.comm._meet(_CALL)  # the first rank to stop ends them all
@@ -118,7 +119,7 @@ class _MultiNodeSnapshot(_Snapshot):  # its name is a key in ChainerMN's snapsho
         """Has a load of the trainer take this rank's entries, also if it is made by hand."""
         return _RankView(deserializer, deserializer[_part(self.comm.rank)])
 
-    def _load_latest(self, trainer: Any, is_early: bool) -> str | None:
+    def _load_latest(self, trainer: Trainer, is_early: bool) -> str | None:
         files, saved = self._files(trainer), None
         if self.is_master:
             saved = [name.removesuffix(self._suffix) for name in files.of_the_newest_run()]

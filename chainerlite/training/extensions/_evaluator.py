@@ -13,6 +13,7 @@ from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
 from chainerlite.dataset._convert import call_converter
 from chainerlite.iterators._serial import Batching
+from chainerlite.link import Link
 from chainerlite.reporter import Reporter, report_scope
 from chainerlite.reporter._dict_summary import evaluating
 from chainerlite.training._evaluating import (
@@ -24,6 +25,7 @@ from chainerlite.training._evaluating import (
     report_results,
 )
 from chainerlite.training._statistics import warn_of_skipped
+from chainerlite.training._trainer import Trainer
 from chainerlite.training._transients import Carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name, _observe
@@ -83,13 +85,13 @@ class Evaluator(Extension):
     def get_all_iterators(self) -> dict[str, Any]:
         return dict(self._iterators)
 
-    def get_target(self, name: str) -> Any:
+    def get_target(self, name: str) -> Link:
         return self._targets[name]
 
-    def get_all_targets(self) -> dict[str, Any]:
+    def get_all_targets(self) -> dict[str, Link]:
         return dict(self._targets)
 
-    def __call__(self, trainer: Any = None) -> dict[str, Any]:
+    def __call__(self, trainer: Trainer | None = None) -> dict[str, Any]:
         """Evaluates, reports the result and returns it. It needs no trainer."""
         reporter = Reporter(average_repeats=self._average_repeats)
         prefix = "" if self.name is None else f"{self.name}/"

@@ -15,6 +15,7 @@ from chainerlite.computational_graph import build_computational_graph
 from chainerlite.configuration import config
 from chainerlite.training._file_names import literally
 from chainerlite.training._resuming import fresh_resumption
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension
 
 _DRAWING_SECONDS = 60  # Graphviz can take hours over a long sequence's graph
@@ -46,7 +47,7 @@ class DumpGraph(Extension):
         self._original_flag: Any = None
         self._holders: list[DumpGraph] = []  # those of this trainer that still need the graph
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         if self._flag_called:
             return
         self._holders = vars(trainer).setdefault("_graph_holders", [])
@@ -61,12 +62,12 @@ class DumpGraph(Extension):
             if not self._holders:
                 config.keep_graph_on_report = self._original_flag
 
-    def trigger(self, trainer: Any) -> bool:
+    def trigger(self, trainer: Trainer) -> bool:
         if self._flag_called:  # perhaps in a snapshot that was loaded after initialize
             self.finalize()
         return not self._flag_called
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         if not isinstance(root := trainer.observation.get(self._root_name), Variable):
             self.finalize()
             if self._root_name in trainer.observation:
@@ -116,14 +117,14 @@ class unchain_variables(Extension):
     priority = 0
     _was_kept = False
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         self._was_kept = config.keep_graph_on_report
 
-    def trigger(self, trainer: Any) -> bool:
+    def trigger(self, trainer: Trainer) -> bool:
         was_kept, self._was_kept = self._was_kept, config.keep_graph_on_report
         return was_kept
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         for value in trainer.observation.values():
             if isinstance(value, Variable):
                 value.unchain_backward()

@@ -17,6 +17,7 @@ from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_among, selected
 from chainerlite.training._resuming import fresh_resumption
 from chainerlite.training._statistics import expect_statistics, warn_of_skipped
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_files import FORMATS, Entry, LogFile
 from chainerlite.training.extensions._spelling import warn_of_misspelt
@@ -84,19 +85,19 @@ class LogReport(Extension):
         """The entries so far."""
         return self._log
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         self._log, self._remainder = self._whole_entries(), None
         self._trainer = trainer if self._log_remainder else None
         # The run that is resumed may have logged on past its snapshot.
         if fresh_resumption(trainer) and (self._log or "{" not in str(self._log_name)):
             self._write(trainer)
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         self._summary._add_observation(selected(trainer.observation, self._keys))
         if self._summary._skipped:
             warn_of_skipped(self, self._summary._skipped)
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._take_observation(trainer)
         if self._trigger(trainer) or is_before_training(trainer):
             if self._keys and not self._log:
@@ -126,7 +127,7 @@ class LogReport(Extension):
             self._file.write(other := f"{stem}.final{suffix}", self._log)
             warnings.warn(f"LogReport: {error}; the whole log is in {other!r}", stacklevel=1)
 
-    def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
+    def _entry(self, trainer: Trainer, summary: DictSummary) -> Entry:
         found = summary._statistics(type(self).__name__, self._statistics)
         warn_of_skipped(self, summary._skipped)
         if self._keys is not None and summary.metrics:
@@ -137,7 +138,7 @@ class LogReport(Extension):
             self._postprocess(entry)
         return entry
 
-    def _write(self, trainer: Any) -> None:
+    def _write(self, trainer: Trainer) -> None:
         if self._log_name is not None:
             self._file = self._file or FORMATS[self._format](self._strict_json)
             name = os.fspath(self._log_name).format(**(self._log[-1] if self._log else {}))
@@ -149,7 +150,7 @@ class LogReport(Extension):
     def _output_names(self) -> list[str] | None:
         return None if self._log_name is None else [os.fspath(self._log_name)]
 
-    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+    def _standing_of(self, path: str, trainer: Trainer) -> _Standing:
         """A log is this run's if it starts as ours does. No two runs have the same times."""
         ours = FORMATS[self._format](self._strict_json).contents(self._whole_entries())
         with open(path, "rb") as file:
@@ -176,7 +177,7 @@ class LogReport(Extension):
         return {"_log": stored.json("_log", lambda log: list(map(dict, log)), self._log)}
 
 
-def is_before_training(trainer: Any) -> bool:
+def is_before_training(trainer: Trainer) -> bool:
     # Scripts pass stand-ins for a Trainer that predate this attribute.
     return getattr(trainer, "is_before_training", False)
 
@@ -185,7 +186,7 @@ def key_list(keys: str | Iterable[str]) -> list[str]:
     return [keys] if isinstance(keys, str) else list(keys)
 
 
-def progress(trainer: Any) -> dict[str, Any]:
+def progress(trainer: Trainer) -> dict[str, Any]:
     updater = trainer.updater
     return {
         "epoch": updater.epoch,

@@ -11,6 +11,7 @@ from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.reporter import DictSummary, Summary, report
 from chainerlite.reporter._basis import Evaluation, basis_of, plain
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import (
     PRIORITY_EDITOR,
     PRIORITY_WRITER,
@@ -22,17 +23,21 @@ from chainerlite.training.triggers import get_trigger
 PERCENTILES = (0.13, 2.28, 15.87, 50, 84.13, 97.72, 99.87)  # -3 to 3 deviations of a Gaussian
 
 
-def observe_value(observation_key: str, target_func: Callable[[Any], Any]) -> Any:
+def observe_value(
+    observation_key: str, target_func: Callable[[Trainer], Any]
+) -> Callable[[Trainer], None]:
     """Returns an extension that observes ``target_func(trainer)``, by default once an epoch."""
 
     @make_extension(trigger=(1, "epoch"), priority=PRIORITY_WRITER)
-    def _observe_value(trainer: Any) -> None:  # its name is a key in Chainer's snapshots
+    def _observe_value(trainer: Trainer) -> None:  # its name is a key in Chainer's snapshots
         trainer.observation[observation_key] = target_func(trainer)
 
     return _observe_value
 
 
-def observe_lr(optimizer_name: str = "main", observation_key: str = "lr") -> Any:
+def observe_lr(
+    optimizer_name: str = "main", observation_key: str = "lr"
+) -> Callable[[Trainer], None]:
     """Returns `observe_value` of an optimizer's learning rate."""
     return observe_value(
         observation_key, lambda trainer: trainer.updater.get_optimizer(optimizer_name).lr
@@ -59,10 +64,10 @@ class MicroAverage(Extension):
         self._trigger = get_trigger(trigger)
         self._sums = {part: Summary() for part in self._keys}
 
-    def _is_reported(self, trainer: Any) -> bool:
+    def _is_reported(self, trainer: Trainer) -> bool:
         return all(key in trainer.observation for key in self._keys.values())
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         if not self._is_reported(trainer):
             return
         values = [trainer.observation[key] for key in self._keys.values()]
@@ -71,7 +76,7 @@ class MicroAverage(Extension):
         for summary, value in zip(self._sums.values(), values, strict=True):
             summary.add(plain(value))
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._take_observation(trainer)
         if self._is_reported(trainer) and self._trigger(trainer):
             above, below = (summary.sum for summary in self._sums.values())
@@ -140,13 +145,13 @@ class ParameterStatistics(Extension):
     def register_statistics(self, name: str, function: Callable[[Array], Any]) -> None:
         self._statistics[name] = function
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         for link in self._links:
             for path, param in link.namedparams(False):
                 with param._location.create_context():
                     self._summary.add(dict(self._measure(link, path, param)))
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._take_observation(trainer)
         if self._trigger(trainer):
             report(self._summary.compute_mean())
@@ -180,7 +185,7 @@ class FailOnNonNumber(Extension):
 
     _repeats_after_failure = True  # or a run that resumes from the failure would save NaN
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         for name, optimizer in trainer.updater.get_all_optimizers().items():
             for path, param in optimizer.target.namedparams(False):
                 with param._location.create_context():

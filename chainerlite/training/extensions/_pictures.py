@@ -21,6 +21,7 @@ from chainerlite.metrics._batches import as_numbers
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_evaluated, is_metric
 from chainerlite.training._file_names import literally
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import _extensions_of
 from chainerlite.training.extensions._plot_report import Plotting
 from chainerlite.training.extensions._spelling import warn_of_misspelt
@@ -33,7 +34,7 @@ _MOST_PARAMETERS = 24  # in a file; TensorBoard gets them all
 class _Picture(Plotting):
     _filename: str | None
 
-    def _save_as_named(self, figure: Any, trainer: Any) -> None:
+    def _save_as_named(self, figure: Any, trainer: Trainer) -> None:
         if self._filename is not None:
             self._save(figure, os.path.join(trainer.out, self._filename.format(trainer)))
 
@@ -69,7 +70,7 @@ class MetricPlot(_Picture):
         self._options = {} if class_names is None else {"class_names": class_names}
         self._summary = DictSummary()
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         if (metric := trainer.observation.get(self._key)) is None:
             return
         if not is_metric(metric) or not hasattr(metric, "plot"):
@@ -79,7 +80,7 @@ class MetricPlot(_Picture):
             self._summary = DictSummary()
         self._summary.add({self._key: metric})
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._take_observation(trainer)
         if not self._trigger(trainer):
             return
@@ -102,7 +103,7 @@ class MetricPlot(_Picture):
         return {"_lite/": extras({"trigger/": self._trigger, "summary/": self._summary})}
 
 
-def _title(what: str, trainer: Any) -> str:
+def _title(what: str, trainer: Trainer) -> str:
     updater = trainer.updater
     return f"{printable(what)} at epoch {updater.epoch}, iteration {updater.iteration}"
 
@@ -166,7 +167,7 @@ class ParameterHistograms(_Picture):
                 arrays = {part: x for part, x in arrays.items() if x is not None}
                 yield name.lstrip("/"), {k: _Histogram.of(x, self._bins) for k, x in arrays.items()}
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         measured = list(self._measured())
         boards = _extensions_of(trainer, TensorBoardReport)
         for board, (name, histograms) in itertools.product(boards, measured):
@@ -175,7 +176,7 @@ class ParameterHistograms(_Picture):
         if measured and self._filename is not None:
             self._save_as_named(self._drawn(measured, trainer), trainer)
 
-    def _drawn(self, measured: list[tuple[str, dict[str, _Histogram]]], trainer: Any) -> Any:
+    def _drawn(self, measured: list[tuple[str, dict[str, _Histogram]]], trainer: Trainer) -> Any:
         count = min(len(measured), _MOST_PARAMETERS)
         shown = [measured[round(i)] for i in np.linspace(0, len(measured) - 1, count)]
         across = min(math.ceil(count / 4), 3)

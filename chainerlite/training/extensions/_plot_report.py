@@ -15,6 +15,7 @@ from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_among, selected
 from chainerlite.training._file_names import literally
 from chainerlite.training._statistics import by_element, warn_of_skipped
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension
 from chainerlite.training.extensions._log_report import (
     is_before_training,
@@ -82,10 +83,10 @@ class PlotReport(Plotting):
         self._data: dict[str, list[Any]] = {key: [] for key in self._y_keys}
         self._summary = DictSummary()
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         self._summary._add_observation(selected(trainer.observation, [*self._y_keys, self._x_key]))
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._take_observation(trainer)
         if not (self._trigger(trainer) or is_before_training(trainer)):
             return

@@ -8,6 +8,7 @@ from typing import Any
 from chainerlite._io.state import State, Stored
 from chainerlite.optimizer import Hyperparameter, Optimizer
 from chainerlite.training._resuming import fresh_resumption, iteration_of
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension, _extensions_of
 from chainerlite.training.extensions._combined_shifts import CombinedShifts
 
@@ -31,7 +32,7 @@ class _Shift(Extension):
         self._t = 0
         self._last_value: float | None = None
 
-    def _get_optimizer(self, trainer: Any) -> Any:
+    def _get_optimizer(self, trainer: Trainer) -> Any:
         return self._optimizer or trainer.updater.get_optimizer("main")
 
     def _value(self) -> float:
@@ -49,7 +50,7 @@ class _Shift(Extension):
         self._combined.warn_of_others(value)
         self._combined.write(value)
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         optimizer = self._get_optimizer(trainer)
         self._expect_settable(optimizer)
         shifts = self._of_one_value(trainer, optimizer)
@@ -80,17 +81,17 @@ class _Shift(Extension):
                 f"it has {known if isinstance(known, Hyperparameter) else 'no hyperparameters'}"
             )
 
-    def _of_one_value(self, trainer: Any, optimizer: Any) -> list[_Shift]:
+    def _of_one_value(self, trainer: Trainer, optimizer: Any) -> list[_Shift]:
         """Returns the trainer's schedules that set what this one does, with this one."""
         named = [each for each in _extensions_of(trainer, _Shift) if each._attr == self._attr]
         shifts = [s for s in named if _holder(s._get_optimizer(trainer)) is _holder(optimizer)]
         return list(dict.fromkeys([*shifts, self]))
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._advance(trainer)
         self._update_value(self._get_optimizer(trainer), self._value())
 
-    def _advance(self, trainer: Any) -> None:
+    def _advance(self, trainer: Trainer) -> None:
         self._t += 1
         self._called_at = iteration_of(trainer)
         if self._role != "decay" and self._time_range[0] <= self._t <= self._time_range[1]:
@@ -292,7 +293,7 @@ class WarmupShift(_Shift):
     def _current_value(self) -> float:
         return self._value() if self._t or not self._warmup_iter else self._init
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._advance(trainer)
         # One call after its end, it hands over to a schedule that may not be called for long.
         hands_over = self._combined is not None and self._combined.are_several

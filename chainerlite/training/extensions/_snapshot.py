@@ -21,6 +21,7 @@ from chainerlite.training import _folder
 from chainerlite.training._counters import is_users
 from chainerlite.training._identity import count_nonfinite, may_be_one_run
 from chainerlite.training._resuming import fresh_resumption, models_of
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension, _extensions_of, _Standing
 from chainerlite.training.extensions._snapshot_files import SnapshotFiles, load_last_readable
 from chainerlite.training.extensions.snapshot_writers import (
@@ -124,7 +125,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
         self.n_retains = n_retains
         self.autoload = autoload
 
-    def _files(self, trainer: Any) -> SnapshotFiles:
+    def _files(self, trainer: Trainer) -> SnapshotFiles:
         if self._known_files is None or self._known_files._trainer is not trainer:
             self._known_files = SnapshotFiles(trainer, self.filename, self._target is None)
         return self._known_files
@@ -134,11 +135,11 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
 
     # Saving
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         if self.condition is None or self.condition():
             self._make_snapshot(trainer)
 
-    def on_error(self, trainer: Any, exc: BaseException, tb: Any) -> None:
+    def on_error(self, trainer: Trainer, exc: BaseException, tb: Any) -> None:
         if self._snapshot_on_error:
             self._save_out_of_turn(trainer)
 
@@ -148,10 +149,10 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             return self._snapshot_on_error and self._target is None
         return self._snapshot_on_signal
 
-    def _save_before_stopping(self, trainer: Any) -> None:
+    def _save_before_stopping(self, trainer: Trainer) -> None:
         self._save_out_of_turn(trainer)
 
-    def _save_out_of_turn(self, trainer: Any) -> None:
+    def _save_out_of_turn(self, trainer: Trainer) -> None:
         """It evicts no file, and replaces none of the same iteration."""
         files, iteration = self._files(trainer), trainer.updater.iteration
         if files.written.get(name := self._name(trainer)) == iteration:
@@ -160,22 +161,23 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             return
         self._write(trainer, name, is_in_turn=False)
 
-    def _name(self, trainer: Any) -> str:
+    def _name(self, trainer: Trainer) -> str:
         name = self.filename(trainer) if callable(self.filename) else self.filename.format(trainer)
         return os.fspath(name)
 
-    def _make_snapshot(self, trainer: Any) -> None:
+    def _make_snapshot(self, trainer: Trainer) -> None:
         self._write(trainer, name := self._name(trainer), is_in_turn=True)
         pattern = self._files(trainer).pattern
         if self.autoload and pattern and not pattern.reads_back(name, trainer):
             message = f"snapshot: autoload cannot tell the iteration from a name like {name!r}"
             warnings.warn(f"{message}; use decimal numbers with text between them", stacklevel=1)
 
-    def _write(self, trainer: Any, name: str, is_in_turn: bool) -> None:
+    def _write(self, trainer: Trainer, name: str, is_in_turn: bool) -> None:
         files, arrays = self._files(trainer), self._arrays(trainer)
         if isinstance(self.writer, StandardWriter):
             self.writer._wait()  # for the last file, and the pruning that follows it
         for each in self._borrowed:
+            assert trainer._folder is not None
             trainer._folder.set_aside(files.path(each))
         self._borrowed = ()
         _folder.make_room(trainer, files.path(name))
@@ -192,7 +194,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
     def _is_stock(self) -> bool:
         return isinstance(self.writer, SimpleWriter | StandardWriter)
 
-    def _arrays(self, trainer: Any) -> dict[str, np.ndarray]:
+    def _arrays(self, trainer: Trainer) -> dict[str, np.ndarray]:
         arrays = serialize(trainer if self._target is None else self._target)
         return arrays if self._is_stock else _frozen(arrays)  # another may write much later
 
@@ -200,7 +202,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
         counts = count_nonfinite(arrays, self._target)
         return all(a <= b for a, b in zip(counts, self._usual_nonfinite, strict=True))
 
-    def _weights(self, trainer: Any) -> dict[str, np.ndarray]:
+    def _weights(self, trainer: Trainer) -> dict[str, np.ndarray]:
         """Returns the part of `_arrays` that `_is_finite` looks at."""
         if self._target is not None:
             return serialize(self._target)
@@ -213,7 +215,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             for key, array in serialize(part).items()
         }
 
-    def _prune(self, trainer: Any, newest: str) -> None:
+    def _prune(self, trainer: Trainer, newest: str) -> None:
         if newest not in (files := self._files(trainer)).written:  # the writer may be shared
             return
         others = [each for each in _extensions_of(trainer, _Snapshot) if each is not self]
@@ -231,33 +233,33 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             return []
         return [self.filename, self.filename + _DIVERGED]
 
-    def _standing_of(self, path: str, trainer: Any) -> _Standing:
-        files = self._files(trainer)
+    def _standing_of(self, path: str, trainer: Trainer) -> _Standing:
+        files, resumed_at = self._files(trainer), trainer._resumed_at or 0
         name = path if os.path.isabs(self.filename) else os.path.relpath(path, trainer.out)
         if name in files.bad:
             return _Standing.LATER
         if self._target is None and (origin := files.origin(name)):
             if not may_be_one_run(origin.run, trainer._run):
                 return _Standing.FOREIGN
-            return _Standing.LATER if origin.iteration > trainer._resumed_at else _Standing.OWN
+            return _Standing.LATER if origin.iteration > resumed_at else _Standing.OWN
         iteration = files.pattern and files.pattern.iteration_in(name)
-        return _Standing.LATER if (iteration or 0) > trainer._resumed_at else _Standing.UNKNOWN
+        return _Standing.LATER if (iteration or 0) > resumed_at else _Standing.UNKNOWN
 
     # Resuming
 
-    def _load_before_initializing(self, trainer: Any) -> None:
+    def _load_before_initializing(self, trainer: Trainer) -> None:
         self._known_files = None
         with contextlib.suppress(Exception):  # it may have nothing to save before its first load
             nans, infinities = count_nonfinite(self._weights(trainer), self._target)
             self._usual_nonfinite = nans * (trainer._resumed_at is None), infinities
         self._autoload(trainer, is_early=True)
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         self._autoload(trainer, is_early=False)
         if self.n_retains > 0 and isinstance(self.writer, Writer):
             self.writer._after_saving += (functools.partial(self._prune, trainer),)
 
-    def _autoload(self, trainer: Any, is_early: bool) -> None:
+    def _autoload(self, trainer: Trainer, is_early: bool) -> None:
         if not self.autoload or self._has_loaded:
             return
         try:
@@ -273,7 +275,7 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
         elif loaded is not None and _folder.folder_of(trainer) and trainer._resumed_at is None:
             self._borrowed = tuple(files.found())  # they stay until there is one to follow them
 
-    def _load_latest(self, trainer: Any, is_early: bool) -> str | None:
+    def _load_latest(self, trainer: Trainer, is_early: bool) -> str | None:
         names = (files := self._files(trainer)).of_the_newest_run()
         paths = list(map(files.path, names))
         load_file = functools.partial(self._load_if_finite, trainer=trainer, target=self._target)
@@ -285,20 +287,20 @@ class _Snapshot(Extension):  # its name is a key in Chainer's snapshots
             resumption.after_initializing.append(functools.partial(_reload, path, trainer))
         return name
 
-    def _load_if_finite(self, file: Any, trainer: Any, target: Any) -> None:
+    def _load_if_finite(self, file: Any, trainer: Trainer, target: Any) -> None:
         with undone_on_failure():
             load(file, trainer if target is None else target)
             if not self._is_finite(self._weights(trainer)):
                 raise UnreadableError("its weights are not finite")
 
 
-def _reload(path: str, trainer: Any) -> None:
+def _reload(path: str, trainer: Trainer) -> None:
     """Loads users' extensions again, as one may set its state afresh in ``initialize``."""
     for keys, extension in users_extensions(trainer):
         load(path, extension, path=keys)
 
 
-def users_extensions(trainer: Any) -> Iterator[tuple[str, Any]]:
+def users_extensions(trainer: Trainer) -> Iterator[tuple[str, Any]]:
     """Yields those that have both state and an ``initialize``, each with the start of its keys."""
     for name, entry in trainer._extensions.items():
         extension = entry.extension

@@ -12,12 +12,13 @@ from chainerlite.serializers._loading import UnreadableError
 from chainerlite.training import _folder
 from chainerlite.training._file_names import Pattern
 from chainerlite.training._identity import Origin, may_be_one_run, origin_of
+from chainerlite.training._trainer import Trainer
 
 
 class SnapshotFiles:
     """Names are inside ``trainer.out``. With a function for a file name there is no pattern."""
 
-    def __init__(self, trainer: Any, filename: Any, hold_trainers: bool) -> None:
+    def __init__(self, trainer: Trainer, filename: Any, hold_trainers: bool) -> None:
         self._trainer, self._hold_trainers = trainer, hold_trainers
         self.pattern = None if callable(filename) else Pattern(filename, trainer)
         self.written: dict[str, int] = {}  # by this process, oldest first, with their iterations

@@ -13,6 +13,7 @@ from chainerlite._io.state import Json, State, Stored, extras
 from chainerlite.backend._arrays import to_host
 from chainerlite.link import Link
 from chainerlite.training._file_names import literally
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extensions._observing import PERCENTILES
 from chainerlite.training.extensions._plot_report import Plotting
 from chainerlite.training.triggers import get_trigger
@@ -73,7 +74,7 @@ class VariableStatisticsPlot(Plotting):
         # Thinned by a rule and not at random, which would shift the draws of the model.
         self._history: dict[str, Any] = {"calls": 0, "spacing": 1, "samples": []}
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         history = self._history
         if history["calls"] % history["spacing"] == 0:
             history["samples"].append([trainer.updater.iteration, *map(self._measure, self._keys)])

@@ -18,6 +18,7 @@ from chainerlite.reporter import DictSummary
 from chainerlite.training._folder import make_room
 from chainerlite.training._resuming import iteration_of
 from chainerlite.training._statistics import by_element
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extensions._log_files import Entry, _GrowingFile
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport, progress
 
@@ -51,12 +52,12 @@ class TensorBoardReport(LogReport):
         )
         self._log_dir = os.fspath(log_dir or "")
 
-    def _entry(self, trainer: Any, summary: DictSummary) -> Entry:
+    def _entry(self, trainer: Trainer, summary: DictSummary) -> Entry:
         # A postprocess may have added text, or taken the iteration out.
         scalars = DictSummary() << by_element(super()._entry(trainer, summary))
         return scalars.compute_mean() | progress(trainer)
 
-    def _write(self, trainer: Any) -> None:
+    def _write(self, trainer: Trainer) -> None:
         if self._file is None:
             hidden = {*PROGRESS_KEYS} - {*(self._keys or ())}
             origin = time.time() - trainer.elapsed_time
@@ -68,7 +69,7 @@ class TensorBoardReport(LogReport):
             self._file.write(folder, self._log, functools.partial(make_room, trainer))
             self._unwritten = None
 
-    def _add_picture(self, trainer: Any, tag: str, **value: Any) -> None:
+    def _add_picture(self, trainer: Trainer, tag: str, **value: Any) -> None:
         """Takes an ``image`` or a ``histo``, in the fields of TensorBoard's message."""
         if self._file is None:
             self._write(trainer)

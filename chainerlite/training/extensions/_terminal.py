@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from chainerlite._io import console, markup
 from chainerlite._io.state import State
 from chainerlite.training._statistics import by_element
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.extensions._log_report import LogReport, key_list
 from chainerlite.training.extensions._spelling import warn_of_misspelt
@@ -49,28 +50,28 @@ class PrintReport(_Printing):
         self._out = out
         self._log_len = 0
 
-    def _source(self, trainer: Any) -> Any:
+    def _source(self, trainer: Trainer) -> Any:
         given = self._log_report
         return trainer.get_extension(given) if isinstance(given, str) else given
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         if isinstance(self._log_report, LogReport):
             self._log_report.initialize(trainer)
         with contextlib.suppress(ValueError):  # which the first call will raise
             self._shown = self._source(trainer)
 
-    def _take_observation(self, trainer: Any) -> None:
+    def _take_observation(self, trainer: Trainer) -> None:
         if isinstance(self._log_report, LogReport):
             self._log_report._take_observation(trainer)
 
     def _output_names(self) -> list[str] | None:
         return self._log_report._output_names() if isinstance(self._log_report, LogReport) else None
 
-    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+    def _standing_of(self, path: str, trainer: Trainer) -> _Standing:
         assert isinstance(self._log_report, LogReport)
         return self._log_report._standing_of(path, trainer)
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         if isinstance(self._log_report, LogReport):
             self._log_report(trainer)
         self._print(self._source(trainer).log)
@@ -156,17 +157,17 @@ class ProgressBar(_Printing):
         self._out = out
         self._start = 0, 0.0  # the iteration and time from which speed is measured
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         self._start = trainer.updater.iteration, trainer.elapsed_time
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         if trainer.updater.iteration % self._update_interval == 0:
             self._bar = self._bar or console.Bar(self._bar_length)
             self._trainer = trainer if console.is_notebook(self._stream) else None
             if self._bar.display.is_due:
                 self._draw(self._bar, trainer)
 
-    def _draw(self, bar: console.Bar, trainer: Any) -> None:
+    def _draw(self, bar: console.Bar, trainer: Trainer) -> None:
         updater, total = trainer.updater, 0
         length = self._training_length
         if length is None and hasattr(trainer.stop_trigger, "get_training_length"):

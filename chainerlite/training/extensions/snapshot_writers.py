@@ -89,7 +89,9 @@ class StandardWriter(_WithSavefun):
 class ThreadWriter(StandardWriter):
     """Writes each snapshot in a thread. An error there is raised by the next call or `finalize`."""
 
-    def create_worker(self, filename: str, outdir: Any, target: Any, **kwds: Any) -> Any:
+    def create_worker(
+        self, filename: str, outdir: Any, target: Any, **kwds: Any
+    ) -> threading.Thread:
         def write() -> None:
             try:
                 self.save(filename, outdir, target, self._savefun, **kwds)

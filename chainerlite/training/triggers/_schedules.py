@@ -5,9 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable
 from math import floor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chainerlite._io.state import State, Stateful, Stored
+
+if TYPE_CHECKING:
+    from chainerlite.training._trainer import Trainer
 
 # 0.3 / 0.1 is 2.9999999999999996, and the third period has ended all the same.
 _ROUNDING = 1 + 1e-14
@@ -18,14 +21,14 @@ class Trigger(Stateful):
 
     _answered_in, _answer = -1, False  # the trainer's turn, and what it was told then
 
-    def __call__(self, trainer: Any) -> bool:
+    def __call__(self, trainer: Trainer) -> bool:
         if type(turn := getattr(trainer, "_turn", None)) is not int:
             return self._decide(trainer)
         if turn != self._answered_in:
             self._answer, self._answered_in = bool(self._decide(trainer)), turn
         return self._answer
 
-    def _decide(self, trainer: Any) -> bool:
+    def _decide(self, trainer: Trainer) -> bool:
         raise NotImplementedError
 
     def _state_to_save(self) -> State:
@@ -37,7 +40,7 @@ class Trigger(Stateful):
             return {"_answered_in": int(answer[0]), "_answer": bool(answer[1])}
 
 
-def has_ended(stop_trigger: Any, trainer: Any) -> bool:
+def has_ended(stop_trigger: Any, trainer: Trainer) -> bool:
     """Says whether a stock stop trigger fired before this run, which then has nothing to do."""
     return hasattr(stop_trigger, "_has_ended") and stop_trigger._has_ended(trainer)
 
@@ -93,11 +96,11 @@ class IntervalTrigger(_Counting):
             raise ValueError(f"a trigger's period must be a number above 0, got {period!r}")
         self.period = period
 
-    def _decide(self, trainer: Any) -> bool:
+    def _decide(self, trainer: Trainer) -> bool:
         before, now = self._advance(trainer.updater)
         return floor(before / self.period * _ROUNDING) != floor(now / self.period * _ROUNDING)
 
-    def _has_ended(self, trainer: Any) -> bool:
+    def _has_ended(self, trainer: Trainer) -> bool:
         return self._progress(trainer.updater) / self.period * _ROUNDING >= 1
 
     def get_training_length(self) -> tuple[float, str]:
@@ -120,12 +123,12 @@ class ManualScheduleTrigger(_Counting):
             raise ValueError(f"a trigger's points must be numbers, got {points!r}")
         self.finished = False
 
-    def _decide(self, trainer: Any) -> bool:
+    def _decide(self, trainer: Trainer) -> bool:
         before, now = (each * _ROUNDING for each in self._advance(trainer.updater))
         self.finished = all(point <= now for point in self.points)
         return any(before < point <= now for point in self.points)
 
-    def _has_ended(self, trainer: Any) -> bool:
+    def _has_ended(self, trainer: Trainer) -> bool:
         now = self._progress(trainer.updater) * _ROUNDING
         return any(0 < point <= now for point in self.points)
 
@@ -151,7 +154,7 @@ class OnceTrigger(Trigger):
     def finished(self) -> bool:
         return not (self._flag_first or self._flag_resumed)
 
-    def _decide(self, trainer: Any) -> bool:
+    def _decide(self, trainer: Trainer) -> bool:
         fires = not self.finished
         self._flag_first = self._flag_resumed = False
         return fires
@@ -173,7 +176,7 @@ class TimeTrigger(Trigger):
     def __init__(self, period: float) -> None:
         self._period = self._next_time = period
 
-    def _decide(self, trainer: Any) -> bool:
+    def _decide(self, trainer: Trainer) -> bool:
         if fires := self._next_time < trainer.elapsed_time:
             self._next_time += self._period
         return fires
@@ -186,11 +189,11 @@ class TimeTrigger(Trigger):
         return super()._state_to_load(stored) | {"_next_time": next_time}
 
 
-def _never(trainer: Any) -> bool:
+def _never(trainer: Trainer) -> bool:
     return False
 
 
-def get_trigger(trigger: Any) -> Callable[[Any], bool]:
+def get_trigger(trigger: Any) -> Callable[[Trainer], bool]:
     """Returns a trigger for a callable, a pair such as ``(1, "epoch")``, or None (never)."""
     if trigger is None or callable(trigger):
         return _never if trigger is None else trigger

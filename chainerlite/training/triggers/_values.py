@@ -15,6 +15,7 @@ from chainerlite._io.state import State, Stored, extras
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_metric, selected
 from chainerlite.reporter._scalars import describe
+from chainerlite.training._trainer import Trainer
 from chainerlite.training.triggers._direction import is_better_high
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
 
@@ -27,14 +28,14 @@ class _Watching(Trigger):
     def _init_summary(self) -> None:
         self._summary = DictSummary()
 
-    def _interval_is_over(self, trainer: Any, key: str) -> bool:
+    def _interval_is_over(self, trainer: Trainer, key: str) -> bool:
         self._summary.add(selected(trainer.observation, [key]))
         return self._interval_trigger(trainer)
 
     def _has_seen(self, key: str) -> bool:
         return key in self._summary or bool(self._summary.metrics)
 
-    def _take_mean(self, trainer: Any, key: str) -> float:
+    def _take_mean(self, trainer: Trainer, key: str) -> float:
         """Returns NaN for an interval all of whose labels were ignored."""
         means = self._summary.compute_mean()
         if key not in self._summary and not isinstance(means.get(key), float):
@@ -76,7 +77,7 @@ class BestValueTrigger(_Watching):
         self._compare = compare
         self._best_value: float | None = None
 
-    def _decide(self, trainer: Any) -> bool:
+    def _decide(self, trainer: Trainer) -> bool:
         may_be_behind, self._may_be_behind = self._may_be_behind, False
         if not self._interval_is_over(trainer, self._key):
             return False
@@ -152,7 +153,7 @@ class EarlyStoppingTrigger(_Watching):
         self.best = -math.inf if rising else math.inf
         self.count = 0  # of the checks since the best one
 
-    def _decide(self, trainer: Any) -> bool:
+    def _decide(self, trainer: Trainer) -> bool:
         is_last = self._max_trigger(trainer)  # it is checked too, for a run that goes on later
         if not self._interval_is_over(trainer, self.monitor):
             return is_last
@@ -177,7 +178,7 @@ class EarlyStoppingTrigger(_Watching):
     def _stop_condition(self) -> bool:
         return self.count >= self.patience
 
-    def _has_ended(self, trainer: Any) -> bool:
+    def _has_ended(self, trainer: Trainer) -> bool:
         stalled = self._stop_condition() and (self.count > 0 or math.isfinite(self.best))
         return stalled or has_ended(self._max_trigger, trainer)
 

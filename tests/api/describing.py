@@ -19,7 +19,9 @@ _PROTOCOLS = """abs bool call contains delitem enter exit float ge getitem gt in
     le len lt neg next pos reversed setitem""".split()
 _SPECIAL = {f"__{side}{name}__" for name in _ARITHMETIC for side in ("", "r", "i")}
 _SPECIAL |= {f"__{name}__" for name in _PROTOCOLS}
-_OP_PROTOCOL = {"accept", "check", "compute", "fused_vjp", "name", "on", "vjp"}  # ours to change
+_OP_PROTOCOL = {
+    *"accept check compute differentiable fused_vjp has_effect name on vjp".split()
+}  # ours to change
 _INCIDENTAL_BASES = {"object", "ABC", "Generic", "Protocol"}
 
 

@@ -10,6 +10,7 @@ from . import (
     function_hooks as function_hooks,
     functions as functions,
     gradient_check as gradient_check,
+    inference as inference,
     initializers as initializers,
     iterators as iterators,
     link as link,
@@ -58,6 +59,7 @@ from .configuration import (
     set_debug as set_debug,
     using_config as using_config,
 )
+from .inference import Options as Options, Predictor as Predictor
 from .initializers import Initializer as Initializer
 from .link import (
     Chain as Chain,

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+SHOWN = 20  # names in one message
 
 _PROMOTION = (
     "NumPy 2 makes float64 of an array that meets a NumPy scalar, as in x / np.sqrt(2), which "
@@ -172,3 +174,9 @@ def per_axis(call: str, name: str, value: Any, ndim: int, least: int) -> tuple[i
             f"{call}: {name} must be 1 or {ndim} integers of at least {least}, got {value!r}"
         )
     return sizes
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - SHOWN} more" if names[SHOWN:] else ""
+    return ", ".join(map(repr, names[:SHOWN])) + more or "none"

@@ -22,6 +22,8 @@ _MOVED_MODULES = {
     "functions._array": ["functions", "functions._arrays.joining"],
     "functions._operators": ["functions._mathematics.operators"],
     "functions._pooling_nodes": ["functions._poolings.classes"],
+    "nnp._options.options": ["inference._options"],
+    "nnp._options.values": ["inference._values"],
     "training.extensions._snapshot_names": ["training._file_names"],
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +66,11 @@ class Graph:
 
 def settings_of(op: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(op).items() if name not in _NOT_SETTINGS}
+
+
+def state_of(op: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+    """Returns those of an op's inputs that it may update."""
+    return inputs[op.differentiable :] if op.has_effect and op.differentiable else ()
 
 
 def is_same(a: Any, b: Any) -> bool:

@@ -41,3 +41,20 @@ def nested(structure: Any, leaves: Iterator[Any]) -> Any:
     if kind is dict:
         return {key: nested(each, leaves) for key, each in parts}
     return getattr(kind, "_make", kind)([nested(each, leaves) for each in parts])
+
+
+def leaf_names(structure: Any, name: str) -> tuple[str, ...]:
+    """Names the leaves by their keys and fields, or else by ``name`` and their places."""
+    if structure is _LEAF:
+        return (name,)
+    kind, parts = structure
+    if kind is None:
+        return ()
+    if kind is not dict:
+        keys = getattr(
+            kind, "_fields", [f"{name}{'_' * name[-1].isdigit()}{i}" for i in range(len(parts))]
+        )
+        parts = zip(keys, parts, strict=True)
+    names = [each for key, part in parts for each in leaf_names(part, str(key) or name)]
+    is_unique = len(set(names)) == len(names)
+    return tuple(names if is_unique else [f"{each}_{i}" for i, each in enumerate(names)])

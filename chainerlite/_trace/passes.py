@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from chainerlite._autograd.results import as_result, as_tuple, value_of
-from chainerlite._trace.graph import Graph, Node
+from chainerlite._trace.graph import Graph, Node, state_of
 from chainerlite.backend._arrays import Array
 from chainerlite.functions._arrays.joining import Identity
 
@@ -42,9 +42,7 @@ def without_identities(graph: Graph) -> Graph:
 
 def with_constants_folded(graph: Graph) -> Graph:
     """Computes what depends on no input, and on nothing that an op updates."""
-    updating = (node for node in graph.nodes if node.op.has_effect)
-    state = {slot for node in updating for slot in _updated_by(node)}
-    constants, nodes = dict(graph.constants), []
+    state, constants, nodes = updated_values(graph), dict(graph.constants), []
     for node in graph.nodes:
         if node.op.has_effect or not all(i in constants and i not in state for i in node.inputs):
             nodes.append(node)
@@ -54,9 +52,9 @@ def with_constants_folded(graph: Graph) -> Graph:
     return dataclasses.replace(graph, nodes=nodes, constants=constants)
 
 
-def _updated_by(node: Node) -> tuple[int, ...]:
-    count = getattr(node.op, "differentiable", 0)
-    return node.inputs[count:] if count else ()
+def updated_values(graph: Graph) -> set[int]:
+    """Returns those that an op changes in place, such as running statistics."""
+    return {slot for node in graph.nodes for slot in state_of(node.op, node.inputs)}
 
 
 def simplified(graph: Graph) -> Graph:

@@ -44,7 +44,7 @@ def reader(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Array]]:
     return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
 
 
-def _noted(node: Node, arrays: Sequence[Array], error: Exception) -> Exception:
+def noted(node: Node, arrays: Sequence[Array], error: Exception) -> Exception:
     error.add_note(f"This came from {node.origins[0]}.")
     return error
 
@@ -55,7 +55,7 @@ class Program:
     ``failure`` makes the error for a node that raises, as one does for an index out of range.
     """
 
-    def __init__(self, graph: Graph, failure: Failure = _noted) -> None:
+    def __init__(self, graph: Graph, failure: Failure = noted) -> None:
         self._inputs, self._failure = graph.inputs, failure
         self.instructions = instructions(graph, graph.nodes, {*graph.outputs, *graph.constants})
         self.results = reader(graph.outputs)

@@ -9,7 +9,7 @@ from typing import Any
 
 from chainerlite._autograd import FunctionHook, Op, Operand, Variable
 from chainerlite._autograd.indexing import GetItem
-from chainerlite._trace.graph import GRAPH_FIELDS, Graph, Node, Origin, Value, is_same
+from chainerlite._trace.graph import GRAPH_FIELDS, Graph, Node, Origin, Value, is_same, state_of
 from chainerlite._trace.watching import Watch
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.backend._devices import get_device_from_array
@@ -23,7 +23,7 @@ class ShapeChangedError(Exception):
 class Opaque:
     """A part of a model that is called as it is. It takes and returns arrays."""
 
-    has_effect = _is_multi_output = True
+    has_effect, differentiable = True, 0
 
     def __init__(self, function: Callable[..., Sequence[Array]], forms: Any, reason: str) -> None:
         self.function, self.forms, self.reason = function, forms, reason
@@ -180,7 +180,7 @@ class Recorder(FunctionHook):
             self.give_up(f"applies {function.label}, which is no stock function")
         elif function.has_effect:
             self._expect_no_draws()
-            for array in _state_of(function, in_data):
+            for array in state_of(function, in_data):
                 self._expect_unchanged(array)
                 self._before.setdefault(id(array), (array, array.copy()))
 
@@ -190,7 +190,7 @@ class Recorder(FunctionHook):
     def _applied(self, op: Any, inputs: Sequence[Operand], outputs: Sequence[Variable]) -> None:
         if op.has_effect:
             self._draws = _random.get_global_state()
-            for array in _state_of(op, list(map(_array_of, inputs))):
+            for array in state_of(op, list(map(_array_of, inputs))):
                 self._copies[id(array)] = array, array.copy()
         if isinstance(op, GetItem) and any(
             _array_of(x).dtype == bool and self._known(x) in self._varying for x in inputs[1:]
@@ -206,8 +206,3 @@ class Recorder(FunctionHook):
         varies = op.has_effect or self._is_live or not self._varying.isdisjoint(reads)
         writes = tuple([self._new_value(y, varies) for y in outputs])
         self._graph.nodes.append(Node(op, reads, writes, (self._locate(),)))
-
-
-def _state_of(op: Op, arrays: Sequence[Array]) -> Sequence[Array]:
-    """Returns the inputs that an op with an effect may update."""
-    return arrays[op.differentiable :] if op.differentiable else ()

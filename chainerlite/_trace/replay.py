@@ -12,7 +12,7 @@ from chainerlite._autograd import Op, Operand, Saved, Variable, VariableNode, as
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.backward_pass import Sums
 from chainerlite._autograd.results import as_tuple
-from chainerlite._trace.graph import Graph, Node
+from chainerlite._trace.graph import Graph, Node, state_of
 from chainerlite._trace.program import instructions, reader, store
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.configuration import config, using_config
@@ -138,9 +138,8 @@ class StaticGraph(Op):
         def formula(*xs: Variable) -> list[Variable]:
             values: dict[int, Any] = dict(zip(stretch.inputs, xs, strict=True))
             for node in stretch.nodes:
-                given, count = values, node.op.differentiable
-                if node.op.has_effect and count:
-                    given = values | {i: values[i].array.copy() for i in node.inputs[count:]}
+                state = {i: values[i].array.copy() for i in state_of(node.op, node.inputs)}
+                given = values | state if state else values
                 drawn = draws.get(node.outputs[0])
                 ys = _applied(node, given) if drawn is None else as_tuple(drawn)
                 values.update(zip(node.outputs, ys, strict=True))

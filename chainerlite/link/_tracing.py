@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -48,7 +49,7 @@ class Recording:
     state: VisibleState = dataclasses.field(init=False)
 
 
-class _Listener(list[tuple[dict[str, Any], Any]]):
+class Listener(list[tuple[dict[str, Any], Any]]):
     """Stands in for the reporter."""
 
     def report(self, values: Mapping[str, Any], observer: Any = None) -> None:
@@ -82,6 +83,15 @@ class _Locator:
         return list({(id(m), name): (m, name) for m, name in used if name in m}.values())
 
 
+def argument_names(link: Link) -> tuple[str, ...]:
+    """Returns those of the positional parameters of its ``forward``, or of its ``inputs``."""
+    if isinstance(names := getattr(link, "inputs", None), tuple) and {*map(type, names)} == {str}:
+        return names
+    is_own = type(link).__call__ is not Link.__call__
+    parameters = inspect.signature(link if is_own else link.forward).parameters.values()
+    return tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
+
+
 def _held(links: list[tuple[str, Link]]) -> list[tuple[str, Operand]]:
     return [
         (f"{path.rstrip('/')}/{name}", value)
@@ -96,7 +106,7 @@ def record(link: Link, call: Callable[..., Any], inputs: list[Operand], is_live:
     links = list(link.namedlinks())
     before, held = [dict(vars(each)) for _, each in links], _held(links)
     recorder = Recorder(locate := _Locator(links), held, is_live)
-    found, listener = Recording(), _Listener()
+    found, listener = Recording(), Listener()
     here = Origin(kind=type(link).__name__)
     with recorder, _Scope(listener, None):  # type: ignore[arg-type]
         for x in {id(x): x for _, x in held if isinstance(x, Variable)}.values():
@@ -109,7 +119,7 @@ def record(link: Link, call: Callable[..., Any], inputs: list[Operand], is_live:
         recorder.undo()
         for (_, each), attributes in zip(links, before, strict=True):
             _restore(each, attributes)
-        said = f"{type(found.error).__name__}: {found.error}"
+        said = f"{type(found.error).__name__}: {found.error}".splitlines()[0]
         found.escape = f"{here}: given Variables, it raises {said}"
         return found
     try:
@@ -178,6 +188,7 @@ class Entry(Generic[Compiled]):
     compiled: Compiled | None = None
     reason: str | None = None  # for which the latest of them was not compiled
     tries: int = 0
+    takes_arrays: bool = False  # the call fails on Variables
     _last: Recording | None = None
 
     @property
@@ -186,7 +197,8 @@ class Entry(Generic[Compiled]):
 
     def learn(self, found: Recording, compile: Callable[[Recording], Compiled]) -> None:
         last, self._last, self.reason = self._last, None, found.escape
-        self.tries = self.tries + 1 if found.error is None else _MOST_TRIES
+        self.takes_arrays = found.error is not None
+        self.tries = _MOST_TRIES if self.takes_arrays else self.tries + 1
         if found.escape is None and last is not None:
             self.reason = disagreement(last, found)
             if self.reason is None:
@@ -206,4 +218,8 @@ class Cache(dict[Any, Entry[Compiled]]):
         return self.setdefault(key, Entry())
 
     def reasons(self) -> list[str]:
-        return list(dict.fromkeys(each.reason for each in list(self.values()) if each.reason))
+        return list(
+            dict.fromkeys(
+                r for each in list(self.values()) for r in (each.reason or "").splitlines()
+            )
+        )

@@ -15,14 +15,6 @@ from ._graph.records import (
     TrainingConfig as TrainingConfig,
 )
 from ._last_layer import with_classes as with_classes
-from ._options.options import Options as Options
-from ._options.values import (
-    Context as Context,
-    Device as Device,
-    DeviceType as DeviceType,
-    Node as Node,
-    TraceLevel as TraceLevel,
-)
 from ._predicting.input_files import (
     read_chunks as read_chunks,
     split_models_and_inputs as split_models_and_inputs,
@@ -33,11 +25,20 @@ from ._predicting.predictions import (
     prediction_lines as prediction_lines,
     write_predictions as write_predictions,
 )
-from ._predicting.predictor import Predictor as Predictor, TopClasses as TopClasses
+from ._predicting.predictor import Predictor as Predictor
 from ._registry import converter as converter
 from ._running.executor import Executor as Executor
 from ._running.network import Network as Network
 from ._running.stored_parameter import StoredParameter as StoredParameter
+from ._settings import (
+    Context as Context,
+    Device as Device,
+    DeviceType as DeviceType,
+    Node as Node,
+    Options as Options,
+    TopClasses as TopClasses,
+    TraceLevel as TraceLevel,
+)
 from ._training.monitor import Monitor as Monitor
 from ._training.optimizer import Optimizer as Optimizer
 from ._training.starting import RESULTS as RESULTS, SNAPSHOT as SNAPSHOT

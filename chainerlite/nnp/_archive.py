@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
+from chainerlite._errors import listed
 from chainerlite._io.files import is_path
+from chainerlite.inference._options import Options
 from chainerlite.nnp import _saving
 from chainerlite.nnp._data import class_names
 from chainerlite.nnp._data.feeding import Feeds
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._files import parameter_files, reading
 from chainerlite.nnp._graph.records import TrainingConfig, record
-from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._running.catalog import ROLES, Catalog
 from chainerlite.nnp._running.cut import cut
 from chainerlite.nnp._running.executor import Executor

@@ -6,13 +6,14 @@ import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from chainerlite._errors import listed
 from chainerlite._io.console import aligned
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data import class_names
 from chainerlite.nnp._data.forms import form_of
 from chainerlite.nnp._data.images import is_image_shape
-from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import count_values
 from chainerlite.nnp._registry import objections

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
-T = TypeVar("T")
+from chainerlite._errors import SHOWN, listed
 
-_SHOWN = 20  # names in one message
+T = TypeVar("T")
 
 
 class NnpError(ValueError):
@@ -19,15 +19,9 @@ class UnknownNameError(NnpError, KeyError):
     __str__ = NnpError.__str__  # KeyError's would put the message in quotes
 
 
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - _SHOWN} more" if names[_SHOWN:] else ""
-    return ", ".join(map(repr, names[:_SHOWN])) + more or "none"
-
-
 def unknown(owner: str, kind: str, name: object, known: Collection[str]) -> UnknownNameError:
     """Returns the error for a name that is not among ``known``. It shows the nearest first."""
-    near = difflib.get_close_matches(str(name), known) if len(known) > _SHOWN else []
+    near = difflib.get_close_matches(str(name), known) if len(known) > SHOWN else []
     names = listed(dict.fromkeys([*near, *known]))
     return UnknownNameError(f"{owner} has no {kind} {name!r}; it has {names}")
 

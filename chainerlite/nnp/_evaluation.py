@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainerlite._errors import listed
 from chainerlite._io.console import aligned
 from chainerlite.metrics import Classification, Ranking, Regression
 from chainerlite.nnp._archive import Nnp
@@ -20,7 +21,7 @@ from chainerlite.nnp._data.example_files import fitted
 from chainerlite.nnp._data.feeding import Dataset, place_of
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._data.forms import Form, form_of
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._predicting.input_files import dataset_chunks, forms_by_column
 from chainerlite.nnp._predicting.predictions import predict_chunks
 from chainerlite.nnp._predicting.predictor import Predictor

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from chainerlite import links as L
+from chainerlite._errors import listed
 from chainerlite.link import Link
 from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data.labels import OVER_CLASSES, class_count
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._running.store import Store
 

@@ -7,8 +7,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from chainerlite._errors import listed
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Step
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -13,8 +13,8 @@ import pytest
 
 from chainerlite import get_device, nnp
 from chainerlite.backend import _cupy
+from chainerlite.inference._options import chosen_device
 from chainerlite.nnp import Context, Device, DeviceType, Node, Options, TraceLevel
-from chainerlite.nnp._options.options import chosen_device
 from tests.nnp import building
 
 CPU = Device(DeviceType.CPU)
@@ -135,7 +135,7 @@ def test_it_is_a_value():
 def test_making_one_imports_no_cupy():
     code = (
         "import sys; from chainerlite import nnp; from chainerlite.backend import _cupy\n"
-        "from chainerlite.nnp._options.options import chosen_device\n"
+        "from chainerlite.inference._options import chosen_device\n"
         "o = nnp.Options() | nnp.Options(batch_size=2); repr(o), hash(o), nnp.Nnp(options=o)\n"
         "assert chosen_device(o) is None and not _cupy._import.cache_info().misses\n"
         "o.devices; assert _cupy._import.cache_info().misses"

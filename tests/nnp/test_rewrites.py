@@ -5,7 +5,7 @@ import pytest
 
 from chainerlite import Variable, nnp
 from chainerlite._kernels import native
-from chainerlite.nnp._predicting import recording, replica
+from chainerlite.link import _tracing
 from tests.nnp.building import function
 from tests.nnp.small_models import (
     ONE_BY_ONE,
@@ -117,15 +117,10 @@ def test_generated_networks(seed):
     check_a_drawn_network(seed)
 
 
-REPLAYED_ROWS = [
-    pytest.param(row, id=row.name)
-    for rows in FAMILIES.values()
-    for row in rows
-    if row.kind in recording.REPLAYED
-]
+ROWS = [pytest.param(row, id=row.name) for rows in FAMILIES.values() for row in rows]
 
 
-@pytest.mark.parametrize("row", REPLAYED_ROWS)
+@pytest.mark.parametrize("row", ROWS)
 def test_a_recorded_function_keeps_nothing_of_the_first_data(row):
     xs = {f"x{i}": x for i, x in enumerate(row.inputs)}
     stored = {f"x{i}": xs[f"x{i}"] for i in row.stored}
@@ -135,12 +130,7 @@ def test_a_recorded_function_keeps_nothing_of_the_first_data(row):
     buffers = {name: x.shape for name, x in fed.items()} | dict.fromkeys(ys, (99,))  # no batches
     archive = model(buffers, stored, step, inputs=" ".join(fed), outputs=" ".join(ys))
     with np.errstate(all="ignore"):
-        compared(archive, {name: 1 - np.flip(x) for name, x in fed.items()}, fed)
-
-
-def test_every_recorded_type_has_rows():
-    kinds = {row.values[0].kind for row in REPLAYED_ROWS}
-    assert kinds | {"Dropout"} == recording.REPLAYED  # which is recorded only as nothing
+        compared(archive, {name: np.flip(x).copy() for name, x in fed.items()}, fed)
 
 
 def residual_block(activation, **layout):
@@ -235,9 +225,9 @@ def test_a_tuned_pass_makes_no_variable_and_packs_no_weight(monkeypatch):
 
 
 def test_the_programs_are_few_and_share_their_weights(monkeypatch):
-    monkeypatch.setattr(replica, "_PROGRAMS", 3)
+    monkeypatch.setattr(_tracing, "MOST_KEYS", 3)
     run = predictor(classifier(), batch_size=9)
     for count in range(1, 9):
         run(normal(count, 6))
-    assert len(run._replicas[0]._programs) <= 3
+    assert len(run._replicas[0].cache) <= 3
     assert len(run._replicas[0]._kernels) == 2

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from chainerlite import Reporter, nnp
-from chainerlite.nnp._predicting import profiler
+from chainerlite.inference import _profiler
 from tests.nnp.small_models import batches, classifier, normal, predictor, spans
 
 KINDS = ["application", "model", "framework", "ml_library", "system_library"]
@@ -61,14 +61,14 @@ def test_a_failed_save_leaves_the_old_file(monkeypatch):
     Path("trace.json").write_text("old")
     with pytest.raises(ValueError, match=r"needs Options\(trace_level"):
         predictor(classifier()).save_trace("trace.json")
-    monkeypatch.setattr(profiler.Profile, "events", lambda self: 1 / 0)
+    monkeypatch.setattr(_profiler.Profile, "events", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         predictor(classifier(), trace_level=1).save_trace("trace.json")
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
 
 
 def test_only_the_latest_spans_are_kept(monkeypatch):
-    monkeypatch.setattr(profiler, "_MOST_SPANS", 4)
+    monkeypatch.setattr(_profiler, "_MOST_SPANS", 4)
     run = predictor(classifier(), trace_level="model")
     run(normal(20, 6))
     assert [event["name"] for event in run.get_trace()] == ["predict", "batch", "batch", "batch"]

@@ -7,14 +7,14 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from chainerlite._errors import expect_choice, expect_count
+from chainerlite._errors import expect_choice, expect_count, listed
 from chainerlite._io.files import is_path, replacing
 from chainerlite.backend._arrays import Shape
 from chainerlite.compat._absent import NO_TRAINING
 from chainerlite.compat._nnabla import graph, parameters
 from chainerlite.compat._nnabla.graph import NdArray, Node, Variable
 from chainerlite.nnp import Nnp, NnpError, _saving, _schema
-from chainerlite.nnp._errors import blaming, listed, look_up
+from chainerlite.nnp._errors import blaming, look_up
 from chainerlite.nnp._files import nntxt, parameter_files
 from chainerlite.nnp._graph import draws
 from chainerlite.nnp._graph.graph import Graph, Step

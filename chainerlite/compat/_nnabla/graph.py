@@ -13,12 +13,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from chainerlite._autograd import as_array, as_variable, no_backprop_mode
+from chainerlite._errors import listed
 from chainerlite.backend._arrays import Shape
 from chainerlite.backend._devices import CPU
 from chainerlite.compat._absent import NO_TRAINING
 from chainerlite.configuration import using_config
 from chainerlite.nnp import Call, NnpError, Options, _schema
-from chainerlite.nnp._errors import listed
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._registry import converters, expect_supported, traits
 from chainerlite.nnp._running.plan import as_results, failure

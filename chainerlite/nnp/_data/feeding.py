@@ -12,6 +12,7 @@ import numpy as np
 
 from chainerlite._io.state import Json, State, Stateful, Stored
 from chainerlite.backend._arrays import Shape
+from chainerlite.inference._options import chosen_batch_size
 from chainerlite.iterators import SerialIterator
 from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.example_files import Files, fits, fitted
@@ -21,7 +22,6 @@ from chainerlite.nnp._data.paths import Finder
 from chainerlite.nnp._errors import NnpError, blaming, look_up, unknown
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import expect_within
-from chainerlite.nnp._options.options import chosen_batch_size
 from chainerlite.nnp._running.catalog import Catalog
 from chainerlite.nnp._schema import Message, new_message
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._errors import listed
 from chainerlite.dataset import DatasetMixin
 from chainerlite.nnp._data.example_files import Files
 from chainerlite.nnp._data.forms import Form
 from chainerlite.nnp._data.images import IMAGE_KINDS, IMAGE_SUFFIXES
-from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._errors import NnpError
 
 _OF_THE_SYSTEM = "thumbs.db", "desktop.ini", "__macosx"
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chainerlite.backend._arrays import Shape
+from chainerlite.inference._options import Options
 from chainerlite.nnp._data import labels
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph, Step
-from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._running.catalog import Catalog
 from chainerlite.nnp._schema import Message
 

@@ -7,7 +7,8 @@ import os
 import re
 from typing import Any
 
-from chainerlite.nnp._errors import NnpError, listed
+from chainerlite._errors import listed
+from chainerlite.nnp._errors import NnpError
 
 
 class Finder:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from chainerlite._errors import listed
 from chainerlite._io.files import is_path, replacing
 from chainerlite.backend._arrays import to_host
 from chainerlite.nnp import _schema
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._files import expansion
 from chainerlite.nnp._limits import Room, count_values
 from chainerlite.nnp._schema import Message

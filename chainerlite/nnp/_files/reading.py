@@ -12,14 +12,15 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from chainerlite._errors import listed
 from chainerlite._io.files import finding, is_path
+from chainerlite.inference._options import Options
 from chainerlite.nnp import _schema
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._files import checkpoints, nntxt, parameter_files
 from chainerlite.nnp._files.checkpoints import Checkpoint
 from chainerlite.nnp._files.parameter_files import Stored, parse_binary
 from chainerlite.nnp._limits import Room, expect_within
-from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._schema import Message
 from chainerlite.serializers._archive import DAMAGE, expect_bounded
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from chainerlite._errors import listed
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp import _schema
-from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
+from chainerlite.nnp._errors import NnpError, blaming, unknown
 from chainerlite.nnp._files import nntxt
 from chainerlite.nnp._graph.loops import Loops
 from chainerlite.nnp._schema import Message

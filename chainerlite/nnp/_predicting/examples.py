@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite.inference._ports import Port
 from chainerlite.nnp._data.example_files import Files, fitted
 from chainerlite.nnp._data.forms import Form
 from chainerlite.nnp._errors import blaming
-from chainerlite.nnp._predicting.ports import Port
 
 
 def fitted_to(port: Port, x: np.ndarray) -> np.ndarray:

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chainerlite._errors import listed
 from chainerlite._io.files import finding
+from chainerlite.inference._ports import Port
 from chainerlite.nnp._data.csv_files import is_matrix
 from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.example_files import SUFFIXES, fits, map_npy
@@ -19,10 +21,9 @@ from chainerlite.nnp._data.feeding import Dataset
 from chainerlite.nnp._data.folders import has_images, images_in
 from chainerlite.nnp._data.forms import Form
 from chainerlite.nnp._data.images import IMAGE_KINDS
-from chainerlite.nnp._errors import blaming, listed
+from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._files.reading import KINDS, PROJECT
 from chainerlite.nnp._predicting.examples import fitted_to
-from chainerlite.nnp._predicting.ports import Port
 from chainerlite.nnp._predicting.predictor import Predictor
 
 _BATCHES = 8  # that are read at once

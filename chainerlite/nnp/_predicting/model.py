@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 from typing import NamedTuple
 
+from chainerlite._errors import listed
+from chainerlite.inference._options import Options
 from chainerlite.nnp._archive import Nnp
-from chainerlite.nnp._errors import NnpError, listed
+from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph
-from chainerlite.nnp._options.options import Options
 from chainerlite.nnp._registry import measures_its_batch
 from chainerlite.nnp._running.catalog import Catalog
 from chainerlite.nnp._running.cut import cut

@@ -11,14 +11,16 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from chainerlite._errors import listed
 from chainerlite._io.console import printable
 from chainerlite._io.csv_format import as_cell, encoded, is_number, with_point
 from chainerlite._io.files import replacing
+from chainerlite.inference._predictor import top_classes
 from chainerlite.nnp._archive import Nnp
 from chainerlite.nnp._data import class_names
-from chainerlite.nnp._errors import blaming, listed
+from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._predicting.input_files import Cells, Chunk
-from chainerlite.nnp._predicting.predictor import Predictor, top_classes
+from chainerlite.nnp._predicting.predictor import Predictor
 from chainerlite.serializers import _archive
 
 
@@ -31,7 +33,7 @@ class Result(NamedTuple):
 
 
 def predict_chunks(predictor: Predictor, chunks: Iterable[Chunk]) -> Iterator[Result]:
-    ports = predictor._batcher.outputs
+    ports = list(predictor._batcher.outputs.values())
     for place, names, inputs, cells in chunks:
         with blaming(place):
             outputs = predictor.predict(dict(zip(predictor.inputs, inputs, strict=True)))
@@ -83,7 +85,7 @@ def write_predictions(
 
 
 def _joined(predictor: Predictor, results: list[Result]) -> dict[str, np.ndarray]:
-    axes = {port.name: port.axis or 0 for port in predictor._batcher.outputs}
+    axes = {port.name: port.axis or 0 for port in predictor._batcher.outputs.values()}
     with blaming("the outputs need one shape", ValueError):
         joined = {name: np.concatenate([each.outputs[name] for each in results]) for name in axes}
     return {name: np.moveaxis(y, 0, axes[name]) for name, y in joined.items()}

@@ -2,52 +2,48 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import threading
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Variable, as_variable, no_backprop_mode
+from chainerlite._autograd import Variable, as_array, as_variable
+from chainerlite._trace.graph import Node, Origin
+from chainerlite._trace.program import Program
+from chainerlite._trace.recorder import Opaque, Recorder, ShapeChangedError
 from chainerlite.backend._arrays import Array, to_host
 from chainerlite.configuration import using_config
+from chainerlite.inference import _values
+from chainerlite.inference._frozen import Frozen, predicting
+from chainerlite.inference._options import Options
+from chainerlite.inference._profiler import Profile, Spans
+from chainerlite.inference._values import TraceLevel
+from chainerlite.link._tracing import Entry
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._graph.graph import Step
-from chainerlite.nnp._options import values as option_values
-from chainerlite.nnp._options.options import Options
-from chainerlite.nnp._options.values import TraceLevel
-from chainerlite.nnp._predicting import recording, rewrites
 from chainerlite.nnp._predicting.model import Model
-from chainerlite.nnp._predicting.profiler import OpSpans, Profile, Spans
-from chainerlite.nnp._predicting.program import Program, ShapeChangedError, layer_name
-from chainerlite.nnp._registry import converters
+from chainerlite.nnp._registry import converters, counts_its_runs
 from chainerlite.nnp._running.network import frozen
-from chainerlite.nnp._running.plan import Action
-
-_PROGRAMS = 32  # that a replica keeps, one for each shape of the inputs
+from chainerlite.nnp._running.plan import Action, as_results, failure
 
 
-@contextlib.contextmanager
-def _predicting() -> Iterator[None]:
-    with using_config("train", False), no_backprop_mode():
-        yield
+def _origin(step: Step) -> Origin:
+    return Origin(step.name or step.outputs[0], step.type)
 
 
-class Replica:
+class Replica(Frozen):
     """Runs a `Program` made for the shapes of the inputs, or with tuning off the converters."""
 
-    def __init__(self, model: Model, device: option_values.Device, options: Options) -> None:
-        self.device = option_values.on_backend("Predictor", device)
+    def __init__(self, model: Model, device: _values.Device, options: Options) -> None:
+        super().__init__(device, options)
         self._outputs, self._evaluations = model.outputs, model.evaluations
         self._batch_size = options.batch_size
-        self._tunes = not options.disable_framework_auto_tuning
         self._network = network = frozen(model.network, self.device)
         self._runner = runner = network._runner
         self._plan = plan = runner.plan((*model.inputs, *runner.replaced), model.outputs)
-        with blaming(runner.graph), self.device.create_context(), _predicting():
+        with blaming(runner.graph), self.device.create_context(), predicting():
             given = {name: plan.as_input(name, x) for name, x in runner.replaced.items()}
             given |= {name: runner.parameter(network, name) for name in plan.parameters}
             for action in plan.actions:
@@ -57,20 +53,11 @@ class Replica:
         kinds = {name: runner.generators[name].type for name in plan.inputs}
         self._steady = [name for name, kind in kinds.items() if kind in ("Constant", "Range")]
         self._drawn = [name for name in kinds if name not in self._steady]
-        self._programs: dict[Any, Program] = {}
-        self._kernels: dict[Any, Any] = {}  # with their packed weights, for all the programs
-        self._lock = threading.RLock()
 
-    def run(self, batch: dict[str, Any], spans: Spans) -> dict[str, np.ndarray]:
-        """Returns arrays on the host, which the caller must not change."""
-        usual = self._network.batch_size if batch else self._batch_size
-        size, device = self._runner.batch_of(batch, usual), self.device
-        with blaming(self._runner.graph), device.create_context():
-            with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to device", device):
-                given = {name: self._sent(name, x) for name, x in batch.items()}
-            results = self._evaluations.reduced(lambda: self._pass(given, size, spans))
-            with spans.of(TraceLevel.SYSTEM_LIBRARY_TRACE, "to host", device):
-                return {name: to_host(y) for name, y in results.items()}
+    def _results(self, given: dict[str, Array], spans: Spans, structure: Any) -> dict[str, Array]:
+        size = self._runner.batch_of(given, self._network.batch_size if given else self._batch_size)
+        with blaming(self._runner.graph):
+            return self._evaluations.reduced(lambda: self._pass(given, size, spans))
 
     @property
     def is_steady(self) -> bool:
@@ -81,15 +68,18 @@ class Replica:
         """`run`, for a batch that is no part of the profile and is not worth a program."""
         size = self._runner.batch_of(batch, self._network.batch_size)
         with self.device.create_context():
-            given = {name: self._sent(name, x) for name, x in batch.items()}
-            given |= self._generated(self._steady, size)
+            given = self._sent(batch) | self._generated(self._steady, size)
             results = self._converted(given, size, Spans(Profile(Options(), "", "")))
             return {name: to_host(y) for name, y in results.items()}
 
-    def _sent(self, name: str, x: np.ndarray) -> Array:
-        if x.dtype.kind != "f":
-            return self.device.send(self._plan.as_input(name, x).array)
-        return self.device.xp.asarray(x, np.float32)
+    def _sent(self, batch: dict[str, np.ndarray]) -> dict[str, Array]:
+        given = {}
+        for name, x in batch.items():
+            if x.dtype.kind == "f":
+                given[name] = self.device.xp.asarray(x, np.float32)
+            else:
+                given[name] = self.device.send(self._plan.as_input(name, x).array)
+        return given
 
     def _generated(self, names: list[str], size: int) -> dict[str, Array]:
         return {name: self.device.send(self._runner.generated(name, size)) for name in names}
@@ -98,22 +88,22 @@ class Replica:
         if self._drawn:
             given = given | self._generated(self._drawn, size)
         if self._tunes:
-            key = size, *[(x.shape, x.dtype) for x in given.values()]
-            program = self._programs.get(key) or self._new_program(key, given, size, spans)
+            entry = self.cache[size, *[(x.shape, x.dtype) for x in given.values()]]
+            program = entry.compiled or self._new_program(entry, given, size, spans)
             try:
-                return program.run(given, spans)
+                results = self._replayed(program, given.values(), spans)
+                return dict(zip(self._outputs, results, strict=True))
             except ShapeChangedError:  # and so it might at any other shape of the inputs
-                self._tunes = False
+                self._tunes, entry.reason = False, "a shape in the network depends on the data"
         return self._converted(given | self._generated(self._steady, size), size, spans)
 
     def _converted(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
         def perform(action: Action, inputs: list[Variable]) -> Any:
-            with spans.of_layer(layer_name([action.step]), action.step.type, self.device):
+            with spans.of_layer(*_origin(action.step)[:2], self.device):
                 return self._perform(size, self._runner.counts, action, inputs)
 
         values = self._constants | {name: as_variable(x) for name, x in given.items()}
-        by_op = spans.level >= TraceLevel.ML_LIBRARY_TRACE
-        with _predicting(), OpSpans(spans, self.device) if by_op else contextlib.nullcontext():
+        with predicting(), self._op_spans(spans):
             self._plan.run(values, perform)
         return {name: values[name].array for name in self._outputs}
 
@@ -138,31 +128,42 @@ class Replica:
 
     # Programs
 
-    def _new_program(self, key: Any, given: dict[str, Array], size: int, spans: Spans) -> Program:
-        with self._lock, spans.of(TraceLevel.MODEL_TRACE, "rewrite", self.device), _predicting():
-            if len(self._programs) >= _PROGRAMS:
-                self._programs = {}
-            program = self._programs[key] = self._rewritten(given, size)
-        return program
+    def _new_program(
+        self, entry: Entry[Program], given: dict[str, Array], size: int, spans: Spans
+    ) -> Program:
+        def now(action: Action, counts: dict[str, int], *inputs: Variable) -> Sequence[Any]:
+            results = self._perform(size, counts, action, list(inputs))
+            return as_results(results)[: len(action.step.outputs)]
 
-    def _rewritten(self, given: dict[str, Array], size: int) -> Program:
-        def later(action: Action, inputs: list[Variable]) -> Any:
-            with _predicting():
-                return self._perform(size, self._runner.counts, action, inputs)
+        def later(action: Action, *arrays: Array) -> list[Array]:
+            with predicting():
+                results = now(action, self._runner.counts, *map(as_variable, arrays))
+            return list(map(as_array, results))
 
-        # The pass that is recorded must not use up a turn of the functions with a seed.
-        now = functools.partial(self._perform, size, dict(self._runner.counts))
-        constants = {name: x.array for name, x in self._constants.items()}
-        constants |= self._generated(self._steady, size)
-        recorder = recording.Recorder(now, later, self._is_steady, self.device.xp)
-        tape = recorder.tape(self._plan, given, constants, self._outputs)
-        # A constant that is made for the batch size may have gone into the weights.
-        is_own = self._steady or any(
-            -1 in action.step.fields.get("shape", ()) and not recorder.varies(action)
-            for action in self._plan.actions
-        )
-        kernels = {} if is_own else self._kernels
-        return Program(rewrites.rewritten(tape, kernels), self.device)
+        def perform(action: Action, inputs: list[Variable]) -> Any:
+            steps[_origin(action.step)] = current[0] = action.step
+            is_steady = self._is_steady(action) and not counts_its_runs(action.step)
+            reason = None if is_steady else "is random, keeps a count or is not a stock function"
+            calls = functools.partial(now, action, counts), functools.partial(later, action)
+            return recorder.part(*calls, inputs, reason)
+
+        def failed(node: Node, arrays: Sequence[Array], error: Exception) -> Exception:
+            return failure(steps[node.origins[0]], arrays, error)
+
+        steps: dict[Origin, Step] = {}
+        current: dict[int, Step] = {}
+        counts = dict(self._runner.counts)  # the pass that is recorded must not use up a turn
+        with self._lock, spans.of(TraceLevel.MODEL_TRACE, "rewrite", self.device), predicting():
+            steady = {n: as_variable(x) for n, x in self._generated(self._steady, size).items()}
+            held = [*self._network.namedparams(), *self._constants.items()]
+            with Recorder(lambda: _origin(current[0]), held) as recorder:
+                inputs = {name: recorder.input(x) for name, x in given.items()}
+                self._plan.run(values := self._constants | steady | inputs, perform)
+            recorder.undo()
+            graph = recorder.graph(values[name] for name in self._outputs)
+            reasons = [node.op.reason for node in graph.nodes if isinstance(node.op, Opaque)]
+            entry.reason, entry.compiled = "\n".join(reasons), self._compiled(graph, failed)
+        return entry.compiled
 
     def _is_steady(self, action: Action) -> bool:
         """Says whether the step is our own code, and always gives the same for the same inputs."""

@@ -8,15 +8,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from chainerlite._errors import listed
+from chainerlite.inference._options import Options, chosen_batch_size, chosen_device
 from chainerlite.nnp import _schema
-from chainerlite.nnp._errors import NnpError, blaming, listed, look_up
+from chainerlite.nnp._errors import NnpError, blaming, look_up
 from chainerlite.nnp._files import reading
 from chainerlite.nnp._files.checkpoints import Checkpoint
 from chainerlite.nnp._files.parameter_files import Stored
 from chainerlite.nnp._graph import draws, loops
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._limits import expect_within
-from chainerlite.nnp._options.options import Options, chosen_batch_size, chosen_device
 from chainerlite.nnp._running.cut import Cut, cut
 from chainerlite.nnp._running.network import Network
 from chainerlite.nnp._running.store import Store

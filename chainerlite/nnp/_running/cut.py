@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite._errors import listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._graph.records import GeneratorVariable, records
 from chainerlite.nnp._registry import expect_supported

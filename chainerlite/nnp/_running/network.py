@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,14 +11,15 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
-from chainerlite._errors import expect_count
+from chainerlite._errors import expect_count, listed
 from chainerlite._io.state import Json, State, Stored, extras
 from chainerlite._migrations import network_state
 from chainerlite.backend._arrays import is_array, to_host
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
 from chainerlite.functions._losses.common import Logits
+from chainerlite.inference import _frozen_link
 from chainerlite.link import Chain, Link
-from chainerlite.nnp._errors import NnpError, blaming, listed, unknown
+from chainerlite.nnp._errors import NnpError, blaming, unknown
 from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._running import escaping
@@ -277,16 +277,14 @@ def device_for(network: Network, inputs: Iterable[Operand]) -> Device:
 
 
 def frozen(source: Network, device: Device) -> Network:
-    """Returns a copy with no gradients, no optimizer's state and no inputs filled in."""
+    """Returns a frozen copy that has no inputs filled in."""
     twin = source.copy("share")
-    for parameter in twin.params():
-        parameter.update_rule = None
     twin._filled, replaced = {}, twin._runner.replaced
     for name, x in replaced.items():
         is_cast = x.dtype.kind == "f" and twin._has_float32_weights
         values = np.array(to_host(x.array), np.float32 if is_cast else None)
         replaced[name] = Variable(device.send(values))
-    return copy.deepcopy(twin).to_device(device)
+    return _frozen_link.frozen(twin, device)
 
 
 def _is_reserved(name: str) -> bool:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainerlite import functions as F
-from chainerlite._autograd import Operand, Variable, as_array, as_variable
+from chainerlite._autograd import Operand, Variable, as_variable
+from chainerlite._autograd.shaping import Detach
 from chainerlite.backend._arrays import Array
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph, Step
@@ -71,7 +71,7 @@ class Plan:
             return as_variable(x) * 1 if name in self._written else as_variable(x)
         if x.dtype.kind != "b" and name in self._integers:
             return as_variable(x)
-        return as_variable(F.cast(as_array(x), np.float32).array)
+        return Detach(np.dtype(np.float32))(x)
 
     def run(self, values: dict[str, Variable], compute: Callable[[Action, list[Any]], Any]) -> None:
         """Adds the outputs to ``values``. What is there already is never computed over."""
@@ -84,7 +84,7 @@ class Plan:
                 for name, result in zip(step.outputs, results, strict=False):
                     values.setdefault(name, as_variable(result))
             except Exception as error:  # settings that make no sense fail in too many ways to list
-                raise failure(step, [x.array for x in inputs], error) from error
+                raise failure(step, inputs, error) from error
             for name in action.last_reads:
                 del values[name]
 

@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from chainerlite._autograd import Operand, Parameter, Variable, as_array, as_variable
+from chainerlite._errors import listed
 from chainerlite._io.state import Stored
 from chainerlite._migrations import with_owners
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._devices import Device
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call, is_updating
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph import draws
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._graph.records import GeneratorVariable

@@ -10,12 +10,13 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._errors import listed
 from chainerlite.configuration import using_config
 from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.feeding import Batch, Feed, Feeds, dataset_names, how_to_name, place_of
 from chainerlite.nnp._data.folders import FolderDataset
 from chainerlite.nnp._data.labels import expect_classes_to_fit, expect_labels_to_fit
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.records import DataVariable, GeneratorVariable, records
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._running.network import Network

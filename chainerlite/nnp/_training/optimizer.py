@@ -9,12 +9,12 @@ from collections.abc import Callable
 import numpy as np
 
 from chainerlite._autograd import Parameter, Variable, force_backprop_mode, grad
-from chainerlite._errors import expect_count
+from chainerlite._errors import expect_count, listed
 from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.backend._arrays import Array, copyto, to_host
 from chainerlite.nnp._converters._gradients import listening
 from chainerlite.nnp._data.feeding import Feeds
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._files.checkpoints import Kept, SolverState
 from chainerlite.nnp._graph.records import LossVariable, ParameterVariable, TrainingConfig, records
 from chainerlite.nnp._running import escaping

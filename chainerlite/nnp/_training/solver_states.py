@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping
 
-from chainerlite.nnp._errors import NnpError, blaming, listed
+from chainerlite._errors import listed
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._files import checkpoints
 from chainerlite.nnp._files.checkpoints import Checkpoint, Mark, SolverState
 from chainerlite.nnp._running.catalog import Catalog

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from chainerlite._errors import listed
 from chainerlite.backend._arrays import Shape
-from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._graph.graph import Step
-from chainerlite.nnp._limits import expect_room
-from chainerlite.nnp._options.options import Options
-from chainerlite.nnp._options.values import Node
-from chainerlite.nnp._predicting.batch_independence import Arrays, Mixing, probe, two_examples
-from chainerlite.nnp._predicting.model import Model
-from chainerlite.nnp._predicting.ports import Port
+from chainerlite.inference._batch_independence import Arrays, Mixing, probe, two_examples
+from chainerlite.inference._ports import Port
+from chainerlite.inference._values import Node
 
 Run = Callable[[Iterable[Arrays]], Iterator[Arrays]]
 Trial = Callable[[Arrays], Arrays]  # runs a batch, and leaves no mark
+Ways = list[tuple[int, bool]]  # each a batch size, and whether to pad to it
 
 
-class _MisfitError(Exception):
-    """An output does not have one entry for each example of the batch."""
+class MisfitError(Exception):
+    """The model cannot be run in such batches, as if an output has no entry for each example."""
+
+
+class _Outputs(dict[str, Port]):
+    def __missing__(self, name: str) -> Port:
+        return Port("output", Node(name))
 
 
 class Batcher:
@@ -37,43 +40,28 @@ class Batcher:
 
     trial: Trial | None = None
 
-    def __init__(self, model: Model, options: Options) -> None:
-        graph = model.graph
-        self.inputs = _ports(model, "input", model.inputs, options.input_nodes)
-        self.outputs = _ports(model, "output", model.outputs, options.output_nodes)
-        self._ways: list[tuple[int, bool]] = []  # each a batch size, and whether to pad to it
-        self._size = graph.batch_size
+    def __init__(
+        self, inputs: list[Port], outputs: Iterable[Port], ways: Ways, size: int, limit: float
+    ) -> None:
+        self.inputs, self.outputs = inputs, _Outputs({port.name: port for port in outputs})
+        self.names = [port.name for port in inputs]
+        self._ways, self._size, self._limit = ways, size, limit
         # For each size of batch that was tried: with real examples, and with one that was made up.
         self._mixing: dict[int, Mixing] = {}
         self._guesses: dict[int, Mixing] = {}
-        if not self.inputs:
-            return
-        marked = (port for port in self.inputs if port.axis is not None)
-        self._lead = lead = next(marked, self.inputs[0])
-        lead.guess_axis(self._size)
-        is_flexible = lead.axis is not None
-        if not is_flexible and len(lead.declared) > 1 and self._size not in lead.declared:
-            lead.axis = 0  # the file was made for a batch, but its batch_size says another
-        if lead.axis is None:
-            return
-        if lead.declared and lead.declared[lead.axis] > 0:
-            self._size = lead.declared[lead.axis]
-        for port in self.outputs:
-            port.guess_axis(self._size)
-        if all(port.axis is not None for port in self.outputs):
-            reshapes = list(_fixed_reshapes(model))
-            if is_flexible and not any(-1 in step.fields["shape"] for step in reshapes):
-                self._ways.append((options.batch_size, False))
-            sizes = [self._size, *(step.fields["shape"][0] for step in reshapes[:1])]
-            self._ways += [(size, True) for size in dict.fromkeys(sizes) if size > 0]
-        self._limit = options.size_limit
+
+    @property
+    def _lead(self) -> Port:
+        return lead_of(self.inputs)
 
     def results(self, given: Mapping[str, Any], run: Run) -> Arrays:
         arrays = {port.name: port.take(given[port.name]) for port in self.inputs}
         if (results := self._in_batches(arrays, run)) is None:
             results = _at_once(arrays, run)
-        for port in self.outputs:
-            port.check(results[port.name])
+        for name, port in self.outputs.items():
+            if name not in results:
+                raise port.error(f"the model has no {port}; it has {listed(results)}")
+            port.check(results[name])
         return results
 
     def _in_batches(self, arrays: Arrays, run: Run) -> Arrays | None:
@@ -87,9 +75,9 @@ class Batcher:
                 elif not pads and count > size and any(self._mixes(arrays, axes, 2)):
                     return None
                 results = self._joined(arrays, axes, count, size, pads, run)
-            except _MisfitError:
+            except MisfitError:
                 continue
-            except NnpError as error:
+            except self._lead.error as error:
                 errors.append(error)
                 continue
             self._ways = ways[index:]
@@ -105,7 +93,7 @@ class Batcher:
         size, pads = self._ways[0]
         try:
             return not any(self._mixes(arrays, self._axes(arrays), size if pads else 2))
-        except _MisfitError:
+        except MisfitError:
             return False
 
     def _mixes(self, arrays: Arrays, axes: dict[str, int], size: int) -> Mixing:
@@ -116,13 +104,13 @@ class Batcher:
 
         def run(batch: Arrays) -> list[np.ndarray]:
             outputs = self._expect_examples(trial(batch), size)
-            return [port.by_example(outputs[port.name]) for port in self.outputs]
+            return [self.outputs[name].by_example(y) for name, y in outputs.items()]
 
         pairs, is_made_up = two_examples(arrays, axes)
         found = self._guesses if is_made_up else self._mixing
         if size not in found:
             # Either the inputs are bad, as the real run will say, or an example that was made up.
-            with contextlib.suppress(NnpError):
+            with contextlib.suppress(self._lead.error):
                 for name, axis in axes.items():
                     self._expect_room(arrays[name], axis, size)
                 found[size] = probe(run, pairs, axes, size)
@@ -132,7 +120,7 @@ class Batcher:
         self, arrays: Arrays, axes: dict[str, int], count: int, size: int
     ) -> None:
         if self._mixes(arrays, axes, size).by_neighbours:
-            raise NnpError(
+            raise self._lead.error(
                 f"{self._lead} needs a multiple of {size} examples, got {count}; the network "
                 "mixes the examples of a batch and fixes its size, so padding would change them"
             )
@@ -154,7 +142,9 @@ class Batcher:
                 axis = next(iter(grown), None)
             if axis is not None:
                 if shape[axis : axis + 1] != (count,):
-                    raise NnpError(
+                    if not self._size:  # a link's other argument, which goes whole into each batch
+                        continue
+                    raise self._lead.error(
                         f"{port} needs {count} examples on axis {axis}, as {lead} has, "
                         f"got shape {shape}"
                     )
@@ -183,25 +173,29 @@ class Batcher:
         results = run(map(batch, lengths, lengths.values()))
         for (start, length), outputs in zip(lengths.items(), results, strict=True):
             self._expect_examples(outputs, full(length))
-            for port in self.outputs:
-                y, axis = outputs[port.name], port.axis or 0
+            for name, y in outputs.items():
+                axis = (port := self.outputs[name]).axis or 0
                 shape = (*y.shape[:axis], count, *y.shape[axis + 1 :])
                 if not start:
                     joined[port.name] = np.empty(shape, y.dtype)
                 elif joined[port.name].shape != shape:
-                    raise _MisfitError
+                    raise MisfitError
                 _along(joined[port.name], axis, start, length)[...] = _along(y, axis, 0, length)
         return joined
 
     def _expect_examples(self, outputs: Arrays, count: int) -> Arrays:
-        for port in self.outputs:
-            if outputs[port.name].shape[port.axis :][:1] != (count,):
-                raise _MisfitError
+        for name, y in outputs.items():
+            if y.shape[self.outputs[name].axis :][:1] != (count,):
+                raise MisfitError
         return outputs
 
     def _expect_room(self, x: np.ndarray, axis: int, size: int) -> Shape:
         """Returns the shape of a batch of that size."""
-        return expect_room((*x.shape[:axis], size, *x.shape[axis + 1 :]), self._limit)
+        shape = *x.shape[:axis], size, *x.shape[axis + 1 :]
+        if 4 * math.prod(shape) > self._limit:
+            limit = f"Options(size_limit={self._limit})"
+            raise self._lead.error(f"shape {shape} takes more than {limit}")
+        return shape
 
     def _part(self, x: np.ndarray, axis: int, start: int, length: int, size: int) -> np.ndarray:
         part = _along(x, axis, start, length)
@@ -222,23 +216,6 @@ def _along(x: np.ndarray, axis: int, start: int, length: int) -> np.ndarray:
     return x[(*[slice(None)] * axis, slice(start, start + length))]
 
 
-def _ports(model: Model, direction: str, names: Sequence[str], nodes: Sequence[Node]) -> list[Port]:
-    model.graph.expect(names)
-    given = {node.key: node for node in nodes}
-    return [Port(model.graph, direction, given.get(name) or Node(name)) for name in names]
-
-
-def _fixed_reshapes(model: Model) -> Iterator[Step]:
-    """Yields the Reshapes of the inputs' data that have no -1 for the batch.
-
-    One like (4, -1) raises no error for another batch size. It mixes the examples.
-    """
-    graph, reached = model.graph, set(model.inputs)
-    for step in graph.part(model.outputs, model.inputs)[0]:
-        if reached.isdisjoint(step.inputs):
-            continue
-        reached.update(step.outputs)
-        if step.type == "Reshape" and (shape := step.fields["shape"]) and shape[0] != -1:
-            declared = graph.variables[step.outputs[0]].shape
-            if (-1, -1) not in zip(shape, declared, strict=False):
-                yield step
+def lead_of(inputs: list[Port]) -> Port:
+    """Returns the input that tells the number of examples."""
+    return next((port for port in inputs if port.axis is not None), inputs[0])

@@ -9,27 +9,30 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import as_array
+from chainerlite._io.blame import blaming
 from chainerlite.backend._arrays import Shape, to_host
-from chainerlite.nnp._errors import NnpError, blaming
-from chainerlite.nnp._graph.graph import Graph
-from chainerlite.nnp._options.values import Node
+from chainerlite.inference._values import Node
 
 
 class Port:
-    """What the file and the user's Node say of one variable.
+    """What the model and the user's Node say of one variable.
 
     Attributes:
-        declared: Its shape in the file, which is empty if the file gives none.
+        declared: Its shape in the model's file, which is empty if there is none.
         axis: The batch axis, or None if it has none or that is not known.
     """
 
-    def __init__(self, graph: Graph, direction: str, node: Node) -> None:
+    def __init__(
+        self, direction: str, node: Node, declared: Shape = (), error: type[ValueError] = ValueError
+    ) -> None:
         self.name, self._node, self._direction = node.key, node, direction
-        self.declared = graph.variables[node.key].shape
+        self.declared, self.error = declared, error
         marked = next((s for s in (node.shape, self.declared) if s and -1 in s), None)
         self.axis = None if marked is None else marked.index(-1)
         if self.declared and node.shape is not None and not self._fits(self.declared):
-            raise NnpError(f"{self} is {self.declared} in the file, but its Node has {node.shape}")
+            raise self.error(
+                f"{self} is {self.declared} in the file, but its Node has {node.shape}"
+            )
 
     def __str__(self) -> str:
         return f"{self._direction} {self.name!r}"
@@ -63,16 +66,18 @@ class Port:
     def check(self, array: np.ndarray) -> None:
         node = self._node
         if node.shape is not None and not self._fits(array.shape):
-            raise NnpError(f"{self} needs shape {node.shape}, as its Node says, got {array.shape}")
+            raise self.error(
+                f"{self} needs shape {node.shape}, as its Node says, got {array.shape}"
+            )
         if node.dtype is not None and array.dtype != node.dtype:
-            raise NnpError(f"{self} needs {node.dtype}, as its Node says, got {array.dtype}")
+            raise self.error(f"{self} needs {node.dtype}, as its Node says, got {array.dtype}")
 
     def take(self, value: Any) -> np.ndarray:
         """Returns an input as an array on the host. A NumPy array or a map is not copied."""
         array = value if type(value) is np.ndarray else self._as_array(value)
         if array.dtype.kind not in "biuf":
             cure = "; for image files, pass a list of pathlib.Path" * (array.dtype.kind in "UO")
-            raise NnpError(f"{self} needs real numbers, got {array.dtype}{cure}")
+            raise self.error(f"{self} needs real numbers, got {array.dtype}{cure}")
         if self.declared and array.ndim != len(self.declared):
             array = self._reshaped(array)
         self.check(array)
@@ -85,7 +90,7 @@ class Port:
                 sizes = [0 if i == self.axis else max(n, 1) for i, n in enumerate(self.declared)]
                 return np.zeros(sizes or 0, self._node.dtype or np.float32)
             value = [to_host(as_array(each)) for each in value]
-        with blaming(f"{self} needs examples of one shape", ValueError):
+        with blaming(f"{self} needs examples of one shape: ", into=(self.error,)):
             return np.asarray(value)
 
     def _reshaped(self, array: np.ndarray) -> np.ndarray:
@@ -95,4 +100,4 @@ class Port:
             return array.reshape(len(array), *example)
         is_one = self.axis == 0 and array.ndim == len(example)
         cure = "; for a single example, pass x[None]" * is_one
-        raise NnpError(f"{self} needs a shape like {self.declared}, got {array.shape}{cure}")
+        raise self.error(f"{self} needs a shape like {self.declared}, got {array.shape}{cure}")

@@ -1,4 +1,4 @@
-"""Options, the settings for opening and running a file."""
+"""Options, the settings for predicting, and for opening nnabla's files."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ import numpy as np
 from chainerlite._errors import expect_choice
 from chainerlite._io.files import is_path
 from chainerlite.backend import _cupy, _devices
-from chainerlite.nnp._options import keywords
-from chainerlite.nnp._options.keywords import FLAG, INTEGER, INTEGERS, NAMES, TEXT, Parser
-from chainerlite.nnp._options.values import (
+from chainerlite.inference import _keywords
+from chainerlite.inference._keywords import FLAG, INTEGER, INTEGERS, NAMES, TEXT, Parser
+from chainerlite.inference._values import (
     Context,
     Device,
     Devices,
@@ -69,7 +69,7 @@ def _items(value: Any) -> list[Any]:
 
 def _words(value: Any) -> list[Any]:
     """`_items`, which also takes words with commas between them."""
-    return keywords.words(value) if isinstance(value, str) else _items(value)
+    return _keywords.words(value) if isinstance(value, str) else _items(value)
 
 
 def _once(name: str, values: Iterable[Any]) -> None:
@@ -251,14 +251,14 @@ class Options(_Fields):
         The keys are the fields' names, with or without "predictor." in front. ``device_count``
         maps "cpu" and "gpu" to how many of each, and ``default_device`` is "cuda" or "cpu".
         """
-        return cls(**keywords.read("Options.from_mapping", mapping, "predictor.", _PARSERS))
+        return cls(**_keywords.read("Options.from_mapping", mapping, "predictor.", _PARSERS))
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str] | None = None) -> Options:
         """`from_mapping`, for variables such as ``CHAINERLITE_PREDICTOR_BATCH_SIZE``."""
         environ = os.environ if environ is None else environ
         ours = {key: value for key, value in environ.items() if key.startswith(_PREFIX)}
-        return cls(**keywords.read("Options.from_env", ours, _PREFIX, _PARSERS))
+        return cls(**_keywords.read("Options.from_env", ours, _PREFIX, _PARSERS))
 
     def __or__(self, other: Options) -> Options:
         if not isinstance(other, Options):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from chainerlite.nnp._errors import listed
-from chainerlite.nnp._options.values import Device, DeviceType, Node, natural
+from chainerlite._errors import listed
+from chainerlite.inference._values import Device, DeviceType, Node, natural
 
 _MOST_DEVICES = 1024  # of a kind
 _FLAGS = {

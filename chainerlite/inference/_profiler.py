@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 from chainerlite._autograd import FunctionHook
 from chainerlite._io.files import replacing
 from chainerlite.backend._devices import CPU, Device, GpuDevice
-from chainerlite.nnp._options.options import GPU_METRICS, Options
-from chainerlite.nnp._options.values import TraceLevel
+from chainerlite.inference._options import GPU_METRICS, Options
+from chainerlite.inference._values import TraceLevel
 from chainerlite.reporter import report
 from chainerlite.utils._timing import now
 

@@ -1,0 +1,5 @@
+"""Predictor, which runs a frozen model, and its options."""
+
+from chainerlite import _lazy
+
+__getattr__, __dir__, __all__ = _lazy.attach(__name__, __file__)

@@ -1,1 +1,0 @@
-"""Options, the types of its values, and how text becomes them."""

@@ -117,6 +117,7 @@ def test_generated_networks(seed):
     check_a_drawn_network(seed)
 
 
+WITH_ORDERED_INDEXES = "GatherNd PackPaddedSequence PadPackedSequence RoiAlign ScatterNd".split()
 ROWS = [pytest.param(row, id=row.name) for rows in FAMILIES.values() for row in rows]
 
 
@@ -129,8 +130,9 @@ def test_a_recorded_function_keeps_nothing_of_the_first_data(row):
     fed = {name: x for name, x in xs.items() if name not in stored}
     buffers = {name: x.shape for name, x in fed.items()} | dict.fromkeys(ys, (99,))  # no batches
     archive = model(buffers, stored, step, inputs=" ".join(fed), outputs=" ".join(ys))
+    changed = list(fed)[: 1 if row.kind in WITH_ORDERED_INDEXES else None]
     with np.errstate(all="ignore"):
-        compared(archive, {name: np.flip(x).copy() for name, x in fed.items()}, fed)
+        compared(archive, fed | {name: np.flip(fed[name]).copy() for name in changed}, fed)
 
 
 def residual_block(activation, **layout):

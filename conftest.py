@@ -30,7 +30,9 @@ if sys.platform == "win32":  # where the mpich package has no build
 
 _WRITE_NO_FILE = "test_table.py", "test_extremes.py"  # and have thousands of tests
 # Whatever has ops, layers or optimizer steps for its subject.
-_WITH_KERNELS = re.compile(r"tests/(functions|kernels|test_\w*(links|optimizers|packing|vision))")
+_WITH_KERNELS = re.compile(
+    r"tests/(functions|kernels|(links|optimizers|utils)/test_\w*(links|optimizers|packing|vision))"
+)
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

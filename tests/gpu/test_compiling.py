@@ -11,7 +11,7 @@ from chainerlite import get_device
 from chainerlite._kernels import cuda
 from chainerlite._kernels.fusion import Fused
 from tests.gpu import test_kernels as checks
-from tests.test_packing import DTYPES
+from tests.utils.test_packing import DTYPES
 
 pytestmark = pytest.mark.cuda
 

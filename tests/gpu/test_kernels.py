@@ -13,7 +13,7 @@ from chainerlite._kernels import fusion, lstm, packing, updates
 from chainerlite.reporter import _device_moments
 from chainerlite.utils import rnn
 from tests.functions.test_table import assert_close, each_dtype
-from tests.test_packing import DTYPES, batches, check_arrays, check_variables
+from tests.utils.test_packing import DTYPES, batches, check_arrays, check_variables
 
 
 def holds(check, *strategies):

@@ -5,8 +5,6 @@ import pytest
 from chainerlite._cli import main
 from chainerlite.training import extensions
 
-collect_ignore = ["scripts"]  # which import nnabla
-
 
 @pytest.fixture
 def no_plots(monkeypatch):

@@ -8,8 +8,8 @@ from PIL import Image
 
 import chainerlite
 from chainerlite.links._vision import resnet, vgg
+from tests.links.test_vision import hollow, picture
 from tests.oracle.comparing import assert_same, same, same_error
-from tests.test_vision import hollow, picture
 
 
 def module(library, name):

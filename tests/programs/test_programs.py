@@ -11,7 +11,7 @@ from pathlib import Path
 from chainerlite import links, serializers
 from tests.install.using import run_the_readme
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 def run(script, *arguments):

@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 
 from chainerlite import serializers
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture

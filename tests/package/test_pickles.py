@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_compat import run
+from tests.compat.test_compat import run
 
 # Each line has a module of release 0.1, and the names in it that a pickle may hold.
-_STORED_NAMES = (Path(__file__).parent / "data/pickled-names-0.1.txt").read_text().splitlines()
+_STORED_NAMES = (Path(__file__).parents[1] / "data/pickled-names-0.1.txt").read_text().splitlines()
 
 
 @pytest.mark.parametrize("line", _STORED_NAMES, ids=lambda line: line.split()[0])

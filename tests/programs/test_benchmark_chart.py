@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def test_the_chart_shows_each_ratio_that_was_measured():
-    compare = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/compare.py"))
+    compare = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/compare.py"))
     results = {
         "lenet": {
             "chainerlite": {"seconds": 2},

@@ -11,7 +11,7 @@ import pytest
 from chainerlite._cli import main
 from chainerlite.training._runs import charts
 from chainerlite.training.extensions._log_files import FORMATS
-from tests.test_command import python
+from tests.cli.test_command import python
 
 ENTRIES = [
     {"loss": 0.5, "loss.std": 0.25, "epoch": 1, "iteration": 10, "note": "warm, up"},

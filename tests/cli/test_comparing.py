@@ -16,7 +16,7 @@ from chainerlite import serializers, training
 from chainerlite._cli import main
 from chainerlite.training._runs.intervals import critical_t
 from chainerlite.training.extensions._log_files import FORMATS
-from tests.test_plot_command import names, plot, save  # noqa: F401 (a fixture)
+from tests.cli.test_plot_command import names, plot, save  # noqa: F401 (a fixture)
 
 
 def run(name, *scores, format="json"):

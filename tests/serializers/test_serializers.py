@@ -12,7 +12,7 @@ import pytest
 from chainerlite import Chain, DictSummary, Link, functions as F, links as L, optimizers
 from chainerlite.serializers import DictionarySerializer, _archive, load_npz, save_npz
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 

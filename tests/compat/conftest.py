@@ -1,0 +1,3 @@
+"""Keeps pytest from importing the scripts, which import nnabla."""
+
+collect_ignore = ["scripts"]

@@ -1,1 +1,0 @@
-"""What hand-written loops use: meters, loggers and helpers for data."""

@@ -21,6 +21,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests")  # so that a helper's assertion shows its values too
 
 # These import tools that only their own tox environments install.
 collect_ignore = ["docs/conf.py", "tests/install/__main__.py"]

@@ -16,7 +16,7 @@ from chainerlite import serializers, training
 from chainerlite._cli import main
 from chainerlite.training._runs.intervals import critical_t
 from chainerlite.training.extensions._log_files import FORMATS
-from tests.cli.test_plot_command import names, plot, save  # noqa: F401 (a fixture)
+from tests.cli.plots import names, save
 
 
 def run(name, *scores, format="json"):
@@ -70,7 +70,7 @@ def test_a_name_that_does_not_tell_has_no_best(capsys):
 
 
 @pytest.mark.parametrize("name", ["lr0.1_seed{}", "seed={}/lr0.1", "lr0.1/{}", "lr0.1/run-{}"])
-def test_seeds_are_grouped_by_their_names(name, plot):  # noqa: F811
+def test_seeds_are_grouped_by_their_names(name, plot):
     best, last = [0.9, 0.7, 0.85], [0.6, 0.65, 0.2]
     runs = [
         run(name.format(n), a, b, *[b] * n) for n, (a, b) in enumerate(zip(best, last, strict=True))

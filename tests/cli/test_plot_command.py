@@ -9,41 +9,15 @@ from pathlib import Path
 import pytest
 
 from chainerlite._cli import main
-from chainerlite.training._runs import charts
 from chainerlite.training.extensions._log_files import FORMATS
-from tests.cli.test_command import python
+from tests.cli.plots import ENTRIES, names, save
+from tests.cli.running import python
 
-ENTRIES = [
-    {"loss": 0.5, "loss.std": 0.25, "epoch": 1, "iteration": 10, "note": "warm, up"},
-    {"loss": 0.25, "loss.std": 0.125, "epoch": 2, "iteration": 20, "-late": 3},
-]
 LOSS = [[10, 0.5], [20, 0.25]]
-
-
-def save(path, entries=ENTRIES, format="json"):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    FORMATS[format](strict_json=False).write(path, entries)
-
-
-@pytest.fixture
-def plot(monkeypatch):
-    """Runs the command, and returns the figure that it would have saved."""
-    figures = []
-    monkeypatch.setattr(charts, "save_figure", lambda figure, path: figures.append(figure))
-
-    def run(*arguments):
-        assert main(["plot", *arguments]) == 0
-        return figures.pop()
-
-    return run
 
 
 def curves(figure):
     return {a.get_title(): [line.get_xydata().tolist() for line in a.lines] for a in figure.axes}
-
-
-def names(figure):
-    return [text.get_text() for text in figure.legends[0].get_texts()]
 
 
 def test_every_format_gives_the_same_curves(plot):

@@ -1,21 +1,10 @@
 """``import chainer`` after ``compat.install()``, and what importing chainerlite leaves alone."""
 
-import subprocess
-import sys
-import textwrap
-
 import numpy as np
 import pytest
 
 import chainerlite
-
-
-def run(code):
-    done = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
+from tests.processes import run
 
 
 def test_chainers_paths_give_our_objects():

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 import chainerlite
 from chainerlite import distributed, training
 from tests.distributed.launching import launch, on_ranks
-from tests.distributed.test_optimizer import examples, network
+from tests.distributed.models import examples, network
 
 
 @on_ranks(3)

@@ -9,7 +9,7 @@ from chainerlite.distributed.extensions import MultiNodeEarlyStoppingTrigger, Ob
 from chainerlite.training import extensions as E
 from tests.distributed.launching import on_ranks
 from tests.metrics.cutting import close
-from tests.metrics.test_reporting import F1, Measuring, OwnEvaluator, T, Y, of_the_whole
+from tests.metrics.reporting_cases import F1, Measuring, OwnEvaluator, T, Y, of_the_whole
 
 
 def shard(comm, cuts):

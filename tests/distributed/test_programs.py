@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.distributed.launching import ROOT, mpiexec
-from tests.programs.test_programs import run
+from tests.programs.running import run
 
 OLD_SCRIPT = """
 import chainer, chainermn, numpy

@@ -20,7 +20,7 @@ from chainerlite import (
 from chainerlite.distributed.extensions import ObservationAggregator, multi_node_snapshot
 from chainerlite.training import extensions
 from tests.distributed.launching import on_ranks
-from tests.distributed.test_optimizer import examples
+from tests.distributed.models import examples
 
 EVERY = 4, "iteration"  # an epoch has five
 

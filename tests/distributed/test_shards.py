@@ -5,8 +5,8 @@ import pytest
 
 from chainerlite import datasets
 from chainerlite.distributed import scatter_dataset
+from tests.distributed.evaluating import evaluator
 from tests.distributed.launching import on_ranks
-from tests.distributed.test_statistics import evaluator
 
 
 @on_ranks(2)

@@ -7,38 +7,21 @@ import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import datasets, distributed, functions as F, iterators, optimizers, training
+from chainerlite import datasets, distributed, iterators, optimizers, training
 from chainerlite.distributed import create_multi_node_evaluator, scatter_dataset
 from chainerlite.distributed.extensions import ObservationAggregator
 from chainerlite.training import extensions
+from tests.distributed.evaluating import VALUES, Echo, evaluator
 from tests.distributed.launching import on_ranks
-from tests.reporter import test_whole_dataset as whole
+from tests.reporter import whole_dataset as whole
 
-VALUES = 1e6 + np.random.RandomState(0).randn(20)
 STATISTICS = "mean", "std", "min", "max", "count"
-
-
-class Echo(chainerlite.Link):
-    def __init__(self):
-        super().__init__()
-        with self.init_scope():
-            self.w = chainerlite.Parameter(np.zeros(()))
-
-    def forward(self, x):
-        loss = F.mean(x) + self.w * 0
-        chainerlite.report({"x": loss} | ({"top": 1} if VALUES.max() in x else {}), self)
-        return loss
 
 
 def expected(key, x):
     values = x.mean(), x.std(), x.min(), x.max(), x.size
     names = [key, *(f"{key}.{name}" for name in STATISTICS[1:])]
     return {k: pytest.approx(v, rel=0, abs=1e-8) for k, v in zip(names, values, strict=True)}
-
-
-def evaluator(comm, shard, batch_size, kind=extensions.Evaluator, **options):
-    batches = iterators.SerialIterator(shard, batch_size, repeat=False)
-    return create_multi_node_evaluator(kind(batches, Echo()), comm, **options)
 
 
 @on_ranks(3)

@@ -1,16 +1,11 @@
 """The op table's rows again, with the arguments of their calls edited."""
 
-import inspect
-
 import numpy as np
 import pytest
 
 from chainerlite import Variable, functions as F
-from tests.functions.table import ROWS
-from tests.functions.test_table import as_tuple, is_float
+from tests.functions.running import NAMED, SIGNATURES, as_tuple, is_float
 
-NAMED = [row for row in ROWS if row.name != "operator"]
-SIGNATURES = {row.name: inspect.signature(getattr(F, row.name)) for row in NAMED}
 # These change no result, or else `test_edges.py` has them: side effects and random draws.
 NOT_IN_ROWS = {
     "batch_normalization": ["running_mean", "running_var", "decay"],

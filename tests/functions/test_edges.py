@@ -5,12 +5,7 @@ import pytest
 
 import chainerlite
 from chainerlite import Variable, functions as F, gradient_check
-
-
-def gradient(function, *values):
-    x = Variable(np.array(values, np.float32))
-    F.sum(function(x)).backward()
-    return x.grad.tolist()
+from tests.functions.running import gradient
 
 
 def test_gradients_at_kinks_and_ties():

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
+from tests.functions.running import as_tuple, each_row, is_float, random_like, run
 from tests.functions.table import ROWS
-from tests.functions.test_table import as_tuple, each_row, is_float, random_like, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 TOLERANCE = {"float16": 2e-2, "float32": 5e-4, "float64": 1e-9}

@@ -9,8 +9,7 @@ import chainerlite
 from chainerlite import Variable, functions as F
 from chainerlite.functions._activations.fixed import ReLU
 from chainerlite.functions._mathematics import operators
-from tests.functions.test_edges import gradient
-from tests.functions.test_table import each_dtype
+from tests.functions.running import each_dtype, gradient
 
 
 @each_dtype

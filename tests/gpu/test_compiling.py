@@ -10,8 +10,8 @@ import chainerlite
 from chainerlite import get_device
 from chainerlite._kernels import cuda
 from chainerlite._kernels.fusion import Fused
-from tests.gpu import test_kernels as checks
-from tests.utils.test_packing import DTYPES
+from tests.gpu import kernel_checks as checks
+from tests.utils.packing_cases import DTYPES
 
 pytestmark = pytest.mark.cuda
 

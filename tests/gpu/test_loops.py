@@ -15,7 +15,7 @@ from chainerlite.iterators import ForeverDataIterator
 from chainerlite.meters import AverageMeter, Meter
 from chainerlite.testing import assert_allclose
 from chainerlite.transforms import ToTensor
-from tests.programs.test_example import run
+from tests.programs.custom_loop import run
 
 X = np.float32([[1, 0, 0], [0, 0, 2]])
 

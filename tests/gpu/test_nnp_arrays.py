@@ -6,8 +6,8 @@ import pytest
 import chainerlite
 from chainerlite import functions as F, nnp
 from tests.nnp.calling import as_function, run, variable
+from tests.nnp.random_cases import ALTERING, DRAWING, IMAGES
 from tests.nnp.table import FAMILIES
-from tests.nnp.test_random import ALTERING, DRAWING, IMAGES
 
 SIZED_BY_DATA = {"BoolGather", "NonZero", "Unique", "PackPaddedSequence", "PadPackedSequence"}
 CALLS = [

@@ -5,9 +5,9 @@ import pytest
 
 import chainerlite
 from chainerlite import functions as F
+from tests.nnp.random_cases import EVERYTHING, PLACES
 from tests.nnp.single import Single, variable
 from tests.nnp.table import FAMILIES
-from tests.nnp.test_augmentation import EVERYTHING, PLACES
 
 ROWS = [
     row

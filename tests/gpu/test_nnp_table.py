@@ -1,6 +1,6 @@
 """Each converter gives the real nnabla's values and gradients on a GPU."""
 
-from tests.nnp.test_table import every_row, recorded
+from tests.nnp.recordings import every_row, recorded
 
 
 @every_row

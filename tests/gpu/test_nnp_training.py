@@ -6,9 +6,7 @@ import pytest
 from chainerlite import nnp
 from chainerlite.backend._arrays import to_host
 from tests.nnp import nnabla_runs, recipes, solver_cases
-from tests.nnp.test_going_on import expect_the_unbroken_run
-from tests.nnp.test_solvers import by_nnabla, trained
-from tests.nnp.test_training import RESTLESS, config, logged
+from tests.nnp.runs import RESTLESS, by_nnabla, config, expect_the_unbroken_run, logged, trained
 
 EACH_KIND = {kind: case for case, (kind, _, _) in solver_cases.CASES.items()}
 

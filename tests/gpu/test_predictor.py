@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from chainerlite import Reporter, nnp
+from tests.nnp.drawn_networks import check_a_drawn_network
 from tests.nnp.small_models import assert_close, batches, classifier, normal, predictor, scores
-from tests.nnp.test_rewrites import check_a_drawn_network
 
 
 @pytest.mark.parametrize("untuned", [False, True])

@@ -7,7 +7,7 @@ import pytest
 
 import chainerlite
 from tests.distributed.launching import launch
-from tests.distributed.test_optimizer import trained, weights
+from tests.distributed.models import trained, weights
 
 
 def on_a_gpu(comm):

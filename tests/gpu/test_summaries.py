@@ -9,8 +9,8 @@ import pytest
 
 import chainerlite
 from chainerlite import DictSummary, Reporter, Summary, Variable
-from tests.reporter import test_whole_dataset as whole
-from tests.reporter.test_summary import reloaded, summary_of, two_pass
+from tests.reporter import whole_dataset as whole
+from tests.reporter.summaries import reloaded, summary_of, two_pass
 
 STREAMS = {
     "constant": np.full(1500, 0.1, np.float32),

@@ -9,15 +9,8 @@ import pytest
 import chainerlite
 from chainerlite import Variable, functions as F
 from chainerlite.backend import get_device_from_array
+from tests.functions.running import as_tuple, assert_close, each_dtype, each_row, is_float, run
 from tests.functions.table import ROWS
-from tests.functions.test_table import (
-    as_tuple,
-    assert_close,
-    each_dtype,
-    each_row,
-    is_float,
-    run,
-)
 
 
 def assert_same_on(gpu, actual, expected, dtype):

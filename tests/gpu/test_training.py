@@ -22,7 +22,7 @@ from chainerlite import (
 )
 from chainerlite.training import extensions
 from tests.data import optimizer_numbers
-from tests.training.test_observing import parallel
+from tests.training.trainers import parallel
 
 ROOT = Path(__file__).parents[2]
 

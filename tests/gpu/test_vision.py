@@ -3,7 +3,7 @@
 import numpy as np
 
 from chainerlite.backend import get_device_from_array
-from tests.links.test_vision import Tiny, picture
+from tests.links.vision_cases import Tiny, picture
 
 
 def test_predictions_are_made_where_the_model_is(gpu):

@@ -6,7 +6,7 @@ from hypothesis import example, given, strategies as st
 
 from chainerlite._kernels import convolution, native
 from chainerlite._kernels.frozen import FrozenConvolution
-from tests.kernels.test_against_numpy import (
+from tests.kernels.cases import (
     assert_close,
     grouping,
     layouts,

@@ -7,7 +7,7 @@ import pytest
 
 import chainerlite
 from chainerlite import functions as F
-from tests.kernels.test_against_numpy import assert_close, random
+from tests.kernels.cases import assert_close, random
 
 USES = {
     "linear": lambda W, x: F.linear(x, W),

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from chainerlite._kernels import convolution_c, windows_c
-from tests.kernels.test_against_numpy import window_of
+from tests.kernels.cases import window_of
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from chainerlite._kernels import (
     updates,
 )
 from chainerlite._kernels.frozen import FrozenConvolution
-from tests.kernels.test_against_numpy import assert_same, random, using, window_of
+from tests.kernels.cases import assert_same, random, using, window_of
 
 pytestmark = pytest.mark.skipif(
     native.built() is None or os.name == "nt", reason="there are no threads without the C kernels"

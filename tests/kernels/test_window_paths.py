@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from chainerlite._kernels import convolution, depthwise, planar, pooling
-from tests.kernels.test_against_numpy import random, using, window_of
+from tests.kernels.cases import random, using, window_of
 
 each_window = pytest.mark.parametrize(
     "window",

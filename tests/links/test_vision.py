@@ -12,18 +12,8 @@ import pytest
 import chainerlite
 from chainerlite import links as L
 from chainerlite.dataset import get_dataset_root, set_dataset_root
-from chainerlite.links._vision import layers, resnet, vgg
-
-
-def picture(*shape, seed=0):
-    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
-
-
-def hollow(monkeypatch, library=chainerlite):
-    """Makes parameters note their shapes in the returned list, and allocate nothing."""
-    made = []
-    monkeypatch.setattr(library.Parameter, "initialize", lambda *args: made.append(args))
-    return made
+from chainerlite.links._vision import resnet, vgg
+from tests.links.vision_cases import Tiny, hollow, picture
 
 
 @pytest.fixture
@@ -32,14 +22,6 @@ def cache(tmp_path):
     set_dataset_root(str(tmp_path))
     yield tmp_path / "pfnet" / "chainer" / "models"
     set_dataset_root(root)
-
-
-class Tiny(layers.NamedLayers):
-    _mean_pixel, _feature_layer = (0, 0, 0), "corner"
-
-    @property
-    def functions(self):
-        return {"corner": [lambda x: x[:, :, 0, 0]], "prob": [lambda x: x + 1, lambda x: x * 2]}
 
 
 # The papers' networks; Chainer's first ResNet layer has 64 biases besides.

@@ -15,40 +15,18 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import chainerlite as C
 from chainerlite import functions as F, links as L, serializers as S, training
-from chainerlite.metrics import Classification, Quantiles, Ranking, Regression
+from chainerlite.metrics import Classification, Quantiles, Ranking
 from chainerlite.training import extensions as E, triggers
 from tests.metrics.cutting import Longest, close, through_json
-
-RANDOM = np.random.RandomState(0)
-T = RANDOM.choice(3, 60, p=[0.7, 0.2, 0.1]).astype("i")
-Y = (RANDOM.randn(60, 3) + np.eye(3)[T]).astype("f")
-F1 = sk.f1_score(T, Y.argmax(1), average="macro")
-
-
-def measured(y, t):
-    return {
-        "classes": Classification(y, t, by_class=True),
-        "ranks": Ranking(y, t),
-        "fit": Regression(y[:, 0], t),
-        "spread": Quantiles(y),
-        "own": Longest(C.backend.CpuDevice().send(y), scale=2.0),
-    }
-
-
-def of_the_whole(prefix, y=Y, t=T):
-    found = (C.DictSummary() << measured(y, t)).compute_mean()
-    return {prefix + key: close(np.asarray(value).tolist()) for key, value in found.items()}
-
-
-class Measuring(C.Link):
-    def __init__(self):
-        super().__init__()
-        with self.init_scope():
-            self.w = C.Parameter(np.zeros((), "f"))
-
-    def forward(self, y, t):
-        C.report(measured(y, t), self)
-        return self.w * 0
+from tests.metrics.reporting_cases import (
+    F1,
+    Measuring,
+    OwnEvaluator,
+    T,
+    Y,
+    measured,
+    of_the_whole,
+)
 
 
 def batches(size, repeat=False):
@@ -61,16 +39,6 @@ def trainer_of(*extensions, model=None, stop=(2, "epoch"), out="out"):
         batches(12, True), C.optimizers.SGD().setup(model or Measuring())
     )
     return training.Trainer(updater, stop, out, extensions)
-
-
-class OwnEvaluator(E.Evaluator):
-    def evaluate(self):
-        summary = C.DictSummary()
-        for batch in self.get_iterator("main").reset() or self.get_iterator("main"):
-            with C.report_scope(observation := {}):
-                self.get_target("main")(*C.dataset.concat_examples(batch))
-            summary.add(observation)
-        return summary.compute_mean()
 
 
 @pytest.mark.parametrize(

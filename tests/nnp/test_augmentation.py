@@ -5,27 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chainerlite
+from tests.nnp.random_cases import EVERYTHING, PLACES
 from tests.nnp.single import Single, apply, variable
 
 COUNT = 2000
-PLACES = np.indices((21, 21), np.float32)
-EVERYTHING = {
-    "shape": (2, 5, 7),
-    "pad": (2, 3),
-    "min_scale": 0.8,
-    "max_scale": 1.5,
-    "angle": 0.3,
-    "aspect_ratio": 1.3,
-    "distortion": 0.2,
-    "flip_lr": True,
-    "flip_ud": True,
-    "brightness": 0.2,
-    "brightness_each": True,
-    "contrast": 1.2,
-    "contrast_center": 0.5,
-    "contrast_each": True,
-    "noise": 0.1,
-}
 
 
 def augmented(image, **fields):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from tests.nnp.recordings import recorded
 from tests.nnp.single import Single, variable
 from tests.nnp.table import FAMILIES
 from tests.nnp.table.row import seed
-from tests.nnp.test_table import recorded
 
 
 def channel_axes(row):

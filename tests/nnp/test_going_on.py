@@ -18,24 +18,15 @@ from chainerlite.nnp import _schema
 from chainerlite.nnp._files import nntxt
 from tests.nnp import nnabla_runs, recipes
 from tests.nnp.building import function, variable
+from tests.nnp.heads import HEADS, write_model
 from tests.nnp.nnabla_runs import PROJECTS, SOLVERS, replay
 from tests.nnp.recipes import values
-from tests.nnp.test_fine_tuning import HEADS, write_model
-from tests.nnp.test_train_command import train
-from tests.nnp.test_training import as_bytes, config, logged
+from tests.nnp.runs import LAST, STOPPED, as_bytes, config, expect_the_unbroken_run, logged, train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
-STOPPED, LAST = "stopped/results_current_5.nnp", "results_current_10.nnp"
 ADAM = "Adam_Adam_optimizer.h5.optimizer"
 DATASET = "--dataset Training=train.csv"
-
-
-def expect_the_unbroken_run(out, names=(LAST, "results.nnp")):
-    for name in names:
-        ours, theirs = (values(nnp.Nnp(f"{each}/{name}")) for each in (out, "whole"))
-        for key, array in theirs.items():
-            assert_allclose(ours[key], array, atol=2e-5, err_msg=f"{key} in {name}")
 
 
 def contents(folder):

@@ -6,41 +6,7 @@ import pytest
 from chainerlite import nnp
 from chainerlite.nnp import _schema
 from tests.nnp import building, recipes, solver_cases
-from tests.nnp.building import function, network
-
-
-def trained(folder, case, device=None):
-    """Trains with a loss whose gradient is the dataset's next row."""
-    kind, fields, decay = solver_cases.CASES[case]
-    w, b, gradients = solver_cases.problem()
-    parameters = {"w": w[None], "b": b[None]}
-    recipes.write_csv(path := folder / "gradients.csv", g=gradients)
-    block = {"RMSpropGraves": "rmsprop_graves"}.get(kind, kind.lower())
-    settings = " ".join(f"{name}: {value}" for name, value in fields.items())
-    solver = f'type: "{kind}" {block}_param {{ {settings} }} weight_decay: {decay} '
-    text = network(
-        "Main",
-        {"g": (-1, 5), "sum": (1, 5), "product": (-1, 5), "loss": (-1,)},
-        parameters,
-        function("Add2", "w b", "sum"),
-        function("Mul2", "sum g", "product"),
-        function("MulScalar", "product", "loss", val=5),
-    )
-    text += recipes.dataset(uri=str(path), batch_size=1)
-    solver += f"lr_decay: {solver_cases.DECAY}"
-    text += recipes.optimizer(solver=solver, trains="wb", columns={"g": "g"})
-    archive = building.load(text, parameters)
-    optimizer = archive.get_optimizer("O")
-    for i in range(solver_cases.STEPS):
-        if device is not None and i == 2:  # the state has to follow
-            optimizer.get_network().to_device(device)
-        optimizer.update(i)
-    return [each.array[0] for each in archive.get_parameters().values()]
-
-
-def by_nnabla(case):
-    with np.load(solver_cases.DATA) as stored:
-        return stored["results"][list(stored["names"]).index(case)]
+from tests.nnp.runs import by_nnabla, trained
 
 
 @pytest.mark.parametrize("case", solver_cases.CASES)

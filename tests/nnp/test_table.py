@@ -1,26 +1,12 @@
 """Each converter gives the real nnabla's values and gradients."""
 
-import functools
-
-import pytest
-
 from chainerlite.nnp._registry import converters
-from tests.nnp import record
+from tests.nnp.recordings import every_row, recorded
 from tests.nnp.table import FAMILIES
 
 TESTED_APART = """BitShift Dropout FFT IFFT Rand RandBeta RandBinomial RandGamma Randint Randn
     RandomChoice RandomCrop RandomErase RandomFlip RandomShift Sink
     SyncBatchNormalization""".split()
-
-every_row = pytest.mark.parametrize(
-    ("family", "row"),
-    [pytest.param(family, row, id=row.name) for family, rows in FAMILIES.items() for row in rows],
-)
-
-
-@functools.cache
-def recorded(family):
-    return record.read(record.DATA / f"{family}.npz")
 
 
 @every_row

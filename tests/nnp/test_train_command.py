@@ -7,16 +7,11 @@ from pathlib import Path
 import pytest
 
 from chainerlite import nnp
-from chainerlite._cli import main
 from tests.nnp import recipes
 from tests.nnp.recipes import dataset, monitor, optimizer
-from tests.nnp.test_training import RESTLESS, as_bytes, config, logged
+from tests.nnp.runs import RESTLESS, as_bytes, config, logged, train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
-
-
-def train(options):
-    return main(["nnp", "train", *options.split()])
 
 
 def test_it_trains_on_the_dataset_that_is_named(capsys):

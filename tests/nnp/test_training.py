@@ -1,6 +1,5 @@
 """A whole file trains through the Trainer, keeps its best epoch and resumes exactly."""
 
-import json
 import signal
 
 import numpy as np
@@ -9,27 +8,7 @@ import pytest
 from chainerlite import nnp, serializers
 from tests.nnp import recipes
 from tests.nnp.recipes import dataset, monitor, optimizer, values
-
-ADAM = 'type: "Adam" adam_param { alpha: 0.05 beta1: 0.9 beta2: 0.99 eps: 1e-8 } lr_decay: 0.97'
-RESTLESS = (
-    dataset(batch_size=3, more="shuffle: true"),
-    optimizer("O", ADAM, "update_interval: 3"),
-    optimizer("second / one", ADAM, "start_iter: 4 end_iter: 14", trains=["two/W"]),
-    monitor(network_name="Main"),
-)
-
-
-def config(epochs, length=4, more=""):
-    return f"training_config {{ max_epoch: {epochs} iter_per_epoch: {length} {more} }}"
-
-
-def logged(out):
-    entries = json.loads((out / "log").read_text())
-    return [{key: x for key, x in each.items() if key != "elapsed_time"} for each in entries]
-
-
-def as_bytes(archive):
-    return {name: array.tobytes() for name, array in values(archive).items()}
+from tests.nnp.runs import ADAM, RESTLESS, as_bytes, config, logged
 
 
 def test_it_logs_prints_and_plots_what_the_optimizer_and_the_monitor_return(tmp_path, capsys):

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from chainerlite import nnp
 from tests.nnp import nnabla_runs, recipes
 from tests.nnp.building import executor, function, load, network, variable
-from tests.nnp.test_going_on import expect_the_unbroken_run
-from tests.nnp.test_training import as_bytes
+from tests.nnp.runs import as_bytes, expect_the_unbroken_run
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 

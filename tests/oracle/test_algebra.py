@@ -8,9 +8,9 @@ import random
 import numpy as np
 
 import chainerlite.gradient_check
-from tests.functions.test_table import each_dtype
+from tests.functions.running import each_dtype
+from tests.oracle.calls import DTYPES, calling, each, inputs, values
 from tests.oracle.comparing import same, same_error, same_or_refused
-from tests.oracle.test_math import DTYPES, calling, each, inputs, values
 
 FACTORS = [(2,), (3,), (2, 3), (3, 2), (2, 0), (0, 2), (2, 2, 3), (1, 3, 2), (2, 1, 3, 3)]
 

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+from tests.oracle.calls import agree, calling, in_debug_mode, ints, on_list
 from tests.oracle.comparing import same, same_error, same_or_refused
 
 SHAPES = [(), (0,), (3,), (1, 3), (2, 0), (2, 1, 3), (2, 3, 1, 2)]
@@ -15,28 +16,6 @@ each_shape = pytest.mark.parametrize("shape", SHAPES, ids=str)
 
 def numbers(*shape, dtype="float32"):
     return np.arange(1, 1 + math.prod(shape)).reshape(shape).astype(dtype)
-
-
-def ints(*values):
-    return np.array(values, np.int32)
-
-
-def calling(name, *arguments, **keywords):
-    return lambda library, *xs: getattr(library.functions, name)(*xs, *arguments, **keywords)
-
-
-def on_list(name, *arguments):
-    return lambda library, *xs: getattr(library.functions, name)(xs, *arguments)
-
-
-def agree(call, *arrays, **options):
-    """Both libraries give the same result, or the same kind of error."""
-    try:
-        same(call, *arrays, **options)
-    except AssertionError:
-        raise
-    except Exception:
-        same_error(call, *arrays)
 
 
 @each_shape
@@ -204,14 +183,6 @@ def test_blocks_of_pixels(name):
     for shape, r in itertools.product(shapes, (1, 2, 3)):
         if shape[0] or r < 3:
             agree(calling(name, r), numbers(*shape))
-
-
-def in_debug_mode(call):
-    def debugged(library, *xs):
-        with library.using_config("debug", True):
-            return call(library, *xs)
-
-    return debugged
 
 
 X = numbers(2, 3)

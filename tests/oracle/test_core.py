@@ -10,13 +10,9 @@ import numpy as np
 import pytest
 
 from tests.oracle.comparing import same, same_error, same_or_refused
+from tests.oracle.core_cases import X, each
 
-X = np.linspace(-1, 2, 6, dtype="f").reshape(2, 3)
 SHAPES = [(), (0,), (3,), (2, 0), (2, 3), (2, 2, 40)]
-
-
-def each(*cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.__name__.strip("<>"))
 
 
 def var(c, array=X, **options):

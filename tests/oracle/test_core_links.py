@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.oracle.comparing import same, same_error
-from tests.oracle.test_core import X, each
+from tests.oracle.core_cases import X, each
 
 IMAGES = np.sin(np.arange(96, dtype="f")).reshape(2, 3, 4, 4)
 

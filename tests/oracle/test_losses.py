@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tests.functions.test_table import each_dtype
+from tests.functions.running import each_dtype
+from tests.oracle.calls import calling as function, with_link
 from tests.oracle.comparing import same, same_error, same_or_refused
 
 SHAPES = [(), (3,), (2, 3), (2, 3, 2), (0, 3)]
@@ -24,10 +25,6 @@ def floats(rng, dtype):
 @pytest.fixture
 def integers(rng):
     return lambda low, high, *shape: np.asarray(rng.integers(low, high, shape), np.int32)
-
-
-def function(name, *args, **kwargs):
-    return lambda library, *xs: getattr(library.functions, name)(*xs, *args, **kwargs)
 
 
 @each_dtype
@@ -131,23 +128,6 @@ def test_measures(floats, integers):
     for shape, kind in product([(6,), (6, 3), (6, 2, 2)], ["uniform_average", "raw_values"]):
         for true in floats(*shape), np.ones(shape):
             same(function("r2_score", None, kind), floats(*shape), true)
-
-
-def with_link(make, use):
-    """Returns a call that also gives the link's parameters and their gradients."""
-
-    def call(library, *xs):
-        link = make(library.links)
-        initial = {name: param.array.copy() for name, param in link.namedparams(False)}
-        result = use(link, *xs)
-        first = result[0] if isinstance(result, tuple) else result
-        params = dict(link.namedparams())
-        gradients = library.grad(
-            [library.functions.sin(first)], list(params.values()), [first * 0 + 1]
-        )
-        return result, initial, dict(zip(params, gradients, strict=True))
-
-    return call
 
 
 @each_dtype

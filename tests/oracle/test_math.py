@@ -5,35 +5,21 @@ import operator
 
 import chainer
 import numpy as np
-import pytest
 
 import chainerlite
 from chainerlite.functions._activations import fixed
 from chainerlite.functions._mathematics import operators
-from tests.functions.test_table import each_dtype
+from tests.functions.running import each_dtype
+from tests.oracle.calls import DTYPES, calling, each, inputs, values
 from tests.oracle.comparing import same, same_error, same_or_refused
 
-each = pytest.mark.parametrize
 SHAPES = [(), (0,), (3,), (2, 0), (2, 1), (2, 3), (2, 3, 2)]
 PAIRS = list(itertools.product([(), (0,), (3,), (2, 1), (2, 3)], repeat=2))
 AXES = [None, 0, 1, -1, -3, 3, (), (0,), (1, 0), (0, -1), (2, 0, 1)]
-DTYPES = ["float16", "float32", "float64"]
 UNARY = """absolute arccos arcsin arctan arctanh ceil clipped_relu cos cosh elu erf exp expm1 floor
     hard_sigmoid leaky_relu log log10 log1p log2 relu relu6 rsqrt selu sigmoid sign sin sinh
     softplus sqrt square tan tanh""".split()
 ROUNDING = ["ceil", "floor", "sign"]
-
-
-def values(shape, dtype="float32", low=-0.9, high=0.9, seed=0):
-    return np.asarray(np.random.default_rng(seed).uniform(low, high, shape), dtype)
-
-
-def inputs(shapes, dtype="float32", **limits):
-    return [values(shape, dtype, seed=i, **limits) for i, shape in enumerate(shapes)]
-
-
-def calling(name, *args, **kwargs):
-    return lambda library, *xs: getattr(library.functions, name)(*xs, *args, **kwargs)
 
 
 @each("name", UNARY)

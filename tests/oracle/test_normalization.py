@@ -6,9 +6,9 @@ import chainer
 import numpy as np
 import pytest
 
-from tests.functions.test_table import each_dtype
+from tests.functions.running import each_dtype
+from tests.oracle.calls import calling as function, with_link
 from tests.oracle.comparing import same, same_error
-from tests.oracle.test_losses import function, with_link
 
 
 def floats(dtype, *shapes):

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.oracle.calls import agree, calling, in_debug_mode, ints, on_list
 from tests.oracle.comparing import same, same_error
-from tests.oracle.test_arrays import agree, calling, in_debug_mode, ints, on_list
 
 STACKS = [f"NStep{bi}{kind}" for bi in ("", "Bi") for kind in ("LSTM", "GRU", "RNNTanh", "RNNReLU")]
 each_stack = pytest.mark.parametrize("name", STACKS)

@@ -3,8 +3,8 @@
 import chainer
 import pytest
 
+from tests.functions.running import each_dtype
 from tests.functions.table import ROWS
-from tests.functions.test_table import each_dtype
 from tests.oracle.comparing import same
 
 IN_CHAINER = [row for row in ROWS if hasattr(chainer.functions, row.name) or row.name == "operator"]

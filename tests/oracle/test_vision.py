@@ -8,7 +8,7 @@ from PIL import Image
 
 import chainerlite
 from chainerlite.links._vision import resnet, vgg
-from tests.links.test_vision import hollow, picture
+from tests.links.vision_cases import hollow, picture
 from tests.oracle.comparing import assert_same, same, same_error
 
 

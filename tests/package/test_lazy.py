@@ -7,7 +7,7 @@ import pytest
 
 from chainerlite import links, optimizers
 from chainerlite.compat._paths import MODULES
-from tests.compat.test_compat import run
+from tests.processes import run
 
 
 def test_a_family_is_loaded_when_one_of_its_names_is_used():

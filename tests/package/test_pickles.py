@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.compat.test_compat import run
+from tests.processes import run
 
 # Each line has a module of release 0.1, and the names in it that a pickle may hold.
 _STORED_NAMES = (Path(__file__).parents[1] / "data/pickled-names-0.1.txt").read_text().splitlines()

@@ -1,21 +1,7 @@
 """The example of a hand-written loop adapts, and leaves its log and its weights."""
 
-import re
-import runpy
-import sys
-from pathlib import Path
-
 from chainerlite import serializers
-
-EXAMPLE = Path(__file__).parents[2] / "examples" / "custom_loop.py"
-
-
-def run(monkeypatch, out, options):
-    """Returns the script's names and its last accuracy."""
-    monkeypatch.setattr(sys, "argv", [EXAMPLE.name, "--out", out, *options.split()])
-    names = runpy.run_path(str(EXAMPLE), run_name="__main__")
-    (log,) = Path(out).glob("train-*.txt")
-    return names, float(re.findall(r"other faded digits: (.*)", log.read_text())[-1])
+from tests.programs.custom_loop import run
 
 
 def test_adaptation_helps_on_the_faded_digits(monkeypatch):

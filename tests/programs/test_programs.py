@@ -4,21 +4,12 @@ import json
 import re
 import runpy
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 from chainerlite import links, serializers
 from tests.install.using import run_the_readme
-
-ROOT = Path(__file__).parents[2]
-
-
-def run(script, *arguments):
-    command = [sys.executable, ROOT / script, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+from tests.programs.running import ROOT, run
 
 
 def test_the_script_in_the_readme_learns_as_well_as_it_says():

@@ -3,7 +3,6 @@
 import copy
 import decimal
 import fractions
-import io
 import math
 import pickle
 import sys
@@ -13,30 +12,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from chainerlite import DictSummary, Summary, Variable, serializers
+from tests.reporter.summaries import reloaded, summary_of, two_pass
 
 NAN, INF = math.nan, math.inf
-
-
-def summary_of(values, weights=None, **options):
-    summary = Summary(**options)
-    for i, value in enumerate(values):
-        summary.add(value, 1 if weights is None else weights[i])
-    return summary
-
-
-def two_pass(values, weights=None):
-    x = np.array(values, np.float64)
-    mean = np.average(x, weights=weights)
-    mean += np.average(x - mean, weights=weights)  # at 1e9 the first sum is itself ulps off
-    centered = x - mean
-    centered -= np.average(centered, weights=weights)
-    return mean, math.sqrt(np.average(centered**2, weights=weights))
-
-
-def reloaded(source, target):
-    serializers.save_npz(file := io.BytesIO(), source)
-    serializers.load_npz(file, target)
-    return target
 
 
 @st.composite

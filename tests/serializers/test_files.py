@@ -13,7 +13,7 @@ import pytest
 from chainerlite import Chain, DictSummary, Link, links as L, serializers
 from chainerlite._io import files
 from chainerlite.serializers import load_hdf5, load_npz, save_hdf5, save_npz
-from tests.serializers.test_serializers import contents, make_model, used
+from tests.serializers.models import contents, make_model, used
 
 each_format = pytest.mark.parametrize(
     ("save", "load"), [(save_npz, load_npz), (save_hdf5, load_hdf5)], ids=["npz", "hdf5"]

@@ -9,26 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chainerlite import Chain, DictSummary, Link, functions as F, links as L, optimizers
-from chainerlite.serializers import DictionarySerializer, _archive, load_npz, save_npz
+from chainerlite import DictSummary, Link, functions as F, links as L, optimizers
+from chainerlite.serializers import _archive, load_npz, save_npz
+from tests.serializers.models import X, contents, make_model, used
 
 DATA = Path(__file__).parents[1] / "data"
-X = np.arange(6, dtype=np.float32).reshape(2, 3)
-
-
-def make_model():
-    return Chain(a=L.Linear(None, 2), b=L.BatchNormalization(2), c=L.Linear(3, 4))
-
-
-def used(model):
-    model.b(model.a(X), finetune=True)
-    return model
-
-
-def contents(obj):
-    serializer = DictionarySerializer()
-    serializer.save(obj)
-    return {key: value.tolist() for key, value in serializer.target.items()}
 
 
 @pytest.mark.parametrize("compression", [True, False])

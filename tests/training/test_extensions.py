@@ -9,17 +9,9 @@ import numpy as np
 import pytest
 
 from chainerlite import Link, config, iterators, report
-from chainerlite.training import PRIORITY_WRITER, extensions
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-def reporting(trainer, values):
-    trainer.extend(lambda t: report(values(t.updater.iteration)), priority=PRIORITY_WRITER)
-    return trainer
+from chainerlite.training import extensions
+from tests.training.displays import Terminal
+from tests.training.trainers import reporting
 
 
 def test_an_evaluator_runs_in_test_mode():

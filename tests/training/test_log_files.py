@@ -13,7 +13,7 @@ import pytest
 from chainerlite import report, serializers, training
 from chainerlite.training import extensions
 from chainerlite.training.extensions import _log_files
-from tests.training.test_extensions import reporting
+from tests.training.trainers import reporting
 
 LOG = Path("result/log")
 READERS = {

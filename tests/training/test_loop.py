@@ -12,13 +12,9 @@ from chainerlite import functions as F, links as L, training
 from chainerlite.dataset import concat_examples
 from chainerlite.metrics import Classification
 from chainerlite.training import extensions as E, triggers
+from tests.training.loops import Killed, X, numbers
 
-X = np.random.RandomState(0).randn(22, 4).astype("f")
 DATA = C.datasets.TupleDataset(X, X.argmax(1).astype("i"))
-
-
-class Killed(BaseException):
-    pass
 
 
 def started():
@@ -30,10 +26,6 @@ def started():
 
 def once(size, shuffle=False, data=DATA):
     return C.iterators.SerialIterator(data, size, repeat=False, shuffle=shuffle)
-
-
-def numbers(out):
-    return repr([entry | {"elapsed_time": 0} for entry in training.load_log(out)])
 
 
 def test_the_log_and_the_table_are_a_trainers(capsys):

@@ -14,17 +14,14 @@ from chainerlite import (
     Parameter,
     Variable,
     functions as F,
-    iterators,
     links as L,
-    optimizers,
     serializers,
-    training,
 )
 from chainerlite.computational_graph import build_computational_graph
 from chainerlite.training import extensions
 from chainerlite.training.extensions import _plot_report
-from tests.training.test_extensions import Terminal, reporting
-from tests.training.test_showing import band
+from tests.training.displays import Terminal, band
+from tests.training.trainers import parallel, reporting
 
 
 def logged(trainer, *added):
@@ -106,14 +103,6 @@ def test_the_base_of_progress_displays(out, text):
     bar.update()
     bar.close()
     assert (out.getvalue(), bar.update_speed(1, 0.1)) == (text, (math.inf, math.inf))
-
-
-def parallel(dataset, devices, length):
-    model = L.Classifier(L.Linear(3, 3, initialW=0))
-    batches = iterators.SerialIterator(dataset, 8, shuffle=False)
-    optimizer = optimizers.MomentumSGD(0.2 / len(devices)).setup(model)
-    updater = training.ParallelUpdater(batches, optimizer, devices=devices)
-    return training.Trainer(updater, (length, "iteration")), model
 
 
 def test_two_copies_train_as_one_does_and_resume(dataset):

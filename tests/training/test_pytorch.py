@@ -10,7 +10,7 @@ import pytest
 import chainerlite as C
 from chainerlite import dataset, metrics, training
 from chainerlite.training import extensions as E
-from tests.training.test_loop import Killed, X, numbers
+from tests.training.loops import Killed, X, numbers
 
 # PyTorch warns of a schedule that steps first, as it may in a process that has resumed.
 pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:Detected call of")]

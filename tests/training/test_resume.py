@@ -25,7 +25,7 @@ from chainerlite import (
 from chainerlite.training import _resuming, extensions, triggers
 from tests.data import pickles, snapshots
 from tests.training import killing
-from tests.training.test_tensorboard import scalars
+from tests.training.events import scalars
 
 DATA = Path(snapshots.__file__).parent
 LENGTH = 14

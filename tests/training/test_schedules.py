@@ -9,7 +9,7 @@ import pytest
 
 from chainerlite import optimizers, serializers
 from chainerlite.training import Extension, extensions as E, triggers as T
-from tests.training.test_extensions import reporting
+from tests.training.trainers import reporting
 
 EACH = 1, "iteration"
 

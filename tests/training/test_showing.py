@@ -11,7 +11,8 @@ import pytest
 import chainerlite
 from chainerlite import functions as F, iterators, links as L, serializers
 from chainerlite.training import extensions
-from tests.training.test_extensions import Terminal, reporting
+from tests.training.displays import Terminal, band
+from tests.training.trainers import reporting
 
 MARKUP = "<script>$a$ & b</script>"
 
@@ -173,13 +174,6 @@ def test_summaries_show_their_statistics():
         ["none", "1", "0", "", "", "", ""],
     ]
     assert cells(summary[MARKUP]._repr_html_())[1] == ["2", "2", "2", "1", "1", "3"]
-
-
-def band(axes):
-    """Returns the lower and upper edge at each x."""
-    (area,) = axes.collections
-    x, y = area.get_paths()[0].vertices.T
-    return np.array([(each, y[x == each].min(), y[x == each].max()) for each in np.unique(x)])
 
 
 @pytest.mark.parametrize(("had_band", "ends"), [(True, [10, 20, 30]), (False, [20, 30])])

@@ -12,16 +12,10 @@ from tensorboard.backend.event_processing import event_accumulator, plugin_event
 
 from chainerlite import serializers
 from chainerlite.training import extensions
-from tests.training.test_extensions import reporting
+from tests.training.events import scalars
+from tests.training.trainers import reporting
 
 EVERY_4 = 4, "iteration"
-
-
-def scalars(folder):
-    """Returns (step, value) pairs by tag, for all that the files hold."""
-    reader = event_accumulator.EventAccumulator(str(folder), purge_orphaned_data=False).Reload()
-    tags = sorted(reader.Tags()["scalars"])
-    return {tag: [(event.step, event.value) for event in reader.Scalars(tag)] for tag in tags}
 
 
 def steps(folder="result", tag="main/loss"):

@@ -1,7 +1,6 @@
 """Settings for the tests and for the examples in docstrings and docs."""
 
 import importlib
-import re
 import shutil
 import signal
 import sys
@@ -30,17 +29,6 @@ if sys.platform == "win32":  # where the mpich package has no build
 
 
 _WRITE_NO_FILE = "test_table.py", "test_extremes.py"  # and have thousands of tests
-# Whatever has ops, layers or optimizer steps for its subject.
-_WITH_KERNELS = re.compile(
-    r"tests/(functions|kernels|(links|optimizers|utils)/test_\w*(links|optimizers|packing|vision))"
-)
-
-
-@pytest.hookimpl(tryfirst=True)  # before -m selects
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if _WITH_KERNELS.match(item.nodeid) or "digits_are_learned" in item.name:
-            item.add_marker(pytest.mark.kernels)
 
 
 def pytest_configure(config):

@@ -20,6 +20,8 @@ from chainerlite import (
 )
 from chainerlite.utils.type_check import InvalidType
 
+pytestmark = pytest.mark.kernels
+
 X = np.arange(6, dtype=np.float32).reshape(3, 2)
 
 

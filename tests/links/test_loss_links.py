@@ -10,6 +10,8 @@ from chainerlite import Variable, functions as F, links as L, using_config
 from chainerlite.utils._walker_alias import WalkerAlias
 from chainerlite.utils.type_check import InvalidType
 
+pytestmark = pytest.mark.kernels
+
 X = np.arange(12, dtype="f").reshape(2, 6) / 4
 T = np.array([0, 2], np.int32)
 

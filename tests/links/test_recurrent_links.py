@@ -15,6 +15,8 @@ from chainerlite.utils.type_check import InvalidType
 from tests.data import recurrent_numbers
 from tests.functions.table.sequences import recurrent
 
+pytestmark = pytest.mark.kernels
+
 KINDS = {
     "lstm": (L.NStepLSTM, L.NStepBiLSTM),
     "gru": (L.NStepGRU, L.NStepBiGRU),

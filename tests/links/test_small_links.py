@@ -8,6 +8,8 @@ import pytest
 
 from chainerlite import functions as F, links as L
 
+pytestmark = pytest.mark.kernels
+
 X = np.array([[-2, 1, 4]], np.float32)
 
 

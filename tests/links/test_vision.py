@@ -15,6 +15,8 @@ from chainerlite.dataset import get_dataset_root, set_dataset_root
 from chainerlite.links._vision import resnet, vgg
 from tests.links.vision_cases import Tiny, hollow, picture
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.fixture
 def cache(tmp_path):

@@ -21,6 +21,8 @@ from chainerlite import (
 from chainerlite.training import extensions
 from tests.data import optimizer_numbers
 
+pytestmark = pytest.mark.kernels
+
 START = np.array([1.0, -2.0, 0.5])
 
 

@@ -7,6 +7,8 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
+
 from chainerlite import links, serializers
 from tests.install.using import run_the_readme
 from tests.programs.running import ROOT, run
@@ -16,6 +18,7 @@ def test_the_script_in_the_readme_learns_as_well_as_it_says():
     run_the_readme()
 
 
+@pytest.mark.kernels
 def test_the_digits_are_learned_and_the_results_are_left():
     printed = run("examples/train_digits.py")
     log = json.loads(Path("result/log").read_text())

@@ -11,6 +11,8 @@ from chainerlite.backend import CpuDevice
 from chainerlite.utils import rnn
 from tests.utils.packing_cases import DTYPES, batches, check_arrays, check_variables
 
+pytestmark = pytest.mark.kernels
+
 X = np.array([[1, 10], [2, 20], [3, 30]], np.float32)
 
 

@@ -26,6 +26,7 @@ from chainerlite import (
     functions as F,
     iterators,
     links as L,
+    nnp,
     optimizers,
     serializers,
     training,
@@ -88,6 +89,19 @@ def rows_split_and_stacked(rows: int) -> Work:
     return lambda: F.sum(F.stack([F.tanh(row) for row in F.separate(x)])).backward()
 
 
+def rows_split_and_stacked_in_an_nnp(rows: int) -> Work:
+    parts = [f"row{i}" for i in range(rows)]
+    variables = " ".join(f'variable {{ name: "{name}" shape {{ dim: 256 }} }}' for name in parts)
+    text = f"""network {{ name: "net" {variables}
+        variable {{ name: "x" shape {{ dim: {rows} dim: 256 }} }}
+        variable {{ name: "y" shape {{ dim: {rows} dim: 256 }} }}
+        function {{ type: "Split" input: "x" output: {parts} }}
+        function {{ type: "Stack" input: {parts} output: "y" }} }}"""
+    network = nnp.Nnp(text.encode()).get_network("net")
+    x = chainerlite.Variable(normal(0, rows, 256))
+    return lambda: F.sum(network(x)).backward()
+
+
 def rows_indexed_one_by_one(rows: int) -> Work:
     x = chainerlite.Variable(normal(0, rows, 64))
     return lambda: F.sum(F.stack([x[i] for i in range(rows)])).backward()
@@ -143,6 +157,7 @@ SIZES: dict[Callable[[int], Work], int] = {
     ops_in_a_chain: 5000,
     ops_differentiated_twice: 2000,
     rows_split_and_stacked: 1000,
+    rows_split_and_stacked_in_an_nnp: 500,
     rows_indexed_one_by_one: 1000,
     steps_of_an_lstm: 100,
     values_in_the_weights: 500,

@@ -1,7 +1,5 @@
 """The array functions where nnabla is no guide: its faults, the batch size, and bad settings."""
 
-import time
-
 import numpy as np
 import pytest
 from numpy import ones
@@ -155,19 +153,6 @@ def test_parameters_are_written_only_in_training(kind, inputs, after, setting):
     assert_array_equal(archive.get_parameters()["p"].array, [5, 6])
     net(x)
     assert_array_equal(archive.get_parameters()["p"].array, after)
-
-
-def test_split_and_stack_take_time_in_proportion_to_their_parts():
-    def seconds(count):
-        split, stack = as_function("Split", count), as_function("Stack")
-        x, times = variable(ones((count, 256))), []
-        for _ in range(4):
-            start = time.process_time()
-            F.sum(stack(*split(x))).backward()
-            times.append(time.process_time() - start)
-        return min(times)
-
-    assert seconds(8000) < 40 * max(seconds(500), 0.016)  # a tick of Windows' clock
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Settings for the tests and for the examples in docstrings and docs."""
 
+import gc
 import importlib
+import os
 import shutil
 import signal
 import sys
@@ -39,6 +41,23 @@ def pytest_configure(config):
         package = importlib.import_module(".".join(stub.relative_to(config.rootpath).parts[:-1]))
         for name in package.__all__:
             getattr(package, name)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keeps Python's cycle collector from walking thousands of tests again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Gives each worker one thread, in the BLAS library and in the C kernels alike."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_report_header():

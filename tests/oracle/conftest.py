@@ -2,7 +2,6 @@
 
 import importlib.util
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,10 +13,8 @@ else:
         import chainer  # noqa: F401
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if Path(__file__).parent in item.path.parents:
-            item.add_marker(pytest.mark.chainer)
+def pytest_itemcollected(item):
+    item.add_marker("chainer")
 
 
 @pytest.fixture(autouse=True)

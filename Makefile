@@ -2,15 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := setup.cfg setup.py $(wildcard chainerlite/_kernels/csrc/*)
+# Each worker collects every test, so more than a few gain little.
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test docs tox clean
+# The tests start hundreds of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow docs tox clean
 
 demo: .venv/.examples
 	$(BIN)/python examples/train_digits.py
 
-test: .venv/.test
-	$(BIN)/python -m pytest
-	CHAINERLITE_KERNELS=numpy $(BIN)/python -m pytest -m kernels
+test: MARKS := not (slow or chainer or cuda or gpu or nnabla or torch)
+test-slow: MARKS := slow
+test test-slow: .venv/.test
+	$(PYTEST) -m '$(MARKS)'
+	CHAINERLITE_KERNELS=numpy $(PYTEST) -m 'kernels and $(MARKS)'
 
 docs: .venv/.tox
 	$(BIN)/python -m tox run -e docs

@@ -28,6 +28,7 @@ def test_the_public_names_and_signatures_are_the_pinned_ones():
         pytest.fail("\n".join(["Nothing broke. To pin these, run python -m tests.api", *changed]))
 
 
+@pytest.mark.slow
 def test_the_command_does_not_write_over_a_break():
     pinned = "chainerlite.functions.relu: function(x, slope=0)\n"
     done, now = rewrite(pinned)

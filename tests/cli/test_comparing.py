@@ -123,6 +123,7 @@ def test_a_mistake_gives_one_line_and_no_file(arguments, message, capsys):
     assert (out, err.count("\n"), message in err, len(os.listdir())) == ("", 1, True, 3)
 
 
+@pytest.mark.slow
 def test_the_study_has_scikit_learns_numbers_for_its_saved_models(monkeypatch, request):
     monkeypatch.setattr(sys, "argv", ["study", "--epoch", "15"])
     monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath), prepend=os.pathsep)

@@ -374,6 +374,7 @@ from nnabla.monitor import Monitor; from nnabla.grad import grad
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "message"),
     [

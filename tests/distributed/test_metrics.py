@@ -1,6 +1,7 @@
 """Metrics that are merged over uneven shards are those of all the examples."""
 
 import numpy as np
+import pytest
 from sklearn import metrics as sk
 
 import chainerlite as C
@@ -16,6 +17,7 @@ def shard(comm, cuts):
     return C.datasets.TupleDataset(*(np.split(x, cuts)[comm.rank] for x in (Y, T)))
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_an_evaluator_merges_them(comm):
     for cuts in [1, 45], [0, 7]:
@@ -28,6 +30,7 @@ def test_an_evaluator_merges_them(comm):
             assert (found["main/classes"].count, found["main/classes.f1"]) == (60, close(F1))
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_the_aggregator_and_early_stopping_merge_them(comm):
     examples = shard(comm, [2, 42])

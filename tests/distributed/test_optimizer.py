@@ -44,6 +44,7 @@ class Branches(chainerlite.ChainList):
         return sum(F.sum(self[i](np.ones((1, 2), np.float32)) ** 2) for i in branches)
 
 
+@pytest.mark.slow
 @on_ranks(2)
 def test_a_layer_that_only_some_ranks_use(comm):
     """Both create the first layer, at different moments. Only rank 1 has the second."""
@@ -66,6 +67,7 @@ def test_a_layer_that_only_some_ranks_use(comm):
     assert_array_equal(model[0].W.grad, [[0, 0]])
 
 
+@pytest.mark.slow
 @on_ranks(2)
 def test_the_ranks_never_drift_apart(comm):
     x, t = concat_examples(examples(8)[comm.rank :: 2])

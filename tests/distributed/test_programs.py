@@ -45,6 +45,7 @@ def test_a_script_for_chainermn_runs_unchanged():
     assert accuracies()[-1] > 0.8
 
 
+@pytest.mark.slow
 def test_the_example_learns_the_digits():
     done = mpiexec(2, ROOT / "examples/train_digits_mpi.py", "--epoch", "3")
     assert done.returncode == 0, done.stderr
@@ -52,6 +53,7 @@ def test_the_example_learns_the_digits():
     assert accuracies()[-1] > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the mpich package has no build for Windows")
 def test_the_benchmark_runs():
     printed = run("benchmarks/ranks.py", "--batch", "16", "--steps", "1", "--rounds", "1")

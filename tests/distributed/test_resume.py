@@ -89,6 +89,7 @@ def snapshots(out):
     return sorted(path.name for path in Path(out).glob("snapshot*"))
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_one_file_resumes_every_rank(comm):
     _, whole = run(comm, "whole", saving(comm))
@@ -109,6 +110,7 @@ def test_one_file_resumes_every_rank(comm):
     assert not any(key.endswith("/W") for key in own)
 
 
+@pytest.mark.slow
 @on_ranks(2)
 def test_ranks_go_back_to_a_snapshot_that_all_can_read(comm):
     _, whole = run(comm, "whole", saving(comm, [0]))
@@ -158,6 +160,7 @@ def test_the_checkpointer_resumes_and_tidies_up(comm):
     assert not list(Path("out").glob(f"run.a.{comm.rank}.*"))
 
 
+@pytest.mark.slow
 @on_ranks(2)
 def test_a_job_in_a_used_folder_keeps_the_earlier_ones_files(comm):
     for _ in range(2):
@@ -170,6 +173,7 @@ def test_a_job_in_a_used_folder_keeps_the_earlier_ones_files(comm):
         run(comm, "out", saving(comm, [0]))
 
 
+@pytest.mark.slow
 @on_ranks(2)
 def test_a_signal_leaves_the_checkpoints(comm):
     def add_saving(trainer):
@@ -182,6 +186,7 @@ def test_a_signal_leaves_the_checkpoints(comm):
     assert Path(f"out/job.{comm.rank}.4").exists()
 
 
+@pytest.mark.slow
 @on_ranks(2)
 def test_shards_that_were_dealt_without_a_seed_are_dealt_again(comm):
     def shard_of_a_run(epochs):
@@ -196,6 +201,7 @@ def test_shards_that_were_dealt_without_a_seed_are_dealt_again(comm):
     assert shard_of_a_run(2) == shard_of_a_run(3)
 
 
+@pytest.mark.slow
 @on_ranks(2)
 def test_a_signal_to_one_rank_saves_and_stops_all(comm):
     def interrupt(trainer):

@@ -38,6 +38,7 @@ def test_three_uneven_shards_give_numpys_statistics(comm):
     assert merging.merged_summary["main/x"].max == VALUES.max()
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_every_stock_measure_is_that_of_the_whole_dataset(comm):
     kinds = extensions.Evaluator, whole.OwnEvaluator
@@ -49,6 +50,7 @@ def test_every_stock_measure_is_that_of_the_whole_dataset(comm):
         whole.assert_of_the_whole(create_multi_node_evaluator(local, comm)(), data)
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_evaluators_of_ones_own(comm):
     class Own(extensions.Evaluator):
@@ -73,6 +75,7 @@ def trainer_of(comm, stop):
     return training.Trainer(training.StandardUpdater(batches, optimizer), stop)
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_training_values_reach_a_log_on_rank_0_alone(comm):
     trainer = trainer_of(comm, (2, "epoch"))
@@ -95,6 +98,7 @@ def test_training_values_reach_a_log_on_rank_0_alone(comm):
         assert "digraph" in Path("result/cg.dot").read_text()
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_the_ranks_stop_early_together(comm):
     stop = distributed.extensions.MultiNodeEarlyStoppingTrigger(
@@ -111,6 +115,7 @@ def test_the_ranks_stop_early_together(comm):
     assert (trainer.updater.epoch, trainer.observation["v_aggregated"]) == (5, pytest.approx(2))
 
 
+@pytest.mark.slow
 @on_ranks(3)
 def test_merged_values_keep_their_weights_for_a_log_of_a_longer_interval(comm):
     def report(trainer):

@@ -46,6 +46,7 @@ def tied(x):
     return np.copysign(0.65, x)
 
 
+@pytest.mark.slow
 @each_row
 @each_path
 def test_tied_elements_that_move_together_move_the_result_as_their_gradients_say(row, recording):
@@ -62,6 +63,7 @@ def test_tied_elements_that_move_together_move_the_result_as_their_gradients_say
     assert slope == pytest.approx((total(1) - total(-1)) / (2 * step), abs=1e-6, rel=1e-6)
 
 
+@pytest.mark.slow
 @each_row
 @pytest.mark.parametrize("change", [every_third(0), np.zeros_like], ids=["some", "all"])
 def test_zeros_give_the_reference(row, change):
@@ -70,6 +72,7 @@ def test_zeros_give_the_reference(row, change):
         assert_close_where_in_range(y, reference, "float64")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", [r for r in ROWS if not r.positive], ids=lambda row: row.name)
 @pytest.mark.parametrize("change", [every_third(0), np.zeros_like], ids=["some", "all"])
 @each_path
@@ -108,6 +111,7 @@ FAR = {
 }
 
 
+@pytest.mark.slow
 @each_row
 @each_path
 @pytest.mark.parametrize("kind", FAR)
@@ -116,6 +120,7 @@ def test_far_from_one_a_result_that_is_in_range_matches_float64(row, kind, recor
 
 
 # In these a single term, such as one product or one example's loss, is out of range by itself.
+@pytest.mark.slow
 @rows_other_than(
     r"conv|^linear|matmul|einsum|tensordot|_grid|n_step|triplet|bernoulli|softmax_cross_entropy"
 )

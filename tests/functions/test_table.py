@@ -47,7 +47,9 @@ def test_values_are_the_same_with_no_graph_and_under_a_hook(row):
 
 @each_row
 @each_dtype
-@pytest.mark.parametrize("recording", [False, True], ids=["arrays", "variables"])
+@pytest.mark.parametrize(
+    "recording", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["arrays", "variables"]
+)
 def test_both_gradient_paths_match_float64_in_every_dtype(row, dtype, recording):
     arrays = row.arrays(dtype)
     _, expected = run(row, [x.astype("d") if is_float(x) else x for x in arrays])
@@ -93,6 +95,7 @@ def test_an_input_gets_the_same_gradients_when_no_other_needs_one(row):
             assert_close(alone.array, each[k].array, "float64")
 
 
+@pytest.mark.slow
 @each_row
 def test_the_outputs_go_backward_one_at_a_time_and_leave_their_gradients_alone(row):
     xs = [Variable(x) if is_float(x) else x for x in row.arrays("float32")]
@@ -121,6 +124,7 @@ def reversed_in_memory(x):
     return np.flip(np.flip(x).copy()) if x.ndim else x
 
 
+@pytest.mark.slow
 @each_row
 @pytest.mark.parametrize("layout", [spaced, reversed_in_memory, lambda x: x.copy("F")])
 def test_strided_read_only_input_gives_the_same(row, layout):

@@ -53,6 +53,7 @@ def walk(iterator, steps):
     return [(next(iterator, None), *(getattr(iterator, n) for n in names)) for _ in range(steps)]
 
 
+@pytest.mark.slow
 @each_kind
 @settings(max_examples=20)
 @given(st.integers(1, 7), st.integers(1, 9), st.booleans(), st.booleans(), st.integers(0, 4))
@@ -192,6 +193,7 @@ def test_a_stalled_dataset_is_warned_of_and_can_be_stopped():
     assert not multiprocessing.active_children()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("guard", "expected"),
     [("__name__ == '__main__'", "[[0], [1]]"), ("True", "a worker ended with exit code 1")],

@@ -20,12 +20,14 @@ pairs = [each[1] for each in pairs]
 ARRAY, OTHER = "np.ones(5 << 20, 'f')", "b'x' * (20 << 20)"
 
 
+@pytest.mark.slow
 @needs_c
 def test_no_more_than_512_mib_is_kept():
     kept, _ = growth(CHURN.format(make=ARRAY, count=35) * 2, "VmRSS")
     assert 400 < kept <= 512 + 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "kernels"), [(OTHER, native.selected), (ARRAY, "numpy")])
 def test_the_rest_of_the_process_is_left_to_the_system(make, kernels):
     kept, _ = growth(CHURN.format(make=make, count=5), "VmRSS", CHAINERLITE_KERNELS=kernels)

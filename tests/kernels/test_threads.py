@@ -255,6 +255,7 @@ def test_the_default_is_a_share_of_the_cores(monkeypatch, tmp_path, quota, ranks
     assert threads._fair_share() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "setting", "expected"),
     [("fork", "_use", "1"), ("spawn", "_use", "1"), ("fork", "set_num_threads", "3")],

@@ -69,6 +69,7 @@ def test_missing_weights_say_where_to_put_them(build, name, cache, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_resnet_loads_from_the_cache_and_draws_only_its_last_layer(cache):
     cache.mkdir(parents=True)
     saved = L.ResNet50Layers(None)

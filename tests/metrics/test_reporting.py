@@ -186,6 +186,7 @@ def test_the_pictures_show_the_numbers_and_names_stay_text():
             kind(Y, T).plot(class_names=names[:2])
 
 
+@pytest.mark.slow
 def test_pictures_reach_files_and_tensorboard_and_are_there_once_after_a_resume():
     def run(epochs, snapshot=None):
         model = L.Classifier(L.Linear(3, 3), metrics={"c": Classification})

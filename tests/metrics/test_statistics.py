@@ -49,6 +49,7 @@ def labels(random, shape, classes, ignore_label):
     return t
 
 
+@pytest.mark.slow
 @quickly
 @given(seeds, sizes, st.sampled_from([(), (3,), (2, 3)]), st.sampled_from([-1, 255]))
 def test_several_classes_of_examples_or_pixels(seed, size, pixels, ignored):

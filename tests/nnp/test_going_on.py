@@ -72,6 +72,7 @@ def test_one_file_is_enough_whatever_its_name(project):
     expect_the_unbroken_run("out", [LAST])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["member", "old member", "message", "beside"])
 def test_every_form_of_the_state_is_read_and_saved_again(form):
     replay("every_solver")
@@ -94,6 +95,7 @@ def test_every_form_of_the_state_is_read_and_saved_again(form):
     expect_the_unbroken_run("result", [LAST])
 
 
+@pytest.mark.slow
 def test_a_loop_of_ones_own_takes_the_state_up_and_saves_its_own():
     replay("every_solver")
     shutil.copy(STOPPED, "model.nnp")
@@ -238,6 +240,7 @@ def renamed(name):
     return lambda members: {name if k == ADAM else k: x for k, x in members.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "said"),
     [
@@ -310,6 +313,7 @@ def test_we_write_the_state_that_nnabla_does():
                 assert_allclose(kept.arrays[key], array, 1e-3, 1e-6, err_msg=f"{solver} {key}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ours", "later"), [(3, [6, 7, 8, 9, 10]), (6, list(range(1, 11)))])
 def test_of_a_snapshot_and_nnablas_files_the_later_holds_and_none_is_lost(ours, later):
     replay("every_solver")

@@ -273,6 +273,7 @@ def use(sources):
         net(*map(net.get_variable, net.inputs))
 
 
+@pytest.mark.slow
 def test_mutated_files_raise_our_error_and_nothing_else():
     outcomes = []
     for sources in (each for seed in range(40) for each in mutants(seed)):

@@ -22,6 +22,7 @@ from tests.nnp.table import FAMILIES
 pytestmark = pytest.mark.kernels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(120))
 def test_generated_networks(seed):
     check_a_drawn_network(seed)

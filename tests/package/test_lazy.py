@@ -73,6 +73,7 @@ _FORGETTING = """
 """
 
 
+@pytest.mark.slow
 def test_any_module_may_be_the_first_to_load():
     printed = run(f"""{_FORGETTING}
         for _, name, _ in list(pkgutil.walk_packages(chainerlite.__path__, "chainerlite.")):
@@ -83,6 +84,7 @@ def test_any_module_may_be_the_first_to_load():
     assert "chainerlite.training._resuming" in printed
 
 
+@pytest.mark.slow
 def test_threads_may_use_names_for_the_first_time_at_once():
     printed = run(f"""{_FORGETTING}
         import operator

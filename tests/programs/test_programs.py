@@ -18,6 +18,7 @@ def test_the_script_in_the_readme_learns_as_well_as_it_says():
     run_the_readme()
 
 
+@pytest.mark.slow
 @pytest.mark.kernels
 def test_the_digits_are_learned_and_the_results_are_left():
     printed = run("examples/train_digits.py")
@@ -32,26 +33,31 @@ def test_the_digits_are_learned_and_the_results_are_left():
     assert model.predictor.scores.W.shape == (10, 1024)
 
 
+@pytest.mark.slow
 def test_the_names_are_learned_far_better_than_the_commonest_category():
     printed = run("examples/train_sequences.py", "--epoch", "2", "--size", "4000")
     learned, majority = map(float, re.findall(r"([\d.]+)%", printed))
     assert learned > majority + 20
 
 
+@pytest.mark.slow
 def test_a_model_of_nnabla_learns_new_classes():
     printed = run("examples/fine_tune_nnp.py", "--epoch", "3")
     assert float(re.search(r"all_digits.nnp gets ([\d.]+)%", printed)[1]) > 85
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_long_networks_runs():
     assert "| ratio |" in run("benchmarks/nnp_growth.py", "--functions", "10", "--rounds", "1")
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_growth_runs():
     printed = run("benchmarks/growth.py", "--scale", "0.01", "--rounds", "1", "--iterations", "10")
     assert "| layers saved and resumed | 2 |" in printed
 
 
+@pytest.mark.slow
 def test_every_benchmark_workload_runs():
     options = ["--rounds", "1", "--seconds", "0", "--json", "results.json"]
     run("benchmarks/compare.py", "--chainerlite", shlex.quote(sys.executable), *options)
@@ -60,6 +66,7 @@ def test_every_benchmark_workload_runs():
     assert "resnet" in results
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_the_log_runs():
     printed = run("benchmarks/logs.py", "--entries", "5", "--rounds", "1", "--seconds", "0")
     assert re.findall(r"chainerlite (\w+) \| [\d.]+ \w?s", printed) == ["json", "jsonl", "csv"]
@@ -71,6 +78,7 @@ def test_the_reference_is_that_of_the_code():
         assert path.read_text(encoding="utf-8") == text, "run python docs/make_reference.py"
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_predicting_runs():
     only = "resnet_1,mobilenet_1,mlp_32"
     printed = run("benchmarks/nnp_inference.py", "--only", only, "--rounds", "1", "--seconds", "0")

@@ -101,6 +101,7 @@ def test_float32_values_with_a_large_mean():
     assert summary_of(values).make_statistics() == pytest.approx(two_pass(values), rel=1e-12)
 
 
+@pytest.mark.slow
 def test_memory_stays_constant_over_ten_million_values():
     summary, values = Summary(), np.random.rand(10_000).tolist()
     blocks = []

@@ -57,6 +57,7 @@ def through_a_file(summary):
     return loaded
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(
     st.lists(st.tuples(st.integers(1, 4), st.integers(0, 2)), min_size=3, max_size=6),

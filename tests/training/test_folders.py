@@ -196,7 +196,7 @@ class OneFolder(RuleBasedStateMachine):
         self.damaged.add(data)
 
 
-TestOneFolder = OneFolder.TestCase
+TestOneFolder = pytest.mark.slow(OneFolder.TestCase)
 TestOneFolder.settings = settings(max_examples=40, stateful_step_count=8)
 
 

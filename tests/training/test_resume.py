@@ -193,6 +193,7 @@ def plans(draw):
     return [(name, draw(priorities)) for name in draw(st.permutations([*names, "log"]))]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     plan=plans(),
@@ -460,6 +461,7 @@ def test_a_second_signal_or_an_unasked_one_acts_at_once(make_trainer, on_signal,
     assert not os.listdir("result")
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_ends_as_an_undisturbed_one():
     killing.check(kills=4, iterations=30)
 

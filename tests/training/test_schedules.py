@@ -172,6 +172,7 @@ TOGETHER = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TOGETHER)
 def test_schedules_of_one_value_combine_in_any_order_and_across_a_resume(make_trainer, name):
     make, expected = TOGETHER[name]

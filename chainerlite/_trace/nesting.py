@@ -20,7 +20,7 @@ class NotPlainError(Exception):
 
 def flattened(value: Any, leaves: list[Any]) -> Any:
     """Adds to ``leaves``, and returns the structure, which is hashable."""
-    if isinstance(value, Variable) or is_array(value):
+    if isinstance(value, (Variable, np.ndarray)) or is_array(value):
         leaves.append(value)
         return _LEAF
     if (kind := type(value)) in (tuple, list) or hasattr(value, "_make"):

@@ -94,6 +94,10 @@ class Recorder(FunctionHook):
     def give_up(self, deed: str, origin: Origin | None = None) -> None:
         self.escape = self.escape or f"{origin or self._locate()}: it {deed}"
 
+    def copies(self) -> list[tuple[Array, Array]]:
+        """Returns the constants that no op updates, each with a copy of it as it is now."""
+        return [pair for key, pair in self._copies.items() if key not in self._before]
+
     def undo(self) -> None:
         """Takes back the draws and the updates of state, for a call that is to be made again."""
         _random.set_global_state(self._first_draws)

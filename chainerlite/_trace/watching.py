@@ -32,15 +32,26 @@ _HARMLESS = {
 }
 _PASSING_ON = {as_array.__code__, vars(Variable)["node"].fget.__code__}
 _FORM = {"shape", "ndim", "size", "dtype"}
+_FILLERS = {"EXTENDED_ARG", "PRECALL", "PUSH_NULL"}
 
 _watched: dict[int, tuple[Alarm, int]] = {}  # by id, with the thread that records
 
 
 @functools.lru_cache(maxsize=1024)
 def _asks_for_the_form(code: CodeType, offset: int) -> bool:
-    """Says whether the code goes on as in ``x.data.shape``, which old scripts often write."""
-    following = next((each for each in dis.get_instructions(code) if each.offset > offset), None)
-    return following is not None and following.opname == "LOAD_ATTR" and following.argval in _FORM
+    """Says whether the array that the code reads there serves only as in ``x.data.shape``."""
+    steps = [each for each in dis.get_instructions(code) if each.opname not in _FILLERS]
+    here = sum(each.offset <= offset for each in steps) - 1
+    if here + 2 >= len(steps):
+        return False
+    following, last = steps[here + 1 : here + 3]
+    if following.opname == "CALL" and following.arg == 1 and steps[here].opname == "LOAD_ATTR":
+        is_of_a_name = steps[here - 1].opname.startswith("LOAD_FAST") and here > 1
+        return is_of_a_name and steps[here - 2].argval in ("len", "get_array_module")
+    if following.opname == "LOAD_CONST":
+        return following.argval is None and last.opname == "IS_OP"
+    is_attribute = following.opname == "LOAD_ATTR" and following.argval in _FORM
+    return is_attribute or following.opname.endswith("_NONE")
 
 
 def _is_harmless(frame: Any) -> bool:

@@ -15,7 +15,6 @@ _ADVICE = {
     "chainer.Flag": "use `with chainer.no_backprop_mode():`",
     "chainer.DebugMode": "use `with chainer.using_config('debug', True):`",
     "chainer.mixed16": "use numpy.float16, with optimizer.use_fp32_update()",
-    "chainer.static_graph": "remove the decorator; the results are the same",
     "chainer.distributions": "for a Gaussian, use F.gaussian and F.gaussian_kl_divergence",
     "chainer.exporters": "save the weights with serializers.save_npz",
     "chainer.dataset.ConcatWithAsyncTransfer": "use chainer.dataset.concat_examples",

@@ -7,10 +7,12 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+import numpy as np
+
 from chainerlite._autograd import Operand, Variable, as_variable
 from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._trace.graph import Graph, Origin
-from chainerlite._trace.nesting import SIMPLE, NotPlainError, flattened, nested
+from chainerlite._trace.nesting import NotPlainError, flattened, nested
 from chainerlite._trace.replay import Replay
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.configuration import _process, _scope, _thread
@@ -26,13 +28,12 @@ _STOCK = {"_basis", "_ignore_label"}
 
 
 def _form(x: Operand) -> Any:
-    if not isinstance(x, Variable):
-        return x.shape, x.dtype, get_device_from_array(x)
-    return x._array is not None and (
-        *_form(x._array),
-        x._requires_grad,
-        (x._node or x.node).requires_grad,
-    )
+    wants = None
+    if isinstance(x, Variable):
+        x, wants = x._array, (x._requires_grad, (x._node or x.node).requires_grad)
+    if type(x) is np.ndarray:
+        return x.shape, x.dtype, wants
+    return x is not None and (x.shape, x.dtype, wants, get_device_from_array(x))
 
 
 class _Compiled:
@@ -40,21 +41,15 @@ class _Compiled:
         self._replay, self._state = Replay(found.graph), found.state
         self._structure, self._reports, self._writes = found.structure, found.reports, found.writes
         self._parameters = list(found.graph.parameters.values())
-        self._forms = self._current_forms()
+        self._forms = list(map(_form, self._parameters))
         self._notes = [_notes_of(y) for y in found.leaves]
-
-    def _current_forms(self) -> list[Any]:
-        return [
-            (type(x := p._array), x is not None and (x.shape, x.dtype), p.node.requires_grad)
-            for p in self._parameters
-        ]
 
     def holds(self) -> bool:
         """Says whether the model is as it was when it was recorded."""
         for attributes, name, kind in self._writes:
             if type(attributes.get(name)) is not kind:
                 return False
-        return self._state.change() is None and self._current_forms() == self._forms
+        return self._state.change() is None and list(map(_form, self._parameters)) == self._forms
 
     def __call__(self, inputs: list[Operand]) -> Any:
         outputs = list(map(as_variable, self._replay(inputs)))
@@ -92,12 +87,6 @@ def _objection(link: Link, found: Recording, is_recording: bool) -> str | None:
     return None
 
 
-def _settings_key() -> Any:
-    """A model may read any setting, also one of its own."""
-    merged = _process | vars(_thread) | _scope.get()
-    return tuple([value if isinstance(value, SIMPLE) else id(value) for value in merged.values()])
-
-
 def _decorated(forward: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(forward)
     def replayed(link: Link, *args: Any, **kwargs: Any) -> Any:
@@ -107,11 +96,13 @@ def _decorated(forward: Callable[..., Any]) -> Callable[..., Any]:
         cache, inputs = _cache_of(link), list[Operand]()
         try:
             structure = flattened((args, kwargs) if kwargs else args, inputs)
-        except NotPlainError as error:
-            cache[forward].reason = f"it is given a {error}, which may hold anything"
+            # A model may read any setting, also one of its own.
+            config = *_process.values(), *vars(_thread).items(), *_scope.get().items()
+            entry = cache[key := (forward, not kwargs, structure, config, *map(_form, inputs))]
+        except (NotPlainError, TypeError) as error:
+            cache[forward].reason = f"an argument or a setting may hold anything: {error}"
             return forward(link, *args, **kwargs)
-        key = forward, bool(kwargs), structure, _settings_key(), *map(_form, inputs)
-        if (compiled := (entry := cache[key]).compiled) is not None:
+        if (compiled := entry.compiled) is not None:
             if compiled.holds():
                 return compiled(inputs)
             entry = cache[key] = Entry()

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import dis
+import functools
 import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping
+from types import CodeType
 from typing import Any, Generic, TypeVar
 
 from chainerlite._autograd import Operand, Parameter, Variable
-from chainerlite._trace.graph import Graph, Origin, first_difference
+from chainerlite._trace.graph import Graph, Origin, first_difference, is_same
 from chainerlite._trace.nesting import NotPlainError, flattened
 from chainerlite._trace.recorder import Recorder
-from chainerlite.backend._arrays import is_array
+from chainerlite.backend._arrays import Array, is_array
 from chainerlite.link._link import Link
 from chainerlite.link._visible_state import Place, VisibleState
 from chainerlite.reporter._reporter import _Scope, report
@@ -45,6 +48,7 @@ class Recording:
     writes: list[tuple[dict[str, Any], str, type]] = dataclasses.field(default_factory=list)
     reports: list[tuple[Any, Any]] = dataclasses.field(default_factory=list)
     leaves: list[Any] = dataclasses.field(default_factory=list)
+    copies: list[tuple[Array, Array]] = dataclasses.field(default_factory=list)
     graph: Graph = dataclasses.field(init=False)
     state: VisibleState = dataclasses.field(init=False)
 
@@ -54,6 +58,12 @@ class Listener(list[tuple[dict[str, Any], Any]]):
 
     def report(self, values: Mapping[str, Any], observer: Any = None) -> None:
         self.append((dict(values), observer))
+
+
+@functools.lru_cache(maxsize=1024)
+def _globals_of(code: CodeType) -> list[str]:
+    found = dis.get_instructions(code)
+    return [each.argval for each in found if each.opname in ("LOAD_GLOBAL", "STORE_GLOBAL")]
 
 
 class _Locator:
@@ -79,7 +89,7 @@ class _Locator:
         return (origin or Origin("", self._root))._replace(line=line)
 
     def names(self) -> list[Place]:
-        used = ((module, name) for code, module in self._seen.items() for name in code.co_names)
+        used = ((module, name) for code, module in self._seen.items() for name in _globals_of(code))
         return list({(id(m), name): (m, name) for m, name in used if name in m}.values())
 
 
@@ -137,7 +147,7 @@ def record(link: Link, call: Callable[..., Any], inputs: list[Operand], is_live:
     ignored = {(id(own), name) for own, name, _ in found.writes}
     live = {id(x) for x in graph.constants.values()}
     found.state = VisibleState(list(link.namedlinks()), locate.names(), ignored, live)
-    found.escape = recorder.escape
+    found.escape, found.copies = recorder.escape, recorder.copies()
     for values, observer in listener if is_live else ():
         report(values, observer)
     return found
@@ -174,6 +184,9 @@ def disagreement(first: Recording, second: Recording) -> str | None:
     if (changed := first.state.change()) is not None:
         second.keeps_state = True
         return f"{changed} changes from one call to the next"
+    if not all(is_same(*pair) for pair in first.copies):
+        second.keeps_state = True
+        return "an array that it computes with changes from one call to the next"
     if (origin := first_difference(first.graph, second.graph)) is not None:
         return f"{origin}: it computes something else from one call to the next"
     if (first.structure, first.reports) != (second.structure, second.reports):

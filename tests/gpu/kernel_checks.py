@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings, strategies as st
 
 from chainerlite import Summary
-from chainerlite._kernels import fusion, lstm, updates
+from chainerlite._kernels import fusion, lstm, normalization, updates
 from tests.functions.running import assert_close
 from tests.utils.packing_cases import batches, check_arrays
 
@@ -54,6 +54,14 @@ def check_lstm(gpu, dtype="float32"):
         wide, narrow = [(rows, 4 * width)], [(rows, width)]
         check_in_place(gpu, forward, uniform(dtype, *wide * 2, *narrow * 3))
         check_in_place(gpu, lstm.backward, uniform(dtype, *wide, *narrow * 5, *wide))
+
+
+def check_affine(gpu, dtype="float32"):
+    def in_place(x, *rest):
+        x[...] = normalization.affine(x, *rest)
+
+    for more in [], [(5, 3), (3,)]:
+        check_in_place(gpu, in_place, uniform(dtype, (5, 3), (3,), (3,), (3,), *more))
 
 
 FORMULAS = [each for each in vars(updates).values() if isinstance(each, fusion.Fused)]

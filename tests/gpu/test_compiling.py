@@ -32,6 +32,7 @@ def launches_for(stand_in, dtype):
         checks.check_packing,
         checks.check_moments,
         checks.check_lstm,
+        checks.check_affine,
         checks.check_updates,
     ):
         if dtype.startswith("float") or check in (checks.check_packing, checks.check_moments):

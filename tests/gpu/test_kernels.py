@@ -11,6 +11,7 @@ from chainerlite.reporter import _device_moments
 from chainerlite.utils import rnn
 from tests.functions.running import each_dtype
 from tests.gpu.kernel_checks import (
+    check_affine,
     check_formula,
     check_lstm,
     check_moments,
@@ -33,6 +34,11 @@ def test_packing_unsorted_variables(gpu):
 @each_dtype
 def test_lstm_gates(gpu, dtype):
     check_lstm(gpu, dtype)
+
+
+@each_dtype
+def test_affine(gpu, dtype):
+    check_affine(gpu, dtype)
 
 
 @each_dtype

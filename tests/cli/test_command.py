@@ -128,7 +128,7 @@ def test_check_lists_each_problem_by_line(capsys, start, newline):
 
 
 def test_check_reads_notebooks_and_goes_on_past_bad_files(capsys):
-    sources = ["%matplotlib inline\n", "import chainer"], ["x = 1\n", "chainer.static_graph"]
+    sources = ["%matplotlib inline\n", "import chainer"], ["x = 1\n", "chainer.distributions"]
     cells = [{"cell_type": "code", "source": source} for source in sources]
     write("a.ipynb", json.dumps({"cells": cells}))
     write("b.ipynb", "[]")

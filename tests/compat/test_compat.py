@@ -23,11 +23,11 @@ def test_chainers_paths_give_our_objects():
         assert extensions.log_report.LogReport is extensions.LogReport
         print(chainer.__version__, chainerlite.__version__)
         try:
-            chainer.static_graph
+            chainer.distributions
         except AttributeError as error:
             print(error)
     """)
-    assert printed[:3] == ["7.8.1", chainerlite.__version__, "chainer.static_graph"]
+    assert printed[:3] == ["7.8.1", chainerlite.__version__, "chainer.distributions"]
 
 
 def test_importing_chainerlite_as_chainer_has_the_old_modules_too():

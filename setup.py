@@ -5,23 +5,13 @@ import runpy
 from pathlib import Path
 
 from setuptools import Extension, setup
-from setuptools.command.build_py import build_py
 
 SOURCES = Path("chainerlite/_kernels/csrc")
 THREADS = ["-pthread"] if os.name == "posix" else []
 INTERFACE = runpy.run_path(str(SOURCES.with_name("interface.py")))["interface_number"]()
 
 
-class BuildWithSources(build_py):
-    """Installs the C sources too, since an import checks the build against them."""
-
-    def finalize_options(self) -> None:
-        super().finalize_options()
-        self.package_data["chainerlite._kernels"] = ["csrc/*.c", "csrc/*.h"]
-
-
 setup(
-    cmdclass={"build_py": BuildWithSources},
     ext_modules=[
         Extension(
             "chainerlite._kernels._c",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainerlite._autograd import Variable
-from chainerlite.backend._arrays import Array, Shape, is_array
+from chainerlite.backend._arrays import Array, Shape, is_array, on_its_device, to_host
 from chainerlite.backend._devices import Device
 
 # What an op has as a node of the autograd graph. Its other attributes are its settings.
@@ -73,12 +73,21 @@ def state_of(op: Any, inputs: Sequence[Any]) -> Sequence[Any]:
     return inputs[op.differentiable :] if op.has_effect and op.differentiable else ()
 
 
+@on_its_device
+def with_a_copy(array: Array) -> tuple[Array, Array]:
+    return array, array.copy()
+
+
 def is_same(a: Any, b: Any) -> bool:
     """Compares settings or constants, which may hold arrays."""
     if a is b or type(a) is not type(b):
         return a is b
     if is_array(a):
-        return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
+        return (
+            a.dtype == b.dtype
+            and a.shape == b.shape
+            and to_host(a).tobytes() == to_host(b).tobytes()
+        )
     if isinstance(a, dict):
         return a.keys() == b.keys() and is_same([*a.values()], [b[key] for key in a])
     if isinstance(a, tuple | list):

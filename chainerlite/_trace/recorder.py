@@ -9,9 +9,18 @@ from typing import Any
 
 from chainerlite._autograd import FunctionHook, Op, Operand, Variable
 from chainerlite._autograd.indexing import GetItem
-from chainerlite._trace.graph import GRAPH_FIELDS, Graph, Node, Origin, Value, is_same, state_of
+from chainerlite._trace.graph import (
+    GRAPH_FIELDS,
+    Graph,
+    Node,
+    Origin,
+    Value,
+    is_same,
+    state_of,
+    with_a_copy,
+)
 from chainerlite._trace.watching import Watch
-from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._arrays import Array, ArrayModule, copyto
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.utils import _random
 
@@ -102,7 +111,7 @@ class Recorder(FunctionHook):
         """Takes back the draws and the updates of state, for a call that is to be made again."""
         _random.set_global_state(self._first_draws)
         for array, before in self._before.values():
-            array[...] = before
+            copyto(array, before)
 
     def part(
         self,
@@ -151,7 +160,7 @@ class Recorder(FunctionHook):
             if id(x) in self._paths:
                 graph.names[slot] = self._paths[id(x)]
             if id(x) not in self._paths or array is x:
-                self._copies.setdefault(id(array), (array, array.copy()))
+                self._copies.setdefault(id(array), with_a_copy(array))
         elif graph.constants.get(slot, array) is not array:
             self.give_up("gives a Variable another array")
         self._expect_unchanged(array)
@@ -165,7 +174,7 @@ class Recorder(FunctionHook):
         elif self._is_live:
             self.give_up(f"{deed} a parameter")
         elif (array := _array_of(x)) is not None and id(array) not in self._copies:
-            self._copies[id(array)] = array, array.copy()
+            self._copies[id(array)] = with_a_copy(array)
             self._slot(x)
 
     def _expect_unchanged(self, array: Array) -> None:
@@ -186,7 +195,7 @@ class Recorder(FunctionHook):
             self._expect_no_draws()
             for array in state_of(function, in_data):
                 self._expect_unchanged(array)
-                self._before.setdefault(id(array), (array, array.copy()))
+                self._before.setdefault(id(array), with_a_copy(array))
 
     def backward_preprocess(self, function: Any, in_data: Any, out_grad: Any) -> None:
         self.give_up("runs a backward pass")
@@ -195,7 +204,7 @@ class Recorder(FunctionHook):
         if op.has_effect:
             self._draws = _random.get_global_state()
             for array in state_of(op, list(map(_array_of, inputs))):
-                self._copies[id(array)] = array, array.copy()
+                self._copies[id(array)] = with_a_copy(array)
         if isinstance(op, GetItem) and any(
             _array_of(x).dtype == bool and self._known(x) in self._varying for x in inputs[1:]
         ):

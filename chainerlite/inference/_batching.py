@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -36,9 +36,11 @@ class Batcher:
 
     Attributes:
         trial: By which it finds out whether the network does, or None if no trial could tell.
+        order: That in memory of the results of a single batch.
     """
 
     trial: Trial | None = None
+    order: Literal["C", "K"] = "C"
 
     def __init__(
         self, inputs: list[Port], outputs: Iterable[Port], ways: Ways, size: int, limit: float
@@ -57,12 +59,16 @@ class Batcher:
     def results(self, given: Mapping[str, Any], run: Run) -> Arrays:
         arrays = {port.name: port.take(given[port.name]) for port in self.inputs}
         if (results := self._in_batches(arrays, run)) is None:
-            results = _at_once(arrays, run)
+            results = self._at_once(arrays, run)
         for name, port in self.outputs.items():
             if name not in results:
                 raise port.error(f"the model has no {port}; it has {listed(results)}")
             port.check(results[name])
         return results
+
+    def _at_once(self, arrays: Arrays, run: Run) -> Arrays:
+        (outputs,) = run([arrays])
+        return {name: y.copy(self.order) for name, y in outputs.items()}  # of a view, or a constant
 
     def _in_batches(self, arrays: Arrays, run: Run) -> Arrays | None:
         if not (ways := self._ways) or not (axes := self._axes(arrays)):
@@ -155,7 +161,7 @@ class Batcher:
         self, arrays: Arrays, axes: dict[str, int], count: int, size: int, pads: bool, run: Run
     ) -> Arrays:
         if count == size or (0 < count < size and not pads):  # where a short call's time counts
-            return self._expect_examples(_at_once(arrays, run), count)
+            return self._expect_examples(self._at_once(arrays, run), count)
         # With no examples, one batch of zeros tells the shapes of the outputs.
         lengths = {start: min(size, count - start) for start in range(0, count, size)} or {0: 0}
 
@@ -205,11 +211,6 @@ class Batcher:
         if not length:
             return np.zeros(shape, x.dtype)
         return part.take(range(size), axis, mode="clip")  # zeros might be no valid example
-
-
-def _at_once(arrays: Arrays, run: Run) -> Arrays:
-    (outputs,) = run([arrays])
-    return {name: y.copy() for name, y in outputs.items()}  # it may be a view, or a constant
 
 
 def _along(x: np.ndarray, axis: int, start: int, length: int) -> np.ndarray:

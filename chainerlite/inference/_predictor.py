@@ -169,6 +169,7 @@ class Predictor:
         outputs = [Port("output", node) for node in options.output_nodes]
         batcher = Batcher(inputs, outputs, [(size, False)] if size else [], 0, math.inf)
         batcher.trial = functools.partial(self._copies[0].trial, structure)
+        batcher.order = "K"  # as the link gives them
         return batcher
 
     def _chosen(self, results: Arrays) -> Arrays:

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from chainerlite._autograd import Variable
-from chainerlite._trace.graph import is_same
+from chainerlite._trace.graph import is_same, with_a_copy
 from chainerlite._trace.nesting import SIMPLE
 from chainerlite.backend._arrays import Array, is_array
 from chainerlite.link._link import Link
@@ -63,7 +63,7 @@ class VisibleState:
         self._keys.append(key)
         value = holder[key]
         if is_array(value) and id(value) not in self._live:
-            self._arrays.append((label, value, value.copy()))
+            self._arrays.append((label, *with_a_copy(value)))
         elif isinstance(value, (*_random.GENERATORS, random.Random)):
             self._generators.append((label, value, _state_of(value)))
         elif goes_inside and not isinstance(value, (Link, Variable, ModuleType, type)):

@@ -9,6 +9,8 @@ import pytest
 
 from chainerlite import functions as F, links as L, using_config
 
+pytestmark = pytest.mark.kernels
+
 
 def ramp(*shape):
     return np.sin(np.arange(1, np.prod(shape) + 1, dtype=np.float32)).reshape(shape)

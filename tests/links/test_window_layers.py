@@ -11,6 +11,8 @@ from chainerlite.functions._poolings.classes import AveragePooling2D, MaxPooling
 from chainerlite.utils import conv, conv_nd
 from chainerlite.utils.type_check import InvalidType
 
+pytestmark = pytest.mark.kernels
+
 
 def random(*shape, dtype="float32"):
     return np.random.default_rng(0).uniform(-1, 1, shape).astype(dtype)

@@ -17,6 +17,7 @@ from chainerlite import (
 )
 from tests.data import optimizer_numbers
 
+pytestmark = pytest.mark.kernels
 X = np.ones((1, 1), np.float32)
 
 

@@ -64,7 +64,7 @@ class Predictor(_predictor.Predictor):
             for port in self._batcher.inputs
         ]
         replicas = [Replica(chosen, device, options) for device in options.devices]
-        if replicas[0].is_steady:
+        if replicas[0].is_deterministic:
             self._batcher.trial = replicas[0].trial
         self._start(options, replicas, name, chosen.network.network_name)
 

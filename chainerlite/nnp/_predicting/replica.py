@@ -51,8 +51,8 @@ class Replica(Frozen):
                     runner.part(network, action.scope)  # which raises beyond the cut of a Network
         self._constants = {name: x for name, x in given.items() if name not in model.inputs}
         kinds = {name: runner.generators[name].type for name in plan.inputs}
-        self._steady = [name for name, kind in kinds.items() if kind in ("Constant", "Range")]
-        self._drawn = [name for name in kinds if name not in self._steady]
+        self._fixed = [name for name, kind in kinds.items() if kind in ("Constant", "Range")]
+        self._drawn = [name for name in kinds if name not in self._fixed]
 
     def _results(self, given: dict[str, Array], spans: Spans, structure: Any) -> dict[str, Array]:
         size = self._runner.batch_of(given, self._network.batch_size if given else self._batch_size)
@@ -60,15 +60,15 @@ class Replica(Frozen):
             return self._evaluations.reduced(lambda: self._pass(given, size, spans))
 
     @property
-    def is_steady(self) -> bool:
+    def is_deterministic(self) -> bool:
         """Whether it is all our own code, and always gives the same for the same inputs."""
-        return not self._drawn and all(map(self._is_steady, self._plan.actions))
+        return not self._drawn and all(map(self._is_deterministic, self._plan.actions))
 
     def trial(self, batch: dict[str, Any]) -> dict[str, np.ndarray]:
         """`run`, for a batch that is no part of the profile and is not worth a program."""
         size = self._runner.batch_of(batch, self._network.batch_size)
         with self.device.create_context():
-            given = self._sent(batch) | self._generated(self._steady, size)
+            given = self._sent(batch) | self._generated(self._fixed, size)
             results = self._converted(given, size, Spans(Profile(Options(), "", "")))
             return {name: to_host(y) for name, y in results.items()}
 
@@ -95,7 +95,7 @@ class Replica(Frozen):
                 return dict(zip(self._outputs, results, strict=True))
             except ShapeChangedError:  # and so it might at any other shape of the inputs
                 self._tunes, entry.reason = False, "a shape in the network depends on the data"
-        return self._converted(given | self._generated(self._steady, size), size, spans)
+        return self._converted(given | self._generated(self._fixed, size), size, spans)
 
     def _converted(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
         def perform(action: Action, inputs: list[Variable]) -> Any:
@@ -142,8 +142,10 @@ class Replica(Frozen):
 
         def perform(action: Action, inputs: list[Variable]) -> Any:
             steps[_origin(action.step)] = current[0] = action.step
-            is_steady = self._is_steady(action) and not counts_its_runs(action.step)
-            reason = None if is_steady else "is random, keeps a count or is not a stock function"
+            is_deterministic = self._is_deterministic(action) and not counts_its_runs(action.step)
+            reason = (
+                None if is_deterministic else "is random, keeps a count or is not a stock function"
+            )
             calls = functools.partial(now, action, counts), functools.partial(later, action)
             return recorder.part(*calls, inputs, reason)
 
@@ -154,18 +156,18 @@ class Replica(Frozen):
         current: dict[int, Step] = {}
         counts = dict(self._runner.counts)  # the pass that is recorded must not use up a turn
         with self._lock, spans.of(TraceLevel.MODEL_TRACE, "rewrite", self.device), predicting():
-            steady = {n: as_variable(x) for n, x in self._generated(self._steady, size).items()}
+            fixed = {n: as_variable(x) for n, x in self._generated(self._fixed, size).items()}
             held = [*self._network.namedparams(), *self._constants.items()]
             with Recorder(lambda: _origin(current[0]), held) as recorder:
                 inputs = {name: recorder.input(x) for name, x in given.items()}
-                self._plan.run(values := self._constants | steady | inputs, perform)
+                self._plan.run(values := self._constants | fixed | inputs, perform)
             recorder.undo()
             graph = recorder.graph(values[name] for name in self._outputs)
             reasons = [node.op.reason for node in graph.nodes if isinstance(node.op, Opaque)]
             entry.reason, entry.compiled = "\n".join(reasons), self._compiled(graph, failed)
         return entry.compiled
 
-    def _is_steady(self, action: Action) -> bool:
+    def _is_deterministic(self, action: Action) -> bool:
         """Says whether the step is our own code, and always gives the same for the same inputs."""
         step = action.step
         if action.scope is not None:

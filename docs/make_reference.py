@@ -12,8 +12,8 @@ from chainerlite.compat._paths import MODULES
 from chainerlite.nnp._registry import converters
 
 FOLDER = Path(__file__).parent
-OUR_OWN = """compat distributed distributed.extensions distributed.global_except_hook loggers meters
-    metrics nnp transforms""".split()
+OUR_OWN = """compat distributed distributed.extensions distributed.global_except_hook inference
+    loggers meters metrics nnp transforms""".split()
 # Only the library makes these, from its private types, so their arguments are not promised.
 HANDED_OUT = nnp.Call, nnp.Executor, nnp.Monitor, nnp.Network, nnp.Optimizer, nnp.StoredParameter
 HEAD = """# Reference

@@ -20,10 +20,11 @@ class NotPlainError(Exception):
 
 def flattened(value: Any, leaves: list[Any]) -> Any:
     """Adds to ``leaves``, and returns the structure, which is hashable."""
-    if isinstance(value, (Variable, np.ndarray)) or is_array(value):
+    kind = type(value)
+    if kind is not tuple and (isinstance(value, (Variable, np.ndarray)) or is_array(value)):
         leaves.append(value)
         return _LEAF
-    if (kind := type(value)) in (tuple, list) or hasattr(value, "_make"):
+    if kind in (tuple, list) or hasattr(value, "_make"):
         return kind, tuple([flattened(each, leaves) for each in value])
     if kind is dict:
         return kind, tuple([(key, flattened(each, leaves)) for key, each in value.items()])

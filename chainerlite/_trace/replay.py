@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy import ndarray
 from chainerlite._autograd import Op, Operand, Saved, Variable, VariableNode, as_variable
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.backward_pass import Sums
+from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._autograd.results import as_tuple
 from chainerlite._trace.graph import Graph, Node, state_of
 from chainerlite._trace.program import instructions, reader, store
@@ -40,6 +42,7 @@ class Stretch:
         made = {slot for node in nodes for slot in node.outputs}
         self.outputs = sorted(made & needed_later)
         self.nodes, self.size = nodes, len(graph.values)
+        self.results = operator.itemgetter(*self.outputs) if self.outputs else lambda values: ()
         self.forms = {}  # what the ops' gradients and `Sums` read of a node
         for slot in made.union(*[node.inputs for node in nodes]):
             self.forms[slot] = form = VariableNode._of_constant(None)
@@ -83,9 +86,9 @@ class StaticGraph(Op):
         for slot, x in zip(stretch.inputs, arrays, strict=True):
             values[slot] = x
         for node, compute, xp, read, output, freed, pick in stretch.forward:
-            y, saved = compute(xp, *(xs := read(values))), None
+            y, saved, basis = compute(xp, *(xs := read(values))), None, None
             if type(y) is Saved:
-                y, saved, _ = y
+                y, saved, basis = y
             if type(y) is ndarray:
                 values[output] = y
             else:
@@ -96,16 +99,18 @@ class StaticGraph(Op):
                 draws[output] = y
             for slot in freed:
                 values[slot] = None
-        ys = tuple([values[slot] for slot in stretch.outputs])
-        return Saved(ys[0] if len(ys) == 1 else ys, (retained[::-1], draws, arrays))
+        basis = basis if stretch.outputs == [output] else None
+        return Saved(stretch.results(values), (retained[::-1], draws, arrays), basis)
 
     def fused_vjp(self, gy: Any, saved: Any) -> Any:
         stretch, sums = self.stretch, Sums()
         gxs: list[Any] = [None] * len(stretch.inputs)
         grads = sums.grads
-        for slot, g in zip(stretch.outputs, gy if self._is_multi_output else [gy], strict=True):
-            if g is not None:
-                grads[stretch.forms[slot]] = g
+        if self._is_multi_output:
+            given = zip(stretch.outputs, gy, strict=True)
+            grads |= {stretch.forms[slot]: g for slot, g in given if g is not None}
+        else:
+            grads[stretch.forms[stretch.outputs[0]]] = gy
         for (op, outputs, targets), retained in zip(stretch.backward, saved[0], strict=True):
             if op._is_multi_output:
                 gy = [grads.pop(form, None) for form in outputs]
@@ -152,39 +157,43 @@ class StaticGraph(Op):
 class Replay:
     """Takes an operand for each input of a graph, and returns a Variable for each output.
 
-    An op that gives an output is applied in the usual way. So the output has its usual creator, and
-    a gradient may be taken with respect to it.
+    If there are several, an op that gives one is applied in the usual way, so that the gradient of one
+    may be taken with respect to another.
     """
 
     def __init__(self, graph: Graph) -> None:
         self._inputs, self._results = graph.inputs, reader(graph.outputs)
         sources = graph.constants | graph.parameters
         self._start = list(map(sources.get, range(len(graph.values))))
-        self._parts: list[Node | Stretch] = []
+        parts: list[Node | Stretch] = []
         needed, row = set(graph.outputs), list[Node]()
+        last = graph.nodes[-1:]
+        is_whole = any(
+            needed == {*each.outputs[:1]} and True in each.op._needs_grad for each in last
+        )
 
         def end_the_row() -> None:
-            self._parts += row if len(row) < 2 else [Stretch(graph, row[::-1], needed)]
+            parts.extend(row if len(row) < 2 else [Stretch(graph, row[::-1], needed)])
             needed.update(*[node.inputs for node in row])
             row.clear()
 
         for node in reversed(graph.nodes):
-            if set(node.outputs).isdisjoint(graph.outputs):
+            if is_whole or set(node.outputs).isdisjoint(graph.outputs):
                 row.append(node)
             else:
                 end_the_row()
                 row.append(node)
                 end_the_row()
         end_the_row()
-        self._parts.reverse()
+        self._steps = [(part, reader(part.inputs)) for part in reversed(parts)]
 
     def __call__(self, inputs: Sequence[Operand]) -> Sequence[Any]:
         values = self._start.copy()
         for slot, x in zip(self._inputs, inputs, strict=True):
             values[slot] = x
-        for part in self._parts:
+        for part, read in self._steps:
             if isinstance(part, Stretch):
-                ys = as_tuple(StaticGraph(part)(*[values[slot] for slot in part.inputs]))
+                ys = as_tuple(StaticGraph(part)._apply(read(values), unwatched_settings()))
             else:
                 ys = _applied(part, values)
             for slot, y in zip(part.outputs, ys, strict=True):

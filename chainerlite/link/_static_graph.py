@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from chainerlite._autograd import Operand, Variable, as_variable
+from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._trace.graph import Graph, Origin
 from chainerlite._trace.nesting import NotPlainError, flattened, nested
@@ -25,6 +26,9 @@ Forward = TypeVar("Forward", bound=Callable[..., Any])
 
 _USUAL = {"_array", "_node", "_requires_grad"}  # among the attributes of a Variable
 _STOCK = {"_basis", "_ignore_label"}
+_parameter_form = attrgetter(
+    "_array.shape", "_array.dtype", "_array.__class__", "_node.requires_grad"
+)
 
 
 def _form(x: Operand) -> Any:
@@ -41,31 +45,33 @@ class _Compiled:
         self._replay, self._state = Replay(found.graph), found.state
         self._structure, self._reports, self._writes = found.structure, found.reports, found.writes
         self._parameters = list(found.graph.parameters.values())
-        self._forms = list(map(_form, self._parameters))
-        self._notes = [_notes_of(y) for y in found.leaves]
+        for each in self._parameters:
+            each.node  # noqa: B018 (which makes it)
+        self._forms = list(map(_parameter_form, self._parameters))
+        notes = enumerate(map(vars, found.leaves))
+        self._notes = [(i, name, own[name]) for i, own in notes for name in _STOCK & own.keys()]
 
     def holds(self) -> bool:
         """Says whether the model is as it was when it was recorded."""
         for attributes, name, kind in self._writes:
             if type(attributes.get(name)) is not kind:
                 return False
-        return self._state.change() is None and list(map(_form, self._parameters)) == self._forms
+        try:
+            forms = list(map(_parameter_form, self._parameters))
+        except AttributeError:  # one has lost its array
+            return False
+        return forms == self._forms and self._state.change() is None
 
     def __call__(self, inputs: list[Operand]) -> Any:
-        outputs = list(map(as_variable, self._replay(inputs)))
-        for y, notes in zip(outputs, self._notes, strict=True):
-            for name, value in notes:
-                vars(y).setdefault(name, value)
+        outputs = self._replay(inputs)
+        for i, name, value in self._notes:
+            vars(outputs[i]).setdefault(name, value)
         result = nested(self._structure, leaves := iter(outputs))
         for structure, observer in self._reports:
             report(nested(structure, leaves), observer)
         for attributes, name, _ in self._writes:
             attributes[name] = next(leaves)
         return result
-
-
-def _notes_of(y: Variable) -> list[tuple[str, Any]]:
-    return [(name, value) for name, value in vars(y).items() if name in _STOCK]
 
 
 def _objection(link: Link, found: Recording, is_recording: bool) -> str | None:
@@ -76,9 +82,9 @@ def _objection(link: Link, found: Recording, is_recording: bool) -> str | None:
             return f"{Origin(path.strip('/'), type(each).__name__)}: it has hooks"
     made = {slot for node in graph.nodes for slot in node.outputs}
     for slot, y in zip(graph.outputs, found.leaves, strict=True):
-        if not isinstance(y, Variable) or slot in graph.constants.keys() - graph.names.keys():
+        if slot not in made:
             return "it returns or reports a value that no op has made"
-        if slot in made and (others := vars(y).keys() - _USUAL - _STOCK):
+        if others := vars(y).keys() - _USUAL - _STOCK:
             return f"it gives a Variable the attribute {min(others)!r}"
     if len({value.device for value in graph.values if value.dtype.kind == "f"}) > 1:
         return "it computes on several devices"
@@ -93,7 +99,8 @@ def _decorated(forward: Callable[..., Any]) -> Callable[..., Any]:
         settings = unwatched_settings()
         if settings is None or active_link_hooks.get() or not settings["use_static_graph"]:
             return forward(link, *args, **kwargs)
-        cache, inputs = _cache_of(link), list[Operand]()
+        cache = _cache_of(link)
+        inputs: list[Operand] = []
         try:
             structure = flattened((args, kwargs) if kwargs else args, inputs)
             # A model may read any setting, also one of its own.
@@ -163,8 +170,8 @@ def static_graph(forward: Any = None, /, **options: Any) -> Any:
     ...     def forward(self, x):
     ...         return F.relu(F.tanh(self[0](x)))
     >>> layer = Layer(L.Linear(3, 2))
-    >>> [layer(np.ones((5, 3), np.float32)).creator.inputs[0].creator.label for _ in range(3)]
-    ['Tanh', 'Tanh', 'StaticGraph']
+    >>> [layer(np.ones((5, 3), np.float32)).creator.label for _ in range(3)]
+    ['ReLU', 'ReLU', 'StaticGraph']
     """
     return _decorated if forward is None else _decorated(forward)
 

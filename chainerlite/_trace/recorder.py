@@ -90,6 +90,7 @@ class Recorder(FunctionHook):
         """Returns the Variable to give the model."""
         x = x if isinstance(x, Variable) else Variable(x, requires_grad=False)
         self._graph.inputs.append(self._new_value(x, varies=True))
+        self.watch(x)
         return x
 
     def watch(self, x: Variable) -> None:
@@ -147,7 +148,6 @@ class Recorder(FunctionHook):
         self._graph.values.append(Value(array.shape, array.dtype, get_device_from_array(array)))
         if varies:
             self._varying.add(slot)
-            self.watch(x)
         self._slots[id(x)] = weakref.ref(x) if isinstance(x, Variable) else lambda: x, slot
         return slot
 
@@ -173,8 +173,11 @@ class Recorder(FunctionHook):
             self.give_up(f"{deed} a Variable")
         elif self._is_live:
             self.give_up(f"{deed} a parameter")
-        elif (array := _array_of(x)) is not None and id(array) not in self._copies:
-            self._copies[id(array)] = with_a_copy(array)
+        elif (array := _array_of(x)) is not None:  # it is a constant, unless the code changes it
+            if self._known(x) not in self._graph.constants:
+                self._slots.pop(id(x), None)
+            if id(array) not in self._copies:
+                self._copies[id(array)] = with_a_copy(array)
             self._slot(x)
 
     def _expect_unchanged(self, array: Array) -> None:
@@ -218,4 +221,6 @@ class Recorder(FunctionHook):
         reads = tuple(map(self._slot, inputs))
         varies = op.has_effect or self._is_live or not self._varying.isdisjoint(reads)
         writes = tuple([self._new_value(y, varies) for y in outputs])
+        for y in outputs:
+            self.watch(y)
         self._graph.nodes.append(Node(op, reads, writes, (self._locate(),)))

@@ -74,6 +74,18 @@ def replacing(link, h):
     return h + 1
 
 
+def editing_a_product(link, h):
+    W = link.layer.W * 2
+    W.array[0] = 0
+    return h @ W
+
+
+def replacing_a_product(link, h):
+    W = link.layer.W * 2
+    W.array = W.array.T.copy()
+    return h @ W
+
+
 def halving_its_weights(link, h):
     link.layer.W.array *= 0.5
     return h
@@ -111,6 +123,8 @@ ESCAPES = {
     "reused buffer": (reusing, "writes into an array"),
     "accumulated buffer": (accumulating, "an array that it computes with changes"),
     "thread": (in_a_thread, "in another thread"),
+    "edited product": (editing_a_product, f"writes into an array|{READS}"),
+    "replaced product": (replacing_a_product, f"another array|{READS}"),
     "weights": (halving_its_weights, "writes into an array|of a parameter"),
 }
 

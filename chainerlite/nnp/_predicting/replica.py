@@ -161,7 +161,6 @@ class Replica(Frozen):
             with Recorder(lambda: _origin(current[0]), held) as recorder:
                 inputs = {name: recorder.input(x) for name, x in given.items()}
                 self._plan.run(values := self._constants | fixed | inputs, perform)
-            recorder.undo()
             graph = recorder.graph(values[name] for name in self._outputs)
             reasons = [node.op.reason for node in graph.nodes if isinstance(node.op, Opaque)]
             entry.reason, entry.compiled = "\n".join(reasons), self._compiled(graph, failed)

@@ -2,28 +2,13 @@
 
 import pickle
 import random
-import sys
 import warnings
 
 import pytest
 
 from chainerlite import Link, Sequential
 from chainerlite.training.extensions._spelling import warn_of_misspelt
-
-
-def calls(function, *args):
-    count, before = 0, sys.getprofile()
-
-    def note(*_):
-        nonlocal count
-        count += 1
-
-    sys.setprofile(note)
-    try:
-        function(*args)
-    finally:
-        sys.setprofile(before)
-    return count
+from tests.counting import calls
 
 
 def appending(count, functions=0):

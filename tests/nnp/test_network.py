@@ -1,7 +1,6 @@
 """A Network is a Chain of stock links, which all of a file's networks share."""
 
 import copy
-import cProfile
 import inspect
 import io
 import keyword
@@ -26,6 +25,7 @@ from chainerlite import (
 from chainerlite.nnp import _registry
 from chainerlite.nnp._running import escaping
 from chainerlite.nnp._running.network import _is_reserved
+from tests import counting
 from tests.nnp import models
 from tests.nnp.building import executor, function, load, network
 from tests.nnp.models import assert_close, by_hand, mlp, normal
@@ -211,7 +211,7 @@ def test_nothing_public_is_declared_to_return_any():
         for each in (*public, *(getattr(m, "fget", m) for m in methods))
         if inspect.isfunction(each) and not re.match(r"_[^_]", each.__name__)
     }
-    assert "Predictor.predict" in returns
+    assert "Executor.execute" in returns
     assert [name for name, kind in returns.items() if kind == "Any"] == []
 
 
@@ -386,9 +386,7 @@ def test_the_work_of_loading_and_running_is_in_proportion_to_the_functions():
         weights = {f"{i}/W": np.eye(4, dtype=np.float32) for i in range(count)}
         steps = [function("Affine", f"v{i} {i}/W", f"v{i + 1}", base_axis=1) for i in range(count)]
         load(network("net", {"v0": (-1, 4)}, weights, *steps), weights).save("model.nnp")
-        with cProfile.Profile() as profile:
-            nnp.Nnp("model.nnp").get_network("net")(X)
-        return sum(entry.callcount for entry in profile.getstats())
+        return counting.calls(lambda: nnp.Nnp("model.nnp").get_network("net")(X))
 
     calls(1)  # for the imports
     assert calls(200) < 10.2 * calls(20)

@@ -95,8 +95,13 @@ def is_same(a: Any, b: Any) -> bool:
     if isinstance(a, functools.partial):
         return is_same((a.func, a.args, a.keywords), (b.func, b.args, b.keywords))
     if hasattr(a, "__dict__") and not callable(a):
-        return is_same(vars(a), vars(b))
+        fields = ({k: v for k, v in vars(x).items() if not _is_cached(x, k)} for x in (a, b))
+        return is_same(*fields)
     return bool(a == b) or (a != a and b != b)
+
+
+def _is_cached(holder: Any, name: str) -> bool:
+    return isinstance(getattr(type(holder), name, None), functools.cached_property)
 
 
 def first_difference(a: Graph, b: Graph) -> Origin | None:

@@ -157,8 +157,8 @@ class StaticGraph(Op):
 class Replay:
     """Takes an operand for each input of a graph, and returns a Variable for each output.
 
-    If there are several, an op that gives one is applied in the usual way, so that the gradient of one
-    may be taken with respect to another.
+    If there are several, an op that gives one is applied in the usual way, so that the gradient of
+    one may be taken with respect to another.
     """
 
     def __init__(self, graph: Graph) -> None:

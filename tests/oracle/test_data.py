@@ -179,7 +179,7 @@ def test_images(mode):
     same(lambda c: c.datasets.LabeledImageDataset([("a.png", [1, 2])])[0])
     read = (
         chainer.datasets.image_dataset._read_image_as_array,
-        chainerlite.datasets._read_image_as_array,
+        chainerlite.datasets.image_dataset._read_image_as_array,
     )
     same(lambda c: read[c is chainerlite]("a.png", np.float32))
     for row in "a.png", "a.png 1 2", "a.png x":

@@ -85,7 +85,7 @@ def expect_labels_to_fit(
         if not is_good.all():
             place = tuple(np.argwhere(~is_good)[0])
             raise NnpError(
-                f"{blame(place[0])} needs a label {needs} for {loss}, got {values[place]:g}"
+                f"{blame(int(place[0]))} needs a label {needs} for {loss}, got {values[place]:g}"
             )
 
 

@@ -216,6 +216,8 @@ class FunctionNode(Forward):
             self._output_arrays = list(map(results.__getitem__, self._output_indexes))
             for i in self._input_indexes:  # users' gradients also read self.inputs[i].data
                 self.inputs[i]._retained = arrays[i]
+        for hook in self._all_hooks():
+            hook._applied_node(self, inputs, outputs)
         return outputs
 
     def _leave_last_graph(self) -> None:

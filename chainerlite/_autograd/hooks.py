@@ -102,3 +102,6 @@ class FunctionHook(Hook):
 
     def _applied(self, op: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         """Called with a built-in op's inputs as they were given, and its Variables."""
+
+    def _applied_node(self, node: Any, inputs: Any, outputs: Any) -> None:
+        """Likewise for a user's own function."""

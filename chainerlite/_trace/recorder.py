@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import copy
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
-from chainerlite._autograd import FunctionHook, Op, Operand, Variable
+from chainerlite._autograd import FunctionHook, FunctionNode, Op, Operand, Variable
 from chainerlite._autograd.indexing import GetItem
 from chainerlite._trace.graph import (
     GRAPH_FIELDS,
@@ -16,6 +16,7 @@ from chainerlite._trace.graph import (
     Origin,
     Value,
     is_same,
+    settings_of,
     state_of,
     with_a_copy,
 )
@@ -23,6 +24,8 @@ from chainerlite._trace.watching import Watch
 from chainerlite.backend._arrays import Array, ArrayModule, copyto
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.utils import _random
+
+_NODE_FIELDS = {*vars(FunctionNode), "_owned_node", "_weak_node"}
 
 
 class ShapeChangedError(Exception):
@@ -44,6 +47,16 @@ class Opaque:
         return results
 
 
+class Foreign:
+    """A user's own function, by its class and its attributes. It can be exported, but not run."""
+
+    has_effect, differentiable = False, None
+
+    def __init__(self, own: Any) -> None:
+        self.function, self.label = type(own), own.label
+        self.settings = {k: v for k, v in settings_of(own).items() if k not in _NODE_FIELDS}
+
+
 def _array_of(x: Operand) -> Array:
     """Reads past the watch."""
     return vars(x)["_array"] if isinstance(x, Variable) else x
@@ -56,6 +69,7 @@ class Recorder(FunctionHook):
         locate: Says where in the model the code is at this moment.
         parameters: The model's Variables and arrays, by their paths.
         is_live: The parameters will change between replays.
+        foreign: The users' classes that are recorded as `Foreign`. Any other is an escape.
 
     Attributes:
         escape: What the code did first that a replay would not do, and where. None if nothing.
@@ -66,10 +80,12 @@ class Recorder(FunctionHook):
         locate: Callable[[], Origin],
         parameters: Iterable[tuple[str, Operand]] = (),
         is_live: bool = False,
+        foreign: Container[type] = (),
     ) -> None:
         self.name = f"recorder {id(self)}"
         self.escape: str | None = None
         self._locate, self._is_live = locate, is_live
+        self._foreign, self._running = foreign, dict[int, Foreign]()
         self._graph = Graph([], [], [], [], {}, {}, {})
         self._paths = {id(x): path for path, x in parameters}
         self._slots: dict[int, tuple[Callable[[], Any], int]] = {}  # by id, with the thing itself
@@ -193,7 +209,10 @@ class Recorder(FunctionHook):
 
     def forward_preprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
         if not isinstance(function, Op) or function._is_plain_node:
-            self.give_up(f"applies {function.label}, which is no stock function")
+            if type(own := getattr(function, "_function", function)) in self._foreign:
+                self._running[id(function)] = Foreign(own)
+            else:
+                self.give_up(f"applies {function.label}, which is no stock function")
         elif function.has_effect:
             self._expect_no_draws()
             for array in state_of(function, in_data):
@@ -216,6 +235,10 @@ class Recorder(FunctionHook):
         for name in GRAPH_FIELDS & vars(twin).keys():
             delattr(twin, name)
         self._add(twin, inputs, outputs)
+
+    def _applied_node(self, node: Any, inputs: Sequence[Operand], outputs: Any) -> None:
+        if (op := self._running.pop(id(node), None)) is not None:
+            self._add(op, inputs, outputs)
 
     def _add(self, op: Any, inputs: Sequence[Operand], outputs: Sequence[Variable]) -> None:
         reads = tuple(map(self._slot, inputs))

@@ -23,7 +23,8 @@ Alarm = Callable[[Variable, str], None]  # takes the Variable, and what was done
 _STOCK = tuple(
     f"chainerlite.{name}"
     for name in """_autograd.arithmetic _autograd.indexing _autograd.op _autograd.shaping
-    _autograd.summation backend functions links nnp._running.network nnp._running.runner""".split()
+    _autograd.summation _autograd.function_node backend functions links nnp._running.network
+    nnp._running.runner""".split()
 )
 _HARMLESS = {
     *(vars(Variable)[name].fget.__code__ for name in "shape ndim size dtype _location".split()),

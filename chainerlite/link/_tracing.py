@@ -9,7 +9,7 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from types import CodeType
 from typing import Any, Generic, TypeVar
 
@@ -111,11 +111,17 @@ def _held(links: list[tuple[str, Link]]) -> list[tuple[str, Operand]]:
     ]
 
 
-def record(link: Link, call: Callable[..., Any], inputs: list[Operand], is_live: bool) -> Recording:
+def record(
+    link: Link,
+    call: Callable[..., Any],
+    inputs: list[Operand],
+    is_live: bool,
+    foreign: Container[type] = (),
+) -> Recording:
     """Makes the call, with a Variable for each input. Its reports are passed on if ``is_live``."""
     links = list(link.namedlinks())
     before, held = [dict(vars(each)) for _, each in links], _held(links)
-    recorder = Recorder(locate := _Locator(links), held, is_live)
+    recorder = Recorder(locate := _Locator(links), held, is_live, foreign)
     found, listener = Recording(), Listener()
     here = Origin(kind=type(link).__name__)
     with recorder, _Scope(listener, None):  # type: ignore[arg-type]

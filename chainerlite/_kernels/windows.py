@@ -87,6 +87,12 @@ class Window(NamedTuple):
         return self.interior(padded)
 
 
+class CoveringWindow(Window):
+    """One of ``cover_all=True``, which decides what an export does at other sizes."""
+
+    __slots__ = ()
+
+
 @functools.lru_cache(maxsize=256)
 def _padded_size(window: Window) -> Shape:
     return tuple(

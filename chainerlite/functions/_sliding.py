@@ -8,7 +8,7 @@ from typing import Any
 from chainerlite._autograd import Operand
 from chainerlite._autograd.op import operands
 from chainerlite._errors import InvalidType, describe, expect_floats, invalid, per_axis
-from chainerlite._kernels.windows import Window, get_conv_outsize
+from chainerlite._kernels.windows import CoveringWindow, Window, get_conv_outsize
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.utils.conv import get_deconv_outsize
 
@@ -67,7 +67,7 @@ def _slide(
     )
     pad, dilate = per_axis(call, "pad", pad, ndim, 0), per_axis(call, "dilate", dilate, ndim, 1)
     out_size = tuple(map(get_conv_outsize, size, ksize, stride, pad, [cover_all] * ndim, dilate))
-    return Window(size, out_size, ksize, stride, pad, dilate)
+    return (CoveringWindow if cover_all else Window)(size, out_size, ksize, stride, pad, dilate)
 
 
 # On one small image, working out the window takes as long as sliding it.

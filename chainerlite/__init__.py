@@ -15,9 +15,8 @@ def _missing(module: str, name: str) -> object:
 
 _lazy.fallback = _missing
 # These are not Chainer's, and ``import *`` should start neither MPI nor protobuf.
-_UNLISTED = (
-    "distributed inference loggers meters metrics nnp transforms Options Predictor _SharedArray"
-)
+_UNLISTED = """distributed inference loggers meters metrics nnp onnx transforms Options Predictor
+    _SharedArray"""
 __getattr__, __dir__, __all__ = _lazy.attach(__name__, __file__, _UNLISTED)
 _lazy.publish_all()
 _migrations.register_moved_modules()

@@ -20,6 +20,7 @@ from . import (
     meters as meters,
     metrics as metrics,
     nnp as nnp,
+    onnx as onnx,
     optimizer as optimizer,
     optimizer_hooks as optimizer_hooks,
     optimizers as optimizers,

@@ -1,0 +1,6 @@
+"""Writes a model as an ONNX file, which other runtimes can run without chainerlite."""
+
+from chainerlite import _lazy
+from chainerlite.onnx import _converters  # noqa: F401 (they register themselves)
+
+__getattr__, __dir__, __all__ = _lazy.attach(__name__, __file__)

@@ -208,13 +208,13 @@ class Recorder(FunctionHook):
     # The hook
 
     def forward_preprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
+        self._expect_no_draws()
         if not isinstance(function, Op) or function._is_plain_node:
             if type(own := getattr(function, "_function", function)) in self._foreign:
                 self._running[id(function)] = Foreign(own)
             else:
                 self.give_up(f"applies {function.label}, which is no stock function")
         elif function.has_effect:
-            self._expect_no_draws()
             for array in state_of(function, in_data):
                 self._expect_unchanged(array)
                 self._before.setdefault(id(array), with_a_copy(array))

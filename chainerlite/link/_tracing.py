@@ -27,6 +27,7 @@ Compiled = TypeVar("Compiled")
 MOST_KEYS = 32  # that a cache keeps
 _MOST_TRIES = 4  # the first may make the layers, and then two have to agree
 _ABSENT = object()
+_LIBRARIES = "chainerlite.", "numpy.", "contextlib", "copy"  # whose lines are not the user's
 
 
 @dataclasses.dataclass
@@ -78,7 +79,7 @@ class _Locator:
         frame, origin, line = sys._getframe(1), None, ""
         while frame is not None and frame is not self._top:
             code, module = frame.f_code, frame.f_globals
-            if not module.get("__name__", "").startswith(("chainerlite.", "numpy.", "copy")):
+            if not module.get("__name__", "").startswith(_LIBRARIES):
                 self._seen[code] = module
                 line = line or f"{os.path.basename(code.co_filename)}, line {frame.f_lineno}"
             if origin is None and code is Link.__call__.__code__:

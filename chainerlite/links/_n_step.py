@@ -13,6 +13,7 @@ from chainerlite._autograd.indexing import Permute, SplitAxis, inverted
 from chainerlite._autograd.op import operands
 from chainerlite._errors import RemovedArgumentError, describe, invalid, refuse_removed
 from chainerlite._kernels.packing import Layout, count_above
+from chainerlite.configuration import config
 from chainerlite.functions._recurrent.sequence import described, interleaved, joined, separated
 from chainerlite.initializers import _get_initializer
 from chainerlite.link._chain import ChainList
@@ -132,7 +133,8 @@ class NStepRNNBase(ChainList):
                 f"{type(xs).__name__}; for a padded batch, call F.pack_padded_sequence"
             )
         rows, lengths = joined(call, xs)
-        order = argsort_list_descent(xs)
+        # Without dropout the order is free, and an export can follow a stable one to any batch.
+        order = argsort_list_descent(xs) if config.train else np.argsort(-lengths, kind="stable")
         longest_first = permutate_list(xs, order, inv=False)
         states = [
             self.init_hx(longest_first) if state is None else _in_order(call, name, state, order)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from chainerlite._io.optional import is_installed
 from chainerlite._kernels import native
 
 settings.register_profile(
@@ -28,6 +29,8 @@ pytest.register_assert_rewrite("tests")  # so that a helper's assertion shows it
 collect_ignore = ["docs/conf.py", "tests/install/__main__.py"]
 if sys.platform == "win32":  # where the mpich package has no build
     collect_ignore.append("docs/distributed.md")
+if not is_installed("onnx"):
+    collect_ignore.append("chainerlite/onnx")
 
 
 _WRITE_NO_FILE = "test_table.py", "test_extremes.py"  # and have thousands of tests

@@ -20,7 +20,8 @@ _DTYPES = dict.fromkeys(_BOOLEAN.split(), "?")
 _DTYPES |= dict.fromkeys("ArgMax ArgMin NonZero Shape Size".split(), "int64")
 # ONNX Runtime has these in float32 and not in float64.
 _SINGLE = """Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Det Elu Erf GRU
-    HardSigmoid InstanceNormalization LRN LSTM LeakyRelu RNN Resize Sinh Softplus Tan""".split()
+    HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Resize Sinh
+    Softplus Tan""".split()
 
 
 def _operator(op_type: str, swapped: bool = False) -> Any:
@@ -94,7 +95,7 @@ class Builder:
 
     def __call__(self, op_type: str, /, *inputs: Any, outputs: int = 0, **attributes: Any) -> Any:
         kinds = [x.dtype for x in inputs if isinstance(x, Tensor) and x.dtype != bool]
-        given = [x if x is None else self.tensor(x, *kinds[:1]) for x in inputs]
+        given: list[Any] = [x if x is None else self.tensor(x, *kinds[:1]) for x in inputs]
         dtype = given[op_type == "Where"].dtype if given else np.dtype(np.float32)
         if op_type == "Cast":
             raise ValueError("a cast is written x.astype(dtype)")

@@ -17,6 +17,8 @@ Arrays = Sequence[np.ndarray]  # one from each recording
 
 def rebuilt(g: Builder, arrays: Arrays) -> Tensor:
     shape = merged([x.shape for x in arrays])
+    if (table := arrays[0].base) is not None and all(_leads(table, x) for x in arrays):
+        return g("Slice", table, [0] * table.ndim, shape)
     for axis, size in enumerate(shape):
         if isinstance(size, Size) and all(x.size for x in arrays):
             slices = [x.take([0], axis) for x in arrays]
@@ -29,6 +31,12 @@ def rebuilt(g: Builder, arrays: Arrays) -> Tensor:
         if (y := kind(g, flat, shape)) is not None:
             return g.reshape(y.astype(arrays[0].dtype), shape)
     raise NotFreeError("it uses an array whose values follow a free axis by no known rule")
+
+
+def _leads(table: Any, x: np.ndarray) -> bool:
+    """Says whether ``x`` was cut from the start of the table, as positions' codes are."""
+    is_view = x.base is table and isinstance(table, np.ndarray) and x.ndim == table.ndim
+    return is_view and x.__array_interface__ == table[*map(slice, x.shape)].__array_interface__
 
 
 def _progression(g: Builder, flat: Arrays, shape: Any) -> Tensor | None:
@@ -61,13 +69,16 @@ def _reordering(g: Builder, flat: Arrays, shape: Any) -> Tensor | None:
     """The places of a matrix, transposed or upside down, as recurrent layers order their rows."""
     if flat[0].dtype.kind != "i" or not all(x.size for x in flat):
         return None
-    runs = [int(np.argmax(np.append(np.diff(x) < 0, True))) + 1 for x in flat]
-    if any(len(x) % run for x, run in zip(flat, runs, strict=True)):
-        return None
-    tables = [x.reshape(-1, run) for x, run in zip(flat, runs, strict=True)]
-    rows, columns = size_of(map(len, tables)), size_of(runs)
-    if all((x[::-1].ravel() == np.arange(x.size)).all() for x in tables):
-        return g("Unsqueeze", (rows - 1 - g.arange(rows)) * columns, [1]) + g.arange(columns)
-    if all((x.T.ravel() == np.arange(x.size)).all() for x in tables):
-        return g("Unsqueeze", g.arange(rows), [1]) + g.arange(columns) * rows
+    steps = np.diff(max(flat, key=len))
+    run = int(np.argmax(np.append(steps != steps[:1], True))) + 1
+    for columns in list[Any]([run, *g._axes]):
+        widths = getattr(columns, "values", [columns] * len(flat))
+        if not all(n and len(x) % n == 0 for x, n in zip(flat, widths, strict=True)):
+            continue
+        tables = [x.reshape(-1, n) for x, n in zip(flat, widths, strict=True)]
+        rows = size_of(map(len, tables))
+        if all((x[::-1].ravel() == np.arange(x.size)).all() for x in tables):
+            return g("Unsqueeze", (rows - 1 - g.arange(rows)) * columns, [1]) + g.arange(columns)
+        if all((x.T.ravel() == np.arange(x.size)).all() for x in tables):
+            return g("Unsqueeze", g.arange(rows), [1]) + g.arange(columns) * rows
     return None

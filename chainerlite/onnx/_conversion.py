@@ -34,7 +34,7 @@ class Conversion:
         self.builder = g = Builder()
         self._graphs, self._graph = graphs, graphs[0]
         self._tensors: dict[int, Tensor] = {}
-        self._constants = {
+        self._constants: dict[int, Any] = {
             slot: [x.constants[slot] for x in graphs] for slot in graphs[0].constants
         }
         for name in (*input_names, *output_names):

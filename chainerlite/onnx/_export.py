@@ -54,6 +54,7 @@ def export(
         opset_version: From 18 to 21.
 
     >>> import chainerlite
+    >>> from chainerlite import functions as F, links as L
     >>> model = chainerlite.Sequential(L.Linear(3, 2), F.relu)
     >>> exported = chainerlite.onnx.export(model, np.ones((1, 3), np.float32))
     >>> [weight.name for weight in exported.graph.initializer]
@@ -145,5 +146,5 @@ def _free_axes(inputs: dict[str, Array], free_batch: bool, more: Mapping[str, An
         for axis, label in free.items():
             if not 0 < (size := inputs[name].shape[axis]) == sizes.setdefault(label, size):
                 got = f"{size} in {name!r}"
-                raise ValueError(f"the free axis {label!r} needs one size above 0, got {got}")
+                raise NotFreeError(f"the free axis {label!r} needs one size above 0, got {got}")
     return list(axes.values())

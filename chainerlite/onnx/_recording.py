@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainerlite._autograd.indexing import Concat, GetItem, Separate, SplitAxis, Stack
 from chainerlite._autograd.shaping import Reshape
 from chainerlite._autograd.summation import BroadcastTo
-from chainerlite._trace.graph import Graph, Node, is_same, settings_of, state_of
+from chainerlite._trace.graph import Graph, Node, Origin, is_same, settings_of, state_of
 from chainerlite._trace.passes import without_dead_nodes, without_identities
 from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.link._link import Link
@@ -22,6 +24,8 @@ from chainerlite.onnx._sizes import NotFreeError
 Axes = list[dict[int, str]]  # for each input, the names of its free axes
 
 BATCH = "batch"
+# A model may work in chunks, so one trial has a large batch, as far as that is cheap.
+_LARGE_BATCH, _MOST_VALUES = 257, 2**24
 
 
 def _recorded(link: Link, call: Callable[..., Any], arrays: list[Array]) -> Recording:
@@ -44,7 +48,26 @@ def _checked(found: Recording) -> Graph:
     for node in found.graph.nodes:
         if state_of(node.op, node.inputs):
             raise ValueError(f"{node.origins[0]}: it keeps state, which {node.op.label} updates")
-    return _renumbered(without_dead_nodes(without_identities(found.graph)))
+    return _renumbered(without_dead_nodes(_rejoined(without_identities(found.graph))))
+
+
+def _rejoined(graph: Graph) -> Graph:
+    """Makes a reshape of cutting a batch into a list and joining that, as L.NStepLSTM needs."""
+    parts: dict[int, tuple[int, int]] = {}  # the value that each was cut from, and its place there
+    nodes = []
+    for node in graph.nodes:
+        kind, whole = type(node.op), node.inputs[0] if node.inputs else -1
+        if kind in (Separate, SplitAxis) and node.op.axis == 0:
+            parts |= {slot: (whole, i) for i, slot in enumerate(node.outputs)}
+        elif kind is GetItem and [*map(type, node.op.slices)] == [int]:
+            parts[node.outputs[0]] = whole, node.op.slices[0]
+        elif kind in (Concat, Stack) and node.op.axis == 0 and whole in parts:
+            whole, shape = parts[whole][0], graph.values[node.outputs[0]].shape
+            in_order = all(parts.get(slot) == (whole, i) for i, slot in enumerate(node.inputs))
+            if in_order and math.prod(shape) == math.prod(graph.values[whole].shape):
+                node = node._replace(op=Reshape(shape), inputs=(whole,))
+        nodes.append(node)
+    return dataclasses.replace(graph, nodes=nodes)
 
 
 def _renumbered(graph: Graph) -> Graph:
@@ -67,12 +90,14 @@ def _renumbered(graph: Graph) -> Graph:
     )
 
 
-def _trials(example: dict[str, int]) -> Iterator[dict[str, int]]:
+def _trials(example: dict[str, int], graph: Graph) -> Iterator[dict[str, int]]:
     """Yields sizes for the free axes. Each changes alone, and at last they change together."""
-    usual = {name: max(n, 2) for name, n in example.items()}
-    usual |= {BATCH: 2} if BATCH in usual else {}
+    usual = {name: 2 if name == BATCH else max(n, 2) for name, n in example.items()}
+    count = sum(math.prod(graph.values[i].shape) for node in graph.nodes for i in node.outputs)
+    large = min(_MOST_VALUES * example.get(BATCH, 1) // (count + 1), _LARGE_BATCH)
     for name, n in usual.items():
-        sizes = (2, 3, 5, 7) if name == BATCH else (n, n + 1, n + 2, 2 * n - 1, 2 * n, 3 * n)
+        others = n // 2, n - 1, n, n + 1, n + 2, 2 * n - 1, 2 * n, 3 * n
+        sizes = (2, 3, 5, max(large, 7)) if name == BATCH else others
         yield from (usual | {name: size} for size in (1, *sizes))
     yield {name: n * (2 + i % 2) for i, (name, n) in enumerate(usual.items())}
 
@@ -89,15 +114,15 @@ def recordings(
     """Returns the structure of the result, and graphs that differ only in their sizes."""
     link = _stand_in(model)
     first = _recorded(link, call, arrays)
-    graphs = [_checked(first)]
     if made := sorted(dict(link.namedparams()).keys() - dict(model.namedparams()).keys()):
         raise ValueError(f"the model makes {made[0]} in its first call; call it before the export")
+    graphs = [_checked(first)]
     _checked(second := _recorded(link, call, arrays))
     if reason := disagreement(first, second):
         raise ValueError(reason)
     example = {n: x.shape[i] for x, free in zip(arrays, axes, strict=True) for i, n in free.items()}
     tried, taken, failure = [example], [example], None
-    for sizes in _trials(example):
+    for sizes in _trials(example, graphs[0]):
         if sizes not in tried:
             tried.append(sizes)
             given = [_resized(x, free, sizes) for x, free in zip(arrays, axes, strict=True)]
@@ -112,38 +137,27 @@ def recordings(
             taken.append(sizes)
     # A reshape or a broadcast that changes nothing is not recorded, as often at a size of 1.
     most = max(len(graph.nodes) for graph in graphs)
-    full = [len(graph.nodes) == most for graph in graphs]
-    _expect_alike(graphs, full)
+    whole = [graph for graph in graphs if len(graph.nodes) == most]
+    _expect_alike(whole, [graph for graph in graphs if len(graph.nodes) < most])
+    taken = [sizes for sizes, graph in zip(taken, graphs, strict=True) if len(graph.nodes) == most]
     for name in example:
-        if len({sizes[name] for sizes, kept in zip(taken, full, strict=True) if kept}) < 3:
+        if len({sizes[name] for sizes in taken}) < 3:
             said = f" ({failure.escape})" if failure else ""
             raise NotFreeError(f"the model takes too few other sizes of the axis {name!r}{said}")
-    return first.structure, [graph for graph, kept in zip(graphs, full, strict=True) if kept]
+    return first.structure, whole
 
 
-def _expect_alike(graphs: list[Graph], full: list[bool]) -> None:
-    whole = [graph for graph, kept in zip(graphs, full, strict=True) if kept]
-    ours, deed = whole[0], "it computes something else at another size of a free axis"
-    steps = [_steps(graph) for graph in whole]
-    for graph, kept in zip(graphs, full, strict=True):
-        theirs = _steps(graph)
-        for i, (node, outline, details) in enumerate(steps[0]):
-            if i >= len(theirs) or outline != theirs[i][1]:
-                raise NotFreeError(f"{node.origins[0]}: {deed}")
-            for key, value in () if kept else details.items():
-                is_fixed = all(i < len(s) and is_same(value, s[i][2].get(key)) for s in steps)
-                if is_fixed and not is_same(value, theirs[i][2].get(key)):
-                    raise NotFreeError(f"{node.origins[0]}: {deed}")
-        if len(theirs) > len(steps[0]) or (kept and _wiring(graph) != _wiring(ours)):
-            raise NotFreeError(f"{graph.nodes[-1].origins[0] if graph.nodes else 'model'}: {deed}")
-    if _ranks(graphs[0], graphs[0].outputs) != _ranks(ours, ours.outputs):
-        raise NotFreeError("the result has other axes at another size of a free axis")
+class _Step(NamedTuple):
+    """A node, or the result, as it is with no regard to reshapes and broadcasts."""
+
+    origin: Origin
+    outline: Any  # which no size may change
+    details: dict[Any, Any]  # its settings and constants, which may follow the sizes
 
 
-def _steps(graph: Graph) -> list[tuple[Node, Any, dict[Any, Any]]]:
-    """Lists the nodes but for reshapes and broadcasts, with what they read and their settings."""
+def _steps(graph: Graph) -> list[_Step]:
     sources: dict[int, Any] = {slot: slot for slot in graph.inputs}
-    arrays, steps = dict(graph.constants), list[Any]()
+    arrays, steps = dict(graph.constants), list[_Step]()
     for node in graph.nodes:
         reads = [sources.get(slot) for slot in node.inputs]
         if type(node.op) in (Reshape, BroadcastTo):
@@ -152,14 +166,38 @@ def _steps(graph: Graph) -> list[tuple[Node, Any, dict[Any, Any]]]:
         else:
             sources |= {slot: (len(steps), i) for i, slot in enumerate(node.outputs)}
             details = settings_of(node.op) | dict(enumerate(map(arrays.get, node.inputs)))
-            steps.append((node, (type(node.op), reads, len(node.outputs)), details))
-    return steps
+            steps.append(_Step(node.origins[0], (_kind(node), reads, len(node.outputs)), details))
+    shapes = [graph.values[slot].shape for slot in graph.outputs]
+    sizes = {(i, axis): n for i, shape in enumerate(shapes) for axis, n in enumerate(shape)}
+    outline = [sources.get(slot) for slot in graph.outputs], list(sizes)
+    return [*steps, _Step(Origin(kind="its result"), outline, sizes)]
 
 
-def _ranks(graph: Graph, slots: Sequence[int]) -> list[int]:
-    return [len(graph.values[slot].shape) for slot in slots]
+def _kind(node: Node) -> Any:
+    return type(node.op), getattr(node.op, "function", None)
 
 
-def _wiring(graph: Graph) -> Any:
-    nodes = [(type(node.op), node.inputs, node.outputs) for node in graph.nodes]
-    return nodes, graph.outputs, [(len(value.shape), value.dtype) for value in graph.values]
+def _expect_alike(whole: list[Graph], shorter: list[Graph]) -> None:
+    """The conversion will compare the details of the whole ones, and never sees the others."""
+    deed = "it computes something else at another size of a free axis"
+    for steps in zip(*map(_steps, whole + shorter), strict=False):
+        first, others = steps[0], steps[len(whole) :]
+        if any(step.outline != first.outline for step in steps):
+            raise NotFreeError(f"{first.origin}: {deed}")
+        for key, value in first.details.items() if others else ():
+            agree = [is_same(value, step.details.get(key)) for step in steps]
+            if all(agree[: len(whole)]) and not all(agree):
+                raise NotFreeError(f"{first.origin}: {deed}")
+    for nodes in zip(*(graph.nodes for graph in whole), strict=True):
+        wirings = {
+            (_kind(node), node.inputs, *(_form(graph, slot) for slot in node.inputs + node.outputs))
+            for graph, node in zip(whole, nodes, strict=True)
+        }
+        if len(wirings) > 1:
+            raise NotFreeError(f"{nodes[0].origins[0]}: {deed}")
+    if any(graph.outputs != whole[0].outputs for graph in whole):
+        raise NotFreeError(f"its result: {deed}")
+
+
+def _form(graph: Graph, slot: int) -> Any:
+    return len(graph.values[slot].shape), graph.values[slot].dtype

@@ -71,7 +71,7 @@ def formula_for(size: Size, known: Sequence[Size]) -> Formula | None:
         return Formula((size,))
     for count in 1, 2, 3:
         for factors in itertools.combinations_with_replacement(known, count):
-            product: Any = math.prod(factors)  # type: ignore[type-var]
+            product: Any = math.prod(factors)
             points = sorted(set(zip(getattr(product, "values", ()), size.values, strict=False)))
             if len(points) < 3 or points[0][0] == points[-1][0]:  # any two lie on a line
                 continue
@@ -102,16 +102,18 @@ def merged(values: Sequence[Any]) -> Any:
     first = values[0]
     if all(map(_is_grid, values)):
         return Grid(*merged([(len(each.batch_sizes), each.batch) for each in values]))
+    if all(is_same(first, each) for each in values) and not isinstance(first, dict):
+        return first
     if all(isinstance(x, int | float | np.number) and float(x).is_integer() for x in values):
-        return first if len(set(values)) == 1 else size_of(values)
+        return size_of(values)
     if all(type(each) is type(first) for each in values):
         if isinstance(first, slice):
             return slice(*merged([(each.start, each.stop, each.step) for each in values]))
+        if dataclasses.is_dataclass(first) and not isinstance(first, type):
+            return dataclasses.replace(first, **merged([vars(each) for each in values]))
         if isinstance(first, dict) and all(each.keys() == first.keys() for each in values):
             return {key: merged([each[key] for each in values]) for key in first}
         if isinstance(first, tuple | list) and len(set(map(len, values))) == 1:
             parts = map(merged, zip(*values, strict=True))
             return getattr(first, "_make", type(first))(parts)
-    if all(is_same(first, each) for each in values):
-        return first
     raise NotFreeError("it has a setting that changes with a free axis, and is no whole number")

@@ -47,10 +47,10 @@ def written(
             nodes.append(helper.make_node(op_type, inputs, outputs, outputs[0], **given))
     arrays = {key: x for key, x in found.builder._arrays.items() if key in needed}
     large = {key: x for key, x in arrays.items() if x.nbytes >= _LEAST_EXTERNAL}
-    ends = ([_described(x, axes) for x in each] for each in (found.inputs, found.outputs))
+    takes, gives = ([_described(x, axes) for x in each] for each in (found.inputs, found.outputs))
     small = [numpy_helper.from_array(x, key) for key, x in arrays.items() if key not in large]
     model = helper.make_model_gen_version(
-        helper.make_graph(nodes[::-1], name, *ends, small),
+        helper.make_graph(nodes[::-1], name, takes, gives, small),
         opset_imports=[helper.make_opsetid("", opset_version)],
         producer_name="chainerlite",
         producer_version=__version__,

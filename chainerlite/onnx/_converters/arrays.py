@@ -13,12 +13,15 @@ from chainerlite.functions._arrays import axes, copying, joining, padding, resam
 from chainerlite.functions._connections.embedding import EmbedID
 from chainerlite.onnx._builder import Builder, Tensor
 from chainerlite.onnx._registry import CONVERTERS, converter
-from chainerlite.onnx._sizes import Size
+from chainerlite.onnx._sizes import NotFreeError, Size
 
 END = 2**62  # of any axis
 
-CONVERTERS |= dict.fromkeys((shaping.Cast, shaping.Detach, copying.Copy), lambda g, op, x: x)
 CONVERTERS |= {
+    shaping.Cast: lambda g, op, x: x,  # the conversion gives each result its dtype
+    shaping.Detach: lambda g, op, x: x,
+    copying.Copy: lambda g, op, x: x,
+    joining.SelectItem: lambda g, op, x, t: selected(g, x, t),
     shaping.Reshape: lambda g, op, x: g.reshape(x, g.shapes[0]),
     shaping.Transpose: lambda g, op, x: transposed(g, x, op.axes),
     summation.BroadcastTo: lambda g, op, x: g("Expand", x, op.shape),
@@ -46,9 +49,6 @@ def selected(g: Builder, x: Tensor, t: Tensor) -> Tensor:
     return g("Squeeze", g("GatherElements", x, g("Unsqueeze", t.astype("q"), [1]), axis=1), [1])
 
 
-CONVERTERS[joining.SelectItem] = lambda g, op, x, t: selected(g, x, t)
-
-
 @converter(indexing.SplitAxis)
 def split_axis(g: Builder, op: Any, x: Tensor) -> list[Tensor]:
     return g("Split", x, op.sizes, axis=op.axis, outputs=len(op.sizes))
@@ -64,6 +64,9 @@ def _bounds(part: slice, size: Any) -> tuple[Any, Any, Any]:
     is_fixed = not any(isinstance(n, Size) for n in (size, start, stop))
     if step < 0 and is_fixed and not range(size)[part]:
         return 0, 0, 1  # ONNX would move a start that lies before the axis onto it
+    if isinstance(size, Size) and isinstance(stop, int) and abs(stop) >= max(size.values):
+        # It may be the first of several chunks, of which no recording has had a second.
+        raise NotFreeError(f"it cuts a free axis at {stop}, so the example has to be longer")
     first, last = (0, END) if step > 0 else (END, -END)
     return first if start is None else start, last if stop is None else stop, step
 

@@ -13,7 +13,7 @@ from chainerlite._kernels.windows import CoveringWindow, Window
 from chainerlite.functions._arrays.im2col import Im2Col
 from chainerlite.functions._arrays.resampling import ResizeImages
 from chainerlite.functions._connections.convolution_ops import Convolution, Deconvolution
-from chainerlite.functions._poolings import unpooling, windows
+from chainerlite.functions._poolings import regions, unpooling, windows
 from chainerlite.onnx._builder import Builder, Tensor
 from chainerlite.onnx._converters.arrays import END, stacked
 from chainerlite.onnx._converters.reductions import reduced
@@ -52,7 +52,8 @@ def taps_of(g: Builder, x: Tensor, window: Window, fill: float) -> Tensor:
 
 @converter(Im2Col)
 def im2col(g: Builder, op: Any, x: Tensor) -> Tensor:
-    return g.reshape(taps_of(g, x, op.window, 0), g.shapes[0])
+    taps = taps_of(g, x, op.window, 0)
+    return g("Reshape", taps, g("Concat", [0, g.shapes[0][1]], g("Shape", taps, start=3), axis=0))
 
 
 @converter(Convolution)
@@ -62,15 +63,20 @@ def convolution(g: Builder, op: Any, x: Tensor, *weights: Tensor) -> Tensor:
     return g("Conv", x, *given, **_geometry(window), **settings)
 
 
+def _cropped(g: Builder, padded: Tensor, window: Window) -> Tensor:
+    stops = [p + size for p, size in zip(window.pad, window.size, strict=True)]
+    return g("Slice", padded, window.pad, stops, range(2, 2 + len(stops)))
+
+
 def _spread(g: Builder, x: Tensor, window: Window, groups: Any, *weights: Any) -> Tensor:
     settings = {"dilations": window.dilate, "group": groups, **_geometry(window)}
     axes = zip(*window, strict=True)
     excess = [(out - 1) * s + (k - 1) * d + 1 - p - size for size, out, k, s, p, d in axes]
     if any(isinstance(n, Size) for n in excess):  # an outsize that is taken from another value
         extra = [s - 1 for s in window.stride]
-        y = g("ConvTranspose", x, *weights, output_padding=extra, **settings)
-        stops = [p + size for p, size in zip(window.pad, window.size, strict=True)]
-        return g("Slice", y, window.pad, stops, range(2, 2 + len(stops)))
+        return _cropped(
+            g, g("ConvTranspose", x, *weights, output_padding=extra, **settings), window
+        )
     pads, extra = [*window.pad, *(max(n, 0) for n in excess)], [max(-n, 0) for n in excess]
     return g("ConvTranspose", x, *weights, pads=pads, output_padding=extra, **settings)
 
@@ -86,20 +92,19 @@ def _is_global(window: Window) -> bool:
 
 def _pooled(g: Builder, kind: str, x: Tensor, window: Window, fill: float, **more: int) -> Tensor:
     pads = pads_of(window)
-    if len(window.size) > 3:
-        raise ValueError("ONNX Runtime pools over at most 3 axes")
     if all(p < k for p, k in zip(pads, window.ksize * 2, strict=True)):
         return g(kind, x, pads=pads, **_geometry(window), **more)
     if more.get("count_include_pad") == 0:
         raise ValueError("ONNX Runtime needs a pad that is less than ksize")
-    return g(kind, _padded(g, x, window, fill), **_geometry(window), **more)
+    y = g(kind, _padded(g, x, window, fill), **_geometry(window), **more)
+    # A window may lie wholly in the padding, where ONNX Runtime's maximum is finite.
+    return g("Where", g("Equal", y, np.finfo(x.dtype).min), fill, y) if fill else y
 
 
 @converter(windows.MaxPoolingND)
-def max_pooling(g: Builder, op: Any, x: Tensor) -> Any:
-    if op.return_indices:  # ONNX's count through the whole array, and ours through a window
-        taps = taps_of(g, x, op.window, -math.inf)
-        return reduced(g, "Max", taps, [2], False), g("ArgMax", taps, axis=2, keepdims=0)
+def max_pooling(g: Builder, op: Any, x: Tensor) -> Tensor:
+    if len(op.window.size) > 3:  # which ONNX Runtime does not pool over
+        return reduced(g, "Max", taps_of(g, x, op.window, -math.inf), [2], False)
     if _is_global(op.window):
         return reduced(g, "Max", x, range(2, x.ndim))
     return _pooled(g, "MaxPool", x, op.window, -math.inf)
@@ -110,6 +115,11 @@ def sum_pooling(g: Builder, op: Any, x: Tensor) -> Tensor:
     counts_padding, taps = op.divisor is not pooling.coverage, math.prod(op.window.ksize)
     if _is_global(op.window):
         y = reduced(g, "Mean", x, range(2, x.ndim))
+    elif len(op.window.size) > 3:
+        y = reduced(g, "Mean", taps_of(g, x, op.window, 0), [2], False)
+        if not counts_padding:
+            ones = g("Expand", np.ones((), x.dtype), (1, 1, *op.window.size))
+            y = y / reduced(g, "Mean", taps_of(g, ones, op.window, 0), [2], False)
     else:
         y = _pooled(g, "AveragePool", x, op.window, 0, count_include_pad=int(counts_padding))
     return y * taps / _divisors(op, x) if counts_padding and op.divisor != taps else y
@@ -126,16 +136,14 @@ def unpool(g: Builder, op: Any, x: Tensor) -> Tensor:
     if window.ksize != window.stride:
         ones = g("Expand", np.ones((), x.dtype), (channels, 1, *window.ksize))
         return _spread(g, x, window, channels, ones)
-    y, axes = _enlarged(g, x, window.ksize), range(2, 2 + len(window.size))
-    along = zip(*window, strict=True)
-    change = [-p for p in window.pad] + [size + p - out * k for size, out, k, _, p, _ in along]
-    return y if {*change} == {0} else g("Pad", y, change, 0, axes)
-
-
-def _enlarged(g: Builder, x: Tensor, factors: Any) -> Tensor:
-    scales = np.array([1, 1, *map(int, factors)], np.float32)
-    rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    return g("Resize", x, None, scales, mode="nearest", **rule)
+    scales = np.array([1, 1, *map(int, window.ksize)], np.float32)
+    y = g(
+        "Resize", x, None, scales, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+    )
+    if all(p == 0 and size == out * k for size, out, k, _, p, _ in zip(*window, strict=True)):
+        return y
+    room = [0] * len(window.ksize) + [*window.ksize]
+    return _cropped(g, g("Pad", y, room, 0, range(2, len(scales))), window)
 
 
 @converter(unpooling._checked_picks)
@@ -152,6 +160,24 @@ def put_picks(g: Builder, op: Any, x: Tensor, picks: Tensor) -> Tensor:
     planes = g.reshape(planes, (batch * channels, len(taps), *size))
     places = np.eye(len(taps), dtype=x.dtype).reshape(-1, 1, *ksize)
     return g.reshape(_spread(g, planes, op.window, 1, places), g.shapes[0])
+
+
+@converter(regions.ReadRegions)
+def read_regions(g: Builder, op: Any, x: Tensor, rois: Tensor, images: Any = None) -> Tensor:
+    bins, rois = op.bins, rois.astype(x.dtype)
+    if not bins.mean or bins.samples is None or len({*bins.samples}) > 1:
+        raise ValueError("ONNX has only average alignment, with one sampling_ratio for both axes")
+    return g(
+        "RoiAlign",
+        x,
+        g("Gather", rois, [1, 0, 3, 2], axis=1),
+        images.astype(np.int64),
+        coordinate_transformation_mode="output_half_pixel",
+        output_height=bins.outsize[0],
+        output_width=bins.outsize[1],
+        sampling_ratio=bins.samples[0] or 0,
+        spatial_scale=bins.scale,
+    )
 
 
 @converter(ResizeImages)

@@ -52,6 +52,8 @@ def determinant(a):
     return a[..., 0, 0] * a[..., 1, 1] - a[..., 0, 1] * a[..., 1, 0]
 
 
+NO_INVERSE = "ONNX has no inverse. That of a parameter is computed during the export."
+
 ROWS = [
     *[Row(name, [(2, 3)], reference) for name, reference in ANYWHERE.items()],
     *[Row(name, [(2, 3)], reference, positive=True) for name, reference in POSITIVE.items()],
@@ -81,8 +83,8 @@ ROWS = [
     Row("prod", [()], np.prod),
     Row("det", [MATRICES[0]], determinant),
     Row("batch_det", [MATRICES], determinant),
-    Row("inv", [MATRICES[0]], lambda a: np.linalg.solve(a, np.eye(2))),
-    Row("batch_inv", [MATRICES], np.linalg.inv),
+    Row("inv", [MATRICES[0]], lambda a: np.linalg.solve(a, np.eye(2)), no_onnx=NO_INVERSE),
+    Row("batch_inv", [MATRICES], np.linalg.inv, no_onnx=NO_INVERSE),
     Row(
         "batch_matmul",
         [(2, 3), (2, 2, 3)],

@@ -145,7 +145,7 @@ ROWS = [
         "permutate",
         [(2, 4)],
         lambda x: x[:, ORDER],
-        call=lambda F, x: F.permutate(x, beside(x.array, ORDER), -1),
+        call=lambda F, x: F.permutate(x, beside(x, ORDER), -1),
         unlike_chainer="Chainer takes any negative axis for 0",
     ),
     Row("depth2space", [(2, 8, 1, 2)], spread, r=2),

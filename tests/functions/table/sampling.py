@@ -79,6 +79,9 @@ def fast_rcnn_pooling(F, x):
     return F.roi_pooling_2d(x, beside(x, rois), *OUTSIZE, 0.5)
 
 
+OTHER_BINS = "ONNX has no pooling of regions that rounds the edges of its bins in this way."
+OTHER_MAXIMUM = "ONNX takes the maximum before it interpolates, and not after."
+
 ROWS = [
     Row(
         "resize_images",
@@ -110,15 +113,29 @@ ROWS = [
         [IMAGES],
         pooled(np.max, lambda *args: whole_pixels(*args, extra=1)),
         call=fast_rcnn_pooling,
+        no_onnx=OTHER_BINS,
         waits=True,
         unlike_chainer="its gradient fails for a box that hangs over an edge",
     ),
-    roi_row("roi_max_pooling_2d", np.max, whole_pixels),
-    roi_row("roi_average_pooling_2d", np.mean, whole_pixels),
-    roi_row("roi_max_align_2d", np.max, even_samples(None), unlike_chainer=ONLY_FLOAT32),
+    roi_row("roi_max_pooling_2d", np.max, whole_pixels, no_onnx=OTHER_BINS),
+    roi_row("roi_average_pooling_2d", np.mean, whole_pixels, no_onnx=OTHER_BINS),
+    roi_row(
+        "roi_max_align_2d",
+        np.max,
+        even_samples(None),
+        unlike_chainer=ONLY_FLOAT32,
+        no_onnx=OTHER_MAXIMUM,
+    ),
     roi_row("roi_average_align_2d", np.mean, even_samples(None), unlike_chainer=ONLY_FLOAT32),
     roi_row("roi_average_align_2d", np.mean, even_samples(1), 1, unlike_chainer=ONLY_FLOAT32),
-    roi_row("roi_max_align_2d", np.max, even_samples(3), 3, unlike_chainer=ONLY_FLOAT32),
+    roi_row(
+        "roi_max_align_2d",
+        np.max,
+        even_samples(3),
+        3,
+        unlike_chainer=ONLY_FLOAT32,
+        no_onnx=OTHER_MAXIMUM,
+    ),
 ]
 
 X = ones(1, 1, 3, 3)

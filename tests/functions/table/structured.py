@@ -65,6 +65,8 @@ def best_paths(F, cost, *steps):
     return score, *map(F.identity, path)
 
 
+PATHS = "The paths leave as plain arrays, which a recording cannot follow."
+SAMPLER = "The sampler is a Python function."
 DRAWS = labels(0, 1, 1, 0, 2, 3, 0, 3, 0).reshape(3, 3)
 
 
@@ -83,9 +85,10 @@ def negative_sampling(t, reduce, return_samples=False):
         loss, samples = F.negative_sampling(*arguments, return_samples=True)
         return loss, F.identity(samples)
 
-    return Row("negative_sampling", [(3, 2), t, (4, 2)], reference, call=call)
+    return Row("negative_sampling", [(3, 2), t, (4, 2)], reference, call=call, no_onnx=SAMPLER)
 
 
+TABLES = "The result carries a table for the reporter, which is a plain array."
 GUESSES = np.eye(3)[[0, 0, 1, 1, 2, 2, 2, 0]]
 TRUTH = labels(0, 1, 1, 1, 2, 0, 0, -1)
 SUPPORT = labels(3, 3, 1)
@@ -101,7 +104,7 @@ def by_class(name, *expected, **options):
     truth = np.where(TRUTH == -1, options.get("ignore_label", -1), TRUTH)
     first = tuple(each[: options.get("label_num")] for each in (*expected, SUPPORT))
     waits = "label_num" not in options
-    return Row(name, [GUESSES, truth], lambda *_: first, call=call, waits=waits)
+    return Row(name, [GUESSES, truth], lambda *_: first, call=call, waits=waits, no_onnx=TABLES)
 
 
 def r2(pred, true):
@@ -112,7 +115,13 @@ def r2_score(reference, **options):
     def call(F, pred, true):  # in steps, since it has no gradient for finite differences to match
         return F.floor(F.r2_score(pred, true, **options) * 8)
 
-    return Row("r2_score", [(4, 2), (4, 2)], lambda *a: np.floor(reference(*a) * 8), call=call)
+    return Row(
+        "r2_score",
+        [(4, 2), (4, 2)],
+        lambda *a: np.floor(reference(*a) * 8),
+        call=call,
+        no_onnx=TABLES,
+    )
 
 
 def unit(x, axis, eps=1e-5):
@@ -151,7 +160,7 @@ ROWS = [
     Row("hinge", [(4, 3), CLASSES], lambda *a: hinge(*a) ** 2, norm="L2", reduce="no"),
     crf(4, "no"),
     crf(1, "mean"),
-    Row("argmax_crf1d", [(2, 2), *STEPS], viterbi, call=best_paths),
+    Row("argmax_crf1d", [(2, 2), *STEPS], viterbi, call=best_paths, no_onnx=PATHS),
     negative_sampling(labels(1, 3, 0), "sum"),
     negative_sampling(labels(2, -1, 2), "no", return_samples=True),
     by_class(

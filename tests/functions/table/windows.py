@@ -93,7 +93,8 @@ def picking(name, shape, out):
         y, taps = getattr(F, name)(x, **OVERLAPPING, cover_all=False, return_indices=True)
         return y, F.cast(taps, "int32")
 
-    return Row(name, [shape], reference, call=call)
+    why = "With `return_indices=True` only: the indices leave as a plain array."
+    return Row(name, [shape], reference, call=call, no_onnx=why)
 
 
 def unpooling(name, shape, size, ksize, **options):

@@ -13,7 +13,7 @@ __all__ = ["install"]
 
 
 def install(*, old_numpy: bool = False) -> None:
-    """Registers ``chainer``, ``chainermn`` and ``nnabla`` in this process and its workers.
+    """Registers ``chainer``, ``chainermn``, ``onnx_chainer`` and ``nnabla``, also in workers.
 
     ``old_numpy`` also brings back removed names such as ``numpy.float`` and
     ``collections.Iterable``. Calling it again does no harm.

@@ -40,6 +40,8 @@ _ADVICE = {
         "every rank holds the whole model here; for batch normalization, use "
         "L.BatchNormalization with chainermn.extensions.AllreducePersistent"
     ),
+    "onnx_chainer.export_testcase": "use onnx_chainer.export, and save the arrays with NumPy",
+    "onnx_chainer.replace_func": "register a converter with chainerlite.onnx.converter",
     "chainermn.nccl": "gradients go through MPI and host memory",
     "chainerx": "chainerx.is_available() is False; use NumPy or CuPy",
     **dict.fromkeys(

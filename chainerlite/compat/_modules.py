@@ -122,11 +122,16 @@ def nnabla() -> dict[str, types.ModuleType]:
     return modules()
 
 
+def onnx_chainer() -> dict[str, types.ModuleType]:
+    return {"onnx_chainer": _ours("compat._onnx_chainer")}
+
+
 # The first may start MPI, and the others import protobuf.
 LATE: dict[str, Callable[[], dict[str, types.ModuleType]]] = {
     "chainermn": chainermn,
     "nnabla": nnabla,
     "nnabla_ext": nnabla,
+    "onnx_chainer": onnx_chainer,
 }
 
 

@@ -3,19 +3,29 @@
 import importlib
 import inspect
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from chainerlite import nnp
+from chainerlite import nnp, onnx
 from chainerlite.compat._paths import MODULES
 from chainerlite.nnp._registry import converters
 
 FOLDER = Path(__file__).parent
 OUR_OWN = """compat distributed distributed.extensions distributed.global_except_hook inference
-    loggers meters metrics nnp transforms""".split()
+    loggers meters metrics nnp onnx transforms""".split()
 # Only the library makes these, from its private types, so their arguments are not promised.
-HANDED_OUT = nnp.Call, nnp.Executor, nnp.Monitor, nnp.Network, nnp.Optimizer, nnp.StoredParameter
+HANDED_OUT = (
+    onnx.Builder,
+    onnx.Tensor,
+    nnp.Call,
+    nnp.Executor,
+    nnp.Monitor,
+    nnp.Network,
+    nnp.Optimizer,
+    nnp.StoredParameter,
+)
 HEAD = """# Reference
 
 Every public function and class, with its arguments and the first paragraph of its docstring.
@@ -79,7 +89,29 @@ def page() -> str:
             for name, value in found:
                 lines += [entry(name, value), *(members(value) if inspect.isclass(value) else ())]
             lines.append("")
-    return "\n".join(lines)
+    return "\n".join([*lines, *onnx_limits(), ""])
+
+
+def onnx_limits() -> list[str]:
+    """The op table says what is refused, and its tests hold it to that."""
+    sys.path.append(str(FOLDER.parent))
+    from tests.functions.table import ROWS
+
+    names: dict[str, dict[str, None]] = {}
+    for row in sorted(ROWS, key=lambda row: row.name):
+        if row.no_onnx:
+            names.setdefault(row.no_onnx, {})[f"`F.{row.name}`"] = None
+    rows = [f"| {', '.join(each)} | {reason} |" for reason, each in names.items()]
+    head = "`onnx.export` refuses these calls, and has a converter for every other function."
+    return [
+        "## What cannot be exported to ONNX",
+        "",
+        head,
+        "",
+        "| Function | Why |",
+        "|---|---|",
+        *rows,
+    ]
 
 
 def function_table() -> str:

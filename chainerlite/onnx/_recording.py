@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import warnings
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -36,8 +37,19 @@ def _recorded(link: Link, call: Callable[..., Any], arrays: list[Array]) -> Reco
 def _stand_in(model: Link) -> Link:
     """Returns a copy whose call cannot change the model."""
     link = model.copy("share")
+    pairs = zip([*model.links(), *model.params()], [*link.links(), *link.params()], strict=True)
+    twins = {id(theirs): ours for theirs, ours in pairs}
+
+    def twin(value: Any) -> Any:  # models often keep their layers in a plain list as well
+        if type(value) in (list, tuple):
+            return type(value)(map(twin, value))
+        if type(value) in (dict, OrderedDict):
+            return type(value)(zip(value, map(twin, value.values()), strict=True))
+        return twins.get(id(value), value)
+
     for each in link.links():
         own = vars(each)
+        own.update(twin(own))
         own.update({name: own[name].copy() for name in each._persistent if is_array(own[name])})
     return link
 

@@ -131,6 +131,22 @@ def test_a_link_that_keeps_state_is_refused():
     assert lstm.h is None
 
 
+def test_layers_that_are_called_from_a_plain_list_are_those_of_the_copy():
+    class Listed(chainerlite.Chain):
+        def __init__(self, layer):
+            super().__init__(layer=layer)
+            self.order = [("first", layer)]
+
+        def forward(self, x):
+            return self.order[0][1](x)
+
+    graph = export(Listed(L.Linear(3, 2)), normal(2, 3)).graph
+    assert [each.name for each in graph.initializer] == ["layer/W", "layer/b"]
+    with pytest.raises(ValueError, match="between calls"):
+        export(Listed(lstm := L.LSTM(3, 4)), normal(2, 3))
+    assert lstm.h is None
+
+
 def test_a_model_that_counts_its_calls_is_refused():
     calls = iter(range(100))
     with pytest.raises(ValueError, match="from one call to the next"):

@@ -1,8 +1,9 @@
 """A file is right at sizes that no recording had, or the export is refused."""
 
+import random
+
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
 
 import chainerlite
 from chainerlite import functions as F, links as L
@@ -140,19 +141,14 @@ def test_a_sequence_may_also_be_cut_with_separate(axis):
     assert_agrees(export(model, normal(3, 5, 4)), model, normal(20, 5, 4))
 
 
-BOUNDS = st.none() | st.integers(-5, 5)
-INDEXES = st.one_of(
-    st.tuples(BOUNDS, BOUNDS, st.sampled_from([None, 2, -1, -2])).map(lambda parts: slice(*parts)),
-    st.sampled_from([None, 0, -1]),
-    st.sampled_from([(0, -1), ((1,), (0,)), (True, False, True)]).map(
-        lambda parts: np.array(parts)
-    ),
-)
-
-
-@given(st.lists(INDEXES, max_size=4), st.none() | st.integers(0, 4))
-def test_any_index_agrees(index, ellipsis):
-    if ellipsis is not None:
-        index = [*index[:ellipsis], ..., *index[ellipsis:]]
-    model, x = Calling(lambda x: x[tuple(index)]), normal(3, 3, 3, 3)
-    assert_agrees(export(model, x, free_batch=False), model, -x)
+def test_any_index_agrees():
+    rng, x = random.Random(0), normal(3, 3, 3, 3)
+    bounds, steps = [None, None, *range(-5, 6)], [None, 2, -1, -2]
+    others = [None, 0, -1, *map(np.array, [[0, -1], [[1], [0]], [True, False, True]])]
+    for _ in range(150):
+        cuts = [slice(*rng.choices(bounds, k=2), rng.choice(steps)) for _ in range(3)]
+        index = rng.choices(cuts + others, k=rng.randint(0, 4))
+        if rng.random() < 0.5:
+            index.insert(rng.randint(0, 4), ...)
+        model = Calling(lambda x, index=tuple(index): x[index])
+        assert_agrees(export(model, x, free_batch=False), model, -x)

@@ -92,6 +92,7 @@ class Traits(NamedTuple):
     takes_integers: bool = False  # which may have more bits than a float32 keeps
     writes_to_input: bool = False
     counts_runs: bool = False  # even with no seed
+    draws_only_in_training: bool = False  # though it has a seed
     batch_statistics: tuple[str, ...] = ()  # the settings that together make it measure its batch
 
 

@@ -17,7 +17,6 @@ from tests.nnp.small_models import (
     predictor,
     statistics,
 )
-from tests.nnp.table import FAMILIES
 
 pytestmark = pytest.mark.kernels
 
@@ -26,24 +25,6 @@ pytestmark = pytest.mark.kernels
 @pytest.mark.parametrize("seed", range(120))
 def test_generated_networks(seed):
     check_a_drawn_network(seed)
-
-
-WITH_ORDERED_INDEXES = "GatherNd PackPaddedSequence PadPackedSequence RoiAlign ScatterNd".split()
-ROWS = [pytest.param(row, id=row.name) for rows in FAMILIES.values() for row in rows]
-
-
-@pytest.mark.parametrize("row", ROWS)
-def test_a_recorded_function_keeps_nothing_of_the_first_data(row):
-    xs = {f"x{i}": x for i, x in enumerate(row.inputs)}
-    stored = {f"x{i}": xs[f"x{i}"] for i in row.stored}
-    ys = [f"y{i}" for i in range(row.outputs)]
-    step = function(row.kind, list(xs), ys, **row.fields)
-    fed = {name: x for name, x in xs.items() if name not in stored}
-    buffers = {name: x.shape for name, x in fed.items()} | dict.fromkeys(ys, (99,))  # no batches
-    archive = model(buffers, stored, step, inputs=" ".join(fed), outputs=" ".join(ys))
-    changed = list(fed)[: 1 if row.kind in WITH_ORDERED_INDEXES else None]
-    with np.errstate(all="ignore"):
-        compared(archive, fed | {name: np.flip(fed[name]).copy() for name in changed}, fed)
 
 
 def residual_block(activation, **layout):

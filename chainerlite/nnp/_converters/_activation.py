@@ -11,6 +11,10 @@ from chainerlite._autograd import Variable
 from chainerlite._errors import normalize_axis
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._activations.fixed import Sigmoid
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+    on_values,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -44,7 +48,7 @@ class ExactSigmoid(Sigmoid):
 
 @converter("ELU")
 def elu(x: Variable, *, alpha: float) -> Variable:
-    return F.elu(x) if alpha == 1 else F.where(x.array < 0, F.elu(x, alpha), x)
+    return F.elu(x) if alpha == 1 else F.where(on_values("less", x, 0), F.elu(x, alpha), x)
 
 
 @converter("CELU")
@@ -76,8 +80,9 @@ def gelu(x: Variable) -> Variable:
 
 @converter("Sinc")
 def sinc(x: Variable) -> Variable:
-    near = abs(x.array) < 0.1  # where the quotient's gradient would cancel to noise
-    squared, far = F.square(x * near), x * ~near + near
+    near = on_values("less", abs(x), 0.1)  # where the quotient's gradient would cancel to noise
+    ones = constant_like(x, near)
+    squared, far = F.square(x * ones), x * (1 - ones) + ones
     return F.where(
         near, 1 - squared / 6 * (1 - squared / 20 * (1 - squared / 42)), F.sin(far) / far
     )

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite import functions as F
 from chainerlite._autograd import Variable
-from chainerlite.backend._arrays import Array, Shape
+from chainerlite._autograd.op import Derived
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._settings import sizes
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
 
 
 def _log(field: str, factor: float) -> float:
@@ -44,9 +46,10 @@ def _offsets(size: Shape, bend: Array | None, dtype: Any, xp: Any) -> list[Array
     return [down * lens + 0.5, right * lens + 0.5]
 
 
-def _read(images: Array, rows: Array, columns: Array, xp: Any) -> Array:
+def read_between(xp: ArrayModule, images: Array, rows: Array, columns: Array) -> Array:
     """Interpolates (image, channel, height, width) at (image, 1, *size), with repeating edges.
 
+    One set of places may serve all the images.
     A plane at a time, this is several times faster than the differentiable warps for few channels.
     """
     count, channels, height, width = images.shape
@@ -54,7 +57,7 @@ def _read(images: Array, rows: Array, columns: Array, xp: Any) -> Array:
     top, left = xp.floor(rows), xp.floor(columns)
     down, right = rows - top, columns - left
     corner = top.astype(np.intp) * width + left.astype(np.intp)
-    corner += xp.arange(count).reshape(count, 1, 1, 1) * (channels * height * width)
+    corner = corner + xp.arange(count).reshape(count, 1, 1, 1) * (channels * height * width)
     below, beside = corner + (down > 0) * width, right > 0
     places, flat, planes = (corner, corner + beside, below, below + beside), images.ravel(), []
     for channel in range(channels):
@@ -62,6 +65,9 @@ def _read(images: Array, rows: Array, columns: Array, xp: Any) -> Array:
         upper = a + (b - a) * right
         planes.append(upper + (c + (d - c) * right - upper) * down)
     return xp.concatenate(planes, 1)
+
+
+declare("ImageAugmentation", draws_only_in_training=True)
 
 
 @converter("ImageAugmentation")
@@ -85,7 +91,7 @@ def image_augmentation(
     noise: float,
     seed: int,
     call: Call,
-) -> Array:
+) -> Variable:
     """As in nnabla, ``x`` gets no gradient.
 
     With ``config.train`` off each draw is the middle of its range, there is no noise, and the
@@ -100,7 +106,7 @@ def image_augmentation(
     def spread(reach: float, each: int = 1) -> np.ndarray:
         """Draws within ``reach`` of 0, for every image or for each of its channels."""
         drawn = (count, each, 1, 1)
-        return np.zeros(drawn) if random is None else random.uniform(-1, 1, drawn) * reach
+        return np.zeros((1, 1, 1, 1)) if random is None else random.uniform(-1, 1, drawn) * reach
 
     def sent(values: np.ndarray) -> Array:
         return call.device.send(values.astype(x.dtype))
@@ -121,11 +127,11 @@ def image_augmentation(
         centre = ((0.5 + spread(0.5)) * room + (m - 1) / 2) / scale - p
         origin, a, b = (sent(each) for each in (centre, flip * a / scales[0], flip * b / scales[1]))
         positions.append(origin + a * down + b * right)
-    y = _read(x.array.reshape(count, channels, *size), positions[0], positions[1], call.xp)
+    y = Derived(read_between)(F.reshape(x, (count, channels, *size)), *positions)
 
     shift = spread(brightness, channels if brightness_each else 1)
     gain = np.exp(spread(_log("contrast", contrast), channels if contrast_each else 1))
     y = y * sent(gain) + sent((shift - contrast_center) * gain + contrast_center)
     if noise > 0 and random is not None:
         y += sent(random.standard_normal(y.shape) * (spread(noise / 2) + noise / 2))
-    return y.reshape(result)
+    return F.reshape(y, result)

@@ -20,6 +20,9 @@ from chainerlite.functions._sliding import window_over
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, split_at
 from chainerlite.nnp._converters._settings import expect_few_steps, expect_shape, sizes, sliding
+from chainerlite.nnp._converters._surrogates import (
+    truth,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -43,7 +46,7 @@ def _deformed(
         positions.append(shift + call.device.send(regular))
     images = F.moveaxis(F.reshape(x, (len(offset), -1, *window.size)), 1, -1)
     # A tap on the padding itself has no gradient, though it is a hair from touching the image.
-    weight = ((positions[0].array > -1) & (positions[1].array > -1)).astype(x.dtype)
+    weight = truth("greater", positions[0], -1) * truth("greater", positions[1], -1)
     weight = weight if mask is None else mask[used] * weight
     read = sample(images, positions, zeros_around=True) * weight[..., None]
     return F.reshape(F.moveaxis(read, -1, 1), (len(x), -1, *window.out_size))
@@ -87,7 +90,7 @@ def deformable_convolution(
 
     def convolved(images: Variable) -> Variable:
         ksize, (steps, border, gaps) = filters.shape[2:], sliding(2, stride, pad, dilation)
-        window = window_over("convolution", images.array, ksize, steps, border, False, gaps)
+        window = window_over("convolution", images, ksize, steps, border, False, gaps)
         weights = None if mask is None else by_tap("a mask", mask, *ksize)
         columns = _deformed(images, by_tap("an offset", offset, *ksize, 2), weights, window, call)
         return F.convolution_2d(

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 
 import numpy as np
 
+from chainerlite import functions as F
 from chainerlite._autograd import Variable
-from chainerlite.backend._arrays import Array, Shape
+from chainerlite._autograd.op import Derived
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._converters._coordinates import as_integers, flat_index
-from chainerlite.nnp._converters._surrogates import constant_like
+from chainerlite.nnp._converters._coordinates import as_integers
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -63,15 +69,22 @@ def diagonals(x: Variable, call: Call) -> Array:
     return call.xp.arange(x.shape[-1]) - call.xp.arange(x.shape[-2])[:, None]
 
 
+def hot(xp: ArrayModule, index: Array, n: int, dtype: np.dtype) -> Array:
+    y, flat = xp.zeros((index.size, n), dtype), index.ravel()
+    if y.size:
+        y[xp.arange(len(y)), flat % n] = ((-n <= flat) & (flat < n)).astype(dtype)
+    return y.reshape(*index.shape, n)
+
+
 @converter("OneHot")
-def one_hot(x: Variable, *, shape: Shape, call: Call) -> Array:
+def one_hot(x: Variable, *, shape: Shape, call: Call) -> Variable:
     """A negative coordinate counts from the end, and one outside ``shape`` gives only zeros."""
     if not shape or x.shape[-1:] != (len(shape),):
         raise NnpError(f"needs a last axis with a coordinate for each size of shape {shape}")
-    shape = call.shape(shape)
-    y = call.xp.zeros(call.shape((*x.shape[:-1], *shape)), x.dtype)
-    if y.size:
-        rows, sizes = as_integers(x).reshape(-1, len(shape)), call.xp.asarray(shape)
-        places = flat_index([call.xp.arange(len(rows)), *(rows % sizes).T], (len(rows), *shape))
-        y.reshape(-1)[places] = ((-sizes <= rows) & (rows < sizes)).all(axis=1).astype(x.dtype)
-    return y
+    shape, factors = call.shape(shape), []
+    call.shape((*x.shape[:-1], *shape))
+    for axis, index in enumerate(F.separate(as_integers(x), -1)):
+        spread = [n if i == axis else 1 for i, n in enumerate(shape)]
+        along = Derived(hot, n=shape[axis], dtype=x.dtype)(index)
+        factors.append(F.reshape(along, (*index.shape, *spread)))
+    return functools.reduce(operator.mul, factors)

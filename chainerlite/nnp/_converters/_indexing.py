@@ -23,7 +23,11 @@ from chainerlite.nnp._converters._coordinates import (
     take,
     trailed,
 )
-from chainerlite.nnp._converters._surrogates import constant_like, straight_through
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+    on_values,
+    straight_through,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare
 
@@ -36,17 +40,20 @@ def gather(x: Variable, indices: Variable, *, axis: int, batch_dims: int, call: 
         raise NnpError(f"needs both inputs to share batch_dims {batch_dims} before axis {axis}")
     spread = (*x.shape[:count], *[1] * (axis - count), *indices.shape[count:])
     index, bad = in_range([as_integers(indices).reshape(spread)], x.shape[axis:])
+    if axis and not count:  # so that no index depends on the size of the batch
+        y = F.moveaxis(x, axis, 0)[F.reshape(index[0], indices.shape)]
+        own = range(indices.ndim)
+        return spoiled(F.moveaxis(y, tuple(own), tuple(axis + i for i in own)), bad)
     before = [
         trailed(each, each.ndim + len(spread) - axis) for each in grid(call.xp, x.shape[:axis])
     ]
     return spoiled(take(x, [*before, *index]), bad)
 
 
-def _coordinates(indices: Variable, shape: Shape) -> tuple[list[Array], Array | None]:
+def _coordinates(indices: Variable, shape: Shape) -> tuple[list[Variable], Variable | None]:
     if not indices.ndim or not 1 <= len(indices) <= len(shape):
         raise NnpError(f"needs 1 to {len(shape)} coordinates along the first axis of the indices")
-    integers = as_integers(indices)
-    return in_range([integers[i, ...] for i in range(len(integers))], shape)
+    return in_range(F.separate(as_integers(indices)), shape)
 
 
 @converter("GatherNd")
@@ -85,7 +92,7 @@ def scatter_nd(
     if add:
         y = put(spoiled(x, bad), coordinates, shape)
         return y if out is None else _written_to(out, out + y)
-    xp, places = call.xp, flat_index(coordinates, shape)
+    xp, places = call.xp, flat_index(coordinates, shape).array
     turns = xp.arange(places.size, dtype=np.int32).reshape(places.shape)
     last = xp.full(math.prod(shape[: len(indices)]), -1, np.int32)
     xp.maximum.at(last, places, turns)  # on a GPU, plain assignment would keep any one of them
@@ -112,15 +119,15 @@ def scatter_add(
     return x + put(spoiled(addend[tuple(map(slice, indices.shape))], bad), coordinates, x.shape)
 
 
-def _leading_mask(mask: Variable, shape: Shape) -> Array:
+def _leading_mask(mask: Variable, shape: Shape) -> Variable:
     if mask.shape != shape[: mask.ndim]:
         raise NnpError(f"needs a mask with the leading sizes of {shape}, got {mask.shape}")
-    return mask.xp.asarray(mask.array != 0)
+    return on_values("not_equal", mask, 0)
 
 
 @converter("Where")
 def where(condition: Variable, a: Variable, b: Variable) -> Variable:
-    expect_same_shape("Where", x_true=a.array, x_false=b.array)
+    expect_same_shape("Where", x_true=a, x_false=b)
     return F.where(trailed(_leading_mask(condition, a.shape), a.ndim), a, b)
 
 
@@ -139,7 +146,7 @@ def bool_scatter(
     xp, shape = call.xp, call.shape((*mask.shape, *x.shape[1:]))
     if not x.ndim or (out is not None and out.shape != shape):
         raise NnpError(f"needs an input with rows, and any third one of shape {shape}")
-    chosen = _leading_mask(mask, shape)
+    chosen = _leading_mask(mask, shape).array
     counts = chosen.ravel().cumsum().reshape(mask.shape)
     bad = chosen & (counts > len(x))
     if can_check(chosen) and bad.any():
@@ -157,7 +164,7 @@ def bool_scatter(
 def bool_fill(x: Variable, mask: Variable, *, value: float, call: Call) -> Variable:
     if not broadcasts(mask.shape, x.shape):
         raise NnpError("needs a mask that broadcasts to the data")
-    return F.where(mask.array != 0, call.xp.full((), value, x.dtype), x)
+    return F.where(on_values("not_equal", mask, 0), call.xp.full((), value, x.dtype), x)
 
 
 @converter("NonZero")
@@ -171,8 +178,8 @@ declare("Assign", writes_to_input=True)
 @converter("Assign")
 def assign(destination: Variable, source: Variable) -> Variable:
     """The gradient goes to the destination, as in nnabla, so that is not marked as state."""
-    expect_same_shape("Assign", dst=destination.array, src=source.array)
-    y = straight_through(destination, source.array.copy())
+    expect_same_shape("Assign", dst=destination, src=source)
+    y = straight_through(destination, source * 1)
     if is_updating():
         Call.store(destination, y)
     return y

@@ -19,7 +19,10 @@ from chainerlite.nnp._converters._settings import expect_settings, for_last_axes
 from chainerlite.nnp._converters._shaping import shifted
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
+
+for _kind in "RandomCrop", "RandomFlip", "RandomShift", "RandomErase":
+    declare(_kind, draws_only_in_training=True)
 
 
 def _choices(counts: Shape, batch: Shape, seed: int, call: Call) -> list[Any]:
@@ -135,4 +138,4 @@ def random_erase(
     erased = call.xp.moveaxis(erased, -3, -1) if channel_last else erased
     noise = call.xp.asarray(random.uniform(*replacements, x.shape), x.dtype)
     y = F.where(erased, noise, x)
-    return y if ste_fine_grained else straight_through(x, y.array)
+    return y if ste_fine_grained else straight_through(x, y)

@@ -2,51 +2,54 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-
 from chainerlite import functions as F
-from chainerlite._autograd import Variable
+from chainerlite._autograd import Operand, Variable
 from chainerlite._errors import expect_broadcastable
-from chainerlite.backend._arrays import Array
-from chainerlite.nnp._converters._surrogates import constant_like
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+    on_values,
+    truth,
+)
 from chainerlite.nnp._registry import converter
 
-_TESTS: dict[str, Callable[[Array, Array], Array]] = {
-    "Equal": operator.eq,
-    "NotEqual": operator.ne,
-    "GreaterEqual": operator.ge,
-    "Greater": operator.gt,
-    "LessEqual": operator.le,
-    "Less": operator.lt,
-    "LogicalAnd": lambda a, b: (a != 0) & (b != 0),
-    "LogicalOr": lambda a, b: (a != 0) | (b != 0),
-    "LogicalXor": lambda a, b: (a != 0) ^ (b != 0),
+_TESTS = {
+    "Equal": "equal",
+    "NotEqual": "not_equal",
+    "GreaterEqual": "greater_equal",
+    "Greater": "greater",
+    "LessEqual": "less_equal",
+    "Less": "less",
+    "LogicalAnd": "logical_and",
+    "LogicalOr": "logical_or",
+    "LogicalXor": "logical_xor",
 }
 
 
-def _register(kind: str, test: Callable[[Array, Array], Array]) -> None:
+def _register(kind: str, test: str) -> None:
     @converter(kind)
-    def of_two(a: Variable, b: Variable) -> Array:
-        expect_broadcastable(kind, x0=a.array, x1=b.array)
-        return constant_like(a, test(a.array, b.array))
+    def of_two(a: Variable, b: Variable) -> Variable:
+        expect_broadcastable(kind, x0=a, x1=b)
+        return truth(test, a, b)
 
-    @converter(f"{kind}Scalar")
-    def with_scalar(x: Variable, *, val: float) -> Array:
-        return constant_like(x, test(x.array, constant_like(x, val)))
+    converter(f"{kind}Scalar")(lambda x, *, val: truth(test, x, val))
 
 
 for _kind, _test in _TESTS.items():
     _register(_kind, _test)
 
-converter("LogicalNot")(lambda x: constant_like(x, x.array == 0))
-converter("IsNaN")(lambda x: constant_like(x, x.xp.isnan(x.array)))
-converter("IsInf")(lambda x: constant_like(x, x.xp.isinf(x.array)))
-converter("ResetNaN")(lambda x, *, val: F.where(x.xp.isnan(x.array), constant_like(x, val), x))
-converter("ResetInf")(lambda x, *, val: F.where(x.xp.isinf(x.array), constant_like(x, val), x))
+converter("LogicalNot")(lambda x: truth("equal", x, 0))
+converter("IsNaN")(lambda x: truth("isnan", x))
+converter("IsInf")(lambda x: truth("isinf", x))
+converter("ResetNaN")(lambda x, *, val: F.where(on_values("isnan", x), constant_like(x, val), x))
+converter("ResetInf")(lambda x, *, val: F.where(on_values("isinf", x), constant_like(x, val), x))
 
-# On a tie, or with a NaN, the second input wins.
-converter("Minimum2")(lambda a, b: F.where(a.array < b.array, a, b))
-converter("Maximum2")(lambda a, b: F.where(a.array > b.array, a, b))
-converter("MinimumScalar")(lambda x, *, val: F.where(x.array < val, x, constant_like(x, val)))
-converter("MaximumScalar")(lambda x, *, val: F.where(x.array > val, x, constant_like(x, val)))
+
+def _winner(test: str, a: Variable, b: Operand) -> Variable:
+    """On a tie, or with a NaN, the second input wins."""
+    return F.where(on_values(test, a, b), a, b)
+
+
+converter("Minimum2")(lambda a, b: _winner("less", a, b))
+converter("Maximum2")(lambda a, b: _winner("greater", a, b))
+converter("MinimumScalar")(lambda x, *, val: _winner("less", x, constant_like(x, val)))
+converter("MaximumScalar")(lambda x, *, val: _winner("greater", x, constant_like(x, val)))

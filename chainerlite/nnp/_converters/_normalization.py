@@ -19,7 +19,11 @@ from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._axes import reduced_axes, split_at
 from chainerlite.nnp._converters._reduction import norm
 from chainerlite.nnp._converters._settings import expect_shape
-from chainerlite.nnp._converters._surrogates import straight_through
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+    straight_through,
+    truth,
+)
 from chainerlite.nnp._converters._weighted import batch_normalization, moments
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare
@@ -125,7 +129,7 @@ def group_normalization(
 def norm_normalization(x: Variable, *, p: float, axes: Shape, eps: float) -> Variable:
     """As in nnabla, ``eps`` changes no result, except that here it keeps 0 from being NaN."""
     length = norm(x, p=p, axes=axes, keep_dims=True)
-    return x / (length + (length.array == 0).astype(x.dtype) * eps)
+    return x / (length + truth("equal", length, 0) * eps)
 
 
 @converter("WeightStandardization")
@@ -191,7 +195,7 @@ def mean_subtraction(
     batch, features = split_at(x, base_axis)
     expect_shape("a running mean", mean, features)
     if not (update_running_mean and config.train):
-        return x - mean.array
+        return x - constant_like(x, mean)
     if t is None or t.size != 1:
         raise NnpError("update_running_mean needs a third input, of one element, to count in")
     centre = F.mean(x, tuple(range(len(batch))))

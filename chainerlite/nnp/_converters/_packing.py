@@ -21,7 +21,7 @@ def pack_padded_sequence(
     x: Variable, lengths: Variable, *, batch_first: bool
 ) -> tuple[Variable, Array]:
     """Unsorted lengths are an error, where nnabla packs the padding of some in place of data."""
-    given = _lengths.integers("PackPaddedSequence", "lengths", as_integers(lengths))
+    given = _lengths.integers("PackPaddedSequence", "lengths", as_integers(lengths).array)
     if rise := _lengths.first_rise(given):
         raise NnpError(f"needs lengths sorted longest first, got {rise}")
     packed = F.pack_padded_sequence(x, given, batch_first)
@@ -40,7 +40,7 @@ def pad_packed_sequence(
     call: Call,
 ) -> tuple[Variable, Array]:
     """nnabla's CPU version pads with 0 whatever ``padding_value`` says."""
-    sizes = _lengths.integers("PadPackedSequence", "batch_sizes", as_integers(batch_sizes))
+    sizes = _lengths.integers("PadPackedSequence", "batch_sizes", as_integers(batch_sizes).array)
     steps = max(total_length, len(sizes))
     call.shape((steps, int(sizes.max(initial=1)), *x.shape[1:]))
     y, lengths = F.pad_packed_sequence(PackedSequence(x, sizes), batch_first, padding_value, steps)

@@ -9,13 +9,17 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._autograd.op import Derived
 from chainerlite._kernels.pooling import coverage, max_pool
 from chainerlite._kernels.windows import Window
-from chainerlite.backend._arrays import Shape
+from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.functions._poolings.windows import MaxPoolingND, PutPicks, SumPooling, Unpooling
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_last_axes
 from chainerlite.nnp._converters._settings import expect_few_steps, sizes
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -77,10 +81,14 @@ def max_pooling(
         if not _misses_the_image(window):
             return y
         # Such a window gives 0, as it does in a sum. nnabla reads some unrelated element.
-        is_real = call.xp.broadcast_to(call.device.send(_counts(window)[..., 0] > 0), y.shape)
-        return F.where(is_real, y, call.xp.zeros_like(y.array))
+        is_real = call.device.send(_counts(window)[..., 0] > 0)
+        return F.where(is_real, y, constant_like(y, 0))
 
     return on_last_axes(pooled, x, len(kernel), channel_last)
+
+
+def _picks(xp: ArrayModule, x: Array, window: Window) -> Array:
+    return max_pool(x, window)[1]
 
 
 @converter("MaxPoolingBackward")
@@ -97,7 +105,7 @@ def max_pooling_backward(
 ) -> Variable:
     def routed(images: Variable) -> Variable:
         window = _window(images, kernel, stride, pad, ignore_border, call)
-        _, picks = max_pool(images.array, window)
+        picks = Derived(_picks, window=window)(images)
         if gy.size != picks.size:
             raise NnpError(f"needs dy of the pooled size {window.out_size}, got shape {gy.shape}")
         if not channel_last:
@@ -108,7 +116,6 @@ def max_pooling_backward(
     return on_last_axes(routed, x, len(kernel), channel_last)
 
 
-@functools.lru_cache(maxsize=64)
 @functools.lru_cache(maxsize=128)
 def _divisor(window: Window, including_pad: bool) -> int | np.ndarray:
     if including_pad:

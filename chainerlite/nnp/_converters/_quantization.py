@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
 
-from chainerlite._autograd import Parameter, Variable
+from chainerlite import functions as F
+from chainerlite._autograd import Operand, Parameter, Variable
+from chainerlite._autograd.op import Derived
 from chainerlite._autograd.summation import broadcasts
 from chainerlite._errors import expect_choice, expect_same_shape
-from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.configuration import config
 from chainerlite.nnp._call import Call, is_updating
-from chainerlite.nnp._converters._arithmetic import rounded
-from chainerlite.nnp._converters._surrogates import straight_through, with_gradient
+from chainerlite.nnp._converters._arithmetic import nearest_whole, rounded
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+    on_values,
+    straight_through,
+    truth,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._registry import converter, declare
@@ -25,9 +34,8 @@ def power_of_two(exponent: int, x: Variable) -> Array:
     return x.dtype.type(math.ldexp(1, min(exponent, np.finfo(x.dtype).maxexp - 1)))
 
 
-def nearest_power(magnitude: Array, boundary: float) -> Array:
+def nearest_power(xp: ArrayModule, magnitude: Array, boundary: float) -> Array:
     """Rounds to powers of two: down from below ``boundary`` times one, and otherwise up."""
-    xp = get_array_module(magnitude)
     fraction, exponent = xp.frexp(magnitude)
     return xp.ldexp(xp.ceil(fraction), exponent - (fraction < boundary / 2))
 
@@ -44,10 +52,14 @@ def _expect_to_fit(x: Variable, **inputs: Variable) -> None:
             raise NnpError(f"needs a {name} that broadcasts to {x.shape}, got {each.shape}")
 
 
+def _clipped(x: Variable, low: Operand, high: Operand) -> Variable:
+    return on_values("minimum", on_values("maximum", x, low), high)
+
+
 @converter("BinarySigmoid")
 def binary_sigmoid(x: Variable) -> Variable:
-    near = abs(x.array) < 1
-    return with_gradient(x, x.array > 0, lambda gy: gy * near * 0.5)
+    near = on_values("less", abs(x), 1)
+    return straight_through(x, on_values("greater", x, 0), near, constant_like(x, 0.5))
 
 
 @converter("BinaryTanh")
@@ -61,30 +73,29 @@ def fixed_point_quantize(
 ) -> Variable:
     if not delta > 0:
         raise NnpError(f"delta must be positive, got {delta}")
-    scalar = x.dtype.type
-    top = scalar(min((2 ** _free_bits(n, sign) - 1) * delta, float(np.finfo(x.dtype).max)))
-    clipped = x.xp.clip(x.array, -top if sign else scalar(0), top)
-    y = rounded(clipped / scalar(delta)) * scalar(delta)
-    return straight_through(x, y, clipped == x.array if ste_fine_grained else None)
+    top = min((2 ** _free_bits(n, sign) - 1) * delta, float(np.finfo(x.dtype).max))
+    clipped = _clipped(x, -top if sign else 0, top)
+    masks = [on_values("equal", clipped, x)] if ste_fine_grained else []
+    return straight_through(x, rounded(clipped / delta) * delta, *masks)
 
 
 @converter("Pow2Quantize")
 def pow2_quantize(
     x: Variable, *, sign: bool, with_zero: bool, n: int, m: int, ste_fine_grained: bool
 ) -> Variable:
-    xp, root = x.xp, math.sqrt(2)
+    root = math.sqrt(2)
     least, most = (power_of_two(e, x) for e in (m + 1 - 2 ** _free_bits(n, sign + with_zero), m))
-    negative = x.array < 0
-    magnitude = abs(x.array) if sign else xp.maximum(x.array, x.dtype.type(0))
-    y = nearest_power(xp.clip(magnitude, least, most), root)
+    negative = on_values("less", x, 0)
+    magnitude = abs(x) if sign else on_values("maximum", x, 0)
+    y = Derived(nearest_power, boundary=root)(_clipped(magnitude, least, most))
     if with_zero:
-        y = y * (magnitude >= least / root)
-    passed = magnitude < most * root
+        y = y * truth("greater_equal", magnitude, least / root)
+    masks = [on_values("less", magnitude, most * root)]
     if sign:
-        y = xp.where(negative, -y, y)
+        y = F.where(negative, -y, y)
     else:
-        passed = passed & ~negative
-    return straight_through(x, y, passed if ste_fine_grained else None)
+        masks.append(on_values("logical_not", negative))
+    return straight_through(x, y, *masks * ste_fine_grained)
 
 
 def _untrained_bounds(step: Step) -> range:
@@ -129,21 +140,26 @@ def min_max_quantize(
         _store_in_parameter(call, qr_min, low)
         _store_in_parameter(call, qr_max, high)
     scale = (high - low) / (last - first)
-    zero = xp.clip(rounded(first - low / scale), first, last)  # so that 0 is one of the levels
-    low, high = (first - zero) * scale, (last - zero) * scale
-    below, above = x.array < low, x.array > high
-    value = rounded((xp.clip(x.array, low, high) - low) / scale) * scale + low
-    y = straight_through(x, value, ~(below | above) if ste_fine_grained else None)
-    if x_min_max or ema:
+    zero = xp.clip(nearest_whole(xp, first - low / scale), first, last)  # so that 0 is a level
+    low, high, scale = map(xp.asarray, ((first - zero) * scale, (last - zero) * scale, scale))
+    below, above = on_values("less", x, low), on_values("greater", x, high)
+    value = rounded((_clipped(x, low, high) - low) / scale) * scale + low
+    masks = [on_values("equal", below, above)] if ste_fine_grained else []  # it is never both
+    y = straight_through(x, value, *masks)
+    if x_min_max or ema or not config.enable_backprop:
         return y
-    nothing = xp.zeros_like(y.array)
+    nothing = xp.zeros(y.shape, y.dtype)
     return y + straight_through(qr_min, nothing, below) + straight_through(qr_max, nothing, above)
 
 
-def _store_in_parameter(call: Call, bound: Variable, value: Array) -> None:
+def _store_in_parameter(call: Call, bound: Variable, value: Operand) -> None:
     """A bound that another function computed may be read-only, or share its memory."""
     if isinstance(bound, Parameter):
         call.store(bound, value)
+
+
+def _ranked(xp: ArrayModule, x: Array, rank: int) -> Array:
+    return xp.partition(x.ravel(), rank)[rank]
 
 
 @converter("Prune")
@@ -151,12 +167,11 @@ def prune(x: Variable, *, rate: float) -> Variable:
     if not 0 <= rate <= 1:
         raise NnpError(f"rate must be from 0 to 1, got {rate}")
     if rate == 1 or not x.size:
-        return straight_through(x, x.xp.zeros_like(x.array))
-    magnitude = abs(x.array)
+        return straight_through(x, x.xp.zeros(x.shape, x.dtype))
+    magnitude = abs(x)
     rank = int(np.float32(x.size - 1) * np.float32(rate))  # in float64, 70% of 10 would be 6
-    return straight_through(
-        x, x.array * (magnitude >= x.xp.partition(magnitude.ravel(), rank)[rank])
-    )
+    least = Derived(_ranked, rank=rank)(magnitude)
+    return straight_through(x, x * truth("greater_equal", magnitude, least))
 
 
 @converter("QuantizeLinear", state=(2,))
@@ -175,16 +190,16 @@ def quantize_linear(
     if dtype not in _RANGES:
         raise NnpError(f"dtype must be 1 (int8) or 2 (uint8), got {dtype}")
     _expect_to_fit(x, scale=scale, zero_point=zero_point)
-    xp, step, (low, high) = call.xp, scale.array, _RANGES[dtype]
-    nearest = xp.rint if round_mode == "HALF_TO_EVEN" else rounded
-    zero = xp.clip(nearest(zero_point.array), low + narrow_range, high)
+    step, (low, high) = constant_like(x, scale), _RANGES[dtype]
+    nearest = functools.partial(on_values, "rint") if round_mode == "HALF_TO_EVEN" else rounded
+    zero = _clipped(nearest(constant_like(x, zero_point)), low + narrow_range, high)
     if is_updating():
         _store_in_parameter(call, zero_point, zero)
-    y = xp.clip(nearest(x.array / step) + zero, low + narrow_range, high)
+    y = _clipped(nearest(x / step) + zero, low + narrow_range, high)
     return straight_through(x, y, 1 / step)
 
 
 @converter("DequantizeLinear")
 def dequantize_linear(x: Variable, scale: Variable, zero_point: Variable) -> Variable:
     _expect_to_fit(x, scale=scale, zero_point=zero_point)
-    return (x - zero_point.array) * scale.array
+    return (x - constant_like(x, zero_point)) * constant_like(x, scale)

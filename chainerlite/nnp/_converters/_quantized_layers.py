@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite import functions as F
 from chainerlite._autograd import Variable
 from chainerlite._errors import expect_choice, expect_same_shape
 from chainerlite.backend._arrays import Array, Shape
@@ -12,15 +13,18 @@ from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import signs
 from chainerlite.nnp._converters._quantization import nearest_power, power_of_two
 from chainerlite.nnp._converters._sorting import among_largest
-from chainerlite.nnp._converters._surrogates import straight_through
+from chainerlite.nnp._converters._surrogates import (
+    detached,
+    straight_through,
+)
 from chainerlite.nnp._converters._weighted import affine, convolution
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare
 
 
-def _signs(W: Variable, binary: Variable, at_zero: float, call: Call) -> Array:
-    expect_same_shape("binary layer", weight=W.array, binary_weight=binary.array)
-    value = signs(W.array, at_zero)
+def _signs(W: Variable, binary: Variable, at_zero: float, call: Call) -> Variable:
+    expect_same_shape("binary layer", weight=W, binary_weight=binary)
+    value = signs(W, at_zero)
     if is_updating():
         call.store(binary, value)
     return value
@@ -37,7 +41,7 @@ def _powers(
 ) -> Array:
     """Incremental network quantization: the weights that ``fixed`` marks are powers of two."""
     expect_choice("INQ", "selection_algorithm", selection_algorithm, "largest_abs", "random")
-    expect_same_shape("INQ", weight=W.array, indicator_fixedweights=fixed.array)
+    expect_same_shape("INQ", weight=W, indicator_fixedweights=fixed)
     if num_bits < 2:
         raise NnpError(f"num_bits must be at least 2, for a sign and a zero, got {num_bits}")
     xp, weights, is_fixed = call.xp, W.array, fixed.array == 1
@@ -54,8 +58,9 @@ def _powers(
         else:
             scores = xp.where(is_fixed, -1, magnitude).ravel()
             is_fixed |= among_largest(scores, (~is_fixed).sum() // 2).reshape(W.shape)
-    least = nearest_power(magnitude.max(), 1.5) * power_of_two(1 - 2 ** min(num_bits - 2, 16), W)
-    powers = nearest_power(xp.maximum(magnitude, least), 1.5) * (magnitude >= least / 2)
+    most = nearest_power(xp, magnitude.max(), 1.5)
+    least = most * power_of_two(1 - 2 ** min(num_bits - 2, 16), W)
+    powers = nearest_power(xp, xp.maximum(magnitude, least), 1.5) * (magnitude >= least / 2)
     weights = xp.where(is_fixed, xp.copysign(powers, weights), weights)
     if is_updating():
         call.store(W, weights)
@@ -93,7 +98,7 @@ def _register(kind: str, layer: Callable[..., Variable], fan_in: slice) -> None:
         call: Call,
         **geometry: Any,
     ) -> Variable:
-        scale = abs(W.array).mean(tuple(range(W.ndim))[fan_in], keepdims=True)
+        scale = F.mean(abs(detached(W)), tuple(range(W.ndim))[fan_in], keepdims=True)
         if alpha.size != scale.size:
             raise NnpError(f"needs an alpha for each of {scale.size} outputs, got {alpha.shape}")
         value = _signs(W, binary, quantize_zero_to, call) * scale
@@ -101,7 +106,7 @@ def _register(kind: str, layer: Callable[..., Variable], fan_in: slice) -> None:
             call.store(alpha, scale.reshape(alpha.shape))
         return layer(x, straight_through(W, value), b, call, **geometry)
 
-    declare(f"INQ{kind}", counts_runs=True)
+    declare(f"INQ{kind}", counts_runs=True, draws_only_in_training=True)
 
     @converter(f"INQ{kind}", state=(2,))
     def inq(

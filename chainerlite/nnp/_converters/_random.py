@@ -11,12 +11,14 @@ from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.configuration import config
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._converters._coordinates import can_check, spoiled, take_along
+from chainerlite.nnp._converters._coordinates import TakeAlong, can_check, spoiled
 from chainerlite.nnp._converters._settings import expect_settings
 from chainerlite.nnp._converters._sorting import searched
 from chainerlite.nnp._converters._surrogates import straight_through
 from chainerlite.nnp._errors import NnpError
-from chainerlite.nnp._registry import converter
+from chainerlite.nnp._registry import converter, declare
+
+declare("Dropout", draws_only_in_training=True)
 
 
 @converter("Dropout")
@@ -85,10 +87,10 @@ def random_choice(
     if replace:
         totals = weights.cumsum(-1)
         levels = xp.asarray(random.random_sample((*batch, count))) * totals[..., -1:]
-        chosen = searched(totals[..., :-1], levels, right=True)
+        chosen = searched(xp, totals[..., :-1], levels, right=True)
     else:  # a race of exponential clocks ends in the order of draws without replacement
         clocks = xp.asarray(random.standard_exponential(x.shape))
         chosen = (-weights / clocks).argsort(-1)[..., :count]
-    y = take_along(x, chosen)
-    y = y + straight_through(take_along(w, chosen), xp.zeros_like(y.array))
+    y = TakeAlong()(x, chosen)
+    y = y + straight_through(TakeAlong()(w, chosen), xp.zeros_like(y.array))
     return F.reshape(spoiled(y, None if can_check(weights) else bad), (*batch, *shape))

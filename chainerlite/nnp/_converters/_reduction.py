@@ -11,7 +11,10 @@ from chainerlite._autograd import Variable
 from chainerlite._errors import normalize_axes, normalize_axis
 from chainerlite.backend._arrays import Shape, get_array_module
 from chainerlite.nnp._converters._arithmetic import Abs
-from chainerlite.nnp._converters._surrogates import constant_like
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+    truth,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -40,8 +43,8 @@ def _extreme(
     shape = [
         n if axis in kept else 1 for axis, n in enumerate(x.shape) if keep_dims or axis in kept
     ]
-    index = position(rows, 1).array
-    indexes = constant_like(x, index.reshape(shape))
+    index = position(rows, 1)
+    indexes = constant_like(x, F.reshape(index, shape))
     if only_index:
         return indexes
     y = F.reshape(F.select_item(rows, index), shape)
@@ -59,8 +62,8 @@ def norm(x: Variable, *, p: float, axes: Shape, keep_dims: bool) -> Variable:
     total = F.sum(Abs()(x) ** p, axes, keep_dims)
     if p == 1:
         return total
-    zero = total.array == 0  # where nnabla's gradient is NaN, and ours is 0
-    return (total + zero) ** (1 / p) * ~zero
+    zero = truth("equal", total, 0)  # where nnabla's gradient is NaN, and ours is 0
+    return (total + zero) ** (1 / p) * (1 - zero)
 
 
 def _running(

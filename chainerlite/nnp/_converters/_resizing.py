@@ -18,6 +18,9 @@ from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters import _settings
 from chainerlite.nnp._converters._axes import on_last_axes
 from chainerlite.nnp._converters._settings import expect_few_steps
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+)
 from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
@@ -153,7 +156,7 @@ def onnx_resize(
     if transform == _CROP and (len(roi) != 2 * x.ndim or not np.isfinite(roi).all()):
         raise NnpError(f"roi must be {x.ndim} finite starts and as many ends, got {roi}")
     targets, outside = _targets(x.shape, scales, sizes), np.zeros((), bool)
-    shape = call.shape([m for m, _ in targets])
+    call.shape([m for m, _ in targets])
     for axis, (size, (out_size, scale)) in enumerate(zip(x.shape, targets, strict=True)):
         if scale == 1:  # as in nnabla and ONNX Runtime, whatever the transform and the roi
             continue
@@ -170,5 +173,5 @@ def onnx_resize(
         x = _along(x, axis, taps, call)
     if not outside.any():
         return x
-    filled = call.xp.broadcast_to(call.device.send(outside), shape)
-    return F.where(filled, call.xp.full(shape, extrapolation_value, x.dtype), x)
+    filled = call.device.send(outside)
+    return F.where(filled, constant_like(x, extrapolation_value), x)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 from typing import Any
 
@@ -10,27 +9,39 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
+from chainerlite._autograd.op import Derived
 from chainerlite._errors import normalize_axis
-from chainerlite.backend._arrays import Array, get_array_module, to_host
-from chainerlite.nnp._call import Call
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, to_host
 from chainerlite.nnp._converters._axes import split_at
-from chainerlite.nnp._converters._coordinates import grid, take_along
-from chainerlite.nnp._converters._surrogates import constant_like, straight_through
+from chainerlite.nnp._converters._coordinates import TakeAlong, grid
+from chainerlite.nnp._converters._surrogates import (
+    constant_like,
+    straight_through,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 
-def _order(keys: Array, axis: int, falling: bool) -> Array:
-    return get_array_module(keys).argsort(-keys if falling else keys, axis, kind="stable")
+def ordered(
+    xp: ArrayModule, keys: Array, axis: int, falling: bool, count: int | None = None
+) -> Array:
+    """Returns the indexes that sort the keys, or along a last axis the first ``count`` of them."""
+    return xp.argsort(-keys if falling else keys, axis, kind="stable")[..., :count]
+
+
+def only_at(xp: ArrayModule, rows: Array, index: Array) -> Array:
+    kept, places = xp.zeros(rows.shape, rows.dtype), (*grid(xp, index.shape)[:-1], index)
+    kept[places] = rows[places]
+    return kept
 
 
 @converter("Sort")
 def sort(x: Variable, *, axis: int, reverse: bool, with_index: bool, only_index: bool) -> Any:
     """The gradient is the true one. nnabla's applies the permutation where its inverse is due."""
-    order = _order(x.array, normalize_axis("Sort", axis, x.ndim), reverse)
+    order = Derived(ordered, axis=normalize_axis("Sort", axis, x.ndim), falling=reverse)(x)
     if only_index:
         return constant_like(x, order)
-    y = take_along(x, order, axis)
+    y = TakeAlong(axis)(x, order)
     return (y, constant_like(x, order)) if with_index else y
 
 
@@ -44,26 +55,23 @@ def top_k_data(
     base_axis: int,
     largest: bool,
     with_index: bool,
-    call: Call,
 ) -> Any:
     """Without ``reduce``, the elements that became 0 still get their gradient."""
     batch, features = split_at(x, base_axis)
     rows = F.reshape(x, (*batch, math.prod(features)))
     if not 1 <= k <= rows.shape[-1]:
         raise NnpError(f"needs k from 1 to the {rows.shape[-1]} values of a sample, got {k}")
-    best = _order(builtins.abs(rows.array) if abs else rows.array, -1, largest)[..., :k]
+    best = Derived(ordered, axis=-1, falling=largest, count=k)(F.absolute(rows) if abs else rows)
     if reduce:
-        y = take_along(rows, best)
+        y = TakeAlong()(rows, best)
     else:
-        kept, places = call.xp.zeros(rows.shape, x.dtype), (*grid(call.xp, best.shape)[:-1], best)
-        kept[places] = rows.array[places]
-        y = straight_through(x, kept.reshape(x.shape))
+        y = straight_through(x, F.reshape(Derived(only_at)(rows, best), x.shape))
     return (y, constant_like(x, best)) if with_index else y
 
 
-def searched(rows: Array, values: Array, right: bool) -> Array:
+def searched(xp: ArrayModule, rows: Array, values: Array, right: bool) -> Array:
     """Bisects all the rows at once, which ``searchsorted`` would need a call for each to do."""
-    xp, n = get_array_module(rows), rows.shape[-1]
+    n = rows.shape[-1]
     found = xp.zeros(values.shape, np.int64)
     for bit in reversed(range(n.bit_length())):
         further = xp.minimum(found + 2**bit, n)
@@ -73,10 +81,10 @@ def searched(rows: Array, values: Array, right: bool) -> Array:
 
 
 @converter("SearchSorted")
-def search_sorted(rows: Variable, values: Variable, *, right: bool) -> Array:
+def search_sorted(rows: Variable, values: Variable, *, right: bool) -> Variable:
     if not rows.ndim or rows.ndim != values.ndim or rows.shape[:-1] != values.shape[:-1]:
         raise NnpError("needs inputs whose shapes differ only in the last size")
-    return constant_like(values, searched(rows.array, values.array, right))
+    return constant_like(values, Derived(searched, right=right)(rows, values))
 
 
 @converter("Unique")
@@ -104,4 +112,4 @@ def unique(
 
 def among_largest(scores: Array, count: Any) -> Array:
     """Marks the ``count`` largest along the last axis. Of equal ones the earlier come first."""
-    return _order(scores, -1, falling=True).argsort() < count
+    return ordered(get_array_module(scores), scores, -1, falling=True).argsort() < count

@@ -6,11 +6,14 @@ import numpy as np
 
 from chainerlite import functions as F
 from chainerlite._autograd import Variable
-from chainerlite.backend._arrays import Shape, get_array_module
+from chainerlite.backend._arrays import Shape
 from chainerlite.functions._arrays.resampling import sample
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._settings import sizes
+from chainerlite.nnp._converters._surrogates import (
+    on_values,
+)
 from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 
@@ -19,11 +22,11 @@ def _reflected(position: Variable, low: float, high: float) -> Variable:
     """Folds positions back and forth between two mirrors."""
     if low == high:
         return position * 0
-    xp, width = get_array_module(position), high - low
-    shifted = position - low
-    shifted = shifted - xp.floor(shifted.array / (2 * width)) * (2 * width)
-    folded = F.where(shifted.array > width, 2 * width - shifted, shifted) + low
-    return F.where((position.array >= low) & (position.array <= high), position, folded)
+    width, shifted = high - low, position - low
+    shifted = shifted - on_values("floor", shifted / (2 * width)) * (2 * width)
+    folded = F.where(on_values("greater", shifted, width), 2 * width - shifted, shifted) + low
+    inside = on_values("greater_equal", position, low), on_values("less_equal", position, high)
+    return F.where(on_values("logical_and", *inside), position, folded)
 
 
 def _in_pixels(coordinate: Variable, size: int, reflect: bool, align_corners: bool) -> Variable:
@@ -61,7 +64,7 @@ def warp_by_grid(
     along = zip(F.separate(grid, -1)[::-1], images.shape[1:-1], strict=True)
     positions = [_in_pixels(each, n, padding_mode == "reflect", align_corners) for each, n in along]
     if not linear:
-        positions = [Variable(rounded(each.array)) for each in positions]
+        positions = [rounded(each) for each in positions]
     y = sample(images, positions, padding_mode == "zero", linear)
     return y if channel_last else F.moveaxis(y, -1, 1)
 

@@ -13,6 +13,9 @@ from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, on_rows, reduced_axes
 from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._settings import sizes, sliding
+from chainerlite.nnp._converters._surrogates import (
+    detached,
+)
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare
 from chainerlite.utils.conv import get_deconv_outsize
@@ -104,7 +107,7 @@ def deconvolution(
 
 def on_ids(f: Any, x: Variable) -> Variable:
     """Applies a look-up, which needs at least one axis, to indexes of any shape."""
-    y = f(as_integers(x).reshape(x.shape or 1))
+    y = f(F.reshape(as_integers(x), x.shape or (1,)))
     return y if x.ndim else y[0]
 
 
@@ -147,7 +150,7 @@ def batch_normalization(
     beta = call.xp.zeros(size, x.dtype) if no_bias else affine[0]
     gamma = call.xp.ones(size, x.dtype) if no_scale else affine[-1]
     if not (batch_stat and config.train):
-        y = F.fixed_batch_normalization(x, gamma, beta, mean.array, var.array, eps, over)
+        y = F.fixed_batch_normalization(x, gamma, beta, detached(mean), detached(var), eps, over)
         return y, *given[-2:]
     means, variances = (None, None) if config.in_recomputing else (mean.array, var.array)
     y = F.batch_normalization(x, gamma, beta, eps, means, variances, decay_rate, over)

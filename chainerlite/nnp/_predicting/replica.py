@@ -24,7 +24,7 @@ from chainerlite.nnp._call import Call
 from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._predicting.model import Model
-from chainerlite.nnp._registry import converters, counts_its_runs
+from chainerlite.nnp._registry import converters, traits
 from chainerlite.nnp._running.network import frozen
 from chainerlite.nnp._running.plan import Action, as_results, failure
 
@@ -117,7 +117,7 @@ class Replica(Frozen):
         converter = converters[step.type]
         if state := converter.state(step):  # which it may write to, but never to ours
             pairs = zip(action.reads, inputs, strict=True)
-            inputs = [as_variable(x.array.copy()) if name in state else x for name, x in pairs]
+            inputs = [x * 1 if name in state else x for name, x in pairs]
         with using_config("train", self._trains(step)):
             call = Call(step, size, self.device, counts, runner.size_limit)
             return converter.run(step, inputs, call)
@@ -142,10 +142,7 @@ class Replica(Frozen):
 
         def perform(action: Action, inputs: list[Variable]) -> Any:
             steps[_origin(action.step)] = current[0] = action.step
-            is_deterministic = self._is_deterministic(action) and not counts_its_runs(action.step)
-            reason = (
-                None if is_deterministic else "is random, keeps a count or is not a stock function"
-            )
+            reason = None if self._is_deterministic(action) else "is random, or no stock function"
             calls = functools.partial(now, action, counts), functools.partial(later, action)
             return recorder.part(*calls, inputs, reason)
 
@@ -173,5 +170,6 @@ class Replica(Frozen):
             link = self._runner.part(self._network, action.scope)
             is_stock = type(link) in self._runner.layers[action.scope].kinds
             return is_stock and not link._local_link_hooks
-        is_noisy = "seed" in step.fields and (step.type != "Dropout" or self._trains(step))
+        is_quiet = traits(step).draws_only_in_training and not self._trains(step)
+        is_noisy = "seed" in step.fields and not is_quiet
         return converters[step.type].is_stock and not is_noisy

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from chainerlite._autograd import Operand, Parameter, as_array
 from chainerlite.nnp._graph.graph import Graph
 from chainerlite.nnp._graph.records import GeneratorVariable
 from chainerlite.nnp._schema import Message
@@ -11,6 +12,11 @@ from chainerlite.nnp._schema import Message
 
 class Memory(GeneratorVariable):
     """An input that is drawn once, by its initializer, and then holds what is left in it."""
+
+
+def copy_of(y: Operand) -> Parameter:
+    """A trace trusts the runner to read no values, so they are read here, where it notices."""
+    return Parameter(as_array(y).copy())
 
 
 def is_memory(graph: Graph, name: str) -> bool:

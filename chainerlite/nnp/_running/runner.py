@@ -22,7 +22,7 @@ from chainerlite.nnp._graph.records import GeneratorVariable
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._registry import converters, counts_its_runs
 from chainerlite.nnp._running.layers import Layer
-from chainerlite.nnp._running.memory import Memory
+from chainerlite.nnp._running.memory import Memory, copy_of
 from chainerlite.nnp._running.plan import Action, Plan, as_results
 from chainerlite.nnp._running.store import Store
 
@@ -143,7 +143,7 @@ class Runner:
         results = self._computed(network, batch_size, device, action, inputs)
         for name, y in zip(action.step.outputs, as_results(results), strict=False):
             if name in action.memories:
-                self.store.memory[name] = Parameter(as_array(y).copy())
+                self.store.memory[name] = copy_of(y)
         return results
 
     def _computed(

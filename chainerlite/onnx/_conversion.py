@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 import types
 from typing import Any
 
@@ -86,6 +87,8 @@ class Conversion:
         node, g = nodes[0], self.builder
         is_wrapped = isinstance(node.op, Derived | Foreign)
         kind = node.op.function if is_wrapped else type(node.op)
+        if getattr(kind, "__module__", "").startswith("chainerlite.nnp."):  # a layer above this
+            importlib.import_module("chainerlite.nnp._onnx_converters")
         if self._folds(node, kind in CONVERTERS):
             results = [
                 computed(graph, each, [self._constants[slot][i] for slot in node.inputs])

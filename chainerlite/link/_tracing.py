@@ -28,6 +28,8 @@ MOST_KEYS = 32  # that a cache keeps
 _MOST_TRIES = 4  # the first may make the layers, and then two have to agree
 _ABSENT = object()
 _LIBRARIES = "chainerlite.", "numpy.", "contextlib", "copy"  # whose lines are not the user's
+# For code that runs a part of a model which is no link: how to tell that part from its locals.
+ORIGINS: dict[CodeType, Callable[[Mapping[str, Any]], Origin]] = {}
 
 
 @dataclasses.dataclass
@@ -82,6 +84,8 @@ class _Locator:
             if not module.get("__name__", "").startswith(_LIBRARIES):
                 self._seen[code] = module
                 line = line or f"{os.path.basename(code.co_filename)}, line {frame.f_lineno}"
+            if origin is None and code in ORIGINS:
+                origin = ORIGINS[code](frame.f_locals)
             if origin is None and code is Link.__call__.__code__:
                 link = frame.f_locals["self"]
                 if id(link) in self._links:

@@ -9,7 +9,9 @@ import numpy as np
 
 from chainerlite._autograd import Operand, Variable, as_variable
 from chainerlite._autograd.shaping import Detach
+from chainerlite._trace.graph import Origin
 from chainerlite.backend._arrays import Array
+from chainerlite.link._tracing import ORIGINS
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._graph.graph import Graph, Step
 from chainerlite.nnp._registry import expect_supported, traits
@@ -87,6 +89,13 @@ class Plan:
                 raise failure(step, inputs, error) from error
             for name in action.last_reads:
                 del values[name]
+
+
+def origin_of(step: Step) -> Origin:
+    return Origin(step.name or step.outputs[0], step.type)
+
+
+ORIGINS[Plan.run.__code__] = lambda local: origin_of(local["step"])
 
 
 def as_results(returned: Any) -> Sequence[Any]:

@@ -170,6 +170,7 @@ class Network(Chain):
     def replace_variable(self, name: str, variable: Operand | None) -> None:
         """Uses ``variable`` for an input, a parameter or any other variable. None undoes it."""
         self._graph.expect([name])
+        self._runner.changes += 1
         if variable is None:
             self._runner.replaced.pop(name, None)
         else:

@@ -39,6 +39,8 @@ class Runner:
         store: That of the file, or None in a copy of a network, which is on its own.
         replaced: The Variables that a user has put in the place of the graph's.
         counts: How often each step has asked `Call.count`.
+        changes: Goes up whenever a pass uses a count or a memory, or a variable is replaced. By
+            that a trace of the network notices state that none of its ops holds.
     """
 
     graph: Graph
@@ -49,6 +51,7 @@ class Runner:
     size_limit: int
     replaced: dict[str, Variable] = dataclasses.field(default_factory=dict)
     counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    changes: int = 0
     _plans: dict[Any, Plan] = dataclasses.field(default_factory=dict, init=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -103,6 +106,7 @@ class Runner:
     def generated(self, name: str, batch_size: int) -> Array:
         """Returns a new draw, or what a `Memory` holds if that is for this batch size."""
         if self.store is not None and name in self.memories:
+            self.changes += 1
             if name not in self.store.memory:
                 self.store.memory[name] = Parameter(self._drawn(name, batch_size))
             if (held := self.store.memory[name]).shape == self.graph.shape(name, batch_size):
@@ -153,4 +157,6 @@ class Runner:
         if scope is not None:
             return self.layers[scope].apply(self.part(network, scope), step, *inputs)
         call = Call(step, batch_size, device, self.counts, self.size_limit)
-        return converters[step.type].run(step, inputs, call)
+        results = converters[step.type].run(step, inputs, call)
+        self.changes += call._count is not None
+        return results

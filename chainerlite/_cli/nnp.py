@@ -7,16 +7,16 @@ from __future__ import annotations
 
 import argparse
 
-from chainerlite._cli import nnp_evaluate, nnp_info, nnp_predict, nnp_train
+from chainerlite._cli import nnp_convert, nnp_evaluate, nnp_info, nnp_predict, nnp_train
 from chainerlite._cli.nnp_options import in_flags
 
-_COMMANDS = (nnp_info, nnp_predict, nnp_evaluate, nnp_train)
+_COMMANDS = (nnp_info, nnp_predict, nnp_evaluate, nnp_train, nnp_convert)
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "nnp",
-        help="describe, run, score and train the files of nnabla and Neural Network Console",
+        help="describe, run, score, train and convert files of nnabla and Neural Network Console",
         description="Works with .nnp, .nntxt, .prototxt, .protobuf, .pb and .h5 files.",
     )
     own_commands = parser.add_subparsers(dest="nnp_command", metavar="COMMAND", required=True)

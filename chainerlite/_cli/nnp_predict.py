@@ -36,10 +36,14 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     parser.set_defaults(nnp_work=work)
 
 
-def add_predicting(parser: argparse.ArgumentParser, more: str = "") -> None:
+def add_choice_of_network(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("-e", "--executor", help="by default the first")
     which.add_argument("-n", "--network", help="a network to run in place of an executor")
+
+
+def add_predicting(parser: argparse.ArgumentParser, more: str = "") -> None:
+    add_choice_of_network(parser)
     fields = "batch_size devices output_nodes resize_images disable_framework_auto_tuning"
     add_options(parser, f"{more} {fields}")
 

@@ -15,6 +15,7 @@ from ._graph.records import (
     TrainingConfig as TrainingConfig,
 )
 from ._last_layer import with_classes as with_classes
+from ._predicting.converting import write_onnx as write_onnx
 from ._predicting.input_files import (
     read_chunks as read_chunks,
     split_models_and_inputs as split_models_and_inputs,

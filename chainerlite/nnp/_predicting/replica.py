@@ -21,16 +21,12 @@ from chainerlite.inference._profiler import Profile, Spans
 from chainerlite.inference._values import TraceLevel
 from chainerlite.link._tracing import Entry
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._errors import blaming
+from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._graph.graph import Step
 from chainerlite.nnp._predicting.model import Model
 from chainerlite.nnp._registry import converters, traits
-from chainerlite.nnp._running.network import frozen
-from chainerlite.nnp._running.plan import Action, as_results, failure
-
-
-def _origin(step: Step) -> Origin:
-    return Origin(step.name or step.outputs[0], step.type)
+from chainerlite.nnp._running.network import Network, frozen
+from chainerlite.nnp._running.plan import Action, as_results, failure, origin_of
 
 
 class Replica(Frozen):
@@ -38,6 +34,7 @@ class Replica(Frozen):
 
     def __init__(self, model: Model, device: _values.Device, options: Options) -> None:
         super().__init__(device, options)
+        self._inputs = model.inputs
         self._outputs, self._evaluations = model.outputs, model.evaluations
         self._batch_size = options.batch_size
         self._network = network = frozen(model.network, self.device)
@@ -63,6 +60,18 @@ class Replica(Frozen):
     def is_deterministic(self) -> bool:
         """Whether it is all our own code, and always gives the same for the same inputs."""
         return not self._drawn and all(map(self._is_deterministic, self._plan.actions))
+
+    def as_link(self) -> Network:
+        """Returns a network whose call in test mode gives the same, if there can be one."""
+        if (count := self._evaluations.count) > 1 or self._evaluations.reduction == "std":
+            raise NnpError(f"its executor reduces {count} evaluations, and ONNX runs one")
+        noisy = [f"generator variable {name!r}" for name in self._drawn]
+        noisy += [str(action.step) for action in self._plan.actions if self._is_noisy(action.step)]
+        if noisy:
+            raise NnpError(f"{noisy[0]} draws random numbers, which ONNX would not draw alike")
+        network = self._network.copy("share")
+        network.inputs, network.outputs = self._inputs, self._outputs
+        return network
 
     def trial(self, batch: dict[str, Any]) -> dict[str, np.ndarray]:
         """`run`, for a batch that is no part of the profile and is not worth a program."""
@@ -99,7 +108,7 @@ class Replica(Frozen):
 
     def _converted(self, given: dict[str, Array], size: int, spans: Spans) -> dict[str, Array]:
         def perform(action: Action, inputs: list[Variable]) -> Any:
-            with spans.of_layer(*_origin(action.step)[:2], self.device):
+            with spans.of_layer(*origin_of(action.step)[:2], self.device):
                 return self._perform(size, self._runner.counts, action, inputs)
 
         values = self._constants | {name: as_variable(x) for name, x in given.items()}
@@ -141,7 +150,7 @@ class Replica(Frozen):
             return list(map(as_array, results))
 
         def perform(action: Action, inputs: list[Variable]) -> Any:
-            steps[_origin(action.step)] = current[0] = action.step
+            steps[origin_of(action.step)] = current[0] = action.step
             reason = None if self._is_deterministic(action) else "is random, or no stock function"
             calls = functools.partial(now, action, counts), functools.partial(later, action)
             return recorder.part(*calls, inputs, reason)
@@ -155,7 +164,7 @@ class Replica(Frozen):
         with self._lock, spans.of(TraceLevel.MODEL_TRACE, "rewrite", self.device), predicting():
             fixed = {n: as_variable(x) for n, x in self._generated(self._fixed, size).items()}
             held = [*self._network.namedparams(), *self._constants.items()]
-            with Recorder(lambda: _origin(current[0]), held) as recorder:
+            with Recorder(lambda: origin_of(current[0]), held) as recorder:
                 inputs = {name: recorder.input(x) for name, x in given.items()}
                 self._plan.run(values := self._constants | fixed | inputs, perform)
             graph = recorder.graph(values[name] for name in self._outputs)
@@ -170,6 +179,8 @@ class Replica(Frozen):
             link = self._runner.part(self._network, action.scope)
             is_stock = type(link) in self._runner.layers[action.scope].kinds
             return is_stock and not link._local_link_hooks
+        return converters[step.type].is_stock and not self._is_noisy(step)
+
+    def _is_noisy(self, step: Step) -> bool:
         is_quiet = traits(step).draws_only_in_training and not self._trains(step)
-        is_noisy = "seed" in step.fields and not is_quiet
-        return converters[step.type].is_stock and not is_noisy
+        return "seed" in step.fields and not is_quiet

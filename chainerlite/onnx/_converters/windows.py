@@ -126,7 +126,8 @@ def sum_pooling(g: Builder, op: Any, x: Tensor) -> Tensor:
 
 
 def _divisors(op: Any, x: Tensor) -> Any:
-    return np.asarray(op.divisors(), x.dtype) if callable(op.divisor) else op.divisor
+    found = op.divisors()  # a number, or an array with a last axis for the channels
+    return found[..., 0].astype(x.dtype) if isinstance(found, np.ndarray) else found
 
 
 @converter(windows.Unpooling)

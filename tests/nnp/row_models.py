@@ -23,4 +23,4 @@ def as_model(row):
     buffers = {name: x.shape for name, x in fed.items()} | dict.fromkeys(ys, (99,))  # no batches
     archive = model(buffers, stored, step, inputs=" ".join(fed), outputs=" ".join(ys))
     changed = list(fed)[: 1 if row.kind in _WITH_ORDERED_INDEXES else None]
-    return archive, fed, fed | {name: np.flip(fed[name]).copy() for name in changed}
+    return archive, fed, fed | {name: np.array(np.flip(fed[name])) for name in changed}

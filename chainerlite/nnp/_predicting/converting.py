@@ -2,78 +2,102 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
 
 from chainerlite import onnx
 from chainerlite._errors import expect_count, listed
-from chainerlite.inference._ports import Port
+from chainerlite.inference._batching import MisfitError
 from chainerlite.nnp._data.images import is_image_shape
 from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._limits import expect_room
 from chainerlite.nnp._predicting.predictor import Predictor
-from chainerlite.nnp._running.network import Network
+from chainerlite.nnp._predicting.replica import Replica
 
 
 def write_onnx(path: str, predictor: Predictor, batch_size: int | None = None) -> str:
-    """Returns a line on what it wrote. The batch axis is free, unless the file fixes its size."""
-    with blaming(predictor._graph):
-        network = predictor._replicas[0].as_link()
-        ports, errors = predictor._batcher.inputs, []
-        axes = _batch_axes(ports, predictor._batcher._size)
-        for size in _sizes(predictor, batch_size, any(axes.values())):
+    """Returns a line on what it wrote. The batch axis is free, unless the model depends on it."""
+    with blaming(predictor._graph), np.errstate(all="ignore"):
+        model = _Exportable(predictor)
+        for size in (sizes := model.sizes(batch_size)):
             try:
-                _export(path, network, ports, axes, size)
+                model.export(path, size)
+                break
             except ValueError as error:
-                errors.append(str(error).removeprefix("onnx.export: "))
-                continue
-            batch = "any batch size" if size is None else f"a batch size of {size}"
-            batch += ", which the model fixes" * (size != batch_size)
-            ends = f"{listed(network.inputs)} to {listed(network.outputs)}"
-            what = f"Wrote {path}, from {ends}" + f", for {batch}" * any(axes.values())
-            return "; ".join([what, *_pixels(predictor)])
-        raise NnpError(errors[-1].split(f"{predictor._graph}: ")[-1])
+                if size == sizes[-1]:  # the network is named once, by this block
+                    said = str(error).removeprefix("onnx.export: ")
+                    raise NnpError(said.split(f"{predictor._graph}: ")[-1]) from error
+    line = f"Wrote {path}, from {listed(predictor.inputs)} to {listed(predictor.outputs)}"
+    if model.has_batch:
+        line += ", for any batch size" if size is None else f", for a batch size of {size} only"
+        line += ", since the model depends on it" * (size != batch_size)
+    return "; ".join([line, *_pixels(predictor)])
 
 
-def _batch_axes(ports: list[Port], size: int) -> dict[str, list[int]]:
-    """A file that marks none with -1 has the size of its batch there."""
-    axes = {port.name: [i for i, n in enumerate(port.declared) if n == -1] for port in ports}
-    for port in () if any(axes.values()) else ports:
-        port.guess_axis(size)
-        axes[port.name] = [port.axis] if port.declared and port.axis is not None else []
-    return axes
+class _Exportable:
+    """A Predictor's network, and the batch axes of its inputs."""
 
+    def __init__(self, predictor: Predictor) -> None:
+        self._batcher, replica = predictor._batcher, predictor._replicas[0]
+        assert isinstance(replica, Replica)
+        self._network, self._trial = replica.as_link(), replica.trial
+        self._shapes = {port.name: port.declared for port in self._batcher.inputs}
+        if not self._shapes:
+            raise NnpError("it has no inputs, and an export needs one")
+        if not any(-1 in shape for shape in self._shapes.values()):
+            for port in map(copy.copy, self._batcher.inputs):
+                port.guess_axis(self._batcher._size)
+                marked = (-1 if i == port.axis else n for i, n in enumerate(port.declared))
+                self._shapes[port.name] = tuple(marked)
+        self.has_batch = any(-1 in shape for shape in self._shapes.values())
 
-def _sizes(predictor: Predictor, wanted: int | None, has_batch: bool) -> list[int | None]:
-    """Returns the batch sizes to try, with None for a free axis."""
-    ways = predictor._batcher._ways
-    fixed = [size for size, pads in ways if pads] or [max(predictor._batcher._size, 1)]
-    is_fixed = bool(ways) and ways[0][1]
-    if wanted is None:
-        return [*[None] * (has_batch and not is_fixed), *fixed]
-    if not has_batch:
-        raise NnpError(f"its inputs have no batch axis, got a batch size of {wanted}")
-    if is_fixed and wanted not in fixed:
-        raise NnpError(f"it fixes its batch size at {fixed[0]}, got {wanted}")
-    return [expect_count("convert", "the batch size", wanted)]
+    def sizes(self, wanted: int | None) -> list[int | None]:
+        """Returns the batch sizes to try, with None for a free axis."""
+        ways, stored = self._batcher._ways, max(self._batcher._size, 1)
+        fixed = next((size for size, pads in ways if pads and self._keeps(size)), stored)
 
+        def takes(size: int) -> bool:  # as it is, where a Predictor would not pad or cut it
+            return not ways or (not ways[0][1] and self._keeps(size))
 
-def _export(
-    path: str, network: Network, ports: list[Port], axes: dict[str, list[int]], size: int | None
-) -> None:
-    examples = []
-    for port in ports:
-        sizes = [(size or 2) if i in axes[port.name] else n for i, n in enumerate(port.declared)]
-        examples.append(np.zeros(expect_room(tuple(sizes), network._runner.size_limit), np.float32))
-    free = {name: dict.fromkeys(each, "batch") for name, each in axes.items() if size is None}
-    with np.errstate(all="ignore"):
+        if wanted is None:
+            return [None, fixed] if self.has_batch and takes(stored + 1) else [fixed]
+        if not self.has_batch:
+            raise NnpError(f"its inputs have no batch axis, got a batch size of {wanted}")
+        if wanted != fixed and not takes(expect_count("convert", "batch size", wanted)):
+            raise NnpError(f"it needs a batch size of {fixed}, got {wanted}")
+        return [wanted]
+
+    def _keeps(self, size: int) -> bool:
+        """Says whether the outputs have an entry for each of that many examples.
+
+        A Slice that stops at the file's batch size raises nothing for a larger one, but cuts it.
+        """
+        try:
+            self._batcher._expect_examples(self._trial(self._examples(size)), size)
+        except (MisfitError, NnpError):
+            return False
+        return True
+
+    def _examples(self, size: int) -> dict[str, np.ndarray]:
+        limit, examples = self._network._runner.size_limit, {}
+        for name, declared in self._shapes.items():
+            shape = expect_room(tuple(size if n == -1 else n for n in declared), limit)
+            examples[name] = np.zeros(shape, np.float32)
+        return examples
+
+    def export(self, path: str, size: int | None) -> None:
+        free = {
+            name: {axis: "batch" for axis, n in enumerate(shape) if n == -1 and size is None}
+            for name, shape in self._shapes.items()
+        }
         onnx.export(
-            network,
-            examples,
+            self._network,
+            list(self._examples(size or 2).values()),
             path,
-            input_names=network.inputs,
-            output_names=network.outputs,
+            input_names=self._network.inputs,
+            output_names=self._network.outputs,
             free_batch=False,
             free_axes=free,
         )

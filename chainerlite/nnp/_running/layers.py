@@ -189,7 +189,9 @@ class _Deconvolution(_Convolution):
 
         def padded(images: Variable) -> Variable:  # the link knows only a whole output size
             geometry = step.fields["stride"], step.fields["pad"], step.fields["dilation"]
-            link.outsize = padded_size(images.shape[2:], link.W.shape[2:], *geometry, more)
+            size = padded_size(images.shape[2:], link.W.shape[2:], *geometry, more)
+            if size != link.outsize:  # a trace takes any new object for a change of state
+                link.outsize = size
             return link(images)
 
         return on_images(padded, x, step.fields["base_axis"], step.fields["channel_last"])

@@ -33,9 +33,10 @@ CONVERTERS |= {
     _coordinates.truncated: lambda g, op, x: x.astype(np.int64),
 }
 
-_NAMES = """ceil:Ceil equal:Equal floor:Floor greater:Greater greater_equal:GreaterOrEqual
-    isinf:IsInf isnan:IsNaN less:Less less_equal:LessOrEqual logical_and:And logical_not:Not
-    logical_or:Or logical_xor:Xor maximum:Max minimum:Min rint:Round sign:Sign"""
+_NAMES = """absolute:Abs ceil:Ceil equal:Equal floor:Floor greater:Greater
+    greater_equal:GreaterOrEqual isinf:IsInf isnan:IsNaN less:Less less_equal:LessOrEqual
+    logical_and:And logical_not:Not logical_or:Or logical_xor:Xor maximum:Max minimum:Min
+    rint:Round sign:Sign"""
 _UFUNCS = dict(each.split(":") for each in _NAMES.split())
 
 
@@ -44,6 +45,8 @@ def ufunc(g: Builder, op: Any, *xs: Tensor) -> Tensor:
     given = [x.astype(bool) for x in xs] if op.function.startswith("logical") else promoted(*xs)
     if op.function == "not_equal":
         return ~g("Equal", *given)
+    if op.function == "clip":  # whose bounds may be arrays
+        return g("Min", g("Max", *given[:2]), given[2])
     return g("Mod", *given, fmod=1) if op.function == "fmod" else g(_UFUNCS[op.function], *given)
 
 

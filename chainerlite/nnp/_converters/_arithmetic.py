@@ -97,7 +97,7 @@ def rounded(x: Operand) -> Variable:
 
 
 def signs(x: Variable, at_zero: float) -> Variable:
-    is_signed = on_values("greater", abs(x), 0)
+    is_signed = on_values("greater", on_values("absolute", x), 0)
     return F.where(is_signed, on_values("sign", x), constant_like(x, at_zero))
 
 

@@ -52,13 +52,9 @@ def _expect_to_fit(x: Variable, **inputs: Variable) -> None:
             raise NnpError(f"needs a {name} that broadcasts to {x.shape}, got {each.shape}")
 
 
-def _clipped(x: Variable, low: Operand, high: Operand) -> Variable:
-    return on_values("minimum", on_values("maximum", x, low), high)
-
-
 @converter("BinarySigmoid")
 def binary_sigmoid(x: Variable) -> Variable:
-    near = on_values("less", abs(x), 1)
+    near = on_values("less", on_values("absolute", x), 1)
     return straight_through(x, on_values("greater", x, 0), near, constant_like(x, 0.5))
 
 
@@ -74,7 +70,7 @@ def fixed_point_quantize(
     if not delta > 0:
         raise NnpError(f"delta must be positive, got {delta}")
     top = min((2 ** _free_bits(n, sign) - 1) * delta, float(np.finfo(x.dtype).max))
-    clipped = _clipped(x, -top if sign else 0, top)
+    clipped = on_values("clip", x, -top if sign else 0, top)
     masks = [on_values("equal", clipped, x)] if ste_fine_grained else []
     return straight_through(x, rounded(clipped / delta) * delta, *masks)
 
@@ -86,8 +82,8 @@ def pow2_quantize(
     root = math.sqrt(2)
     least, most = (power_of_two(e, x) for e in (m + 1 - 2 ** _free_bits(n, sign + with_zero), m))
     negative = on_values("less", x, 0)
-    magnitude = abs(x) if sign else on_values("maximum", x, 0)
-    y = Derived(nearest_power, boundary=root)(_clipped(magnitude, least, most))
+    magnitude = on_values("absolute", x) if sign else on_values("maximum", x, 0)
+    y = Derived(nearest_power, boundary=root)(on_values("clip", magnitude, least, most))
     if with_zero:
         y = y * truth("greater_equal", magnitude, least / root)
     masks = [on_values("less", magnitude, most * root)]
@@ -143,7 +139,7 @@ def min_max_quantize(
     zero = xp.clip(nearest_whole(xp, first - low / scale), first, last)  # so that 0 is a level
     low, high, scale = map(xp.asarray, ((first - zero) * scale, (last - zero) * scale, scale))
     below, above = on_values("less", x, low), on_values("greater", x, high)
-    value = rounded((_clipped(x, low, high) - low) / scale) * scale + low
+    value = rounded((on_values("clip", x, low, high) - low) / scale) * scale + low
     masks = [on_values("equal", below, above)] if ste_fine_grained else []  # it is never both
     y = straight_through(x, value, *masks)
     if x_min_max or ema or not config.enable_backprop:
@@ -168,7 +164,7 @@ def prune(x: Variable, *, rate: float) -> Variable:
         raise NnpError(f"rate must be from 0 to 1, got {rate}")
     if rate == 1 or not x.size:
         return straight_through(x, x.xp.zeros(x.shape, x.dtype))
-    magnitude = abs(x)
+    magnitude = on_values("absolute", x)
     rank = int(np.float32(x.size - 1) * np.float32(rate))  # in float64, 70% of 10 would be 6
     least = Derived(_ranked, rank=rank)(magnitude)
     return straight_through(x, x * truth("greater_equal", magnitude, least))
@@ -192,10 +188,10 @@ def quantize_linear(
     _expect_to_fit(x, scale=scale, zero_point=zero_point)
     step, (low, high) = constant_like(x, scale), _RANGES[dtype]
     nearest = functools.partial(on_values, "rint") if round_mode == "HALF_TO_EVEN" else rounded
-    zero = _clipped(nearest(constant_like(x, zero_point)), low + narrow_range, high)
+    zero = on_values("clip", nearest(constant_like(x, zero_point)), low + narrow_range, high)
     if is_updating():
         _store_in_parameter(call, zero_point, zero)
-    y = _clipped(nearest(x / step) + zero, low + narrow_range, high)
+    y = on_values("clip", nearest(x / step) + zero, low + narrow_range, high)
     return straight_through(x, y, 1 / step)
 
 

@@ -11,10 +11,7 @@ from chainerlite._autograd import Variable
 from chainerlite._errors import normalize_axis
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._activations.fixed import Sigmoid
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    on_values,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, on_values
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

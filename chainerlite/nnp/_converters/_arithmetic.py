@@ -17,11 +17,7 @@ from chainerlite._errors import expect_broadcastable, expect_choice
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._mathematics.elementwise import Rsqrt
 from chainerlite.nnp._converters._coordinates import as_integers
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    on_values,
-    straight_through,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, on_values, straight_through
 from chainerlite.nnp._registry import converter, declare
 
 converter("Add2", "BcAdd2")(lambda a, b: a + b)

@@ -50,6 +50,7 @@ def read_between(xp: ArrayModule, images: Array, rows: Array, columns: Array) ->
     """Interpolates (image, channel, height, width) at (image, 1, *size), with repeating edges.
 
     One set of places may serve all the images.
+
     A plane at a time, this is several times faster than the differentiable warps for few channels.
     """
     count, channels, height, width = images.shape

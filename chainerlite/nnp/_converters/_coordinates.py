@@ -16,10 +16,7 @@ from chainerlite._autograd.results import Saved
 from chainerlite._autograd.shaping import Rearrangement
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
 from chainerlite.configuration import is_debug
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    on_values,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, on_values
 from chainerlite.nnp._errors import NnpError
 
 

@@ -20,9 +20,7 @@ from chainerlite.functions._sliding import window_over
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, split_at
 from chainerlite.nnp._converters._settings import expect_few_steps, expect_shape, sizes, sliding
-from chainerlite.nnp._converters._surrogates import (
-    truth,
-)
+from chainerlite.nnp._converters._surrogates import truth
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

@@ -14,9 +14,7 @@ from chainerlite._autograd.op import Derived
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._coordinates import as_integers
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-)
+from chainerlite.nnp._converters._surrogates import constant_like
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

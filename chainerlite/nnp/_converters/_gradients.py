@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from chainerlite import functions as F
-from chainerlite._autograd import Operand, Variable, as_array
+from chainerlite._autograd import Operand, Variable, as_array, no_backprop_mode
 from chainerlite._autograd.summation import Sum
 from chainerlite._errors import expect_same_shape, normalize_axes
 from chainerlite.backend._arrays import Array, Shape
@@ -17,11 +17,7 @@ from chainerlite.functions._arrays.joining import Where
 from chainerlite.functions._mathematics.elementwise import Rsqrt
 from chainerlite.nnp._converters._axes import split_at
 from chainerlite.nnp._converters._sorting import among_largest
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    detached,
-    with_gradient,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, detached, with_gradient
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
@@ -38,7 +34,10 @@ def listening() -> Iterator[list[Variable]]:
         _listeners.reset(token)
 
 
-converter("Unlink")(lambda x: detached(x))
+@converter("Unlink")
+def unlink(x: Variable) -> Variable:
+    with no_backprop_mode():  # so that the result keeps none of the graph before it alive
+        return detached(x)
 
 
 def _clipped(gy: Operand, low: Array, high: Array) -> Operand:

@@ -23,11 +23,7 @@ from chainerlite.nnp._converters._coordinates import (
     take,
     trailed,
 )
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    on_values,
-    straight_through,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, on_values, straight_through
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare
 

@@ -5,11 +5,7 @@ from __future__ import annotations
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable
 from chainerlite._errors import expect_broadcastable
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    on_values,
-    truth,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, on_values, truth
 from chainerlite.nnp._registry import converter
 
 _TESTS = {

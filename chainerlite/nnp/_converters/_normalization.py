@@ -19,11 +19,7 @@ from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._axes import reduced_axes, split_at
 from chainerlite.nnp._converters._reduction import norm
 from chainerlite.nnp._converters._settings import expect_shape
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    straight_through,
-    truth,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, straight_through, truth
 from chainerlite.nnp._converters._weighted import batch_normalization, moments
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare

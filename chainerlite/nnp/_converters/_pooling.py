@@ -17,9 +17,7 @@ from chainerlite.functions._poolings.windows import MaxPoolingND, PutPicks, SumP
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_last_axes
 from chainerlite.nnp._converters._settings import expect_few_steps, sizes
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-)
+from chainerlite.nnp._converters._surrogates import constant_like
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

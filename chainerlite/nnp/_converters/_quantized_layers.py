@@ -13,10 +13,7 @@ from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._arithmetic import signs
 from chainerlite.nnp._converters._quantization import nearest_power, power_of_two
 from chainerlite.nnp._converters._sorting import among_largest
-from chainerlite.nnp._converters._surrogates import (
-    detached,
-    straight_through,
-)
+from chainerlite.nnp._converters._surrogates import detached, straight_through
 from chainerlite.nnp._converters._weighted import affine, convolution
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare

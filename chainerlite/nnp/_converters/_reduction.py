@@ -11,10 +11,7 @@ from chainerlite._autograd import Variable
 from chainerlite._errors import normalize_axes, normalize_axis
 from chainerlite.backend._arrays import Shape, get_array_module
 from chainerlite.nnp._converters._arithmetic import Abs
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    truth,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, truth
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

@@ -18,9 +18,7 @@ from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters import _settings
 from chainerlite.nnp._converters._axes import on_last_axes
 from chainerlite.nnp._converters._settings import expect_few_steps
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-)
+from chainerlite.nnp._converters._surrogates import constant_like
 from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 

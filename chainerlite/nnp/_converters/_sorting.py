@@ -14,10 +14,7 @@ from chainerlite._errors import normalize_axis
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, to_host
 from chainerlite.nnp._converters._axes import split_at
 from chainerlite.nnp._converters._coordinates import TakeAlong, grid
-from chainerlite.nnp._converters._surrogates import (
-    constant_like,
-    straight_through,
-)
+from chainerlite.nnp._converters._surrogates import constant_like, straight_through
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 

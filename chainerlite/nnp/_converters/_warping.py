@@ -11,9 +11,7 @@ from chainerlite.functions._arrays.resampling import sample
 from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._arithmetic import rounded
 from chainerlite.nnp._converters._settings import sizes
-from chainerlite.nnp._converters._surrogates import (
-    on_values,
-)
+from chainerlite.nnp._converters._surrogates import on_values
 from chainerlite.nnp._errors import NnpError, one_of
 from chainerlite.nnp._registry import converter
 

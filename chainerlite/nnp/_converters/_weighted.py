@@ -13,9 +13,7 @@ from chainerlite.nnp._call import Call
 from chainerlite.nnp._converters._axes import on_images, on_rows, reduced_axes
 from chainerlite.nnp._converters._coordinates import as_integers
 from chainerlite.nnp._converters._settings import sizes, sliding
-from chainerlite.nnp._converters._surrogates import (
-    detached,
-)
+from chainerlite.nnp._converters._surrogates import detached
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter, declare
 from chainerlite.utils.conv import get_deconv_outsize

@@ -11,8 +11,7 @@ import numpy as np
 
 from chainerlite._autograd import Variable, as_array
 from chainerlite._trace.nesting import NotPlainError, flattened, leaf_names, nested
-from chainerlite.backend._arrays import Array, to_host
-from chainerlite.backend._devices import Device
+from chainerlite.backend._arrays import Array, is_array, to_host
 from chainerlite.inference import _values
 from chainerlite.inference._batch_independence import Arrays
 from chainerlite.inference._batching import MisfitError
@@ -29,12 +28,21 @@ from chainerlite.utils import _random
 AnyLink = TypeVar("AnyLink", bound=Link)
 
 
-def frozen(link: AnyLink, device: Device) -> AnyLink:
-    """Returns a copy with no gradients and no optimizer's state."""
-    twin = link.copy("share")
-    for parameter in twin.params():
-        parameter.update_rule = None
-    return copy.deepcopy(twin).to_device(device)
+def frozen(link: AnyLink, shares_weights: bool = False) -> AnyLink:
+    """Returns a copy with no gradients and no optimizer's state, whose calls leave it alone."""
+    memo: dict[int, Any] = {}
+    for parameter in link.params():
+        memo |= {id(each): None for each in (parameter.update_rule, parameter.grad)}
+        if shares_weights:
+            memo[id(parameter.array)] = parameter.array
+    for each in link.links():
+        for value in vars(each).values():
+            try:
+                if not (isinstance(value, Link | Variable) or is_array(value)):
+                    copy.copy(value)
+            except TypeError:  # such as a module, a lock or an open file
+                memo[id(value)] = value
+    return copy.deepcopy(link, memo)
 
 
 class FrozenLink(Frozen):
@@ -43,7 +51,7 @@ class FrozenLink(Frozen):
     def __init__(self, link: Link, device: _values.Device, options: Options) -> None:
         super().__init__(device, options)
         self.structures: dict[tuple[str, ...], Any] = {}
-        self._link = frozen(link, self.device)
+        self._link = frozen(link).to_device(self.device)
         self._empty = {path: p for path, p in self._link.namedparams() if p.array is None}
         dtypes = {p.dtype for p in self._link.params() if p.array is not None}
         self._takes_float64 = dtypes != {np.dtype(np.float32)}
@@ -107,7 +115,7 @@ class FrozenLink(Frozen):
     def trial(self, structure: Any, batch: Arrays) -> Arrays:
         """Runs a batch and leaves no mark. A model that keeps state must not be run in batches."""
         with self._lock, self.device.create_context(), predicting(), _without_a_trace():
-            twin, inputs = self._link.copy("share"), list(self._sent(batch).values())
+            twin, inputs = frozen(self._link, True), list(self._sent(batch).values())
             first, second = (self._recorded(twin, inputs, structure) for _ in range(2))
             if first.error or second.error:  # it takes bare arrays, so only its state can tell
                 state = VisibleState(twin.namedlinks(), (), (), ())

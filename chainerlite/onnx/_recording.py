@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import math
 import warnings
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,8 @@ from chainerlite._autograd.shaping import Reshape
 from chainerlite._autograd.summation import BroadcastTo
 from chainerlite._trace.graph import Graph, Node, Origin, is_same, settings_of, state_of
 from chainerlite._trace.passes import without_dead_nodes, without_identities
-from chainerlite.backend._arrays import Array, get_array_module, is_array
+from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.inference._frozen_link import frozen
 from chainerlite.link._link import Link
 from chainerlite.link._tracing import Recording, disagreement, record
 from chainerlite.onnx._registry import CONVERTERS
@@ -32,26 +32,6 @@ _LARGE_BATCH, _MOST_VALUES = 257, 2**24
 def _recorded(link: Link, call: Callable[..., Any], arrays: list[Array]) -> Recording:
     copies = [x.copy() for x in arrays]
     return record(link, lambda *xs: call(link, xs), copies, False, CONVERTERS)
-
-
-def _stand_in(model: Link) -> Link:
-    """Returns a copy whose call cannot change the model."""
-    link = model.copy("share")
-    pairs = zip([*model.links(), *model.params()], [*link.links(), *link.params()], strict=True)
-    twins = {id(theirs): ours for theirs, ours in pairs}
-
-    def twin(value: Any) -> Any:  # models often keep their layers in a plain list as well
-        if type(value) in (list, tuple):
-            return type(value)(map(twin, value))
-        if type(value) in (dict, OrderedDict):
-            return type(value)(zip(value, map(twin, value.values()), strict=True))
-        return twins.get(id(value), value)
-
-    for each in link.links():
-        own = vars(each)
-        own.update(twin(own))
-        own.update({name: own[name].copy() for name in each._persistent if is_array(own[name])})
-    return link
 
 
 def _checked(found: Recording) -> Graph:
@@ -124,7 +104,7 @@ def recordings(
     model: Link, call: Callable[..., Any], arrays: list[Array], axes: Axes
 ) -> tuple[Any, list[Graph]]:
     """Returns the structure of the result, and graphs that differ only in their sizes."""
-    link = _stand_in(model)
+    link = frozen(model, shares_weights=True)
     first = _recorded(link, call, arrays)
     if made := sorted(dict(link.namedparams()).keys() - dict(model.namedparams()).keys()):
         raise ValueError(f"the model makes {made[0]} in its first call; call it before the export")

@@ -2,6 +2,7 @@
 
 import random
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -174,3 +175,12 @@ def test_a_classifier_needs_no_reporter_and_a_bad_label_is_still_refused():
 def test_a_mistake_is_named(call, kind, said):
     with pytest.raises(kind, match=said):
         call()
+
+
+def test_the_copy_keeps_its_lists_of_layers_and_shares_what_cannot_be_copied():
+    link = Body(lambda link, h: link.listed[0](h * link.module.float32(2)))
+    link.listed, link.module, link.lock = [link.lstm], np, threading.Lock()
+    predictor, xs = Predictor(link, Options(batch_size=1)), normal(4, 3, 3)
+    got = list(map(predictor, xs))
+    assert link.lstm.h is None and "LSTM 'lstm': it keeps" in why_not_traced(predictor)[0]
+    assert_allclose(got, [link(x).array for x in xs], atol=1e-6)

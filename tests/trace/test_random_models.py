@@ -8,10 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import chainerlite
 from chainerlite import Predictor, functions as F, links as L, static_graph, why_not_traced
 from chainerlite._autograd.results import as_tuple
-from tests.functions.table import ROWS
+from tests.functions import table
 from tests.onnx.running import assert_agrees
 
 WIDTH = 4
+# The rows that draw set the seed or need training. Each stage has a dropout of its own.
+ROWS = [row for row in table.ROWS if row.name not in ("dropout", "gumbel_softmax")]
 
 
 class Stage(chainerlite.Chain):
@@ -26,7 +28,7 @@ class Stage(chainerlite.Chain):
         pairs = zip(self.row.inputs, self.arrays, strict=True)
         xs = [factor * x if isinstance(spec, tuple) else x for spec, x in pairs]
         ys = [F.cast(y, np.float32).reshape(1, y.size) for y in as_tuple(self.row.call(F, *xs))]
-        return h + F.tanh(self.after(F.tanh(F.concat([h, *ys]))))
+        return F.dropout(h) + F.tanh(self.after(F.tanh(F.concat([h, *ys]))))
 
 
 class Static(chainerlite.Sequential):
@@ -38,6 +40,7 @@ def fresh():
 
 
 def step(model, x):
+    np.random.seed(1)
     model.cleargrads()
     F.sum((y := model(x)) * y).backward()
     return [y.array, *(parameter.grad for parameter in model.params())]

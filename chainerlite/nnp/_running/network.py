@@ -285,7 +285,7 @@ def frozen(source: Network, device: Device) -> Network:
         is_cast = x.dtype.kind == "f" and twin._has_float32_weights
         values = np.array(to_host(x.array), np.float32 if is_cast else None)
         replaced[name] = Variable(device.send(values))
-    return _frozen_link.frozen(twin, device)
+    return _frozen_link.frozen(twin).to_device(device)
 
 
 def _is_reserved(name: str) -> bool:

@@ -12,12 +12,7 @@ from chainerlite._autograd.masking import Quotient, Times, Weighted
 from chainerlite._autograd.op import Constant, Op, Operand, operands
 from chainerlite._autograd.shaping import as_dtype, swap_last_axes, wide
 from chainerlite._autograd.variable import Variable, as_array, as_variable
-from chainerlite._errors import (
-    describe,
-    expect_broadcastable,
-    expect_floats,
-    invalid,
-)
+from chainerlite._errors import describe, expect_broadcastable, expect_floats, invalid
 from chainerlite._kernels import products, ranges
 from chainerlite.backend._arrays import (
     Array,

@@ -7,13 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from chainerlite.backend._arrays import Array, ArrayModule, to_host
-from chainerlite.backend._devices import (
-    CPU,
-    Device,
-    as_device,
-    get_device_from_array,
-    gpu_device,
-)
+from chainerlite.backend._devices import CPU, Device, as_device, get_device_from_array, gpu_device
 from chainerlite.utils._replay import draw
 
 

@@ -8,13 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chainerlite
-from chainerlite import (
-    distributed,
-    functions as F,
-    links as L,
-    optimizer_hooks,
-    optimizers,
-)
+from chainerlite import distributed, functions as F, links as L, optimizer_hooks, optimizers
 from chainerlite.dataset import concat_examples
 from tests.distributed.launching import on_ranks
 from tests.distributed.models import examples, network, trained, weights

@@ -18,15 +18,7 @@ from chainerlite import functions as F, links as L, serializers as S, training
 from chainerlite.metrics import Classification, Quantiles, Ranking
 from chainerlite.training import extensions as E, triggers
 from tests.metrics.cutting import Longest, close, through_json
-from tests.metrics.reporting_cases import (
-    F1,
-    Measuring,
-    OwnEvaluator,
-    T,
-    Y,
-    measured,
-    of_the_whole,
-)
+from tests.metrics.reporting_cases import F1, Measuring, OwnEvaluator, T, Y, measured, of_the_whole
 
 
 def batches(size, repeat=False):

@@ -85,6 +85,12 @@ def test_the_benchmark_of_predicting_runs():
     assert re.findall(r"\| (\w+) +\| [\d.]+ \w?s +\| [\d.]+ \w?s \(", printed) == only.split(",")
 
 
+@pytest.mark.slow
+def test_the_benchmark_of_shipping_runs():
+    printed = run("benchmarks/shipping.py", "--seconds", "0")
+    assert len(re.findall(r"\| \w+ \| [\d.]+ \| [\d.]+ \|", printed)) == 3
+
+
 def test_the_c_that_the_architecture_quotes_is_in_the_sources():
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
     quotes = re.findall(r"(?s)/\* (\w+\.[ch]):.*?\*/\n(.*?)\n(?:\n|```)", page)

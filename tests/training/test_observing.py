@@ -10,13 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chainerlite import (
-    Parameter,
-    Variable,
-    functions as F,
-    links as L,
-    serializers,
-)
+from chainerlite import Parameter, Variable, functions as F, links as L, serializers
 from chainerlite.computational_graph import build_computational_graph
 from chainerlite.training import extensions
 from chainerlite.training.extensions import _plot_report

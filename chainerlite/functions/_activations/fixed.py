@@ -12,13 +12,7 @@ from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import wide
 from chainerlite._autograd.summation import AlongAxes, Sum
-from chainerlite._errors import (
-    describe,
-    expect_floats,
-    expect_integer,
-    invalid,
-    normalize_axis,
-)
+from chainerlite._errors import describe, expect_floats, expect_integer, invalid, normalize_axis
 from chainerlite._kernels import activation, softmax as kernel
 from chainerlite._kernels.ranges import rounded
 from chainerlite.backend._arrays import Array, ArrayModule

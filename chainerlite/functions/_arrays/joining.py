@@ -33,12 +33,7 @@ from chainerlite._errors import (
 )
 from chainerlite._kernels.products import widened
 from chainerlite._kernels.ranges import rescued
-from chainerlite.backend._arrays import (
-    Array,
-    ArrayModule,
-    Shape,
-    to_host,
-)
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, to_host
 from chainerlite.functions._labels import check_labels, nan_where
 
 

@@ -16,13 +16,7 @@ from chainerlite._autograd.shaping import Detach, Reshape, as_dtype, as_wide
 from chainerlite._errors import describe, expect_floats, invalid, per_axis, refuse_removed
 from chainerlite._kernels import resizing
 from chainerlite._kernels.resizing import Taps
-from chainerlite.backend._arrays import (
-    Array,
-    ArrayModule,
-    Shape,
-    get_array_module,
-    on_its_device,
-)
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
 from chainerlite.functions._arrays.joining import where
 from chainerlite.functions._mathematics.elementwise import clip
 from chainerlite.functions._sliding import expect_images

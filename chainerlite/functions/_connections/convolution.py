@@ -7,13 +7,7 @@ from typing import Any
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape, transpose
-from chainerlite._errors import (
-    describe,
-    expect_floats,
-    expect_integer,
-    invalid,
-    refuse_removed,
-)
+from chainerlite._errors import describe, expect_floats, expect_integer, invalid, refuse_removed
 from chainerlite.backend._arrays import Array
 from chainerlite.functions._connections.convolution_ops import Convolution, Deconvolution
 from chainerlite.functions._sliding import ChannelsError, expect_images, window_onto, window_over

@@ -6,22 +6,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from chainerlite._autograd import (
-    Derived,
-    Operand,
-    Variable,
-)
+from chainerlite._autograd import Derived, Operand, Variable
 from chainerlite._autograd.indexing import INPUT, Concat, GetItem, PutItem, SplitAxis
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
 from chainerlite._autograd.variable import handed_out
-from chainerlite._errors import (
-    describe,
-    expect_choice,
-    expect_floats,
-    expect_labels,
-    invalid,
-)
+from chainerlite._errors import describe, expect_choice, expect_floats, expect_labels, invalid
 from chainerlite._kernels.packing import Layout
 from chainerlite._kernels.ranges import finite_peak
 from chainerlite.backend._arrays import Array, ArrayModule

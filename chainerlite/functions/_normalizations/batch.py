@@ -10,13 +10,7 @@ from chainerlite._autograd import Op, Operand, Saved, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, wide
 from chainerlite._autograd.summation import Sum, expect_elements
-from chainerlite._errors import (
-    describe,
-    expect_floats,
-    invalid,
-    normalize_axes,
-    refuse_removed,
-)
+from chainerlite._errors import describe, expect_floats, invalid, normalize_axes, refuse_removed
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import channels_of
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module

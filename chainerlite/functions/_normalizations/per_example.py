@@ -14,13 +14,7 @@ from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide, reshape
 from chainerlite._autograd.summation import Mean, Sum
-from chainerlite._errors import (
-    describe,
-    expect_floats,
-    expect_integer,
-    invalid,
-    normalize_axes,
-)
+from chainerlite._errors import describe, expect_floats, expect_integer, invalid, normalize_axes
 from chainerlite._kernels import normalization
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.ranges import known_to_hold, magnitude

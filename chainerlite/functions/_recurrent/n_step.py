@@ -12,13 +12,7 @@ from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.indexing import Concat, Permute, SplitAxis, separate
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape
-from chainerlite._errors import (
-    describe,
-    expect_choice,
-    expect_floats,
-    invalid,
-    refuse_removed,
-)
+from chainerlite._errors import describe, expect_choice, expect_floats, invalid, refuse_removed
 from chainerlite._kernels.packing import Layout
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.functions._arrays.joining import stack

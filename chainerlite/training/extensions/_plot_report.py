@@ -17,11 +17,7 @@ from chainerlite.training._file_names import literally
 from chainerlite.training._statistics import by_element, warn_of_skipped
 from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension
-from chainerlite.training.extensions._log_report import (
-    is_before_training,
-    key_list,
-    progress,
-)
+from chainerlite.training.extensions._log_report import is_before_training, key_list, progress
 from chainerlite.training.extensions._spelling import warn_of_misspelt
 from chainerlite.training.triggers import get_trigger
 

@@ -157,8 +157,7 @@ class Op(AsFunctionNode):
 
     def _apply_observed(self, inputs: Sequence[Operand], arrays: list[Array]) -> Any:
         """`_apply` with all that is optional: devices, hooks, NaN, and an op used before."""
-        count = self.differentiable
-        device = shared_device(self.name, arrays if count is None else arrays[: count or 1])
+        device = shared_device(self.name, self._on_the_device(arrays))
         self.check(*arrays)
         self._leave_last_graph()
         with device.create_context(), self._observed(arrays) as results:
@@ -168,6 +167,10 @@ class Op(AsFunctionNode):
         for hook in self._all_hooks():
             hook._applied(self, inputs, as_tuple(outputs))
         return outputs
+
+    def _on_the_device(self, arrays: list[Array]) -> list[Array]:
+        """Leaves out the inputs that may be on the host whatever the device is."""
+        return arrays if (count := self.differentiable) is None else arrays[: count or 1]
 
     def _finish(
         self, inputs: Sequence[Operand], arrays: list[Array], y: Any, settings: Mapping[str, Any]

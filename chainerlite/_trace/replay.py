@@ -80,6 +80,10 @@ class StaticGraph(Op):
     def __init__(self, stretch: Stretch) -> None:
         self.stretch = stretch
 
+    def _on_the_device(self, arrays: list[Array]) -> list[Array]:
+        """Its ops checked theirs when they were recorded, and some take indexes from the host."""
+        return [x for x in arrays if not isinstance(x, ndarray)][:1]
+
     def compute(self, xp: ArrayModule, *arrays: Array) -> Saved:
         stretch, retained, draws = self.stretch, [], {}
         values: list[Any] = [None] * stretch.size

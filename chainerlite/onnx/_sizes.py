@@ -93,7 +93,7 @@ class Grid(NamedTuple):
 
 def _is_grid(layout: Any) -> bool:
     return isinstance(layout, Layout) and (
-        set(layout.batch_sizes) == {layout.batch} and (np.diff(layout.places) == 1).all()
+        set(layout.batch_sizes) == {layout.batch} and bool((np.diff(layout.places) == 1).all())
     )
 
 

@@ -9,6 +9,7 @@ from weakref import ref
 import numpy as np
 
 from chainerlite._autograd import printing
+from chainerlite._autograd.numpy_protocols import ArrayLike
 from chainerlite._autograd.variable_node import VariableNode
 from chainerlite._errors import RemovedAttribute, refuse_removed, with_promotion_advice
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, copyto, is_array, on_its_device
@@ -28,14 +29,14 @@ if TYPE_CHECKING:
 _new = object.__new__
 
 
-def _refusing(what: str, cure: str = ".array") -> Any:
+def _refusing(what: str) -> Any:
     def method(self: Variable, *other: object) -> NoReturn:
-        raise TypeError(f"a Variable does not support {what}; use its {cure}")
+        raise TypeError(f"a Variable does not support {what}; use its .array")
 
     return method
 
 
-class Variable:
+class Variable(ArrayLike):
     """An array that remembers how it was computed, so that gradients can flow back.
 
     >>> x = Variable(np.array([3.0], np.float32))
@@ -60,8 +61,6 @@ class Variable:
         None  # of the probabilities that a loaded network gives; see functions/_losses/common.py
     )
     _destination: Device = CPU  # where the array is to go, while there is none
-
-    __array_priority__ = 200  # array * variable is ours to compute, not NumPy's
 
     volatile = RemovedAttribute()
 
@@ -438,18 +437,6 @@ class Variable:
     # Elementwise or by identity? Either answer would surprise someone without a word.
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refusing("comparison")
     __bool__ = _refusing("being tested for truth")
-    # These would cut the graph unseen.
-    __float__ = __int__ = __round__ = _refusing("conversion to a number", ".item()")
-
-    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        """NumPy takes a Variable apart into objects. That serves its sum, and little else."""
-        try:
-            return np.empty(0).__array_function__(func, (), args, kwargs)
-        except (TypeError, SystemError) as error:  # the latter when argmax meets the former
-            raise TypeError(
-                f"numpy.{func.__name__}: needs an array, got a Variable; pass its .array, or use "
-                "chainer.functions, which keep the gradient"
-            ) from error
 
     def __format__(self, spec: str) -> str:
         if spec:

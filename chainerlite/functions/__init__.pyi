@@ -14,6 +14,7 @@ from ._activations.fixed import (
     softplus as softplus,
     tanh as tanh,
 )
+from ._activations.gated import gelu as gelu, silu as silu
 from ._activations.parametric import prelu as prelu, swish as swish
 from ._arrays.axes import (
     depth2space as depth2space,
@@ -53,6 +54,7 @@ from ._arrays.resampling import (
 )
 from ._arrays.tiling import repeat as repeat, tile as tile
 from ._checkpointing import forget as forget
+from ._connections.attention import scaled_dot_product_attention as scaled_dot_product_attention
 from ._connections.convolution import (
     convolution_1d as convolution_1d,
     convolution_2d as convolution_2d,
@@ -148,12 +150,13 @@ from ._noise import dropout as dropout, gaussian as gaussian, gumbel_softmax as 
 from ._normalizations.batch import (
     batch_normalization as batch_normalization,
     fixed_batch_normalization as fixed_batch_normalization,
-    layer_normalization as layer_normalization,
 )
 from ._normalizations.per_example import (
     group_normalization as group_normalization,
+    layer_normalization as layer_normalization,
     local_response_normalization as local_response_normalization,
     normalize as normalize,
+    rms_normalization as rms_normalization,
 )
 from ._poolings.regions import (
     roi_average_align_2d as roi_average_align_2d,

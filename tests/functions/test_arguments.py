@@ -10,6 +10,8 @@ from tests.functions.running import NAMED, SIGNATURES, as_tuple, is_float
 NOT_IN_ROWS = {
     "batch_normalization": ["running_mean", "running_var", "decay"],
     "dropout": ["ratio"],
+    "gelu": ["approximate"],  # whose rows differ by less than this test asks for
+    "scaled_dot_product_attention": ["dropout_p"],
     "r2_score": ["sample_weight"],
     "softmax_cross_entropy": ["cache_score", "enable_double_backprop"],
 }

@@ -235,3 +235,23 @@ def test_a_computed_border_is_numpys_and_passes_its_gradient_on(mode):
     gradient_check.check_backward(
         lambda x: F.pad(x, widths, mode), x, np.random.randn(6, 7), eps=1e-6
     )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("form", ["booleans", "floats"])
+def test_a_query_that_sees_no_key_gives_zeros_and_gets_no_gradient(dtype, form):
+    seen = np.array([[True, False], [False, False]])
+    mask = seen if form == "booleans" else np.where(seen, 0, -np.inf)
+    q, k, v = (Variable(np.array([[1, 2], [3, 4]], dtype)) for _ in range(3))
+    F.sum(y := F.scaled_dot_product_attention(q, k, v, mask)).backward()
+    assert y.array.tolist() == [[1, 2], [0, 0]]
+    assert not q.grad.any() and not k.grad.any()
+    assert v.grad.tolist() == [[1, 1], [0, 0]]
+
+
+def test_attention_drops_weights_only_in_training():
+    q, v = np.zeros((50, 1), "f"), np.eye(50, dtype="f")
+    weights = F.scaled_dot_product_attention(q, q, v, dropout_p=0.5).array
+    assert np.unique(weights) == pytest.approx([0, 2 / 50])
+    with chainerlite.using_config("train", False):
+        assert F.scaled_dot_product_attention(q, q, v, dropout_p=0.5).array == pytest.approx(1 / 50)

@@ -88,6 +88,7 @@ def with_second(value):
 # Nothing is masked by putting -inf into a norm, a product with weights or a division.
 @rows_other_than(
     r"normaliz|conv|^linear|matmul|einsum|tensordot|lstm|gru|rnn|operator|forget|transformer|resize"
+    r"|attention"
 )
 @each_path
 def test_minus_infinity_gives_whatever_lower_and_lower_scores_settle_on(row, recording):
@@ -123,6 +124,7 @@ def test_far_from_one_a_result_that_is_in_range_matches_float64(row, kind, recor
 @pytest.mark.slow
 @rows_other_than(
     r"conv|^linear|matmul|einsum|tensordot|_grid|n_step|triplet|bernoulli|softmax_cross_entropy"
+    r"|attention"
 )
 @each_path
 def test_a_float32_sum_may_leave_the_range_on_its_way(row, recording):

@@ -10,7 +10,7 @@ import numpy as np
 from chainerlite._autograd import Derived, Op, Operand, Saved, Variable, as_array
 from chainerlite._autograd.masking import Masked, Weighted
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, reshape, transpose, wide
+from chainerlite._autograd.shaping import Cast, Detach, as_dtype, as_wide, reshape, transpose, wide
 from chainerlite._autograd.summation import BroadcastTo, average, sum
 from chainerlite._errors import (
     describe,
@@ -192,6 +192,8 @@ def softmax_cross_entropy(
     reduce: str = "mean",
     enable_double_backprop: bool = False,
     soft_target_loss: str = "cross-entropy",
+    *,
+    label_smoothing: float = 0.0,
 ) -> Variable:
     """``-log(softmax(x)[t])``, for scores ``x`` (N, K, ...) and integer labels ``t`` (N, ...).
 
@@ -202,6 +204,7 @@ def softmax_cross_entropy(
         class_weight: A factor for each of the K classes.
         ignore_label: A label that adds nothing to the loss.
         reduce: "mean", or "no" for a loss in the shape of ``t``.
+        label_smoothing: The share of each target, from 0 to 1, to spread evenly over the classes.
 
     ``cache_score`` and ``enable_double_backprop`` choose between implementations in Chainer.
     Here the one implementation does both.
@@ -210,6 +213,8 @@ def softmax_cross_entropy(
     if reduce != "mean" or soft_target_loss != "cross-entropy":
         expect_choice(call, "reduce", reduce, "mean", "no")
         expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"{call}: label_smoothing must be from 0 to 1, got {label_smoothing}")
     if getattr(x, "_logits", None) is not None:
         x._logits.refuse(call)
     scores, labels = operands(call, x, t)
@@ -218,7 +223,8 @@ def softmax_cross_entropy(
     if scores.ndim < 2 or not scores.shape[1]:
         raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
     if labels.dtype.kind == "f" and labels.shape == scores.shape:
-        return _soft_target_loss(x, t, reduce, soft_target_loss)
+        loss = _soft_target_losses(x, t, float(label_smoothing), soft_target_loss)
+        return mean_loss(loss, x.dtype) if reduce == "mean" else as_dtype(loss, x.dtype)
     expect_labels(call, labels)
     shape, classes = scores.shape[:1] + scores.shape[2:], scores.shape[1]
     if labels.shape != shape:
@@ -237,7 +243,13 @@ def softmax_cross_entropy(
             raise invalid(call, f"a class_weight for each of {classes} classes", got)
     if scores.ndim > 2:
         x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (labels.size, classes))
-    loss = SoftmaxCrossEntropy(ignore_label, normalize, reduce == "mean")(x, *inputs)
+    if label_smoothing:
+        targets, marks = Derived(_one_hot, ignore_label=ignore_label)(x, t)
+        loss = _soft_target_losses(x, targets, float(label_smoothing), factors=class_weight)
+        mean = MeanOverLabels(normalize, x.dtype)
+        loss = mean(loss, marks) if reduce == "mean" else as_dtype(loss, x.dtype)
+    else:
+        loss = SoftmaxCrossEntropy(ignore_label, normalize, reduce == "mean")(x, *inputs)
     if reduce != "mean":
         return reshape(loss, shape)
     if ignore_label != -1:
@@ -269,14 +281,27 @@ def _log_unless_zero(xp: ArrayModule, t: Array) -> Array:
     return xp.log(t + (t == 0))
 
 
-def _soft_target_loss(x: Operand, t: Operand, reduce: str, kind: str) -> Variable:
+def _one_hot(xp: ArrayModule, x: Array, t: Array, ignore_label: int | None) -> tuple[Array, Array]:
+    """Returns a row for each label, and in the shape of ``t`` -1 for those that are ignored."""
+    labels, weights = _label_weights(t.ravel(), x, ignore_label)
+    weights = xp.ones(len(x), np.float32) * weights
+    rows = (labels[:, None] == xp.arange(x.shape[1])) * weights[:, None]
+    return rows, -(weights == 0).astype(np.int32).reshape(t.shape)
+
+
+def _soft_target_losses(
+    x: Operand, t: Operand, smoothing: float, kind: str = "cross-entropy", factors: Operand = None
+) -> Variable:
     scores = as_wide(x)
     t, used = Derived(_soft_targets, dtype=scores.dtype)(t)
+    if smoothing:
+        t = t * (1 - smoothing) + sum(t, 1, keepdims=True) * (smoothing / x.shape[1])
+    if factors is not None:
+        t = t * Detach(scores.dtype)(factors)
     surprise = -log_softmax(Masked()(scores, used))
     if kind == "kl-divergence":
         surprise += Derived(_log_unless_zero)(t)
-    loss = sum(Weighted()(t, surprise), 1)
-    return mean_loss(loss, x.dtype) if reduce == "mean" else as_dtype(loss, x.dtype)
+    return sum(Weighted()(t, surprise), 1)
 
 
 class SigmoidCrossEntropy(Op):

@@ -8,13 +8,13 @@ from typing import Any
 
 from chainerlite._autograd import Op, Operand, Saved, Variable
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, wide
+from chainerlite._autograd.shaping import Cast, wide
 from chainerlite._autograd.summation import Sum, expect_elements
 from chainerlite._errors import describe, expect_floats, invalid, normalize_axes, refuse_removed
 from chainerlite._kernels import normalization
 from chainerlite._kernels.normalization import channels_of
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
-from chainerlite.functions._normalizations.per_example import Standardize, standardized
+from chainerlite.functions._normalizations.per_example import standardized
 
 _RUNNING = ("running_mean", "running_var")
 _TRAINING, _FIXED = ("gamma", "beta", *_RUNNING), ("gamma", "beta", "mean", "var")
@@ -190,14 +190,3 @@ def fixed_batch_normalization(
     arrays = operands(call, *(inputs := (x, gamma, beta, mean, var)))
     op = FixedBatchNormalization(_reduced_axes(call, axis, _FIXED, *arrays), eps)
     return op(*inputs)
-
-
-def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 1e-5) -> Variable:
-    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of each row of ``x``."""
-    call = "layer_normalization"
-    rows, scale, shift = operands(call, x, gamma, beta)
-    expect_floats(call, x=rows, gamma=scale, beta=shift)
-    if rows.ndim != 2 or not scale.shape == shift.shape == rows.shape[1:]:
-        needs = "x of shape (batch, size), and gamma and beta of shape (size,)"
-        raise invalid(call, needs, describe(x=rows, gamma=scale, beta=shift))
-    return as_dtype(Standardize(eps)(as_wide(x)) * as_wide(gamma) + as_wide(beta), rows.dtype)

@@ -1,4 +1,4 @@
-"""Normalizations within one example: by its length, its nearby channels or groups of them."""
+"""Normalizations within one example: by its length, its features, its channels or their groups."""
 
 from __future__ import annotations
 
@@ -150,6 +150,41 @@ class Standardize(Op):
 
     def fused_vjp(self, gy: Array, x: Array, y: Array, saved: Array) -> Any:
         return normalization.standardize_gradient(y, gy, saved)
+
+
+def features_of(call: str, x: Operand, **weights: Operand) -> int:
+    """Checks that each weight has a value for each place on the last axis, and returns its size."""
+    array, *arrays = operands(call, x, *weights.values())
+    given = {"x": array, **dict(zip(weights, arrays, strict=True))}
+    expect_floats(call, **given)
+    if not array.ndim or any(each.shape != array.shape[-1:] for each in arrays):
+        needs = "x of shape (..., size)" + "".join(f" and {name} (size,)" for name in weights)
+        raise invalid(call, needs, describe(**given))
+    return array.shape[-1]
+
+
+def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 1e-5) -> Variable:
+    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with statistics along the last axis.
+
+    ``x`` is (..., size), and ``gamma`` and ``beta`` are (size,).
+    """
+    size = features_of("layer_normalization", x, gamma=gamma, beta=beta)
+    rows = reshape(as_wide(x), (math.prod(x.shape[:-1]), size))
+    y = Standardize(eps)(rows) * as_wide(gamma) + as_wide(beta)
+    return as_dtype(reshape(y, x.shape), x.dtype)
+
+
+def rms_normalization(x: Operand, gamma: Operand, eps: float = 1e-6) -> Variable:
+    """``x / sqrt(mean(x ** 2) + eps) * gamma``, with the mean along the last axis.
+
+    ``x`` is (..., size), and ``gamma`` is (size,).
+    """
+    features_of("rms_normalization", x, gamma=gamma)
+    axes, wide = (x.ndim - 1,), as_wide(x)
+    scale = Magnitude(axes, math.sqrt(eps))(wide)  # the squares themselves may be out of range
+    near_one = wide / scale
+    power = Mean(axes, keepdims=True)(near_one * near_one) + float(eps) / scale / scale
+    return as_dtype(near_one * power**-0.5 * as_wide(gamma), x.dtype)
 
 
 def expect_groups(groups: int, channels: int) -> None:

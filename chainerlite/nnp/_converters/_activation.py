@@ -16,7 +16,8 @@ from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter
 
 converter("Sigmoid")(lambda x: ExactSigmoid()(x))
-converter("Swish")(lambda x: x * F.sigmoid(x))
+converter("Swish")(lambda x: F.silu(x))
+converter("GELU")(lambda x: F.gelu(x, "tanh"))
 converter("Tanh")(lambda x: F.tanh(x))
 converter("ReLU")(lambda x: F.relu(x))
 converter("LeakyReLU")(lambda x, *, alpha: F.leaky_relu(x, alpha))
@@ -67,12 +68,6 @@ def prelu(x: Variable, slope: Variable, *, base_axis: int) -> Variable:
         raise NnpError(f"needs one slope, or {x.shape[axis]} along base_axis {base_axis}")
     rows = F.reshape(x, (math.prod(x.shape[:axis]), *x.shape[axis:]))
     return F.reshape(F.prelu(rows, slope), x.shape)
-
-
-@converter("GELU")
-def gelu(x: Variable) -> Variable:
-    near = F.clip(x, -10, 10)  # the gate is 0 or 1 by then, and the cube could overflow
-    return x * F.sigmoid(near * (1 + 0.044715 * F.square(near)) * math.sqrt(8 / math.pi))
 
 
 @converter("Sinc")

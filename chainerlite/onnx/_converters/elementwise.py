@@ -10,7 +10,7 @@ import numpy as np
 
 from chainerlite._autograd import arithmetic, masking
 from chainerlite.functions import _noise
-from chainerlite.functions._activations import fixed, parametric
+from chainerlite.functions._activations import fixed, gated, parametric
 from chainerlite.functions._arrays import joining, resampling
 from chainerlite.functions._mathematics import elementwise, matrices, trigonometry
 from chainerlite.onnx._builder import Builder, Tensor
@@ -59,6 +59,9 @@ CONVERTERS |= {
     fixed.ELU: lambda g, op, x: g("Elu", x, alpha=op.alpha),
     fixed.HardSigmoid: lambda g, op, x: g("HardSigmoid", x, alpha=0.2, beta=0.5),
     fixed.Softplus: lambda g, op, x: g("Softplus", x * op.beta) / op.beta,
+    gated.SiLU: lambda g, op, x: x * g("Sigmoid", x),
+    gated.GELU: plain("Gelu"),
+    gated.TanhGELU: lambda g, op, x: g("Gelu", x, approximate="tanh"),
     parametric.PReLUFunction: plain("PRelu"),
     parametric.Swish: lambda g, op, x, beta: x * g("Sigmoid", beta * x),
     masking.Masked: lambda g, op, x, keep: g("Where", keep.astype(bool), x, 0),

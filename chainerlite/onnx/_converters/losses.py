@@ -50,6 +50,13 @@ def softmax_cross_entropy(g: Builder, op: Any, x: Tensor, t: Tensor, factors: An
     return _mean(g, losses, used) if op.summed else losses
 
 
+@converter(common._one_hot)
+def one_hot(g: Builder, op: Any, x: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+    used = _differs(g, t := t.astype(np.int64), op.ignore_label)
+    rows = g("Equal", g.reshape(g("Where", used, t, -1), [-1, 1]), g.arange(x.shape[1]))
+    return rows.astype(x.dtype), used.astype(np.int32) - 1
+
+
 @converter(common._soft_targets)
 def soft_targets(g: Builder, op: Any, t: Tensor) -> tuple[Tensor, Tensor]:
     return t, reduced(g, "Max", g("Abs", t), [1]) > 0

@@ -11,6 +11,7 @@ import numpy as np
 
 from chainerlite._autograd import arithmetic, summation
 from chainerlite.functions._activations import fixed
+from chainerlite.functions._connections.attention import MaskedSoftmax
 from chainerlite.functions._connections.linear import LinearFunction
 from chainerlite.functions._mathematics import cumulative, reduction
 from chainerlite.functions._normalizations import batch, per_example
@@ -61,6 +62,16 @@ def softmax(g: Builder, op: Any, x: Tensor) -> Tensor:
     x = x - reduced(g, "Max", x, op.axis)
     total = reduced(g, "Sum", powers := g("Exp", x), op.axis)
     return powers / total if type(op) is fixed.Softmax else x - g("Log", total)
+
+
+@converter(MaskedSoftmax)
+def masked_softmax(g: Builder, op: Any, x: Tensor, *masks: Tensor) -> Tensor:
+    if op.is_causal:
+        masks += (g("Unsqueeze", g.arange(x.shape[-2]), [1]) >= g.arange(x.shape[-1]),)
+    for mask in masks:
+        x = g("Where", mask, x, -np.inf)
+    is_empty = g("IsInf", reduced(g, "Max", x, op.axis), detect_positive=0)
+    return g("Where", is_empty, 0, g("Softmax", x, axis=-1))
 
 
 @converter(cumulative.Cumsum)

@@ -11,6 +11,7 @@ from tests.functions.table import (
     sampling,
     sequences,
     structured,
+    transformers,
     windows,
 )
 
@@ -26,6 +27,7 @@ FAMILIES = (
     losses,
     reductions,
     sequences,
+    transformers,
 )
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 ERRORS = [error for family in FAMILIES for error in family.ERRORS]

@@ -163,7 +163,7 @@ ERRORS = [
     ),
     Error(lambda: F.scale(IMAGES, PAIR), InvalidType, "scale: .* shape from axis 1 on"),
     Error(lambda: F.bias(PAIR, PAIR), InvalidType, "bias: .* shape from axis 1 on"),
-    Error(lambda: F.layer_normalization(IMAGES, PAIR, PAIR), InvalidType, r"\(batch, size\)"),
+    Error(lambda: F.layer_normalization(IMAGES, PAIR, PAIR), InvalidType, r"\(..., size\)"),
     Error(lambda: F.max_pooling_2d(IMAGES, (2, 2, 2)), ValueError, "max_pooling_2d: ksize must"),
     Error(lambda: F.max_pooling_2d(IMAGES.astype("u1"), 2), InvalidType, "max_pooling_2d: .*uint8"),
     Error(lambda: F.average_pooling_2d(IMAGES, 6), InvalidType, "average_pooling_2d: .* large"),

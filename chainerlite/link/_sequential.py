@@ -221,6 +221,11 @@ class Sequential(ChainList):
             numbers[id(link)].append(number)
         return [numbers[id(link)].pop() for link in self._links()]
 
+    def _indexes_of_links(self) -> dict[str, str]:
+        """Returns the index among all the layers, for each link's name."""
+        indexes = [i for i, layer in enumerate(self) if isinstance(layer, Link)]
+        return {str(a): str(b) for a, b in zip(self._running_order(), indexes, strict=True)}
+
     def _order_to_save(self) -> State:
         order = np.array(self._running_order(), np.int32)
         return {_ORDER: order} if len(order) > 1 else {}

@@ -11,3 +11,8 @@ from ._npz import (
     save_npz as save_npz,
     serialize as serialize,
 )
+from ._safetensors import (
+    load_safetensors as load_safetensors,
+    pytorch_names as pytorch_names,
+    save_safetensors as save_safetensors,
+)

@@ -72,14 +72,20 @@ class EntryDeserializer(Deserializer):
                 return True
         return False
 
+    def _in_file(self, key: str) -> str | None:
+        """Returns the key of the entry, or None for a value that is to stay as it is."""
+        return None if self._ignores(whole := self.path + key.lstrip("/")) else whole
+
+    def _read(self, key: str, whole: str) -> np.ndarray:
+        return np.asarray(self._entries[whole])
+
     def _holds(self, key: str) -> bool:
+        whole = self._in_file(key)
         with self._naming(key):
-            found = (whole := self.path + key.lstrip("/")) in self._entries
-        return found and not self._ignores(whole)
+            return whole is not None and whole in self._entries
 
     def __call__(self, key: str, value: Any) -> Any:
-        whole = self.path + key.lstrip("/")
-        if self._ignores(whole):
+        if (whole := self._in_file(key)) is None:
             return value
         self._found[whole] = self._holds(key)
         if not self._found[whole]:
@@ -91,11 +97,14 @@ class EntryDeserializer(Deserializer):
         with self._naming(key):
             if isinstance(self._entries, Entries):
                 _expect_fit(value, *self._entries.declared(whole))  # before reading what is huge
-            stored = np.asarray(self._entries[whole])
+            stored = self._read(key, whole)
             return None if is_none(stored) else _loaded(value, stored)
 
+    def _shown(self, key: str) -> str:
+        return repr(self.path + key.lstrip("/"))
+
     def _naming(self, key: str) -> contextlib.AbstractContextManager[None]:
-        place = f"cannot load {self.path + key.lstrip('/')!r} from {self._source}: "
+        place = f"cannot load {self._shown(key)} from {self._source}: "
         return blaming(place, kinds=_MISFITS, into=(UnreadableError, TypeError, ValueError))
 
     def _load_whole(self, obj: Any, file: Any, list_keys: bool, refuse_unused: bool) -> Keys | None:

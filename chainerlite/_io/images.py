@@ -9,6 +9,12 @@ import numpy as np
 
 from chainerlite._io.optional import needing
 
+# Pillow runs a program for some others.
+FORMATS = "PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP"
+IMAGE_SUFFIXES = tuple(".png .jpg .jpeg .jfif .bmp .dib .gif .tif .tiff .pgm .ppm .webp".split())
+IMAGE_KINDS = ", ".join(FORMATS)
+MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+
 
 def image_module(purpose: str) -> Any:
     """Returns ``PIL.Image``."""
@@ -28,6 +34,26 @@ def read_image(file: Any, formats: tuple[str, ...] | None = None, upright: bool 
         from PIL import ImageOps
 
         return ImageOps.exif_transpose(image)
+
+
+def on_white(image: Any) -> Any:
+    """Returns an image with nothing transparent."""
+    if image.mode in ("LA", "PA", "RGBA") or (
+        "transparency" in image.info and image.mode in ("1", "L", "P", "RGB")
+    ):
+        pillow = image_module("reading images")
+        return pillow.alpha_composite(
+            pillow.new("RGBA", image.size, "white"), image.convert("RGBA")
+        )
+    return image
+
+
+def as_viewed(image: Any, mode: str) -> np.ndarray:
+    """Returns what a viewer shows, as bytes (channel, height, width) in one of the `MODES`."""
+    if image.mode.startswith(("I", "F")):  # which Pillow would clip to 255
+        levels = np.nan_to_num(np.asarray(image) * (255.0 if image.mode == "F" else 1 / 257))
+        image = image_module("reading images").fromarray(levels.round().clip(0, 255).astype("u1"))
+    return pixels_of(image if mode.endswith("A") else on_white(image), mode)
 
 
 def pixels_of(image: Any, mode: str | None = None, size: Any = None, resample: Any = None) -> Any:

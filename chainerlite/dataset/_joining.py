@@ -16,6 +16,7 @@ from chainerlite.backend._devices import get_device_from_array, shared_device
 from chainerlite.utils._sparse import Entries, densified, is_sparse
 
 _PLAIN = {np.ndarray, int, float, bool, str, list, *np.sctypeDict.values()}  # the quickest to tell
+_IMAGE_KINDS = {1: "grey", 2: "grey with alpha", 3: "colour", 4: "colour with alpha"}
 
 
 def stack(what: str, items: Sequence[Any], padding: Any) -> Any:
@@ -67,8 +68,7 @@ def _stack_with(xp: ArrayModule, what: str, items: Sequence[Any], padding: Any) 
         except ValueError:
             shapes = sorted({np.shape(item) for item in items})
             raise ValueError(
-                f"concat_examples: needs one shape for {what}, got {shapes}; pass padding= to pad"
-                + (", or zip inputs and labels with TupleDataset" if what == "the examples" else "")
+                f"concat_examples: needs one shape for {what}, got {shapes}; {_cure(what, shapes)}"
             ) from None
     arrays = [xp.asarray(item) for item in items]
     if len({array.ndim for array in arrays}) > 1:
@@ -83,6 +83,19 @@ def _stack_with(xp: ArrayModule, what: str, items: Sequence[Any], padding: Any) 
     for i, array in enumerate(arrays):
         stacked[(i, *map(slice, array.shape))] = array
     return stacked
+
+
+def _cure(what: str, shapes: list[Shape]) -> str:
+    for axis in (0, 2) if all(len(shape) in (2, 3) for shape in shapes) else ():
+        channels = {shape[axis] if len(shape) == 3 else 1 for shape in shapes}
+        if len(channels) > 1 and channels <= {1, 2, 3, 4}:
+            kinds = " and ".join(_IMAGE_KINDS[n] for n in sorted(channels))
+            return (
+                f"these look like {kinds} images: give all the same channels, as "
+                "datasets.ImageFolderDataset and Pillow's convert('RGB') do"
+            )
+    zipping = ", or zip inputs and labels with TupleDataset" if what == "the examples" else ""
+    return f"pass padding= to pad{zipping}"
 
 
 def _padded_dtype(arrays: Sequence[Array], like_first: bool) -> np.dtype:

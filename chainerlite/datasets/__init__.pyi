@@ -5,6 +5,7 @@ from ._combining import (
     TransformDataset as TransformDataset,
     TupleDataset as TupleDataset,
 )
+from ._folders import ImageFolderDataset as ImageFolderDataset
 from ._images import ImageDataset as ImageDataset, LabeledImageDataset as LabeledImageDataset
 from ._records import (
     PickleDataset as PickleDataset,

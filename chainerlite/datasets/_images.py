@@ -110,7 +110,7 @@ def _rows(call: str, file: Any) -> list[tuple[int, str]]:
     if os.path.isdir(file):
         raise IsADirectoryError(
             f"{call}: needs a list, or a text file that lists the images, got the folder {file}; "
-            "make the list from pathlib.Path(folder).glob('*/*.png')"
+            "ImageFolderDataset reads a folder of classes, or make the list from pathlib.Path.glob"
         )
     try:
         with finding(file):

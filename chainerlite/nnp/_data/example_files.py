@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.images import IMAGE_SUFFIXES
 from chainerlite._io.optional import needing
 from chainerlite.backend._arrays import Shape
 from chainerlite.inference._options import Options
 from chainerlite.nnp._data.csv_files import read_matrix
 from chainerlite.nnp._data.forms import Form
-from chainerlite.nnp._data.images import IMAGE_SUFFIXES, is_image_shape, read_pixels
+from chainerlite.nnp._data.images import is_image_shape, read_pixels
 from chainerlite.nnp._errors import NnpError, blaming
 from chainerlite.nnp._limits import expect_room
 

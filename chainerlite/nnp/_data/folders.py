@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,12 +11,10 @@ import numpy as np
 
 from chainerlite._errors import listed
 from chainerlite.dataset import DatasetMixin
+from chainerlite.datasets._folders import classes_in, in_turns
 from chainerlite.nnp._data.example_files import Files
 from chainerlite.nnp._data.forms import Form
-from chainerlite.nnp._data.images import IMAGE_KINDS, IMAGE_SUFFIXES
 from chainerlite.nnp._errors import NnpError
-
-_OF_THE_SYSTEM = "thumbs.db", "desktop.ini", "__macosx"
 
 
 class FolderDataset(DatasetMixin):
@@ -36,7 +33,7 @@ class FolderDataset(DatasetMixin):
         self.path, self.names, self._reader = Path(path), list(forms), files
         self.is_label = {name: math.prod(form.shape) == 1 for name, form in forms.items()}
         self._form = next((form for name, form in forms.items() if not self.is_label[name]), Form())
-        found = _classes_in(self.path)
+        found = {k: v for k, v in classes_in(self.path, "chainerlite.nnp", NnpError).items() if v}
         kinds = list(self.is_label.values())
         if kinds.count(True) > 1 or kinds.count(False) > 1:
             raise NnpError(
@@ -45,13 +42,7 @@ class FolderDataset(DatasetMixin):
             )
         self.is_numbered = all(map(str.isdecimal, found))
         self.classes = {name: int(name) if self.is_numbered else i for i, name in enumerate(found)}
-        # The classes take turns, for training that does not shuffle.
-        rows = [
-            ((i + 0.5) / len(images), self.classes[name], file)
-            for name, images in found.items()
-            for i, file in enumerate(images)
-        ]
-        self._rows = [(str(file), label) for _, label, file in sorted(rows)]
+        self._rows = in_turns(found, self.classes)
 
     def expect_labels_of(self, other: FolderDataset) -> None:
         """Checks that a label means the same in both."""
@@ -99,40 +90,3 @@ class FolderDataset(DatasetMixin):
         if self.is_label[name]:
             return np.array([label], np.float32)
         return self._reader.read(file, self._form)
-
-
-def _visible(folder: Path) -> list[Path]:
-    names = sorted(each.name for each in folder.iterdir())  # Windows would sort paths without case
-    return [folder / n for n in names if not n.startswith(".") and n.lower() not in _OF_THE_SYSTEM]
-
-
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def has_images(folder: Path) -> bool:
-    return any(map(_is_image, _visible(folder)))
-
-
-def images_in(folder: Path) -> list[Path]:
-    """Returns them in order, and logs whatever else is there."""
-    entries = _visible(folder)
-    if others := [each.name + "/" * each.is_dir() for each in entries if not _is_image(each)]:
-        logging.getLogger("chainerlite.nnp").warning(
-            "%r: left out %s; only the images (%s) right in that folder are read",
-            str(folder),
-            listed(others),
-            IMAGE_KINDS,
-        )
-    return list(filter(_is_image, entries))
-
-
-def _classes_in(folder: Path) -> dict[str, list[Path]]:
-    inside = [each for each in _visible(folder.absolute()) if each.is_dir()]
-    if not any(map(has_images, inside)):
-        deeper = [each.name for each in inside if any(map(Path.is_dir, _visible(each)))]
-        cure = f"; name one of its folders, {listed(deeper)}" if deeper else ""
-        if has_images(folder):
-            cure = "; name the folder that it is in"
-        raise NnpError(f"{folder} needs a folder of images for each class, got none{cure}")
-    return {each.name: files for each in inside if (files := images_in(each))}

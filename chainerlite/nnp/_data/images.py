@@ -7,16 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._io.images import image_module, pixels_of, read_image
+from chainerlite._io.images import FORMATS, MODES, image_module, on_white, pixels_of, read_image
 from chainerlite.backend._arrays import Shape
 from chainerlite.nnp._data.forms import Form
 from chainerlite.nnp._errors import blaming
-
-# Pillow runs a program for some others.
-_FORMATS = "PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP"
-IMAGE_SUFFIXES = tuple(".png .jpg .jpeg .jfif .bmp .dib .gif .tif .tiff .pgm .ppm .webp".split())
-IMAGE_KINDS = ", ".join(_FORMATS)
-_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
 def read_pixels(path: Any, form: Form) -> tuple[np.ndarray, int]:
@@ -28,7 +22,7 @@ def read_pixels(path: Any, form: Form) -> tuple[np.ndarray, int]:
     resizes = form.resizes and bool(layouts)
     # Pillow's decoders raise many kinds of error for a damaged file.
     with blaming(path, Exception):
-        image = read_image(path, _FORMATS, upright=resizes)
+        image = read_image(path, FORMATS, upright=resizes)
         layout = next((s for s in layouts if resizes or s[1:] == image.size[::-1]), ())
         channels, white = layout[0] if layout else _own_channels(image, form.shape), 255
         size = layout[:0:-1] if resizes and layout[:0:-1] != image.size else None
@@ -44,10 +38,8 @@ def read_pixels(path: Any, form: Form) -> tuple[np.ndarray, int]:
             pixels = pixels_of(image, None, size, resample)  # the places in its palette
         else:
             is_bits = image.mode == "1" and not resizes
-            image = (
-                _on_white(pillow, image) if resizes and channels % 2 and not form.is_mask else image
-            )
-            mode = "CMYK" if (image.mode, channels) == ("CMYK", 4) else _MODES[channels]
+            image = on_white(image) if resizes and channels % 2 and not form.is_mask else image
+            mode = "CMYK" if (image.mode, channels) == ("CMYK", 4) else MODES[channels]
             pixels = pixels_of(image, mode, size, resample) // (255 if is_bits else 1)
     if layout and layout != form.shape and len(form.shape) == 3:
         pixels = pixels.transpose(1, 2, 0)
@@ -64,19 +56,10 @@ def _own_channels(image: Any, shape: Shape) -> int:
     return 1 if image.mode.startswith(("1", "L", "I", "F")) else 3
 
 
-def _on_white(pillow: Any, image: Any) -> Any:
-    if image.mode in ("LA", "PA", "RGBA") or (
-        "transparency" in image.info and image.mode in ("1", "L", "P", "RGB")
-    ):
-        white = pillow.new("RGBA", image.size, "white")
-        return pillow.alpha_composite(white, image.convert("RGBA"))
-    return image
-
-
 def _layouts(shape: Shape) -> list[Shape]:
     """Returns each (channel, height, width) that a shape may stand for, the likeliest first."""
     ways = [(1, *shape)] if len(shape) == 2 else [shape, (*shape[-1:], *shape[:-1])]
-    ways = [way for way in ways if len(way) == 3 and way[0] in _MODES and min(way) > 0]
+    ways = [way for way in ways if len(way) == 3 and way[0] in MODES and min(way) > 0]
     return sorted(ways, key=lambda way: min(way[1:]) <= 4 < max(way[1:]) or way[0] == 2)
 
 

@@ -13,14 +13,14 @@ import numpy as np
 
 from chainerlite._errors import listed
 from chainerlite._io.files import finding
+from chainerlite._io.images import IMAGE_KINDS
+from chainerlite.datasets._folders import has_images, images_in
 from chainerlite.inference._ports import Port
 from chainerlite.nnp._data.csv_files import is_matrix
 from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.example_files import SUFFIXES, fits, map_npy
 from chainerlite.nnp._data.feeding import Dataset
-from chainerlite.nnp._data.folders import has_images, images_in
 from chainerlite.nnp._data.forms import Form
-from chainerlite.nnp._data.images import IMAGE_KINDS
 from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._files.reading import KINDS, PROJECT
 from chainerlite.nnp._predicting.examples import fitted_to
@@ -55,7 +55,8 @@ def split_models_and_inputs(files: list[str]) -> tuple[list[str], list[str]]:
             if not has_images(Path(file)):
                 cure = "; name the folders inside it" if next(os.walk(file))[1] else ""
                 raise ValueError(f"{file}: needs images ({IMAGE_KINDS}) in it, got none{cure}")
-            inputs += [os.path.join(file, each.name) for each in images_in(Path(file))]
+            images = images_in(Path(file), "chainerlite.nnp")
+            inputs += [os.path.join(file, each.name) for each in images]
         elif _suffix(file) in SUFFIXES:
             inputs.append(file)
         elif _suffix(file) in (*KINDS, PROJECT) or not index:

@@ -1,4 +1,5 @@
 from ._activation import Maxout as Maxout, PReLU as PReLU, Swish as Swish
+from ._attention import MultiHeadAttention as MultiHeadAttention
 from ._batch_normalization import BatchNormalization as BatchNormalization
 from ._classifier import Classifier as Classifier
 from ._convolution import (
@@ -19,7 +20,10 @@ from ._depthwise import DepthwiseConvolution2D as DepthwiseConvolution2D
 from ._embed_id import EmbedID as EmbedID
 from ._group_normalization import GroupNormalization as GroupNormalization
 from ._highway import Highway as Highway
-from ._layer_normalization import LayerNormalization as LayerNormalization
+from ._layer_normalization import (
+    LayerNormalization as LayerNormalization,
+    RMSNormalization as RMSNormalization,
+)
 from ._linear import Linear as Linear
 from ._mlp_convolution import MLPConvolution2D as MLPConvolution2D
 from ._n_step import (
@@ -47,4 +51,5 @@ from ._vision.resnet import (
     ResNet101Layers as ResNet101Layers,
     ResNet152Layers as ResNet152Layers,
 )
+from ._vision.timm_resnet import ResNet18 as ResNet18, ResNet34 as ResNet34, ResNet50 as ResNet50
 from ._vision.vgg import VGG16Layers as VGG16Layers, VGG19Layers as VGG19Layers

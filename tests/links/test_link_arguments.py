@@ -177,6 +177,22 @@ CASES = [
         L.LayerNormalization, (), NORM, given(X), lambda: F.layer_normalization(X, GAMMA, BETA, 0.5)
     ),
     Case(
+        L.RMSNormalization,
+        (),
+        {"eps": 0.5, "initial_gamma": 2},
+        given(X),
+        lambda: F.rms_normalization(X, GAMMA, 0.5),
+    ),
+    Case(
+        L.MultiHeadAttention,
+        (2, 1),
+        {"dropout": 0.5, "nobias": True, "initialW": 0.5},
+        given(X[None]),
+        lambda: constant(
+            F.scaled_dot_product_attention(*[constant(X, 0.5)] * 3, dropout_p=0.5), 0.5
+        )[None],
+    ),
+    Case(
         L.GroupNormalization,
         (1,),
         NORM,
@@ -220,7 +236,9 @@ CASES = [
     ),
 ]
 # They have tests of their own.
-APART = {"Classifier", "NegativeSampling", "Parameter"} | {n for n in L.__all__ if "Layers" in n}
+APART = {"Classifier", "NegativeSampling", "Parameter"} | {
+    n for n in L.__all__ if "Layers" in n or "ResNet" in n
+}
 # A size may come first or be left to the input, as the tests of lazy links show.
 SIZES = {"size", "out_size", "ksize"}
 

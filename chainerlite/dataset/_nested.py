@@ -85,8 +85,8 @@ def _concatenate(parts: list[Any], path: str) -> Any:
                 f"concatenate: needs batches that differ only in axis 0, got {_describe(first)} "
                 f"as tensors[0]{path} and {_describe(part)} as tensors[{i}]{path}"
             )
-    if any(map(_is_tensor, parts)):
-        if not all(map(_is_tensor, parts)):
+    if any(map(is_tensor, parts)):
+        if not all(map(is_tensor, parts)):
             kinds = " and ".join(sorted({type(part).__name__ for part in parts}))
             raise TypeError(
                 f"concatenate: needs one library's arrays as tensors[i]{path}, got {kinds}"
@@ -98,7 +98,7 @@ def _concatenate(parts: list[Any], path: str) -> Any:
     return _like(first, joined)
 
 
-def _is_tensor(x: Any) -> bool:
+def is_tensor(x: Any) -> bool:
     torch = sys.modules.get("torch")  # whoever holds a tensor has imported PyTorch
     return torch is not None and isinstance(x, torch.Tensor)
 
@@ -107,7 +107,7 @@ def _outline(x: Any, where: str) -> Any:
     """Returns what all the batches must have in common at one place."""
     if isinstance(x, _Nest):
         return set(x) if isinstance(x, Mapping) else len(x)
-    if not (is_array(as_array(x)) or is_sparse(x) or _is_tensor(x)):
+    if not (is_array(as_array(x)) or is_sparse(x) or is_tensor(x)):
         raise TypeError(
             f"concatenate: {where} must be an array, a Variable, or a list, tuple or dictionary "
             f"of them, got {type(x).__name__}"

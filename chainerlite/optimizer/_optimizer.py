@@ -325,17 +325,20 @@ def _reallocate(params: list[Parameter]) -> None:
 def compute_gradients(
     optimizer: Optimizer, lossfun: Callable[..., Any], args: tuple[Any, ...], kwds: dict[str, Any]
 ) -> None:
-    loss = lossfun(*args, **kwds)
-    if not isinstance(loss, Variable):
-        got = type(loss).__name__
-        raise TypeError(f"update: the loss function must return a Variable, got {got}")
-    if loss._node is None or loss._node.creator_node is None:
-        _expect_nothing_to_learn(loss)
+    expect_loss(loss := lossfun(*args, **kwds))
     if optimizer._use_cleargrads:
         optimizer.target.cleargrads()
     else:
         optimizer.target.zerograds()
     loss.backward(loss_scale=optimizer._loss_scale)
+
+
+def expect_loss(loss: Any) -> None:
+    if not isinstance(loss, Variable):
+        got = type(loss).__name__
+        raise TypeError(f"update: the loss function must return a Variable, got {got}")
+    if loss._node is None or loss._node.creator_node is None:
+        _expect_nothing_to_learn(loss)
 
 
 def _expect_nothing_to_learn(loss: Variable) -> None:

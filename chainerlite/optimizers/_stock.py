@@ -87,6 +87,8 @@ class StockOptimizer(GradientMethod):
                 known = list(inspect.signature(cls).parameters)
                 if keyword not in known:
                     cure = _FOREIGN_KEYWORDS[keyword]
+                    if keyword == "weight_decay" and cls.__name__ == "AdamW":
+                        cure = "pass weight_decay_rate=alpha * weight_decay"
                     raise TypeError(
                         f"{cls.__name__}: takes {', '.join(known)}, got {keyword}; {cure}"
                     )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import weakref
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from contextvars import ContextVar
 from typing import Any, Self, TypeAlias
 
@@ -13,7 +14,7 @@ import numpy as np
 from chainerlite._autograd import Variable
 from chainerlite.backend._arrays import is_device_array
 from chainerlite.configuration import _is_in_generator, _settings
-from chainerlite.reporter._basis import Number, with_basis
+from chainerlite.reporter._basis import Number, Vector, with_basis
 from chainerlite.reporter._dict_summary import DictSummary
 from chainerlite.reporter._metrics import is_metric, merged
 
@@ -118,7 +119,7 @@ class Reporter:
         elif scope is not None:
             scope._end_out_of_turn(_is_in_generator())
 
-    def scope(self, observation: Observation) -> AbstractContextManager[None]:
+    def scope(self, observation: Observation) -> contextlib.AbstractContextManager[None]:
         """Returns a block in which this is the current reporter and writes to ``observation``."""
         return _Scope(self, observation)
 
@@ -228,6 +229,28 @@ def _averaged(key: str, old: Any, new: Any) -> Any:
     return mean
 
 
+@contextlib.contextmanager
+def averaged_with(earlier: Observation) -> Iterator[None]:
+    """A block whose reports are averaged with those of the earlier blocks, in ``earlier``.
+
+    A Variable stays one, with the graph of the last if that is kept.
+    """
+    if (scope := _current.get()) is None:
+        yield
+        return
+    with scope.reporter.scope(own := dict[str, Any]()):
+        yield
+    for key, value in own.items():
+        _Averaging(earlier)[key] = value
+        if isinstance(value, Variable) and isinstance(mean := earlier[key], Number | Vector):
+            value = copy.copy(value)
+            value._array = value._location.send(np.array(mean, np.result_type(value.dtype, "f")))
+            value._basis = mean._basis
+        else:
+            value = earlier[key]
+        scope.reporter.observation[key] = value
+
+
 def _as_it_is_now(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value if value.ndim else value.copy()
@@ -262,6 +285,6 @@ def report(values: Mapping[str, Any], observer: Any = None) -> None:
         scope.reporter.report(values, observer)
 
 
-def report_scope(observation: Observation) -> AbstractContextManager[None]:
+def report_scope(observation: Observation) -> contextlib.AbstractContextManager[None]:
     """Returns a block in which the current reporter writes to ``observation``."""
     return get_current_reporter().scope(observation)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from chainerlite.iterators import ForeverDataIterator
@@ -68,7 +68,8 @@ def _as_one_value(result: Any) -> Any:
 def from_the_start(iterator: Any) -> Any:
     """Resets an iterator. One that cannot be is copied, and so stays at its start."""
     if not hasattr(iterator, "reset"):
-        return copy.copy(iterator)
+        is_copied = isinstance(iterator, Iterator) and not isinstance(iterator, Generator)
+        return copy.copy(iterator) if is_copied else iterator
     iterator.reset()
     return iterator
 
@@ -93,7 +94,7 @@ def count_examples(batch: Any, converted: Any, is_listed: bool) -> int:
     is_sequence = isinstance(batch, tuple | list)
     if is_sequence and len(batch) == 1 and converted is batch[0]:  # a dataset of whole batches
         fields = converted.values() if isinstance(converted, Mapping) else converted
-        if isinstance(converted, Mapping | tuple) and len(converted) > 1 and _are_aligned(fields):
+        if isinstance(converted, Mapping | tuple) and len(converted) > 1 and are_aligned(fields):
             return _stacked_length(converted) or 1
     if not is_listed and (
         isinstance(batch, Mapping) or (is_sequence and _are_fields(batch, converted))
@@ -135,12 +136,12 @@ def _are_fields(items: tuple[Any, ...] | list[Any], converted: Any) -> bool:
         return False
     if converted is items:  # a tuple is spread over the arguments, and a list is one of them
         return isinstance(items, tuple)
-    if not (isinstance(items, tuple) or _are_aligned(items)):
+    if not (isinstance(items, tuple) or are_aligned(items)):
         return False
     return (length := _stacked_length(items)) is not None and _stacked_length(converted) == length
 
 
-def _are_aligned(fields: Iterable[Any]) -> bool:
+def are_aligned(fields: Iterable[Any]) -> bool:
     lengths = {len(field) if getattr(field, "ndim", 0) else None for field in fields}
     return len(lengths) == 1 and None not in lengths
 

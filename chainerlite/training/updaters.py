@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from chainerlite import _lazy
 from chainerlite._autograd import force_backprop_mode
+from chainerlite._errors import expect_count
 from chainerlite._io.state import State, Stateful, Stored
 from chainerlite.backend._devices import CPU, Device, as_device, optional_device
 from chainerlite.dataset import DatasetMixin, concat_examples
 from chainerlite.dataset._convert import call_converter
 from chainerlite.datasets import TupleDataset
-from chainerlite.iterators._serial import _next_arrays
+from chainerlite.iterators._serial import Batching, _next_arrays
 from chainerlite.link import Link
 from chainerlite.optimizer import Optimizer
 from chainerlite.serializer import AbstractSerializer
+from chainerlite.training._accumulation import Accumulation
+from chainerlite.training._evaluating import count_examples, count_loaded
+from chainerlite.training._loaders import Passes, is_loader, is_stacked, stack_if_listed
 from chainerlite.training._transients import Carried
 
 if TYPE_CHECKING:
@@ -39,6 +44,18 @@ def _iterators_by_name(call: str, given: Any) -> dict[str, Any]:
     return iterators
 
 
+def _converter_for(source: Any, converter: Callable[..., Any]) -> Callable[..., Any]:
+    return stack_if_listed if converter is concat_examples and is_loader(source) else converter
+
+
+def _examples_in(batch: Any, arrays: Any, source: Any, converter: Callable[..., Any]) -> int:
+    if converter is stack_if_listed:
+        return count_loaded(arrays, None, 0) if is_stacked(batch) else len(batch)
+    return count_examples(
+        batch, arrays, converter is concat_examples or isinstance(source, Batching)
+    )
+
+
 def _observe(reporter: Any, name: str, model: Any) -> None:
     """Has a model report under ``name``, and each link in it under its path below that."""
     reporter.add_observer(name, model)
@@ -57,7 +74,8 @@ def _expect_more(read: Callable[..., Any], *arguments: Any) -> Any:
         return read(*arguments)
     except StopIteration as error:  # chained, as an iterator of one's own may have let it slip
         raise RuntimeError(
-            "the updater's iterator ran out before training ended; give it repeat=True"
+            "the updater's iterator ran out before training ended; give it repeat=True, or in "
+            "place of a generator give an object whose __iter__ starts again"
         ) from error
 
 
@@ -95,13 +113,20 @@ class StandardUpdater(Stateful, Updater):
     For anything else, such as a GAN, pass dictionaries and override `update_core`.
 
     Args:
+        iterator: Or any iterable of batches, such as PyTorch's DataLoader. Each pass is an epoch,
+            and by default a batch that comes stacked is only turned into arrays.
         converter: Called as ``converter(batch, device)`` to make the loss function's arguments.
         device: Where the models and the batches go. None leaves both where they are.
         loss_func: By default the optimizer's target.
         loss_scale: A factor on the gradients during the backward pass, for float16.
         auto_new_epoch: Call the optimizer's ``new_epoch`` at the end of each epoch.
         input_device: Where the batches go, if that is not ``device``.
+        accumulate: How many batches to gather gradients from for each update. They count as one
+            iteration, and as one batch of all their examples.
     """
+
+    _batches_per_update = 1
+    _update_began_at: float | None = None  # in epochs, if it took several batches
 
     def __init__(
         self,
@@ -114,10 +139,18 @@ class StandardUpdater(Stateful, Updater):
         auto_new_epoch: bool = True,
         *,
         input_device: Any = None,
+        accumulate: int = 1,
     ) -> None:
-        self._iterators = _iterators_by_name("StandardUpdater", iterator)
+        given = _iterators_by_name("StandardUpdater", iterator)
+        loaders = {name: Passes(each) for name, each in given.items() if is_loader(each)}
+        self._iterators = given | loaders if loaders else given
+        self._batches_per_update = expect_count("StandardUpdater", "accumulate", accumulate)
+        if accumulate > 1 and type(self).update_core is not StandardUpdater.update_core:
+            raise ValueError(
+                f"{type(self).__name__}: accumulate needs the stock update_core, got its own"
+            )
         self._optimizers = _by_name(optimizer)
-        self.converter = converter
+        self.converter = _converter_for(given.get("main"), converter)
         self.device = optional_device("StandardUpdater", device)
         self._input_device = optional_device("StandardUpdater", input_device)
         self.loss_func = loss_func
@@ -152,8 +185,19 @@ class StandardUpdater(Stateful, Updater):
 
     epoch = _of_main_iterator("epoch")
     epoch_detail = _of_main_iterator("epoch_detail")
-    previous_epoch_detail = _of_main_iterator("previous_epoch_detail")
-    is_new_epoch = _of_main_iterator("is_new_epoch")
+
+    @property
+    def previous_epoch_detail(self) -> float | None:
+        """The ``epoch_detail`` before the last update."""
+        began_at = self._update_began_at
+        return self._iterators["main"].previous_epoch_detail if began_at is None else began_at
+
+    @property
+    def is_new_epoch(self) -> bool:
+        """Says whether the last update ended an epoch."""
+        if (began_at := self._update_began_at) is None:
+            return self._iterators["main"].is_new_epoch
+        return self.epoch > began_at
 
     def get_iterator(self, name: str) -> Any:
         return self._iterators[name]
@@ -171,10 +215,29 @@ class StandardUpdater(Stateful, Updater):
     def update_core(self) -> None:
         """The step itself."""
         iterator, optimizer = self._iterators["main"], self._optimizers["main"]
-        arrays = _expect_more(_next_arrays, iterator, self.converter, self.input_device)
         loss_func = optimizer.target if self.loss_func is None else self.loss_func
+        if self._batches_per_update > 1:
+            self._update_with_several(iterator, optimizer, loss_func)
+            return
+        arrays = _expect_more(_next_arrays, iterator, self.converter, self.input_device)
         _call_on_batch(optimizer.update, arrays, loss_func)
         if self.auto_new_epoch and iterator.is_new_epoch:
+            optimizer.new_epoch(auto=True)
+
+    def _update_with_several(self, iterator: Any, optimizer: Any, loss_func: Any) -> None:
+        began_at, gathered, epochs = float(iterator.epoch_detail), Accumulation(optimizer), 0
+        for i in range(self._batches_per_update):
+            try:
+                batch = iterator.next() if i else _expect_more(iterator.next)
+            except StopIteration:  # one that does not repeat may end with fewer
+                break
+            arrays = call_converter(self.converter, batch, self.input_device)
+            examples = _examples_in(batch, arrays, iterator, self.converter)
+            gathered.add(functools.partial(_call_on_batch, loss_func, arrays), examples)
+            epochs += iterator.is_new_epoch
+        optimizer.update()
+        self._update_began_at = began_at
+        for _ in range(epochs if self.auto_new_epoch else 0):
             optimizer.new_epoch(auto=True)
 
     def finalize(self) -> None:
@@ -193,12 +256,19 @@ class StandardUpdater(Stateful, Updater):
             if not hasattr(part, "serialize"):  # the run could not be resumed
                 got = type(part).__name__
                 raise AttributeError(f"saving {key!r} needs a serialize method, which {got} lacks")
-        return {f"{key}/": part for key, part in parts.items()} | {"iteration": self.iteration}
+        state = {f"{key}/": part for key, part in parts.items()} | {"iteration": self.iteration}
+        if self._update_began_at is not None:
+            state["_lite_update_began_at"] = self._update_began_at
+        return state
 
     def _state_to_load(self, stored: Stored) -> State:
         for key, part in self._stored_parts().items():
             stored[key].load(part)
-        return {"iteration": stored.read("iteration", self.iteration)}
+        is_gathered = self._batches_per_update > 1 and "_lite_update_began_at" in stored
+        return {
+            "iteration": stored.read("iteration", self.iteration),
+            "_update_began_at": stored.read("_lite_update_began_at", 0.0) if is_gathered else None,
+        }
 
 
 class ParallelUpdater(StandardUpdater):
@@ -226,6 +296,9 @@ class ParallelUpdater(StandardUpdater):
         super().__init__(
             iterator, optimizer, converter, None, loss_func, loss_scale, auto_new_epoch
         )
+        if isinstance(self._iterators.get("main"), Passes):
+            got = type(self._iterators["main"].loader).__name__
+            raise TypeError(f"ParallelUpdater: needs an iterator of lists to split, got a {got}")
         if models is None and devices is None:
             raise ValueError("ParallelUpdater: needs models or devices, got neither")
         if devices is None:

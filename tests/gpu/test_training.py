@@ -186,3 +186,29 @@ def test_a_benchmark_workload_computes_what_it_does_on_the_host(gpu, monkeypatch
 def test_the_guide(gpu):
     results = doctest.testfile(str(ROOT / "docs/gpu.md"), module_relative=False)
     assert results.attempted and not results.failed
+
+
+def test_attention_with_accumulation_and_averaged_weights_gives_the_hosts_numbers(gpu):
+    x = np.random.randn(12, 4, 6).astype(np.float32)
+    t = np.where(np.arange(12) % 5, x[:, 0].argmax(1), -1)
+    batches = [(x[i : i + 3], t[i : i + 3]) for i in range(0, 12, 3)]
+
+    def run(device):
+        np.random.seed(0)
+        layers = L.MultiHeadAttention(6, 2), L.RMSNormalization(), F.gelu, L.Linear(6)
+        model = L.Classifier(chainerlite.Sequential(*layers))
+        average, optimizer = extensions.MovingAverage(model, 0.5), optimizers.SGD(0.1).setup(model)
+        updater = training.StandardUpdater(batches, optimizer, device=device, accumulate=2)
+        trainer = training.Trainer(updater, (2, "epoch"))
+        trainer.extend(average)
+        trainer.extend(extensions.Evaluator(batches, average.model, device=device))
+        trainer.extend(log := extensions.LogReport())
+        trainer.run()
+        return log.log[-1]["main/loss"], log.log[-1]["validation/main/loss"]
+
+    assert run(gpu) == pytest.approx(run(-1), rel=1e-3)
+
+
+def test_asking_for_an_array_copies_it_to_the_host(gpu):
+    x = chainerlite.Variable(gpu.send(np.float32([1, 2])))
+    assert np.asarray(x).tolist() == [1, 2]

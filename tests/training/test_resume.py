@@ -121,6 +121,13 @@ CHOICES = {
         (extensions.ExponentialShift("lr", 0.5), triggers.ManualScheduleTrigger([1, 2], "epoch"))
     ],
     "warmup": lambda m, k: [(extensions.WarmupShift("lr", 0.01, 4, 0.2), None)],
+    "stock cosine": lambda m, k: [(extensions.CosineShift("lr", 9, target=0.01), None)],
+    "plateau": lambda m, k: [(extensions.PlateauShift("lr", "main/loss", 0.5, 0), every(2))],
+    "average": lambda m, k: [
+        (each, None)
+        for average in [extensions.MovingAverage(m, 0.8)]
+        for each in (average, extensions.Evaluator(batches(k, 10, False), average.model))
+    ],
     "multistep": lambda m, k: [(extensions.MultistepShift("lr", 0.5, [2, 3], None), every(3))],
     "linear": lambda m, k: [(extensions.LinearShift("momentum", (0.9, 0.5), (1, 5)), every(2))],
     "ramp": lambda m, k: [(extensions.LinearShift("momentum", (0.4, 0.7), (9, 12)), None)],

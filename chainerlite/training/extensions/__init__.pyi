@@ -6,6 +6,7 @@ from ._graph import (
     unchain_variables as unchain_variables,
 )
 from ._log_report import LogReport as LogReport
+from ._moving_average import MovingAverage as MovingAverage
 from ._observing import (
     FailOnNonNumber as FailOnNonNumber,
     MicroAverage as MicroAverage,
@@ -14,8 +15,10 @@ from ._observing import (
     observe_value as observe_value,
 )
 from ._pictures import MetricPlot as MetricPlot, ParameterHistograms as ParameterHistograms
+from ._plateau import PlateauShift as PlateauShift
 from ._plot_report import PlotReport as PlotReport
 from ._shifts import (
+    CosineShift as CosineShift,
     ExponentialShift as ExponentialShift,
     InverseShift as InverseShift,
     LinearShift as LinearShift,

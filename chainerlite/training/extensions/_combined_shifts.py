@@ -56,14 +56,18 @@ class CombinedShifts:
     def value(self, iteration: int | None) -> float:
         """``iteration`` is that of the call, in which a warm-up may just have reached its end."""
         for shift in self._warm_ups:
-            t, end = shift._t, shift._time_range[1]
-            if t < end or not self.are_several or (t == end and shift._moved_at == iteration):
+            if _lasts(shift, iteration) or not self.are_several:
                 return shift._current_value()
         base, *decays = sorted(self._ramps, key=_recency)[-1:] + self._decays
         value = base._current_value()
         for decay in decays:
             value *= decay._current_value() / decay._init if decay._init else 1
         return value
+
+    def delays(self, shift: _Shift, iteration: int) -> bool:
+        """Says whether a warm-up keeps the time of that schedule from starting."""
+        others = (each for each in self._warm_ups if each is not shift)
+        return any(each._delays_others and _lasts(each, iteration) for each in others)
 
     def write(self, value: float) -> None:
         setattr(self._optimizer, self._attr, value)
@@ -79,6 +83,11 @@ class CombinedShifts:
                 f"that other code had set with {value:g}; let one of the two set it",
                 stacklevel=1,
             )
+
+
+def _lasts(warm_up: _Shift, iteration: int | None) -> bool:
+    t, end = warm_up._t, warm_up._time_range[1]
+    return t < end or (t == end and warm_up._moved_at == iteration)
 
 
 def _recency(ramp: _Shift) -> tuple[float, float, float]:

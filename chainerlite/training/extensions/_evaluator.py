@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any
 
 from chainerlite._autograd import no_backprop_mode
@@ -19,7 +19,6 @@ from chainerlite.reporter._dict_summary import evaluating
 from chainerlite.training._evaluating import (
     BatchSummary,
     count_batches,
-    count_examples,
     expect_an_end,
     from_the_start,
     report_results,
@@ -28,7 +27,14 @@ from chainerlite.training._statistics import warn_of_skipped
 from chainerlite.training._trainer import Trainer
 from chainerlite.training._transients import Carried
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
-from chainerlite.training.updaters import _by_name, _call_on_batch, _iterators_by_name, _observe
+from chainerlite.training.updaters import (
+    _by_name,
+    _call_on_batch,
+    _converter_for,
+    _examples_in,
+    _iterators_by_name,
+    _observe,
+)
 
 
 class Evaluator(Extension):
@@ -39,7 +45,8 @@ class Evaluator(Extension):
     beside its statistics.
 
     Args:
-        iterator: It must end: give a `SerialIterator` ``repeat=False``.
+        iterator: It must end: give a `SerialIterator` ``repeat=False``. It may be any iterable of
+            batches, as for `StandardUpdater`.
         device: Where the batches go. The target is not moved.
         eval_hook: Called with the evaluator before each evaluation.
         eval_func: What to call on a batch in place of the target.
@@ -73,7 +80,7 @@ class Evaluator(Extension):
         self._weighted, self._average_repeats = weighted, average_repeats
         self._iterators = _iterators_by_name("Evaluator", iterator)
         self._targets = _by_name(target)
-        self.converter = converter
+        self.converter = _converter_for(self._iterators.get("main"), converter)
         self.device = optional_device("Evaluator", device)
         self.eval_hook = eval_hook
         self.eval_func = eval_func
@@ -114,14 +121,19 @@ class Evaluator(Extension):
             self._bar, name = self._bar or Bar(), self.name or self.default_name
             total = count_batches(batches)
             batches = counted(batches, total, self._bar, prefix=name, unit=" batches")
-        summary = BatchSummary(self._weighted is not False)
+        summary, is_empty = BatchSummary(self._weighted is not False), True
         for batch in batches:
             observation: dict[str, Any] = {}
             with report_scope(observation), no_backprop_mode():
                 arrays = call_converter(self.converter, batch, self.device)
                 _call_on_batch(function, arrays)
-            is_listed = self.converter is concat_examples or isinstance(iterator, Batching)
-            summary.add(observation, count_examples(batch, arrays, is_listed))
+            summary.add(observation, _examples_in(batch, arrays, iterator, self.converter))
+            is_empty = False
+        if is_empty and isinstance(iterator, Generator):
+            raise ValueError(
+                "Evaluator: needs batches each time, got a generator that has run out; give it a "
+                "list, or an object whose __iter__ starts again"
+            )
         return summary.results()
 
     def _stock_iterators(self) -> dict[str, Batching]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ class _Shift(Extension):
     _moved_at = -1  # the last iteration in which it was called within its time
     _combined: CombinedShifts | None = None
     _called_at: int | None = None
+    _delays_others = False
 
     def __init__(self, attr: str, init: float | None, optimizer: Any) -> None:
         self._attr = attr
@@ -91,9 +93,14 @@ class _Shift(Extension):
         self._advance(trainer)
         self._update_value(self._get_optimizer(trainer), self._value())
 
+    def _is_delayed(self, trainer: Trainer) -> bool:
+        return self._combined is not None and self._combined.delays(self, iteration_of(trainer))
+
     def _advance(self, trainer: Trainer) -> None:
-        self._t += 1
         self._called_at = iteration_of(trainer)
+        if self._is_delayed(trainer):
+            return
+        self._t += 1
         if self._role != "decay" and self._time_range[0] <= self._t <= self._time_range[1]:
             self._moved_at = self._called_at
 
@@ -211,6 +218,31 @@ class PolynomialShift(_Shift):
         return _limited(self._init * left**self._rate, self._target, self._rate <= 0)
 
 
+class CosineShift(_Shift):
+    """Goes from ``init`` to ``target`` along half a cosine, in ``max_count`` calls, and stays.
+
+    The value is ``target + (init - target) * (1 + cos(pi * t / max_count)) / 2``. ``init`` is by
+    default that of ``attr`` in ``optimizer``, which is by default the trainer's "main" one.
+    """
+
+    def __init__(
+        self,
+        attr: str,
+        max_count: int,
+        init: float | None = None,
+        target: float = 0.0,
+        optimizer: Any = None,
+    ) -> None:
+        if not max_count > 0:
+            raise ValueError(f"CosineShift: max_count must be above 0, got {max_count}")
+        super().__init__(attr, init, optimizer)
+        self._max_count, self._target = max_count, target
+
+    def _value(self) -> float:
+        share = (1 + math.cos(math.pi * min(self._t / self._max_count, 1))) / 2
+        return self._init * share + self._target * (1 - share)
+
+
 class LinearShift(_Shift):
     """Goes from one end of ``value_range`` to the other while ``t`` is within ``time_range``."""
 
@@ -264,7 +296,8 @@ class MultistepShift(_Shift):
 class WarmupShift(_Shift):
     """Goes from ``warmup_start`` to ``init`` in ``warmup_iter`` calls, and then sets nothing.
 
-    Until then it holds against any other schedule of the same value.
+    Until then it holds against any other schedule of the same value. With ``delays_others`` the
+    time of those starts at its end, and not at the start of the run.
     """
 
     _role = "warm-up"
@@ -277,9 +310,11 @@ class WarmupShift(_Shift):
         warmup_iter: int,
         init: float,
         optimizer: Any = None,
+        *,
+        delays_others: bool = False,
     ) -> None:
         super().__init__(attr, warmup_start, optimizer)
-        self._warmup_iter, self._end = warmup_iter, init
+        self._warmup_iter, self._end, self._delays_others = warmup_iter, init, delays_others
 
     _value_range = property(lambda self: (self._init, self._end))
     _time_range = property(lambda self: (0, self._warmup_iter))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from chainerlite._errors import expect_choice
+
 # These make an error of whatever they stand beside, as in dice_loss and recall_error.
 _LOSSES = r"\w*loss(es)?|loss\w+|\w*errors?|err|cost|penalty"
 _ERRORS = (
@@ -32,6 +34,17 @@ def is_better_high(key: str) -> bool | None:
         if "score" in words:  # which says less than brier and fid do
             return None if is_negated else True
     return None
+
+
+def should_rise(call: str, key: str, mode: str) -> bool:
+    """Takes a ``mode`` of "min", "max" or "auto", which goes by the name."""
+    expect_choice(call, "mode", mode, "auto", "min", "max")
+    if (rising := is_better_high(key) if mode == "auto" else mode == "max") is None:
+        raise ValueError(
+            f"{call}: cannot tell from its name whether {key!r} should rise or fall; "
+            "give mode='max' or mode='min'"
+        )
+    return rising
 
 
 def _words(text: str) -> list[str]:

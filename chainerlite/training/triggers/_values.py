@@ -9,28 +9,24 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from chainerlite._errors import expect_choice
 from chainerlite._io import console
 from chainerlite._io.state import State, Stored, extras
 from chainerlite.reporter import DictSummary
 from chainerlite.reporter._metrics import is_metric, selected
 from chainerlite.reporter._scalars import describe
 from chainerlite.training._trainer import Trainer
-from chainerlite.training.triggers._direction import is_better_high
+from chainerlite.training.triggers._direction import should_rise
 from chainerlite.training.triggers._schedules import Trigger, get_trigger, has_ended
 
 
-class _Watching(Trigger):
-    def __init__(self, interval: Any) -> None:
-        self._interval_trigger = get_trigger(interval)
-        self._init_summary()
+class Averaging:
+    """Keeps the mean of a reported value over an interval."""
 
     def _init_summary(self) -> None:
         self._summary = DictSummary()
 
-    def _interval_is_over(self, trainer: Trainer, key: str) -> bool:
+    def _note(self, trainer: Trainer, key: str) -> None:
         self._summary.add(selected(trainer.observation, [key]))
-        return self._interval_trigger(trainer)
 
     def _has_seen(self, key: str) -> bool:
         return key in self._summary or bool(self._summary.metrics)
@@ -48,6 +44,16 @@ class _Watching(Trigger):
             )
         self._init_summary()
         return means.get(key, math.nan)
+
+
+class _Watching(Averaging, Trigger):
+    def __init__(self, interval: Any) -> None:
+        self._interval_trigger = get_trigger(interval)
+        self._init_summary()
+
+    def _interval_is_over(self, trainer: Trainer, key: str) -> bool:
+        self._note(trainer, key)
+        return self._interval_trigger(trainer)
 
     def _state_to_save(self) -> State:
         parts = {"interval_trigger/": self._interval_trigger, "summary/": self._summary}
@@ -136,7 +142,7 @@ class EarlyStoppingTrigger(_Watching):
         *,
         patients: int | None = None,
     ) -> None:
-        expect_choice("EarlyStoppingTrigger", "mode", mode, "auto", "min", "max")
+        rising = should_rise("EarlyStoppingTrigger", monitor, mode)
         if patients is not None and patience != 3:
             raise TypeError("EarlyStoppingTrigger: needs either patience or patients, got both")
         super().__init__(check_trigger)
@@ -144,11 +150,6 @@ class EarlyStoppingTrigger(_Watching):
         self.patience = patience if patients is None else patients
         self.verbose = verbose
         self._max_trigger: Any = get_trigger(max_trigger)
-        if (rising := is_better_high(monitor) if mode == "auto" else mode == "max") is None:
-            raise ValueError(
-                f"EarlyStoppingTrigger: cannot tell from its name whether {monitor!r} should rise "
-                "or fall; give mode='max' or mode='min'"
-            )
         self._compare = operator.gt if rising else operator.lt
         self.best = -math.inf if rising else math.inf
         self.count = 0  # of the checks since the best one

@@ -52,7 +52,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        environments: ["lint,types,docs", "sanitize,cross", cuda, chainer, torch, "oracle310,nnabla"]
+        environments: ["lint,types,docs", "sanitize,cross", cuda, chainer, "torch,hub", "oracle310,nnabla"]
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:

@@ -1,0 +1,1 @@
+"""What is compared with the real PyTorch, or used together with it."""

@@ -1,0 +1,8 @@
+import importlib
+
+import pytest
+
+
+@pytest.fixture
+def torch():
+    return importlib.import_module("torch")

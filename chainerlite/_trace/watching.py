@@ -121,3 +121,4 @@ class Watch:
                 x.__class__ = x._unwatched
                 del _watched[id(x)]
         self._variables = []
+        del self._entry  # whose alarm leads back here, and holds all that was recorded

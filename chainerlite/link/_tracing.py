@@ -74,12 +74,13 @@ class _Locator:
 
     def __init__(self, links: list[tuple[str, Link]]) -> None:
         self._links = {id(link): path for path, link in reversed(links)}
-        self._root, self._top = type(links[0][1]).__name__, sys._getframe(1)
+        self._root = type(links[0][1]).__name__
+        self._top = id(sys._getframe(1))  # the frame itself would keep the call's results alive
         self._seen: dict[Any, dict[str, Any]] = {}
 
     def __call__(self) -> Origin:
         frame, origin, line = sys._getframe(1), None, ""
-        while frame is not None and frame is not self._top:
+        while frame is not None and id(frame) != self._top:
             code, module = frame.f_code, frame.f_globals
             if not module.get("__name__", "").startswith(_LIBRARIES):
                 self._seen[code] = module

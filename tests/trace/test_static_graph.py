@@ -1,9 +1,11 @@
 """Under static_graph a link gives the same bits as without it."""
 
 import copy
+import gc
 import pickle
 import random
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -261,3 +263,26 @@ def test_every_row_gives_the_same_values_and_gradients(row):
         got = results(link, scale)
     for a, b in zip(got, results(Plain(), 0.75), strict=True):
         assert_array_equal(a, b)
+
+
+@pytest.mark.parametrize("kind", ["static graph", "predictor"])
+def test_a_recording_keeps_no_array_of_its_call(kind):
+    class Net(chainerlite.ChainList):
+        def forward(self, x):
+            return F.tanh(F.tanh(self[0](x)))
+
+    class Static(Net):
+        forward = chainerlite.static_graph(Net.forward)
+
+    layer, x = L.Linear(3, 3), np.ones((2, 3), "f")
+    model = chainerlite.Predictor(Net(layer)) if kind == "predictor" else Static(layer)
+    gc.disable()
+    try:
+        for _ in range(4):
+            given = x.copy()
+            arrays = weakref.ref(given), weakref.ref(chainerlite.as_array(model(given)))
+            del given
+            assert [each() for each in arrays] == [None, None]
+    finally:
+        gc.enable()
+    assert chainerlite.why_not_traced(model) == []

@@ -95,6 +95,7 @@ def test_the_graph_keeps_only_the_arrays_that_gradients_need():
     assert needed() is None
 
 
+@pytest.mark.slow
 def test_a_long_chain_runs_backward_and_is_freed_without_the_collector():
     x = y = scalar(1)
     gc.disable()

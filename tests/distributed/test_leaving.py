@@ -23,6 +23,7 @@ def run(both, zero, one, importing="from chainerlite import distributed as D", *
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("both", "zero", "one", "message"),
     [
@@ -47,6 +48,7 @@ def test_a_rank_that_vanishes_ends_an_old_script():
     assert done.returncode != 0
 
 
+@pytest.mark.slow
 def test_a_rank_may_finish_long_before_another():
     caught = "try:\n    sys.exit(1)\nexcept SystemExit as error:\n    assert error.code == 1"
     late = "time.sleep(2.5); print(comm.recv_obj(1), comm.mpi_comm.recv())"

@@ -48,6 +48,7 @@ def test_the_ops_of_a_call_replay_on_other_inputs(row):
     expect_a_true_replay(row.call, first, second)
 
 
+@pytest.mark.slow
 @each_row
 def test_the_ops_of_the_gradients_are_pure_too(row):
     xs = [Variable(x) if x.dtype.kind == "f" else x for x in row.arrays("float64")]

@@ -84,6 +84,7 @@ def float_positions(row):
     return [i for i, x in enumerate(row.arrays("float64")) if is_float(x)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "row", [row for row in ROWS if len(float_positions(row)) > 1], ids=lambda row: row.name
 )

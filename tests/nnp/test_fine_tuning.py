@@ -35,6 +35,7 @@ def train(options):
     return main(["nnp", "train", "model.nnp", "--max-epoch", "1", *options.split()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("new", HEADS)
 def test_the_commands_of_the_guide_teach_a_model_three_new_classes(capsys, new):
     write_model(*HEADS[new])

@@ -64,6 +64,7 @@ def test_a_run_that_nnabla_began_ends_as_its_unbroken_one(project, capsys):
     assert [path.name for path in Path("stopped").glob("results_*")] == [LAST]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("project", PROJECTS)
 def test_one_file_is_enough_whatever_its_name(project):
     replay(project)
@@ -187,6 +188,7 @@ def test_without_resume_the_state_is_used_and_the_epochs_start_again(capsys):
     assert epochs("more") == [3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "why"),
     [
@@ -298,6 +300,7 @@ def test_another_runs_folder_is_refused(capsys, model, said):
 # From us to nnabla
 
 
+@pytest.mark.slow
 def test_we_write_the_state_that_nnabla_does():
     replay("every_solver")
     assert train("model.nntxt weights.h5 --max-epoch 5") == 0

@@ -1,6 +1,7 @@
 """The converters compute with pure ops, so that a trace of them serves other inputs."""
 
 import numpy as np
+import pytest
 
 import chainerlite
 from tests.functions.purity import Recording
@@ -26,6 +27,7 @@ def test_no_op_holds_an_array(row):
         row.results()
 
 
+@pytest.mark.slow
 @each_row
 def test_a_recorded_function_keeps_nothing_of_the_first_data(row):
     archive, fed, others = as_model(row)
@@ -54,5 +56,6 @@ def escapes(row):
     return chainerlite.why_not_traced(run)
 
 
+@pytest.mark.slow
 def test_few_types_are_run_plainly():
     assert sorted({row.kind for row in ROWS if escapes(row)}) == ESCAPING.split()

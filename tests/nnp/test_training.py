@@ -53,6 +53,7 @@ def test_save_best_keeps_the_epoch_of_the_lowest_error(tmp_path, no_plots, save_
     assert kept == (min(errors) if save_best else errors[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "stop", "seed"),
     [("interrupted", 5, -1), ("interrupted", 8, 7), ("crashed", 14, -1), ("crashed", 5, 7)],

@@ -116,6 +116,7 @@ def as_packed_rows(rnn, x):
     return states, F.pad_packed_sequence(ys, batch_first=True)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("feed", [as_a_list, as_packed_rows])
 @pytest.mark.parametrize("kind", LAYERS)
 def test_recurrent_layers_take_any_batch_and_length(kind, feed):

@@ -66,6 +66,7 @@ def check(rows):
 ROW_LISTS = st.lists(st.sampled_from(ROWS), min_size=1, max_size=4)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(ROW_LISTS)
 def test_the_predictor_the_file_and_the_static_graph_give_the_plain_result(rows):

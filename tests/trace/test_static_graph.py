@@ -239,6 +239,7 @@ def test_the_cache_is_bounded_and_is_no_part_of_a_copy(monkeypatch):
         assert twin.predictor.W.grad is not None and link.predictor.W.grad is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 def test_every_row_gives_the_same_values_and_gradients(row):
     class Plain(chainerlite.Link):

@@ -363,6 +363,7 @@ def test_what_a_link_in_the_folder_leads_to_is_kept():
     assert Path("precious").read_text() == Path("out/earlier-1/best.npz").read_text() == "weights"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("until", "name"), [(4, "log"), (6, "log"), (99, "log.final")])
 def test_a_reader_that_blocks_the_log_as_on_windows_does_not_end_the_run(monkeypatch, until, name):
     def replace(old, new):

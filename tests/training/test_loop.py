@@ -87,6 +87,7 @@ LOADERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loader", LOADERS)
 @pytest.mark.parametrize("stop", [None, lambda: signal.raise_signal(signal.SIGTERM)])
 def test_a_loop_that_is_stopped_again_and_again_ends_as_an_unbroken_one(loader, stop):

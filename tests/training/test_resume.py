@@ -310,6 +310,7 @@ def state_of(trainer):
     return {key: repr(value.tolist()) for key, value in entries.items() if "elapsed" not in key}
 
 
+@pytest.mark.slow
 def test_a_failure_at_any_key_leaves_the_trainer_as_it_was():
     plan = [(name, None) for name in [*CHOICES, "log"] if name != "statistics"]
     first = build("a", plan, "threads", 3, 1, 7)

@@ -15,6 +15,7 @@ from chainerlite._io.files import finding, is_path, replacing
 from chainerlite._io.optional import needing
 from chainerlite.serializers._foreign import as_serializable
 from chainerlite.serializers._loading import (
+    GREATEST_RATIO,
     EntryDeserializer,
     Keys,
     UnreadableError,
@@ -146,12 +147,23 @@ class Tensors(Mapping[str, np.ndarray]):
         data, kind = entry["data"], entry["dtype"]
         if name != key:
             with blaming("", kinds=(RecursionError, ValueError), into=(UnreadableError,)):
-                return np.array(json.loads(data))
+                return _text_or_none(data)
         if kind == "BF16":  # the upper half of a float32
             return (np.frombuffer(data, "<u2").astype("u4") << 16).view("f").reshape(entry["shape"])
         if kind not in _DTYPES:
             raise TypeError(f"needs BF16 or a dtype that NumPy has, got {kind}")
         return np.frombuffer(data, _DTYPES[kind]).reshape(entry["shape"])
+
+
+def _text_or_none(data: bytes) -> np.ndarray:
+    if is_none(found := np.array(json.loads(data), object)):
+        return found
+    if not all(isinstance(text, str) for text in found.flat):
+        raise ValueError(f"needs text or null in JSON, got {bytes(data[:40])!r}")
+    # Each takes the room of the longest.
+    if found.size * max(map(len, found.flat), default=0) > GREATEST_RATIO * len(data):
+        raise ValueError(f"its {found.size:,} texts differ too much in length for one array")
+    return found.astype(str)
 
 
 class _Deserializer(EntryDeserializer):

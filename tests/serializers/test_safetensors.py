@@ -132,3 +132,12 @@ def test_with_names_a_sequentials_layers_go_by_their_indexes():
     S.save_safetensors("own", saved)
     S.load_safetensors("own", other, names={})
     assert contents(loaded) == contents(other) == contents(saved)
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "{}", "[" * 10**5, json.dumps(["x" * 10**5] + [""] * 10**5)], ids=len
+)
+def test_text_that_is_damaged_or_would_swell_is_refused(text):
+    save_file({"W/_lite_json": np.frombuffer(text.encode(), "u1")}, "a")
+    with pytest.raises(ValueError, match="cannot load 'W' from 'a'"):
+        S.load_safetensors("a", L.Linear(1))

@@ -20,7 +20,7 @@ _DTYPES = dict.fromkeys(_BOOLEAN.split(), "?")
 _DTYPES |= dict.fromkeys("ArgMax ArgMin NonZero Shape Size".split(), "int64")
 # ONNX Runtime has these in float32 and not in float64.
 _SINGLE = """Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Det Elu Erf GRU
-    Gelu HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Resize Sinh
+    HardSigmoid InstanceNormalization LRN LSTM LeakyRelu PRelu RNN Resize Sinh
     Softplus Tan""".split()
 
 

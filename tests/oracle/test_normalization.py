@@ -146,7 +146,7 @@ BAD_CALLS = [
     (function("group_normalization", 1.0, ROW, ROW), X),
     (function("group_normalization", 1, ROW, ROW), X.T),
     (function("group_normalization", 1, ROW, ROW.astype("d")), X),
-    (function("layer_normalization"), X[None], ROW, ROW),
+    (function("layer_normalization"), X[..., None], ROW, ROW),
     (function("layer_normalization"), X.astype("d"), ROW, ROW),
     (function("batch_normalization"), X.T, ROW, ROW),
     (function("batch_normalization"), X, ROW, ROW.astype("d")),
@@ -162,7 +162,7 @@ BAD_CALLS = [
     (lambda c: c.links.BatchNormalization(2)(X),),
     (lambda c: c.links.GroupNormalization(1)(ROW),),
     (lambda c: c.links.GroupNormalization(2)(X),),
-    (lambda c: c.links.LayerNormalization()(X[None]),),
+    (lambda c: c.links.LayerNormalization(3)(X[..., None]),),
 ]
 
 

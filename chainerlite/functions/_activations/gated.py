@@ -13,8 +13,8 @@ from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._activations.fixed import Sigmoid
 from chainerlite.functions._mathematics.elementwise import Clip, Erf, Exp
 
-_LINEAR = math.sqrt(8 / math.pi)
-_CUBIC = 0.044715 * _LINEAR
+LINEAR = math.sqrt(8 / math.pi)
+CUBIC = 0.044715 * LINEAR
 
 
 def _near(x: Operand) -> Operand:
@@ -58,10 +58,10 @@ class TanhGELU(_Gated):
     name = "gelu"
 
     def gate(self, x: Operand) -> Operand:
-        return Sigmoid().on(x * (x * x * _CUBIC + _LINEAR))
+        return Sigmoid().on(x * (x * x * CUBIC + LINEAR))
 
     def slope(self, x: Operand, gate: Operand) -> Operand:
-        return gate * (1 - gate) * (x * x * (3 * _CUBIC) + _LINEAR)
+        return gate * (1 - gate) * (x * x * (3 * CUBIC) + LINEAR)
 
 
 def gelu(x: Operand, approximate: str = "none") -> Variable:

@@ -60,8 +60,9 @@ CONVERTERS |= {
     fixed.HardSigmoid: lambda g, op, x: g("HardSigmoid", x, alpha=0.2, beta=0.5),
     fixed.Softplus: lambda g, op, x: g("Softplus", x * op.beta) / op.beta,
     gated.SiLU: lambda g, op, x: x * g("Sigmoid", x),
-    gated.GELU: plain("Gelu"),
-    gated.TanhGELU: lambda g, op, x: g("Gelu", x, approximate="tanh"),
+    # The operator Gelu came only with opset 20.
+    gated.GELU: lambda g, op, x: x * (g("Erf", x / math.sqrt(2)) + 1) * 0.5,
+    gated.TanhGELU: lambda g, op, x: x * g("Sigmoid", x * (x * x * gated.CUBIC + gated.LINEAR)),
     parametric.PReLUFunction: plain("PRelu"),
     parametric.Swish: lambda g, op, x, beta: x * g("Sigmoid", beta * x),
     masking.Masked: lambda g, op, x, keep: g("Where", keep.astype(bool), x, 0),

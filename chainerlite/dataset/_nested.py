@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from chainerlite import functions
@@ -52,6 +52,15 @@ def sent(call: str, x: Any, place: Any) -> Any:
         return x.to(name) if callable(getattr(x, "to", None)) else x
     except StopIteration as error:
         raise stray(f"{call}: {type(x).__name__}.to", error) from error
+
+
+def mapped(function: Callable[[Any], Any], nest: Any) -> Any:
+    """Applies a function to each leaf, and gives plain dictionaries, lists and tuples."""
+    if isinstance(nest, Mapping):
+        return {key: mapped(function, each) for key, each in nest.items()}
+    if isinstance(nest, tuple | list):
+        return (list if isinstance(nest, list) else tuple)(mapped(function, x) for x in nest)
+    return function(nest)
 
 
 def _sent_by_us(call: str, x: Any, device: Device) -> Any:

@@ -60,9 +60,8 @@ class ImageFolderDataset(DatasetMixin):
             classes = sorted(found, key=int) if all(map(str.isdecimal, found)) else list(found)
         self.classes = list(map(str, classes))
         labels = {name: i for i, name in enumerate(self.classes)}
-        if [name for name in found if found[name] and name not in labels] or len(labels) < len(
-            classes
-        ):
+        has_unnamed = any(images and name not in labels for name, images in found.items())
+        if has_unnamed or len(labels) < len(classes):
             raise ValueError(
                 f"ImageFolderDataset: needs classes to name each of {listed(found)} in {root} "
                 f"once, got {listed(self.classes)}"

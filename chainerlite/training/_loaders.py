@@ -13,7 +13,7 @@ import numpy as np
 
 from chainerlite._io.state import State, Stored
 from chainerlite.dataset import Iterator, concat_examples, send_to_device
-from chainerlite.dataset._nested import is_tensor
+from chainerlite.dataset._nested import is_tensor, mapped
 from chainerlite.dataset._reading import one_pass
 from chainerlite.serializers._foreign import Foreign, as_generator, nest_to_save, read_nest
 from chainerlite.training._evaluating import are_aligned, count_batches
@@ -49,16 +49,8 @@ def stack_if_listed(batch: Any, device: Any = None, padding: Any = None) -> Any:
     """The default converter of a loader, whose batches may come stacked."""
     if not is_stacked(batch):
         return concat_examples(batch, device, padding)
-    arrays = _as_arrays(batch)
+    arrays = mapped(lambda x: x.numpy(force=True) if is_tensor(x) else x, batch)
     return send_to_device(tuple(arrays) if isinstance(arrays, list) else arrays, device)
-
-
-def _as_arrays(x: Any) -> Any:
-    if isinstance(x, Mapping):
-        return {key: _as_arrays(each) for key, each in x.items()}
-    if isinstance(x, list | tuple):
-        return (list if isinstance(x, list) else tuple)(map(_as_arrays, x))
-    return x.numpy(force=True) if is_tensor(x) else x
 
 
 class _OwnDraws:
@@ -135,9 +127,11 @@ class Passes(Iterator):
     def _read(self) -> Any:
         if self._source is _END:
             self._start_pass()
-        batch, self._ahead = self._ahead, _END
+        if self._ahead is not _END:
+            batch, self._ahead = self._ahead, _END
+            return batch
         with self._draws:
-            return next(self._source, _END) if batch is _END else batch
+            return next(self._source, _END)
 
     def _start_pass(self) -> None:
         own = self._generators()["loader/"]

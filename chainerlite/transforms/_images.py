@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from chainerlite._errors import expect_choice, expect_count, per_axis
 from chainerlite._io.images import as_viewed, image_module, pixels_of
 from chainerlite.configuration import get_dtype
+from chainerlite.dataset._nested import mapped
 from chainerlite.transforms._transform import Transform
 
 _Edit: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -35,20 +36,19 @@ class _OnExample(Transform):
         raise NotImplementedError
 
     def apply_to(self, example: Any, *more: Any) -> Any:
-        example = _mapped(_as_array, (example, *more) if more else example)
+        example = mapped(_as_array, (example, *more) if more else example)
         shapes = [x.shape for x in _leaves(example) if _is_planar(x)]
         images = [shape for shape in shapes if len(shape) == 3]
         is_channels_last = any(shape[2] <= 4 < shape[0] for shape in images)
         if not images or is_channels_last or len({s[-2:] for s in shapes}) > 1 or 0 in images[0]:
             got = [getattr(x, "shape", type(x).__name__) for x in _leaves(example)][:8]
+            cure = "; pass image.transpose(2, 0, 1)" if is_channels_last else ""
             raise ValueError(
                 f"{type(self).__name__}: needs PIL images or NumPy arrays (channel, height, width) "
-                f"of one size, got {', '.join(map(str, got))}"
-                + "; pass image.transpose(2, 0, 1)"
-                * is_channels_last
+                f"of one size, got {', '.join(map(str, got))}{cure}"
             )
         edit = self._edit_for(*images[0][1:])
-        return _mapped(lambda x: edit(x) if _is_planar(x) else x, example)
+        return mapped(lambda x: edit(x) if _is_planar(x) else x, example)
 
 
 def _is_planar(x: Any) -> bool:
@@ -59,16 +59,8 @@ def _as_array(x: Any) -> Any:
     return as_viewed(x, "RGB") if hasattr(x, "getbands") else x
 
 
-def _mapped(function: Callable[[Any], Any], nest: Any) -> Any:
-    if isinstance(nest, Mapping):
-        return {key: _mapped(function, each) for key, each in nest.items()}
-    if isinstance(nest, tuple | list):
-        return (list if isinstance(nest, list) else tuple)(_mapped(function, x) for x in nest)
-    return function(nest)
-
-
 def _leaves(nest: Any) -> list[Any]:
-    _mapped((found := list[Any]()).append, nest)
+    mapped((found := list[Any]()).append, nest)
     return found
 
 

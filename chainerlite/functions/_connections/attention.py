@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.arithmetic import matmul
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
@@ -26,7 +26,6 @@ class MaskedSoftmax(Softmax):
     """Softmax of what all the masks keep. A row with nothing above minus infinity is all 0."""
 
     differentiable = 1
-    check = Op.accept
 
     def __init__(self, axis: int, is_causal: bool) -> None:
         super().__init__((axis,))

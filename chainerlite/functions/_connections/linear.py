@@ -80,14 +80,14 @@ def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int =
     weights = (W,) if b is None else (W, b)
     expect_batch(array, n_batch_axes)
     batch, features = array.shape[:n_batch_axes], array.shape[n_batch_axes:]
-    if features[1:] and operands("linear", W)[0].shape[1:] == features[-1:] != (
-        math.prod(features),
-    ):
+    size = math.prod(features)
+    is_flattened = len(features) > 1 and size != features[-1]
+    if is_flattened and operands("linear", W)[0].shape[1:] == features[-1:]:
         raise invalid(
             "linear",
             f"x with {features[-1]} features for W {W.shape}",
-            f"{describe(x=array)}, which flattens to {math.prod(features)}",
+            f"{describe(x=array)}, which flattens to {size}",
             f"to work on the last axis alone, pass n_batch_axes={array.ndim - 1}",
         )
-    y = LinearFunction()(reshape(x, (math.prod(batch), math.prod(features))), *weights)
+    y = LinearFunction()(reshape(x, (math.prod(batch), size)), *weights)
     return reshape(y, (*batch, y.shape[1]))

@@ -36,12 +36,12 @@ def prepare(image: Any, size: Any = (224, 224)) -> np.ndarray:
 
 
 def _unit(
-    in_channels: int, out_channels: int, ksize: int, stride: Any, initialW: Any
+    in_channels: int, out_channels: int, ksize: int, stride: Any, initialW: Any, eps: float = 2e-5
 ) -> tuple[Convolution2D, BatchNormalization]:
     convolution = Convolution2D(
         in_channels, out_channels, ksize, stride, ksize // 2, nobias=True, initialW=initialW
     )
-    return convolution, BatchNormalization(out_channels)
+    return convolution, BatchNormalization(out_channels, eps=eps)
 
 
 def _residual(block: BottleneckA | BottleneckB, x: Operand) -> Variable:

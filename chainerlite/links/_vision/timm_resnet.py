@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any, ClassVar
 
@@ -11,17 +12,13 @@ from chainerlite._errors import expect_count
 from chainerlite._io.files import finding
 from chainerlite.link._chain import Chain
 from chainerlite.link._sequential import Sequential
-from chainerlite.links._batch_normalization import BatchNormalization
-from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
+from chainerlite.links._vision import resnet
 from chainerlite.links._vision.pretrained import Preparation, files_of
 from chainerlite.serializers import _any_format, load_safetensors, pytorch_names
 from chainerlite.transforms import Compose
 
-
-def _unit(inputs: int, outputs: int, ksize: int, stride: int, initialW: Any) -> tuple[Any, Any]:
-    convolution = Convolution2D(inputs, outputs, ksize, stride, ksize // 2, True, initialW)
-    return convolution, BatchNormalization(outputs, eps=1e-5)
+_unit = functools.partial(resnet._unit, eps=1e-5)
 
 
 class ResidualBlock(Chain):

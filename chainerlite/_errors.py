@@ -144,7 +144,7 @@ def expect_broadcastable(call: str, **arrays: Any) -> None:
 
 def normalize_axis(call: str, axis: int, ndim: int) -> int:
     """Returns the axis counted from the front."""
-    if not isinstance(axis, int | np.integer):
+    if type(axis) is not int and not isinstance(axis, int | np.integer):
         raise TypeError(f"{call}: axis must be an integer, got {axis!r}")
     if not -ndim <= axis < ndim:
         raise invalid(call, f"an axis of a {ndim}-dimensional array", f"axis {axis}")

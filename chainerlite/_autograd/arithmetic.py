@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._autograd.masking import Quotient, Times, Weighted
 from chainerlite._autograd.op import Constant, Op, Operand, operands
 from chainerlite._autograd.shaping import as_dtype, swap_last_axes, wide
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._errors import describe, expect_broadcastable, expect_floats, invalid
-from chainerlite._kernels import products, ranges
+from chainerlite._kernels import arithmetic, products, ranges
+from chainerlite._kernels.formulas import LARGE
 from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
@@ -23,6 +25,7 @@ from chainerlite.backend._arrays import (
     on_its_device,
 )
 
+_FLOAT32 = np.dtype(np.float32)
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _NORMAL = {  # the least and the greatest size that a dtype holds with all its digits
     np.dtype(kind): (float(np.finfo(kind).tiny), float(np.finfo(kind).max)) for kind in "ef"
@@ -36,9 +39,17 @@ def operand(symbol: str, other: Any, x: Variable) -> Operand:
     """
     if isinstance(other, Variable):
         return other
+    if _is_plain(other, x) and type(x._array) is np.ndarray:
+        return np.array(other, _FLOAT32)
     if isinstance(other, _NUMBERS) and x._array is not None and _is_beyond(other, x._array.dtype):
         return float(other)
     return _constant(symbol, other, x)
+
+
+def _is_plain(other: Any, x: Variable) -> bool:
+    """Answers quickly for the usual case: Python's own number, well in the range of a float32 x."""
+    is_number = type(other) is float or type(other) is int
+    return is_number and 1e-30 < abs(other) < 1e30 and getattr(x._array, "dtype", None) is _FLOAT32
 
 
 def _is_beyond(number: Any, dtype: np.dtype) -> bool:
@@ -100,36 +111,42 @@ class _Binary(Op):
 
 
 class Add(_Binary):
-    symbol, takes_integers = "+", True
+    symbol, takes_integers, is_elementwise = "+", True, True
 
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return a + b
+        return a + b if a.size < LARGE > b.size else arithmetic.add(a, b)
 
     def vjp(self, gy: Operand) -> Any:
         return gy, gy
 
 
 class Sub(_Binary):
-    symbol, takes_integers = "-", True
+    symbol, takes_integers, is_elementwise = "-", True, True
 
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return a - b
+        return a - b if a.size < LARGE > b.size else arithmetic.subtract(a, b)
 
     def vjp(self, gy: Operand) -> Any:
         return gy, -gy if self._needs_grad[1] else None
 
 
 class Mul(_Binary):
-    symbol, takes_integers = "*", True
+    symbol, takes_integers, is_elementwise = "*", True, True
 
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return a * b
+        return a * b if a.size < LARGE > b.size else arithmetic.multiply(a, b)
 
     def vjp(self, gy: Operand, a: Operand, b: Operand) -> Any:
         return gy * b if self._needs_grad[0] else None, gy * a if self._needs_grad[1] else None
 
+    def fused_vjp(self, gy: Array, a: Array, b: Array) -> Any:
+        wanted, times = self._needs_grad, arithmetic.multiply
+        if gy.size < LARGE:
+            return gy * b if wanted[0] else None, gy * a if wanted[1] else None
+        return times(b, gy) if wanted[0] else None, times(a, gy) if wanted[1] else None
 
-class Div(_Binary):
+
+class Div(_Binary, Formula):
     symbol = "/"
 
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
@@ -165,6 +182,7 @@ class _WithConstant(Op):
     """An operator whose other side is a constant, so that the gradient need not keep ``x``."""
 
     symbol: str
+    is_elementwise = True
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -179,39 +197,46 @@ class MulConstant(_WithConstant):
     name, symbol = "a * b", "*"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if x.size >= LARGE and x.dtype == _FLOAT32:
+            return arithmetic.multiply(x, self.constant)
         return x * x.dtype.type(self.constant)  # or NumPy 1 would widen x for a large constant
 
     def vjp(self, gy: Operand) -> Any:
         return gy * self.constant
+
+    def fused_vjp(self, gy: Array) -> Any:
+        return gy * self.constant if gy.size < LARGE else arithmetic.multiply(gy, self.constant)
 
 
 class DivConstant(_WithConstant):
     name, symbol = "a / b", "/"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x / self.constant
+        return arithmetic.divide(x, self.constant)
 
     def vjp(self, gy: Operand) -> Any:
-        return gy / self.constant
+        return DivConstant(self.value).on(gy)
 
 
 class PowConstant(_WithConstant):
     name, symbol = "a ** b", "**"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x**self.constant
+        return arithmetic.power(x, self.constant)
 
     def vjp(self, gy: Operand, x: Operand) -> Any:
         if not self.constant:
             return gy * 0
-        gy, x = wide(gy), wide(x)
+        gy, x, lower = wide(gy), wide(x), PowConstant(self.constant - 1)
         if self.constant >= 1 and self.constant.is_integer():
-            return gy * self.constant * x ** (self.constant - 1)
+            return gy * self.constant * (x if self.constant == 2 else lower.on(x))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return Weighted().on(gy * self.constant, x ** (self.constant - 1))
+            return Weighted().on(gy * self.constant, lower.on(x))
 
 
 def _is_constant(other: Any, x: Variable) -> bool:
+    if _is_plain(other, x):
+        return True
     if not isinstance(other, _NUMBERS) or x._array is None:
         return False
     return (dtype := x._array.dtype).kind == "f" and not _is_beyond(other, dtype)
@@ -237,7 +262,7 @@ def power(x: Variable, other: Any) -> Variable:
     return Pow()(x, operand("**", other, x))
 
 
-class Neg(Op):
+class Neg(Formula):
     label = "__neg__"
     check = Op.accept
 
@@ -248,7 +273,7 @@ class Neg(Op):
         return -gy
 
 
-class Absolute(Op):
+class Absolute(Formula):
     label = "|_|"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
@@ -286,7 +311,7 @@ class Elementary(Op):
         return self.name
 
 
-class Log(Elementary):
+class Log(Elementary, Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.log(x)
 

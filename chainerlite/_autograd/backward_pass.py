@@ -19,6 +19,9 @@ from chainerlite._autograd.shaping import Cast
 from chainerlite._autograd.summation import SumTo
 from chainerlite._autograd.variable import Variable, as_array, as_variable
 from chainerlite._autograd.variable_node import VariableNode
+from chainerlite._kernels.arithmetic import add as _plus
+from chainerlite._kernels.formulas import LARGE
+from chainerlite._kernels.layout import copied
 from chainerlite.backend._arrays import Array, on_its_device
 from chainerlite.backend._devices import CPU, Device, get_device_from_array
 from chainerlite.configuration import is_debug, using_config
@@ -63,7 +66,8 @@ class Sums:
         else:
             gx = conformed(node, gx, self.recording)
             if node in self.grads:
-                gx = conformed(node, self.grads[node] + gx, self.recording)
+                total = self.grads[node] + gx if self.recording else _plus(self.grads[node], gx)
+                gx = conformed(node, total, self.recording)
         self.grads[node] = gx
 
     def _incremented(self, node: VariableNode, increment: Increment) -> Array:
@@ -168,10 +172,11 @@ class _Pass(Sums):
                     elif node.creator_node is not None:
                         self._line_up(node.creator_node)
                 elif node.shape:
-                    grads[node] = grads[node] + gx
+                    so_far = grads[node]
+                    grads[node] = so_far + gx if recording or gx.size < LARGE else _plus(so_far, gx)
                 else:  # the sum would be a scalar and not an array
                     self.add(node, gx)
-            gy = gys = gx = gxs = None  # so that the next step may have their memory
+            gy = gys = gx = gxs = so_far = None  # so that the next step may have their memory
 
     def _output_gradients(self, function: FunctionNode) -> list[Operand]:
         """They are complete by now, as every user of an output has had its turn.
@@ -228,9 +233,12 @@ class _Pass(Sums):
                 add(node, gx)
 
 
-@on_its_device
-def _copied(gx: Array) -> Array:
-    return gx.copy("C")
+_copied = on_its_device(copied)
+
+
+def _memory_of(x: Array) -> Array:
+    """Returns the array that owns the memory of a view on the host."""
+    return x.base if type(x) is ndarray and type(x.base) is ndarray else x
 
 
 class UniqueBuffers:
@@ -240,14 +248,20 @@ class UniqueBuffers:
     """
 
     def __init__(self, taken: Iterable[Operand]) -> None:
-        self._taken = {id(array): array for array in map(as_array, taken)}
+        self._taken = {id(array): array for array in map(_memory_of, map(as_array, taken))}
 
     def __call__(self, gx: Operand) -> Operand:
         if isinstance(gx, Variable):
             return gx
-        if gx.base is not None or id(gx) in self._taken or not gx.flags.c_contiguous:
-            gx = gx.copy("C") if type(gx) is ndarray else _copied(gx)
-        self._taken[id(gx)] = gx
+        owner = gx if gx.base is None else _memory_of(gx)
+        is_whole = owner is gx or (owner.nbytes == gx.nbytes and gx.flags.writeable)
+        if (
+            owner.base is not None
+            or id(owner) in self._taken
+            or not (is_whole and gx.flags.c_contiguous)
+        ):
+            owner = gx = copied(gx) if type(gx) is ndarray else _copied(gx)
+        self._taken[id(owner)] = owner
         return gx
 
 

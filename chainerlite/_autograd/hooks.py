@@ -17,9 +17,10 @@ active_hooks: ContextVar[Mapping[str, FunctionHook]] = ContextVar(
 
 def unwatched_settings() -> Mapping[str, Any] | None:
     """Returns the settings in force, or None if a hook or debug mode has to see each op."""
-    scope = _scope.get()
-    settings = scope if scope or _thread.__dict__ else _process  # `_settings`, without the call
-    return None if settings["debug"] or active_hooks.get() else settings
+    scope = _scope.get()  # this is `_settings`, with no call and none of `_Scope.__missing__`
+    if _thread.__dict__ or "debug" in scope:
+        return None if scope["debug"] or active_hooks.get() else scope
+    return None if _process["debug"] or active_hooks.get() else scope or _process
 
 
 class Hook:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,8 @@ from chainerlite._autograd.results import Saved
 from chainerlite._autograd.shaping import Rearrangement
 from chainerlite._autograd.variable import Variable, as_array
 from chainerlite._errors import describe, normalize_axis
-from chainerlite._kernels import packing, products
+from chainerlite._kernels import layout, packing, products
+from chainerlite._kernels.formulas import LARGE, add_into, copy_into
 from chainerlite.backend._arrays import (
     Array,
     ArrayModule,
@@ -23,6 +23,7 @@ from chainerlite.backend._arrays import (
     is_device_array,
 )
 
+_BASIC = frozenset([int, slice])
 INPUT = "input"  # stands in an index for the next of the op's index arrays
 
 
@@ -70,10 +71,17 @@ class PutItem(Rearrangement):
         return Saved(self.add(xp, x, indexes, None), indexes)
 
     def add(self, xp: ArrayModule, x: Array, indexes: Sequence[Array], total: Array) -> Array:
-        if any(index.dtype != bool for index in indexes):
+        if indexes and any(index.dtype != bool for index in indexes):
             index = filled(self.slices, list(map(xp.asarray, indexes)))
             return products.scatter_add(self.shape, index, x, total)
-        index = filled(self.slices, indexes)
+        index = filled(self.slices, indexes) if indexes else self.slices
+        if xp is np and x.size >= LARGE and not indexes:
+            if total is None:
+                copy_into(total := layout.empty_like(x, self.shape), np.zeros((), x.dtype))
+                copy_into(total[index], x)
+            else:
+                add_into(total[index], x)
+            return total
         if total is not None:
             total[index] += x
             return total
@@ -118,8 +126,11 @@ class _EllipsisError(ValueError, IndexError):
 
 def get_item(x: Operand, slices: Any) -> Variable:
     """Returns ``x[slices]``, for every kind of index that NumPy takes."""
-    pattern, indexes = split_index("get_item", x, slices)
-    y = GetItem(pattern)(x, *indexes)
+    if type(slices) is tuple and _BASIC.issuperset(map(type, slices)):
+        y = GetItem(slices)(x)
+    else:
+        pattern, indexes = split_index("get_item", x, slices)
+        y = GetItem(pattern)(x, *indexes)
     if isinstance(x, Variable) and x._basis is not None and x.ndim == 1:
         y._basis = x._basis.indexed(slices)  # as of the F1 of each class
     return y
@@ -150,7 +161,7 @@ class Concat(Rearrangement):
         self.axis = axis
 
     def compute(self, xp: ArrayModule, *xs: Array) -> Array:
-        return xp.concatenate(xs, self.axis)
+        return layout.concatenate(xp, xs, self.axis)
 
     def vjp(self, gy: Operand) -> Any:
         return SplitAxis([node.shape[self.axis] for node in self.inputs], self.axis).on(gy)
@@ -162,9 +173,10 @@ class SplitAxis(Rearrangement):
         self.axis = axis
 
     def compute(self, xp: ArrayModule, x: Array) -> tuple[Array, ...]:
-        leading = (slice(None),) * self.axis
-        edges = itertools.pairwise(itertools.accumulate(self.sizes, initial=0))
-        return tuple([x[(*leading, slice(start, stop))] for start, stop in edges])
+        leading, start, parts = (slice(None),) * self.axis, 0, []
+        for size in self.sizes:
+            parts.append(x[(*leading, slice(start, start := start + size))])
+        return tuple(parts)
 
     def vjp(self, gy: list[Operand | None]) -> Any:
         x, xp = self.inputs[0], get_array_module(*gy)

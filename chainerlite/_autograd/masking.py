@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.op import Op, Operand
 from chainerlite._kernels.ranges import known_to_hold, masked
 from chainerlite.backend._arrays import Array, ArrayModule
 
 
-class Masked(Op):
+class Masked(Formula):
     """Its input where ``keep`` holds, and 0 elsewhere. It is its own gradient."""
 
     differentiable = 1
@@ -24,7 +25,7 @@ class Masked(Op):
         return Masked().on(gy, keep)
 
 
-class Weighted(Op):
+class Weighted(Formula):
     """``weight * x``, which is 0 wherever the weight is."""
 
     check = Op.accept
@@ -43,10 +44,10 @@ class Times(Weighted):
     """A product that a zero on either side makes 0."""
 
     def compute(self, xp: ArrayModule, weight: Array, x: Array) -> Array:
-        return super().compute(xp, masked(weight, x != 0), x)
+        return Weighted().on(masked(weight, x != 0), x)
 
 
-class Quotient(Op):
+class Quotient(Formula):
     """``weight / x``, which is 0 wherever the weight is."""
 
     check = Op.accept

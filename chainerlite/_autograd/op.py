@@ -26,13 +26,14 @@ from chainerlite.configuration import _settings
 
 Operand: TypeAlias = Any  # a Variable or an array
 
-_new = object.__new__
-_FLOAT32 = np.dtype(np.float32)
+_new, _wrap = object.__new__, Variable._wrap
+_FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 
 
 def _parameter_names(method: Callable[..., Any]) -> tuple[str, ...]:
     """Returns the names that follow ``self`` and one more parameter."""
-    return method.__code__.co_varnames[2 : method.__code__.co_argcount]
+    code = getattr(method, "__wrapped__", method).__code__
+    return code.co_varnames[2 : code.co_argcount]
 
 
 def _picker(positions: tuple[int, ...]) -> Any:
@@ -73,6 +74,8 @@ class Op(AsFunctionNode):
         differentiable: How many of the first inputs have a gradient, or None for all. The others,
             such as labels, indexes and masks, may be on the host whatever the device is.
         has_effect: It draws random numbers or updates state, and so has to run each time.
+        is_elementwise: ``compute`` works on the symbols of `_kernels/formulas.py`, so that a frozen
+            graph can fuse it with its neighbours.
     """
 
     name: ClassVar[str]  # of the public function, for error messages
@@ -81,7 +84,7 @@ class Op(AsFunctionNode):
     fused_vjp: Callable[..., Any]
 
     differentiable: ClassVar[int | None] = None
-    has_effect = False
+    has_effect = is_elementwise = False
     _is_direct = True
 
     def __init_subclass__(cls) -> None:
@@ -120,8 +123,10 @@ class Op(AsFunctionNode):
             return self._apply((a, *more), settings)
         self.check(x)
         y = self.compute(np, x)
-        if type(y) is not ndarray or not settings["enable_backprop"]:
+        if type(y) is not ndarray:
             return self._finish((a,), [x], y, settings)
+        if not settings["enable_backprop"]:
+            return _wrap(y, a._requires_grad)
         node = a._node or a.node
         self.inputs, self._needs_grad = (node,), (wanted := node.requires_grad,)
         if wanted and self._positions:
@@ -136,8 +141,10 @@ class Op(AsFunctionNode):
         if x0.shape != x1.shape or not (x0.dtype is x1.dtype is _FLOAT32):
             self.check(x0, x1)
         y = self.compute(np, x0, x1)
-        if type(y) is not ndarray or not settings["enable_backprop"]:
+        if type(y) is not ndarray:
             return self._finish((a, b), [x0, x1], y, settings)
+        if not settings["enable_backprop"]:
+            return _wrap(y, a._requires_grad or b._requires_grad)
         first, last = a._node or a.node, b._node or b.node
         self.inputs, self._needs_grad = (first, last), (first.requires_grad, last.requires_grad)
         if (wanted := first.requires_grad or last.requires_grad) and self._positions:
@@ -153,7 +160,14 @@ class Op(AsFunctionNode):
         if settings is None or self._hooks or self.outputs is not None:
             return self._apply_observed(inputs, arrays)
         self.check(*arrays)
-        return self._finish(inputs, arrays, self.compute(np, *arrays), settings)
+        y = self.compute(np, *arrays)
+        if type(y) is not ndarray or self.differentiable is not None:
+            return self._finish(inputs, arrays, y, settings)
+        if not settings["enable_backprop"]:
+            return _wrap(y, any_requires_grad(inputs))
+        if (wanted := self._enter(inputs)) and self._positions:
+            self._retained = self._pick((*arrays, None, y))
+        return _sole_result(self, y, self.rank, wanted)
 
     def _apply_observed(self, inputs: Sequence[Operand], arrays: list[Array]) -> Any:
         """`_apply` with all that is optional: devices, hooks, NaN, and an op used before."""
@@ -190,9 +204,7 @@ class Op(AsFunctionNode):
         if self._is_multi_output:
             self._is_direct = False
             return self._wrap_results(y, wanted, recording)
-        result = (
-            _sole_result(self, y, self.rank, wanted) if recording else Variable._wrap(y, wanted)
-        )
+        result = _sole_result(self, y, self.rank, wanted) if recording else _wrap(y, wanted)
         if basis is not None:
             result._basis = int(basis) if isinstance(basis, np.generic) else basis
         return result
@@ -223,15 +235,16 @@ class Op(AsFunctionNode):
 class Increment(functools.partial[Array]):
     """A gradient that ``fused_vjp`` leaves for the backward pass to compute.
 
-    The pass calls it with the sum of the input's gradients so far, a C-contiguous array that is
-    the pass's own, or None. It adds to that in place, or makes a new array, and returns it. So a
-    weight that is used at every step, or a part taken from a large array, costs no array each time.
+    The pass calls it with the sum of the input's gradients so far, an array that is the pass's own,
+    or None. It adds to that in place, or makes a new array, and returns it; a matrix is
+    C-contiguous. So a weight that is used at every step, or a part taken from a large array, costs
+    no array each time.
     """
 
     @staticmethod
     def suits(node: VariableNode, gy: Array) -> bool:
         is_large = math.prod(node.shape) >= 1 << 14
-        return is_large and type(gy) is ndarray and gy.dtype == node.dtype != np.float16
+        return is_large and type(gy) is ndarray and gy.dtype == node.dtype != _FLOAT16
 
 
 class NonDifferentiable(Op):

@@ -26,7 +26,7 @@ class Rearrangement(Op):
 
 
 def as_shape(call: str, shape: Any) -> Shape:
-    sizes = tuple(shape) if np.iterable(shape) else (shape,)
+    sizes = tuple(shape) if type(shape) is tuple or np.iterable(shape) else (shape,)
     try:
         return tuple(map(operator.index, sizes))
     except TypeError:
@@ -39,7 +39,7 @@ class NoSuchAxisError(InvalidType, AxisError):
 
 def numpy_axis(call: str, axis: int, ndim: int) -> int:
     """`normalize_axis` for the functions in which Chainer leaves the error to NumPy."""
-    if isinstance(axis, int | np.integer) and not -ndim <= axis < ndim:
+    if isinstance(axis, (int, np.integer)) and not -ndim <= axis < ndim:
         raise invalid(
             call, f"an axis of a {ndim}-dimensional array", f"axis {axis}", kind=NoSuchAxisError
         )

@@ -5,45 +5,46 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+from numpy import empty_like, ndarray
 
 from chainerlite._kernels import native, special
-from chainerlite._kernels.layout import contiguous, stored_like
+from chainerlite._kernels.formulas import Symbol, compiled
 from chainerlite._kernels.products import widened
 from chainerlite._kernels.ranges import masked, rounded
 from chainerlite.backend._arrays import Array, get_array_module
 
-_WORTH_C = 1024  # elements, below which NumPy has finished before the C call is set up
+_FLOAT32 = np.dtype(np.float32)
 _CERTAIN = 40.0  # from where the sigmoid is 1 in float64
-_Kernel = TypeVar("_Kernel", bound=Callable[..., Array])
 
 
-def _or_in_c(kind: str, gradient: bool = False, skip: int = 0) -> Callable[[_Kernel], _Kernel]:
-    """Sends large arrays from a portable kernel to the activation that has that name in C.
+def _or_in_c(name: str) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
+    """For a kernel that is one operation in C, where even a tiny array is done sooner.
 
-    After ``skip`` other arguments the kernel takes an array, ``gy`` if it is a gradient, and
-    perhaps a setting. The result has the order in memory of the first array.
+    It takes an array, then ``gy`` if it is a gradient, and perhaps a setting.
     """
-    end = skip + 1 + gradient
 
-    def decorate(portable: Callable[..., Array]) -> Any:
+    def traced(x: Any, *rest: Any) -> Symbol:
+        return Symbol(name, x, *rest) if name.endswith("GRADIENT") else Symbol(name, x, x, *rest)
+
+    def decorate(portable: Callable[..., Array]) -> Callable[..., Array]:
+        @functools.cache
+        def instructions(count: int) -> np.ndarray:
+            return compiled(traced(*(inputs := [Symbol("") for _ in range(count)])), inputs)[0]
+
         @functools.wraps(portable)
-        def either(*args: Any) -> Array:
-            x = args[skip]
-            if x.size < _WORTH_C or not native.takes(*args[skip:end]):
-                return portable(*args)
-            library, out = native.library, np.empty_like(x)
-            code, setting = getattr(library, kind), args[end] if len(args) > end else 0
-            if out.strides != x.strides:  # it has gaps, or is reversed or broadcast
-                x, out = contiguous(x), np.empty(x.shape, np.float32)
-            if gradient:
-                gy = stored_like(x, args[skip + 1]).ravel("K")
-                library.activation_gradient(x.ravel("K"), gy, out.ravel("K"), code, setting)
-            else:
-                library.activate(x.ravel("K"), out.ravel("K"), code, setting)
-            return out
+        def either(*operands: Any) -> Array:
+            if type(x := operands[0]) is ndarray and x.dtype is _FLOAT32 and native.library:
+                try:  # C checks the rest in a fraction of the time that Python would take
+                    native.library.evaluate(
+                        instructions(len(operands)), y := empty_like(x), *operands
+                    )
+                    return y
+                except (TypeError, ValueError):
+                    pass
+            return traced(*operands) if type(x) is Symbol else portable(*operands)
 
         return either
 
@@ -55,7 +56,7 @@ def relu(x: Array) -> Array:
     return get_array_module(x).maximum(x, x.dtype.type(0))
 
 
-@_or_in_c("RELU", gradient=True)
+@_or_in_c("RELU_GRADIENT")
 def relu_gradient(y: Array, gy: Array) -> Array:
     return masked(gy, y > 0)
 
@@ -77,7 +78,7 @@ def leaky_relu_gradient(y: Array, gy: Array, slope: float) -> Array:
     return _leaky_relu_gradient(y, gy, slope) if slope else relu_gradient(y, gy)
 
 
-@_or_in_c("LEAKY_RELU", gradient=True)
+@_or_in_c("LEAKY_RELU_GRADIENT")
 def _leaky_relu_gradient(y: Array, gy: Array, slope: float) -> Array:
     xp, scalar = get_array_module(gy), gy.dtype.type
     if 0 < slope <= 1:
@@ -90,7 +91,7 @@ def clipped_relu(x: Array, cap: float) -> Array:
     return get_array_module(x).clip(x, 0, rounded(cap, x.dtype))
 
 
-@_or_in_c("CLIPPED_RELU", gradient=True)
+@_or_in_c("CLIPPED_RELU_GRADIENT")
 def clipped_relu_gradient(y: Array, gy: Array, cap: float) -> Array:
     return masked(gy, (y > 0) & (y < rounded(cap, y.dtype)))
 
@@ -102,7 +103,7 @@ def sigmoid(x: Array) -> Array:
     return (odds / (odds + 1)).astype(x.dtype, copy=False)
 
 
-@_or_in_c("SIGMOID", gradient=True)
+@_or_in_c("SIGMOID_GRADIENT")
 def sigmoid_gradient(y: Array, gy: Array) -> Array:
     return gy * y * (1 - y)
 
@@ -113,12 +114,12 @@ def sigmoid_in_place(x: Array) -> None:
     xp.divide(odds, odds + 1, out=x)
 
 
-@_or_in_c("TANH", skip=1)
-def tanh(xp: Any, x: Array) -> Array:
-    return xp.tanh(x)
+@_or_in_c("TANH")
+def tanh(x: Array) -> Array:
+    return get_array_module(x).tanh(x)
 
 
-@_or_in_c("TANH", gradient=True)
+@_or_in_c("TANH_GRADIENT")
 def tanh_gradient(y: Array, gy: Array) -> Array:
     return gy * (1 - y * y)
 
@@ -129,7 +130,7 @@ def elu(x: Array, alpha: float) -> Array:
     return xp.maximum(x, 0) + alpha * xp.expm1(xp.minimum(x, 0))
 
 
-@_or_in_c("ELU", gradient=True)
+@_or_in_c("ELU_GRADIENT")
 def elu_gradient(y: Array, gy: Array, alpha: float) -> Array:
     """``alpha`` is not negative, so ``y`` is positive where the input was."""
     positive = y > 0
@@ -145,7 +146,7 @@ def softplus(x: Array, beta: float) -> Array:
     return y.astype(x.dtype, copy=False)
 
 
-@_or_in_c("SOFTPLUS", gradient=True)
+@_or_in_c("SOFTPLUS_GRADIENT")
 def softplus_gradient(x: Array, gy: Array, beta: float) -> Array:
     with np.errstate(over="ignore"):
         scaled = widened(x) * beta
@@ -157,7 +158,7 @@ def erf(x: Array) -> Array:
     return special.erf(x)
 
 
-@_or_in_c("ERF", gradient=True)
+@_or_in_c("ERF_GRADIENT")
 def erf_gradient(x: Array, gy: Array) -> Array:
     with np.errstate(over="ignore"):
         bell = get_array_module(x).exp(-(widened(x) ** 2))

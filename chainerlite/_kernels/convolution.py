@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels import convolution_c, depthwise, native, planar, windows_c
+from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import matmul, widened
 from chainerlite._kernels.windows import Window, channels_first, channels_last
 from chainerlite.backend._arrays import Array, get_array_module
@@ -18,13 +19,16 @@ from chainerlite.backend._arrays import Array, get_array_module
 _LANES = 8
 _ADDING = 24  # multiplications that take as long as adding one value of a window to its place
 _MANY_PHASES = 16
+_MANY_WEIGHTS = 1 << 16
 _MOST_VALUES = 1 << 22  # in the windows of one example, which the direct way never stores
 
 
 def convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -> Array:
     """Takes x (N, C, *size), W (O, C / groups, *ksize) and b (O,). Returns (N, O, *out_size)."""
     dtype, x, W = x.dtype, widened(x), widened(W)
-    if native.takes(x, W):
+    if native.takes(x, W) and _is_a_wide_product(W, window, groups):
+        y = _by_pixel(x, W.reshape(W.shape[:2]).T, b)
+    elif native.takes(x, W):
         y = convolution_c.convolve(x, convolution_c.Filters(W, groups), b, window)
     else:
         special = _special(x, x.shape[1], len(W), window, groups)
@@ -38,8 +42,9 @@ def input_gradient(
 ) -> Array:
     """With a bias ``b`` for each input channel, this is a deconvolution."""
     dtype, gy, W = gy.dtype, widened(gy), widened(W)
-    # The direct way multiplies the border of gy by the weights, and 0 times infinity is NaN.
-    if native.takes(gy, W) and not _better_by_windows(W, window, groups) and np.isfinite(W).all():
+    if native.takes(gy, W) and _is_a_wide_product(W, window, groups):
+        gx = _by_pixel(gy, W.reshape(W.shape[:2]), b)
+    elif native.takes(gy, W) and goes_directly(W, window, groups):
         gx = convolution_c.input_gradient(gy, W, b, window, groups)
     else:
         special = _special(gy, W.shape[1] * groups, len(W), window, groups)
@@ -48,6 +53,25 @@ def input_gradient(
         if b is not None:
             gx += b
     return channels_first(gx).astype(dtype, copy=False)
+
+
+def _is_a_wide_product(W: Array, window: Window, groups: int) -> bool:
+    """A matrix product packs its weights a block at a time, which then stays in the cache."""
+    if W.size < _MANY_WEIGHTS or groups > 1 or window.size != window.out_size:
+        return False
+    return max(window.ksize + window.stride) == 1 and native.selected != "baseline"
+
+
+def _by_pixel(x: Array, matrix: Array, b: Array | None) -> Array:
+    pixels = contiguous(channels_last(x))
+    return matmul(pixels.reshape(-1, len(matrix)), matrix, b).reshape(*pixels.shape[:-1], -1)
+
+
+def goes_directly(W: np.ndarray, window: Window, groups: int) -> bool:
+    """That way multiplies the border of gy by the weights, and 0 times infinity is NaN."""
+    if _better_by_windows(W, window, groups):
+        return False
+    return native.library.all_finite(contiguous(W))
 
 
 def _better_by_windows(W: Array, window: Window, groups: int) -> bool:

@@ -14,9 +14,14 @@ import numpy as np
 
 from chainerlite._kernels import cuda, native
 from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.products import sum_over, widened
 from chainerlite._kernels.ranges import known_to_hold, power_of_two
 from chainerlite.backend._arrays import Array, Shape, get_array_module
+
+_SPILLS = 1 << 16  # elements, from which a pass over them leaves the cache
+_SAMPLE = 32  # rows
+_MOST_RUNS = 32  # of rows, each with sums of its own
 
 _AFFINE = cuda.Kernel(
     "affine",
@@ -67,14 +72,16 @@ def centered_sums(a: Array, a_center: Array, b: Array, b_center: Array) -> tuple
 
 
 def moments(x: Array) -> tuple[Array, Array]:
-    """Returns each column's mean and variance, in two passes so that an offset does no harm."""
-    if native.takes(x):
-        guess = np.empty((*x.shape[:-2], x.shape[-1]), np.float32)
-        native.library.column_sums(_count(x), x, None, None, None, guess)
-    else:
-        guess = sum_over(x, (x.ndim - 2,))
-    guess /= (rows := float(x.shape[-2]))
-    error, square = (total / rows for total in centered_sums(x, guess, x, guess))
+    """Returns each column's mean and variance, about a guess so that an offset does no harm."""
+    rows = x.shape[-2]
+    if type(x) is np.ndarray and x.size >= _SPILLS and rows >= 8 * _SAMPLE:
+        # Any guess within a deviation or so of the mean serves as well, and saves a pass.
+        guess = x[..., :: rows // _SAMPLE | 1, :].mean(-2)
+        error, square = (total / float(rows) for total in centered_sums(x, guess, x, guess))
+        if (2 * error * error <= square).all():
+            return guess + error, square - error * error
+    guess = contiguous(sum_over(x, (x.ndim - 2,)) / float(rows))
+    error, square = (total / float(rows) for total in centered_sums(x, guess, x, guess))
     return guess + error, get_array_module(x).maximum(square - error * error, 0)
 
 
@@ -200,12 +207,8 @@ def _row_means(x: Array) -> Array:
     return sum_over(x, (1,), keepdims=True) / float(x.shape[1])
 
 
-def standardize(x: Array, eps: float) -> tuple[Array, Array]:
+def _standardize(x: Array, eps: float) -> tuple[Array, Array]:
     """Gives each row a mean of 0 and a variance of 1. Also returns a column of the factors."""
-    if native.takes(x):
-        y, inv_std = np.empty(x.shape, np.float32), np.empty((len(x), 1), np.float32)
-        native.library.standardize(x.shape[1], contiguous(x), y, inv_std, eps)
-        return y, inv_std
     if not x.size:
         return x.copy(), get_array_module(x).ones((len(x), 1), x.dtype)
     if isinstance(x, np.ndarray):
@@ -221,9 +224,31 @@ def standardize(x: Array, eps: float) -> tuple[Array, Array]:
     return y, inv_std * frame.zoom
 
 
-def standardize_gradient(y: Array, gy: Array, inv_std: Array) -> Array:
-    if native.takes(y, gy):
-        gx = np.empty(y.shape, np.float32)
-        native.library.standardize_gradient(y.shape[1], contiguous(y), contiguous(gy), gx, inv_std)
-        return gx
-    return (gy - _row_means(gy) - y * _row_means(gy * y)) * inv_std
+def normalize_rows(
+    x: Array, gamma: Array, beta: Array, eps: float, runner: Runner = NOW
+) -> tuple[Array, Any]:
+    """Returns the layer normalization of a matrix, and what its gradients need.
+
+    C keeps nothing: it standardizes each row again, while that is in the cache.
+    """
+    if native.takes(x, gamma, beta):
+        y, weights = runner.empty(x.shape), map(runner.contiguous, (gamma, beta))
+        runner.call("normalize_rows", x.shape[1], runner.contiguous(x), y, *weights, eps)
+        return y, None
+    standard, _ = saved = _standardize(x, eps)
+    return standard * gamma + beta, saved
+
+
+def normalized_rows_gradients(
+    gy: Array, x: Array, gamma: Array, eps: float, saved: Any
+) -> tuple[Array, Array, Array]:
+    """Returns those of x, gamma and beta."""
+    if saved is None and native.takes(x, gy, gamma):
+        run = max(_SAMPLE, -(-len(x) // _MOST_RUNS), _SPILLS // 4 // len(gamma))
+        gx, sums = np.empty(x.shape, np.float32), np.empty((-(-len(x) // run), 3, len(gamma)), "f")
+        x, gy, gamma = map(contiguous, (x, gy, gamma))
+        native.library.normalized_rows_gradient(x, gy, gx, gamma, eps, run, sums)
+        return gx, sums[:, 0].sum(0), sums[:, 1].sum(0)
+    (y, inv_std), g = saved or _standardize(x, eps), gy * gamma
+    gx = (g - _row_means(g) - y * _row_means(g * y)) * inv_std
+    return gx, sum_over(gy * y, (0,)), sum_over(gy, (0,))

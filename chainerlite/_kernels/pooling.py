@@ -14,6 +14,7 @@ import numpy as np
 
 from chainerlite._kernels import native, windows_c
 from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.products import widened
 from chainerlite._kernels.ranges import rescued
 from chainerlite._kernels.windows import Window, channels_first, channels_last
@@ -125,11 +126,16 @@ def sum_pool(x: Array, window: Window, divisor: int | np.ndarray) -> Array:
     return y.astype(x.dtype, copy=False)
 
 
+def sums_in_c(x: np.ndarray, window: Window, divisor: Any, runner: Runner = NOW) -> np.ndarray:
+    """Returns channels-last images."""
+    y = runner.empty((len(x), *window.out_size, x.shape[1]))
+    runner.call("sum_pool", *images(x, runner), *tables(window), y, divisor)
+    return y
+
+
 def _sum_pool(x: Array, window: Window, divisor: int | np.ndarray, dtype: Any = None) -> Array:
     if native.takes(x):
-        y = np.empty((len(x), *window.out_size, x.shape[1]), np.float32)
-        whole = isinstance(divisor, int)
-        native.library.sum_pool(*images(x), *tables(window), y, divisor if whole else 1)
+        y = sums_in_c(x, window, divisor if (whole := isinstance(divisor, int)) else 1)
         return channels_first(y if whole else _divided(y, divisor))
     if _by_planes(x, window, dear_to_move=x.flags.c_contiguous):
         windows = window.views(window.padded(_planes(x), 0))

@@ -9,7 +9,8 @@ import numpy as np
 from numpy import ndarray
 
 from chainerlite._kernels import native
-from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.layout import contiguous, memory_order
+from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.ranges import rescued
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
@@ -28,13 +29,19 @@ def widened(x: Array) -> Array:
 
 def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
     """Returns ``a @ b + bias`` in the dtype of ``a``. The bias has an element for each column."""
-    if _is_small(a, b):
-        y = a.dot(b)
+    if type(a) is type(b) is ndarray and a.ndim == b.ndim == 2 and a.dtype is b.dtype is _FLOAT32:
+        rows, (depth, width) = len(a), b.shape
+        if depth > 1 and rows * b.size <= _ONE_THREAD:
+            y = a.dot(b)  # which is the quickest to start, but with a depth of 1 skips 0 times inf
+        elif rows > 1 < width and _multiplied(a, b, bias, y := np.empty((rows, width), _FLOAT32)):
+            return y
+        else:
+            y = a @ b
     elif not a.dtype == b.dtype != _FLOAT16:
         y = matmul(widened(a), widened(b)) if _FLOAT16 in (a.dtype, b.dtype) else a @ b
         return (y if bias is None else y + bias).astype(a.dtype, copy=False)
     elif _suits_c(a, b) and native.takes(a, b):
-        return _product_in_c(a, b, bias)
+        return product_in_c(a, b, bias)
     elif a.ndim > 2 and b.ndim > 1 and a.shape[-1] == 1 == b.shape[-2]:
         y = a * b  # NumPy takes a stack of outer products through a plain loop
     else:
@@ -48,24 +55,18 @@ def add_product(a: Array, b: Array, total: Array | None) -> Array:
     """Adds the product of two matrices to a C-contiguous ``total``, or to zeros for None."""
     if total is None:
         return contiguous(matmul(a, b))
-    if _suits_c(a, b) and native.takes(a, b, total):
-        native.library.matmul(a, b, None, total, True)
-    else:
+    is_worth_c = len(a) > 1 < total.shape[1] and len(a) * b.size >= _WORTH_C
+    if not (is_worth_c and type(total) is ndarray and _multiplied(a, b, None, total, adds=True)):
         total += matmul(a, b)
     return total
 
 
-def _is_small(a: Array, b: Array) -> bool:
-    """Says whether they are matrices for ``dot``, which is the quickest to start.
-
-    BLAS runs these on one thread. A side of 1 would make ``dot`` skip 0 times infinity.
-    """
-    if not (
-        type(a) is type(b) is ndarray and a.ndim == b.ndim == 2 and a.dtype is b.dtype is _FLOAT32
-    ):
+def _multiplied(a: Array, b: Array, bias: Array | None, y: ndarray, adds: bool = False) -> bool:
+    """Has C multiply matrices if it can, which it finds out sooner than Python would."""
+    try:
+        return native.selected in _AS_FAST and native.library.matmul(a, b, bias, y, adds)
+    except (TypeError, ValueError):
         return False
-    depth, width = b.shape
-    return depth > 1 and a.size * width <= _ONE_THREAD
 
 
 def _suits_c(a: Array, b: Array) -> bool:
@@ -82,13 +83,13 @@ def _suits_c(a: Array, b: Array) -> bool:
     return large and rows > 1 < width and depth == b.shape[-2]
 
 
-def _product_in_c(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
+def product_in_c(a: ndarray, b: ndarray, bias: ndarray | None, runner: Runner = NOW) -> ndarray:
     stack = a.shape[:-2]
     if stack != b.shape[:-2]:
         stack = np.broadcast_shapes(stack, b.shape[:-2])
         a, b = (np.broadcast_to(each, stack + each.shape[-2:]) for each in (a, b))
-    y = np.empty((*stack, a.shape[-2], b.shape[-1]), np.float32)
-    native.library.matmul(a, b, None if bias is None else bias.astype(np.float32), y, False)
+    y = runner.empty((*stack, a.shape[-2], b.shape[-1]))
+    runner.call("matmul", a, b, None if bias is None else bias.astype(np.float32), y, False)
     return y
 
 
@@ -98,20 +99,43 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
         return _ONES[: len(x)].dot(x)  # which is done before a reduction has started
     if x.dtype == _FLOAT16:
         return sum_over(widened(x), axes, keepdims).astype(np.float16)
+    if x.size >= _LONG_SUM and native.takes(x) and (y := sums_in_c(x, axes)) is not None:
+        return y if keepdims else y.squeeze(axes)
     if type(x) is np.ndarray and x.size >= _LONG_SUM and len(axes) < x.ndim:
         kept = [i for i in range(x.ndim) if i not in axes]
         moved, columns = x.transpose([*axes, *kept]), math.prod([x.shape[i] for i in kept])
         if columns > 1 and moved.flags.c_contiguous:
-            # NumPy adds such rows one call at a time, many times slower than C or BLAS does.
-            if native.takes(x):
-                native.library.column_sums(1, moved, None, None, None, y := np.empty(columns, "f"))
-            else:
-                y = _column_sums(moved.reshape(-1, columns))
+            # NumPy adds such rows one call at a time, many times slower than BLAS does.
+            y = _column_sums(moved.reshape(-1, columns))
             shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept]
             return y.reshape(shape)
         if x.dtype == _FLOAT32 and x.size > _LONG_SUM * columns and not _is_pairwise(x, kept):
             return _sum_in_float64(x, axes, keepdims).astype(np.float32)
     return x.sum(axes, keepdims=keepdims)
+
+
+def sums_in_c(x: ndarray, axes: Shape, runner: Runner = NOW) -> ndarray | None:
+    """Keeps the axes at size 1. Returns None unless they lie together in memory with no gaps."""
+    if axes == (0,) and x.ndim == 2 and x.shape[1] > 1 and x.flags.c_contiguous:  # as for a bias
+        runner.call("column_sums", 1, x, None, None, None, y := runner.empty((1, x.shape[1])))
+        return y
+    order = memory_order(x)
+    stored = x.transpose(order)
+    summed = [i for i, axis in enumerate(order) if axis in axes and x.shape[axis] > 1]
+    if not summed or not stored.flags.c_contiguous:
+        return None
+    shape = tuple([1 if axis in axes else x.shape[axis] for axis in order])
+    matrices, columns = math.prod(shape[: summed[0]]), math.prod(shape[summed[-1] :])
+    if matrices * columns != math.prod(shape):
+        return None
+    y = runner.empty(shape)
+    if columns == 1:
+        runner.call("row_sums", x.size // matrices, stored, y)
+    elif matrices == 1 or x.size // matrices >= _LONG_SUM:
+        runner.call("column_sums", matrices, stored, None, None, None, y)
+    else:
+        return None
+    return y.transpose(sorted(range(x.ndim), key=order.__getitem__))
 
 
 def _sum_in_float64(x: Array, axes: Shape, keepdims: bool) -> Array:
@@ -151,15 +175,29 @@ def total(x: Array, axes: Shape, keepdims: bool = False, count: int = 1) -> Arra
 def scatter_add(shape: Shape, index: tuple[Any, ...], x: Array, total: Array = None) -> Array:
     """Returns zeros with ``x`` added at an index, which may name an element more than once.
 
-    A C-contiguous ``total``, which is not float16, takes the place of the zeros.
+    A ``total``, which is not float16, takes the place of the zeros.
     """
     xp, wide = get_array_module(x), widened(x)
     y = xp.zeros(shape, wide.dtype) if total is None else total
-    if xp is np and len(index) == 1 and len(shape) > 1:
-        # NumPy's add.at is many times faster on a flat array.
-        width = math.prod(shape[1:])
-        flat = index[0].reshape(-1, 1).astype(np.intp) * width + np.arange(width)
-        np.add.at(y.reshape(-1), flat.reshape(-1), wide.reshape(-1))
+    if xp is np and len(index) == 1 and len(shape) > 1 and y.flags.c_contiguous:
+        width, rows = math.prod(shape[1:]), index[0].astype(np.int64).reshape(-1)
+        if native.takes(wide, y):
+            native.library.add_rows(width, contiguous(wide), rows % len(y), y)
+        else:  # NumPy's add.at is many times faster on a flat array
+            flat = rows[:, None] * width + np.arange(width)
+            np.add.at(y.reshape(-1), flat.reshape(-1), wide.reshape(-1))
     else:
         xp.add.at(y, index, wide)
     return y.astype(x.dtype, copy=False)
+
+
+def running_sum(x: Array, axis: int) -> Array:
+    """A long one would drift in float32, where it also overflows sooner, so it is in float64."""
+    if x.size >= _LONG_SUM and axis == x.ndim - 1 and native.takes(x):
+        step = -1 if x.strides[-1] < 0 else 1
+        y = np.empty(x.shape, np.float32)
+        native.library.running_sums(x.shape[-1], contiguous(x[..., ::step]), y, step < 0)
+        return y[..., ::step]
+    if x.dtype != np.float64:
+        return x.cumsum(axis, dtype=np.float64).astype(x.dtype)
+    return rescued(lambda x: x.cumsum(axis), x)

@@ -6,18 +6,20 @@ import numpy as np
 
 from chainerlite._kernels import native
 from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.products import sum_over, widened
 from chainerlite.backend._arrays import Array, Shape, get_array_module
 
 
-def _in_c(axis: int, logarithm: bool, first: np.ndarray, *gy: np.ndarray) -> np.ndarray:
+def in_c(
+    axis: int, logarithm: bool, first: np.ndarray, *gy: np.ndarray, runner: Runner = NOW
+) -> np.ndarray:
     """Runs the function, or with ``gy`` its gradient, with the classes last in memory."""
-    kernel = native.library.softmax_gradient if gy else native.library.softmax
     last = first.ndim - 1
     order = [*range(axis), *range(axis + 1, last + 1), axis]
-    moved = [contiguous(each.transpose(order)) for each in (first, *gy)]
-    out = np.empty(moved[0].shape, np.float32)
-    kernel(first.shape[axis], *moved, out, logarithm)
+    moved = [runner.contiguous(each.transpose(order)) for each in (first, *gy)]
+    out = runner.empty(moved[0].shape)
+    runner.call("softmax_gradient" if gy else "softmax", first.shape[axis], *moved, out, logarithm)
     return out if axis == last else out.transpose(*range(axis), last, *range(axis, last))
 
 
@@ -29,7 +31,7 @@ def _below_peak(x: Array, axes: Shape) -> Array:
 
 def softmax(x: Array, axes: Shape) -> Array:
     if len(axes) == 1 and native.takes(x):
-        return _in_c(axes[0], False, x)
+        return in_c(axes[0], False, x)
     if (wide := widened(x)) is not x:  # the total of many classes overflows float16
         return softmax(wide, axes).astype(x.dtype)
     y = get_array_module(x).exp(_below_peak(x, axes))
@@ -38,7 +40,7 @@ def softmax(x: Array, axes: Shape) -> Array:
 
 def softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
     if len(axes) == 1 and native.takes(y, gy):
-        return _in_c(axes[0], False, y, gy)
+        return in_c(axes[0], False, y, gy)
     weighted = gy * y
     return weighted - y * sum_over(weighted, axes, keepdims=True)
 
@@ -47,7 +49,7 @@ def log_softmax(x: Array, axes: Shape) -> Array:
     """Returns float16 input as float32, for the caller to go on with."""
     xp, x = get_array_module(x), widened(x)
     if len(axes) == 1 and native.takes(x):
-        return _in_c(axes[0], True, x)
+        return in_c(axes[0], True, x)
     shifted = _below_peak(x, axes)
     shifted -= xp.log(xp.exp(shifted).sum(axes, keepdims=True))
     return shifted
@@ -55,7 +57,7 @@ def log_softmax(x: Array, axes: Shape) -> Array:
 
 def log_softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
     if len(axes) == 1 and native.takes(y, gy):
-        return _in_c(axes[0], True, y, gy)
+        return in_c(axes[0], True, y, gy)
     if (wide := widened(gy)) is not gy:  # the total of a scaled gradient overflows float16
         return log_softmax_gradient(widened(y), wide, axes).astype(gy.dtype)
     return gy - get_array_module(y).exp(y) * sum_over(gy, axes, keepdims=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from chainerlite._kernels import native
 from chainerlite._kernels.layout import contiguous
+from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.windows import Window, channels_last
 from chainerlite.backend._arrays import Shape
 
@@ -75,12 +76,12 @@ def tables(window: Window) -> Tables:
     return Tables(lines, *line, offsets(padded, corners), offsets(padded, taps))
 
 
-def images(x: np.ndarray) -> tuple[Any, ...]:
+def images(x: np.ndarray, runner: Runner = NOW) -> tuple[Any, ...]:
     """Returns the arguments that go before the tables, for ``x`` (batch, channel, *size)."""
     moved = channels_last(x)
     if x.flags.c_contiguous and not moved.flags.c_contiguous:
         return x, len(x), x.shape[1], True
-    return contiguous(moved), len(x), x.shape[1], False
+    return runner.contiguous(moved), len(x), x.shape[1], False
 
 
 def overlap_add(values: np.ndarray, window: Window) -> np.ndarray:

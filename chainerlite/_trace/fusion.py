@@ -14,31 +14,78 @@ import numpy as np
 
 from chainerlite._autograd.arithmetic import Add, DivConstant, Mul, MulConstant, Sub
 from chainerlite._autograd.shaping import Transpose
-from chainerlite._kernels import activation, native, normalization
-from chainerlite._kernels.frozen import FrozenConvolution
+from chainerlite._kernels import native, normalization
+from chainerlite._kernels.convolution_c import NO_RECTIFIER
+from chainerlite._kernels.formulas import Symbol
+from chainerlite._kernels.frozen import FrozenConvolution, Rectifier, rectified
+from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.windows import Window
 from chainerlite._trace.graph import Graph, Node
 from chainerlite._trace.passes import updated_values, without_dead_nodes
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, to_host
-from chainerlite.functions._activations.fixed import ClippedReLU, ReLU
+from chainerlite.functions._activations.fixed import ClippedReLU, LeakyReLU, ReLU
 from chainerlite.functions._connections.convolution_ops import Convolution
 from chainerlite.functions._connections.linear import LinearFunction
 from chainerlite.functions._normalizations.batch import FixedBatchNormalization
 
 _POINT = Window((1,), (1,), (1,), (1,), (0,), (1,))  # over which a convolution is a linear layer
-_WORTH_PACKING = 1 << 14  # weights
+_WORTH_BLAS = 1 << 14  # weights, where it has wider instructions than the kernels
 
 
 class Fused:
     """An op that stands for several, on weights that were prepared beforehand."""
 
-    has_effect = False
+    has_effect = is_elementwise = False
+    label: str
 
-    def __init__(self, label: str, function: Callable[..., Array]) -> None:
-        self.label, self.function = label, function
 
-    def compute(self, xp: ArrayModule, *arrays: Array) -> Array:
-        return self.function(*arrays)
+class FusedNormalization(Fused):
+    """A batch normalization that follows no layer, with its scale computed beforehand."""
+
+    label, is_elementwise = "FixedBatchNormalization", True
+
+    def __init__(self, graph: Graph, each: Node) -> None:
+        shape, axes = graph.values[each.inputs[0]].shape, each.op.axes
+        self._channels = normalization.Channels(shape, axes)
+        self._statistics = [a.astype(np.float32) for a in _statistics(graph, each)]
+        self._aligned = [1 if axis in axes else n for axis, n in enumerate(shape)]
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if type(x) is Symbol:
+            mean, scale, shift = (each.reshape(self._aligned) for each in self._statistics)
+            return (x - mean) * scale + shift
+        y = normalization.affine(self._channels.matrix(x), *self._statistics)
+        return self._channels.restore(y, np.float32)
+
+
+@dataclasses.dataclass
+class FusedLayer(Fused):
+    """A convolution or a linear layer. With no ``window``, it is one that is left to BLAS.
+
+    Attributes:
+        order: That of the layer's axes in the result.
+        addend_order: That of the addend's axes in the layer.
+    """
+
+    label: str
+    kernel: Callable[..., Array]
+    window: Window | None
+    order: Shape
+    addend_order: Shape
+
+    def compute(
+        self, xp: ArrayModule, x: Array, addend: Array = None, runner: Runner = NOW
+    ) -> Array:
+        if addend is not None:
+            addend = addend.transpose(self.addend_order)
+        if self.window is None:
+            y = self.kernel(x, addend)
+        elif x.ndim == 2:
+            addend = None if addend is None else addend[..., None]
+            y = self.kernel(x[..., None], self.window, addend, runner)[..., 0]
+        else:
+            y = self.kernel(x, self.window, addend, runner)
+        return y.transpose(self.order)
 
 
 def label_of(op: Any) -> str:
@@ -62,7 +109,8 @@ def fused(graph: Graph, kernels: MutableMapping[Any, Any]) -> Graph:
         if nodes[index] is not first or not _has_fixed_weights(fixed, first):
             continue
         if type(first.op) is FixedBatchNormalization:
-            nodes[index] = _normalizing(fixed, first)
+            op = FusedNormalization(fixed, first)
+            nodes[index] = first._replace(op=op, inputs=first.inputs[:1])
             continue
         run, last = _Run(fixed, first), index
         while len(users := readers[run.result]) == 1 and (following := users[0]) >= 0:
@@ -93,19 +141,8 @@ def _statistics(graph: Graph, each: Node) -> tuple[Array, Array, Array]:
         return mean, gamma / (var + each.op.eps) ** 0.5, beta
 
 
-def _normalizing(graph: Graph, each: Node) -> Node:
-    """Returns a batch normalization that follows no layer, with its scale computed beforehand."""
-    channels = normalization.Channels(graph.values[each.inputs[0]][0], each.op.axes)
-    statistics = [a.astype(np.float32) for a in _statistics(graph, each)]
-
-    def normalized(x: Array) -> Array:
-        return channels.restore(normalization.affine(channels.matrix(x), *statistics), np.float32)
-
-    return each._replace(op=Fused(label_of(each.op), normalized), inputs=each.inputs[:1])
-
-
 class _Run:
-    """A layer and the ops taken so far: ``clip(layer(x) * scale + shift + addend, 0, cap)``.
+    """A layer and the ops taken so far: ``rectified(layer(x) * scale + shift + addend)``.
 
     Transposes may come anywhere, as they do around each layer of a channels-last file.
     """
@@ -117,7 +154,7 @@ class _Run:
         self._scale = xp.ones(len(self._W))
         self._shift = bias[0].astype(np.float64) if bias else xp.zeros(len(self._W))
         self._addend: tuple[int, Shape] | None = None  # its slot, and the order of its axes
-        self._cap: float | None = None
+        self._rectifier = NO_RECTIFIER
         self._order = tuple(range(self._W.ndim))  # of the layer's axes in the result
 
     @property
@@ -128,10 +165,10 @@ class _Run:
         op = each.op
         if type(op) is Transpose:
             self._order = tuple(self._order[axis] for axis in op.axes)
-        elif self._cap is not None:
+        elif self._rectifier != NO_RECTIFIER:
             return False
-        elif type(op) in (ReLU, ClippedReLU):
-            self._cap = getattr(op, "cap", np.inf)
+        elif type(op) in (ReLU, ClippedReLU, LeakyReLU):
+            self._rectifier = getattr(op, "slope", 0.0), getattr(op, "cap", math.inf)
         elif self._addend is not None or not (self._fold(each) or self._add(each)):
             return False
         self._taken.append(each)
@@ -190,77 +227,43 @@ class _Run:
         return None
 
     def node(self, kernels: MutableMapping[Any, Any]) -> Node:
-        first, taken, window = self._taken[0], self._taken, self._window()
-        function = self._kernel(window, kernels)
-        if window is not None:
-            run = _convolved if type(first.op) is Convolution else _packed_linear
-            function = functools.partial(run, function, window)
-        inputs, back = first.inputs[:1], None
+        taken, window = self._taken, self._window()
+        inputs, back = taken[0].inputs[:1], self._order
         if self._addend is not None:
             inputs, back = (*inputs, self._addend[0]), self._addend[1]
-        cap = None if self._cap == np.inf else self._cap
-        if cap is not None or any(map(_moves, (self._order, back))):
-            function = functools.partial(_finished, function, back, cap, self._order)
         label = "+".join(label_of(each.op) for each in taken if type(each.op) is not Transpose)
         origins = tuple(dict.fromkeys(origin for each in taken for origin in each.origins))
-        return Node(Fused(label, function), inputs, (self.result,), origins)
+        op = FusedLayer(label, self._kernel(window, kernels), window, self._order, back)
+        return Node(op, inputs, (self.result,), origins)
 
     def _window(self) -> Window | None:
         """Returns that of the convolution that computes the layer, or None to leave it to BLAS."""
         first = self._taken[0]
         if type(first.op) is Convolution:
             return first.op.window
-        # BLAS packs the weights again on every call, unless it has only one row to multiply.
-        rows = self._graph.values[first.inputs[0]].shape[0]
-        is_worth_it = rows > 1 and self._W.size >= _WORTH_PACKING
-        is_fast = native.takes(self._W) and native.selected != "baseline"
-        return _POINT if is_worth_it and is_fast else None
+        is_fast = native.selected != "baseline" or self._W.size < _WORTH_BLAS
+        return _POINT if native.takes(self._W) and is_fast else None
 
     def _kernel(self, window: Window | None, kernels: MutableMapping[Any, Any]) -> Any:
-        groups, relu = getattr(self._taken[0].op, "groups", 1), self._cap is not None
+        groups, rectifier = getattr(self._taken[0].op, "groups", 1), self._rectifier
         parts = (np.ascontiguousarray(to_host(a)) for a in (self._W, self._scale, self._shift))
-        key = window is None, groups, relu, self._W.shape, *[sha256(a.data).digest() for a in parts]
+        digests = [sha256(a.data).digest() for a in parts]
+        key = window is None, groups, rectifier, self._W.shape, *digests
         if (kernel := kernels.get(key)) is None:
             scale = self._scale.astype(np.float32).reshape(-1, *[1] * (self._W.ndim - 1))
             W, b = self._W * scale, self._shift.astype(np.float32)
             if window is None:
-                kernel = functools.partial(_linear, self._xp.ascontiguousarray(W.T), b, relu)
+                kernel = functools.partial(_linear, self._xp.ascontiguousarray(W.T), b, rectifier)
             else:
-                kernel = FrozenConvolution(W.reshape(*W.shape[:2], *window.ksize), b, groups, relu)
+                filters = W.reshape(*W.shape[:2], *window.ksize)
+                kernel = FrozenConvolution(filters, b, groups, rectifier)
             kernels[key] = kernel
         return kernel
 
 
-def _moves(order: Shape | None) -> bool:
-    return order is not None and order != tuple(range(len(order)))
-
-
-def _convolved(kernel: FrozenConvolution, window: Window, x: Array, addend: Array = None) -> Array:
-    return kernel(x, window, addend)
-
-
-def _packed_linear(kernel: FrozenConvolution, window: Window, *matrices: Array) -> Array:
-    x, *addend = (each[..., None] for each in matrices if each is not None)
-    return kernel(x, window, *addend)[..., 0]
-
-
-def _linear(matrix: Array, b: Array, relu: bool, x: Array, addend: Array = None) -> Array:
+def _linear(matrix: Array, b: Array, rectifier: Rectifier, x: Array, addend: Array) -> Array:
     y = x @ matrix
     y += b
     if addend is not None:
         y += addend
-    return activation.relu(y) if relu else y
-
-
-def _finished(
-    layer: Callable[..., Array],
-    back: Shape | None,
-    cap: float | None,
-    order: Shape,
-    x: Array,
-    addend: Array = None,
-) -> Array:
-    y = layer(x, None if addend is None else addend.transpose(back))
-    if cap is not None:
-        y.clip(0, cap, out=y)
-    return y.transpose(order)
+    return rectified(y, rectifier)

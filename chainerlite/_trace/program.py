@@ -56,7 +56,11 @@ class Program:
     """
 
     def __init__(self, graph: Graph, failure: Failure = noted) -> None:
-        self._inputs, self._failure = graph.inputs, failure
+        self.inputs, self.outputs, self._failure = (
+            tuple(graph.inputs),
+            tuple(graph.outputs),
+            failure,
+        )
         self.instructions = instructions(graph, graph.nodes, {*graph.outputs, *graph.constants})
         self.results = reader(graph.outputs)
         self._start = list(map(graph.constants.get, range(len(graph.values))))
@@ -64,7 +68,7 @@ class Program:
     def start(self, inputs: Iterable[Array]) -> list[Any]:
         """Returns the values before the first node."""
         values = self._start.copy()
-        for slot, x in zip(self._inputs, inputs, strict=True):
+        for slot, x in zip(self.inputs, inputs, strict=True):
             values[slot] = x
         return values
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, overload
 
 from chainerlite._autograd import Derived, Op, Operand, Variable, as_variable
+from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Detach
 from chainerlite._autograd.summation import broadcasts
@@ -24,7 +25,7 @@ from chainerlite.functions._mathematics.elementwise import exp
 from chainerlite.utils._replay import draw
 
 
-class Dropout(Op):
+class Dropout(Formula):
     differentiable = 1
     check = Op.accept
 

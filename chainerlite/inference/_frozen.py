@@ -16,6 +16,7 @@ from chainerlite._autograd import no_backprop_mode
 from chainerlite._trace.fusion import fused, label_of
 from chainerlite._trace.graph import Graph, Origin
 from chainerlite._trace.passes import simplified
+from chainerlite._trace.planning import planned
 from chainerlite._trace.program import Failure, Program, noted
 from chainerlite.backend._arrays import Array, to_host
 from chainerlite.configuration import using_config
@@ -40,6 +41,7 @@ class Frozen:
         self.device = _values.on_backend("Predictor", device)
         self.cache = Cache[Any]()
         self._tunes = not options.disable_framework_auto_tuning
+        self._times_layers = options.trace_level >= TraceLevel.FRAMEWORK_TRACE
         self._kernels = weakref.WeakValueDictionary[Any, Any]()  # for all the programs
         self._lock = threading.RLock()
 
@@ -61,7 +63,8 @@ class Frozen:
         raise NotImplementedError
 
     def _compiled(self, graph: Graph, failure: Failure = noted) -> Program:
-        return Program(fused(simplified(graph), self._kernels), failure)
+        graph = fused(simplified(graph), self._kernels)
+        return Program(graph if self._times_layers else planned(graph), failure)
 
     def _op_spans(self, spans: Spans) -> AbstractContextManager[Any]:
         """Returns a block in which the ops of a plain call are timed, if that is asked for."""

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from chainerlite._autograd import Variable, as_array
 from chainerlite._trace.nesting import NotPlainError, flattened, leaf_names, nested
+from chainerlite._trace.planning import with_own_results
 from chainerlite.backend._arrays import Array, is_array, to_host
 from chainerlite.inference import _values
 from chainerlite.inference._batch_independence import Arrays
@@ -73,6 +75,22 @@ class FrozenLink(Frozen):
             result = self._plainly(entry, list(given.values()), structure, spans)
             self._expect_no_new_weights()
         return self._named(result)
+
+    def shortcut(self, inputs: tuple[np.ndarray, ...], structure: Any) -> Callable[..., Any] | None:
+        """Returns a function that gives the result for such arrays, once they have a program."""
+        entry = self.cache.get((structure, *[(x.shape, x.dtype) for x in inputs]))
+        if entry is None or entry.compiled is None or self.device.xp is not np:
+            return None
+        program, names = entry.compiled
+        run, outputs = with_own_results(program), self.structures[names]
+        is_bare = type(nested(outputs, itertools.repeat(inputs[0]))) is np.ndarray
+
+        def result(*xs: np.ndarray) -> Any:
+            if type(ys := run(*xs)) is tuple:
+                return ys[0] if is_bare else nested(outputs, iter(ys))
+            return ys if is_bare else nested(outputs, iter([ys]))
+
+        return result
 
     def _plainly(self, entry: Entry[Any], inputs: list[Array], structure: Any, spans: Spans) -> Any:
         def compile(found: Recording) -> Any:

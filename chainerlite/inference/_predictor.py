@@ -27,6 +27,7 @@ from chainerlite.link._link import Link
 from chainerlite.link._tracing import MOST_KEYS, argument_names
 
 Outputs = np.ndarray | tuple[np.ndarray, ...]
+_BETWEEN_CALLER_AND_MODEL = {"batch_size", "context", "output_nodes", "output_indexes"}
 
 
 class TopClasses(NamedTuple):
@@ -73,10 +74,15 @@ class Predictor:
         self._copies = [FrozenLink(model, device, options) for device in options.devices]
         self._batchers: dict[Any, Batcher] = {}
         self._start(options, self._copies, name, type(model).__name__)
+        self._takes_shortcuts = len(self._copies) == 1 and not (
+            self._profile.level or vars(options).keys() & _BETWEEN_CALLER_AND_MODEL
+        )
 
     def _start(self, options: Options, replicas: Sequence[Frozen], name: str, model: str) -> None:
         self._options, self._replicas, self._turns = options, replicas, itertools.count()
         self._profile = Profile(options, name, model)
+        self._shortcuts: dict[Any, Callable[..., Any]] = {}
+        self._takes_shortcuts = False
 
     @property
     def options(self) -> Options:
@@ -97,7 +103,12 @@ class Predictor:
         It takes the model's arguments. One dictionary of them by name gives a dictionary. A
         ``context`` takes the place of that of the options.
         """
+        key = tuple([type(x) is np.ndarray and (x.shape, x.dtype) for x in inputs])
+        if context is None and (shortcut := self._shortcuts.get(key)) is not None:
+            return shortcut(*inputs)
         _, results = self._results(inputs, context)
+        if self._takes_shortcuts and key and all(key):
+            self._find_shortcut(key, inputs)
         is_named = len(inputs) == 1 and type(inputs[0]) is not np.ndarray
         return results if is_named and isinstance(inputs[0], Mapping) else self._returned(results)
 
@@ -155,6 +166,12 @@ class Predictor:
                 self._batchers = {}
             batcher = self._batchers[structure] = self._new_batcher(structure)
         return batcher, dict(zip(batcher.names, leaves, strict=True)), structure
+
+    def _find_shortcut(self, key: Any, inputs: tuple[np.ndarray, ...]) -> None:
+        """For a small network, finding the way to its program takes longer than running that."""
+        if shortcut := self._copies[0].shortcut(inputs, flattened(inputs, [])):
+            kept = self._shortcuts if len(self._shortcuts) < MOST_KEYS else {}
+            self._shortcuts = kept | {key: shortcut}
 
     def _new_batcher(self, structure: Any) -> Batcher:
         options, count = self._options, len(parts := structure[1])

@@ -1,10 +1,11 @@
 """Each C kernel equals the portable one, for every instruction set that this machine has."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import example, given, strategies as st
+from hypothesis import assume, example, given, strategies as st
 
 from chainerlite._kernels import (
     activation,
@@ -20,6 +21,7 @@ from chainerlite._kernels import (
     softmax,
     updates,
 )
+from chainerlite._kernels.frozen import FrozenConvolution
 from tests.kernels.cases import (
     assert_close,
     assert_same,
@@ -61,6 +63,85 @@ def test_convolution_and_its_gradients(kind, window, batch, grouping, layout):
     )
 
 
+@st.composite
+def tilings(draw):
+    """A tiling, and a window with any dilation whose other axes slide in any way."""
+    tiling, window = draw(st.sampled_from([(1, 4), (2, 2), (4, 4)])), draw(windows())
+    others = len(window.size) - (count := 1 if tiling[0] == 1 else 2)
+    assume(others >= 0)
+    ksize, stride = window.ksize[:others] + (3,) * count, window.stride[:others] + (1,) * count
+    size = [n + 4 for n in window.size]
+    return tiling, window_of(tuple(size), ksize, stride, window.pad, window.dilate)
+
+
+@example(((4, 4), window_of((9, 30, 31), *[(n,) * 3 for n in (3, 1, 1, 1)])), 2, 16, 37, "C")
+@example(((1, 4), window_of((2000,), (3,), (1,), (70,), (70,))), 2, 21, 70, "channels last")
+@given(tilings(), st.integers(1, 3), st.sampled_from([16, 32]) | channels, channels, layouts)
+def test_every_tiling_in_any_number_of_axes(kind, tiled, batch, inputs, outputs, layout):
+    tiling, window = tiled
+    x, gy = (
+        random((batch, inputs, *window.size), layout),
+        random((batch, outputs, *window.out_size)),
+    )
+    W, b = random((outputs, inputs, *window.ksize)), random([outputs])
+
+    def chosen(window, batch, inputs, *rest):
+        return tiling if convolution_c._layers(window, tiling) == 1 or inputs % 16 == 0 else None
+
+    with mock.patch.object(convolution_c, "tiling_for", chosen):
+        assert_same(
+            kind,
+            lambda: [
+                convolution.convolve(x, W, b, window, 1),
+                FrozenConvolution(W, b)(x, window),
+                convolution.input_gradient(gy, W, window, 1),
+                convolution.weight_gradient(x, gy, window, 1),
+            ],
+        )
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_the_largest_tiles_are_right_to_rounding(kind, offset):
+    window = window_of((28, 28), (3, 3), (1, 1), (1, 1), (1, 1))
+    x, W = random((2, 128, 28, 28)) + offset, random((64, 128, 3, 3))
+    assert convolution_c.tiling_for(window, 2, 128, 64, 1, convolution_c._FRESH) == (4, 4)
+    exact = convolution.convolve(x.astype("d"), W.astype("d"), None, window, 1)
+    with using(kind):
+        error = convolution.convolve(x, W, None, window, 1) - exact
+    assert error.std() < 1.5e-6 * exact.std()
+
+
+@pytest.mark.parametrize("size", [(7, 7), (8, 4), (1, 1), (20, 30)])
+def test_a_wide_pointwise_convolution(kind, size):
+    window = window_of(size, (1, 1), (1, 1), (0, 0), (1, 1))
+    x, W, b = random((2, 300, *size)), random((260, 300, 1, 1)), random([260])
+    y = convolution.convolve(x.astype("d"), W.astype("d"), b.astype("d"), window, 1).astype("f")
+    assert_same(
+        kind,
+        lambda: [
+            convolution.convolve(x, W, b, window, 1),
+            convolution.input_gradient(y, W, window, 1),
+        ],
+    )
+
+
+@pytest.mark.parametrize("drift", [0, 1000])
+def test_moments_are_right_whatever_the_rows_that_are_sampled_hold(kind, drift):
+    x = random((32 * 129, 16))
+    x[::129] += drift
+    with using(kind):
+        mean, variance = normalization.moments(x)
+    np.testing.assert_allclose(mean, x.astype("d").mean(0), 1e-6, 1e-6)
+    np.testing.assert_allclose(variance, x.astype("d").var(0), 2e-6)
+
+
+@given(st.tuples(few, channels, st.integers(1, 70), few), st.permutations(range(4)), st.data())
+def test_sums_along_any_axes(kind, shape, order, data):
+    x, axes = random(shape).transpose(order), tuple(sorted(data.draw(st.sets(st.integers(0, 3)))))
+    with using(kind):
+        assert_close(np.asarray(products.sum_over(x, axes)), x.sum(axes, "d").astype("f"), 1e-4)
+
+
 @pytest.mark.parametrize(("inputs", "groups"), [(11, 1), (3, 1), (11, 11)])
 def test_convolution_spreads_nan_and_infinity_no_further(kind, inputs, groups):
     window = window_of((9, 9), (3, 3), (2, 2), (1, 1), (1, 1))
@@ -80,9 +161,9 @@ def test_convolution_spreads_nan_and_infinity_no_further(kind, inputs, groups):
 @pytest.mark.parametrize("where", ["x", "W", "gy"])
 def test_tiles_give_way_to_the_direct_method_if_a_value_is_not_finite(kind, odd, where):
     window = window_of((7, 8), (3, 3), (1, 1), (0, 0), (1, 1))
-    x, W, gy = (random(shape) / 99 for shape in [(2, 17, 7, 8), (19, 17, 3, 3), (2, 19, 5, 6)])
+    x, W, gy = (random(shape) / 99 for shape in [(9, 17, 7, 8), (19, 17, 3, 3), (9, 19, 5, 6)])
     {"x": x, "W": W, "gy": gy}[where][-1, -1, -1, -2:] = odd
-    assert convolution_c._suits_tiles(window, 2, 17, 19, 1)
+    assert convolution_c.tiling_for(window, 9, 17, 19, 1, convolution_c._SUMMED)
     assert_same(
         kind,
         lambda: [
@@ -97,14 +178,16 @@ sizes = st.integers(1, 40) | st.integers(1, 530)
 stacks = st.sampled_from([((), ()), ((), ()), ((2,), ()), ((3, 1), (2,)), ((2, 2), (2, 2))])
 
 
+@example(((), ()), 32, 300, 500, "C", "F", True)  # few rows, which are packed in the place of b
+@example(((), ()), 1, 300, 500, "C", "F", False)
 @example(((), ()), 200, 300, 1300, "F", "C", False)  # several blocks in every direction
 @given(stacks, sizes, sizes, sizes, layouts, layouts, st.booleans())
 def test_matrix_products(kind, stacks, rows, depth, width, layout, b_layout, nonfinite):
     a = random((*stacks[0], rows, depth), layout, nonfinite)
     b, bias = random((*stacks[1], depth, width), b_layout, nonfinite), random([width], layout)
     with using(kind):  # whether or not they would have gone to BLAS
-        assert_close(products._product_in_c(a, b, None), a @ b)
-        assert_close(products._product_in_c(a, b, bias), a @ b + bias)
+        assert_close(products.product_in_c(a, b, None), a @ b)
+        assert_close(products.product_in_c(a, b, bias), a @ b + bias)
         assert_close(products.matmul(a, b, bias), a @ b + bias)
 
 
@@ -141,8 +224,11 @@ def test_standardized_rows(kind, rows, width, nonfinite):
     assert_same(
         kind,
         lambda: [
-            *normalization.standardize(x, 0.1),
-            normalization.standardize_gradient(x, g, g[:, :1].copy()),
+            normalization.normalize_rows(x, g[0], g[-1], 0.1)[0],
+            *normalization.normalized_rows_gradients(g, x, g[0], 0.1, None),
+            *(products.sum_over(x, (1,)), products.running_sum(x, 1)),
+            products.running_sum(x[:, ::-1], 1),
+            products.scatter_add((5, width), (np.arange(rows) % 7 - 2,), x),
         ],
     )
 
@@ -152,10 +238,10 @@ def test_an_offset_does_not_harm_normalization(kind, width):
     x = random((3, width)) * np.float32([[0], [0.01], [1]]) + np.float32(1000.1)
     wide = x.astype("d")
     with using(kind):
-        y, inv_std = normalization.standardize(x, 1e-5)
+        y, _ = normalization.normalize_rows(x, ones := np.ones_like(x[0]), ones * 0, 1e-5)
         mean, variance = normalization.moments(x.T.copy())
     assert not y[0].any()
-    assert abs(y.mean(1, keepdims=True) / inv_std).max() < np.spacing(x.max()) * 0.6
+    assert abs(y.mean(1) * np.sqrt(wide.var(1) + 1e-5)).max() < np.spacing(x.max()) * 0.6
     np.testing.assert_allclose(mean, wide.mean(1), 4e-8)
     np.testing.assert_allclose(variance, wide.var(1), 1e-5, 1e-12)
 
@@ -208,7 +294,7 @@ def test_activations_and_their_gradients(kind, shape, layout, gy_layout):
         kind,
         lambda: [
             *(activation.sigmoid(x), activation.sigmoid_gradient(x, gy)),
-            *(activation.tanh(np, x), activation.tanh_gradient(x, gy)),
+            *(activation.tanh(x), activation.tanh_gradient(x, gy)),
             *(activation.elu(x, 0.7), activation.elu_gradient(x, gy, 0.7)),
             *(activation.softplus(x, -9), activation.softplus_gradient(x, gy, -9)),
             *(activation.erf(x), activation.erf_gradient(x, gy)),

@@ -1,4 +1,4 @@
-"""A frozen convolution equals the plain one followed by the addition and the ReLU."""
+"""A frozen convolution equals the plain one followed by the addition and the rectifier."""
 
 import numpy as np
 import pytest
@@ -18,14 +18,25 @@ from tests.kernels.cases import (
 )
 
 SAME = window_of((6, 5), (3, 3), (1, 1), (1, 1), (1, 1))
+RELU = 0.0, np.inf
+rectifiers = st.sampled_from([(1.0, np.inf), RELU, (0.0, 20.0), (0.1, np.inf)])
 addends = st.sampled_from([None, "finite", "any"])
 
 
-@example(SAME, 2, (70, 37, 1), "channels last", "any", True)  # several blocks of depth
-@example(SAME, 2, (70, 37, 1), "channels last", "finite", True)
-@example(SAME._replace(dilate=(1, 2), out_size=(6, 3)), 2, (70, 37, 1), "channels last", None, True)
-@given(windows() | tiled_windows(), st.integers(0, 2), grouping, layouts, addends, st.booleans())
-def test_every_kind_of_kernel_computes_the_formula(window, batch, grouping, layout, adds, relu):
+@example(SAME, 2, (70, 37, 1), "channels last", "any", RELU)  # several blocks of depth
+@example(SAME, 2, (70, 37, 1), "channels last", "finite", (0.0, 20.0))
+@example(
+    SAME._replace(dilate=(1, 2), out_size=(6, 3)),
+    2,
+    (70, 37, 1),
+    "channels last",
+    None,
+    (-0.5, np.inf),
+)
+@given(windows() | tiled_windows(), st.integers(0, 2), grouping, layouts, addends, rectifiers)
+def test_every_kind_of_kernel_computes_the_formula(
+    window, batch, grouping, layout, adds, rectifier
+):
     inputs, outputs, groups = grouping
     x = random((batch, inputs * groups, *window.size), layout)
     W, b = random((outputs * groups, inputs, *window.ksize)), random([outputs * groups])
@@ -33,10 +44,14 @@ def test_every_kind_of_kernel_computes_the_formula(window, batch, grouping, layo
     addend = random(shape, layout, nonfinite=adds == "any") if adds else None
     with using("numpy"):
         expected = convolution.convolve(x, W, b, window, groups) + (addend if adds else 0)
-    frozen = FrozenConvolution(W, b, groups, relu)
+    slope, cap = rectifier
+    expected = (
+        np.where(expected < 0, expected * slope, expected) if slope else expected.clip(0, cap)
+    )
+    frozen = FrozenConvolution(W, b, groups, rectifier)
     for kind in native.available():
         with using(kind):
-            assert_close(frozen(x, window, addend), np.maximum(expected, 0) if relu else expected)
+            assert_close(frozen(x, window, addend), expected)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])

@@ -12,7 +12,7 @@ from tests.kernels.cases import window_of
     "tables",
     [
         windows_c.tables,
-        convolution_c._tile_tables,
+        lambda window: convolution_c._tile_tables(window, (2, 2)),
         lambda window: convolution_c._backward_plan(window, (1, 1, 3, 3), 1),
     ],
 )

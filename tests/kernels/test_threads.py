@@ -14,6 +14,7 @@ import pytest
 
 from chainerlite._kernels import (
     activation,
+    arithmetic,
     convolution,
     layout,
     lstm,
@@ -51,7 +52,7 @@ def convolutions(batch, inputs, outputs, size, stride, groups):
     W, b = random((outputs, inputs // groups, 3, 3)), random([outputs])
     return lambda: [
         convolution.convolve(x, W, b, window, groups),
-        FrozenConvolution(W, b, groups, relu=True)(x, window, gy),
+        FrozenConvolution(W, b, groups, (0.0, np.inf))(x, window, gy),
         convolution.input_gradient(gy, W, window, groups),
         convolution.weight_gradient(x, gy, window, groups),
     ]
@@ -59,9 +60,9 @@ def convolutions(batch, inputs, outputs, size, stride, groups):
 
 def matrices(*shape):
     *stack, rows, depth, width = shape
-    a, b = random((*stack, rows, depth), "F"), random((*stack, depth, width))
+    a, b = random((*stack, rows, depth), "F"), random((*stack, depth, width), "CF"[rows < 50])
     bias = random([width])
-    return lambda: [products._product_in_c(a, b, bias) if native.library else a @ b + bias]
+    return lambda: [products.product_in_c(a, b, bias) if native.library else a @ b + bias]
 
 
 def passes():
@@ -80,8 +81,11 @@ def passes():
             *(y, pooling.put_picks(y, picks, window), stepped, gates, h),
             *(pooling.sum_pool(images, window, 9), pooling.spread(y, window, 9)),
             *(*normalization.moments(x + 1), normalization.affine(x, values, values, values)),
-            *(*normalization.standardize(x, 1e-5), *softmax.cross_entropy(x, labels)),
-            *(activation.tanh(np, x), softmax.softmax(x, (1,)), layout.contiguous(x.T)),
+            *(
+                normalization.normalize_rows(x, values, values, 1e-5)[0],
+                *softmax.cross_entropy(x, labels),
+            ),
+            *(activation.tanh(x), softmax.softmax(x, (1,)), layout.contiguous(x.T)),
         ]
 
     return compute
@@ -101,7 +105,13 @@ def backward_passes():
         return [
             *(plain, heavy, velocity, gc, slopes, activation.tanh_gradient(y, g)),
             *(*normalization.centered_sums(g, a, x, b), normalization.affine(x, a, b, c, g, d)),
-            normalization.standardize_gradient(x, g, column),
+            *normalization.normalized_rows_gradients(g, x, a, 1e-5, None),
+            *(
+                products.sum_over(x, (1,)),
+                products.running_sum(x, 1),
+                arithmetic.multiply(x, column),
+            ),
+            products.scatter_add((9, 3001), (np.arange(52) % 9,), x.T),
             softmax.softmax_gradient(y, g, (1,)),
         ]
 
@@ -112,6 +122,7 @@ JOBS = {
     "many windows": lambda: convolutions(5, 15, 21, 30, 1, 1),
     "many tiles": lambda: convolutions(5, 19, 21, 31, 1, 1),
     "tiles of many filters": lambda: convolutions(1, 150, 230, 11, 1, 1),
+    "few rows": lambda: matrices(32, 300, 410),
     "many filters": lambda: convolutions(1, 150, 230, 9, 2, 1),
     "groups": lambda: convolutions(1, 150, 210, 9, 1, 3),
     "depthwise": lambda: convolutions(3, 70, 70, 33, 2, 70),

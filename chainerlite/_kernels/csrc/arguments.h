@@ -8,12 +8,12 @@
 #define MAX_COUNT (INT64_C(1) << 48) /* more than any array holds, and safe to add up */
 #define MAX_AXES 8
 
-/* A call from Python. Each type T has a `read_T`, which takes the call's next argument. Once one
- * has failed they all give zeros, and the function does not run. */
-typedef struct Call Call;
+#define MAX_OPERANDS 24
 
-/* Fails the call, for sizes or offsets that do not fit. */
-void refuse(Call *call);
+/* A call from Python. Each type T has a `read_T`, which takes the call's next argument. If one of
+ * them fails, the function does not run. */
+typedef struct Call Call;
+typedef struct Argument Argument;
 
 typedef int64_t Count; /* from 0 up to MAX_COUNT */
 typedef int Flag;
@@ -23,17 +23,25 @@ Count read_Count(Call *call, const char *name);
 Number read_Number(Call *call, const char *name);
 static inline Flag read_Flag(Call *call, const char *name) { return read_Count(call, name) > 0; }
 
-/* A float32 matrix or a stack of them, not empty, with steps in elements. */
+/* A float32 array that is not empty, with steps in elements. That of an axis of size 1 is 0. */
 typedef struct {
-    const float *data;
-    int axes;
+    float *data;
+    int axes, is_writable, is_bool;
     int64_t length, shape[MAX_AXES], steps[MAX_AXES];
 } Strided;
 
 Strided read_Strided(Call *call, const char *name);
 
+/* All the arguments that are left. Each may also be an array of bool, or a number. */
+typedef struct {
+    int count;
+    Strided each[MAX_OPERANDS];
+} Operands;
+
+Operands read_Operands(Call *call, const char *name);
+
 /* The other arrays are C-contiguous. Their length counts elements, and None has no data. */
-typedef enum { FLOAT32, INT32, INT64 } Dtype;
+typedef enum { FLOAT32, INT32, INT64, BOOL } Dtype;
 enum { WRITABLE = 1, OR_NONE = 2 };
 
 void *read_array(Call *call, const char *name, Dtype dtype, int options, int64_t *length);
@@ -54,7 +62,7 @@ ARRAY_TYPE(Out, float, restrict, FLOAT32, WRITABLE)
 ARRAY_TYPE(Offsets, const int64_t, restrict, INT64, 0)
 ARRAY_TYPE(MaybeOffsets, const int64_t, restrict, INT64, OR_NONE)
 ARRAY_TYPE(PicksIn, const int32_t, restrict, INT32, 0)
-ARRAY_TYPE(PicksOut, int32_t, restrict, INT32, WRITABLE)
+ARRAY_TYPE(MaybePicksOut, int32_t, restrict, INT32, WRITABLE | OR_NONE)
 /* These are a user's own arrays, which may overlap. */
 ARRAY_TYPE(AliasedIn, const float, , FLOAT32, 0)
 ARRAY_TYPE(AliasedOut, float, , FLOAT32, WRITABLE)

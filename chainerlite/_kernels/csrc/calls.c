@@ -1,130 +1,199 @@
-/* Reads the arguments of a call from Python, and runs its function without the GIL.
+/* Takes the arguments of a call from Python, and runs its function without the GIL.
  *
  * Arrays come through the buffer protocol and the limited API, so one build serves every
  * NumPy and every CPython from 3.11.
  */
 #include "calls.h"
 
-#define MAX_ARGUMENTS 32
-
 Table selected = &baseline_kernels;
 static Function *functions;
 
-struct Call {
-    const char *name;
-    PyObject *const *objects;
-    Py_ssize_t given, wanted, held; /* arguments passed, arguments asked for, and views */
-    int failed;
-    Py_buffer *views;
-    PyThreadState *thread; /* while the GIL is released */
-};
-
-void refuse(Call *call) { call->failed = 1; }
-
-/* Returns the next argument, or NULL if the call has failed. */
-static PyObject *next_object(Call *call) {
-    call->failed |= ++call->wanted > call->given;
-    return call->failed ? NULL : call->objects[call->wanted - 1];
-}
-
-Count read_Count(Call *call, const char *name) {
-    PyObject *object = next_object(call);
-    const Count count = object ? PyLong_AsLongLong(object) : 0;
-    if ((uint64_t)count < MAX_COUNT) return count;
-    if (!PyErr_Occurred())
-        PyErr_Format(PyExc_ValueError, "%s: %s must be a count, got %R", call->name, name, object);
-    refuse(call);
-    return 0;
-}
-
-Number read_Number(Call *call, const char *name) {
-    PyObject *object = next_object(call);
-    const double number = object ? PyFloat_AsDouble(object) : 0;
-    if (number == -1 && PyErr_Occurred()) refuse(call);
-    return (Number)number;
-}
-
 static const struct {
-    const char *name, *formats;
+    const char *needs, *formats;
     Py_ssize_t itemsize;
 } dtypes[] = {
-    [FLOAT32] = {"float32", "f", 4}, [INT32] = {"int32", "il", 4}, [INT64] = {"int64", "lq", 8},
+    [FLOAT32] = {"an aligned array of float32", "f", 4},
+    [INT32] = {"an aligned array of int32", "il", 4},
+    [INT64] = {"an aligned array of int64", "lq", 8},
+    [BOOL] = {"an array of bool", "?", 1},
 };
 
 static int holds(const Py_buffer *view, Dtype dtype) {
     const char *format = view->format; /* which may name this machine's byte order */
     format += *format == '=' || *format == (PY_LITTLE_ENDIAN ? '<' : '>');
-    if (strlen(format) != 1 || !strchr(dtypes[dtype].formats, *format)) return 0;
+    if (!*format || format[1] || !strchr(dtypes[dtype].formats, *format)) return 0;
     if (view->itemsize != dtypes[dtype].itemsize) return 0;
-    return view->buf && (uintptr_t)view->buf % view->itemsize == 0; /* NULL would pass for None */
+    return view->buf && !((uintptr_t)view->buf & (view->itemsize - 1)); /* NULL passes for None */
 }
 
-/* Returns a view that lasts to the end of the call, or NULL if the call has failed. */
-static Py_buffer *view_of(Call *call, PyObject *object, const char *name, Dtype dtype, int flags) {
-    Py_buffer *view = call->views + call->held;
-    if (object && !PyObject_GetBuffer(object, view, flags | PyBUF_FORMAT)) {
-        call->held++;
-        if (holds(view, dtype)) return view;
-        PyErr_Format(PyExc_TypeError, "%s: %s must be an aligned array of %s, got format %s",
-                     call->name, name, dtypes[dtype].name, view->format);
+static void take_array(Argument *argument) {
+    const Py_buffer *view = &argument->view;
+    Dtype dtype = FLOAT32;
+    while (dtype <= BOOL && !holds(view, dtype)) dtype++;
+    /* ctypes leaves the strides out. */
+    if (dtype > BOOL || (view->ndim && !view->strides)) return;
+    const int shift = __builtin_ctz(view->itemsize);
+    Strided *array = &argument->array;
+    array->data = view->buf, array->axes = view->ndim, array->length = view->len >> shift;
+    array->is_writable = !view->readonly, array->is_bool = dtype == BOOL;
+    argument->is_contiguous = PyBuffer_IsContiguous(view, 'C');
+    for (int i = 0; i < least(view->ndim, MAX_AXES); i++) {
+        array->shape[i] = view->shape[i];
+        array->steps[i] = view->shape[i] > 1 ? view->strides[i] >> shift : 0;
+        if (view->shape[i] > 1 && view->strides[i] & (view->itemsize - 1)) return;
     }
-    refuse(call);
-    return NULL;
+    argument->is_array = 1, argument->dtype = dtype;
+}
+
+void take(Argument *argument, PyObject *object) {
+    memset(argument, 0, offsetof(Argument, array));
+    argument->buffer = argument->is_held = 0;
+    if ((argument->is_none = object == Py_None)) return;
+    if (PyObject_CheckBuffer(object)) {
+        argument->is_held = !PyObject_GetBuffer(object, &argument->view, PyBUF_RECORDS_RO);
+        if (argument->is_held) take_array(argument);
+        if (argument->is_held && argument->view.ndim) return;
+        PyErr_Clear();
+    }
+    if (PyIndex_Check(object)) {
+        argument->count = PyLong_AsLongLong(object);
+        argument->is_count = (uint64_t)argument->count < MAX_COUNT;
+        if (!argument->is_count) PyErr_Clear();
+    }
+    const double number = argument->is_count ? argument->count : PyFloat_AsDouble(object);
+    argument->number = (Number)number;
+    if (!(argument->is_number = number != -1 || !PyErr_Occurred())) PyErr_Clear();
+}
+
+void drop(Argument *argument) {
+    if (argument->is_held) PyBuffer_Release(&argument->view);
+}
+
+/* Returns the next argument. Past the last, that is one which is nothing at all. */
+static const Argument *next(Call *call) {
+    static const Argument missing;
+    return call->wanted++ < call->given ? call->arguments + call->wanted - 1 : &missing;
+}
+
+/* Says whether a condition on the latest argument holds, and if not fails the call. */
+static int expect(Call *call, int condition, PyObject *error, const char *name, const char *needs) {
+    if (!condition && !call->error)
+        call->error = error, call->bad = call->wanted - 1, call->bad_name = name, call->needs = needs;
+    return condition;
+}
+
+Count read_Count(Call *call, const char *name) {
+    const Argument *it = next(call);
+    PyObject *error = it->is_number ? PyExc_ValueError : PyExc_TypeError;
+    return expect(call, it->is_count, error, name, "a count") ? it->count : 0;
+}
+
+Number read_Number(Call *call, const char *name) {
+    const Argument *it = next(call);
+    return expect(call, it->is_number, PyExc_TypeError, name, "a number") ? it->number : 0;
+}
+
+/* A place in a plan has an offset as its address. */
+static void *data_of(const Call *call, const Argument *it) {
+    const uintptr_t start = it->buffer ? (uintptr_t)call->buffers[it->buffer].array.data : 0;
+    return (void *)(start + (uintptr_t)it->array.data);
+}
+
+static int is_writable(const Call *call, const Argument *it) {
+    return (it->buffer ? call->buffers + it->buffer : it)->array.is_writable;
+}
+
+static int expect_dtype(Call *call, const Argument *it, const char *name, Dtype dtype) {
+    const int fits = it->is_array && it->dtype == dtype;
+    return expect(call, fits, PyExc_TypeError, name, dtypes[dtype].needs);
 }
 
 void *read_array(Call *call, const char *name, Dtype dtype, int options, int64_t *length) {
-    PyObject *object = next_object(call);
-    if (object == Py_None && options & OR_NONE) return NULL;
-    const int flags = PyBUF_C_CONTIGUOUS | (options & WRITABLE ? PyBUF_WRITABLE : 0);
-    const Py_buffer *view = view_of(call, object, name, dtype, flags);
-    *length = view ? view->len / view->itemsize : 0;
-    return view ? view->buf : NULL;
+    const Argument *it = next(call);
+    if ((it->is_none && options & OR_NONE) || !expect_dtype(call, it, name, dtype)) return NULL;
+    expect(call, it->is_contiguous, PyExc_ValueError, name, "C-contiguous");
+    expect(call, !(options & WRITABLE) || is_writable(call, it), PyExc_ValueError, name, "writable");
+    *length = it->array.length;
+    return data_of(call, it);
+}
+
+static Strided strided(Call *call, const Argument *it, const char *name) {
+    if (!it->is_array) return (Strided){0};
+    const int fits = it->array.length && it->array.axes <= MAX_AXES;
+    expect(call, fits, PyExc_ValueError, name, "of few axes, and not empty");
+    Strided array = it->array;
+    array.data = data_of(call, it), array.is_writable = is_writable(call, it);
+    return array;
 }
 
 Strided read_Strided(Call *call, const char *name) {
-    const Py_buffer *view = view_of(call, next_object(call), name, FLOAT32, PyBUF_STRIDES);
-    /* ctypes leaves the strides out. */
-    if (!view || !view->strides || view->ndim < 2 || view->ndim > MAX_AXES || view->len < 4) {
-        refuse(call);
-        return (Strided){0};
-    }
-    Strided stack = {.data = view->buf, .axes = view->ndim, .length = view->len / 4};
-    for (int i = 0; i < stack.axes; i++) {
-        stack.shape[i] = view->shape[i];
-        stack.steps[i] = stack.shape[i] > 1 ? view->strides[i] / 4 : 0;
-        if (stack.shape[i] > 1 && view->strides[i] % 4) refuse(call);
-    }
-    return stack;
+    const Argument *it = next(call);
+    expect_dtype(call, it, name, FLOAT32);
+    return strided(call, it, name);
 }
 
-int start_work(Call *call) {
-    if (call->failed || call->wanted != call->given) return 0;
-    call->thread = PyEval_SaveThread();
-    return 1;
+Operands read_Operands(Call *call, const char *name) {
+    Operands operands;
+    for (operands.count = 0; operands.count < MAX_OPERANDS && call->wanted < call->given;) {
+        const Argument *it = next(call);
+        Strided *operand = operands.each + operands.count++;
+        if (it->is_number) {
+            *operand = (Strided){.data = (float *)&it->number, .length = 1};
+        } else {
+            if (it->dtype != BOOL) expect_dtype(call, it, name, FLOAT32);
+            *operand = strided(call, it, name);
+        }
+    }
+    return operands;
+}
+
+int all_read(const Call *call) { return !call->error && call->wanted == call->given; }
+
+PyObject *result_of(const Call *call, Outcome outcome, PyObject *const *objects) {
+    if (outcome == DONE || outcome == NOT_FINITE) return PyBool_FromLong(outcome == DONE);
+    if (outcome == NO_MEMORY) return PyErr_NoMemory();
+    const char *name = call->function->name;
+    if (call->wanted != call->given)
+        return PyErr_Format(PyExc_TypeError, "%s: needs %zd arguments, got %zd", name, call->wanted,
+                            call->given);
+    if (!call->error)
+        return PyErr_Format(PyExc_ValueError, "%s: the sizes or offsets do not fit the arrays", name);
+    const Argument *bad = call->arguments + call->bad;
+    if (bad->is_held && bad->view.ndim)
+        return PyErr_Format(call->error, "%s: %s must be %s, got format %s", name, call->bad_name,
+                            call->needs, bad->view.format);
+    return PyErr_Format(call->error, "%s: %s must be %s, got %R", name, call->bad_name, call->needs,
+                        objects ? objects[call->bad] : Py_Ellipsis);
+}
+
+static const Function *variant_for(const Function *function, Table kernels) {
+    while (function && function->only_for && function->only_for != kernels)
+        function = function->variant;
+    return function;
+}
+
+const Function *function_named(const char *name, Table kernels) {
+    const Function *function = functions;
+    while (function && strcmp(function->name, name)) function = function->next;
+    return variant_for(function, kernels);
 }
 
 /* Python calls this for every registered function. The capsule says which. */
 static PyObject *dispatch(PyObject *capsule, PyObject *const *objects, Py_ssize_t count) {
     const Table kernels = selected;
-    const Function *function = PyCapsule_GetPointer(capsule, NULL);
-    while (function->only_for && function->only_for != kernels) function = function->variant;
-    const char *name = function->name;
-    if (count > MAX_ARGUMENTS) return PyErr_Format(PyExc_TypeError, "%s: too many arguments", name);
+    const Function *function = variant_for(PyCapsule_GetPointer(capsule, NULL), kernels);
+    if (count > MAX_ARGUMENTS)
+        return PyErr_Format(PyExc_TypeError, "%s: too many arguments", function->name);
 
-    Py_buffer views[MAX_ARGUMENTS];
-    Call call = {.name = name, .objects = objects, .given = count, .views = views};
+    Argument arguments[MAX_ARGUMENTS];
+    for (Py_ssize_t i = 0; i < count; i++) take(arguments + i, objects[i]);
+    Call call = {function, arguments, count};
+    PyThreadState *thread = PyEval_SaveThread();
     const Outcome outcome = function->run(&call, kernels);
-    if (call.thread) PyEval_RestoreThread(call.thread);
-    while (call.held) PyBuffer_Release(views + --call.held);
-
-    if (call.wanted != count) {
-        PyErr_Clear(); /* of an argument that was in the wrong place */
-        PyErr_Format(PyExc_TypeError, "%s: needs %zd arguments, got %zd", name, call.wanted, count);
-    }
-    if (outcome == NO_MEMORY) PyErr_NoMemory();
-    if (outcome == BAD_SIZES && !PyErr_Occurred())
-        PyErr_Format(PyExc_ValueError, "%s: the sizes or offsets do not fit the arrays", name);
-    return PyErr_Occurred() ? NULL : PyBool_FromLong(outcome == DONE);
+    PyEval_RestoreThread(thread);
+    PyObject *result = result_of(&call, outcome, objects);
+    for (Py_ssize_t i = 0; i < count; i++) drop(arguments + i);
+    return result;
 }
 
 void register_function(Function *function) {

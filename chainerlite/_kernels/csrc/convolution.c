@@ -78,14 +78,12 @@ static void convolve_piece(void *context, int64_t piece, int64_t one) {
         for (Slice s = start_slice(job, piece); next_columns(job, piece, job->outputs, &s);) {
             const int64_t n = s.group * job->outputs + s.n;
             const int64_t packed_n = s.group * job->panels * job->kernels->panel_width + s.n;
-            (job->depthwise ? job->kernels->depthwise : job->kernels->multiply)(&(Product){
-                .rows = walk.block.count, .depth = job->depth, .width = s.width,
-                .a = walk.block.data + s.group * job->inputs, .a_end = walk.block.end,
-                .a_rows = walk.corners, .a_columns = job->elements,
-                .b = job->forward->filters.data + packed_n * job->depth,
-                .out = y->out.data + n, .out_rows = out_rows, .rectify = y->rectify,
-                .bias = element_or_none(y->bias, n), .addend = element_or_none(y->addend, n),
-            });
+            Product p = product_into(y, n, out_rows);
+            p.rows = walk.block.count, p.depth = job->depth, p.width = s.width;
+            p.a = walk.block.data + s.group * job->inputs, p.a_end = walk.block.end;
+            p.a_rows = walk.corners, p.a_columns = job->elements;
+            p.b = job->forward->filters.data + packed_n * job->depth;
+            (job->depthwise ? job->kernels->depthwise : job->kernels->multiply)(&p);
         }
     }
 }

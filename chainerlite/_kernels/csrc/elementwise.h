@@ -1,7 +1,7 @@
-/* Plain loops for the compiler to vectorise: activations and optimizer steps. */
+/* The operations of formulas: plain loops for the compiler to vectorise. */
 
 /* The comparisons are the way round that keeps NaN. */
-INLINE float activated(Activation kind, float setting, float x) {
+INLINE float activated(Operation kind, float setting, float x) {
     const float capped = x > setting ? setting : x; /* nested, it is slower under SSE2 */
     switch (kind) {
     case RELU: return x < 0 ? 0 : x;
@@ -17,7 +17,7 @@ INLINE float activated(Activation kind, float setting, float x) {
 }
 
 /* For SOFTPLUS and ERF, y is the input. A mask is no product, which would make NaN of infinity. */
-INLINE float gradient_through(Activation kind, float setting, float y, float gy) {
+INLINE float gradient_through(Operation kind, float setting, float y, float gy) {
     switch (kind) {
     case RELU: return y > 0 ? gy : 0;
     case LEAKY_RELU: return gy * (y > 0 ? 1 : setting);
@@ -31,49 +31,72 @@ INLINE float gradient_through(Activation kind, float setting, float y, float gy)
     }
 }
 
-/* Unrolling makes `each` a constant, so every activation gets a loop with no switch in it. */
-_Static_assert(ACTIVATION_COUNT <= 16, "UNROLLED unrolls no more");
-
-#define ACTIVATE(X) X(In, x, 1) X(Out, y, 1) X(Count, kind) X(Number, setting)
-ROW_KERNEL(activate, size, ACTIVATE, .cost = 1, .refused = kind >= ACTIVATION_COUNT) {
-    UNROLLED for (int each = 0; each < ACTIVATION_COUNT; each++)
-        if (each == kind)
-            for (int64_t i = 0; i < size; i++) y[i] = activated(each, setting, x[i]);
-}
-
-#define ACTIVATION_GRADIENT(X) \
-    X(In, y, 1) X(In, gy, 1) X(Out, gx, 1) X(Count, kind) X(Number, setting)
-ROW_KERNEL(activation_gradient, size, ACTIVATION_GRADIENT, .cost = 1,
-           .refused = kind >= ACTIVATION_COUNT) {
-    UNROLLED for (int each = 0; each < ACTIVATION_COUNT; each++)
-        if (each == kind)
-            for (int64_t i = 0; i < size; i++) gx[i] = gradient_through(each, setting, y[i], gy[i]);
-}
-
-#define SGD(X) X(AliasedOut, param, 1) X(AliasedIn, grad, 1) X(Number, lr)
-ROW_KERNEL(sgd, size, SGD, .cost = 1) {
-    for (int64_t i = 0; i < size; i++) param[i] -= lr * grad[i];
-}
-
-#define MOMENTUM_SGD(X) \
-    X(AliasedOut, param, 1) X(AliasedIn, grad, 1) X(Out, v, 1) X(Number, lr) X(Number, momentum)
-ROW_KERNEL(momentum_sgd, size, MOMENTUM_SGD, .cost = 1) {
-    for (int64_t i = 0; i < size; i++) {
-        v[i] = momentum * v[i] - lr * grad[i];
-        param[i] += v[i];
+INLINE float computed(Operation operation, float a, float b, float c) {
+    switch (operation) {
+    case POSITIVE: return a;
+    case NEGATIVE: return -a;
+    case ABSOLUTE: return __builtin_fabsf(a);
+    case SIGN: return a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a;
+    case SQRT: return __builtin_sqrtf(a);
+    case EXP: return exponential(a);
+    case LOG: return logarithm(a);
+    case SIN: return sine(a, 0);
+    case COS: return sine(a, 1);
+    case ADD: return a + b;
+    case SUBTRACT: return a - b;
+    case MULTIPLY: return a * b;
+    case DIVIDE: return a / b;
+    case POWER: return positive_power(a, b);
+    case MINIMUM: return (a < b) | (a != a) ? a : b;
+    case MAXIMUM: return (a > b) | (a != a) ? a : b;
+    case LESS: return a < b ? 1.0f : 0.0f;
+    case LESS_EQUAL: return a <= b ? 1.0f : 0.0f;
+    case EQUAL: return a == b ? 1.0f : 0.0f;
+    case NOT_EQUAL: return a != b ? 1.0f : 0.0f;
+    case WHERE: return a != 0 ? b : c;
+    default:
+        return operation < POSITIVE ? activated(operation, c, a)
+                                    : gradient_through(operation - GRADIENT, c, a, b);
     }
 }
 
-/* A fade is 1 - beta. */
-#define ADAM(X)                                                                              \
-    X(AliasedOut, param, 1) X(AliasedIn, grad, 1) X(Out, m, 1) X(Out, v, 1) X(Number, fade1) \
-    X(Number, fade2) X(Number, rate) X(Number, eps) X(Number, eta) X(Number, decay)
-ROW_KERNEL(adam, size, ADAM, .cost = 1) {
-    const float kept = 1 - eta * decay, step = eta * rate;
-    for (int64_t i = 0; i < size; i++) {
-        const float g = grad[i];
-        m[i] += fade1 * (g - m[i]);
-        v[i] += fade2 * (g * g - v[i]);
-        param[i] = kept * param[i] - step * m[i] / (__builtin_sqrtf(v[i]) + eps);
+/* Says whether `computed` is right for these. The C library takes the others. */
+INLINE int is_usual(Operation operation, float a, float b) {
+    if (operation != POWER) return __builtin_fabsf(a) < LARGEST_ANGLE;
+    return (a >= FLT_MIN) & (a <= FLT_MAX) & (__builtin_fabsf(b) <= LARGEST_EXPONENT);
+}
+
+INLINE void compute_row(const Operation operation, int64_t size, const float *restrict a,
+                        const float *restrict b, const float *restrict c, float *restrict y) {
+    const float setting = c[0];
+    _Pragma("GCC unroll 2") for (int64_t i = 0; i < size; i++)
+        y[i] = computed(operation, a[i], b[i], operation == WHERE ? c[i] : setting);
+    if (operation != SIN && operation != COS && operation != POWER) return;
+    int all_usual = 1;
+    for (int64_t i = 0; i < size; i++) all_usual &= is_usual(operation, a[i], b[i]);
+    for (int64_t i = 0; !all_usual && i < size; i++)
+        if (!is_usual(operation, a[i], b[i]))
+            y[i] = operation == SIN ? sinf(a[i]) : operation == COS ? cosf(a[i]) : powf(a[i], b[i]);
+}
+
+#define ROW_OF(operation) \
+    case operation: compute_row(operation, size, a, b, c, y); break;
+#define GRADIENT_ROW_OF(operation) ROW_OF(GRADIENT + operation)
+
+KERNEL void interpret(int64_t count, const Instruction *code, float *const *registers,
+                      int64_t size) {
+    for (const Instruction *it = code; it < code + count; it++) {
+        const float *a = registers[it->a], *b = registers[it->b], *c = registers[it->c];
+        float *y = registers[it->result];
+        switch (it->operation) { OPERATIONS(ROW_OF) ACTIVATIONS(GRADIENT_ROW_OF) }
     }
+}
+
+#define ALL_FINITE(X) X(In, x)
+FUNCTION(all_finite, AllFinite, ALL_FINITE)
+
+static TARGET Outcome run_all_finite(AllFinite args) {
+    int finite = 1;
+    for (int64_t i = 0; i < args.x.length; i++) finite &= __builtin_fabsf(args.x.data[i]) <= FLT_MAX;
+    return finite ? DONE : NOT_FINITE;
 }

@@ -19,8 +19,8 @@ typedef struct Function {
 
 void register_function(Function *function);
 
-/* Says whether the arguments were all read, and if so releases the GIL for the rest of the call. */
-int start_work(Call *call);
+/* Says whether there were as many arguments as were read, and all as they must be. */
+int all_read(const Call *call);
 
 #ifdef TABLE /* this is being compiled once for each instruction set */
 #define OWN_TABLE &TABLE
@@ -31,14 +31,16 @@ int start_work(Call *call);
 #define FIELD(Type, name, ...) Type name;
 #define READ(Type, name, ...) args.name = read_##Type(call, #name);
 
-/* Defines a struct of arguments that several functions share, for use as a type in their lists. */
-#define GROUP(Type, LIST)                                          \
-    typedef struct { LIST(FIELD) } Type;                           \
+/* Lets a struct with the fields of a list be a type in other lists. */
+#define READER(Type, LIST)                                         \
     static inline Type read_##Type(Call *call, const char *name) { \
         Type args;                                                 \
         LIST(READ)                                                 \
         return args;                                               \
     }
+
+/* Defines such a struct, for arguments that several functions share. */
+#define GROUP(Type, LIST) typedef struct { LIST(FIELD) } Type; READER(Type, LIST)
 
 /* Gives Python a function, for which you write `static Outcome run_<name>(Type args)`. That checks
  * every size and offset before it uses any.
@@ -49,9 +51,10 @@ int start_work(Call *call);
     typedef struct { LIST(FIELD) Table kernels; _Atomic int failed; } Type; \
     static Outcome run_##name(Type args);                                   \
     static Outcome call_##name(Call *call, Table kernels) {                 \
-        Type args = {.kernels = kernels};                                   \
+        Type args;                                                          \
         LIST(READ)                                                          \
-        return start_work(call) ? run_##name(args) : BAD_SIZES;             \
+        args.kernels = kernels, args.failed = 0;                            \
+        return all_read(call) ? run_##name(args) : BAD_SIZES;               \
     }                                                                       \
     __attribute__((constructor)) static void register_##name(void) {        \
         static Function function = {#name, OWN_TABLE, call_##name};         \

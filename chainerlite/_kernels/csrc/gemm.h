@@ -7,7 +7,20 @@ typedef Floats Sums[NARROW_TILE_ROWS][2];
 
 #define EACH_OF(i, count) UNROLLED for (int i = 0; i < count; i++)
 
-INLINE Floats rectified(Floats x) { return choose(x < 0, (Floats){0}, x); }
+/* Both keep a NaN in x. From `choose`, GCC would make two slow instructions in place of one. */
+#ifdef MAX_PS
+INLINE Floats at_least(Floats low, Floats x) { return MAX_PS(low, x); }
+INLINE Floats at_most(Floats high, Floats x) { return MIN_PS(high, x); }
+#else
+INLINE Floats at_least(Floats low, Floats x) { return choose(x < low, low, x); }
+INLINE Floats at_most(Floats high, Floats x) { return choose(x > high, high, x); }
+#endif
+
+INLINE Floats clipped(Floats x, float cap) {
+    return at_most(cap - (Floats){0}, at_least((Floats){0}, x));
+}
+
+INLINE Floats leaked(Floats x, float slope) { return choose(x < 0, x * slope, x); }
 
 /* Returns how many lanes count in vector v of a row. Only the last may have fewer than all. */
 INLINE int64_t lanes_in(int v, int vectors, int64_t lanes) {
@@ -15,7 +28,7 @@ INLINE int64_t lanes_in(int v, int vectors, int64_t lanes) {
 }
 
 /* Adds a tile of a matrix, whose rows lie at so many offsets, to the sums. */
-INLINE void add_tile(Sums sums, const float *from, const int64_t *offsets, const int rows,
+INLINE void add_tile(Floats sums[][2], const float *from, const int64_t *offsets, const int rows,
                      const int vectors, const int64_t lanes) {
     EACH_OF(r, rows) EACH_OF(v, vectors)
         sums[r][v] += load(from + offsets[r] + v * LANES, lanes_in(v, vectors, lanes));
@@ -23,7 +36,7 @@ INLINE void add_tile(Sums sums, const float *from, const int64_t *offsets, const
 
 /* Adds what is due to the sums of a tile whose first column is n, and stores them. Of the last
  * vector only `lanes` count. */
-INLINE void finish(const Product *p, Sums sums, const int64_t *out_rows, int64_t n,
+INLINE void finish(const Product *p, Floats sums[][2], const int64_t *out_rows, int64_t n,
                    const int rows, const int vectors, const int64_t lanes) {
     if (p->accumulate) add_tile(sums, p->out + n, out_rows, rows, vectors, lanes);
     if (p->bias) {
@@ -33,8 +46,10 @@ INLINE void finish(const Product *p, Sums sums, const int64_t *out_rows, int64_t
         }
     }
     if (p->addend) add_tile(sums, p->addend + n, out_rows, rows, vectors, lanes);
-    if (p->rectify) {
-        EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = rectified(sums[r][v]);
+    if (p->rectifier && p->rectifier->slope) {
+        EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = leaked(sums[r][v], p->rectifier->slope);
+    } else if (p->rectifier) {
+        EACH_OF(r, rows) EACH_OF(v, vectors) sums[r][v] = clipped(sums[r][v], p->rectifier->cap);
     }
     float *const out = p->out;
     EACH_OF(r, rows) EACH_OF(v, vectors)
@@ -76,9 +91,27 @@ INLINE void strip(const Product *p, int64_t panel_depth, int64_t m, int64_t firs
     }
 }
 
+/* Computes the only row from n on, with panels in the place of a tile's rows. Returns its end. */
+INLINE int64_t lone_row(const Product *p, int64_t panel_depth, int64_t n, int64_t last_n) {
+    const float *a = p->a + p->a_rows[0];
+    for (; n + SHORT_TILE_ROWS * PANEL_WIDTH <= last_n; n += SHORT_TILE_ROWS * PANEL_WIDTH) {
+        Sums sums;
+        EACH_OF(r, SHORT_TILE_ROWS) EACH_OF(v, 2) sums[r][v] = (Floats){0};
+        const float *b = p->b + n * panel_depth;
+        for (int64_t k = 0; k < p->depth; k++, b += PANEL_WIDTH)
+            EACH_OF(r, SHORT_TILE_ROWS) EACH_OF(v, 2)
+                sums[r][v] += a[p->a_columns[k]] *
+                              load(b + r * PANEL_WIDTH * panel_depth + v * LANES, LANES);
+        EACH_OF(r, SHORT_TILE_ROWS)
+            finish(p, sums + r, p->out_rows, n + r * PANEL_WIDTH, 1, 2, LANES);
+    }
+    return n;
+}
+
 /* Computes some columns for all the rows. */
 KERNEL __attribute__((noinline)) void sweep(const Product *restrict p, int64_t panel_depth,
                                             int64_t first_n, int64_t last_n) {
+    if (p->rows == 1) first_n = lone_row(p, panel_depth, first_n, last_n);
     const int64_t rest = last_n % PANEL_WIDTH, wide_end = rest > LANES ? last_n : last_n - rest;
     for (int64_t m = 0; first_n < wide_end && m < p->rows;) {
         const int64_t left = p->rows - m;
@@ -109,7 +142,7 @@ KERNEL void multiply(const Product *p) {
             block.accumulate |= i > 0;
             if (i < blocks - 1) {
                 block.bias = block.addend = NULL;
-                block.rectify = 0;
+                block.rectifier = NULL;
             }
             sweep(&block, p->depth, n, least(n + BLOCK_COLUMNS, p->width));
         }

@@ -1,11 +1,13 @@
 /* Compiles every kernel for the instruction set that the including file has described. */
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "functions.h"
 #include "row_kernel.h"
 
 #define KERNEL static TARGET
-#define INLINE static inline __attribute__((always_inline)) TARGET
+#define INLINE ALWAYS_INLINE TARGET
 #ifdef __clang__ /* given a count, it unrolls before it knows the bounds, and then never again */
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
@@ -60,6 +62,7 @@ INLINE Floats choose(Ints condition, Floats yes, Floats no) {
 #include "winograd.h"
 #include "columns.h"
 #include "elementwise.h"
+#include "updates.h"
 #include "rows.h"
 #include "lstm.h"
 

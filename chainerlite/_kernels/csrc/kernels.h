@@ -26,6 +26,12 @@ typedef struct {
     const int64_t *sources, *slots; /* no slots: in order */
 } Matrix;
 
+/* What the ReLU family does to a result. Below 0 it is multiplied by the slope, or is 0 for none.
+ * With no slope it is also limited to the cap. A slope of 1 leaves it as it is. */
+typedef struct {
+    float slope, cap;
+} Rectifier;
+
 /* out[out_rows[m] + n] = sum over k of a[a_rows[m] + a_columns[k]] * b[k, n]
  *
  * b is packed: panel after panel of `panel_width` columns, each in row-major order. */
@@ -37,7 +43,7 @@ typedef struct {
     const int64_t *out_rows;
     int accumulate;             /* adds to what out holds */
     const float *bias, *addend; /* may be NULL; the addend is laid out like out */
-    int rectify;
+    const Rectifier *rectifier; /* or NULL */
 } Product;
 
 /* Some windows of padded, channels-last images: (m, k, c) is data[corners[m] + taps[k] + c]. */
@@ -47,10 +53,34 @@ typedef struct {
     const int64_t *corners, *taps;
 } Block;
 
+/* The outputs in one of Winograd's tiles: 1 by 4, 2 by 2 or 4 by 4. */
+typedef struct {
+    int64_t high, wide;
+} Tiling;
+
+#define MAX_PLANES 36
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+ALWAYS_INLINE int taps_of(int outputs) { return 1 + 2 * (outputs > 1); }
+ALWAYS_INLINE int points_of(int outputs) { return outputs + taps_of(outputs) - 1; }
+
+/* What a formula is made of. A comparison gives 1 or 0. The first few are the activations, whose
+ * third operand is their setting. With GRADIENT added, they take their result and its gradient. */
 #define ACTIVATIONS(X) \
     X(RELU) X(LEAKY_RELU) X(CLIPPED_RELU) X(SIGMOID) X(TANH) X(ELU) X(SOFTPLUS) X(ERF)
+#define OPERATIONS(X)                                                                              \
+    ACTIVATIONS(X) X(POSITIVE) X(NEGATIVE) X(ABSOLUTE) X(SIGN) X(SQRT) X(EXP) X(LOG) X(SIN) X(COS) \
+    X(ADD) X(SUBTRACT) X(MULTIPLY) X(DIVIDE) X(POWER) X(MINIMUM) X(MAXIMUM)                        \
+    X(LESS) X(LESS_EQUAL) X(EQUAL) X(NOT_EQUAL) X(WHERE)
 #define ENUMERATOR(name) name,
-typedef enum { ACTIVATIONS(ENUMERATOR) ACTIVATION_COUNT } Activation;
+typedef enum { OPERATIONS(ENUMERATOR) GRADIENT, OPERATION_COUNT = GRADIENT + POSITIVE } Operation;
+
+#define MAX_REGISTERS 64
+
+/* The registers are short rows of floats. The result's is none of the operands'. */
+typedef struct {
+    int64_t operation, result, a, b, c;
+} Instruction;
 
 typedef struct {
     const char *name;

@@ -77,8 +77,29 @@ static void multiply_pieces(void *context, int64_t first, int64_t count) {
     release(memory);
 }
 
+static Strided transposed(Strided matrix) {
+    const Strided given = matrix;
+    for (int i = 0; i < 2; i++) matrix.shape[i] = given.shape[1 - i], matrix.steps[i] = given.steps[1 - i];
+    return matrix;
+}
+
+/* Computes the transpose of a product, and turns it round. That packs a in the place of b. */
+static Outcome multiply_swapped(Matmul *args, int64_t rows, int64_t width) {
+    void *memory = allocate(rows * width, &args->failed);
+    if (!memory) return NO_MEMORY;
+    const Out turned = {aligned(memory), rows * width};
+    const Outcome outcome = run_matmul(
+        (Matmul){transposed(args->b), transposed(args->a), .out = turned, .kernels = args->kernels});
+    if (!outcome) transpose_stack(args->kernels, (In){turned.data, turned.length}, args->out, width, rows);
+    for (int64_t m = 0; !outcome && args->bias.data && m < rows; m++)
+        for (int64_t n = 0; n < width; n++) args->out.data[m * width + n] += args->bias.data[n];
+    release(memory);
+    return outcome;
+}
+
 static Outcome run_matmul(Matmul args) {
     const Strided *a = &args.a, *b = &args.b;
+    if (a->axes < 2) return BAD_SIZES;
     const int last = a->axes - 1;
     const int64_t rows = a->shape[last - 1], depth = a->shape[last], width = b->shape[last];
     if (b->axes != a->axes || memcmp(a->shape, b->shape, (last - 1) * sizeof(int64_t)))
@@ -87,6 +108,10 @@ static Outcome run_matmul(Matmul args) {
     if (args.out.length != times(a->length / depth, width)) return BAD_SIZES;
 
     const int64_t count = a->length / (rows * depth), panel = args.kernels->panel_width;
+    const int64_t spare_lanes = -rows & (panel / 2 - 1);
+    if (last == 1 && !args.accumulate && b->steps[0] == 1 && rows >= panel && 2 * rows < width &&
+        2 * rows < depth && 16 * spare_lanes <= rows)
+        return multiply_swapped(&args, rows, width);
     Multiplication job = {&args, rows, depth, width};
 
     /* Pieces side by side each read all of a, and those above one another each pack all of b.

@@ -88,6 +88,8 @@ static PyMethodDef methods[] = {
     {"select", select_kernels, METH_VARARGS, NULL},
     {"keep_freed_memory", keep_freed_memory, METH_VARARGS, NULL},
     {"to_cache_line", to_cache_line, METH_O, NULL},
+    {"make_plan", make_plan, METH_O, NULL},
+    {"run_plan", (PyCFunction)(void (*)(void))run_plan, METH_FASTCALL, NULL},
     {NULL},
 };
 
@@ -101,7 +103,8 @@ static const struct {
     const char *name;
     long value;
 } constants[] = {
-    CONSTANT(INTERFACE) CONSTANT(MAX_AXES) CONSTANT(MAX_THREADS) ACTIVATIONS(CONSTANT)
+    CONSTANT(INTERFACE) CONSTANT(MAX_AXES) CONSTANT(MAX_THREADS) CONSTANT(MAX_BUFFERS)
+    CONSTANT(MAX_OPERANDS) CONSTANT(MAX_REGISTERS) CONSTANT(GRADIENT) OPERATIONS(CONSTANT)
 };
 
 PyMODINIT_FUNC PyInit__c(void) {

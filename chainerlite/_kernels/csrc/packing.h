@@ -40,6 +40,28 @@ KERNEL void transpose(int64_t rows, int64_t columns, const float *from, int64_t 
     }
 }
 
+KERNEL void copy_rows(int64_t rows, int64_t columns, const float *from, const int64_t *from_steps,
+                      float *to, const int64_t *to_steps) {
+    const int64_t from_step = from_steps[1], to_step = to_steps[1];
+    for (int64_t r = 0; r < rows; r++) {
+        const float *source = from + r * from_steps[0];
+        float *target = to + r * to_steps[0];
+        int64_t c = 0;
+        if (to_step == 1 && from_step == 1 && columns >= 1024) {
+            memmove(target, source, columns * sizeof(float));
+        } else if (to_step == 1 && from_step == 1) {
+            for (; c + LANES <= columns; c += LANES) store(target + c, load(source + c, LANES), LANES);
+            copy_lanes(target + c, source + c, columns - c);
+        } else if (to_step == 1 && from_step == 0) {
+            const Floats same = *source - (Floats){0}; /* which keeps the sign of a zero */
+            for (; c + LANES <= columns; c += LANES) store(target + c, same, LANES);
+            store(target + c, same, columns - c);
+        } else {
+            for (; c < columns; c++) target[c * to_step] = source[c * from_step];
+        }
+    }
+}
+
 INLINE float *row_in(float *panel, const Matrix *b, int64_t k) {
     return panel + (b->slots ? b->slots[k] : k) * PANEL_WIDTH;
 }

@@ -6,38 +6,68 @@ INLINE Floats element(const Block *x, int64_t m, int64_t k, int64_t c) {
     return load(from, x->end - from);
 }
 
-KERNEL void max_pool(const Block *block, float *y, int32_t *picks) {
-    const Block x = *block;
-    for (int64_t m = 0; m < x.count; m++, y += x.channels, picks += x.channels) {
-        for (int64_t c = 0; c < x.channels; c += LANES) {
-            Floats best = element(&x, m, 0, c);
-            Ints pick = {0};
-            for (int32_t k = 1; k < x.tap_count; k++) {
-                const Floats value = element(&x, m, k, c);
-                /* True if value is greater or NaN, unless best is NaN already. */
-                const Ints wins = ~(value <= best) & (best == best);
-                best = choose(wins, value, best);
-                pick = (k & wins) | (pick & ~wins);
-            }
-            store(y + c, best, x.channels - c);
-            store(picks + c, (Floats)pick, x.channels - c);
+#define SIDE_BY_SIDE 4 /* vectors of channels, since each step of one waits for the one before */
+
+/* With one vector, it may be the last of the images. */
+INLINE Floats tap(const Block *x, int64_t m, int64_t k, int64_t c, const int vectors) {
+    return vectors > 1 ? load(x->data + x->corners[m] + x->taps[k] + c, LANES) : element(x, m, k, c);
+}
+
+INLINE void take_maxima(const Block *x, int64_t m, int64_t c, float *y, int32_t *picks,
+                        const int vectors) {
+    Floats best[SIDE_BY_SIDE];
+    Ints pick[SIDE_BY_SIDE] = {{0}};
+    EACH_OF(v, vectors) best[v] = tap(x, m, 0, c + v * LANES, vectors);
+    for (int32_t k = 1; k < x->tap_count; k++) {
+        EACH_OF(v, vectors) {
+            const Floats value = tap(x, m, k, c + v * LANES, vectors);
+            /* True if value is greater or NaN, unless best is NaN already. */
+            const Ints wins = ~(value <= best[v]) & (best[v] == best[v]);
+            best[v] = choose(wins, value, best[v]);
+            pick[v] = (k & wins) | (pick[v] & ~wins);
         }
     }
+    EACH_OF(v, vectors) {
+        const int64_t at = m * x->channels + c + v * LANES;
+        store(y + at, best[v], vectors > 1 ? LANES : x->channels - c);
+        if (picks) store(picks + at, (Floats)pick[v], vectors > 1 ? LANES : x->channels - c);
+    }
+}
+
+KERNEL void max_pool(const Block *block, float *y, int32_t *picks) {
+    const Block x = *block;
+    for (int64_t m = 0; m < x.count; m++) {
+        int64_t c = 0;
+        for (; c + 2 * LANES <= x.channels; c += 2 * LANES) {
+            if (picks)
+                take_maxima(&x, m, c, y, picks, 2);
+            else
+                take_maxima(&x, m, c, y, NULL, 2);
+        }
+        for (; c < x.channels; c += LANES) take_maxima(&x, m, c, y, picks, 1);
+    }
+}
+
+INLINE void take_sums(const Block *x, int64_t m, int64_t c, float divisor, float *y,
+                      const int vectors) {
+    Floats totals[SIDE_BY_SIDE] = {{0}};
+    for (int64_t first = 0; first < x->tap_count; first += 128) { /* short sums drift less */
+        Floats parts[SIDE_BY_SIDE] = {{0}};
+        for (int64_t k = first; k < least(first + 128, x->tap_count); k++)
+            EACH_OF(v, vectors) parts[v] += tap(x, m, k, c + v * LANES, vectors);
+        EACH_OF(v, vectors) totals[v] += parts[v];
+    }
+    EACH_OF(v, vectors)
+        store(y + c + v * LANES, totals[v] / divisor, vectors > 1 ? LANES : x->channels - c);
 }
 
 KERNEL void sum_pool(const Block *block, float divisor, float *y) {
     const Block x = *block;
     for (int64_t m = 0; m < x.count; m++, y += x.channels) {
-        for (int64_t c = 0; c < x.channels; c += LANES) {
-            Floats total = {0};
-            for (int64_t first = 0; first < x.tap_count; first += 128) { /* short sums drift less */
-                Floats part = {0};
-                for (int64_t k = first; k < least(first + 128, x.tap_count); k++)
-                    part += element(&x, m, k, c);
-                total += part;
-            }
-            store(y + c, total / divisor, x.channels - c);
-        }
+        int64_t c = 0;
+        for (; c + SIDE_BY_SIDE * LANES <= x.channels; c += SIDE_BY_SIDE * LANES)
+            take_sums(&x, m, c, divisor, y, SIDE_BY_SIDE);
+        for (; c < x.channels; c += LANES) take_sums(&x, m, c, divisor, y, 1);
     }
 }
 

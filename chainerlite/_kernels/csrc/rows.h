@@ -1,4 +1,4 @@
-/* Softmax, its cross entropy, standardization and blending, along the rows of a matrix. */
+/* Sums, softmax, its cross entropy, layer normalization and blending, along the rows of a matrix. */
 
 #define ROWS_AT_ONCE 64
 #define CHAINS 4 /* sums that run side by side, since each addition waits for the one before */
@@ -35,6 +35,43 @@ INLINE float row_sum(int64_t n, const float *a, float a_center, const float *b, 
     return (float)total;
 }
 
+#define ROW_SUMS(X) X(Count, n) X(In, x, n) X(Out, sums, 1)
+ROW_KERNEL(row_sums, rows, ROW_SUMS, .cost = n) {
+    for (int64_t row = 0; row < rows; row++) sums[row] = row_sum(n, x + row * n, 0, NULL, 0);
+}
+
+/* The sums are doubles, which do not drift. Rows run side by side, as each sum waits for the last. */
+#define RUNNING_SUMS(X) X(Count, n) X(In, x, n) X(Out, y, n) X(Flag, backward)
+ROW_KERNEL(running_sums, rows, RUNNING_SUMS, .cost = 4 * n) {
+    for (int64_t row = 0; row < rows; row += CHAINS) {
+        double totals[CHAINS] = {0};
+        int64_t starts[CHAINS];
+        EACH_OF(r, CHAINS) starts[r] = least(row + r, rows - 1) * n;
+        for (int64_t left = n, i = backward ? n - 1 : 0; left--; i += backward ? -1 : 1)
+            EACH_OF(r, CHAINS) y[starts[r] + i] = (float)(totals[r] += x[starts[r] + i]);
+    }
+}
+
+/* total[places[i]] += x[i], for rows of n elements. The threads share out the columns. */
+#define ADD_ROWS(X) X(Count, n) X(In, x) X(Offsets, places) X(Out, total)
+FUNCTION(add_rows, AddRows, ADD_ROWS)
+
+KERNEL void add_columns(void *job, int64_t first, int64_t count) {
+    const AddRows *args = job;
+    for (int64_t i = 0; i < args->places.length; i++)
+        add_to(args->total.data + args->places.data[i] * args->n + first,
+               args->x.data + i * args->n + first, count);
+}
+
+static Outcome run_add_rows(AddRows args) {
+    const int64_t rows = quotient(args.total.length, args.n);
+    if (reach(args.places, rows) == rows || args.x.length != times(args.places.length, args.n))
+        return BAD_SIZES;
+    const int64_t pieces = covering(pieces_for(8.0 * args.x.length), 4);
+    parallel(args.n, rounded_up(covering(args.n, pieces), 64), add_columns, &args);
+    return DONE;
+}
+
 /* It may pass over a NaN, which reaches the whole row through the sum all the same. */
 INLINE float row_peak(int64_t n, const float *x) {
     float peak = x[0];
@@ -66,14 +103,14 @@ KERNEL void exponentiate(int64_t rows, int64_t n, const float *restrict x, float
     for (int64_t row = 0; row < rows; row++) totals[row] = row_sum(n, y + row * n, 0, NULL, 0);
 }
 
-#define SOFTMAX(X) X(Count, n) X(In, x, n) X(Out, y, n) X(Flag, logarithm)
+#define SOFTMAX(X) X(Count, n) X(In, x, n) X(Out, y, n) X(Flag, in_logs)
 ROW_KERNEL(softmax, rows, SOFTMAX, .cost = 4 * n) {
     float peaks[ROWS_AT_ONCE], totals[ROWS_AT_ONCE];
     for (int64_t row = 0; row < rows; row++, x += n, y += n) {
         const int64_t at = row % ROWS_AT_ONCE;
         if (!at) exponentiate(least(ROWS_AT_ONCE, rows - row), n, x, y, peaks, totals);
         const float peak = peaks[at], total = totals[at];
-        if (logarithm) {
+        if (in_logs) {
             const float shift = __builtin_logf(total);
             for (int64_t i = 0; i < n; i++) y[i] = x[i] - peak - shift;
         } else {
@@ -82,10 +119,10 @@ ROW_KERNEL(softmax, rows, SOFTMAX, .cost = 4 * n) {
     }
 }
 
-#define SOFTMAX_GRADIENT(X) X(Count, n) X(In, y, n) X(In, gy, n) X(Out, gx, n) X(Flag, logarithm)
+#define SOFTMAX_GRADIENT(X) X(Count, n) X(In, y, n) X(In, gy, n) X(Out, gx, n) X(Flag, in_logs)
 ROW_KERNEL(softmax_gradient, rows, SOFTMAX_GRADIENT, .cost = 4 * n) {
     for (int64_t row = 0; row < rows; row++, y += n, gy += n, gx += n) {
-        if (logarithm) {
+        if (in_logs) {
             const float total = row_sum(n, gy, 0, NULL, 0);
             for (int64_t i = 0; i < n; i++) gx[i] = gy[i] - decay(y[i]) * total;
         } else {
@@ -120,27 +157,56 @@ INLINE float standardize_in_doubles(int64_t n, const float *x, float eps, float 
     return (float)scale;
 }
 
-#define STANDARDIZE(X) X(Count, n) X(In, x, n) X(Out, y, n) X(Out, inv_std, 1) X(Number, eps)
-ROW_KERNEL(standardize, rows, STANDARDIZE, .cost = 4 * n) {
+/* Returns the factor by which it has scaled the row. */
+INLINE float standardize(int64_t n, const float *restrict x, float eps, float *restrict y) {
+    const float mean = row_sum(n, x, 0, NULL, 0) / n;
+    const float spread = row_sum(n, x, mean, x, mean) / n + eps;
+    if (!(mean * mean < 100 * spread && spread > 1e-30f && spread < 1e30f))
+        return standardize_in_doubles(n, x, eps, y);
+    const float scale = 1 / __builtin_sqrtf(spread);
+    for (int64_t i = 0; i < n; i++) y[i] = (x[i] - mean) * scale;
+    return scale;
+}
+
+#define NORMALIZE_ROWS(X) \
+    X(Count, n) X(In, x, n) X(Out, y, n) X(In, gamma) X(In, beta) X(Number, eps)
+ROW_KERNEL(normalize_rows, rows, NORMALIZE_ROWS, .cost = 4 * n,
+           .refused = gamma.length != n || beta.length != n) {
     for (int64_t row = 0; row < rows; row++, x += n, y += n) {
-        const float mean = row_sum(n, x, 0, NULL, 0) / n;
-        const float spread = row_sum(n, x, mean, x, mean) / n + eps;
-        if (mean * mean < 100 * spread && spread > 1e-30f && spread < 1e30f) {
-            const float scale = inv_std[row] = 1 / __builtin_sqrtf(spread);
-            for (int64_t i = 0; i < n; i++) y[i] = (x[i] - mean) * scale;
-        } else {
-            inv_std[row] = standardize_in_doubles(n, x, eps, y);
-        }
+        standardize(n, x, eps, y);
+        for (int64_t i = 0; i < n; i++) y[i] = y[i] * gamma.data[i] + beta.data[i];
     }
 }
 
-#define STANDARDIZE_GRADIENT(X) \
-    X(Count, n) X(In, y, n) X(In, gy, n) X(Out, gx, n) X(In, inv_std, 1)
-ROW_KERNEL(standardize_gradient, rows, STANDARDIZE_GRADIENT, .cost = 4 * n) {
-    for (int64_t row = 0; row < rows; row++, y += n, gy += n, gx += n) {
-        const float mean = row_sum(n, gy, 0, NULL, 0) / n, slope = row_sum(n, gy, 0, y, 0) / n;
-        for (int64_t i = 0; i < n; i++) gx[i] = (gy[i] - mean - y[i] * slope) * inv_std[row];
+/* Each `run` of rows has its own sums for gamma and then beta, and room for a row after those. */
+#define NORMALIZED_ROWS_GRADIENT(X) \
+    X(In, x) X(In, gy) X(Out, gx) X(In, gamma) X(Number, eps) X(Count, run) X(Out, sums)
+FUNCTION(normalized_rows_gradient, NormalizedRowsGradient, NORMALIZED_ROWS_GRADIENT)
+
+KERNEL void rows_gradient(void *job, int64_t first, int64_t count) {
+    const NormalizedRowsGradient *args = job;
+    const int64_t n = args->gamma.length;
+    const float *restrict gamma = args->gamma.data;
+    float *restrict ggamma = memset(args->sums.data + first / args->run * 3 * n, 0, 8 * n);
+    float *restrict gbeta = ggamma + n, *restrict y = gbeta + n;
+    for (int64_t at = first * n; at < (first + count) * n; at += n) {
+        const float *restrict gy = args->gy.data + at;
+        float *restrict gx = args->gx.data + at;
+        const float scale = standardize(n, args->x.data + at, args->eps, y);
+        for (int64_t i = 0; i < n; i++) gx[i] = gy[i] * gamma[i];
+        for (int64_t i = 0; i < n; i++) ggamma[i] += gy[i] * y[i], gbeta[i] += gy[i];
+        const float mean = row_sum(n, gx, 0, NULL, 0) / n, slope = row_sum(n, gx, 0, y, 0) / n;
+        for (int64_t i = 0; i < n; i++) gx[i] = (gx[i] - mean - y[i] * slope) * scale;
     }
+}
+
+static Outcome run_normalized_rows_gradient(NormalizedRowsGradient args) {
+    const int64_t n = args.gamma.length, rows = quotient(args.x.length, n);
+    if (!rows || !args.run || args.gy.length != rows * n || args.gx.length != rows * n)
+        return BAD_SIZES;
+    if (args.sums.length != 3 * n * covering(rows, args.run)) return BAD_SIZES;
+    parallel(rows, args.run, rows_gradient, &args);
+    return DONE;
 }
 
 /* y[i] = the sum over k of weights[k] * x[sources[k] * n + i], with both tables `step` apart */

@@ -71,7 +71,9 @@ void start_walk(Walk *walk, Table kernels, const Windows *x, const int64_t *taps
 static int pad_band(Walk *walk) {
     const Windows *x = walk->x;
     /* Bands overlap by the span of a window, so they are kept longer than that. */
-    walk->band_end = least(walk->next + rounded_up(2 * walk->span, BLOCK_ROWS), walk->last);
+    const double density = (double)x->corners.length / padded_pixels(x);
+    const int64_t windows = rounded_up(1 + 3 * walk->span * (density < 1 ? density : 1), walk->most);
+    walk->band_end = least(walk->next + windows, walk->last);
     walk->origin = corner_of(x, walk->next);
     const int64_t end = corner_of(x, walk->band_end - 1) + walk->span;
     const int64_t size = (end - walk->origin) * x->channels;
@@ -117,7 +119,7 @@ int64_t *elements_of(const Windows *x, int64_t channels) {
     return table;
 }
 
-/* It takes the maxima if there are picks, and otherwise the sums over the divisor. */
+/* It takes the sums over the divisor, or with none the maxima, whose picks may be wanted. */
 typedef struct {
     Table kernels;
     const Windows *x;
@@ -132,11 +134,11 @@ static void pool_windows(void *context, int64_t first, int64_t count) {
     Pooling *job = context;
     Walk walk;
     start_walk(&walk, job->kernels, job->x, job->taps, first, count, &job->failed);
-    if (job->picks) walk.border = -__builtin_inff();
+    if (!job->divisor) walk.border = -__builtin_inff();
     while (advance(&walk)) {
         const int64_t at = walk.first * job->x->channels;
-        if (job->picks)
-            job->kernels->max_pool(&walk.block, job->y.data + at, job->picks + at);
+        if (!job->divisor)
+            job->kernels->max_pool(&walk.block, job->y.data + at, job->picks ? job->picks + at : NULL);
         else
             job->kernels->sum_pool(&walk.block, job->divisor, job->y.data + at);
     }
@@ -154,11 +156,11 @@ static Outcome pool(Pooling job) {
     return job.failed ? NO_MEMORY : DONE;
 }
 
-#define MAX_POOL(X) X(Windows, x) X(Out, y) X(PicksOut, picks)
+#define MAX_POOL(X) X(Windows, x) X(Out, y) X(MaybePicksOut, picks)
 FUNCTION(max_pool, MaxPool, MAX_POOL)
 
 static Outcome run_max_pool(MaxPool args) {
-    if (args.picks.length != args.y.length) return BAD_SIZES;
+    if (args.picks.data && args.picks.length != args.y.length) return BAD_SIZES;
     return pool((Pooling){args.kernels, &args.x, args.y, .picks = args.picks.data});
 }
 
@@ -166,5 +168,6 @@ static Outcome run_max_pool(MaxPool args) {
 FUNCTION(sum_pool, SumPool, SUM_POOL)
 
 static Outcome run_sum_pool(SumPool args) {
+    if (!args.divisor) return BAD_SIZES;
     return pool((Pooling){args.kernels, &args.x, args.y, .divisor = args.divisor});
 }

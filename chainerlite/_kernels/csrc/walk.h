@@ -21,8 +21,20 @@ int windows_fit(const Windows *x);
 static inline int64_t window_count(const Windows *x) { return times(x->batch, x->corners.length); }
 
 /* Where a convolution goes, and what is done to it on the way. The addend is laid out like out. */
-#define RESULT(X) X(Count, outputs) X(MaybeIn, bias) X(MaybeIn, addend) X(Flag, rectify) X(Out, out)
+#define RECTIFIER(X) X(Number, slope) X(Number, cap)
+READER(Rectifier, RECTIFIER)
+#define RESULT(X) \
+    X(Count, outputs) X(MaybeIn, bias) X(MaybeIn, addend) X(Rectifier, rectifier) X(Out, out)
 GROUP(Result, RESULT)
+
+/* Returns a product with all that the result says, for its columns from n on. */
+static inline Product product_into(const Result *y, int64_t n, const int64_t *out_rows) {
+    return (Product){
+        .out = y->out.data + n, .out_rows = out_rows,
+        .bias = element_or_none(y->bias, n), .addend = element_or_none(y->addend, n),
+        .rectifier = y->rectifier.slope == 1 ? NULL : &y->rectifier,
+    };
+}
 
 /* Returns the number of pixels in an image of the result, or 0 if its arrays do not fit. */
 static inline int64_t pixels_of(Result y, int64_t batch) {
@@ -37,7 +49,7 @@ typedef struct {
     int64_t pixels, span; /* of a stored image, and one more than the greatest tap */
     float border;
     int64_t next, last;
-    int64_t most; /* windows in a block: BLOCK_ROWS, or a divisor of that */
+    int64_t most; /* windows in a block: BLOCK_ROWS or fewer */
     Block block;
     int64_t first; /* the number of the block's first window */
     int64_t corners[BLOCK_ROWS];

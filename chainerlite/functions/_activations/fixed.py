@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Op, Operand, Saved, Variable, as_array, as_variable
+from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.indexing import Concat
 from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
@@ -19,8 +20,11 @@ from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._mathematics.elementwise import Exp
 from chainerlite.functions._mathematics.reduction import Max
 
+_FEW = 64  # elements, for which one ufunc is done before a kernel has been chosen
+
 
 class ReLU(Op):
+    is_elementwise = True
     name = "relu"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
@@ -61,6 +65,7 @@ def maxout(x: Operand, pool_size: int, axis: int = 1) -> Variable:
 
 
 class LeakyReLU(Op):
+    is_elementwise = True
     name = "leaky_relu"
 
     def __init__(self, slope: float = 0.2) -> None:
@@ -96,6 +101,7 @@ def leaky_relu(x: Operand, slope: float = 0.2) -> Variable:
 
 
 class ClippedReLU(Op):
+    is_elementwise = True
     name = "clipped_relu"
 
     def __init__(self, z: float) -> None:
@@ -124,6 +130,8 @@ def relu6(x: Operand) -> Variable:
 
 
 class ELU(Op):
+    is_elementwise = True
+
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = float(alpha)
 
@@ -154,7 +162,7 @@ def selu(
     return elu(x, alpha) * scale
 
 
-class HardSigmoid(Op):
+class HardSigmoid(Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.clip(x * 0.2 + 0.5, 0, 1)
 
@@ -168,6 +176,8 @@ def hard_sigmoid(x: Operand) -> Variable:
 
 
 class Sigmoid(Op):
+    is_elementwise = True
+
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return activation.sigmoid(x)
 
@@ -184,8 +194,10 @@ def sigmoid(x: Operand) -> Variable:
 
 
 class Tanh(Op):
+    is_elementwise = True
+
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return activation.tanh(xp, x)
+        return xp.tanh(x) if x.size < _FEW else activation.tanh(x)
 
     def vjp(self, gy: Operand, y: Operand) -> Any:
         return gy * (1 - y * y)
@@ -200,6 +212,8 @@ def tanh(x: Operand) -> Variable:
 
 
 class Softplus(Op):
+    is_elementwise = True
+
     def __init__(self, beta: float = 1.0) -> None:
         if beta == 0:
             raise ValueError("softplus: beta must not be 0")

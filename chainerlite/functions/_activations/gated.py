@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from chainerlite._autograd import Op, Operand, Variable
+from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.masking import Weighted
 from chainerlite._autograd.shaping import wide
 from chainerlite._errors import expect_choice
@@ -22,7 +23,7 @@ def _near(x: Operand) -> Operand:
     return Clip(-1000, 1000).on(wide(x))
 
 
-class _Gated(Op):
+class _Gated(Formula):
     def gate(self, x: Operand) -> Operand:
         return Sigmoid().on(x)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_array
+from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.masking import Masked, Weighted
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import reshape, wide
@@ -25,7 +26,7 @@ def _aligned(call: str, x: Operand, name: str, parameter: Operand) -> Variable:
     return reshape(parameter, part.shape + (1,) * (whole.ndim - 1 - part.ndim) if part.ndim else ())
 
 
-class PReLUFunction(Op):
+class PReLUFunction(Formula):
     name = "prelu"
     check = Op.accept
 
@@ -44,7 +45,7 @@ def prelu(x: Operand, W: Operand) -> Variable:
     return PReLUFunction()(x, _aligned("prelu", x, "W", W))
 
 
-class Swish(Op):
+class Swish(Formula):
     check = Op.accept
 
     @staticmethod

@@ -8,7 +8,9 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from chainerlite._autograd import Op, Operand, Saved, Variable, as_array
+from chainerlite._autograd import Operand, Saved, Variable, as_array
+from chainerlite._autograd.formula import Formula
+from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._autograd.indexing import (
     INPUT,
     Concat,
@@ -104,19 +106,26 @@ def joinable(call: str, xs: Iterable[Operand]) -> tuple[Operand, ...]:
 
 
 def expect_alike(call: str, xs: tuple[Operand, ...], free_axis: int | None) -> None:
-    def outline(x: Operand) -> tuple[Any, ...]:
-        return x.dtype, x.ndim, [n for i, n in enumerate(x.shape) if i != free_axis]
-
-    first = outline(xs[0])
-    for i, x in enumerate(xs):
-        if outline(x) != first:
+    dtype, shape = (first := as_array(xs[0])).dtype, first.shape
+    cut = len(shape) if free_axis is None else free_axis
+    for i, x in enumerate(map(as_array, xs)):
+        if x.dtype != dtype or (
+            (own := x.shape) != shape
+            and (len(own), own[:cut], own[cut + 1 :]) != (len(shape), shape[:cut], shape[cut + 1 :])
+        ):
             apart = "" if free_axis is None else f" apart from axis {free_axis}"
-            got = describe(**{"xs[0]": xs[0], f"xs[{i}]": x})
+            got = describe(**{"xs[0]": first, f"xs[{i}]": x})
             raise invalid(call, f"inputs of one dtype and one shape{apart}", got)
 
 
 def concat(xs: Iterable[Operand], axis: int = 1) -> Variable:
     """Joins the inputs along an axis that they have."""
+    xs = tuple(xs)
+    if len(xs) == 2 and type(axis) is int and axis == 1:  # as in a cell that is stepped by hand
+        a, b = map(as_array, xs)
+        are_matrices = type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2
+        if are_matrices and a.dtype is b.dtype and len(a) == len(b):
+            return Concat(1)._apply(xs, unwatched_settings())
     xs = joinable("concat", xs)
     return _joined("concat", xs, normalize_axis("concat", axis, xs[0].ndim))
 
@@ -247,7 +256,7 @@ def scatter_add(a: Operand, slices: Any, b: Operand) -> Variable:
     return ScatterAdd(pattern)(a, b, *indexes)
 
 
-class Where(Op):
+class Where(Formula):
     differentiable = 2
 
     def check(self, a: Array, b: Array, condition: Array) -> None:

@@ -13,6 +13,8 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Rearrangement, as_dtype, as_wide
 from chainerlite._autograd.summation import average, broadcast_to
 from chainerlite._errors import describe
+from chainerlite._kernels.formulas import LARGE, copy_into
+from chainerlite._kernels.layout import empty_like
 from chainerlite._kernels.products import sum_over, widened
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, on_its_device
 from chainerlite.functions._mathematics import reduction
@@ -55,6 +57,13 @@ def _copies(shape: Shape, widths: Widths, mode: Any) -> list[tuple[int, Index, I
     return copies
 
 
+def _with_room(x: Array, widths: Widths) -> Array:
+    """Returns ``x`` inside a border that has no values yet."""
+    y = empty_like(x, [n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)])
+    copy_into(y[(*_inside(x.shape, widths), ...)], x)
+    return y
+
+
 class Extend(Rearrangement):
     """Pads with copies of the input's own elements."""
 
@@ -65,9 +74,7 @@ class Extend(Rearrangement):
         self.mode = mode
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        shape = tuple([n + sum(pair) for n, pair in zip(x.shape, self.widths, strict=True)])
-        y = xp.empty_like(x, shape=shape)
-        y[_inside(x.shape, self.widths)] = x
+        y = _with_room(x, self.widths)
         for _, target, source in _copies(x.shape, self.widths, self.mode):
             y[target] = y[source]  # the corners come right with the last axis that they are on
         return y
@@ -104,6 +111,12 @@ class Pad(Rearrangement):
         self.keywords = keywords
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if self.mode == "constant" and not self.keywords and x.size >= LARGE:
+            y = _with_room(x, self.widths)
+            for axis, (before, _) in enumerate(self.widths):
+                for side in slice(before), slice(before + x.shape[axis], None):
+                    y[(slice(None),) * axis + (side,)] = 0
+            return y
         try:
             return xp.pad(x, self.widths or 0, self.mode, **self.keywords)
         except ValueError as error:

@@ -30,7 +30,7 @@ class EmbedID(GetItem):
         if bad is not None:
             used, bad = ~bad if used is None else used & ~bad, bad[..., None]
         if used is None:
-            return Saved(W[ids], (ids, None))
+            return Saved(W.take(ids, 0) if W.flags.c_contiguous else W[ids], (ids, None))
         ids, used = ids * used, used[..., None]
         return Saved(nan_where(bad, masked(W[ids], used)), (ids, used))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Variable, as_array
 from chainerlite._autograd.arithmetic import MatMul
+from chainerlite._autograd.hooks import unwatched_settings
 from chainerlite._autograd.op import Increment, operands
 from chainerlite._autograd.shaping import reshape
 from chainerlite._autograd.summation import Sum
@@ -76,7 +77,7 @@ def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int =
     if type(array) is not np.ndarray:
         operands("linear", x)
     if array.ndim == 2 and type(n_batch_axes) is int and n_batch_axes == 1:
-        return LinearFunction()(x, W) if b is None else LinearFunction()(x, W, b)
+        return LinearFunction()._apply((x, W) if b is None else (x, W, b), unwatched_settings())
     weights = (W,) if b is None else (W, b)
     expect_batch(array, n_batch_axes)
     batch, features = array.shape[:n_batch_axes], array.shape[n_batch_axes:]

@@ -14,7 +14,8 @@ from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Cast, reshape
 from chainerlite._autograd.summation import Reduction
 from chainerlite._errors import expect_floats, normalize_axis
-from chainerlite._kernels.ranges import balanced, ldexp, rescued
+from chainerlite._kernels.products import running_sum
+from chainerlite._kernels.ranges import balanced, ldexp
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 
 _FLOAT64 = np.dtype(np.float64)
@@ -38,10 +39,7 @@ def _run(op: type[_Running], x: Operand, axis: int | None) -> Variable:
 
 class Cumsum(_Running):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        # A long running sum drifts in float32, where it also overflows sooner.
-        if x.dtype != _FLOAT64:
-            return x.cumsum(self.axis, dtype=_FLOAT64).astype(x.dtype)
-        return rescued(lambda x: x.cumsum(self.axis), x)
+        return running_sum(x, self.axis)
 
     def vjp(self, gy: Operand) -> Any:
         return self.part(Cumsum(self.axis).on(self.part(gy, step=-1)), step=-1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from chainerlite._autograd import Op, Operand, Saved, Variable, as_array, as_variable
 from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log
+from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.masking import Masked, Quotient, Weighted
 from chainerlite._autograd.op import Constant, operands
 from chainerlite._autograd.shaping import as_dtype, as_wide, wide
@@ -61,7 +62,7 @@ def sign(x: Operand) -> Variable:
     return Sign()(x)
 
 
-class Exp(Elementary):
+class Exp(Elementary, Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.exp(x)
 
@@ -140,6 +141,8 @@ def log10(x: Operand) -> Variable:
 
 
 class Erf(Elementary):
+    is_elementwise = True
+
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return activation.erf(x)
 
@@ -156,7 +159,7 @@ def erf(x: Operand) -> Variable:
     return Erf()(x)
 
 
-class Sqrt(Elementary):
+class Sqrt(Elementary, Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.sqrt(x)
 
@@ -169,7 +172,7 @@ def sqrt(x: Operand) -> Variable:
     return Sqrt()(x)
 
 
-class Rsqrt(Elementary):
+class Rsqrt(Elementary, Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return 1 / xp.sqrt(x)
 
@@ -182,7 +185,7 @@ def rsqrt(x: Operand) -> Variable:
     return Rsqrt()(x)
 
 
-class Square(Elementary):
+class Square(Elementary, Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return x * x
 
@@ -212,7 +215,7 @@ def squared_difference(x1: Operand, x2: Operand) -> Variable:
     return square(difference("squared_difference", x1, x2, ("x1", "x2")))
 
 
-class Sin(Elementary):
+class Sin(Elementary, Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.sin(x)
 
@@ -225,7 +228,7 @@ def sin(x: Operand) -> Variable:
     return Sin()(x)
 
 
-class Cos(Elementary):
+class Cos(Elementary, Formula):
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.cos(x)
 
@@ -239,6 +242,8 @@ def cos(x: Operand) -> Variable:
 
 
 class Clip(Op):
+    is_elementwise = True
+
     def __init__(self, x_min: float | None, x_max: float | None) -> None:
         self.low = -math.inf if x_min is None else float(x_min)
         self.high = math.inf if x_max is None else float(x_max)
@@ -258,7 +263,7 @@ def clip(x: Operand, x_min: float | None, x_max: float | None) -> Variable:
     return Clip(x_min, x_max)(x)
 
 
-class _Choice(Op):
+class _Choice(Formula):
     """Takes each element from one of two inputs. On a tie the gradient goes to the first."""
 
     def check(self, x1: Array, x2: Array) -> None:

@@ -12,9 +12,10 @@ from chainerlite._autograd.op import NonDifferentiable, operands
 from chainerlite._autograd.shaping import wide
 from chainerlite._autograd.summation import Reduction, Sum
 from chainerlite._errors import normalize_axis
-from chainerlite._kernels.products import widened
+from chainerlite._kernels.formulas import MEDIUM, formula
+from chainerlite._kernels.products import sum_over, widened
 from chainerlite._kernels.ranges import finite_peak, known_to_hold
-from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.functions._mathematics.elementwise import Exp
 
 
@@ -86,6 +87,12 @@ def argmin(x: Operand, axis: int | None = None) -> Variable:
     return ArgMin.over(x, axis)
 
 
+@formula(MEDIUM)
+def _shares(x: Array, peak: Array, factor: Array | None = None) -> Array:
+    y = get_array_module(x).exp(x - peak)
+    return y if factor is None else y * factor
+
+
 class LogSumExp(_NonEmpty):
     """The gradient is not ``exp(x - y)``, whose shares add up to 1 only while ``y`` is small."""
 
@@ -95,7 +102,7 @@ class LogSumExp(_NonEmpty):
         scores = widened(x)
         peak = finite_peak(scores, self.axis)
         with np.errstate(divide="ignore", over="ignore"):
-            total = xp.exp(scores - peak).sum(self.axis, keepdims=True)
+            total = sum_over(_shares(scores, peak), self.axis, keepdims=True)
             y = xp.log(total) + peak
         return Saved(y.squeeze(self.axis).astype(x.dtype, copy=False), (peak, total))
 
@@ -105,6 +112,11 @@ class LogSumExp(_NonEmpty):
             shares = Exp().on(x - peak)
         total = Sum(self.axis, keepdims=True).on(shares) if isinstance(x, Variable) else known
         return shares * (gy.reshape(total.shape) / (total + (known == 0)))
+
+    def fused_vjp(self, gy: Array, x: Array, saved: Any) -> Any:
+        peak, total = saved
+        with np.errstate(over="ignore"):
+            return _shares(widened(x), peak, gy.reshape(total.shape) / (total + (total == 0)))
 
 
 def logsumexp(x: Operand, axis: Any = None) -> Variable:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Op, Operand, Saved, Variable, as_array
-from chainerlite._autograd.arithmetic import Magnitude
+from chainerlite._autograd.arithmetic import Magnitude, PowConstant
 from chainerlite._autograd.backprop import pull_back
 from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
@@ -19,7 +19,7 @@ from chainerlite._kernels import normalization
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.ranges import known_to_hold, magnitude
 from chainerlite._kernels.windows import channels_first, channels_last
-from chainerlite.backend._arrays import Array, ArrayModule, Shape
+from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
 
 
 class Norm(Op):
@@ -76,7 +76,7 @@ class LocalResponseNormalization(Op):
 
     def _factors(self, x: Operand, k: Any) -> tuple[Operand, Operand]:
         base = NeighborSum(self.reach).on(x * x) * self.alpha + k
-        return base, base**-self.beta
+        return base, PowConstant(-self.beta).on(base)
 
     def compute(self, xp: ArrayModule, x: Array) -> Saved:
         # A pixel with a huge value is shrunk to about ``root``. If k would underflow with it, it is
@@ -136,20 +136,29 @@ def standardized(x: Operand, axes: Shape, eps: float, gy: Operand) -> tuple[Oper
     return y, (gy - mean(gy) - y * mean(gy * y)) * inv_std * frame.zoom
 
 
-class Standardize(Op):
-    """Gives each row of a matrix a mean of 0 and a variance of 1."""
+class LayerNormalization(Op):
+    """Gives each row of a matrix a mean of 0 and a variance of 1, and scales and shifts it."""
+
+    check = Op.accept
 
     def __init__(self, eps: float) -> None:
         self.eps = float(eps)
 
-    def compute(self, xp: ArrayModule, x: Array) -> Saved:
-        return Saved(*normalization.standardize(x, self.eps))
+    def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Saved:
+        return Saved(*normalization.normalize_rows(x, gamma, beta, self.eps))
 
-    def vjp(self, gy: Operand, x: Operand, y: Operand, saved: Array) -> Any:
-        return standardized(x, (1,), self.eps, gy)[1]
+    def vjp(self, gy: Operand, x: Operand, gamma: Operand, saved: Any) -> Any:
+        standard, gx = standardized(x, (1,), self.eps, gy * gamma)
+        return gx, Sum((0,)).on(gy * standard), Sum((0,)).on(gy)
 
-    def fused_vjp(self, gy: Array, x: Array, y: Array, saved: Array) -> Any:
-        return normalization.standardize_gradient(y, gy, saved)
+    def fused_vjp(self, gy: Array, x: Array, gamma: Array, saved: Any) -> Any:
+        return normalization.normalized_rows_gradients(gy, x, gamma, self.eps, saved)
+
+
+@on_its_device
+def standardize_rows(x: Variable, eps: float) -> Variable:
+    ones = get_array_module(x).ones(x.shape[1], x.dtype)
+    return LayerNormalization(eps)(x, ones, ones * 0)
 
 
 def features_of(call: str, x: Operand, **weights: Operand) -> int:
@@ -170,7 +179,7 @@ def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 
     """
     size = features_of("layer_normalization", x, gamma=gamma, beta=beta)
     rows = reshape(as_wide(x), (math.prod(x.shape[:-1]), size))
-    y = Standardize(eps)(rows) * as_wide(gamma) + as_wide(beta)
+    y = LayerNormalization(eps)(rows, as_wide(gamma), as_wide(beta))
     return as_dtype(reshape(y, x.shape), x.dtype)
 
 
@@ -207,7 +216,7 @@ class GroupNormalization(Op):
     def formula(self, x: Variable, gamma: Variable, beta: Variable) -> list[Variable]:
         batch, channels, area = *x.shape[:2], math.prod(x.shape[2:])
         rows = reshape(x, (batch * self.groups, channels // self.groups * area))
-        standard = reshape(Standardize(self.eps)(rows), (batch, channels, area))
+        standard = reshape(standardize_rows(rows, self.eps), (batch, channels, area))
         return [reshape(standard * gamma[:, None] + beta[:, None], x.shape)]
 
     @staticmethod

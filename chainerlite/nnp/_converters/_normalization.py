@@ -14,7 +14,7 @@ from chainerlite._autograd.summation import broadcasts
 from chainerlite._errors import expect_choice, normalize_axis
 from chainerlite.backend._arrays import Array, Shape
 from chainerlite.configuration import config
-from chainerlite.functions._normalizations.per_example import Standardize
+from chainerlite.functions._normalizations.per_example import standardize_rows
 from chainerlite.nnp._call import Call, is_updating
 from chainerlite.nnp._converters._axes import reduced_axes, split_at
 from chainerlite.nnp._converters._reduction import norm
@@ -37,7 +37,7 @@ def _standardized(x: Variable, kept: Shape, eps: float, call: Call) -> tuple[Var
     is_moved = order != tuple(range(x.ndim))
     moved, rows = F.transpose(x, order) if is_moved else x, x.ndim - len(over)
     matrix = F.reshape(moved, (math.prod(moved.shape[:rows]), math.prod(moved.shape[rows:])))
-    y = F.reshape(Standardize(eps)(matrix), moved.shape)
+    y = F.reshape(standardize_rows(matrix, eps), moved.shape)
     y = F.transpose(y, tuple(np.argsort(order).tolist())) if is_moved else y
     return (y,) if call.outputs == 1 else (y, *moments(x, over))
 

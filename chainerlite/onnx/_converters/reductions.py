@@ -111,9 +111,9 @@ def _standardized(g: Builder, x: Tensor, axes: Sequence[int], eps: float) -> Ten
     return centered / g("Sqrt", reduced(g, "Mean", centered * centered, axes) + eps)
 
 
-@converter(per_example.Standardize)
-def standardize(g: Builder, op: Any, x: Tensor) -> Tensor:
-    return _standardized(g, x, [1], op.eps)
+@converter(per_example.LayerNormalization)
+def layer_normalization(g: Builder, op: Any, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    return _standardized(g, x, [1], op.eps) * gamma + beta
 
 
 @converter(per_example.GroupNormalization)

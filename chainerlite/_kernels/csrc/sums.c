@@ -8,7 +8,9 @@
 /* A row of few columns is too short a loop, so several rows run as one, with the values of the
  * columns repeated to match. */
 static int64_t period_for(int64_t columns) {
-    return columns >= 256 ? columns : 16 * columns * ((15 + columns) / columns);
+    int64_t whole = columns; /* the fewest rows that fill their vectors */
+    while (whole % 16) whole *= 2;
+    return columns >= 256 ? columns : rounded_up(128, whole);
 }
 
 static void repeat(const float *values, int64_t columns, int64_t period, float *to) {
@@ -33,6 +35,8 @@ typedef struct {
 static void sum_piece(void *context, int64_t first, int64_t count) {
     const Summing *job = context;
     const int64_t at = first / job->grain * 2 * job->period;
+    memset(job->totals + at, 0, 2 * job->period * sizeof(double));
+    memset(job->partial + at, 0, 2 * job->period * sizeof(float));
     job->kernels->centered_sums(count, job->period, job->a + first, job->a_center,
                                 job->b ? job->b + first : NULL, job->b_center, job->partial + at,
                                 job->totals + at);
@@ -46,11 +50,9 @@ static void sum_matrix(ColumnSums *args, int64_t matrix) {
     const int64_t shortest = greatest(2 * GRAIN, 64 * period);
     const int64_t grain = rounded_up(greatest(shortest, covering(size, MAX_PARTIAL_SUMS)), period);
     const int64_t count = 2 * period * covering(size, grain);
-    double *totals = calloc(count * sizeof(double) + (count + 2 * period) * sizeof(float), 1);
-    if (!totals) {
-        args->failed = 1;
-        return;
-    }
+    void *memory = allocate(3 * count + 2 * period, &args->failed);
+    if (!memory) return;
+    double *totals = (double *)aligned(memory);
     float *partial = (float *)(totals + count), *centers = partial + count;
     repeat(element_or_none(args->a_center, matrix * columns), columns, period, centers);
     repeat(element_or_none(args->b_center, matrix * columns), columns, period, centers + period);
@@ -66,7 +68,7 @@ static void sum_matrix(ColumnSums *args, int64_t matrix) {
             for (int64_t c = 0; c < columns; c++) total[c] += total[row + c];
         for (int64_t c = 0; c < columns; c++) sums[c] = (float)total[c];
     }
-    free(totals);
+    release(memory);
 }
 
 static void sum_matrices(void *job, int64_t first, int64_t count) {

@@ -9,6 +9,7 @@ import json
 import math
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -19,15 +20,26 @@ HOST_ONLY = "import report summary_add".split()
 WORKLOADS = [
     *HOST_ONLY,
     *"tiny_ops mlp mlp_trainer lenet resnet lstm lstm_10x pack unpack".split(),
-    *"infer_1 infer_32 vgg mobilenet dcgan transformer word_lm wgan_gp sgemm".split(),
+    *"infer_1 infer_32 dcgan word_lm wgan_gp sgemm".split(),
 ]
 WITH_MEMORY = "resnet", "lstm", "lstm_10x"
-LIBRARIES = ("chainerlite", "chainer", "torch", "nnabla")
-NAMES = {"chainer": "Chainer", "torch": "PyTorch", "nnabla": "nnabla"}
+TABLES = "small", "train", "infer", "static", "frozen", "ops"
+NAMES = {
+    "chainer": "Chainer",
+    "torch": "PyTorch",
+    "nnabla": "nnabla",
+    "compiled": "torch.compile",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+}
+LIBRARIES = ("chainerlite", *NAMES)
 SCRIPTS = {  # nnabla has none: it is the peer to beat on import alone
     "chainerlite": ["workloads_chainer.py", "chainerlite"],
     "chainer": ["workloads_chainer.py", "chainer"],
-    "torch": ["workloads_torch.py"],
+    **{
+        side: ["workloads_torch.py", side]
+        for side in ("torch", "compiled", "onnxruntime", "openvino")
+    },
 }
 # What a training script needs, so that lazy imports do not hide their cost.
 IMPORTS = {
@@ -54,7 +66,7 @@ def execute(command: list[str], threads: int) -> tuple[dict[str, dict], str]:
     """Returns the RESULT records of a command, and why others may be missing."""
     try:
         done = subprocess.run(
-            command, env=environment(threads), capture_output=True, text=True, timeout=300
+            command, env=environment(threads), capture_output=True, text=True, timeout=3600
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return {}, str(error)
@@ -69,7 +81,7 @@ def run_side(
 ) -> dict[str, dict]:
     """Returns one record for each name."""
     results = {}
-    if "import" in names:
+    if "import" in names and side in IMPORTS:
         clock = "process_time" if args.threads == 1 else "perf_counter"
         code = (
             f"import json, time; start = time.{clock}(); {IMPORTS[side].format(side)}; "
@@ -132,7 +144,7 @@ def print_table(results: dict[str, dict], sides: list[str], on_host: bool) -> No
     table = [["workload", *sides]]
     for name, row in results.items():
         table.append([name, *cells(row, sides, "seconds", format_time)])
-        if on_host and name in WITH_MEMORY:
+        if on_host and (name in WITH_MEMORY or name.startswith("train/")):
             table.append([f"{name} memory", *cells(row, sides, "peak_mib", "{:.0f} MiB".format)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * width for width in widths])
@@ -144,6 +156,22 @@ def print_table(results: dict[str, dict], sides: list[str], on_host: bool) -> No
         )
     if "chainerlite" in sides:
         print("\n(Nx) is that side divided by chainerlite: above 1, chainerlite wins.")
+
+
+def print_summary(results: dict[str, dict]) -> None:
+    ratios = {}
+    for name, row in results.items():
+        times = {side: record["seconds"] for side, record in row.items() if "seconds" in record}
+        if (ours := times.pop("chainerlite", None)) and times:
+            ratios[name] = min(times.values()) / ours
+    if ratios:
+        mean, median = (
+            statistics.geometric_mean(ratios.values()),
+            statistics.median(ratios.values()),
+        )
+        worst = min(ratios, key=ratios.get)
+        print(f"Against the fastest peer: geometric mean {mean:.2f}, median {median:.2f}, ", end="")
+        print(f"least {ratios[worst]:.2f} ({worst}).")
 
 
 def print_failures(results: dict[str, dict]) -> int:
@@ -188,6 +216,15 @@ def draw_chart(results: dict[str, dict], sides: list[str], path: Path) -> None:
     figure.savefig(path)
 
 
+def rows_of(table: str) -> list[str]:
+    if table == "small":
+        return WORKLOADS
+    import ops
+    import zoo
+
+    return list(ops.OPS if table == "ops" else zoo.NETWORKS)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     for side in LIBRARIES:
@@ -196,21 +233,25 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", type=int, default=-1, help="-1 for the CPU, or a GPU from 0")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.2, help="per workload and round")
-    parser.add_argument("--only", help=f"comma-separated, from: infer {' '.join(WORKLOADS)}")
+    parser.add_argument("--only", help="some of the table's rows, with commas between them")
+    parser.add_argument("--table", choices=TABLES, default="small")
     parser.add_argument("--json", metavar="FILE", type=Path)
     parser.add_argument("--chart", metavar="FILE", type=Path, help="such as ratios.svg")
     args = parser.parse_args()
     args.names = []
-    usual = [name for name in WORKLOADS if args.device < 0 or name not in HOST_ONLY]
+    rows = rows_of(args.table)
+    usual = [name for name in rows if args.device < 0 or name not in HOST_ONLY]
     for name in args.only.split(",") if args.only else usual:
         args.names += ["infer_1", "infer_32"] if name == "infer" else [name]
-    if unknown := set(args.names) - set(WORKLOADS):
-        parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
+    if unknown := set(args.names) - set(rows):
+        parser.error(f"no rows {', '.join(sorted(unknown))}; the table has {', '.join(rows)}")
+    if args.table != "small":
+        args.names = [f"{args.table}/{name}" for name in args.names]
     if not any(getattr(args, side) for side in LIBRARIES):
         parser.error("give at least one interpreter")
     if args.threads < 1 or args.rounds < 1:
         parser.error("--threads and --rounds must be at least 1")
-    if args.chart and not (args.chainerlite and (args.chainer or args.torch or args.nnabla)):
+    if args.chart and not (args.chainerlite and any(getattr(args, side) for side in NAMES)):
         parser.error("--chart needs --chainerlite and a peer")
     if args.chart and not importlib.util.find_spec("matplotlib"):
         parser.error("--chart needs matplotlib: pip install matplotlib")
@@ -231,6 +272,7 @@ def main() -> int:
         reject_wrong_answers(name, row)
     sides = [side for side in pythons if any(side in row for row in results.values())]
     print_table(results, sides, on_host=args.device < 0)
+    print_summary(results)
     if args.json:
         document = {key: getattr(args, key) for key in ("device", "threads", "rounds")}
         document["results"] = results

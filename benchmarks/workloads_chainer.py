@@ -1,5 +1,6 @@
 """The workloads in Chainer's public API, for ``chainer`` or ``chainerlite``."""
 
+import functools
 import importlib
 import tempfile
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from typing import Any
 import common
 import models
 import numpy as np
+import ops
+import zoo
 from common import Case
 
 chainer = device = None  # the library under test and where it runs, set by prepare()
@@ -216,26 +219,28 @@ def unpack() -> Case:
 
 def infer(size: int) -> Case:
     model, (x, _) = make_resnet().to_device(device), device.send(common.batch(size, 3, 32, 32))
-
-    def run() -> Any:
-        with chainer.using_config("train", False), chainer.no_backprop_mode():
-            return model(x).array
-
-    return Case(run, checksum)
+    return Case(Kit().predicting(model, x), checksum)
 
 
 class Kit:
     """See `models.Kit`."""
 
     def __init__(self) -> None:
-        self.F, self.L, self.links = module("functions"), module("links"), []
-        for name in "relu relu6 tanh softplus sqrt sum mean leaky_relu".split():
-            setattr(self, name, getattr(self.F, name))
-        self.max_pool, self.cross_entropy = self.F.max_pooling_2d, self.F.softmax_cross_entropy
+        F = self.F = module("functions")
+        self.L, self.links = module("links"), []
+        same = "relu relu6 leaky_relu tanh sigmoid softplus sqrt square sum mean concat".split()
+        self.functions = {name: getattr(F, name) for name in same} | {
+            "max_pool": lambda x, *window: F.max_pooling_nd(x, *window, cover_all=False),
+            "average_pool": F.average_pooling_2d,
+            "gelu": lambda x: 0.5 * x * (1 + F.erf(x / 2**0.5)),  # as old models spell it
+            "cross_entropy": F.softmax_cross_entropy,
+            "detach": lambda x: x.array,
+            "attend": self._attend,
+        }
 
     def _own(self, link: Any) -> Any:
         self.links.append(link)
-        return link
+        return link.to_device(device)
 
     def send(self, array: np.ndarray) -> Any:
         return device.send(array if array.dtype.kind == "f" else array.astype(np.int32))
@@ -243,18 +248,28 @@ class Kit:
     def linear(self, w: np.ndarray) -> Any:
         return self._own(linear(w))
 
-    def conv(self, w: np.ndarray, stride: int, pad: int, groups: int, bias: bool) -> Any:
-        sizes = w.shape[1] * groups, len(w), w.shape[2], stride, pad
-        return self._own(self.L.Convolution2D(*sizes, not bias, initialW=w, groups=groups))
+    def conv(
+        self, w: np.ndarray, stride: int, pad: int, groups: int, bias: bool, dilate: int = 1
+    ) -> Any:
+        sizes = w.shape[1] * groups, len(w), w.shape[2], stride, pad, not bias
+        kind = self._kind("Convolution", w.ndim - 2)
+        return self._own(kind(*sizes, initialW=w, groups=groups, dilate=dilate))
 
     def deconv(self, w: np.ndarray, stride: int, pad: int) -> Any:
-        return self._own(self.L.Deconvolution2D(*w.shape[:3], stride, pad, initialW=w))
+        return self._own(
+            self._kind("Deconvolution", w.ndim - 2)(*w.shape[:3], stride, pad, initialW=w)
+        )
 
-    def batch_norm(self, size: int) -> Any:
+    def _kind(self, name: str, ndim: int) -> Any:
+        if ndim == 2:
+            return getattr(self.L, f"{name}2D")
+        return functools.partial(getattr(self.L, f"{name}ND"), ndim)
+
+    def batch_norm(self, size: int, ndim: int = 2) -> Any:
         return self._own(self.L.BatchNormalization(size))
 
     def layer_norm(self, size: int) -> Any:
-        return self._own(self.L.LayerNormalization(size))
+        return self._own(self.L.LayerNormalization(size, eps=1e-6))
 
     def embedding(self, w: np.ndarray) -> Any:
         return self._own(self.L.EmbedID(*w.shape, initialW=w))
@@ -263,10 +278,10 @@ class Kit:
         link = self._own(self.L.LSTM(w.shape[1], u.shape[1], forget_bias_init=0))
         for layer, value in (link.upward, w), (link.lateral, u):
             i, f, g, o = np.split(value, 4)
-            layer.W.array[...] = np.stack([g, i, f, o], 1).reshape(value.shape)
+            layer.W.array[...] = device.send(np.stack([g, i, f, o], 1).reshape(value.shape))
         return lambda: link.reset_state() or link
 
-    def attend(self, q: Any, k: Any, v: Any) -> Any:
+    def _attend(self, q: Any, k: Any, v: Any) -> Any:
         q, k, v = (each.transpose(0, 2, 1, 3) for each in (q, k, v))
         scores = self.F.matmul(q, k, transb=True) * q.shape[-1] ** -0.5
         return self.F.matmul(self.F.softmax(scores, 3), v).transpose(0, 2, 1, 3)
@@ -275,12 +290,39 @@ class Kit:
         x = chainer.Variable(x)
         return chainer.grad([self.F.sum(layer(x))], [x], enable_double_backprop=True)[0]
 
-    def detach(self, x: Any) -> Any:
-        return x.array
+    def trainer(
+        self, model: Any = None, adam: bool = False, rate: float = common.SGD_LR
+    ) -> Callable[[Any], Any]:
+        model, self.links = chainer.ChainList(*self.links) if model is None else model, []
+        stock = module("optimizers")
+        return trainer(model, stock.Adam(rate) if adam else stock.MomentumSGD(rate))
 
-    def trainer(self) -> Callable[[Any], Any]:
-        model, self.links = chainer.ChainList(*self.links), []
-        return trainer(model, momentum_sgd())
+    def model(self, forward: Any) -> Any:
+        return type("Model", (chainer.ChainList,), {"forward": forward})()
+
+    def predicting(self, model: Any, x: Any) -> Callable[[], Any]:
+        def run() -> Any:
+            with chainer.using_config("train", False), chainer.no_backprop_mode():
+                return model(x).array
+
+        return run
+
+    def frozen(self, model: Any, x: Any) -> Callable[[], Any]:
+        options = chainer.inference.Options(devices=[device])
+        return functools.partial(chainer.Predictor(model, options), x)
+
+    def static(self, model: Any) -> Any:
+        type(model).forward = chainer.static_graph(type(model).forward)
+        return model
+
+
+def op(name: str) -> Case:
+    x, y, axes, labels = ops.inputs(name)
+    x, y = chainer.Variable(device.send(x)), chainer.Variable(device.send(y), requires_grad=False)
+    function = ops.function(name, F=module("functions"), t=device.send(labels.astype(np.int32)))
+    views = x.transpose(axes), y.transpose(axes)
+    seed = chainer.Variable(device.xp.ones_like(function(*views).array))
+    return Case(lambda: chainer.grad([function(*views)], [x], [seed]), lambda _: None)
 
 
 def prepare(library: str, device_id: int) -> None:
@@ -297,6 +339,9 @@ def workloads() -> dict[str, Callable[[], Case]]:
     found["lstm_10x"] = lambda: lstm(10)
     if chainer.__name__ == "chainerlite":  # Chainer has no packed sequences
         cases += [pack, unpack]
+        found |= zoo.cases(Kit, ("static", "frozen"))
+    found |= zoo.cases(Kit, ("train", "infer"))
+    found |= {f"ops/{name}": functools.partial(op, name) for name in ops.OPS}
     return found | models.cases(Kit) | {case.__name__: case for case in cases}
 
 

@@ -1,5 +1,7 @@
-"""The workloads in eager PyTorch, with fused optimizers and channels-last."""
+"""The workloads in PyTorch, with fused optimizers and channels-last, and in what it exports to."""
 
+import functools
+import io
 import json
 import os
 import tempfile
@@ -9,9 +11,11 @@ from typing import Any
 import common
 import models
 import numpy as np
+import ops
 import torch
 import torch._dynamo  # every optimizer imports it; here it is paid for once
 import torch.nn.functional as F
+import zoo
 from common import Case
 from torch import nn
 from torch.nn.utils import rnn
@@ -21,6 +25,11 @@ device = torch.device("cpu")  # set by main()
 
 def send(array: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(array).to(device)
+
+
+def channels_last(x: torch.Tensor) -> torch.Tensor:
+    layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(x.ndim)
+    return x.to(memory_format=layout) if layout else x
 
 
 def checksum(result: torch.Tensor) -> float:
@@ -44,7 +53,7 @@ def training_case(optimizer: Any, compute_loss: Callable[[], Any]) -> Case:
 
 def batch(*shape: int) -> tuple[torch.Tensor, torch.Tensor]:
     x, t = map(send, common.batch(*shape))
-    return x.to(memory_format=torch.channels_last) if x.ndim == 4 else x, t.long()
+    return channels_last(x), t.long()
 
 
 def classifier_case(model: nn.Module, make_optimizer: Callable, *shape: int) -> Case:
@@ -221,36 +230,48 @@ def infer(size: int) -> Case:
 class Kit:
     """See `models.Kit`."""
 
-    def __init__(self) -> None:
-        self.layers = []
-        self.relu, self.relu6, self.leaky_relu = F.relu_, nn.ReLU6(True), F.leaky_relu_
-        self.tanh, self.softplus, self.sqrt = torch.tanh, F.softplus, torch.sqrt
-        self.sum, self.mean, self.detach = torch.sum, torch.mean, torch.detach
-        self.max_pool, self.cross_entropy = F.max_pool2d, F.cross_entropy
+    def __init__(self, side: str = "torch") -> None:
+        self.side, self.layers = side, []
+        same = "tanh sigmoid sqrt square sum mean concat detach".split()
+        self.functions = {name: getattr(torch, name) for name in same} | {
+            "relu": F.relu_,
+            "relu6": lambda x: F.relu6(x, True),
+            "leaky_relu": F.leaky_relu_,
+            "softplus": F.softplus,
+            "gelu": F.gelu,
+            "cross_entropy": F.cross_entropy,
+            "max_pool": lambda x, *window: getattr(F, f"max_pool{x.ndim - 2}d")(x, *window),
+            "average_pool": F.avg_pool2d,
+            "attend": self._attend,
+        }
 
     def _own(self, layer: nn.Module) -> nn.Module:
-        self.layers.append(layer.to(device, memory_format=torch.channels_last))
+        for parameter in layer.to(device).parameters():
+            parameter.data = channels_last(parameter.data)
+        self.layers.append(layer)
         return layer
 
     def send(self, array: np.ndarray) -> torch.Tensor:
-        x = send(array if array.dtype.kind == "f" else array.astype(np.int64))
-        return x.to(memory_format=torch.channels_last) if x.ndim == 4 else x
+        return channels_last(send(array if array.dtype.kind == "f" else array.astype(np.int64)))
 
     def linear(self, w: np.ndarray) -> nn.Module:
         return self._own(linear(w))
 
-    def conv(self, w: np.ndarray, stride: int, pad: int, groups: int, bias: bool) -> nn.Module:
-        sizes = w.shape[1] * groups, len(w), w.shape[2], stride, pad
-        return self._own(initialized(nn.Conv2d(*sizes, groups=groups, bias=bias), w))
+    def conv(
+        self, w: np.ndarray, stride: int, pad: int, groups: int, bias: bool, dilate: int = 1
+    ) -> nn.Module:
+        sizes = w.shape[1] * groups, len(w), w.shape[2], stride, pad, dilate, groups, bias
+        return self._own(initialized(getattr(nn, f"Conv{w.ndim - 2}d")(*sizes), w))
 
     def deconv(self, w: np.ndarray, stride: int, pad: int) -> nn.Module:
-        return self._own(initialized(nn.ConvTranspose2d(*w.shape[:3], stride, pad), w))
+        kind = getattr(nn, f"ConvTranspose{w.ndim - 2}d")
+        return self._own(initialized(kind(*w.shape[:3], stride, pad), w))
 
-    def batch_norm(self, size: int) -> nn.Module:
-        return self._own(nn.BatchNorm2d(size, eps=2e-5))
+    def batch_norm(self, size: int, ndim: int = 2) -> nn.Module:
+        return self._own(getattr(nn, f"BatchNorm{ndim}d")(size, eps=2e-5).eval())
 
     def layer_norm(self, size: int) -> nn.Module:
-        return self._own(nn.LayerNorm(size))
+        return self._own(nn.LayerNorm(size, 1e-6))
 
     def embedding(self, w: np.ndarray) -> nn.Module:
         return self._own(nn.Embedding.from_pretrained(torch.tensor(w), freeze=False))
@@ -274,7 +295,7 @@ class Kit:
 
         return start
 
-    def attend(self, q: Any, k: Any, v: Any) -> Any:
+    def _attend(self, q: Any, k: Any, v: Any) -> Any:
         by_head = (each.transpose(1, 2) for each in (q, k, v))
         return F.scaled_dot_product_attention(*by_head).transpose(1, 2)
 
@@ -282,24 +303,90 @@ class Kit:
         x = x.detach().requires_grad_()
         return torch.autograd.grad(layer(x).sum(), x, create_graph=True)[0]
 
-    def trainer(self) -> Callable[[Any], Any]:
-        model, self.layers = nn.ModuleList(self.layers), []
-        return trainer(momentum_sgd(model))
+    def trainer(
+        self, model: Any = None, adam: bool = False, rate: float = common.SGD_LR
+    ) -> Callable[[Any], Any]:
+        model, self.layers = nn.ModuleList(self.layers) if model is None else model, []
+        parameters = model.train().parameters()
+        if adam:
+            return trainer(torch.optim.Adam(parameters, rate, fused=True))
+        return trainer(torch.optim.SGD(parameters, rate, common.SGD_MOMENTUM, fused=True))
+
+    def model(self, forward: Any) -> nn.Module:
+        class Model(nn.Module):
+            def __init__(self) -> None:
+                super().__init__()
+                self.layers = nn.ModuleList()
+
+            def forward(self, x: Any) -> Any:
+                return forward(self.layers, x)
+
+        return Model().eval()
+
+    def predicting(self, model: nn.Module, x: Any) -> Callable[[], Any]:
+        is_built = len(model.layers) > 0  # layers that are made in inference mode cannot train
+        return (torch.inference_mode if is_built else torch.no_grad)()(lambda: model(x))
+
+    def frozen(self, model: nn.Module, x: Any) -> Callable[[], Any]:
+        file, x = io.BytesIO(), x.contiguous()
+        torch.onnx.export(model, (x,), file, input_names=["x"], dynamo=False)
+        return ENGINES[self.side](file.getvalue(), x.numpy(), torch.get_num_threads())
+
+    def static(self, model: nn.Module) -> Any:
+        return torch.compile(model) if self.side == "compiled" else model
+
+
+def in_onnxruntime(model: bytes, x: np.ndarray, threads: int) -> Callable[[], Any]:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return lambda: session.run(None, {"x": x})[0]
+
+
+def in_openvino(model: bytes, x: np.ndarray, threads: int) -> Callable[[], Any]:
+    import openvino
+
+    core = openvino.Core()
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    request = core.compile_model(core.read_model(model), "CPU", settings).create_infer_request()
+    return lambda: request.infer({0: x})[0]
+
+
+ENGINES = {"onnxruntime": in_onnxruntime, "openvino": in_openvino}
+
+
+def op(name: str) -> Case:
+    x, y, axes, labels = ops.inputs(name)
+    x, function = send(x).requires_grad_(), ops.function(name, F=F, torch=torch, t=send(labels))
+    views = x.permute(axes), send(y).permute(axes)
+    seed = torch.ones_like(function(*views))
+    return Case(lambda: torch.autograd.grad(function(*views), x, seed), lambda _: None)
+
+
+def workloads(side: str) -> dict[str, Callable[[], Case]]:
+    if side != "torch":
+        return zoo.cases(lambda: Kit(side), ("frozen" if side in ENGINES else "static",))
+    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet, pack, unpack]
+    found = {case.__name__: case for case in cases}
+    found.update(lstm=lambda: lstm(1), lstm_10x=lambda: lstm(10))
+    found.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32))
+    found["sgemm"] = lambda: common.sgemm_case(send, checksum)
+    found |= {f"ops/{name}": functools.partial(op, name) for name in ops.OPS}
+    return found | models.cases(Kit) | zoo.cases(Kit, ("train", "infer", "static"))
 
 
 def main() -> None:
     global device
-    args = common.parser().parse_args()
+    parser = common.parser()
+    parser.add_argument("side", choices=["torch", "compiled", *ENGINES])
+    args = parser.parse_args()
     torch.set_num_threads(args.threads)
     if args.device >= 0:
         device = torch.device("cuda", args.device)
         torch.backends.cudnn.allow_tf32 = False  # CuPy computes in full float32
-    cases = [report, summary_add, tiny_ops, mlp, mlp_trainer, lenet, resnet, pack, unpack]
-    workloads = {case.__name__: case for case in cases}
-    workloads.update(lstm=lambda: lstm(1), lstm_10x=lambda: lstm(10))
-    workloads.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32))
-    workloads["sgemm"] = lambda: common.sgemm_case(send, checksum)
-    common.run(workloads | models.cases(Kit), args, wait=lambda: torch.cuda.synchronize(device))
+    common.run(workloads(args.side), args, wait=lambda: torch.cuda.synchronize(device))
 
 
 if __name__ == "__main__":

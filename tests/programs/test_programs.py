@@ -86,9 +86,20 @@ def test_the_benchmark_of_predicting_runs():
 
 
 @pytest.mark.slow
-def test_the_benchmark_of_shipping_runs():
-    printed = run("benchmarks/shipping.py", "--seconds", "0")
-    assert len(re.findall(r"\| \w+ \| [\d.]+ \| [\d.]+ \|", printed)) == 3
+@pytest.mark.parametrize(
+    ("table", "only"),
+    [
+        ("train", "unet_3d,stepped_gru"),
+        ("infer", "bert,wavenet"),
+        ("static", "policy"),
+        ("frozen", "densenet,mobilenet_v2"),
+        ("ops", "cube,embed"),
+    ],
+)
+def test_the_other_tables_of_the_benchmark_run(table, only):
+    options = ["--table", table, "--only", only, "--rounds", "1", "--seconds", "0"]
+    printed = run("benchmarks/compare.py", "--chainerlite", shlex.quote(sys.executable), *options)
+    assert re.findall(rf"\| {table}/(\w+) +\| [\d.]+ \w?s", printed) == only.split(",")
 
 
 def test_the_c_that_the_architecture_quotes_is_in_the_sources():

@@ -79,15 +79,21 @@ class Filters:
     ) -> None:
         self.groups, self.kept = groups, kept
         self.outputs = W.shape[1] * groups if transposed else len(W)
-        self.panels = _whole_packing(W.shape, groups, transposed).panels(W)
+        self._pack = functools.partial(_whole_packing(W.shape, groups, transposed).panels, W)
+        self._panels: np.ndarray | None = None
         self._planes: dict[Tiling, np.ndarray] = {}
+
+    def panels(self) -> np.ndarray:
+        if self._panels is None:
+            self._panels = self._pack()
+        return self._panels
 
     def planes(self, tiling: Tiling, layers: int, inputs: int) -> np.ndarray:
         """Returns them transformed for Winograd's tiles."""
         if tiling not in self._planes:
             count, plane = -(-self.outputs // native.panel_width), layers * inputs
             planes = native.aligned(count * _PLANES[tiling] * (plane * native.panel_width + 16))
-            native.library.tile_filters(self.panels, *tiling, layers, inputs, planes)
+            native.library.tile_filters(self._pack(), *tiling, layers, inputs, planes)
             self._planes[tiling] = planes
         return self._planes[tiling]
 
@@ -183,10 +189,10 @@ def convolve(
     ):
         tiles = _tile_tables(window, tiling)
         as_planes = filters.kept or batch * len(tiles[4]) > _FEW_TILES
-        W = filters.planes(tiling, _layers(window, tiling), inputs) if as_planes else filters.panels
+        W = filters.planes(tiling, _layers(window, tiling), inputs) if as_planes else filters.panels()
         if runner.call("convolve_tiles", *source, *tiles, W, as_planes, *result):
             return y
-    runner.call("convolve", *source, *tables(window), filters.panels, groups, *result, None)
+    runner.call("convolve", *source, *tables(window), filters.panels(), groups, *result, None)
     return y
 
 

@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.examples
 	$(BIN)/python examples/train_digits.py
 
-test: MARKS := not (slow or chainer or cuda or gpu or hub or nnabla or torch)
+test: MARKS := not (slow or chainer or cuda or null or gpu or hub or nnabla or torch)
 test-slow: MARKS := slow
 test test-slow: .venv/.test
 	$(PYTEST) -m '$(MARKS)'

@@ -169,21 +169,21 @@ class DownsamplingConvFilter(_Interpolating):
 
 
 class _Random(Initializer):
-    """Draws from ``rng``, or from the global generator of the array's module."""
+    """Draws from ``rng``, or from ``numpy.random`` whatever the device is."""
 
     def __init__(self, scale: float = 1.0, dtype: Any = None, *, rng: Any = None) -> None:
         super().__init__(dtype)
         self.scale = scale
         self.rng = rng
 
-    def _generator(self, array: Array) -> Any:
-        return get_array_module(array).random if self.rng is None else self.rng
+    def _generator(self) -> Any:
+        return np.random if self.rng is None else self.rng
 
     def _normal(self, array: Array, gain: float = 1.0) -> Array:
-        return self._generator(array).normal(0.0, self.scale * gain, array.shape)
+        return self._generator().normal(0.0, self.scale * gain, array.shape)
 
     def _uniform(self, array: Array, gain: float = 1.0) -> Array:
-        return self._generator(array).uniform(-self.scale * gain, self.scale * gain, array.shape)
+        return self._generator().uniform(-self.scale * gain, self.scale * gain, array.shape)
 
 
 def _gain(variance: float, fan: int) -> float:

@@ -174,8 +174,7 @@ class SpectralNormalization(_Reweighting):
         if getattr(link, self.vector_name, None) is None:
             if W.size == 0:
                 raise ValueError(f"SpectralNormalization: needs a weight, got shape {W.shape}")
-            with device.create_context():
-                u = device.xp.random.normal(size=W.shape[self.axis]).astype(W.dtype)
+            u = device.send(np.random.normal(size=W.shape[self.axis]).astype(W.dtype))
             setattr(link, self.vector_name, u)
             link.register_persistent(self.vector_name)
         if self.use_gamma and getattr(getattr(link, "gamma", None), "array", None) is None:

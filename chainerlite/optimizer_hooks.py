@@ -12,10 +12,13 @@ import numpy as np
 
 from chainerlite import _lazy
 from chainerlite._autograd import Parameter
+from chainerlite._kernels import updates
+from chainerlite._kernels.gpu import batches
 from chainerlite._kernels.updates import norm
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
 from chainerlite.optimizer._optimizer import Optimizer
 from chainerlite.optimizer._rule import UpdateRule
+from chainerlite.utils._replay import draw
 
 __all__ = [
     "GradientClipping",
@@ -47,19 +50,27 @@ class GradientClipping(_Hook):
         if not params or self.threshold == math.inf:
             return
         home, total = params[0]._location, 0.0
+        if batches.takes(grads := [*{id(param.grad): param.grad for param in params}.values()]):
+            with home.create_context():
+                batches.scale(grads, self._rate(home.xp, batches.norm(grads)))
+            return
         for param in params:
             with param._location.create_context():
                 length = norm(param.grad)
             with home.create_context():
                 total = home.xp.hypot(total, home.send(length))
-        with home.create_context():  # no branch on the norm, which would wait for a GPU
-            rate = self.threshold / home.xp.maximum(total, self.threshold or 1)
+        with home.create_context():
+            rate = self._rate(home.xp, total)
         if int(home) < 0 and rate == 1:
             return
         for param in params:
             with param._location.create_context():
                 grad = param.grad
                 grad *= param._location.send(rate).astype(np.promote_types(grad.dtype, "f"))
+
+    def _rate(self, xp: ArrayModule, total: Array) -> Array:
+        """It has no branch on the norm, which would wait for a GPU."""
+        return self.threshold / xp.maximum(total, self.threshold or 1)
 
 
 class _ForEachParam(_Hook):
@@ -91,24 +102,26 @@ class WeightDecay(_ForEachParam):
     """L2 regularization: ``grad += rate * param``."""
 
     name = "WeightDecay"
+    _is_one_update = True
 
     def __init__(self, rate: float) -> None:
         self.rate = rate
 
     def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
-        grad += float(self.rate) * array
+        updates.weight_decay({"rate": self.rate}, array, grad)
 
 
 class Lasso(_ForEachParam):
     """L1 regularization: ``grad += rate * sign(param)``."""
 
     name = "Lasso"
+    _is_one_update = True
 
     def __init__(self, rate: float) -> None:
         self.rate = rate
 
     def _edit(self, xp: ArrayModule, grad: Array, array: Array, rule: UpdateRule) -> None:
-        grad += float(self.rate) * xp.sign(array)
+        updates.lasso({"rate": self.rate}, array, grad)
 
 
 class GradientLARS(_ForEachParam):
@@ -136,7 +149,8 @@ def exponential_decay_noise(
     xp: ArrayModule, shape: Shape, dtype: np.dtype, hook: GradientNoise, opt: UpdateRule
 ) -> Array:
     """Returns Gaussian noise of variance ``eta / (1 + t) ** 0.55`` (Neelakantan et al., 2015)."""
-    return xp.random.normal(0, math.sqrt(hook.eta / (1 + opt.t) ** 0.55), shape).astype(dtype)
+    deviation = math.sqrt(hook.eta / (1 + opt.t) ** 0.55)
+    return draw(xp, lambda random: random.normal(0, deviation, shape)).astype(dtype)
 
 
 class GradientNoise(_ForEachParam):

@@ -197,7 +197,7 @@ class MulConstant(_WithConstant):
     name, symbol = "a * b", "*"
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        if x.size >= LARGE and x.dtype == _FLOAT32:
+        if x.size >= LARGE and (x.dtype == _FLOAT32 or xp is not np):
             return arithmetic.multiply(x, self.constant)
         return x * x.dtype.type(self.constant)  # or NumPy 1 would widen x for a large constant
 

@@ -237,8 +237,8 @@ _copied = on_its_device(copied)
 
 
 def _memory_of(x: Array) -> Array:
-    """Returns the array that owns the memory of a view on the host."""
-    return x.base if type(x) is ndarray and type(x.base) is ndarray else x
+    """Returns the array that owns the memory of a view."""
+    return x if x is None or type(x.base) is not type(x) else x.base
 
 
 class UniqueBuffers:
@@ -254,7 +254,9 @@ class UniqueBuffers:
         if isinstance(gx, Variable):
             return gx
         owner = gx if gx.base is None else _memory_of(gx)
-        is_whole = owner is gx or (owner.nbytes == gx.nbytes and gx.flags.writeable)
+        is_whole = owner is gx or (
+            owner.nbytes == gx.nbytes and getattr(gx.flags, "writeable", True)
+        )
         if (
             owner.base is not None
             or id(owner) in self._taken

@@ -1,4 +1,4 @@
-"""Formula, for an op whose value and gradient each become one pass in C."""
+"""Formula, for an op whose value and gradient each become one pass in C, or one launch."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd.op import Op
-from chainerlite._kernels import formulas
+from chainerlite._kernels.formulas import compiler_for
 from chainerlite.backend._arrays import Array, ArrayModule
 
 _WORTH_C = 1 << 12  # elements
 
 
 class Formula(Op):
-    """An op with no settings, whose ``compute`` and ``vjp`` both work on a `formulas.Symbol`."""
+    """An op with no settings, whose ``compute`` and ``vjp`` both work on a `symbols.Symbol`."""
 
     is_elementwise = True
 
@@ -30,29 +30,31 @@ class Formula(Op):
 
 def _computing(portable: Callable[..., Any]) -> Callable[..., Any]:
     @functools.cache
-    def compiled(kind: Any, count: int) -> Callable[..., Array]:
-        return formulas.in_c(functools.partial(portable, kind(), np), count)
+    def compiled(compiler: Any, kind: Any, count: int) -> Callable[..., Array]:
+        return compiler(functools.partial(portable, kind(), np), count)
 
     @functools.wraps(portable)
     def compute(self: Any, xp: ArrayModule, *xs: Array) -> Any:
-        if xs[0].size < _WORTH_C > xs[-1].size or not formulas.suits_c(xs):
+        if xs[0].size < _WORTH_C > xs[-1].size or not (compiler := compiler_for(xs)):
             return portable(self, xp, *xs)
-        return compiled(self.__class__, len(xs))(*xs)
+        return compiled(compiler, self.__class__, len(xs))(*xs)
 
     return compute
 
 
 def _differentiating(portable: Callable[..., Any]) -> Callable[..., Any]:
     @functools.cache
-    def compiled(kind: Any, count: int, wanted: tuple[bool, ...]) -> Callable[..., Any]:
+    def compiled(
+        compiler: Any, kind: Any, count: int, wanted: tuple[bool, ...]
+    ) -> Callable[..., Any]:
         op = kind()
         op._needs_grad = wanted
         # gy comes last, so that a gradient has the order in memory of the values.
-        return formulas.in_c(lambda *xs: portable(op, xs[-1], *xs[:-1]), count)
+        return compiler(lambda *xs: portable(op, xs[-1], *xs[:-1]), count)
 
     def fused_vjp(self: Any, gy: Array, *kept: Array) -> Any:
-        if gy.size < _WORTH_C or not formulas.suits_c(operands := (*kept, gy)):
+        if gy.size < _WORTH_C or not (compiler := compiler_for(operands := (*kept, gy))):
             return portable(self, gy, *kept)
-        return compiled(self.__class__, len(operands), tuple(self._needs_grad))(*operands)
+        return compiled(compiler, self.__class__, len(operands), tuple(self._needs_grad))(*operands)
 
     return fused_vjp

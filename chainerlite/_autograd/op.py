@@ -74,7 +74,7 @@ class Op(AsFunctionNode):
         differentiable: How many of the first inputs have a gradient, or None for all. The others,
             such as labels, indexes and masks, may be on the host whatever the device is.
         has_effect: It draws random numbers or updates state, and so has to run each time.
-        is_elementwise: ``compute`` works on the symbols of `_kernels/formulas.py`, so that a frozen
+        is_elementwise: ``compute`` works on the symbols of `_kernels/symbols.py`, so that a frozen
             graph can fuse it with its neighbours.
     """
 

@@ -6,9 +6,7 @@ import functools
 import operator
 from collections.abc import Callable
 
-import numpy as np
-
-from chainerlite._kernels.formulas import LARGE, MEDIUM, Symbol, formula
+from chainerlite._kernels.formulas import LARGE, MEDIUM, formula
 from chainerlite.backend._arrays import Array, get_array_module
 
 _MULTIPLIED_OUT = {-2, -1, *range(1, 9)}  # exponents; each factor adds to the rounding
@@ -24,7 +22,7 @@ def power(x: Array, exponent: float) -> Array:
     """Raises floats to a power. The C library's takes many times as long as a product."""
     if exponent == 0.5:
         return _root(x)
-    if exponent in _MULTIPLIED_OUT and type(x) in (np.ndarray, Symbol) and x.dtype.itemsize > 2:
+    if exponent in _MULTIPLIED_OUT and x.dtype.itemsize > 2:
         return _whole_power(int(exponent))(x)
     return _any_power(x, exponent)
 

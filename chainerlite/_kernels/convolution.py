@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels import convolution_c, depthwise, native, planar, windows_c
+from chainerlite._kernels.gpu import convolution as on_gpu, windows as gpu_windows
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import matmul, widened
 from chainerlite._kernels.windows import Window, channels_first, channels_last
@@ -25,6 +26,8 @@ _MOST_VALUES = 1 << 22  # in the windows of one example, which the direct way ne
 
 def convolve(x: Array, W: Array, b: Array | None, window: Window, groups: int) -> Array:
     """Takes x (N, C, *size), W (O, C / groups, *ksize) and b (O,). Returns (N, O, *out_size)."""
+    if _suits_cuda(window, x, W, b):
+        return channels_first(on_gpu.convolve(channels_last(x), W, b, window, groups))
     dtype, x, W = x.dtype, widened(x), widened(W)
     if native.takes(x, W) and _is_a_wide_product(W, window, groups):
         y = _by_pixel(x, W.reshape(W.shape[:2]).T, b)
@@ -41,6 +44,8 @@ def input_gradient(
     gy: Array, W: Array, window: Window, groups: int, b: Array | None = None
 ) -> Array:
     """With a bias ``b`` for each input channel, this is a deconvolution."""
+    if _suits_cuda(window, gy, W, b):
+        return channels_first(on_gpu.input_gradient(channels_last(gy), W, b, window, groups))
     dtype, gy, W = gy.dtype, widened(gy), widened(W)
     if native.takes(gy, W) and _is_a_wide_product(W, window, groups):
         gx = _by_pixel(gy, W.reshape(W.shape[:2]), b)
@@ -55,11 +60,16 @@ def input_gradient(
     return channels_first(gx).astype(dtype, copy=False)
 
 
+def _suits_cuda(window: Window, x: Array, *others: Array | None) -> bool:
+    if type(x) is np.ndarray or not gpu_windows.takes(x, window):
+        return False
+    return all(each is None or (each.dtype == x.dtype and each.size) for each in others)
+
+
 def _is_a_wide_product(W: Array, window: Window, groups: int) -> bool:
     """A matrix product packs its weights a block at a time, which then stays in the cache."""
-    if W.size < _MANY_WEIGHTS or groups > 1 or window.size != window.out_size:
-        return False
-    return max(window.ksize + window.stride) == 1 and native.selected != "baseline"
+    is_wide = W.size >= _MANY_WEIGHTS and native.selected != "baseline"
+    return is_wide and groups == 1 and window.is_pointwise
 
 
 def _by_pixel(x: Array, matrix: Array, b: Array | None) -> Array:
@@ -88,6 +98,8 @@ def _better_by_windows(W: Array, window: Window, groups: int) -> bool:
 
 
 def weight_gradient(x: Array, gy: Array, window: Window, groups: int) -> Array:
+    if _suits_cuda(window, x, gy):
+        return on_gpu.weight_gradient(channels_last(x), channels_last(gy), window, groups)
     dtype, x, gy = x.dtype, widened(x), widened(gy)
     if native.takes(x, gy):
         return convolution_c.weight_gradient(x, gy, window, groups).astype(dtype, copy=False)

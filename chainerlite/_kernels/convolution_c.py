@@ -189,7 +189,11 @@ def convolve(
     ):
         tiles = _tile_tables(window, tiling)
         as_planes = filters.kept or batch * len(tiles[4]) > _FEW_TILES
-        W = filters.planes(tiling, _layers(window, tiling), inputs) if as_planes else filters.panels()
+        W = (
+            filters.planes(tiling, _layers(window, tiling), inputs)
+            if as_planes
+            else filters.panels()
+        )
         if runner.call("convolve_tiles", *source, *tiles, W, as_planes, *result):
             return y
     runner.call("convolve", *source, *tables(window), filters.panels(), groups, *result, None)

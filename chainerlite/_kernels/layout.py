@@ -9,14 +9,10 @@ import numpy as np
 
 from chainerlite._kernels import native
 from chainerlite._kernels.formulas import LARGE, copy_into
+from chainerlite._kernels.symbols import memory_order
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 
 _WORTH_C = 8192  # elements, below which NumPy has finished before the C call is worked out
-
-
-def memory_order(x: Array) -> list[int]:
-    """Returns the axes, from the one with the longest stride."""
-    return sorted(range(x.ndim), key=x.strides.__getitem__, reverse=True)
 
 
 def contiguous(x: Array) -> Array:

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainerlite._kernels import cuda, native
+from chainerlite._kernels.gpu import columns as gpu_columns, rows as gpu_rows
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.products import sum_over, widened
 from chainerlite._kernels.ranges import known_to_hold, power_of_two
-from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite.backend._arrays import Array, Shape, get_array_module, is_device_array
 
 _SPILLS = 1 << 16  # elements, from which a pass over them leaves the cache
 _SAMPLE = 32  # rows
@@ -46,7 +47,7 @@ class Channels:
 
     def matrix(self, x: Array) -> Array:
         """Returns a C-contiguous matrix, which for a channels-last image is no copy."""
-        moved = contiguous(widened(x).transpose(self._order))
+        moved = contiguous(x.transpose(self._order))
         return moved.reshape(self.rows, self.columns)
 
     def restore(self, matrix: Array, dtype: Any) -> Array:
@@ -54,6 +55,12 @@ class Channels:
 
 
 channels_of = functools.lru_cache(maxsize=256)(Channels)
+
+
+def flat(matrix: Array, *per_channel: Array) -> list[Array]:
+    """Returns per-channel values in the dtype of a matrix."""
+    dtype = matrix.dtype
+    return [(each if each.dtype is dtype else each.astype(dtype)).ravel() for each in per_channel]
 
 
 def _count(matrices: Array) -> int:
@@ -141,7 +148,7 @@ class Statistics:
     """Standardizes the columns of matrices, each alone or in ``groups`` of neighbours.
 
     If the values call for it they are put in a `Frame` first, to which ``mean`` and ``inv_std``
-    then refer. On a device, which cannot be asked, they always are.
+    then refer. On a device, which cannot be asked, float64 always is.
     """
 
     def __init__(self, eps: float, groups: int | None = None) -> None:
@@ -167,7 +174,10 @@ class Statistics:
         origin, zoom, _ = self.frame
         return affine(x, origin, zoom, get_array_module(x).zeros_like(zoom))
 
-    def normalize(self, x: Array, gamma: Array, beta: Array) -> Array:
+    def normalize(self, x: Array, gamma: Array, beta: Array, running: Any = None) -> Array:
+        """``running`` is a mean and a variance, which are moved in place, and their decay."""
+        x = widened(x)
+        gamma, beta = flat(x, gamma, beta)
         is_plain = isinstance(x, np.ndarray)
         if is_plain:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -179,9 +189,16 @@ class Statistics:
             self._measure(x := self._framed(x))
             spread = self.var + self.frame.eps
         self.inv_std = spread**-0.5
-        return affine(x, self.mean, gamma * self.inv_std, beta)
+        if running is not None:
+            *kept, decay = running
+            steps = 1 - decay, (1 - decay) * len(x) / max(len(x) - 1, 1)
+            for average, value, share in zip(kept, self._of_the_input(), steps, strict=True):
+                average *= decay
+                average += share * value.reshape(average.shape)
+        shift = beta if x.ndim == 2 else beta[None].repeat(len(x), 0)
+        return affine(x, self.mean, gamma * self.inv_std, shift)
 
-    def of_the_input(self) -> tuple[Array, Array]:
+    def _of_the_input(self) -> tuple[Array, Array]:
         """Returns the mean and the variance of the values as they came."""
         if self.frame is None:
             return self.mean, self.var
@@ -191,7 +208,8 @@ class Statistics:
 
     def gradients(self, gy: Array, x: Array, gamma: Array, wants_gx: bool) -> tuple[Any, ...]:
         """Returns those of x, gamma and beta, the last two for each matrix."""
-        x, inv_std = self._framed(x), self.inv_std
+        gy, x, inv_std = widened(gy), self._framed(widened(x)), self.inv_std
+        (gamma,) = flat(x, gamma)
         gbeta, moment = centered_sums(gy, get_array_module(x).zeros_like(inv_std), x, self.mean)
         ggamma = moment * inv_std
         if not wants_gx:
@@ -201,6 +219,16 @@ class Statistics:
         slope = share * inv_std * self.pooled(ggamma * gamma)
         shift = share * self.pooled(gbeta * gamma)
         return affine(x, self.mean, slope, shift, gy, factor * gamma), ggamma, gbeta
+
+
+def _suits_cuda(x: Array) -> bool:
+    return is_device_array(x) and x.size > 0 and x.dtype.itemsize < 8
+
+
+def statistics_for(x: Array, eps: float, groups: int | None = None, *running: Array) -> Any:
+    """Returns the kind of `Statistics` that suits an input, and the averages that it is to move."""
+    in_cuda = _suits_cuda(x) and all(is_device_array(a) and a.flags.c_contiguous for a in running)
+    return (gpu_columns.Statistics if in_cuda else Statistics)(eps, groups)
 
 
 def _row_means(x: Array) -> Array:
@@ -235,6 +263,8 @@ def normalize_rows(
         y, weights = runner.empty(x.shape), map(runner.contiguous, (gamma, beta))
         runner.call("normalize_rows", x.shape[1], runner.contiguous(x), y, *weights, eps)
         return y, None
+    if _suits_cuda(x):
+        return gpu_rows.normalize(contiguous(x), gamma, beta, eps)
     standard, _ = saved = _standardize(x, eps)
     return standard * gamma + beta, saved
 
@@ -249,6 +279,8 @@ def normalized_rows_gradients(
         x, gy, gamma = map(contiguous, (x, gy, gamma))
         native.library.normalized_rows_gradient(x, gy, gx, gamma, eps, run, sums)
         return gx, sums[:, 0].sum(0), sums[:, 1].sum(0)
+    if _suits_cuda(x):
+        return gpu_rows.normalized_gradients(contiguous(gy), contiguous(x), gamma, saved)
     (y, inv_std), g = saved or _standardize(x, eps), gy * gamma
     gx = (g - _row_means(g) - y * _row_means(g * y)) * inv_std
     return gx, sum_over(gy * y, (0,)), sum_over(gy, (0,))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._kernels import native, windows_c
+from chainerlite._kernels.gpu import windows as on_gpu
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.products import widened
@@ -32,6 +33,9 @@ def _flat_windows(padded: Array, window: Window) -> Array:
 
 def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     """Returns the maximum of each window, and its int32 pick. The first NaN or tie wins."""
+    if on_gpu.takes(x, window):
+        y, picks = on_gpu.max_pool(channels_last(x), window)
+        return channels_first(y), channels_first(picks)
     if native.takes(x):
         y = np.empty((len(x), *window.out_size, x.shape[1]), np.float32)
         picks = np.empty(y.shape, np.int32)
@@ -63,6 +67,8 @@ def _first_inside(window: Window) -> list[tuple[tuple[slice, ...], np.ndarray]]:
 
 def take_picks(x: Array, picks: Array, window: Window) -> Array:
     """Returns the picked element of each window, and 0 for a pick in the padding."""
+    if on_gpu.takes(x, window):
+        return channels_first(on_gpu.take_picks(channels_last(x), channels_last(picks), window))
     windows = _flat_windows(window.padded(channels_last(x), 0), window)
     taken = get_array_module(x).take_along_axis(windows, channels_last(picks)[..., None, :], -2)
     return channels_first(taken[..., 0, :])
@@ -70,6 +76,8 @@ def take_picks(x: Array, picks: Array, window: Window) -> Array:
 
 def put_picks(gy: Array, picks: Array, window: Window) -> Array:
     """The transpose of `take_picks`: adds each value to the element that was picked."""
+    if on_gpu.takes(gy, window):
+        return channels_first(on_gpu.put_picks(channels_last(gy), channels_last(picks), window))
     if (wide := widened(gy)) is not gy:
         return put_picks(wide, picks, window).astype(gy.dtype)
     xp, (batch, channels) = get_array_module(gy), gy.shape[:2]
@@ -119,6 +127,8 @@ def _planes(x: Array) -> Array:
 
 def sum_pool(x: Array, window: Window, divisor: int | np.ndarray) -> Array:
     """Returns the sum of each window over ``divisor``, which is a number or a `coverage`."""
+    if on_gpu.takes(x, window):
+        return channels_first(on_gpu.sum_pool(channels_last(x), window, divisor))
     if isinstance(x, np.ndarray) or x.dtype == np.float64:
         y = rescued(lambda x: _sum_pool(x, window, divisor), widened(x))
     else:  # a device cannot be asked whether to try again
@@ -151,6 +161,8 @@ def _sum_pool(x: Array, window: Window, divisor: int | np.ndarray, dtype: Any = 
 
 def spread(gy: Array, window: Window, divisor: int | np.ndarray) -> Array:
     """The transpose of `sum_pool`: adds each value over ``divisor`` to all of its window."""
+    if on_gpu.takes(gy, window):
+        return channels_first(on_gpu.sum_pool(channels_last(gy), window, divisor, back=True))
     if native.takes(gy):
         gx = channels_first(windows_c.overlap_add(_divided(channels_last(gy), divisor), window))
     elif _by_planes(gy, window):

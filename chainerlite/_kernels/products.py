@@ -9,10 +9,12 @@ import numpy as np
 from numpy import ndarray
 
 from chainerlite._kernels import native
-from chainerlite._kernels.layout import contiguous, memory_order
+from chainerlite._kernels.gpu import columns as on_gpu
+from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.ranges import rescued
-from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite._kernels.symbols import memory_order
+from chainerlite.backend._arrays import Array, Shape, get_array_module, is_device_array
 
 _FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 _ONE_THREAD = 1 << 18  # multiplications, up to which OpenBLAS wakes no other
@@ -37,6 +39,8 @@ def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
             return y
         else:
             y = a @ b
+    elif is_device_array(a) and a.ndim == b.ndim == 2 and a.dtype == b.dtype:
+        y = a.dot(b)  # which hands cuBLAS transposes as they are, and float16 for its tensor cores
     elif not a.dtype == b.dtype != _FLOAT16:
         y = matmul(widened(a), widened(b)) if _FLOAT16 in (a.dtype, b.dtype) else a @ b
         return (y if bias is None else y + bias).astype(a.dtype, copy=False)
@@ -97,6 +101,8 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = False) -> Array:
     is_short = type(x) is ndarray and x.dtype is _FLOAT32 and 1 < x.size < _LONG_SUM
     if is_short and axes == (0,) and x.ndim <= 2 and not keepdims:  # as for a bias, or a loss
         return _ONES[: len(x)].dot(x)  # which is done before a reduction has started
+    if type(x) is not ndarray and (y := _sums_in_cuda(x, axes, keepdims)) is not None:
+        return y
     if x.dtype == _FLOAT16:
         return sum_over(widened(x), axes, keepdims).astype(np.float16)
     if x.size >= _LONG_SUM and native.takes(x) and (y := sums_in_c(x, axes)) is not None:
@@ -119,15 +125,9 @@ def sums_in_c(x: ndarray, axes: Shape, runner: Runner = NOW) -> ndarray | None:
     if axes == (0,) and x.ndim == 2 and x.shape[1] > 1 and x.flags.c_contiguous:  # as for a bias
         runner.call("column_sums", 1, x, None, None, None, y := runner.empty((1, x.shape[1])))
         return y
-    order = memory_order(x)
-    stored = x.transpose(order)
-    summed = [i for i, axis in enumerate(order) if axis in axes and x.shape[axis] > 1]
-    if not summed or not stored.flags.c_contiguous:
+    if (found := _as_matrices(x, axes)) is None:
         return None
-    shape = tuple([1 if axis in axes else x.shape[axis] for axis in order])
-    matrices, columns = math.prod(shape[: summed[0]]), math.prod(shape[summed[-1] :])
-    if matrices * columns != math.prod(shape):
-        return None
+    stored, shape, back, matrices, columns = found
     y = runner.empty(shape)
     if columns == 1:
         runner.call("row_sums", x.size // matrices, stored, y)
@@ -135,7 +135,36 @@ def sums_in_c(x: ndarray, axes: Shape, runner: Runner = NOW) -> ndarray | None:
         runner.call("column_sums", matrices, stored, None, None, None, y)
     else:
         return None
-    return y.transpose(sorted(range(x.ndim), key=order.__getitem__))
+    return y.transpose(back)
+
+
+def _sums_in_cuda(x: Array, axes: Shape, keepdims: bool, count: int = 1) -> Array | None:
+    """CuPy gives a sum one block of threads for each 32 results, however long it is."""
+    is_long = is_device_array(x) and x.size >= _LONG_SUM and x.dtype.kind == "f"
+    if not is_long or (found := _as_matrices(x, axes)) is None:
+        return None
+    stored, shape, back, matrices, columns = found
+    y = on_gpu.sums(stored, matrices, columns, x.dtype, float(count)).reshape(shape).transpose(back)
+    return y if keepdims else y.squeeze(axes)
+
+
+def _as_matrices(x: Array, axes: Shape) -> tuple[Array, Shape, list[int], int, int] | None:
+    """Sees ``x`` as a C-contiguous stack of matrices whose rows are the axes, if it is one.
+
+    Returns that view, the shape of its sums, their order as axes of ``x``, and how many matrices
+    and columns there are.
+    """
+    order = memory_order(x)
+    stored = x.transpose(order)
+    summed = [i for i, axis in enumerate(order) if axis in axes and x.shape[axis] > 1]
+    if not summed or not stored.flags.c_contiguous:
+        return None
+    shape = tuple([1 if axis in axes else x.shape[axis] for axis in order])
+    matrices, columns = math.prod(shape[: summed[0]]), math.prod(shape[summed[-1] :])
+    back = sorted(range(x.ndim), key=order.__getitem__)
+    return (
+        (stored, shape, back, matrices, columns) if matrices * columns == math.prod(shape) else None
+    )
 
 
 def _sum_in_float64(x: Array, axes: Shape, keepdims: bool) -> Array:
@@ -167,7 +196,7 @@ def total(x: Array, axes: Shape, keepdims: bool = False, count: int = 1) -> Arra
 
     if type(x) is ndarray or isinstance(x, np.generic) or x.dtype == np.float64:
         y = rescued(add, widened(x))
-    else:  # a device cannot be asked whether to try again
+    elif (y := _sums_in_cuda(x, axes, keepdims, count)) is None:  # no device is asked to try again
         y = _sum_in_float64(x, axes, keepdims) / float(count)
     return y if y.dtype == x.dtype else y.astype(x.dtype)
 
@@ -178,6 +207,8 @@ def scatter_add(shape: Shape, index: tuple[Any, ...], x: Array, total: Array = N
     A ``total``, which is not float16, takes the place of the zeros.
     """
     xp, wide = get_array_module(x), widened(x)
+    if xp is not np and x.dtype.kind != "f" and x.dtype.itemsize < 4:  # CuPy cannot add to those
+        wide = x.astype(np.int32)
     y = xp.zeros(shape, wide.dtype) if total is None else total
     if xp is np and len(index) == 1 and len(shape) > 1 and y.flags.c_contiguous:
         width, rows = math.prod(shape[1:]), index[0].astype(np.int64).reshape(-1)

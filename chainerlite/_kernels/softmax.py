@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from chainerlite._kernels import native
+from chainerlite._kernels.gpu import rows
 from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.products import sum_over, widened
-from chainerlite.backend._arrays import Array, Shape, get_array_module
+from chainerlite.backend._arrays import Array, Shape, get_array_module, is_device_array
 
 
-def in_c(
-    axis: int, logarithm: bool, first: np.ndarray, *gy: np.ndarray, runner: Runner = NOW
-) -> np.ndarray:
-    """Runs the function, or with ``gy`` its gradient, with the classes last in memory."""
-    last = first.ndim - 1
+def _has_kernels(axes: Shape, *xs: Array) -> bool:
+    is_on_gpu = is_device_array(xs[0]) and xs[0].size and xs[0].dtype == xs[-1].dtype
+    return len(axes) == 1 and bool(is_on_gpu or native.takes(*xs))
+
+
+def by_rows(axis: int, logarithm: bool, first: Array, *gy: Array, runner: Runner = NOW) -> Array:
+    """Runs the kernel, or with ``gy`` its gradient, with the classes last in memory."""
+    last, classes = first.ndim - 1, first.shape[axis]
     order = [*range(axis), *range(axis + 1, last + 1), axis]
     moved = [runner.contiguous(each.transpose(order)) for each in (first, *gy)]
-    out = runner.empty(moved[0].shape)
-    runner.call("softmax_gradient" if gy else "softmax", first.shape[axis], *moved, out, logarithm)
+    if type(first) is np.ndarray:
+        out = runner.empty(moved[0].shape)
+        runner.call("softmax_gradient" if gy else "softmax", classes, *moved, out, logarithm)
+    else:
+        kernel: Any = rows.softmax_gradient if gy else rows.softmax
+        out = kernel(*[x.reshape(-1, classes) for x in moved], logarithm).reshape(moved[0].shape)
     return out if axis == last else out.transpose(*range(axis), last, *range(axis, last))
 
 
@@ -30,8 +40,8 @@ def _below_peak(x: Array, axes: Shape) -> Array:
 
 
 def softmax(x: Array, axes: Shape) -> Array:
-    if len(axes) == 1 and native.takes(x):
-        return in_c(axes[0], False, x)
+    if _has_kernels(axes, x):
+        return by_rows(axes[0], False, x)
     if (wide := widened(x)) is not x:  # the total of many classes overflows float16
         return softmax(wide, axes).astype(x.dtype)
     y = get_array_module(x).exp(_below_peak(x, axes))
@@ -39,8 +49,8 @@ def softmax(x: Array, axes: Shape) -> Array:
 
 
 def softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
-    if len(axes) == 1 and native.takes(y, gy):
-        return in_c(axes[0], False, y, gy)
+    if _has_kernels(axes, y, gy):
+        return by_rows(axes[0], False, y, gy)
     weighted = gy * y
     return weighted - y * sum_over(weighted, axes, keepdims=True)
 
@@ -48,16 +58,16 @@ def softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
 def log_softmax(x: Array, axes: Shape) -> Array:
     """Returns float16 input as float32, for the caller to go on with."""
     xp, x = get_array_module(x), widened(x)
-    if len(axes) == 1 and native.takes(x):
-        return in_c(axes[0], True, x)
+    if _has_kernels(axes, x):
+        return by_rows(axes[0], True, x)
     shifted = _below_peak(x, axes)
     shifted -= xp.log(xp.exp(shifted).sum(axes, keepdims=True))
     return shifted
 
 
 def log_softmax_gradient(y: Array, gy: Array, axes: Shape) -> Array:
-    if len(axes) == 1 and native.takes(y, gy):
-        return in_c(axes[0], True, y, gy)
+    if _has_kernels(axes, y, gy):
+        return by_rows(axes[0], True, y, gy)
     if (wide := widened(gy)) is not gy:  # the total of a scaled gradient overflows float16
         return log_softmax_gradient(widened(y), wide, axes).astype(gy.dtype)
     return gy - get_array_module(y).exp(y) * sum_over(gy, axes, keepdims=True)

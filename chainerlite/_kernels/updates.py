@@ -221,3 +221,21 @@ def adam_step(
     hp = {**hp, "fade1": fade1, "fade2": fade2, "rate": rate, "kept": 1 - eta * decay}
     hp["low"], hp["high"] = bounds or (0, math.inf)
     adam(hp | {"amsgrad": len(arrays) == 4, "adabound": bounds is not None}, grad, *arrays)
+
+
+# The hooks' changes to a gradient, which takes the place of the parameter here.
+
+
+@fused("rate")
+def weight_decay(hp: Settings, param: A, grad: A) -> None:
+    grad += hp.rate * param
+
+
+@fused("rate")
+def lasso(hp: Settings, param: A, grad: A) -> None:
+    grad += hp.rate * np.sign(param)
+
+
+@fused("scale")
+def unscale(hp: Settings, same: A, grad: A) -> None:
+    grad /= hp.scale

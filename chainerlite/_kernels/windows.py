@@ -41,6 +41,12 @@ class Window(NamedTuple):
     def padded_size(self) -> Shape:
         return _padded_size(self)
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Says whether each window is one pixel, and each pixel a window."""
+        is_plain = max(self.ksize + self.stride) == 1 and not any(self.pad)
+        return is_plain and self.size == self.out_size
+
     def padded(self, x: Array, fill: float) -> Array:
         """Returns channels-last ``x`` inside a border of ``fill``, C-contiguous."""
         xp = get_array_module(x)

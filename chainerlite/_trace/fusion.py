@@ -16,9 +16,9 @@ from chainerlite._autograd.arithmetic import Add, DivConstant, Mul, MulConstant,
 from chainerlite._autograd.shaping import Transpose
 from chainerlite._kernels import native, normalization
 from chainerlite._kernels.convolution_c import NO_RECTIFIER
-from chainerlite._kernels.formulas import Symbol
 from chainerlite._kernels.frozen import FrozenConvolution, Rectifier, rectified
 from chainerlite._kernels.plans import NOW, Runner
+from chainerlite._kernels.symbols import Symbol
 from chainerlite._kernels.windows import Window
 from chainerlite._trace.graph import Graph, Node
 from chainerlite._trace.passes import updated_values, without_dead_nodes

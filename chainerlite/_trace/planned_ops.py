@@ -25,8 +25,8 @@ from chainerlite._kernels import (
     products,
     softmax,
 )
-from chainerlite._kernels.formulas import Symbol
 from chainerlite._kernels.plans import Planner
+from chainerlite._kernels.symbols import Symbol
 from chainerlite._kernels.windows import channels_first
 from chainerlite._kernels.windows_c import images, tables
 from chainerlite._trace.fusion import FusedLayer
@@ -132,7 +132,7 @@ def _sums(planner: Planner, op: Any, x: ndarray) -> ndarray:
 
 @_rule(Softmax, LogSoftmax, when=lambda graph, node: len(node.op.axis) == 1)
 def _softmax(planner: Planner, op: Any, x: ndarray) -> ndarray:
-    return softmax.in_c(op.axis[0], type(op) is LogSoftmax, x, runner=planner)
+    return softmax.by_rows(op.axis[0], type(op) is LogSoftmax, x, runner=planner)
 
 
 @_rule(LayerNormalization)

@@ -16,8 +16,8 @@ from numpy import ndarray
 from chainerlite._autograd.indexing import Concat, Stack
 from chainerlite._autograd.results import as_tuple, value_of
 from chainerlite._kernels import formulas, layout, native
-from chainerlite._kernels.formulas import Symbol
 from chainerlite._kernels.plans import Planner
+from chainerlite._kernels.symbols import Symbol, memory_order, parts_of
 from chainerlite._trace.fusion import Fused
 from chainerlite._trace.graph import Graph, Node
 from chainerlite._trace.passes import updated_values
@@ -124,14 +124,14 @@ class Planned(Fused):
 
 
 def _is_dense(x: ndarray) -> bool:
-    return x.flags.aligned and x.transpose(layout.memory_order(x)).flags.c_contiguous
+    return x.flags.aligned and x.transpose(memory_order(x)).flags.c_contiguous
 
 
 def _maker(y: ndarray) -> Callable[[], ndarray]:
     """Returns a function that makes arrays with the shape and the order in memory of ``y``."""
     if y.flags.c_contiguous:
         return functools.partial(np.empty, y.shape, np.float32)
-    order = layout.memory_order(y)
+    order = memory_order(y)
     shape, back = y.transpose(order).shape, np.argsort(order).tolist()
     return lambda: np.empty(shape, np.float32).transpose(back)
 
@@ -205,7 +205,7 @@ class _Planning:
         forms, readers = self._graph.values, self._readers[slot]
         if slot in self._graph.outputs or len(readers) != 1:
             return False
-        (reader,), (steps, operands) = readers, formulas.parts_of(y)
+        (reader,), (steps, operands) = readers, parts_of(y)
         if type(reader.op) in (Concat, Stack):
             return True
         is_short = len(steps) < _MOST_STEPS and len(operands) < _MOST_OPERANDS

@@ -18,9 +18,9 @@ _R = TypeVar("_R")
 
 
 def is_device_array(value: object) -> TypeGuard[Array]:
-    # Whoever holds a CuPy array has imported CuPy.
+    # Whoever holds a CuPy array has imported CuPy, though another thread may be doing so now.
     cupy = sys.modules.get("cupy")
-    return cupy is not None and isinstance(value, cupy.ndarray)
+    return cupy is not None and isinstance(value, getattr(cupy, "ndarray", ()))
 
 
 def is_array(value: object) -> bool:

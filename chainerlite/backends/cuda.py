@@ -9,6 +9,7 @@ Attributes:
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
 from collections.abc import Callable
 from typing import Any, NoReturn, Self
@@ -27,11 +28,13 @@ __all__ = [
     "copy",
     "cudnn_enabled",
     "elementwise",
+    "fuse",
     "get_array_module",
     "get_device",
     "get_device_from_array",
     "get_device_from_id",
     "memoize",
+    "raw",
     "reduce",
     "set_max_workspace_size",
     "to_cpu",
@@ -56,7 +59,7 @@ class _Placeholder(type):
         raise AttributeError(f"cuda.{cls.__name__}.{name}: {_cupy.missing()}")
 
 
-_PLACEHOLDERS = {name: _Placeholder(name, (), {}) for name in ("cupy", *_IN_CUPY)}
+_PLACEHOLDERS = {name: _Placeholder(name, (), {}) for name in ("cupy", "cupyx", *_IN_CUPY)}
 
 
 def _of_cupy(name: str) -> Any:
@@ -66,7 +69,9 @@ def _of_cupy(name: str) -> Any:
         raise AttributeError(f"{__name__}.{name} does not exist")
     if (cupy := _cupy.installed()) is None:
         return _PLACEHOLDERS[name]
-    return cupy if name == "cupy" else operator.attrgetter(_IN_CUPY[name])(cupy)
+    if name in _IN_CUPY:
+        return operator.attrgetter(_IN_CUPY[name])(cupy)
+    return cupy if name == "cupy" else importlib.import_module(name)
 
 
 def check_cuda_available() -> None:
@@ -193,6 +198,18 @@ def reduce(
     kind = _cupy.require("cuda.reduce").ReductionKernel
     parts = in_params, out_params, map_expr, reduce_expr, post_map_expr, identity, name
     return _kernel(kind, *parts, **kwargs)
+
+
+def raw(code: str, name: str, *args: Any, **kwargs: Any) -> Any:
+    """Returns a ``cupy.RawKernel``: the same one for the same arguments."""
+    return _kernel(_cupy.require("cuda.raw").RawKernel, code, name, *args, **kwargs)
+
+
+def fuse(*args: Any, **kwargs: Any) -> Any:
+    """The decorator ``cupy.fuse``. Without CuPy it leaves the function as it is."""
+    if (cupy := _cupy.installed()) is not None:
+        return cupy.fuse(*args, **kwargs)
+    return args[0] if args and callable(args[0]) else lambda function: function
 
 
 def set_max_workspace_size(size: int) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal, overload
 
+import numpy as np
+
 from chainerlite._autograd import Derived, Op, Operand, Variable, as_variable
 from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.op import operands
@@ -37,6 +39,8 @@ class Dropout(Formula):
 
 
 def _dropout_mask(xp: ArrayModule, x: Array, ratio: float) -> Array:
+    if xp is not np:
+        return draw(xp, lambda random: random.dropout_mask(x, ratio))
     kept = draw(xp, lambda random: xp.asarray(random.rand(*x.shape) >= ratio))
     return xp.asarray(kept * x.dtype.type(1 / (1 - ratio)))
 

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import operator
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+from numpy import ndarray
+
 from chainerlite._autograd import Parameter, Variable
 from chainerlite._autograd.backward_pass import passes
 from chainerlite._errors import expect_choice
 from chainerlite._io.state import State, Stateful, Stored
+from chainerlite._kernels.fusion import together
+from chainerlite._kernels.gpu import batches
 from chainerlite.configuration import config
 from chainerlite.link._link import Link, expect_instance, list_params
 from chainerlite.link._stored_paths import orders_to_save, stored_paths
@@ -95,9 +100,11 @@ class Optimizer(Stateful):
 
     def call_hook(self, hook: Callable[..., Any]) -> None:
         if getattr(hook, "call_for_each_param", False):
-            for param in _one_for_each_array(list_params(self.target)):
-                with param._location.create_context():
-                    hook(param.update_rule, param)
+            can_wait = "_is_one_update" in vars(type(hook))  # which a subclass may not be
+            with together() if can_wait else contextlib.nullcontext():
+                for param in _one_for_each_array(list_params(self.target)):
+                    with param._location.create_context():
+                        hook(param.update_rule, param)
         else:
             hook(self)
 
@@ -122,7 +129,9 @@ class Optimizer(Stateful):
     def check_nan_in_grads(self) -> None:
         """Looks for NaN and infinity in the gradients, if the loss scale finds its own level."""
         self._overflowed_now = False
-        for path, param in self.target.namedparams() if self._loss_scale_interval else ():
+        if not self._loss_scale_interval or _are_known_to_be_finite(list_params(self.target)):
+            return
+        for path, param in self.target.namedparams():
             with param._location.create_context():
                 if param.grad is not None and not param.xp.isfinite(param.grad).all():
                     self._overflowed_now = self._overflowed_before = True
@@ -290,15 +299,44 @@ class GradientMethod(Optimizer):
                 rule = param._rule
                 if isinstance(rule, UpdateRule) and param.is_initialized and rule._widens(param):
                     blocks.enter_context(rule._in_float32(param))
-                if param._loss_scale is not None:
-                    unscale_gradient(param)
+            _unscale(params)
             self._step(params)
 
     def _step(self, params: list[Parameter]) -> None:
         self.call_hooks("pre")
         self.t += 1
+        if params and type(params[0]._array) is not ndarray and all(map(_can_wait, params)):
+            _unscale([param for param in params if param._rule.enabled])
+            with together():
+                for param in params:
+                    param.update()
+        else:
+            for param in params:
+                param.update()
+
+
+def _can_wait(param: Parameter) -> bool:
+    """Says whether its step is a single update of its own arrays, which no other code watches."""
+    rule = param._rule
+    is_stock = isinstance(rule, UpdateRule) and type(rule).__module__.startswith("chainerlite.opt")
+    if not (is_stock and rule.is_elementwise and type(param).update is Parameter.update):
+        return False
+    return param.is_initialized and not rule._hooks._entries and not rule._widens(param)
+
+
+def _unscale(params: list[Parameter]) -> None:
+    with together():
         for param in params:
-            param.update()
+            unscale_gradient(param)
+
+
+def _are_known_to_be_finite(params: list[Parameter]) -> bool:
+    """On a GPU it waits once for all the gradients."""
+    grads = [param.grad for param in params if param.grad is not None]
+    if not grads or not batches.takes(grads):
+        return False
+    with grads[0].device:
+        return math.isfinite(batches.norm(grads))
 
 
 def _one_for_each_array(params: list[Parameter]) -> list[Parameter]:

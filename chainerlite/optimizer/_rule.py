@@ -11,6 +11,7 @@ import numpy as np
 
 from chainerlite._autograd import Parameter
 from chainerlite._io.state import State, Stateful, Stored, has_stock_serialize
+from chainerlite._kernels import updates
 from chainerlite.backend._arrays import Array, is_array
 from chainerlite.backend._devices import CPU
 from chainerlite.link import Link
@@ -243,5 +244,5 @@ def unscale_gradient(param: Parameter) -> None:
     """Undoes ``backward(loss_scale=...)``."""
     if param._loss_scale is not None and param.grad is not None:
         with param._location.create_context():
-            param.grad /= param._loss_scale
+            updates.unscale({"scale": param._loss_scale}, param.grad, param.grad)
         param._loss_scale = None

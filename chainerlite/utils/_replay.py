@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from chainerlite._kernels.gpu.draws import Generator
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.utils import _random
 
@@ -54,15 +55,15 @@ def remembered(make: Callable[[], _T]) -> _T:
 
 
 def draw(xp: ArrayModule, sample: Callable[[Any], Array]) -> Array:
-    """Returns ``sample(xp.random)``.
+    """Returns ``sample(numpy.random)``, or for a GPU that of a generator which has its keys there.
 
     A replay does not depend on what else has drawn, such as a layer that was initialized in the
     first run only, or a thread that reads ahead.
     """
+    if xp is not np:
+        return draw(np, lambda random: sample(Generator(xp, random)))
     if _source.get() is None:
-        return sample(xp.random)
-    if xp is not np:  # CuPy does not tell a generator's state, so the draw itself is kept
-        return remembered(lambda: sample(xp.random))
+        return sample(np.random)
     state = remembered(lambda: _random.get_state(np.random))
     own = np.random.RandomState(getattr(np.random, state["bit_generator"])(0))
     own.set_state(state)

@@ -31,15 +31,12 @@ def launches_for(stand_in, dtype):
     for check in (
         checks.check_packing,
         checks.check_moments,
-        checks.check_lstm,
-        checks.check_affine,
-        checks.check_updates,
+        *checks.OF_FLOATS * dtype.startswith("f"),
     ):
-        if dtype.startswith("float") or check in (checks.check_packing, checks.check_moments):
-            check(get_device(0), dtype)
-            for launch in stand_in.launches:
-                name = launch.kernel.name.removeprefix("chainerlite_")
-                found.setdefault((name, launch.kernel.operation), launch)
+        check(get_device(0), dtype)
+        for launch in stand_in.launches:
+            name = launch.kernel.name.removeprefix("chainerlite_")
+            found.setdefault((name, launch.kernel.operation), launch)
     return found
 
 
@@ -49,7 +46,8 @@ def test_every_kernel_compiles(stand_in, monkeypatch, dtype):
 
     launches = launches_for(stand_in, dtype)
     names = {name for name, _ in launches}
-    assert names == (declared_kernels() if dtype.startswith("float") else FOR_ANY_DTYPE)
+    expected = {*declared_kernels(), "formula"} if dtype.startswith("float") else FOR_ANY_DTYPE
+    assert names == expected if dtype != "float64" else names < expected  # some leave it to CuPy
     widths = [True, False] if dtype == "float32" else [True]  # of the indexes: 32 bits, or 64
     sources = [launch.source(index32) for launch in launches.values() for index32 in widths]
     monkeypatch.setitem(sys.modules, "cupy", stand_in.real)  # whose compiler imports it

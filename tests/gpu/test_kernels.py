@@ -7,18 +7,12 @@ import pytest
 
 from chainerlite import get_device
 from chainerlite._kernels import fusion, lstm, packing, updates
+from chainerlite._kernels.gpu import batches as gpu_batches, columns, draws, formulas, rows, windows
 from chainerlite.reporter import _device_moments
 from chainerlite.utils import rnn
 from tests.functions.running import each_dtype
-from tests.gpu.kernel_checks import (
-    check_affine,
-    check_formula,
-    check_lstm,
-    check_moments,
-    check_packing,
-    check_updates,
-    holds,
-)
+from tests.gpu import kernel_checks as checks
+from tests.gpu.kernel_checks import check_formula, check_lstm, check_moments, check_packing, holds
 from tests.utils.packing_cases import DTYPES, batches, check_variables
 
 
@@ -32,18 +26,9 @@ def test_packing_unsorted_variables(gpu):
 
 
 @each_dtype
-def test_lstm_gates(gpu, dtype):
-    check_lstm(gpu, dtype)
-
-
-@each_dtype
-def test_affine(gpu, dtype):
-    check_affine(gpu, dtype)
-
-
-@each_dtype
-def test_optimizer_steps(gpu, dtype):
-    check_updates(gpu, dtype)
+@pytest.mark.parametrize("check", checks.OF_FLOATS)
+def test_the_kernels_for_floats(gpu, check, dtype):
+    check(gpu, dtype)
 
 
 @pytest.mark.parametrize("shape", [(), (0,)])
@@ -101,6 +86,29 @@ def test_pack_and_unpack_are_one_launch_each_with_no_wait(stand_in, length):
         (lstm, "_FORWARD", "* 3 * width + i", "* 3 * width + i + 1", check_lstm),
         (lstm, "_BACKWARD", "slopes[a + 3 * n]", "slopes[a + 3 * n - 1]", check_lstm),
         (_device_moments, "_ADD", "+= 1", "+= w", check_moments),
+        (windows, "_MAX_POOL", "!(value <= best)", "!(value < best)", checks.check_windows),
+        (
+            windows,
+            "_FOLD",
+            "window < start + count",
+            "window <= start + count",
+            checks.check_windows,
+        ),
+        (windows, "_UNFOLD", "p2 < size2", "p2 <= size2", checks.check_windows),
+        (windows, "_DEPTHWISE_WEIGHT_SUMS", "w < from + 64", "w < from + 63", checks.check_windows),
+        (columns, "_STATISTICS", "rows - 1 : 1", "rows : 1", checks.check_normalizations),
+        (
+            columns,
+            "_GRADIENT_FACTORS",
+            "gamma[other]",
+            "gamma[column]",
+            checks.check_normalizations,
+        ),
+        (columns, "_SUMS", "at < end", "at <= end", checks.check_sums),
+        (rows, "_GRADIENT", "(g - first", "(g + first", checks.check_normalizations),
+        (rows, "_LABELS", "counts[i] = is_used", "counts[i] = 1", checks.check_softmax),
+        (draws, "_UNIFORM", "turn < 10", "turn < 9", checks.check_draws),
+        (gpu_batches, "_SCALE", "<= element", "< element", checks.check_batches),
     ],
 )
 def test_a_planted_bug_is_noticed(stand_in, monkeypatch, module, name, old, new, check):
@@ -113,7 +121,7 @@ def test_a_planted_bug_is_noticed(stand_in, monkeypatch, module, name, old, new,
 
 @pytest.mark.cuda
 def test_a_bug_planted_in_the_text_of_a_ufunc_is_noticed(stand_in, monkeypatch):
-    monkeypatch.setitem(fusion._IN_CUDA, "maximum", fusion._IN_CUDA["minimum"])
+    monkeypatch.setitem(formulas.OPERATIONS, "MAXIMUM", formulas.OPERATIONS["MINIMUM"])
     monkeypatch.setattr(fusion.Fused, "kernel", fusion.Fused.kernel.__wrapped__)  # with no cache
     with pytest.raises(AssertionError):
         check_formula(get_device(0), updates.adam)

@@ -77,7 +77,9 @@ def cross(folder):
     for target in TARGETS:
         sources = sorted((ROOT / SOURCES).glob("*.c"))
         if "linux" not in target:
-            sources = [path for path in sources if path.name not in ("calls.c", "plans.c", "module.c")]
+            sources = [
+                path for path in sources if path.name not in ("calls.c", "plans.c", "module.c")
+            ]
         command = [sys.executable, "-m", "ziglang", "cc", "-target", target, "-c", "-O2"]
         options = ["-Wall", "-Werror", "-DPy_LIMITED_API=0x030B0000", "-DINTERFACE=0"]
         headers = ["-isystem", sysconfig.get_path("include")]

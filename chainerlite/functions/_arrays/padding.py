@@ -117,6 +117,8 @@ class Pad(Rearrangement):
                 for side in slice(before), slice(before + x.shape[axis], None):
                     y[(slice(None),) * axis + (side,)] = 0
             return y
+        if self.mode == "median" and xp is not np:  # which CuPy lacks; floats do not come here
+            return xp.asarray(self.compute(np, x.get()))
         try:
             return xp.pad(x, self.widths or 0, self.mode, **self.keywords)
         except ValueError as error:

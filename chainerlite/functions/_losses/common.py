@@ -21,10 +21,14 @@ from chainerlite._errors import (
     invalid,
 )
 from chainerlite._kernels.activation import softplus
+from chainerlite._kernels.formulas import MEDIUM, formula
+from chainerlite._kernels.gpu import rows
+from chainerlite._kernels.layout import contiguous
 from chainerlite._kernels.products import sum_over, total, widened
 from chainerlite._kernels.ranges import known_to_hold, masked, rescued
 from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.configuration import is_debug
 from chainerlite.functions._activations.fixed import Sigmoid, Softmax, log_softmax
 from chainerlite.functions._labels import check_labels, check_probabilities, nan_where
 from chainerlite.functions._mathematics.elementwise import Clip, difference, expect_pair, square
@@ -144,6 +148,8 @@ class SoftmaxCrossEntropy(Op):
         self.summed = summed
 
     def compute(self, xp: ArrayModule, x: Array, t: Array, factors: Array = None) -> Saved:
+        if xp is not np and len(x):
+            return self._on_a_gpu(x, t, factors)
         labels, weights = _label_weights(t.ravel(), x, self.ignore_label)
         count = None
         if self.summed:
@@ -156,13 +162,21 @@ class SoftmaxCrossEntropy(Op):
         losses, slopes = cross_entropy(x, labels)
         if type(weights) is not float:  # a row of weight 0 adds nothing, whatever it holds
             losses = masked(losses, counts := weights != 0)
-            if xp is np:
+            if len(x):
                 slopes[~counts] = 0
-            else:  # where such an index would be a wait
-                slopes = masked(slopes, counts[:, None])
         losses = losses * weights
         loss = xp.asarray(sum_over(losses, (0,)) if self.summed else losses, x.dtype)
         return Saved(loss, (labels, weights, slopes), count)
+
+    def _on_a_gpu(self, x: Array, t: Array, factors: Array) -> Saved:
+        if is_debug():
+            check_labels("softmax_cross_entropy", t.astype(np.int64), x.shape[1], self.ignore_label)
+        divisor = 1 if not self.summed else None if self.normalize else len(t)
+        losses, *saved, count = rows.cross_entropy(
+            contiguous(x), t, self.ignore_label, factors, divisor
+        )
+        loss = (sum_over(losses, (0,)) if self.summed else losses).astype(x.dtype, copy=False)
+        return Saved(loss, saved, (divisor or count) if self.summed else None)
 
     def vjp(self, gy: Operand, x: Operand, saved: Any) -> Any:
         labels, weights, _ = saved
@@ -177,9 +191,14 @@ class SoftmaxCrossEntropy(Op):
         _, weights, slopes = saved
         if type(gy) is np.ndarray and not gy.ndim and type(weights) is float:
             return slopes * (float(gy) * weights)  # which needs no broadcasting
-        if not self.summed and type(weights) is not float:
-            gy = masked(gy, weights != 0)
-        return slopes * (widened(gy) * weights).reshape(-1, 1)
+        if type(weights) is float:
+            return slopes * (widened(gy) * weights).reshape(-1, 1)
+        return _weighted_slopes(slopes, widened(gy).reshape(-1, 1), weights[:, None])
+
+
+@formula(MEDIUM)
+def _weighted_slopes(slopes: Array, gy: Array, weights: Array) -> Array:
+    return slopes * (masked(gy, weights != 0) * weights)
 
 
 def softmax_cross_entropy(

@@ -12,7 +12,8 @@ from chainerlite._autograd.shaping import Cast, wide
 from chainerlite._autograd.summation import Sum, expect_elements
 from chainerlite._errors import describe, expect_floats, invalid, normalize_axes, refuse_removed
 from chainerlite._kernels import normalization
-from chainerlite._kernels.normalization import channels_of
+from chainerlite._kernels.normalization import channels_of, flat
+from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module
 from chainerlite.functions._normalizations.per_example import standardized
 
@@ -60,11 +61,6 @@ class _Normalizing(Op):
         return Cast(dtype).on(per_channel).reshape(shape)
 
 
-def _flat(matrix: Array, *per_channel: Array) -> list[Array]:
-    dtype = matrix.dtype
-    return [(each if each.dtype is dtype else each.astype(dtype)).ravel() for each in per_channel]
-
-
 class BatchNormalization(_Normalizing):
     """Any running mean and variance follow the other inputs, and are moved in place."""
 
@@ -75,15 +71,10 @@ class BatchNormalization(_Normalizing):
         self.decay, self.has_effect = decay, decay is not None
 
     def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, *running: Array) -> Any:
-        channels, statistics = channels_of(x.shape, self.axes), normalization.Statistics(self.eps)
-        matrix = channels.matrix(x)
-        y = statistics.normalize(matrix, *_flat(matrix, gamma, beta))
-        if self.decay is not None:
-            step, rows = 1 - self.decay, channels.rows
-            steps = step, step * rows / max(rows - 1, 1)
-            for kept, value, share in zip(running, statistics.of_the_input(), steps, strict=True):
-                kept *= self.decay
-                kept += share * value.reshape(kept.shape)
+        channels = channels_of(x.shape, self.axes)
+        statistics = normalization.statistics_for(x, self.eps, None, *running)
+        moved = (*running, self.decay) if running else None
+        y = statistics.normalize(channels.matrix(x), gamma, beta, moved)
         return Saved(channels.restore(y, x.dtype), (channels, statistics))
 
     def vjp(self, gy: Operand, x: Operand, gamma: Operand, saved: Any) -> Any:
@@ -93,9 +84,8 @@ class BatchNormalization(_Normalizing):
 
     def fused_vjp(self, gy: Array, x: Array, gamma: Array, saved: Any) -> Any:
         channels, statistics = saved
-        g, matrix = channels.matrix(gy), channels.matrix(x)
-        (scale,), wanted = _flat(matrix, gamma), self._needs_grad[0]
-        gx, ggamma, gbeta = statistics.gradients(g, matrix, scale, wanted)
+        g, matrix, wanted = channels.matrix(gy), channels.matrix(x), self._needs_grad[0]
+        gx, ggamma, gbeta = statistics.gradients(g, matrix, gamma, wanted)
         gx = channels.restore(gx, x.dtype) if wanted else None
         return gx, ggamma.reshape(gamma.shape), gbeta.reshape(gamma.shape)
 
@@ -143,8 +133,8 @@ class FixedBatchNormalization(_Normalizing):
         self, xp: ArrayModule, x: Array, gamma: Array, beta: Array, mean: Array, var: Array
     ) -> Saved:
         channels = channels_of(x.shape, self.axes)
-        matrix = channels.matrix(x)
-        gamma, beta, mean, var = _flat(matrix, gamma, beta, mean, var)
+        matrix = channels.matrix(widened(x))
+        gamma, beta, mean, var = flat(matrix, gamma, beta, mean, var)
         y = normalization.affine(matrix, mean, gamma / xp.sqrt(spread := var + self.eps), beta)
         return Saved(channels.restore(y, x.dtype), (channels, mean.copy(), spread))
 
@@ -166,9 +156,9 @@ class FixedBatchNormalization(_Normalizing):
         self, gy: Array, x: Array, gamma: Array, mean: Array, var: Array, saved: Any
     ) -> Any:
         channels, mean, spread = saved
-        g, matrix, shape = channels.matrix(gy), channels.matrix(x), gamma.shape
+        g, matrix, shape = channels.matrix(widened(gy)), channels.matrix(widened(x)), gamma.shape
         zeros, inv_std = get_array_module(x).zeros_like(mean), spread**-0.5
-        scale = _flat(matrix, gamma)[0] * inv_std
+        scale = flat(matrix, gamma)[0] * inv_std
         gx = channels.restore(normalization.affine(g, zeros, scale, zeros), x.dtype)
         gbeta, moment = normalization.centered_sums(g, zeros, matrix, mean)
         ggamma = moment * inv_std

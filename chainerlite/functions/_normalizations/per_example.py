@@ -228,8 +228,8 @@ class GroupNormalization(Op):
         return channels_first(matrices.reshape(channels_last(x).shape))
 
     def compute(self, xp: ArrayModule, x: Array, gamma: Array, beta: Array) -> Saved:
-        statistics = normalization.Statistics(self.eps, self.groups)
-        y = statistics.normalize(self._matrices(x), gamma, beta[None].repeat(len(x), 0))
+        statistics = normalization.statistics_for(x, self.eps, self.groups)
+        y = statistics.normalize(self._matrices(x), gamma, beta)
         return Saved(self._like(x, y), statistics)
 
     def vjp(self, gy: Operand, x: Operand, gamma: Operand, beta: Operand, saved: Any) -> Any:

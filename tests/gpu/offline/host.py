@@ -3,9 +3,11 @@
 It shows wrong logic and indexes out of range. It cannot show races or a device's rounding.
 """
 
+import atexit
 import ctypes
 import functools
 import math
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -17,19 +19,34 @@ import numpy as np
 from tests.gpu.offline import compiling
 
 
+def _compile(text, output, *options):
+    flags = "-std=c++17 -O0 -fwrapv -w -fPIC -pthread -fno-gnu-unique".split()
+    includes = f"-I{Path(__file__).parent}", *compiling.include_options()
+    (source := Path(output).with_suffix(".txt")).write_text(text)
+    command = ["g++", *flags, *options, *includes, source, "-o", output]
+    done = subprocess.run(command, text=True, capture_output=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr[:3000])
+
+
+@functools.cache
+def _folder_with_header(uses_float16):
+    """Reading the headers is most of the time, so they are compiled once."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    text = "#define USES_FLOAT16\n" * uses_float16 + '#include "host.h"\n'
+    _compile(text, f"{folder}/all.h.gch", "-xc++-header")
+    return folder
+
+
 @functools.cache
 def _library(code, name):
-    text = "#define USES_FLOAT16\n" * ("float16" in code)
-    text += f'#include "host.h"\n{code.replace("CArray<", "Checked<")}\n'
+    text = f'#include "all.h"\n{code.replace("CArray<", "Checked<")}\n'
     text += 'extern "C" int launch(void** a, unsigned blocks, unsigned threads, int together) '
     text += f"{{ return run_grid({name}, a, blocks, threads, together); }}"
-    flags = "-std=c++17 -O0 -fwrapv -w -shared -fPIC -pthread -fno-gnu-unique -Wl,-Bsymbolic"
-    includes = f"-I{Path(__file__).parent}", *compiling.include_options()
+    options = "-shared", "-Wl,-Bsymbolic", f"-I{_folder_with_header('float16' in code)}", "-xc++"
     with tempfile.TemporaryDirectory() as folder:
-        command = ["g++", *flags.split(), *includes, "-xc++", "-", "-o", f"{folder}/kernel.so"]
-        done = subprocess.run(command, input=text, text=True, capture_output=True)
-        if done.returncode:
-            raise RuntimeError(done.stderr[:3000])
+        _compile(text, f"{folder}/kernel.so", *options)
         return ctypes.CDLL(f"{folder}/kernel.so")
 
 

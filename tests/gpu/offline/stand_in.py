@@ -2,7 +2,8 @@
 
 NumPy computes, and the real CuPy says which names and keywords exist. Kernels run their real
 source on the host. Where CuPy would hide a mistake, this raises: for an index out of range, for
-a NumPy array given to a function, and for work on a GPU that is not the current one.
+a NumPy array given to a function, and for work on a GPU that is not the current one. It also has a
+device's own random stream, flushes subnormal float32, and takes a singular matrix without a word.
 """
 
 import collections
@@ -11,6 +12,7 @@ import inspect
 import math
 import threading
 import types
+import weakref
 
 import cupy as real
 import cupyx
@@ -23,7 +25,7 @@ vars(cupyx)  # CuPy loads it at first use, which would fail once this module is 
 __version__ = f"{real.__version__} (stand-in)"
 
 counts = collections.Counter()  # of "waits" for the device, and of "calls" that give it work
-launches = collections.deque(maxlen=1000)  # of ElementwiseKernels and ReductionKernels
+launches = collections.deque(maxlen=5000)  # of ElementwiseKernels and ReductionKernels
 
 _WAITING = set(
     "allclose argwhere array_equal bincount compress extract flatnonzero nanmax nanmin nonzero "
@@ -34,6 +36,7 @@ _VIEWS = set(
     "swapaxes transpose view".split()
 )
 _KEEPING_ORDER = {"copy", "array", "asarray", "astype"}
+_MOVING = {*_VIEWS, *_KEEPING_ORDER, "empty", "empty_like", "getitem", "take", "concatenate"}
 _ON_HOST = set(
     "broadcast_shapes can_cast finfo iinfo isscalar issubdtype may_share_memory ndim "
     "promote_types result_type shape size".split()
@@ -52,6 +55,7 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_owners = weakref.WeakValueDictionary()  # of memory, by the id of the host's array
 
 
 class Device:
@@ -98,6 +102,12 @@ def _wrap(x, order="K"):
     return [_wrap(each, order) for each in x] if type(x) is list else x
 
 
+def _flushed(x):
+    if not (is_subnormal := (x != 0) & (abs(x) < np.finfo(x.dtype).tiny)).any():
+        return x
+    return np.multiply(x, 0, out=x, where=is_subnormal) if x.ndim else x * 0
+
+
 def _call(name, function, args, kwargs):
     if name in _VIEWS:
         source = _unwrap(args[0], anywhere=True)
@@ -110,6 +120,8 @@ def _call(name, function, args, kwargs):
     counts["waits"] += name in _WAITING or (name == "repeat" and isinstance(args[1], ndarray))
     with np.errstate(all="ignore"):  # a device never warns
         result = function(*_unwrap(args), **{key: _unwrap(each) for key, each in kwargs.items()})
+    if name not in _MOVING and getattr(result, "dtype", None) == np.float32:
+        result = _flushed(result)
     for given in (*args, kwargs.get("out")):
         if isinstance(given, ndarray) and result is given._host:
             return given
@@ -136,13 +148,23 @@ def _method_keywords(name):
 class ndarray:
     """Wraps a NumPy array. A subclass would slip through ``numpy.asarray``."""
 
-    __slots__ = ("_device", "_host")
+    __slots__ = ("__weakref__", "_device", "_host", "base")
     __hash__ = None
 
     def __init__(self, array, device):
         if array.dtype.kind not in "biufc":
             raise ValueError(f"Unsupported dtype {array.dtype}")
-        self._host, self._device = array, device
+        self._host, self._device, memory = array, device, array
+        while isinstance(getattr(memory, "base", None), np.ndarray):
+            memory = memory.base
+        owner = _owners.get(id(memory))
+        if owner is None or owner._host is not memory:
+            owner = _owners[id(memory)] = self if memory is array else ndarray(memory, device)
+        self.base = None if owner is self else owner
+
+    @property
+    def data(self):
+        return types.SimpleNamespace(ptr=self._host.ctypes.data)
 
     @property
     def device(self):
@@ -163,7 +185,7 @@ class ndarray:
         return __getattr__(function.__name__)(*args, **kwargs)
 
     def __getattr__(self, name):
-        if name.startswith("_") or name == "data":
+        if name.startswith("_"):
             raise AttributeError(name)
         getattr(real.ndarray, name)
         value = getattr(self._host, name)
@@ -172,7 +194,9 @@ class ndarray:
 
         def method(*args, **kwargs):
             _check_keywords(name, kwargs, _method_keywords(name))
-            return _call(name, getattr(np.ndarray, name), (self, *args), kwargs)
+            return _call(
+                name, _OTHERWISE.get(name) or getattr(np.ndarray, name), (self, *args), kwargs
+            )
 
         return method
 
@@ -218,7 +242,9 @@ def _waiting(function):
 def _operator(name):
     def method(self, *others):
         if all(isinstance(other, ndarray | np.ndarray) or np.isscalar(other) for other in others):
-            return _call(name, getattr(np.ndarray, name), (self, *others), {})
+            return _call(
+                name, _OTHERWISE.get(name) or getattr(np.ndarray, name), (self, *others), {}
+            )
         return NotImplemented
 
     return method
@@ -243,9 +269,48 @@ for _symbol in *_OPERATORS.split(), "invert":
             setattr(ndarray, _name, _operator(_name))
 
 
+def _remainder(a, b, **kwargs):
+    if np.result_type(a, b).kind != "f":
+        return np.remainder(a, b, **kwargs)
+    return np.subtract(a, np.floor(np.divide(a, b)) * b, **kwargs)
+
+
+def _astype(x, dtype, *args, **kwargs):
+    """A float that an integer type cannot hold becomes its nearest, and NaN becomes 0."""
+    if x.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
+        limits = np.iinfo(dtype)
+        x = np.asarray(np.nan_to_num(x.astype(np.longdouble)).clip(limits.min, limits.max))
+    return x.astype(dtype, *args, **kwargs)
+
+
+def _pad(x, pad_width, mode="constant", **kwargs):
+    if mode == "median":
+        raise ValueError(f"mode '{mode}' is not supported")
+    return np.pad(x, pad_width, mode, **kwargs)
+
+
+def _inv(a):
+    is_singular = (np.linalg.slogdet(a)[0] == 0)[..., None, None]
+    inverse = np.linalg.inv(np.where(is_singular, np.eye(a.shape[-1], dtype=a.dtype), a))
+    return np.where(is_singular, a.dtype.type(np.nan), inverse)
+
+
+def _dot(a, b, out=None):
+    if out is not None and not out.flags.c_contiguous:
+        raise ValueError("Output array must be C-contiguous")
+    wide = np.promote_types(a.dtype, "f") if a.dtype.kind == "f" else a.dtype
+    y = np.dot(a.astype(wide), b).astype(np.result_type(a, b))
+    return y if out is None else np.positive(y, out=out)
+
+
+# Where CuPy computes in another way than NumPy.
+_OTHERWISE = {"remainder": _remainder, "astype": _astype, "pad": _pad, "inv": _inv, "dot": _dot}
+_OTHERWISE["mod"] = _OTHERWISE["__mod__"] = _remainder
+
+
 class _Ufunc:
     def __init__(self, name):
-        self._name, self._host = name, getattr(np, name)
+        self._name, self._host = name, _OTHERWISE.get(name) or getattr(np, name)
 
     def __call__(self, *args, **kwargs):
         _check_keywords(self._name, kwargs, ("out", "dtype", "casting"))
@@ -258,7 +323,13 @@ class _Ufunc:
             raise AttributeError(method)
         if self._name not in _UFUNC_METHODS[method]:
             raise NotImplementedError(f"{self._name}.{method}")
-        return lambda *args, **kwargs: _call(method, getattr(self._host, method), args, kwargs)
+
+        def run(*args, **kwargs):
+            if method == "at" and args[0].dtype.kind != "f" and args[0].dtype.itemsize < 4:
+                raise TypeError(f"cupy.{self._name}.at does not support {args[0].dtype}")
+            return _call(method, getattr(self._host, method), args, kwargs)
+
+        return run
 
 
 class _Kernel:
@@ -305,7 +376,7 @@ def _vetted(name, theirs, ours):
         signature.bind(*args, **kwargs)
         if name == "einsum":  # which hides its keywords behind **kwargs
             _check_keywords(name, kwargs, ("dtype", "optimize"))
-        return _call(name, ours, args, kwargs)
+        return _call(name, _OTHERWISE.get(name, ours), args, kwargs)
 
     return function
 
@@ -340,8 +411,7 @@ class _Submodule:
         return _vetted(name, getattr(self._theirs, name), getattr(self._ours, name))
 
 
-# Drawing from numpy.random lets a seeded run be compared with the same run on the host.
-random = _Submodule(real.random, np.random)
+random = _Submodule(real.random, np.random.RandomState())  # which no seed of NumPy's reaches
 linalg = _Submodule(real.linalg, np.linalg)
 fft = _Submodule(real.fft, np.fft)
 lib = types.SimpleNamespace(stride_tricks=_Submodule(real.lib.stride_tricks, np.lib.stride_tricks))

@@ -23,7 +23,7 @@ WORKLOADS = [
     *"infer_1 infer_32 dcgan word_lm wgan_gp sgemm".split(),
 ]
 WITH_MEMORY = "resnet", "lstm", "lstm_10x"
-TABLES = "small", "train", "infer", "static", "frozen", "ops"
+TABLES = "small", "train", "infer", "static", "frozen", "ops", "gpu"
 NAMES = {
     "chainer": "Chainer",
     "torch": "PyTorch",
@@ -219,6 +219,8 @@ def draw_chart(results: dict[str, dict], sides: list[str], path: Path) -> None:
 def rows_of(table: str) -> list[str]:
     if table == "small":
         return WORKLOADS
+    if table == "gpu":
+        return ["large/resnet50", "large/bert", "lstm_10x", "pack", "unpack"]
     import ops
     import zoo
 
@@ -245,7 +247,7 @@ def parse_arguments() -> argparse.Namespace:
         args.names += ["infer_1", "infer_32"] if name == "infer" else [name]
     if unknown := set(args.names) - set(rows):
         parser.error(f"no rows {', '.join(sorted(unknown))}; the table has {', '.join(rows)}")
-    if args.table != "small":
+    if args.table not in ("small", "gpu"):
         args.names = [f"{args.table}/{name}" for name in args.names]
     if not any(getattr(args, side) for side in LIBRARIES):
         parser.error("give at least one interpreter")

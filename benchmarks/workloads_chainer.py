@@ -340,7 +340,7 @@ def workloads() -> dict[str, Callable[[], Case]]:
     if chainer.__name__ == "chainerlite":  # Chainer has no packed sequences
         cases += [pack, unpack]
         found |= zoo.cases(Kit, ("static", "frozen"))
-    found |= zoo.cases(Kit, ("train", "infer"))
+    found |= zoo.cases(Kit, ("train", "large", "infer"))
     found |= {f"ops/{name}": functools.partial(op, name) for name in ops.OPS}
     return found | models.cases(Kit) | {case.__name__: case for case in cases}
 

@@ -155,6 +155,7 @@ def mlp_trainer() -> Case:
     )
     model = make_mlp(common.TRAINER_SIZES).to(device)
     optimizer = adam(model)
+    read = torch.Tensor.detach if device.type == "cuda" else torch.Tensor.item  # which would wait
 
     def run() -> Any:
         loader = torch.utils.data.DataLoader(dataset, common.TRAINER_BATCH, shuffle=True)
@@ -166,9 +167,10 @@ def mlp_trainer() -> Case:
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            total_loss += loss.item()
-            total_accuracy += (y.argmax(1) == t).sum().item() / len(t)
-        log = {"loss": total_loss / len(loader), "accuracy": total_accuracy / len(loader)}
+            total_loss += read(loss)
+            total_accuracy += read((y.argmax(1) == t).sum()) / len(t)
+        totals = {"loss": total_loss, "accuracy": total_accuracy}
+        log = {key: float(total) / len(loader) for key, total in totals.items()}
         with tempfile.TemporaryDirectory() as out, open(os.path.join(out, "log"), "w") as file:
             json.dump([log], file)
         return log["loss"]
@@ -198,8 +200,11 @@ def lstm(scale: int) -> Case:
     xs = [send(x) for x in common.lstm_sequences(scale)]
     mask = rnn.pad_sequence([x.new_ones(len(x), 1) for x in xs])
 
-    def compute_loss() -> Any:  # padded and masked, which on a CPU is faster than packed
-        y = model(rnn.pad_sequence(xs))[0] * mask
+    def compute_loss() -> Any:
+        if device.type == "cuda":
+            y = model(rnn.pack_sequence(xs))[0].data
+        else:  # where padding and a mask are the faster way
+            y = model(rnn.pad_sequence(xs))[0] * mask
         return (y * y).sum() / (len(xs) * scale)
 
     return training_case(momentum_sgd(model.to(device)), compute_loss)
@@ -374,7 +379,7 @@ def workloads(side: str) -> dict[str, Callable[[], Case]]:
     found.update(infer_1=lambda: infer(1), infer_32=lambda: infer(32))
     found["sgemm"] = lambda: common.sgemm_case(send, checksum)
     found |= {f"ops/{name}": functools.partial(op, name) for name in ops.OPS}
-    return found | models.cases(Kit) | zoo.cases(Kit, ("train", "infer", "static"))
+    return found | models.cases(Kit) | zoo.cases(Kit, ("train", "large", "infer", "static"))
 
 
 def main() -> None:
@@ -385,7 +390,9 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     if args.device >= 0:
         device = torch.device("cuda", args.device)
-        torch.backends.cudnn.allow_tf32 = False  # CuPy computes in full float32
+        uses_tf32 = os.environ.get("CUPY_TF32") == "1"
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = uses_tf32
+        torch.backends.cudnn.benchmark = True
     common.run(workloads(args.side), args, wait=lambda: torch.cuda.synchronize(device))
 
 

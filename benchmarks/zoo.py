@@ -8,6 +8,8 @@ import common
 import numpy as np
 from models import Kit
 
+_LARGE_BATCH = 64  # for a GPU
+
 
 class Layers:
     """Hands out a model's layers in the order of the calls, and makes each when it is first due.
@@ -189,8 +191,9 @@ NETWORKS = {
 
 
 def case(make_kit: Callable[[], Kit], table: str, network: Network) -> common.Case:
-    kit, trains = make_kit(), table in ("train", "static")
-    shape = network.batch if trains else 1, *network.example
+    kit, trains = make_kit(), table not in ("infer", "frozen")
+    batch = _LARGE_BATCH if table == "large" else network.batch if trains else 1
+    shape = batch, *network.example
     words = np.random.RandomState(0).randint(network.vocabulary or 1, size=shape)
     x = kit.send(words if network.vocabulary else common.normal(0, *shape))
     model = kit.model(lambda layers, x: network.forward(Layers(kit, layers), x))

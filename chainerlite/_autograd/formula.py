@@ -31,7 +31,7 @@ class Formula(Op):
 def _computing(portable: Callable[..., Any]) -> Callable[..., Any]:
     @functools.cache
     def compiled(compiler: Any, kind: Any, count: int) -> Callable[..., Array]:
-        return compiler(functools.partial(portable, kind(), np), count)
+        return compiler(functools.partial(portable, object.__new__(kind), np), count)
 
     @functools.wraps(portable)
     def compute(self: Any, xp: ArrayModule, *xs: Array) -> Any:
@@ -47,7 +47,7 @@ def _differentiating(portable: Callable[..., Any]) -> Callable[..., Any]:
     def compiled(
         compiler: Any, kind: Any, count: int, wanted: tuple[bool, ...]
     ) -> Callable[..., Any]:
-        op = kind()
+        op = object.__new__(kind)
         op._needs_grad = wanted
         # gy comes last, so that a gradient has the order in memory of the values.
         return compiler(lambda *xs: portable(op, xs[-1], *xs[:-1]), count)

@@ -1,6 +1,7 @@
 """What ops and runs ask of the real CuPy: ``pytest -m null``, in a process of its own."""
 
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -189,3 +190,21 @@ def test_cupy_takes_every_row_and_gives_the_hosts_shapes(null, row, dtype):
     for found, expected in zip(actual, run(row, arrays), strict=True):
         assert [(y.shape, y.dtype) for y in found] == [(y.shape, y.dtype) for y in expected]
     assert not counts.waits
+
+
+def test_the_benchmarks_table_for_a_gpu_runs_without_waiting(null, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    import compare
+    import workloads_chainer as workloads
+
+    workloads.prepare("chainerlite", 0)
+    for name in compare.rows_of("gpu"):
+        counts = second_run(null, workloads.workloads()[name]().run)
+        assert counts.launches and not counts.waits, name
+
+
+def test_chainers_ways_to_kernels_are_cupys(null):
+    cuda, source = chainerlite.cuda, 'extern "C" __global__ void idle() {}'
+    assert cuda.raw(source, "idle") is cuda.raw(source, "idle")
+    assert cuda.cupyx.__name__ == "cupyx"
+    assert type(cuda.fuse()(abs)) is type(null.cupy.fuse()(abs))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import chainerlite
-from tests.distributed.launching import launch
+from tests.distributed.launching import MPIEXEC, launch
 from tests.distributed.models import trained, weights
 
 
@@ -44,5 +44,7 @@ def on_the_stand_in(comm):
     ],
 )
 def test_gradients_are_averaged_through_the_host(job):
+    if job is on_a_gpu and not MPIEXEC.exists():
+        pytest.skip("it needs mpi4py and mpich")
     done = launch(2, job)
     assert done.returncode == 0, done.stderr

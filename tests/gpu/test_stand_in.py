@@ -2,9 +2,12 @@
 
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
+
+import chainerlite
 
 pytestmark = pytest.mark.cuda
 
@@ -69,3 +72,36 @@ def test_the_real_cupy_with_no_gpu_is_reported_as_such(monkeypatch):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "False\n"
     assert "RuntimeError: to_gpu: needs an NVIDIA GPU and its driver" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("use", "error"),
+    [
+        (lambda xp, a: xp.add.at(a.astype("int16"), 0, 1), TypeError),
+        (lambda xp, a: xp.pad(a, 1, "median"), ValueError),
+        (lambda xp, a: a.dot(a.T, out=xp.empty((2, 4), "f")[:, :2]), ValueError),
+    ],
+)
+def test_it_refuses_what_cupy_does_only_once_it_has_a_device(stand_in, use, error):
+    with pytest.raises(error):
+        use(stand_in, stand_in.asarray(HOST))
+
+
+def test_it_computes_as_a_device_does(stand_in):
+    x = stand_in.asarray(np.float32([1e-30, 3e38, -1e20]))
+    assert (x * 1e-10).get()[0] == 0
+    assert x.astype("int32").get().tolist() == [0, 2**31 - 1, -(2**31)]
+    assert (x % 0.25).get()[1] == -np.inf
+    assert np.isnan(stand_in.linalg.inv(stand_in.zeros((2, 2))).get()).all()
+    drawn = [np.random.seed(0) or float(stand_in.random.rand()) for _ in range(2)]
+    assert drawn[0] != drawn[1]
+
+
+def test_a_view_knows_its_base(stand_in):
+    x = stand_in.zeros(6)
+    assert x.base is None and x[1:].reshape(5, 1).T.base is x
+
+
+def test_arrays_are_told_apart_while_another_thread_imports_cupy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", types.ModuleType("cupy"))
+    assert chainerlite.dataset.concat_examples([1.0, 2.0]).tolist() == [1, 2]

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import types
 
 import numpy as np
 import pytest
@@ -11,6 +12,16 @@ from chainerlite import Variable, functions as F
 from chainerlite.backend import get_device_from_array
 from tests.functions.running import as_tuple, assert_close, each_dtype, each_row, is_float, run
 from tests.functions.table import ROWS
+
+
+@pytest.fixture(autouse=True)
+def _with_the_hosts_draws(monkeypatch):
+    """A device has a stream of its own, which `check_draws` tests."""
+
+    def generator(xp, random):
+        return types.SimpleNamespace(gumbel=lambda size: xp.asarray(random.gumbel(size=size)))
+
+    monkeypatch.setattr("chainerlite.utils._replay.Generator", generator)
 
 
 def assert_same_on(gpu, actual, expected, dtype):
@@ -68,3 +79,10 @@ def test_mixing_devices_is_an_error_that_names_the_op(gpu, row):
         with pytest.raises(TypeError) as error:
             row.call(F, *[Variable(x) if is_float(x) else x for x in arrays])
         assert re.match(f"({name}): needs all inputs on one device, got .*@cupy", str(error.value))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int32])
+def test_what_cupy_lacks_for_integers_works_all_the_same(gpu, dtype):
+    x, places = np.arange(4).astype(dtype), np.array([1, 1, 3])
+    for call in lambda x: F.scatter_add(x, places, x[1:]), lambda x: F.pad(x, 2, "median"):
+        np.testing.assert_array_equal(call(gpu.send(x)).array.get(), call(x).array, strict=True)

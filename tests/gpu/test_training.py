@@ -46,7 +46,7 @@ def sequence_task():
     def convert(batch, device):
         return device.send(batch), device.send(np.array([x[0] % 2 for x in batch]))
 
-    layers = L.EmbedID(5, 3), L.NStepBiLSTM(2, 3, 2, 0), L.NStepGRU(1, 4, 3, 0), L.Linear(2)
+    layers = L.EmbedID(5, 3), L.NStepBiLSTM(2, 3, 2, 0), L.NStepGRU(1, 4, 3, 0), L.Linear(3, 2)
     return Reader(*layers), [np.random.randint(5, size=1 + i % 4) for i in range(24)], convert
 
 
@@ -90,13 +90,13 @@ def test_an_iteration_waits_only_when_an_extension_reads_a_value(stand_in, task)
 
 
 @pytest.mark.cuda
-def test_an_update_is_one_launch_for_each_parameter(stand_in):
+def test_an_update_is_one_launch_for_all_the_parameters(stand_in):
     for name in sorted({*optimizer_numbers.ALL_NAMES} - {"Lamb"}):
         optimizer = getattr(optimizers, name)()
         optimizer.setup(L.Linear(2, 2).to_gpu()).update()  # which also makes the state
         stand_in.counts.clear()
         optimizer.update()
-        assert +stand_in.counts == {"calls": 2}
+        assert +stand_in.counts == {"calls": 1}
 
 
 @pytest.mark.cuda
@@ -131,6 +131,55 @@ def test_a_watched_run_resumes_on_another_device(gpu, save):
 
     for first, second in (gpu, -1), (-1, gpu):
         assert make(first, str(first)) == pytest.approx(make(second, str(first)), 1e-3, 1e-5)
+
+
+def noisy_task():
+    model, examples, converter = image_task()
+    model.insert(3, lambda h: F.dropout(F.gaussian(h, h * 0 - 4), 0.3))
+    return model, examples, converter
+
+
+def test_a_seed_repeats_a_run_and_a_snapshot_resumes_its_draws(gpu):
+    def weights(out, seed=0):
+        trainer = trainer_on(gpu, noisy_task, optimizers.SGD)
+        optimizer, trainer.out = trainer.updater.get_optimizer("main"), out
+        optimizer.add_hook(optimizer_hooks.GradientNoise(1e-4))
+        trainer.extend(extensions.snapshot(autoload=True), trigger=(5, "iteration"))
+        np.random.seed(seed)
+        trainer.run()
+        return optimizer.target.predictor[0].W.array.get().tobytes()
+
+    unbroken = weights("first")
+    assert weights("second") == unbroken != weights("third", seed=1)
+    assert weights("first", seed=1) == unbroken  # from iteration 5 on
+
+
+def test_forget_gives_its_second_run_the_same_draws(gpu):
+    x = chainerlite.Variable(gpu.send(np.ones(200, np.float32)))
+    F.sum(y := F.forget(F.dropout, x)).backward()
+    assert set(y.array.get()) == {0, 2}
+    np.testing.assert_array_equal(x.grad.get(), y.array.get())
+
+
+def test_a_dynamic_loss_scale_skips_an_overflow_and_divides_the_rest(gpu):
+    model = L.Linear(1, 1, False, 1).to_device(gpu)
+    (optimizer := optimizers.SGD(1).setup(model)).loss_scaling()
+
+    def step(x):
+        optimizer.update(lambda: F.sum(model(gpu.send(np.float32([[x]])))))
+        return model.W.item(), model.b.item()
+
+    assert [step(1), step(2)] == [(0, -1), (-2, -2)]
+    with pytest.warns(UserWarning, match="/W is not finite"):
+        assert step(np.inf) == (-2, -2)
+
+
+def test_a_rule_that_other_code_watches_sees_its_own_step_done(gpu):
+    model, seen = L.Linear(1, 1, False, 1).to_device(gpu), []
+    optimizer = optimizers.SGD(1).setup(model)
+    model.W.update_rule.add_hook(lambda rule, W: seen.append(W.item()), "look", "post")
+    optimizer.update(lambda: F.sum(model(gpu.send(np.float32([[3]])))))
+    assert seen == [-2]
 
 
 def test_a_float16_parameter_keeps_its_float32_copy_across_devices(gpu):

@@ -77,8 +77,10 @@ static const Argument *next(Call *call) {
 
 /* Says whether a condition on the latest argument holds, and if not fails the call. */
 static int expect(Call *call, int condition, PyObject *error, const char *name, const char *needs) {
-    if (!condition && !call->error)
-        call->error = error, call->bad = call->wanted - 1, call->bad_name = name, call->needs = needs;
+    if (!condition && !call->error) {
+        call->error = error, call->bad = call->wanted - 1;
+        call->bad_name = name, call->needs = needs;
+    }
     return condition;
 }
 
@@ -112,7 +114,7 @@ void *read_array(Call *call, const char *name, Dtype dtype, int options, int64_t
     const Argument *it = next(call);
     if ((it->is_none && options & OR_NONE) || !expect_dtype(call, it, name, dtype)) return NULL;
     expect(call, it->is_contiguous, PyExc_ValueError, name, "C-contiguous");
-    expect(call, !(options & WRITABLE) || is_writable(call, it), PyExc_ValueError, name, "writable");
+    if (options & WRITABLE) expect(call, is_writable(call, it), PyExc_ValueError, name, "writable");
     *length = it->array.length;
     return data_of(call, it);
 }
@@ -157,7 +159,8 @@ PyObject *result_of(const Call *call, Outcome outcome, PyObject *const *objects)
         return PyErr_Format(PyExc_TypeError, "%s: needs %zd arguments, got %zd", name, call->wanted,
                             call->given);
     if (!call->error)
-        return PyErr_Format(PyExc_ValueError, "%s: the sizes or offsets do not fit the arrays", name);
+        return PyErr_Format(PyExc_ValueError, "%s: the sizes or offsets do not fit the arrays",
+                            name);
     const Argument *bad = call->arguments + call->bad;
     if (bad->is_held && bad->view.ndim)
         return PyErr_Format(call->error, "%s: %s must be %s, got format %s", name, call->bad_name,

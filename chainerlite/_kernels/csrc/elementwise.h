@@ -97,6 +97,7 @@ FUNCTION(all_finite, AllFinite, ALL_FINITE)
 
 static TARGET Outcome run_all_finite(AllFinite args) {
     int finite = 1;
-    for (int64_t i = 0; i < args.x.length; i++) finite &= __builtin_fabsf(args.x.data[i]) <= FLT_MAX;
+    for (int64_t i = 0; i < args.x.length; i++)
+        finite &= __builtin_fabsf(args.x.data[i]) <= FLT_MAX;
     return finite ? DONE : NOT_FINITE;
 }

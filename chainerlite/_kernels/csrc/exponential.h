@@ -91,8 +91,8 @@ INLINE float positive_power(float x, float exponent) {
 /* Returns sin(x + quarters * pi / 2). */
 INLINE float sine(float x, uint32_t quarters) {
     const float shifted = x * 0.636619772f + ROUNDER, n = shifted - ROUNDER;
-    const float r = x - n * 1.5703125f - n * 4.83751297e-4f - n * 7.54953362e-8f - n * 2.56334407e-12f;
-    const float s = r * r;
+    const float coarse = x - n * 1.5703125f - n * 4.83751297e-4f;
+    const float r = coarse - n * 7.54953362e-8f - n * 2.56334407e-12f, s = r * r;
     const float odd = r + r * s * (-1.0f / 6 + s * (1.0f / 120 - s * (1.0f / 5040 - s * 2.72e-6f)));
     const float tail = 1.0f / 24 - s * (1.0f / 720 - s * (1.0f / 40320 - s * (1.0f / 3628800)));
     const float even = 1 + s * (-0.5f + s * tail);
@@ -129,7 +129,8 @@ INLINE float softplus(float x, float beta) {
 INLINE float error_function(float x) {
     const float size = __builtin_fabsf(x), t = size > 4 ? 4 : size, s = t * t;
     const float low = 0.63661816f + t * 0.102792988f + s * (-0.0192213219f - t * 1.62240018e-5f);
-    const float high = 0.00150870657f - t * 5.40459552e-4f + s * (9.0691483e-5f - t * 6.18798587e-6f);
+    const float last = 9.0691483e-5f - t * 6.18798587e-6f;
+    const float high = 0.00150870657f - t * 5.40459552e-4f + s * last;
     float power;
     const float series = exp_series(t * -1.12837919f - s * (low + s * s * high), &power);
     return __builtin_copysignf(power * series + (power - 1), x);

@@ -121,6 +121,7 @@ typedef struct {
 static void evaluate_block(const Job *job, int64_t block, float *room, Copied *copied,
                            float **registers) {
     const Evaluate *args = job->args;
+    const Table kernels = args->kernels;
     const Axis *axes = job->axes;
     const int count = args->operands.count;
     int64_t places[MAX_AXES + 2];
@@ -143,7 +144,7 @@ static void evaluate_block(const Job *job, int64_t block, float *room, Copied *c
         for (int k = 0; k < job->axis_count; k++) offset += places[k] * axes[k].steps[i];
         if (!i) result = it->data + offset;
         if (job->is_copy) {
-            if (i) copy(args->kernels, rows, columns, it->data + offset, steps, result, result_steps);
+            if (i) copy(kernels, rows, columns, it->data + offset, steps, result, result_steps);
             continue;
         }
         const int is_in_order = !it->is_bool && steps[1] == 1 && (rows == 1 || steps[0] == columns);
@@ -154,12 +155,12 @@ static void evaluate_block(const Job *job, int64_t block, float *room, Copied *c
         if (it->is_bool)
             copy_bools(rows, columns, (uint8_t *)it->data + offset, steps, registers[i]);
         else
-            copy(args->kernels, rows, columns, it->data + offset, steps, registers[i], own);
+            copy(kernels, rows, columns, it->data + offset, steps, registers[i], own);
     }
     if (job->is_copy) return;
-    args->kernels->interpret(args->code.length / 5, (const Instruction *)args->code.data, registers,
-                             rows * columns);
-    if (registers[0] == room) copy(args->kernels, rows, columns, room, own, result, result_steps);
+    kernels->interpret(args->code.length / 5, (const Instruction *)args->code.data, registers,
+                       rows * columns);
+    if (registers[0] == room) copy(kernels, rows, columns, room, own, result, result_steps);
 }
 
 static void evaluate_blocks(void *context, int64_t first, int64_t count) {

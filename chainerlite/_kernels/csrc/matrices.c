@@ -79,7 +79,8 @@ static void multiply_pieces(void *context, int64_t first, int64_t count) {
 
 static Strided transposed(Strided matrix) {
     const Strided given = matrix;
-    for (int i = 0; i < 2; i++) matrix.shape[i] = given.shape[1 - i], matrix.steps[i] = given.steps[1 - i];
+    for (int i = 0; i < 2; i++)
+        matrix.shape[i] = given.shape[1 - i], matrix.steps[i] = given.steps[1 - i];
     return matrix;
 }
 
@@ -88,9 +89,11 @@ static Outcome multiply_swapped(Matmul *args, int64_t rows, int64_t width) {
     void *memory = allocate(rows * width, &args->failed);
     if (!memory) return NO_MEMORY;
     const Out turned = {aligned(memory), rows * width};
+    const Table kernels = args->kernels;
     const Outcome outcome = run_matmul(
-        (Matmul){transposed(args->b), transposed(args->a), .out = turned, .kernels = args->kernels});
-    if (!outcome) transpose_stack(args->kernels, (In){turned.data, turned.length}, args->out, width, rows);
+        (Matmul){transposed(args->b), transposed(args->a), .out = turned, .kernels = kernels});
+    if (!outcome)
+        transpose_stack(kernels, (In){turned.data, turned.length}, args->out, width, rows);
     for (int64_t m = 0; !outcome && args->bias.data && m < rows; m++)
         for (int64_t n = 0; n < width; n++) args->out.data[m * width + n] += args->bias.data[n];
     release(memory);

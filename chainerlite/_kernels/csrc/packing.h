@@ -50,7 +50,8 @@ KERNEL void copy_rows(int64_t rows, int64_t columns, const float *from, const in
         if (to_step == 1 && from_step == 1 && columns >= 1024) {
             memmove(target, source, columns * sizeof(float));
         } else if (to_step == 1 && from_step == 1) {
-            for (; c + LANES <= columns; c += LANES) store(target + c, load(source + c, LANES), LANES);
+            for (; c + LANES <= columns; c += LANES)
+                store(target + c, load(source + c, LANES), LANES);
             copy_lanes(target + c, source + c, columns - c);
         } else if (to_step == 1 && from_step == 0) {
             const Floats same = *source - (Floats){0}; /* which keeps the sign of a zero */

@@ -57,7 +57,7 @@ static int take_place(Plan *plan, Argument *argument, PyObject *place) {
     if (axes > MAX_AXES || axes != PyTuple_Size(steps)) return 0;
     *argument = (Argument){.is_array = 1, .is_contiguous = 1, .dtype = FLOAT32, .buffer = buffer};
     Strided *array = &argument->array;
-    *array = (Strided){.data = (float *)(uintptr_t)(offset * sizeof(float)), .length = 1, .axes = axes};
+    *array = (Strided){(float *)(uintptr_t)(offset * sizeof(float)), axes, .length = 1};
     for (int i = axes; i-- && !PyErr_Occurred();) {
         array->shape[i] = count_at(shape, i);
         array->steps[i] = array->shape[i] > 1 ? count_at(steps, i) : 0;

@@ -10,7 +10,8 @@ INLINE Floats element(const Block *x, int64_t m, int64_t k, int64_t c) {
 
 /* With one vector, it may be the last of the images. */
 INLINE Floats tap(const Block *x, int64_t m, int64_t k, int64_t c, const int vectors) {
-    return vectors > 1 ? load(x->data + x->corners[m] + x->taps[k] + c, LANES) : element(x, m, k, c);
+    if (vectors == 1) return element(x, m, k, c);
+    return load(x->data + x->corners[m] + x->taps[k] + c, LANES);
 }
 
 INLINE void take_maxima(const Block *x, int64_t m, int64_t c, float *y, int32_t *picks,

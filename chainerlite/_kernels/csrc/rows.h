@@ -1,4 +1,4 @@
-/* Sums, softmax, its cross entropy, layer normalization and blending, along the rows of a matrix. */
+/* Sums, softmax, cross entropy, layer normalization and blending, along the rows of a matrix. */
 
 #define ROWS_AT_ONCE 64
 #define CHAINS 4 /* sums that run side by side, since each addition waits for the one before */
@@ -40,7 +40,7 @@ ROW_KERNEL(row_sums, rows, ROW_SUMS, .cost = n) {
     for (int64_t row = 0; row < rows; row++) sums[row] = row_sum(n, x + row * n, 0, NULL, 0);
 }
 
-/* The sums are doubles, which do not drift. Rows run side by side, as each sum waits for the last. */
+/* The sums are doubles, which do not drift. Each waits for the last, so rows run side by side. */
 #define RUNNING_SUMS(X) X(Count, n) X(In, x, n) X(Out, y, n) X(Flag, backward)
 ROW_KERNEL(running_sums, rows, RUNNING_SUMS, .cost = 4 * n) {
     for (int64_t row = 0; row < rows; row += CHAINS) {
@@ -146,7 +146,7 @@ ROW_KERNEL(cross_entropy, rows, CROSS_ENTROPY, .cost = 4 * n, .refused = reach(l
     }
 }
 
-/* For a row so far from 0 that the rounding of its mean shows, or whose squares are out of range. */
+/* For a row so far from 0 that the rounding of its mean shows, or whose squares overflow. */
 INLINE float standardize_in_doubles(int64_t n, const float *x, float eps, float *y) {
     double mean = 0, variance = 0;
     for (int64_t i = 0; i < n; i++) mean += x[i];

@@ -186,7 +186,7 @@ static Outcome run_convolve_tiles(ConvolveTiles args) {
     const int64_t size = args.are_planes ? times(job.s.planes, job.s.plane) : job.s.packed;
     if (args.filters.length != times(job.panels, size)) return BAD_SIZES;
 
-    /* Filters that are not planes yet are transformed for each block of tiles, a panel at a time. */
+    /* Packed filters are transformed again for each block of tiles, a panel at a time. */
     const int64_t tiles = window_count(x), pieces = pieces_for(work_of(&job));
     const int64_t most = args.are_planes ? MOST_TILES / 2 : MOST_TILES;
     job.forward = &args;
@@ -218,7 +218,8 @@ static void sum_piece(void *context, int64_t piece, int64_t one) {
     for (int64_t m = 0; m < MOST_TILES; m++) by_tile[m] = m * panel;
     while (next_tiles(&p, job)) {
         const int64_t count = p.walk.block.count;
-        for (int64_t c = 0; c < depth; c++) by_channel[c] = (c & -panel) * count + (c & (panel - 1));
+        for (int64_t c = 0; c < depth; c++)
+            by_channel[c] = (c & -panel) * count + (c & (panel - 1));
         s->kernels->tile_outputs(s->tiling, count, p.width, job->gy + p.n, p.pixels, p.outputs,
                                  p.output_plane);
         for (int64_t k = 0; k < s->planes; k++)
@@ -282,8 +283,9 @@ static Outcome run_tiled_weight_gradient(TiledWeightGradient args) {
 static void tile_panels(void *job, int64_t first, int64_t count) {
     const TileFilters *args = job;
     const Sizes s = sizes_of(args->kernels, args->tiling, args->layers, args->inputs);
+    const int64_t size = s.planes * s.plane;
     for (int64_t i = first; i < first + count; i++)
-        tile_panel(&s, args->panels.data + i * s.packed, args->planes.data + i * s.planes * s.plane);
+        tile_panel(&s, args->panels.data + i * s.packed, args->planes.data + i * size);
 }
 
 static Outcome run_tile_filters(TileFilters args) {

@@ -72,8 +72,8 @@ static int pad_band(Walk *walk) {
     const Windows *x = walk->x;
     /* Bands overlap by the span of a window, so they are kept longer than that. */
     const double density = (double)x->corners.length / padded_pixels(x);
-    const int64_t windows = rounded_up(1 + 3 * walk->span * (density < 1 ? density : 1), walk->most);
-    walk->band_end = least(walk->next + windows, walk->last);
+    const int64_t windows = 1 + 3 * walk->span * (density < 1 ? density : 1);
+    walk->band_end = least(walk->next + rounded_up(windows, walk->most), walk->last);
     walk->origin = corner_of(x, walk->next);
     const int64_t end = corner_of(x, walk->band_end - 1) + walk->span;
     const int64_t size = (end - walk->origin) * x->channels;
@@ -137,8 +137,9 @@ static void pool_windows(void *context, int64_t first, int64_t count) {
     if (!job->divisor) walk.border = -__builtin_inff();
     while (advance(&walk)) {
         const int64_t at = walk.first * job->x->channels;
+        int32_t *picks = job->picks ? job->picks + at : NULL;
         if (!job->divisor)
-            job->kernels->max_pool(&walk.block, job->y.data + at, job->picks ? job->picks + at : NULL);
+            job->kernels->max_pool(&walk.block, job->y.data + at, picks);
         else
             job->kernels->sum_pool(&walk.block, job->divisor, job->y.data + at);
     }

@@ -19,7 +19,13 @@ def _with_the_hosts_draws(monkeypatch):
     """A device has a stream of its own, which `check_draws` tests."""
 
     def generator(xp, random):
-        return types.SimpleNamespace(gumbel=lambda size: xp.asarray(random.gumbel(size=size)))
+        def dropout_mask(x, ratio):
+            return xp.asarray(((random.rand(*x.shape) >= ratio) / (1 - ratio)).astype(x.dtype))
+
+        def gumbel(size):
+            return xp.asarray(random.gumbel(size=size))
+
+        return types.SimpleNamespace(dropout_mask=dropout_mask, gumbel=gumbel)
 
     monkeypatch.setattr("chainerlite.utils._replay.Generator", generator)
 

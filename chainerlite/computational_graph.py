@@ -11,7 +11,7 @@ from chainerlite._autograd import FunctionNode, Variable
 from chainerlite._autograd.variable import VariableNode
 from chainerlite._errors import expect_choice
 
-__all__ = ["ComputationalGraph", "build_computational_graph"]
+__all__ = ["ComputationalGraph", "DotNode", "build_computational_graph"]
 
 _VARIABLE_STYLE = {"shape": "octagon", "fillcolor": "#E0E0E0", "style": "filled"}
 _FUNCTION_STYLE = {"shape": "record", "fillcolor": "#6495ED", "style": "filled"}
@@ -19,6 +19,30 @@ _FUNCTION_STYLE = {"shape": "record", "fillcolor": "#6495ED", "style": "filled"}
 
 def _escaped(text: Any, special: str = r'["\\]') -> str:
     return re.sub(special, r"\\\g<0>", str(text)).replace("\n", r"\n")
+
+
+class DotNode:
+    """How one ``node`` is drawn: with the DOT attributes in ``attribute``, over a label and a
+    shape.
+
+    With ``show_name`` a variable's label starts with its name.
+    """
+
+    def __init__(self, node: Any, attribute: Any = None, show_name: bool = True) -> None:
+        self.node, self.id_, is_variable = node, id(node), isinstance(node, VariableNode)
+        is_named = is_variable and show_name and node.name is not None
+        label = f"{node.name}: {node.label}" if is_named else node.label
+        self.attribute = {"label": label, "shape": "oval" if is_variable else "box"}
+        self.attribute.update(attribute or {})
+
+    @property
+    def label(self) -> str:
+        """The node's line of the file."""
+        # A name stays text: in a record, braces, bars and angle brackets would draw fields.
+        special = r'["\\{}|<>]' if "record" in self.attribute["shape"] else r'["\\]'
+        texts = {key: _escaped(value, '"') for key, value in self.attribute.items()}
+        texts["label"] = _escaped(self.attribute["label"], special).replace("&", "&amp;")
+        return f"{self.id_} [" + ",".join(f'{key}="{text}"' for key, text in texts.items()) + "];"
 
 
 class ComputationalGraph:
@@ -51,22 +75,13 @@ class ComputationalGraph:
         if self.remove_variable:
             nodes = [node for node in nodes if not isinstance(node, VariableNode)]
             edges = [(a.creator_node, b) for a, b in edges if getattr(a, "creator_node", None)]
-        lines = [f"{id(node)} [{self._attributes(node)}];" for node in nodes]
+        lines = [self._drawn(node).label for node in nodes]
         lines += dict.fromkeys(f"{id(a)} -> {id(b)};" for a, b in edges)
         return "\n".join([f"digraph graphname{{rankdir={self.rankdir};", *lines, "}"])
 
-    def _attributes(self, node: Any) -> str:
-        label = node.label
-        if isinstance(node, VariableNode):
-            style = {"shape": "oval", **self.variable_style}
-            label = f"{node.name}: {label}" if self.show_name and node.name is not None else label
-        else:
-            style = {"shape": "box", **self.function_style}
-        # A name stays text: in a record, braces, bars and angle brackets would draw fields.
-        special = r'["\\{}|<>]' if "record" in style["shape"] else r'["\\]'
-        attributes = {"label": _escaped(label, special).replace("&", "&amp;")}
-        attributes |= {key: _escaped(value, '"') for key, value in style.items()}
-        return ",".join(f'{key}="{value}"' for key, value in attributes.items())
+    def _drawn(self, node: Any) -> DotNode:
+        style = self.variable_style if isinstance(node, VariableNode) else self.function_style
+        return DotNode(node, style, self.show_name)
 
 
 def _style(given: Any, default: Mapping[str, str]) -> dict[str, Any]:

@@ -15,14 +15,39 @@ import numpy as np
 
 from chainerlite import _lazy
 
-__all__ = ["config", "get_dtype", "global_config", "is_debug", "set_debug", "using_config"]
+__all__ = [
+    "GlobalConfig",
+    "LocalConfig",
+    "config",
+    "get_dtype",
+    "global_config",
+    "is_debug",
+    "set_debug",
+    "using_config",
+]
 
 
-def _dtype_from_environment() -> np.dtype:
+class _Mixed16:
+    """float16, apart from the parameters and statistics of normalizations, which are float32."""
+
+    dtype = np.dtype(np.float16)
+
+    def __repr__(self) -> str:
+        return "dtype('mixed16')"
+
+    def __reduce__(self) -> str:
+        return "mixed16"
+
+
+mixed16: Any = _Mixed16()
+disable_experimental_feature_warning = False
+
+
+def _dtype_from_environment() -> Any:
     name = os.environ.get("CHAINER_DTYPE", "float32")
-    if name not in ("float16", "float32", "float64"):
-        raise TypeError(f"CHAINER_DTYPE must be float16, float32 or float64, got {name!r}")
-    return np.dtype(name)
+    if name not in (names := ("float16", "float32", "float64", "mixed16")):
+        raise TypeError(f"CHAINER_DTYPE must be one of {', '.join(names)}, got {name!r}")
+    return mixed16 if name == "mixed16" else np.dtype(name)
 
 
 _process: dict[str, Any] = {
@@ -74,23 +99,40 @@ def _settings() -> Mapping[str, Any]:
 
 
 def _show(settings: Mapping[str, Any], file: TextIO | None) -> None:
-    width = max(map(len, settings))
+    width = max(map(len, settings), default=0)
     for name in sorted(settings):
         print(f"{name:{width}} {settings[name]}", file=file or sys.stdout)
 
 
-class _GlobalConfig:
-    """The values that every thread starts with."""
-
-    def __init__(self) -> None:
-        self.__dict__ = _process
+class GlobalConfig:
+    """Settings as attributes. ``global_config`` has those that every thread starts with."""
 
     def show(self, file: TextIO | None = None) -> None:
-        """Prints every setting."""
-        _show(_process, file)
+        """Prints every setting, to ``file`` or to standard output."""
+        _show(vars(self), file)
 
 
-class _LocalConfig:
+class LocalConfig:
+    """Settings that each thread may assign for itself, with ``global_config`` behind them."""
+
+    def __init__(self, global_config: GlobalConfig) -> None:
+        vars(self).update(_global=global_config, _local=threading.local())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._local if hasattr(self._local, name) else self._global, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._local, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._local, name)
+
+    def show(self, file: TextIO | None = None) -> None:
+        """Prints every setting, to ``file`` or to standard output."""
+        _show(vars(self._global) | vars(self._local), file)
+
+
+class _LocalConfig(LocalConfig):
     """The values in force here. Assigning one affects this thread alone."""
 
     # Layers read these at every call, and __getattr__ is reached only by way of an exception.
@@ -113,26 +155,28 @@ class _LocalConfig:
         else:
             setattr(_thread, name, value)
 
-    def __delattr__(self, name: str) -> None:
-        delattr(_thread, name)
-
     def show(self, file: TextIO | None = None) -> None:
-        """Prints every setting."""
         _show(_process | _thread.__dict__ | _scope.get(), file)
 
 
-global_config: Any = _GlobalConfig()
-config: Any = _LocalConfig()
+global_config: Any = GlobalConfig()
+global_config.__dict__ = _process
+config: Any = _LocalConfig(global_config)
+vars(config)["_local"] = _thread
 
 
 @contextlib.contextmanager
 def _assigning(name: str, value: Any, target: Any) -> Iterator[None]:
     previous = getattr(target, name)
+    is_inherited = isinstance(target, LocalConfig) and not hasattr(target._local, name)
     setattr(target, name, value)
     try:
         yield
     finally:
-        setattr(target, name, previous)
+        if is_inherited:
+            delattr(target, name)
+        else:
+            setattr(target, name, previous)
 
 
 class _Override(contextlib.ContextDecorator):
@@ -198,9 +242,15 @@ def using_config(name: str, value: Any, config: Any = config) -> AbstractContext
 def get_dtype(dtype: Any = None, map_mixed16: Any = None) -> np.dtype:
     """Returns ``dtype``, or ``config.dtype`` if it is None.
 
-    ``map_mixed16`` has no effect, as there is no mixed-precision dtype to map.
+    ``mixed16`` gives ``map_mixed16``, or without that float16.
     """
-    return np.dtype(_settings()["dtype"] if dtype is None else dtype)
+    dtype = _settings()["dtype"] if dtype is None else dtype
+    return np.dtype(map_mixed16 if dtype is mixed16 and map_mixed16 is not None else dtype)
+
+
+def get_compute_mode() -> Any:
+    """Returns ``config.compute_mode``, a switch for cuDNN that has no effect."""
+    return _settings()["compute_mode"]
 
 
 def is_debug() -> bool:
@@ -211,6 +261,13 @@ def is_debug() -> bool:
 def set_debug(debug: bool) -> None:
     """Turns the checks for NaN on or off in this thread."""
     config.debug = debug
+
+
+class DebugMode(_Override):
+    """A block in which the checks for NaN are on or off, by ``debug``. See `using_config`."""
+
+    def __init__(self, debug: bool) -> None:
+        super().__init__("debug", debug)
 
 
 __getattr__ = _lazy.with_fallback(__name__)

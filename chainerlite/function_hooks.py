@@ -1,16 +1,21 @@
-"""Hooks that print or time every function."""
+"""Hooks that print, time or profile every function."""
 
 from __future__ import annotations
 
+import collections
+from collections.abc import Callable
 from typing import Any, TextIO
 
 from chainerlite import _lazy
 from chainerlite._autograd import FunctionHook, Variable
+from chainerlite._errors import expect_choice
+from chainerlite._io.console import aligned
+from chainerlite.backend import _cupy
 from chainerlite.backend._arrays import Array
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.utils._timing import Timer, write
 
-__all__ = ["PrintHook", "TimerHook"]
+__all__ = ["CUDAProfileHook", "CupyMemoryProfileHook", "PrintHook", "TimerHook"]
 
 
 class PrintHook(FunctionHook):
@@ -50,7 +55,33 @@ def _zeros_like(array: Array | None) -> Array | None:
     )
 
 
-class TimerHook(Timer, FunctionHook):
+class _Around(FunctionHook):
+    """Treats a function's forward and backward steps alike."""
+
+    def _before(self, function: Any, step: str, arrays: tuple[Array, ...]) -> None:
+        raise NotImplementedError
+
+    def _after(self, function: Any) -> None:
+        raise NotImplementedError
+
+    def forward_preprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
+        self._before(function, "forward", in_data)
+
+    def forward_postprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
+        self._after(function)
+
+    def backward_preprocess(
+        self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
+    ) -> None:
+        self._before(function, "backward", (*in_data, *out_grad))
+
+    def backward_postprocess(
+        self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
+    ) -> None:
+        self._after(function)
+
+
+class TimerHook(Timer, _Around):
     """Times each function, forward and backward.
 
     >>> import numpy as np
@@ -67,21 +98,95 @@ class TimerHook(Timer, FunctionHook):
         self._running.clear()  # a function that raised never stopped its clock
         super().__exit__(*exc_info)
 
-    def forward_preprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
-        self._start(get_device_from_array(*in_data))
+    def _before(self, function: Any, step: str, arrays: tuple[Array, ...]) -> None:
+        self._start(get_device_from_array(*arrays))
 
-    def forward_postprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
+    def _after(self, function: Any) -> None:
         self._stop(function._impl_name)
 
-    def backward_preprocess(
-        self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
-    ) -> None:
-        self._start(get_device_from_array(*in_data, *out_grad))
 
-    def backward_postprocess(
-        self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
-    ) -> None:
-        self._stop(function._impl_name)
+class CUDAProfileHook(_Around):
+    """Marks each function with an NVTX range, which NVIDIA's profilers show. It needs a GPU."""
+
+    name = "CUDAProfileHook"
+
+    def __init__(self) -> None:
+        _cupy.require(self.name)
+
+    def _before(self, function: Any, step: str, arrays: tuple[Array, ...]) -> None:
+        _cupy.installed().cuda.nvtx.RangePush(f"{function.label}.{step}")
+
+    def _after(self, function: Any) -> None:
+        _cupy.installed().cuda.nvtx.RangePop()
+
+
+class CupyMemoryProfileHook(_Around):
+    """Counts the bytes that each function takes from CuPy's pool, and the pool from the GPU.
+
+    Attributes:
+        call_history: For each call its name, the bytes used and acquired, and how deep it was.
+    """
+
+    name = "CupyMemoryProfileHook"
+    _UNITS = "B", "KB", "MB", "GB", "TB"
+
+    def __init__(self) -> None:
+        self.call_history: list[tuple[str, int, int, int]] = []
+        self._running: list[list[int]] = []
+
+        def counting(kind: int) -> Callable[..., None]:
+            def count(_: Any, mem_size: int, **others: Any) -> None:
+                for each in self._running:
+                    each[kind] += mem_size
+
+            return count
+
+        methods = {"malloc_preprocess": counting(0), "alloc_preprocess": counting(1)}
+        self._counter = type("Counter", (_cupy.require(self.name).cuda.MemoryHook,), methods)()
+
+    def added(self, function: Any) -> None:
+        self._counter.__enter__()
+
+    def deleted(self, function: Any) -> None:
+        self._running.clear()
+        self._counter.__exit__()
+
+    def _before(self, function: Any, step: str, arrays: tuple[Array, ...]) -> None:
+        self._running.append([0, 0])
+
+    def _after(self, function: Any) -> None:
+        used, acquired = self._running.pop()
+        self.call_history.append((function._impl_name, used, acquired, len(self._running)))
+
+    def total_used_bytes(self) -> int:
+        """Returns what all calls took from the pool, with those inside another counted once."""
+        return sum(used for _, used, _, depth in self.call_history if not depth)
+
+    def total_acquired_bytes(self) -> int:
+        """Returns what the pool took from the GPU for them."""
+        return sum(acquired for _, _, acquired, depth in self.call_history if not depth)
+
+    def summary(self) -> dict[str, dict[str, int]]:
+        """Returns the ``used_bytes``, ``acquired_bytes`` and ``occurrence`` of each name."""
+        totals: dict[str, Any] = collections.defaultdict(collections.Counter)
+        for name, used, acquired, _ in self.call_history:
+            totals[name].update(used_bytes=used, acquired_bytes=acquired, occurrence=1)
+        return {name: dict(total) for name, total in totals.items()}
+
+    def print_report(self, unit: str = "auto", file: TextIO | None = None) -> None:
+        """Prints `summary` to ``file``. ``unit`` is "B", "KB" and so on, or "auto"."""
+
+        def shown(size: int) -> str:
+            fitting = min(max(size.bit_length() - 1, 0) // 10, len(self._UNITS) - 1)
+            power = self._UNITS.index(unit) if unit in self._UNITS else fitting
+            return f"{size / 1024**power:.2f}{self._UNITS[power]}"
+
+        expect_choice("print_report", "unit", unit, *self._UNITS, "auto", "auto_foreach")
+        rows = [("FunctionName", "UsedBytes", "AcquiredBytes", "Occurrence")]
+        for name, total in self.summary().items():
+            used, acquired, count = total.values()
+            rows.append((name, shown(used), shown(acquired), str(count)))
+        write(file, "\n".join(aligned(rows, right=range(4))) + "\n", flush=True)
 
 
 __getattr__ = _lazy.with_fallback(__name__)

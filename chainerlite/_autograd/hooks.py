@@ -23,6 +23,11 @@ def unwatched_settings() -> Mapping[str, Any] | None:
     return None if _process["debug"] or active_hooks.get() else scope or _process
 
 
+def get_function_hooks() -> dict[str, FunctionHook]:
+    """Returns the function hooks whose ``with`` blocks are open, by name."""
+    return dict(active_hooks.get())
+
+
 class Hook:
     """Watches everything of its kind inside ``with hook:``, or the one that it is added to."""
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
+
+from chainerlite.backend import _cupy
 
 Array: TypeAlias = Any  # a numpy.ndarray or a cupy.ndarray
 ArrayModule: TypeAlias = Any  # numpy or cupy
@@ -64,3 +66,19 @@ def copyto(dst: Array, src: Array) -> None:
     """Copies the values of ``src`` into ``dst``, wherever each of them lives."""
     xp = get_array_module(dst)
     xp.copyto(dst, to_host(src) if xp is np else xp.asarray(src))
+
+
+def get_cpu_array_types() -> tuple[type, ...]:
+    """Returns the types of the arrays on the host, for ``isinstance``."""
+    return (np.ndarray,)
+
+
+def get_array_types() -> tuple[type, ...]:
+    """Returns the types of all arrays, for ``isinstance``. It imports CuPy if that is installed."""
+    return (np.ndarray,) if (cupy := _cupy.installed()) is None else (np.ndarray, cupy.ndarray)
+
+
+def is_arrays_compatible(arrays: Iterable[Any]) -> bool:
+    """Says whether ``arrays``, apart from None, are all NumPy's or all CuPy's."""
+    given = [array for array in arrays if array is not None]
+    return all(map(is_array, given)) and len(set(map(is_device_array, given))) < 2

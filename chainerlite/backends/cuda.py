@@ -11,6 +11,7 @@ from __future__ import annotations
 import functools
 import importlib
 import operator
+import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
@@ -20,11 +21,14 @@ from chainerlite import _lazy
 from chainerlite.backend import GpuDevice, _cupy, copyto, get_array_module
 from chainerlite.backend._arrays import Array, is_device_array
 from chainerlite.backend._devices import CPU, gpu_device, optional_device
+from chainerlite.configuration import config as config
 
 __all__ = [
     "DummyDevice",
+    "DummyDeviceType",
     "GpuDevice",
     "check_cuda_available",
+    "clear_memo",
     "copy",
     "cudnn_enabled",
     "elementwise",
@@ -33,10 +37,13 @@ __all__ = [
     "get_device",
     "get_device_from_array",
     "get_device_from_id",
+    "get_max_workspace_size",
     "memoize",
     "raw",
     "reduce",
     "set_max_workspace_size",
+    "should_use_cudnn",
+    "should_use_cudnn_tensor_core",
     "to_cpu",
     "to_gpu",
 ]
@@ -79,12 +86,18 @@ def check_cuda_available() -> None:
     _cupy.require("check_cuda_available")
 
 
-class _DummyDevice:
+class DummyDeviceType:
     """The CPU, with the methods of a ``cupy.cuda.Device``."""
 
     id = -1
 
     def __int__(self) -> int:
+        return self.id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DummyDeviceType)
+
+    def __hash__(self) -> int:
         return self.id
 
     def __enter__(self) -> Self:
@@ -103,7 +116,7 @@ class _DummyDevice:
         return "DummyDevice"
 
 
-DummyDevice = _DummyDevice()
+DummyDevice = DummyDeviceType()
 
 
 def get_device_from_id(device_id: Any) -> Any:
@@ -155,6 +168,9 @@ def copy(
     return out
 
 
+_memos = weakref.WeakSet[Any]()
+
+
 def memoize(for_each_device: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Returns a decorator that remembers results by the arguments, and if asked by the GPU."""
 
@@ -162,6 +178,8 @@ def memoize(for_each_device: bool = False) -> Callable[[Callable[..., Any]], Cal
         @functools.cache
         def cached(gpu: Any, /, *args: Any, **kwargs: Any) -> Any:
             return function(*args, **kwargs)
+
+        _memos.add(cached)
 
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -171,6 +189,12 @@ def memoize(for_each_device: bool = False) -> Callable[[Callable[..., Any]], Cal
         return wrapper
 
     return decorate
+
+
+def clear_memo() -> None:
+    """Forgets all that `memoize` remembers, and the kernels that were made here."""
+    for cached in _kernel, *_memos:
+        cached.cache_clear()
 
 
 @functools.cache
@@ -212,8 +236,27 @@ def fuse(*args: Any, **kwargs: Any) -> Any:
     return args[0] if args and callable(args[0]) else lambda function: function
 
 
+_workspace = {"size": 8 << 20}
+
+
 def set_max_workspace_size(size: int) -> None:
-    """Has no effect: it is a setting of cuDNN, which is not used."""
+    """Notes ``size``, in bytes. It is a setting of cuDNN, which is not used."""
+    _workspace["size"] = size
+
+
+def get_max_workspace_size() -> int:
+    """Returns what `set_max_workspace_size` was given."""
+    return _workspace["size"]
+
+
+def should_use_cudnn(level: str, lowest_version: int = 0) -> bool:
+    """Always False, whatever the ``level`` and the ``lowest_version``."""
+    return False
+
+
+def should_use_cudnn_tensor_core(dtype: Any) -> bool:
+    """Always False, whatever the ``dtype``."""
+    return False
 
 
 __getattr__ = _lazy.with_fallback(__name__, _of_cupy)

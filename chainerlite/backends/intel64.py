@@ -3,12 +3,18 @@
 from typing import NoReturn
 
 from chainerlite import _lazy
+from chainerlite.configuration import config as config
 
-__all__ = ["is_ideep_available"]
+__all__ = ["is_ideep_available", "should_use_ideep"]
 
 
 def is_ideep_available() -> bool:
     """Always False. The C kernels do its job, and need no switch."""
+    return False
+
+
+def should_use_ideep(level: str) -> bool:
+    """Always False, whatever the ``level``."""
     return False
 
 

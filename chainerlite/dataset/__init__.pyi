@@ -1,4 +1,7 @@
+from . import tabular as tabular
 from ._convert import (
+    ConcatWithAsyncTransfer as ConcatWithAsyncTransfer,
+    Converter as Converter,
     concat_examples as concat_examples,
     converter as converter,
     to_device as to_device,
@@ -12,3 +15,4 @@ from ._download import (
 )
 from ._nested import concatenate as concatenate, send_to_device as send_to_device
 from ._protocols import DatasetMixin as DatasetMixin, Iterator as Iterator
+from ._table import TabularDataset as TabularDataset

@@ -23,6 +23,27 @@ def to_device(device: Any, x: Any) -> Any:
     return x if device is None else device.send(x)
 
 
+class Converter:
+    """A base for a converter that is given a device object, and not the device's number."""
+
+    def __call__(self, batch: Any, device: Any) -> Any:
+        """Returns the arrays of the examples in ``batch``, on ``device`` unless that is None."""
+        raise NotImplementedError(f"{type(self).__name__} does not define __call__")
+
+
+class ConcatWithAsyncTransfer(Converter):
+    """`concat_examples`, whose uploads do not wait for a GPU as it is.
+
+    ``stream`` and ``compute_stream`` have no effect.
+    """
+
+    def __init__(self, stream: Any = None, compute_stream: Any = None) -> None:
+        pass
+
+    def __call__(self, batch: Any, device: Any = None, padding: Any = None) -> Any:
+        return concat_examples(batch, device, padding)
+
+
 def converter() -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Returns a decorator for ``convert(batch, device)``, which then gets a device object or None.
 
@@ -49,7 +70,9 @@ def converter() -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 def call_converter(convert: Callable[..., Any], batch: Any, device: Any) -> Any:
     device = optional_device("converter", device)
     try:
-        return convert(batch, None if device is None else int(device))
+        return convert(
+            batch, device if device is None or isinstance(convert, Converter) else int(device)
+        )
     except StopIteration as error:
         raise stray("the converter", error) from error
 
@@ -82,6 +105,9 @@ def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = Non
         fill = padding[key] if isinstance(padding, tuple | dict) else padding
         fields[key] = _stack_on(device, f"field {key!r}", [example[key] for example in batch], fill)
     return fields if isinstance(first, dict) else tuple(fields.values())
+
+
+concat_examples_func = concat_examples
 
 
 def _concat_arrays(arrays: Sequence[Any], padding: Any) -> Array:

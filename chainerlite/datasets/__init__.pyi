@@ -28,7 +28,15 @@ from ._standard import (
     get_cifar100 as get_cifar100,
     get_fashion_mnist as get_fashion_mnist,
     get_fashion_mnist_labels as get_fashion_mnist_labels,
+    get_kuzushiji_mnist as get_kuzushiji_mnist,
+    get_kuzushiji_mnist_labels as get_kuzushiji_mnist_labels,
     get_mnist as get_mnist,
     get_ptb_words as get_ptb_words,
     get_ptb_words_vocabulary as get_ptb_words_vocabulary,
+    get_svhn as get_svhn,
+)
+from ._zipped import (
+    LabeledZippedImageDataset as LabeledZippedImageDataset,
+    MultiZippedImageDataset as MultiZippedImageDataset,
+    ZippedImageDataset as ZippedImageDataset,
 )

@@ -88,7 +88,7 @@ class LabeledImageDataset(_ImageFiles):
         self, pairs: Any, root: Any = ".", dtype: Any = None, label_dtype: Any = np.int32
     ) -> None:
         super().__init__(pairs, root, dtype)
-        self._pairs = list(_labeled_rows(pairs, root)) if is_path(pairs) else pairs
+        self._pairs = list(self._labeled_rows(pairs)) if is_path(pairs) else pairs
         self._label_dtype = label_dtype
 
     def __len__(self) -> int:
@@ -103,6 +103,28 @@ class LabeledImageDataset(_ImageFiles):
                 f"{path}; pass another label_dtype, such as numpy.float32"
             )
         return self._read(path), stored
+
+    def _has(self, path: str) -> bool:
+        return os.path.isfile(os.path.join(self._root, path))
+
+    def _labeled_rows(self, file: Any) -> Iterator[tuple[str, int]]:
+        call = type(self).__name__
+        for number, row in _rows(call, file):
+            try:
+                path, last = row.rsplit(None, 1)
+                label = int(last)
+            except ValueError:
+                raise ValueError(
+                    f"{call}: {file}, line {number} needs a path, a space or tab, and an integer "
+                    f"label, got {row!r}"
+                ) from None
+            # Only the disk can tell a path with a space from a row with a column too many.
+            if len(path.split()) > 1 and not self._has(path):
+                raise ValueError(
+                    f"{call}: {file}, line {number} needs a path and one label, got {row!r}, "
+                    f"and there is no file {os.path.join(self._root, path)!r}"
+                )
+            yield path, label
 
 
 def _rows(call: str, file: Any) -> list[tuple[int, str]]:
@@ -120,23 +142,3 @@ def _rows(call: str, file: Any) -> list[tuple[int, str]]:
         raise ValueError(f"{call}: {file}, line {line} is not UTF-8; save it as UTF-8") from None
     lines = enumerate(map(str.strip, io.StringIO(text, newline=None)), 1)
     return [(number, row) for number, row in lines if row]
-
-
-def _labeled_rows(file: Any, root: Any) -> Iterator[tuple[str, int]]:
-    call = "LabeledImageDataset"
-    for number, row in _rows(call, file):
-        try:
-            path, last = row.rsplit(None, 1)
-            label = int(last)
-        except ValueError:
-            raise ValueError(
-                f"{call}: {file}, line {number} needs a path, a space or tab, and an integer "
-                f"label, got {row!r}"
-            ) from None
-        # Only the disk can tell a path with a space from a row with a column too many.
-        if len(path.split()) > 1 and not os.path.isfile(os.path.join(root, path)):
-            raise ValueError(
-                f"{call}: {file}, line {number} needs a path and one label, got {row!r}, "
-                f"and there is no file {os.path.join(root, path)!r}"
-            )
-        yield path, label

@@ -64,7 +64,7 @@ class Source:
 
     def _check_stranger(self, path: str, md5: str, expected: str) -> None:
         """Refuses another published file. An unknown one may be the right data, packed anew."""
-        for source in MNIST, FASHION_MNIST, CIFAR10, CIFAR100, PTB:  # two have the same file names
+        for source in MNIST, FASHION_MNIST, KUZUSHIJI, CIFAR10, CIFAR100, SVHN, PTB:  # names recur
             for name, known in source.md5.items():
                 if md5 == known:
                     raise ValueError(
@@ -128,6 +128,27 @@ FASHION_MNIST = Source(
         "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
         "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
         "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+    },
+)
+KUZUSHIJI = Source(
+    "get_kuzushiji_mnist",
+    "kuzushiji_mnist",
+    ["http://codh.rois.ac.jp/kmnist/dataset/kmnist/"],
+    {
+        "train-images-idx3-ubyte.gz": "bdb82020997e1d708af4cf47b453dcf7",
+        "train-labels-idx1-ubyte.gz": "e144d726b3acfaa3e44228e80efcd344",
+        "t10k-images-idx3-ubyte.gz": "5c965bf0a639b31b8f53240b1b52f4d7",
+        "t10k-labels-idx1-ubyte.gz": "7320c461ea6c1c855c0b718fb2a4b134",
+    },
+)
+SVHN = Source(
+    "get_svhn",
+    "svhn",
+    ["http://ufldl.stanford.edu/housenumbers/"],
+    {
+        "train_32x32.mat": "e26dedcc434d2e4c54c9b2d4a06d8373",
+        "test_32x32.mat": "eb5a983be6a315427106f1b164d9cef3",
+        "extra_32x32.mat": "a93ce644f1a588dc4d68dda5feec44a7",
     },
 )
 _TORONTO = ["https://www.cs.toronto.edu/~kriz/", "https://cave.cs.toronto.edu/kriz/"]

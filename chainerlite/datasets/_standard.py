@@ -1,4 +1,4 @@
-"""MNIST, Fashion-MNIST, CIFAR and the Penn Treebank: their file formats, and the getters."""
+"""MNIST and its kin, CIFAR, SVHN and the Penn Treebank: their file formats, and the getters."""
 
 from __future__ import annotations
 
@@ -12,11 +12,22 @@ from typing import Any
 
 import numpy as np
 
+from chainerlite._io.blame import blaming
 from chainerlite._io.files import replacing
+from chainerlite._io.optional import needing
 from chainerlite.backend._arrays import Shape
 from chainerlite.configuration import get_dtype
 from chainerlite.datasets._combining import TupleDataset
-from chainerlite.datasets._sources import CIFAR10, CIFAR100, FASHION_MNIST, MNIST, PTB, Source
+from chainerlite.datasets._sources import (
+    CIFAR10,
+    CIFAR100,
+    FASHION_MNIST,
+    KUZUSHIJI,
+    MNIST,
+    PTB,
+    SVHN,
+    Source,
+)
 
 _MNIST_SHAPES = {1: (784,), 2: (28, 28), 3: (1, 28, 28)}
 _LARGEST_FILE = 1 << 28  # unpacked; CIFAR's are the largest, at 176 MiB
@@ -54,6 +65,58 @@ def get_fashion_mnist(
 def get_fashion_mnist_labels() -> list[str]:
     """Returns the name of each class of Fashion-MNIST."""
     return "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot".split(",")
+
+
+def get_kuzushiji_mnist(
+    withlabel: bool = True,
+    ndim: int = 1,
+    scale: float = 1.0,
+    dtype: Any = None,
+    label_dtype: Any = np.int32,
+    rgb_format: bool = False,
+) -> tuple[Any, Any]:
+    """`get_mnist`, for ten characters of cursive Japanese (Clanuwat et al., 2018)."""
+    return _get_mnist(KUZUSHIJI, withlabel, ndim, scale, dtype, label_dtype, rgb_format)
+
+
+def get_kuzushiji_mnist_labels() -> list[tuple[str, str]]:
+    """Returns the syllable and the character of each class of Kuzushiji-MNIST."""
+    return list(zip("o ki su tsu na ha ma ya re wo".split(), "おきすつなはまやれを", strict=True))
+
+
+def get_svhn(
+    withlabel: bool = True,
+    scale: float = 1.0,
+    dtype: Any = None,
+    label_dtype: Any = np.int32,
+    add_extra: bool = False,
+) -> tuple[Any, ...]:
+    """Returns the training and test sets of Street View House Numbers, with images (3, 32, 32).
+
+    Args:
+        withlabel: Give (image, digit) pairs, and not an array of images.
+        scale: The value of a white pixel.
+        dtype: The dtype of the images, by default ``config.dtype``.
+        label_dtype: The dtype of the digits.
+        add_extra: Also return the large, easier third set.
+    """
+    _, dtype = _image_format(SVHN.call, _CIFAR_SHAPES, 3, dtype)
+
+    def part(name: str) -> Any:
+        x, y = SVHN.arrays(f"{name}.npz", ["x", "y"], lambda: _read_svhn(name))
+        images = _scaled(x.transpose(3, 2, 0, 1), scale, dtype)
+        return TupleDataset(images, (y.ravel() % 10).astype(label_dtype)) if withlabel else images
+
+    return tuple(map(part, ["train", "test", "extra"][: 2 + bool(add_extra)]))
+
+
+def _read_svhn(name: str) -> Sequence[np.ndarray]:
+    with needing(SVHN.call, "SciPy"):
+        from scipy.io import loadmat
+    with SVHN.reading(path := SVHN.fetch(f"{name}_32x32.mat")):
+        with blaming(kinds=(Exception,)):  # SciPy has many errors for a damaged file
+            found = loadmat(path)
+        return found["X"].astype(np.uint8), found["y"].astype(np.uint8)
 
 
 def get_cifar10(

@@ -6,6 +6,8 @@ from chainerlite.distributed import (
     datasets,
     extensions,
     global_except_hook,
+    iterators,
+    links,
     optimizers,
 )
 from chainerlite.distributed.communicators import CommunicatorBase, create_communicator
@@ -27,6 +29,8 @@ __all__ = [
     "datasets",
     "extensions",
     "global_except_hook",
+    "iterators",
+    "links",
     "optimizers",
     "scatter_dataset",
     "scatter_index",

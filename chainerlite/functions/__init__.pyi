@@ -48,13 +48,16 @@ from ._arrays.joining import (
 )
 from ._arrays.padding import pad as pad
 from ._arrays.resampling import (
+    linear_interpolate as linear_interpolate,
     resize_images as resize_images,
     spatial_transformer_grid as spatial_transformer_grid,
     spatial_transformer_sampler as spatial_transformer_sampler,
 )
+from ._arrays.striding import as_strided as as_strided, shift as shift
 from ._arrays.tiling import repeat as repeat, tile as tile
 from ._checkpointing import forget as forget
 from ._connections.attention import scaled_dot_product_attention as scaled_dot_product_attention
+from ._connections.bilinear import bilinear as bilinear
 from ._connections.convolution import (
     convolution_1d as convolution_1d,
     convolution_2d as convolution_2d,
@@ -69,6 +72,10 @@ from ._connections.convolution import (
 )
 from ._connections.embedding import embed_id as embed_id
 from ._connections.linear import linear as linear
+from ._connections.local import (
+    deformable_convolution_2d_sampler as deformable_convolution_2d_sampler,
+    local_convolution_2d as local_convolution_2d,
+)
 from ._evaluation import (
     accuracy as accuracy,
     binary_accuracy as binary_accuracy,
@@ -88,13 +95,24 @@ from ._losses.common import (
     squared_error as squared_error,
 )
 from ._losses.crf import argmax_crf1d as argmax_crf1d, crf1d as crf1d
+from ._losses.ctc import (
+    connectionist_temporal_classification as connectionist_temporal_classification,
+)
+from ._losses.features import (
+    cross_covariance as cross_covariance,
+    decov as decov,
+    discriminative_margin_based_clustering_loss as discriminative_margin_based_clustering_loss,
+)
 from ._losses.likelihood import (
     bernoulli_nll as bernoulli_nll,
     gaussian_kl_divergence as gaussian_kl_divergence,
     gaussian_nll as gaussian_nll,
 )
 from ._losses.margin import contrastive as contrastive, hinge as hinge, triplet as triplet
-from ._losses.negative_sampling import negative_sampling as negative_sampling
+from ._losses.negative_sampling import (
+    black_out as black_out,
+    negative_sampling as negative_sampling,
+)
 from ._mathematics.contraction import einsum as einsum, tensordot as tensordot
 from ._mathematics.cumulative import cumprod as cumprod, cumsum as cumsum, prod as prod
 from ._mathematics.elementwise import (
@@ -106,7 +124,9 @@ from ._mathematics.elementwise import (
     erf as erf,
     exp as exp,
     expm1 as expm1,
+    fix as fix,
     floor as floor,
+    fmod as fmod,
     log as log,
     log1p as log1p,
     log2 as log2,
@@ -120,11 +140,13 @@ from ._mathematics.elementwise import (
     square as square,
     squared_difference as squared_difference,
 )
+from ._mathematics.fourier import fft as fft, ifft as ifft
 from ._mathematics.matrices import (
     batch_det as batch_det,
     batch_inv as batch_inv,
     batch_l2_norm_squared as batch_l2_norm_squared,
     batch_matmul as batch_matmul,
+    cholesky as cholesky,
     det as det,
     inv as inv,
 )
@@ -136,6 +158,20 @@ from ._mathematics.reduction import (
     min as min,
 )
 from ._mathematics.scale_and_bias import bias as bias, scale as scale
+from ._mathematics.sparse import sparse_matmul as sparse_matmul
+from ._mathematics.special import (
+    digamma as digamma,
+    erfc as erfc,
+    erfcinv as erfcinv,
+    erfcx as erfcx,
+    erfinv as erfinv,
+    lgamma as lgamma,
+    log_ndtr as log_ndtr,
+    ndtr as ndtr,
+    ndtri as ndtri,
+    polygamma as polygamma,
+    zeta as zeta,
+)
 from ._mathematics.trigonometry import (
     arccos as arccos,
     arcsin as arcsin,
@@ -146,7 +182,14 @@ from ._mathematics.trigonometry import (
     sinh as sinh,
     tan as tan,
 )
-from ._noise import dropout as dropout, gaussian as gaussian, gumbel_softmax as gumbel_softmax
+from ._noise import (
+    dropout as dropout,
+    gaussian as gaussian,
+    gumbel_softmax as gumbel_softmax,
+    rrelu as rrelu,
+    simplified_dropconnect as simplified_dropconnect,
+    zoneout as zoneout,
+)
 from ._normalizations.batch import (
     batch_normalization as batch_normalization,
     fixed_batch_normalization as fixed_batch_normalization,
@@ -157,6 +200,12 @@ from ._normalizations.per_example import (
     local_response_normalization as local_response_normalization,
     normalize as normalize,
     rms_normalization as rms_normalization,
+)
+from ._normalizations.variants import (
+    batch_renormalization as batch_renormalization,
+    decorrelated_batch_normalization as decorrelated_batch_normalization,
+    fixed_batch_renormalization as fixed_batch_renormalization,
+    fixed_decorrelated_batch_normalization as fixed_decorrelated_batch_normalization,
 )
 from ._poolings.regions import (
     roi_average_align_2d as roi_average_align_2d,
@@ -213,3 +262,4 @@ from ._recurrent.sequence import (
     pad_sequence as pad_sequence,
     transpose_sequence as transpose_sequence,
 )
+from ._recurrent.trees import slstm as slstm, tree_lstm as tree_lstm

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from chainerlite._autograd import Derived, Op, Operand, Variable, as_variable
 from chainerlite._autograd.formula import Formula
+from chainerlite._autograd.masking import Weighted
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Detach
-from chainerlite._autograd.summation import broadcasts
+from chainerlite._autograd.shaping import Detach, as_dtype, as_wide
+from chainerlite._autograd.summation import broadcast_to, broadcasts
 from chainerlite._autograd.variable import handed_out
 from chainerlite._errors import (
     describe,
@@ -22,8 +24,10 @@ from chainerlite._errors import (
 )
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module, on_its_device
 from chainerlite.configuration import config
-from chainerlite.functions._activations.fixed import softmax
-from chainerlite.functions._mathematics.elementwise import exp
+from chainerlite.functions._activations.fixed import leaky_relu, softmax
+from chainerlite.functions._arrays.joining import Where
+from chainerlite.functions._connections.linear import linear
+from chainerlite.functions._mathematics.elementwise import exp, expect_pair
 from chainerlite.utils._replay import draw
 
 
@@ -129,3 +133,104 @@ def gumbel_softmax(log_pi: Operand, tau: Any = 0.1, axis: int = 1) -> Variable:
     normalize_axes("gumbel_softmax", axis, array.ndim)
     noise = Derived(_gumbel_noise, has_effect=True)(log_pi)
     return softmax((as_variable(log_pi) + noise) / tau, axis)
+
+
+def _uniform_noise(xp: ArrayModule, x: Array, low: float, high: float) -> Array:
+    return draw(xp, lambda random: xp.asarray(random.uniform(low, high, x.shape), x.dtype))
+
+
+def _survivors(xp: ArrayModule, x: Array, ratio: float) -> Array:
+    return draw(xp, lambda random: xp.asarray(random.uniform(0, 1, x.shape) >= ratio))
+
+
+def _is_negative(xp: ArrayModule, x: Array) -> Array:
+    return x < 0
+
+
+@on_its_device
+def rrelu(
+    x: Operand,
+    l: float = 1 / 8,  # noqa: E741
+    u: float = 1 / 3,
+    *,
+    r: Array | None = None,
+    return_r: bool = False,
+    **removed: Any,
+) -> Any:
+    """`leaky_relu` with a random slope for each element (Xu et al., 2015).
+
+    Args:
+        x: The input, of any shape.
+        l: The least slope. Unless ``config.train``, every slope is ``(l + u) / 2``.
+        u: The greatest slope, below 1.
+        r: The slopes to use in place of random ones, with the shape of ``x``.
+        return_r: Return ``(y, r)``.
+    """
+    refuse_removed("rrelu", removed)
+    if not 0 <= l < u < 1:
+        raise ValueError(f"rrelu: needs 0 <= l < u < 1, got {l} and {u}")
+    expect_floats("rrelu", x=(array := operands("rrelu", x)[0]))
+    if not config.train:
+        y = leaky_relu(x, slope := float(l + u) / 2)
+        return (y, get_array_module(array).full_like(array, slope)) if return_r else y
+    if r is not None:
+        expect_pair("rrelu", x, r, ("x", "r"))
+    slopes = Derived(_uniform_noise, has_effect=True, low=l, high=u)(x) if r is None else r
+    y = Where()(as_variable(x) * slopes, x, Derived(_is_negative)(x))
+    return (y, handed_out(slopes) if r is None else r) if return_r else y
+
+
+def zoneout(h: Operand, x: Operand, ratio: float = 0.5, **removed: Any) -> Variable:
+    """Keeps each element of the old state with probability ``ratio`` (Krueger et al., 2017).
+
+    ``h`` is the old state and ``x`` the new one, of one shape. Unless ``config.train``, the result
+    is ``x``.
+    """
+    refuse_removed("zoneout", removed)
+    if not 0 <= ratio <= 1:
+        raise ValueError(f"zoneout: ratio must be from 0 to 1, got {ratio}")
+    expect_pair("zoneout", h, x, ("h", "x"))
+    if not config.train:
+        return as_variable(x)
+    return Where()(x, h, Derived(_survivors, has_effect=True, ratio=ratio)(x))
+
+
+def simplified_dropconnect(
+    x: Operand,
+    W: Operand,
+    b: Operand | None = None,
+    ratio: float = 0.5,
+    train: bool = True,
+    mask: Operand | None = None,
+    use_batchwise_mask: bool = True,
+) -> Variable:
+    """`linear` with dropout on the weights (Wan et al., 2013).
+
+    Args:
+        x: The input, (N, inputs). Further axes are flattened.
+        W: The weights, (outputs, inputs).
+        b: The bias, (outputs,).
+        ratio: The chance that a weight is dropped. The others are divided by ``1 - ratio``.
+        train: False drops nothing, and so does turning ``config.train`` off.
+        mask: Booleans for the weights to keep, in place of random ones: (N, outputs, inputs) or
+            (outputs, inputs).
+        use_batchwise_mask: Draw a mask for each example, and not one for the batch.
+    """
+    call = "simplified_dropconnect"
+    if not 0 <= ratio < 1:
+        raise ValueError(f"{call}: ratio must be at least 0 and below 1, got {ratio}")
+    operands(call, *[each for each in (x, W, b, mask) if each is not None])
+    is_dropping = train and config.train
+    if mask is None and not is_dropping:
+        return linear(x, W, b)
+    if x.ndim < 2 or W.shape[1:] != (math.prod(x.shape[1:]),):
+        raise invalid(call, "x (N, inputs) and W (outputs, inputs)", describe(x=x, W=W))
+    shape = (len(x), *W.shape) if use_batchwise_mask else W.shape
+    if mask is None:
+        mask = Derived(_survivors, has_effect=True, ratio=ratio)(broadcast_to(W, shape))
+    elif mask.shape not in (W.shape, shape):
+        raise invalid(call, f"a mask of shape {shape}", describe(mask=mask))
+    rows = as_wide(x).reshape(len(x), W.shape[1], 1)
+    kept = Weighted()(Detach(rows.dtype)(mask), as_dtype(W, rows.dtype))
+    y = (kept @ rows)[:, :, 0] / (1 - float(ratio) * is_dropping)
+    return as_dtype(y if b is None else y + as_dtype(b, y.dtype), x.dtype)

@@ -134,3 +134,22 @@ def _chosen_size(call: str, outsize: Any, usual: Shape, stride: Shape, may_be_le
             cure = "cover_all must be what the pooling had"
             raise invalid(call, f"an outsize from {usual} to {most}", f"{size}", cure)
     return size
+
+
+def _of_the_window(field: str, axis: int) -> Any:
+    return property(lambda self: getattr(self.window, field)[axis])
+
+
+class HasWindow:
+    """Gives an op the attributes that hooks and graph tools read from Chainer's."""
+
+    window: Window
+    kh, kw = _of_the_window("ksize", 0), _of_the_window("ksize", 1)
+    sy, sx = _of_the_window("stride", 0), _of_the_window("stride", 1)
+    ph, pw = _of_the_window("pad", 0), _of_the_window("pad", 1)
+    dy, dx = _of_the_window("dilate", 0), _of_the_window("dilate", 1)
+    ksize = property(lambda self: self.window.ksize)
+    stride = property(lambda self: self.window.stride)
+    pad = property(lambda self: self.window.pad)
+    ndim = property(lambda self: len(self.window.size))
+    cover_all = property(lambda self: isinstance(self.window, CoveringWindow))

@@ -18,7 +18,7 @@ class _Mover:
     def __init__(self, device: Device) -> None:
         self._device = device
 
-    def visit_device_resident(self, link: Movable) -> None:
+    def visit_device_resident(self, link: DeviceResident) -> None:
         vars(link).pop("_moved_to_gpu", None)
         if self._device != CPU:
             link._moved_to_gpu = self._device
@@ -37,53 +37,31 @@ class _Mover:
             child.to_gpu(int(self._device))
 
 
-class Movable:
-    """The part of `Link` that has to do with devices."""
+class DeviceResident:
+    """A base for an object whose arrays move between devices together. `Link` is one.
 
-    _params: set[str]
-    _persistent: set[str]
+    A subclass shows its arrays to the visitor in `device_resident_accept`.
+    """
+
     _moved_to_gpu: Device | None = None
-    _carried_variables: tuple[str, ...] = ()  # the names of those that last from call to call
-
-    params: Callable[[], Iterator[Parameter]]
-    links: Callable[[], Iterator[Movable]]
-    _child_links: Callable[[], Iterable[Movable]]
     device = DeviceAttribute()
-    # Private in Chainer, but subclasses read them.
-    _device = DeviceAttribute()
-    _device_id = DeviceAttribute(lambda device: None if device == CPU else int(device))
-    _cpu = DeviceAttribute(lambda device: device == CPU)
 
     @property
     def _location(self) -> Device:
-        """The GPU that the link was moved to, or else the device of its first parameter."""
-        return self._moved_to_gpu or getattr(next(self.params(), None), "_location", CPU)
+        return self._moved_to_gpu or CPU
 
     @property
     def xp(self) -> ArrayModule:
-        """The module of the link's arrays: ``numpy`` or ``cupy``."""
+        """The module of the arrays: ``numpy`` or ``cupy``."""
         return self._location.xp
 
-    def to_device(self, device: Any) -> Self:
-        """Moves the tree's parameters, persistent arrays and state. Returns the link.
-
-        It works through `to_cpu` and `to_gpu`, which a link with other arrays may override.
-        """
-        device = as_device("to_device", device)
-        places = {link._location for link in self.links()} | {p._location for p in self.params()}
-        if device == CPU or places - {CPU, device}:
-            self.to_cpu()
-        if device != CPU:
-            self.to_gpu(int(device))
-        return self
-
     def to_cpu(self) -> Self:
-        """Moves the tree to the host. Returns the link."""
+        """Moves the arrays to the host, and returns the object."""
         self.device_resident_accept(_Mover(CPU))
         return self
 
     def to_gpu(self, device: Any = None) -> Self:
-        """Moves the tree to that GPU or the current one, but for links that are on another."""
+        """Moves the arrays to the GPU ``device`` or the current one, unless they are on another."""
         device = gpu_device("to_gpu", device)
         if self._moved_to_gpu not in (None, device):
             message = (
@@ -97,6 +75,49 @@ class Movable:
     def to_intel64(self) -> Self:
         """Raises a RuntimeError, as Chainer does where iDeep is not installed."""
         intel64._refuse("to_intel64")
+
+    def to_device(self, device: Any) -> Self:
+        """Moves the arrays to ``device``, and returns the object."""
+        self.device_resident_accept(_Mover(as_device("to_device", device)))
+        return self
+
+    def device_resident_accept(self, visitor: Any) -> None:
+        """Extend it with ``self.a = visitor.visit_array(self.a)``, for ``visitor`` to move it."""
+        visitor.visit_device_resident(self)
+
+
+class Movable(DeviceResident):
+    """The part of `Link` that has to do with devices."""
+
+    _params: set[str]
+    _persistent: set[str]
+    _carried_variables: tuple[str, ...] = ()  # the names of those that last from call to call
+
+    params: Callable[[], Iterator[Parameter]]
+    links: Callable[[], Iterator[Movable]]
+    _child_links: Callable[[], Iterable[Movable]]
+    # Private in Chainer, but subclasses read them.
+    _device = DeviceAttribute()
+    _device_id = DeviceAttribute(lambda device: None if device == CPU else int(device))
+    _cpu = DeviceAttribute(lambda device: device == CPU)
+
+    @property
+    def _location(self) -> Device:
+        """The GPU that the link was moved to, or else the device of its first parameter."""
+        return self._moved_to_gpu or getattr(next(self.params(), None), "_location", CPU)
+
+    def to_device(self, device: Any) -> Self:
+        """Moves the tree's parameters, persistent arrays and state. Returns the link.
+
+        It works through `to_cpu` and `to_gpu`, which a link with other arrays may override.
+        """
+        device = as_device("to_device", device)
+        places = {link._location for link in self.links()} | {p._location for p in self.params()}
+        if device == CPU or places - {CPU, device}:
+            self.to_cpu()
+        if device != CPU:
+            self.to_gpu(int(device))
+        return self
 
     def device_resident_accept(self, visitor: Any) -> None:
         """Shows the tree's Variables and persistent arrays to ``visitor``, which moves them.

@@ -56,7 +56,7 @@ class BatchNormalization(Link):
         self.decay = decay
         self.eps = eps
         self.axis = (axis,) if isinstance(axis, int) else axis
-        self._dtype = dtype = get_dtype(dtype)
+        self._dtype = dtype = get_dtype(dtype, map_mixed16="float32")
         self._initial_avg_mean = typed_initializer(initial_avg_mean, 0, dtype)
         self._initial_avg_var = typed_initializer(initial_avg_var, 1, dtype)
         for name, value in ("avg_mean", None), ("avg_var", None), ("N", 0):
@@ -100,12 +100,18 @@ class BatchNormalization(Link):
                 x, gamma, beta, mean, var, self.eps, self.axis
             )
         if config.in_recomputing:  # this batch has already been counted
-            return functions.batch_normalization(x, gamma, beta, self.eps, axis=self.axis)
-        decay = self.N / (self.N + 1) if finetune else self.decay
-        y = functions.batch_normalization(x, gamma, beta, self.eps, mean, var, decay, self.axis)
+            return self._normalized(x, gamma, beta, None)
+        y = self._normalized(x, gamma, beta, self.N / (self.N + 1) if finetune else self.decay)
         if finetune:
             self.N += 1
         return y
+
+    def _normalized(self, x: Operand, gamma: Any, beta: Any, decay: float | None) -> Variable:
+        """The step of training. With no ``decay`` it leaves the averages alone."""
+        mean, var = (None, None) if decay is None else (self.avg_mean, self.avg_var)
+        return functions.batch_normalization(
+            x, gamma, beta, self.eps, mean, var, decay or 0, self.axis
+        )
 
     def start_finetuning(self) -> None:
         """Makes the next ``finetune=True`` call start the averages afresh."""

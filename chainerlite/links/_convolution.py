@@ -27,7 +27,7 @@ def arguments_for(call: str, W: Operand, b: Operand | None, groups: int) -> tupl
     return W.shape[1] * groups, len(W), W.shape[2:]
 
 
-class _Filtering(Link):
+class Filtering(Link):
     """Filters ``W`` and a bias ``b``, over any number of spatial axes."""
 
     _ndim = 2
@@ -100,7 +100,7 @@ class _Filtering(Link):
         yield "groups", self.groups
 
 
-class Convolution2D(_Filtering):
+class Convolution2D(Filtering):
     """`F.convolution_2d` with its filters ``W`` and bias ``b``.
 
     With ``in_channels=None``, or as ``Convolution2D(out_channels, ksize)``, the first input
@@ -132,7 +132,7 @@ class Convolution2D(_Filtering):
         )
 
 
-class Deconvolution2D(_Filtering):
+class Deconvolution2D(Filtering):
     """`F.deconvolution_2d` with its filters ``W`` and bias ``b``, made as `Convolution2D` is."""
 
     _transposed = True
@@ -166,7 +166,7 @@ class Deconvolution2D(_Filtering):
         )
 
 
-class DilatedConvolution2D(_Filtering):
+class DilatedConvolution2D(Filtering):
     """`Convolution2D`, with the taps of each filter ``dilate`` pixels apart."""
 
     def __init__(

@@ -8,10 +8,10 @@ from chainerlite import functions
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.variable import as_array
 from chainerlite._errors import per_axis
-from chainerlite.links._convolution import _Filtering, arguments_for
+from chainerlite.links._convolution import Filtering, arguments_for
 
 
-class _FilteringND(_Filtering):
+class FilteringND(Filtering):
     def _set_window(self, call: str, ksize: Any, stride: Any, pad: Any) -> None:
         if self._ndim < 1:
             raise ValueError(f"{call}: ndim must be at least 1, got {self._ndim}")
@@ -19,7 +19,7 @@ class _FilteringND(_Filtering):
         self.stride, self.pad = stride, pad  # checked, but kept as given, as subclasses expect
 
 
-class ConvolutionND(_FilteringND):
+class ConvolutionND(FilteringND):
     """`F.convolution_nd` over ``ndim`` spatial axes, with its filters ``W`` and bias ``b``.
 
     With ``in_channels=None``, or as ``ConvolutionND(ndim, out_channels, ksize)``, the first input
@@ -108,7 +108,7 @@ class Convolution3D(_FixedConvolution):
     _ndim = 3
 
 
-class DeconvolutionND(_FilteringND):
+class DeconvolutionND(FilteringND):
     """`F.deconvolution_nd` with its filters ``W`` and bias ``b``, made as `ConvolutionND` is."""
 
     _transposed = True

@@ -31,8 +31,12 @@ class GroupNormalization(Link):
         self.groups = groups
         self.eps = eps
         with self.init_scope():
-            self.gamma = Parameter(typed_initializer(initial_gamma, 1, get_dtype()))
-            self.beta = Parameter(typed_initializer(initial_beta, 0, get_dtype()))
+            self.gamma = Parameter(
+                typed_initializer(initial_gamma, 1, get_dtype(map_mixed16="float32"))
+            )
+            self.beta = Parameter(
+                typed_initializer(initial_beta, 0, get_dtype(map_mixed16="float32"))
+            )
         if size is not None:
             self._initialize_params(size)
 

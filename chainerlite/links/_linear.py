@@ -1,4 +1,4 @@
-"""The fully connected layer."""
+"""The fully connected layers."""
 
 from __future__ import annotations
 
@@ -81,3 +81,42 @@ class Linear(Link):
         yield "in_size", self.in_size
         yield "out_size", self.out_size
         yield "nobias", self.b is None
+
+
+class SimplifiedDropconnect(Link):
+    """`F.simplified_dropconnect` with its weights ``W`` (out_size, in_size) and bias ``b``.
+
+    Args:
+        in_size: The features of an input, or None for the first input to decide.
+        out_size: The features of the result.
+        ratio: The chance that a weight is dropped.
+        nobias: Leave out ``b``.
+        initialW: The initializer of ``W``, by default `LeCunNormal`.
+        initial_bias: The initializer of ``b``, by default 0.
+    """
+
+    def __init__(
+        self,
+        in_size: int | None,
+        out_size: int,
+        ratio: float = 0.5,
+        nobias: bool = False,
+        initialW: Any = None,
+        initial_bias: Any = None,
+    ) -> None:
+        super().__init__()
+        self.out_size, self.ratio = out_size, ratio
+        with self.init_scope():
+            shape = None if in_size is None else (out_size, in_size)
+            self.W = Parameter(_get_initializer(initialW), shape)
+            self.b = bias(out_size, nobias, initial_bias)
+
+    def forward(
+        self, x: Operand, train: bool = True, mask: Any = None, use_batchwise_mask: bool = True
+    ) -> Variable:
+        """``x``, ``train``, ``mask`` and ``use_batchwise_mask`` go to the function."""
+        if self.W.array is None:
+            expect_batch(operands("simplified_dropconnect", x)[0], 1)
+            self.W.initialize((self.out_size, math.prod(x.shape[1:])))
+        options = self.ratio, train, mask, use_batchwise_mask
+        return functions.simplified_dropconnect(x, self.W, self.b, *options)

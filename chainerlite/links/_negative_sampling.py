@@ -1,4 +1,4 @@
-"""The output layer of word2vec."""
+"""Output layers for large vocabularies, which compare the right word with a few drawn ones."""
 
 from __future__ import annotations
 
@@ -8,14 +8,30 @@ from typing import Any, Self
 import numpy as np
 
 from chainerlite import functions
-from chainerlite._autograd import Operand, Parameter, Variable
-from chainerlite.backend._arrays import Array
+from chainerlite._autograd import Derived, Operand, Parameter, Variable
+from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.configuration import get_dtype
 from chainerlite.link._link import Link
 from chainerlite.utils._walker_alias import WalkerAlias
 
 
-class NegativeSampling(Link):
+class _Sampling(Link):
+    sampler: WalkerAlias
+
+    def to_cpu(self) -> Self:
+        return super().to_cpu()._bring_sampler()
+
+    def to_gpu(self, device: Any = None) -> Self:
+        return super().to_gpu(device)._bring_sampler()
+
+    def _bring_sampler(self) -> Self:
+        # A copy moves, since the twins of copy("share") hold this sampler and stay behind.
+        self.sampler = copy.copy(self.sampler)
+        self.sampler.to_device(self._location)
+        return self
+
+
+class NegativeSampling(_Sampling):
     """`F.negative_sampling` with its ``W`` (words, in_size), which starts at 0.
 
     Its ``sampler`` draws words in proportion to ``counts ** power``. As in Chainer, ``dtype`` is
@@ -40,14 +56,30 @@ class NegativeSampling(Link):
             x, t, self.W, sample, size, reduce, return_samples=return_samples
         )
 
-    def to_cpu(self) -> Self:
-        return super().to_cpu()._bring_sampler()
 
-    def to_gpu(self, device: Any = None) -> Self:
-        return super().to_gpu(device)._bring_sampler()
+def _drawn(xp: ArrayModule, t: Array, sampler: WalkerAlias, size: int) -> Array:
+    return sampler.sample((len(t), size))
 
-    def _bring_sampler(self) -> Self:
-        # A copy moves, since the twins of copy("share") hold this sampler and stay behind.
-        self.sampler = copy.copy(self.sampler)
-        self.sampler.to_device(self._location)
-        return self
+
+class BlackOut(_Sampling):
+    """`F.black_out` with its ``W`` (words, in_size), which starts at 0.
+
+    Args:
+        in_size: The features of an input.
+        counts: How often each word occurs. Wrong words are drawn in proportion.
+        sample_size: How many to draw for each example.
+    """
+
+    sample_data: Any = None  # words to use in place of drawn ones
+
+    def __init__(self, in_size: int, counts: Any, sample_size: int) -> None:
+        super().__init__()
+        self.sampler, self.sample_size = WalkerAlias(counts), sample_size
+        with self.init_scope():
+            self.W = Parameter(0, (len(counts), in_size))
+
+    def forward(self, x: Operand, t: Operand) -> Variable:
+        """Returns the mean loss of vectors ``x`` (N, in_size) and the right words ``t`` (N,)."""
+        if (samples := self.sample_data) is None:
+            samples = Derived(_drawn, True, sampler=self.sampler, size=self.sample_size)(t)
+        return functions.black_out(x, t, self.W, samples)

@@ -16,7 +16,7 @@ from chainerlite.links._linear import Linear
 from chainerlite.utils._replay import remembered
 
 
-class _Stateful(Chain):
+class Carrying(Chain):
     """A layer that keeps the Variables in ``_carried_variables`` from one call to the next."""
 
     def reset_state(self) -> None:
@@ -78,7 +78,7 @@ class LSTMBase(Chain):
             self.lateral = Linear(out_size, 4 * out_size, nobias=True, initialW=0)
         if in_size is not None:
             self._initialize_params()
-        if isinstance(self, _Stateful):
+        if isinstance(self, Carrying):
             self.reset_state()  # in which a subclass may set up state of its own
 
     def _initialize_params(self) -> None:
@@ -119,7 +119,7 @@ class StatelessLSTM(LSTMBase):
         return _lstm_step(self, c, h, x)
 
 
-class LSTM(LSTMBase, _Stateful):
+class LSTM(LSTMBase, Carrying):
     """An LSTM that keeps its state in ``c`` and ``h``."""
 
     c: Any = None
@@ -189,7 +189,7 @@ class StatelessGRU(GRUBase):
         return _gru_step(self, h, x)
 
 
-class StatefulGRU(GRUBase, _Stateful):
+class StatefulGRU(GRUBase, Carrying):
     """A GRU that keeps its state in ``h``. With no state, the ``U`` layers add not even a bias."""
 
     h: Any = None

@@ -1,7 +1,4 @@
-"""The protobuf classes of nnabla's files, built from ``schema.txt``.
-
-They live in a pool of their own, so they suit any protobuf and can sit beside a real nnabla.
-"""
+"""The protobuf classes of nnabla's files, built from ``schema.txt``."""
 
 from __future__ import annotations
 
@@ -10,37 +7,19 @@ import importlib.resources
 import re
 from typing import Any, TypeAlias
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from chainerlite._io.messages import message_classes
 
 Message: TypeAlias = Any
 
 # Our own field of Function. It carries the text of a `*_param` block that the schema lacks.
 FOREIGN = "foreign_block"
 
-_FIELD = re.compile(r"(\w+):(\w+)(\*?)(?:=(\d+))?")
-
 
 @functools.cache
 def _classes() -> dict[str, Any]:
-    """Holds every class, since protobuf before 4.25 crashes once an inner one is collected."""
     text = importlib.resources.files(__package__).joinpath("schema.txt").read_text("ascii")
-    file = descriptor_pb2.FileDescriptorProto(name="nnp.proto", syntax="proto3")
-    kinds: Any = descriptor_pb2.FieldDescriptorProto
-    for title, fields in re.findall(r"^(\w+)(.*(?:\n .*)*)", text, re.MULTILINE):
-        message, number = file.message_type.add(name=title), 0
-        own = f" {FOREIGN}:string=536870911" if title == "Function" else ""
-        for name, kind, repeated, given in _FIELD.findall(fields + own):
-            number = int(given or number + 1)
-            label = kinds.LABEL_REPEATED if repeated else kinds.LABEL_OPTIONAL
-            field = message.field.add(name=name, number=number, label=label)
-            if kind.islower():
-                field.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
-            else:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".{kind}"
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    messages = pool.FindFileByName(file.name).message_types_by_name
-    return {name: message_factory.GetMessageClass(each) for name, each in messages.items()}
+    text = re.sub(r"(?m)^Function .*(\n .*)*", rf"\g<0> {FOREIGN}:string=536870911", text)
+    return message_classes(text, "proto3")
 
 
 def _root() -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chainerlite import _lazy
@@ -27,7 +27,7 @@ from chainerlite.training._transients import Carried
 if TYPE_CHECKING:
     from chainerlite.training._trainer import Trainer
 
-__all__ = ["ParallelUpdater", "StandardUpdater", "Updater"]
+__all__ = ["MultiprocessParallelUpdater", "ParallelUpdater", "StandardUpdater", "Updater"]
 
 
 def _by_name(given: Any) -> dict[str, Any]:
@@ -324,15 +324,15 @@ class ParallelUpdater(StandardUpdater):
             _observe(trainer.reporter, name, model)
 
     def update_core(self) -> None:
-        iterator, optimizer = self._iterators["main"], self._optimizers["main"]
-        batch, losses = _expect_more(iterator.next), []
+        iterator, optimizer, losses = self._iterators["main"], self._optimizers["main"], []
         # Every forward pass is under way before any backward pass, so that the devices overlap.
-        for position, (name, model) in enumerate(self._models.items()):
-            if len(part := batch[position :: len(self._models)]):
+        for (name, model), (part, share) in zip(self._models.items(), self._parts(), strict=True):
+            if len(part):
                 arrays = call_converter(self.converter, part, self._devices[name])
                 with force_backprop_mode(), self._devices[name].create_context():
                     function = model if self.loss_func is None else self.loss_func
-                    losses.append(_call_on_batch(function, arrays))
+                    loss = _call_on_batch(function, arrays)
+                    losses.append(loss if share == 1 else loss * share)
         for model in self._models.values():
             model.cleargrads()
         for loss in losses:
@@ -343,6 +343,11 @@ class ParallelUpdater(StandardUpdater):
         self._spread_parameters()
         if self.auto_new_epoch and iterator.is_new_epoch:
             optimizer.new_epoch(auto=True)
+
+    def _parts(self) -> list[tuple[Any, float]]:
+        """Returns the examples of each model, and the weight of its loss."""
+        batch, count = _expect_more(self._iterators["main"].next), len(self._models)
+        return [(batch[position::count], 1) for position in range(count)]
 
     def _spread_parameters(self) -> None:
         for model in self._replicas.values():
@@ -355,6 +360,47 @@ class ParallelUpdater(StandardUpdater):
         loaded = super()._state_to_load(stored)
         stored.then(self._spread_parameters)
         return loaded
+
+
+class MultiprocessParallelUpdater(ParallelUpdater):
+    """Gives each device a batch from an iterator of its own, and steps with their mean gradient.
+
+    One process drives all the devices. For a process on each, see `chainerlite.distributed`.
+
+    Args:
+        iterators: An iterator for each device. The first counts the epochs.
+        optimizer: Its target goes to the first device, and a copy to each other one.
+        converter: Called as ``converter(batch, device)``.
+        devices: A list, or a dictionary with the key "main". By default the first GPUs.
+        auto_new_epoch: Call the optimizer's ``new_epoch`` at the end of each epoch.
+    """
+
+    def __init__(
+        self,
+        iterators: Sequence[Any],
+        optimizer: Any,
+        converter: Callable[..., Any] = concat_examples,
+        devices: Any = None,
+        auto_new_epoch: bool = True,
+    ) -> None:
+        places = range(len(iterators)) if devices is None else devices
+        if isinstance(places, dict):
+            places = [places["main"], *(each for name, each in places.items() if name != "main")]
+        if len(places) != len(iterators):
+            got = f"{len(iterators)} for {len(places)}"
+            raise ValueError(f"{type(self).__name__}: needs an iterator for each device, got {got}")
+        names = ["main", *(f"replica{i}" for i in range(1, len(places)))]
+        by_name, devices = (dict(zip(names, each, strict=True)) for each in (iterators, places))
+        super().__init__(by_name, optimizer, converter, None, devices, None, None, auto_new_epoch)
+
+    @staticmethod
+    def available() -> bool:
+        """Always True, as it needs no NCCL."""
+        return True
+
+    def _parts(self) -> list[tuple[Any, float]]:
+        batches = [_expect_more(self._iterators[name].next) for name in self._models]
+        return [(batch, len(batch) / sum(map(len, batches))) for batch in batches]
 
 
 __getattr__ = _lazy.with_fallback(__name__)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from chainerlite.backend._arrays import Array, on_its_device
+from chainerlite.backend._arrays import Array, Shape, is_array, on_its_device
 
 
 @on_its_device
@@ -23,3 +23,21 @@ def force_array(x: Any, dtype: Any = None) -> Array:
 def size_of_shape(shape: Iterable[int]) -> int:
     """Returns the number of elements in an array of that shape."""
     return math.prod(map(int, shape))
+
+
+def force_type(dtype: Any, value: Any) -> Any:
+    """Returns ``value``, a number or an array, with that ``dtype``."""
+    return np.dtype(dtype).type(value) if np.isscalar(value) else force_array(value, dtype)
+
+
+@on_its_device
+def sum_to(x: Array, shape: Shape) -> Array:
+    """Sums the array ``x`` down to a ``shape`` that broadcasts to its own. See `F.sum_to`."""
+    if not is_array(x):
+        raise TypeError(f"utils.sum_to: needs an array, got {type(x).__name__}; use F.sum_to")
+    if x.shape == (shape := tuple(shape)):
+        return x
+    if np.broadcast_shapes(shape, x.shape) != x.shape:
+        raise ValueError(f"utils.sum_to: needs a shape that broadcasts to {x.shape}, got {shape}")
+    sizes = (1,) * (x.ndim - len(shape)) + shape
+    return x.sum(tuple(i for i, n in enumerate(sizes) if n == 1), keepdims=True).reshape(shape)

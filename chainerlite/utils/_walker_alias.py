@@ -61,6 +61,10 @@ class WalkerAlias:
         self.threshold, self.values = as_device("to_device", device).send(tables)
         return self
 
+    def device_resident_accept(self, visitor: Any) -> None:
+        """Lets ``visitor`` move the tables, for a link that holds the sampler."""
+        self.threshold, self.values = map(visitor.visit_array, (self.threshold, self.values))
+
     def to_cpu(self) -> Self:
         return self.to_device(CPU)
 

@@ -20,15 +20,21 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from chainerlite import _lazy
 from chainerlite._errors import InvalidType, invalid
-from chainerlite.backend._arrays import Array, is_array, is_device_array
+from chainerlite.backend._arrays import Array, is_array, is_arrays_compatible
 
 __all__ = [
+    "Expr",
     "InvalidType",
     "TypeInfo",
+    "TypeInfoTuple",
+    "Variable",
     "eval",
     "expect",
+    "expect_broadcast_shapes",
     "make_variable",
     "prod",
     "same_types",
@@ -45,28 +51,39 @@ class TypeInfo:
         self.size = None if shape is None else math.prod(shape)
 
 
-class _InTypes(tuple[Any, ...]):
+class TypeInfoTuple(tuple[Any, ...]):
+    """The `TypeInfo` of each input."""
+
     def size(self) -> Any:
-        explaining = any(isinstance(item, _Expression) for item in self)
+        """Returns the number of inputs."""
+        explaining = any(isinstance(item, Expr) for item in self)
         return make_variable(len(self), "in_types.size") if explaining else len(self)
 
 
 def _unary(symbol: str, apply: Callable[[Any], Any]) -> Any:
-    return lambda a: _Expression(lambda: apply(a.eval()), f"{symbol}{a}")
+    return lambda a: _Computed(6, lambda: apply(a.eval()), f"{symbol}{_operand(a, 6)}")
 
 
-def _binary(symbol: str, apply: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+def _operand(value: Any, priority: float) -> str:
+    is_looser = isinstance(value, Expr) and value.priority < priority
+    return f"({value})" if is_looser else _text(value)
+
+
+def _binary(priority: int, symbol: str, apply: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     """Returns the method and its reflection."""
 
-    def method(a: Any, b: Any) -> _Expression:
-        return _Expression(lambda: apply(eval(a), eval(b)), f"({_text(a)} {symbol} {_text(b)})")
+    def method(a: Any, b: Any) -> Expr:
+        left, right = (priority + 1, priority) if symbol == "**" else (priority, priority + 1)
+        text = f"{_operand(a, left)} {symbol} {_operand(b, right)}"
+        return _Computed(priority, lambda: apply(eval(a), eval(b)), text)
 
     return method, lambda self, other: method(other, self)
 
 
 def _comparison(symbol: str, opposite: str, apply: Callable[[Any, Any], Any]) -> Any:
-    def method(a: _Expression, b: Any) -> _Expression:
-        return _Expression(
+    def method(a: Expr, b: Any) -> Expr:
+        return _Computed(
+            -1,
             lambda: apply(eval(a), eval(b)),
             f"{_text(a)} {symbol} {_text(b)}",
             lambda: f"{_text(eval(a))} {opposite} {_text(eval(b))}",
@@ -75,31 +92,41 @@ def _comparison(symbol: str, opposite: str, apply: Callable[[Any, Any], Any]) ->
     return method
 
 
-class _Expression:
-    """A value that is computed when asked for, with the text that it was written as."""
+class Expr:
+    """A value that is computed when asked for, and prints as it was written.
 
-    def __init__(
-        self, evaluate: Callable[[], Any], text: str, failure: Callable[[], str] | None = None
-    ) -> None:
-        self.eval = evaluate
-        self._text = text
-        self._failure = failure
+    A subclass defines `eval` and ``__str__``. It stands in parentheses beside an operator of a
+    higher ``priority``, which runs from 0 for ``|`` to 8 for a name.
+    """
 
-    def __getattr__(self, name: str) -> _Expression:
+    def __init__(self, priority: int) -> None:
+        self.priority = priority
+
+    def eval(self) -> Any:
+        """Returns the plain value."""
+        raise NotImplementedError(f"{type(self).__name__} does not define eval")
+
+    def _failure(self) -> str:
+        return "False"
+
+    def _followed_by(self, text: str, apply: Callable[[Any], Any]) -> Expr:
+        return _Computed(8, lambda: apply(self.eval()), _operand(self, 8) + text)
+
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return _Expression(lambda: getattr(self.eval(), name), f"{self}.{name}")
+        return self._followed_by(f".{name}", operator.attrgetter(name))
 
-    def __getitem__(self, key: Any) -> _Expression:
+    def __getitem__(self, key: Any) -> Expr:
         if not isinstance(key, slice):
-            return _Expression(lambda: self.eval()[eval(key)], f"{self}[{_text(key)}]")
+            return self._followed_by(f"[{_text(key)}]", lambda value: value[eval(key)])
         parts = (key.start, key.stop) if key.step is None else (key.start, key.stop, key.step)
         text = ":".join("" if part is None else _text(part) for part in parts)
-        return _Expression(lambda: self.eval()[slice(*map(eval, parts))], f"{self}[{text}]")
+        return self._followed_by(f"[{text}]", lambda value: value[slice(*map(eval, parts))])
 
-    def __call__(self, *args: Any) -> _Expression:
-        text = f"{self}({', '.join(map(_text, args))})"
-        return _Expression(lambda: self.eval()(*map(eval, args)), text)
+    def __call__(self, *args: Any) -> Expr:
+        text = f"({', '.join(map(_text, args))})"
+        return self._followed_by(text, lambda function: function(*map(eval, args)))
 
     def __bool__(self) -> bool:
         return bool(self.eval())
@@ -113,26 +140,47 @@ class _Expression:
     def __iter__(self) -> Any:
         return (self[i] for i in range(len(self)))
 
-    def __str__(self) -> str:
-        return self._text
-
     __neg__, __pos__ = _unary("-", operator.neg), _unary("+", operator.pos)
     __invert__ = _unary("~", operator.invert)
-    __add__, __radd__ = _binary("+", operator.add)
-    __sub__, __rsub__ = _binary("-", operator.sub)
-    __mul__, __rmul__ = _binary("*", operator.mul)
-    __mod__, __rmod__ = _binary("%", operator.mod)
-    __pow__, __rpow__ = _binary("**", operator.pow)
-    __truediv__, __rtruediv__ = _binary("/", operator.truediv)
-    __floordiv__, __rfloordiv__ = _binary("//", operator.floordiv)
-    __and__, __rand__ = _binary("&", operator.and_)
-    __or__, __ror__ = _binary("|", operator.or_)
-    __xor__, __rxor__ = _binary("^", operator.xor)
-    __lshift__, __rlshift__ = _binary("<<", operator.lshift)
-    __rshift__, __rrshift__ = _binary(">>", operator.rshift)
+    __pow__, __rpow__ = _binary(7, "**", operator.pow)
+    __mul__, __rmul__ = _binary(5, "*", operator.mul)
+    __mod__, __rmod__ = _binary(5, "%", operator.mod)
+    __truediv__, __rtruediv__ = _binary(5, "/", operator.truediv)
+    __floordiv__, __rfloordiv__ = _binary(5, "//", operator.floordiv)
+    __add__, __radd__ = _binary(4, "+", operator.add)
+    __sub__, __rsub__ = _binary(4, "-", operator.sub)
+    __lshift__, __rlshift__ = _binary(3, "<<", operator.lshift)
+    __rshift__, __rrshift__ = _binary(3, ">>", operator.rshift)
+    __and__, __rand__ = _binary(2, "&", operator.and_)
+    __xor__, __rxor__ = _binary(1, "^", operator.xor)
+    __or__, __ror__ = _binary(0, "|", operator.or_)
     __eq__, __ne__ = _comparison("==", "!=", operator.eq), _comparison("!=", "==", operator.ne)
     __lt__, __ge__ = _comparison("<", ">=", operator.lt), _comparison(">=", "<", operator.ge)
     __gt__, __le__ = _comparison(">", "<=", operator.gt), _comparison("<=", ">", operator.le)
+
+
+class _Computed(Expr):
+    def __init__(self, priority: int, evaluate: Any, text: str, failure: Any = None) -> None:
+        vars(self).update(priority=priority, eval=evaluate, _text=text)
+        if failure is not None:
+            vars(self)["_failure"] = failure
+
+    def __str__(self) -> str:
+        return self._text
+
+
+class Variable(Expr):
+    """An `Expr` that has the ``value``, and prints as ``name``."""
+
+    def __init__(self, value: Any, name: str) -> None:
+        super().__init__(8)
+        self.value, self.name = value, name
+
+    def eval(self) -> Any:
+        return self.value
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def _text(value: Any) -> str:
@@ -143,19 +191,19 @@ def _text(value: Any) -> str:
 
 def make_variable(value: Any, name: str) -> Any:
     """Gives a value the name that it has in error messages."""
-    return _Expression(lambda: value, name)
+    return Variable(value, name)
 
 
 def eval(exp: Any) -> Any:
     """Returns the plain value of an expression, or of a tuple or list of them."""
     if type(exp) in (tuple, list):
         return type(exp)(map(eval, exp))
-    return exp.eval() if isinstance(exp, _Expression) else exp
+    return exp.eval() if isinstance(exp, Expr) else exp
 
 
 def prod(xs: Any) -> Any:
     """Multiplies the numbers of a shape."""
-    return make_variable(math.prod, "prod")(xs) if isinstance(xs, _Expression) else math.prod(xs)
+    return make_variable(math.prod, "prod")(xs) if isinstance(xs, Expr) else math.prod(xs)
 
 
 def expect(*bool_exprs: Any) -> None:
@@ -163,14 +211,22 @@ def expect(*bool_exprs: Any) -> None:
     for number, condition in enumerate(bool_exprs, 1):
         if condition:
             continue
-        if isinstance(condition, _Expression):
-            raise InvalidType(str(condition), (condition._failure or (lambda: "False"))())
+        if isinstance(condition, Expr):
+            raise InvalidType(str(condition), condition._failure())
         raise InvalidType(f"condition {number} of type_check.expect to hold", "False")
+
+
+def expect_broadcast_shapes(*shape_types: Any) -> None:
+    """Raises `InvalidType` unless the shapes in ``shape_types`` broadcast together."""
+    try:
+        np.broadcast_shapes(*(shapes := eval(shape_types)))
+    except ValueError:
+        raise InvalidType("shapes that broadcast together", _text(shapes)) from None
 
 
 def same_types(*arrays: Array) -> bool:
     """Says whether all are NumPy arrays or all are CuPy arrays."""
-    return all(map(is_array, arrays)) and len(set(map(is_device_array, arrays))) < 2
+    return all(map(is_array, arrays)) and is_arrays_compatible(arrays)
 
 
 def _argname(in_types: Sequence[Any], names: Sequence[str]) -> None:
@@ -178,13 +234,13 @@ def _argname(in_types: Sequence[Any], names: Sequence[str]) -> None:
     if len(in_types) != len(names):
         raise InvalidType(f"{len(names)} inputs ({', '.join(names)})", f"{len(in_types)}")
     for in_type, name in zip(in_types, names, strict=True):
-        if isinstance(in_type, _Expression):
-            in_type._text = name
+        if isinstance(in_type, Variable):
+            in_type.name = name
 
 
 def _run(label: str, check: Callable[[Any], None], arrays: Sequence[Array]) -> None:
     """Runs a function's ``check_type_forward`` on its inputs."""
-    infos = _InTypes(
+    infos = TypeInfoTuple(
         TypeInfo(None, None) if a is None else TypeInfo(a.shape, a.dtype) for a in arrays
     )
     try:
@@ -198,7 +254,9 @@ def _run(label: str, check: Callable[[Any], None], arrays: Sequence[Array]) -> N
     # Plain code in the check may not take expressions. Then the first failure stands.
     with contextlib.suppress(TypeError):
         try:
-            check(_InTypes(make_variable(info, f"in_types[{i}]") for i, info in enumerate(infos)))
+            check(
+                TypeInfoTuple(make_variable(info, f"in_types[{i}]") for i, info in enumerate(infos))
+            )
         except InvalidType as error:
             failure = error
         else:

@@ -9,6 +9,8 @@ from tests.functions.running import NAMED, SIGNATURES, as_tuple, is_float
 # These change no result, or else `test_edges.py` has them: side effects and random draws.
 NOT_IN_ROWS = {
     "batch_normalization": ["running_mean", "running_var", "decay"],
+    "batch_renormalization": ["decay", "update_statistics"],
+    "decorrelated_batch_normalization": ["running_mean", "running_projection", "decay"],
     "dropout": ["ratio"],
     "gelu": ["approximate"],  # whose rows differ by less than this test asks for
     "scaled_dot_product_attention": ["dropout_p"],

@@ -88,7 +88,7 @@ def with_second(value):
 # Nothing is masked by putting -inf into a norm, a product with weights or a division.
 @rows_other_than(
     r"normaliz|conv|^linear|matmul|einsum|tensordot|lstm|gru|rnn|operator|forget|transformer|resize"
-    r"|attention"
+    r"|attention|dropconnect|decov|black_out|clustering"
 )
 @each_path
 def test_minus_infinity_gives_whatever_lower_and_lower_scores_settle_on(row, recording):

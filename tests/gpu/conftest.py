@@ -12,9 +12,10 @@ collect_ignore = ["offline"]  # it imports CuPy, which a plain run of the tests 
 
 @pytest.fixture
 def stand_in(monkeypatch):
-    from tests.gpu.offline import stand_in
+    from tests.gpu.offline import special, stand_in
 
     monkeypatch.setitem(sys.modules, "cupy", stand_in)
+    monkeypatch.setitem(sys.modules, "cupyx.scipy.special", special)
     stand_in.counts.clear()
     stand_in.launches.clear()
     with stand_in.Device(0):

@@ -178,11 +178,14 @@ def test_a_trainer_waits_only_when_it_logs(null):
     assert (long.launches - short.launches) / 10 <= 60
 
 
+IN_OTHER_LIBRARIES = "batch_det cholesky decorrelated_batch_normalization fft ifft".split()
+
+
 @each_row
 @each_dtype
 def test_cupy_takes_every_row_and_gives_the_hosts_shapes(null, row, dtype):
-    if row.waits or row.name == "batch_det":
-        pytest.skip("it needs values, or cuSOLVER's own library")
+    if row.waits or row.name in IN_OTHER_LIBRARIES:
+        pytest.skip("it needs values, or the library of cuSOLVER or cuFFT")
     arrays = row.arrays(dtype)
     sent = chainerlite.get_device(0).send(arrays)
     with null.counting() as counts:

@@ -25,7 +25,10 @@ def _with_the_hosts_draws(monkeypatch):
         def gumbel(size):
             return xp.asarray(random.gumbel(size=size))
 
-        return types.SimpleNamespace(dropout_mask=dropout_mask, gumbel=gumbel)
+        def uniform(low, high, size):
+            return xp.asarray(random.uniform(low, high, size))
+
+        return types.SimpleNamespace(dropout_mask=dropout_mask, gumbel=gumbel, uniform=uniform)
 
     monkeypatch.setattr("chainerlite.utils._replay.Generator", generator)
 

@@ -8,8 +8,8 @@ from chainerlite import functions as F
 from tests.functions.table import ROWS
 from tests.onnx.running import Calling, assert_agrees, onnxruntime
 
-# The row of gumbel_softmax seeds NumPy, so test_export.py checks its distribution instead.
-EXPORTED = [row for row in ROWS if not row.no_onnx and row.name != "gumbel_softmax"]
+# test_export.py checks the distributions of the rows that draw.
+EXPORTED = [row for row in ROWS if not row.no_onnx and not row.draws]
 each_exported = pytest.mark.parametrize("row", EXPORTED, ids=lambda row: row.name)
 IS_OLD = tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32)
 in_a_new_runtime = pytest.mark.skipif(IS_OLD, reason="it has fewer operators in float64")

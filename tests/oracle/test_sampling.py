@@ -5,8 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.functions.table import ROWS
 from tests.functions.table.row import labels, ones
-from tests.functions.table.sampling import ONLY_FLOAT32, ROWS
+from tests.functions.table.sampling import ONLY_FLOAT32
+from tests.functions.table.special import NO_HALVES
 from tests.oracle.comparing import same, same_error
 
 POOLS = ["roi_max_pooling_2d", "roi_average_pooling_2d"]
@@ -22,7 +24,9 @@ def calling(name, *args, **kwargs):
 
 
 @pytest.mark.parametrize(
-    "row", [row for row in ROWS if row.unlike_chainer == ONLY_FLOAT32], ids=lambda row: row.name
+    "row",
+    [row for row in ROWS if row.unlike_chainer in (ONLY_FLOAT32, NO_HALVES)],
+    ids=lambda row: row.name,
 )
 def test_rows_that_chainer_has_only_in_float32(row):
     same(lambda library, *xs: row.call(library.functions, *xs), *row.arrays("float32"))

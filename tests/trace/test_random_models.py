@@ -13,7 +13,7 @@ from tests.onnx.running import assert_agrees
 
 WIDTH = 4
 # The rows that draw set the seed or need training. Each stage has a dropout of its own.
-ROWS = [row for row in table.ROWS if row.name not in ("dropout", "gumbel_softmax")]
+ROWS = [row for row in table.ROWS if not row.draws and row.name not in ("dropout", "rrelu")]
 
 
 class Stage(chainerlite.Chain):

@@ -13,7 +13,14 @@ from chainerlite._autograd.indexing import Concat, get_item
 from chainerlite._autograd.masking import Weighted
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.shaping import Detach, Reshape, as_dtype, as_wide
-from chainerlite._errors import describe, expect_floats, invalid, per_axis, refuse_removed
+from chainerlite._errors import (
+    describe,
+    expect_floats,
+    expect_same_shape,
+    invalid,
+    per_axis,
+    refuse_removed,
+)
 from chainerlite._kernels import resizing
 from chainerlite._kernels.resizing import Taps
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
@@ -111,6 +118,14 @@ class Lerp(Op):
             return None, None, slope
         gb = gy * fraction
         return gy - gb, gb, slope
+
+
+def linear_interpolate(p: Operand, x: Operand, y: Operand) -> Variable:
+    """``p * x + (1 - p) * y``, for a share ``p`` and values ``x`` and ``y`` of one shape."""
+    arrays = dict(zip("pxy", operands("linear_interpolate", p, x, y), strict=True))
+    expect_floats("linear_interpolate", **arrays)
+    expect_same_shape("linear_interpolate", **arrays)
+    return as_dtype(Lerp()(*map(as_wide, (y, x, p))), x.dtype)
 
 
 def _neighbours(xp: ArrayModule, position: Array, size: int, border: int) -> tuple[Array, ...]:

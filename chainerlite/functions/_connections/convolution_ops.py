@@ -9,9 +9,10 @@ from chainerlite._autograd.summation import Sum
 from chainerlite._kernels import convolution
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.functions._sliding import HasWindow
 
 
-class _Convolving(Op):
+class _Convolving(Op, HasWindow):
     check = Op.accept
 
     def __init__(self, window: Window, groups: int) -> None:

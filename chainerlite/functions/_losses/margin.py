@@ -42,7 +42,7 @@ def _expect_a_label_a_row(call: str, x: Array, t: Array) -> None:
         raise invalid(call, "shape (batch, size) and labels (batch,)", describe(x=x, labels=t))
 
 
-def _reduced(loss: Variable, reduce: str, like: Array) -> Variable:
+def reduced(loss: Variable, reduce: str, like: Array) -> Variable:
     if reduce == "no":
         return as_dtype(loss, like.dtype)
     return counted(as_dtype(sum(loss / len(like)), like.dtype), len(like))
@@ -64,7 +64,7 @@ def contrastive(
     alike = Detach(difference.dtype)(y)
     pull = difference * (0.5 * alike[:, None]) * difference  # the square alone could overflow
     loss = sum(pull, 1) + square(shortfall) * (0.5 * (1 - alike))
-    return _reduced(loss, reduce, first)
+    return reduced(loss, reduce, first)
 
 
 class DistanceGap(Op):
@@ -89,7 +89,7 @@ def triplet(
     a, p, n = operands("triplet", anchor, positive, negative)
     _expect_embeddings("triplet", margin, reduce, anchor=a, positive=p, negative=n)
     excess = DistanceGap()(*map(as_wide, (anchor, positive, negative)))
-    return _reduced(relu(excess + margin), reduce, a)
+    return reduced(relu(excess + margin), reduce, a)
 
 
 def _hinge_signs(xp: ArrayModule, x: Array, t: Array) -> Array:
@@ -112,4 +112,4 @@ def hinge(x: Operand, t: Operand, norm: str = "L1", reduce: str = "mean") -> Var
     _expect_a_label_a_row("hinge", scores, labels)
     x = as_wide(x)
     loss = relu(x * Derived(_hinge_signs)(x, t) + 1)
-    return _reduced(square(loss) if norm == "L2" else loss, reduce, scores)
+    return reduced(square(loss) if norm == "L2" else loss, reduce, scores)

@@ -1,8 +1,9 @@
-"""The loss that tells the right word from a few drawn at random."""
+"""The losses that tell the right word from a few drawn at random."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,12 @@ from chainerlite._errors import (
     invalid,
 )
 from chainerlite.backend._arrays import Array, ArrayModule, Shape
-from chainerlite.functions._activations.fixed import softplus
+from chainerlite.functions._activations.fixed import log_softmax, softplus
+from chainerlite.functions._arrays.joining import Where
 from chainerlite.functions._labels import check_labels, nan_where
+from chainerlite.functions._losses.margin import reduced
+from chainerlite.functions._mathematics.elementwise import exp, log1p
+from chainerlite.functions._mathematics.reduction import logsumexp
 
 _CALL = "negative_sampling"
 
@@ -80,3 +85,46 @@ def negative_sampling(
     loss = Masked()(sum(softplus(scores * signs), 1), used)
     loss = as_dtype(sum(loss) if reduce == "sum" else loss, rows.dtype)
     return (loss, handed_out(samples)) if return_samples else loss
+
+
+def _candidates(xp: ArrayModule, x: Array, t: Array, samples: Array, count: int) -> Any:
+    """Returns each label with its samples as safe indexes, and 0, or NaN for a bad one."""
+    words = xp.concatenate([t.astype(np.int64)[:, None], samples.astype(np.int64)], 1)
+    bad = check_labels("black_out", words, count, what="rows of W")
+    return words if bad is None else words * ~bad, nan_where(bad, xp.zeros(words.shape, x.dtype))
+
+
+def _leader(xp: ArrayModule, scores: Array) -> tuple[Array, Array]:
+    is_first = xp.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+    return is_first, xp.where(is_first, -np.inf, 0).astype(scores.dtype)
+
+
+def black_out(
+    x: Operand, t: Operand, W: Operand, samples: Operand, reduce: str = "mean"
+) -> Variable:
+    """``-log p(t) - sum(log(1 - p(sample)))``, for a softmax over those words (Ji et al., 2016).
+
+    Args:
+        x: Vectors, (N, D).
+        t: The right words, (N,).
+        W: A vector for each word, (words, D).
+        samples: Wrong words for each row, (N, S).
+        reduce: "mean", or "no" for a loss for each row.
+    """
+    call = "black_out"
+    expect_choice(call, "reduce", reduce, "mean", "no")
+    rows, labels, table, drawn = operands(call, x, t, W, samples)
+    expect_floats(call, x=rows, W=table)
+    for each in labels, drawn:
+        expect_labels(call, each)
+    is_batch = rows.ndim == drawn.ndim == 2 and labels.shape == rows.shape[:1] == drawn.shape[:1]
+    if not is_batch or table.shape[1:] != rows.shape[1:]:
+        needs = "x (batch, size), t (batch,), W (words, size) and samples (batch, count)"
+        raise invalid(call, needs, describe(x=rows, t=labels, W=table, samples=drawn))
+    words, marks = Derived(_candidates, count=len(table))(x := as_wide(x), t, samples)
+    log_p = log_softmax((as_wide(get_item(W, words)) @ x[:, :, None])[:, :, 0] + marks)
+    # 1 - p would round to 0 for the likeliest word, so there it is the sum of the others.
+    is_first, hiding = Derived(_leader)(log_p)
+    others = log_p + hiding
+    log_q = Where()(logsumexp(others, 1)[:, None], log1p(-exp(others)), is_first)
+    return reduced(-log_p[:, 0] - sum(log_q[:, 1:], 1), reduce, rows)

@@ -15,11 +15,11 @@ from chainerlite._autograd.arithmetic import Absolute, Elementary, Floor, Log
 from chainerlite._autograd.formula import Formula
 from chainerlite._autograd.masking import Masked, Quotient, Weighted
 from chainerlite._autograd.op import Constant, operands
-from chainerlite._autograd.shaping import as_dtype, as_wide, wide
+from chainerlite._autograd.shaping import Detach, as_dtype, as_wide, wide
 from chainerlite._errors import expect_broadcastable, expect_floats, expect_same_shape
 from chainerlite._kernels import activation
 from chainerlite._kernels.ranges import rounded
-from chainerlite.backend._arrays import Array, ArrayModule
+from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
 from chainerlite.functions._arrays.joining import shares
 
 
@@ -293,3 +293,26 @@ class Minimum(_Choice):
 def minimum(x1: Operand, x2: Operand) -> Variable:
     """The lesser of two inputs, element by element."""
     return Minimum()(x1, x2)
+
+
+def fix(x: Operand) -> Variable:
+    """Rounds each element of ``x`` toward 0. No gradient flows through it."""
+    return sign(x) * floor(absolute(Detach(operands("fix", x)[0].dtype)(x)))
+
+
+class Fmod(Elementary):
+    def check(self, x: Array, divisor: Array) -> None:
+        expect_floats("fmod", x=x, divisor=divisor)
+        expect_broadcastable("fmod", x=x, divisor=divisor)
+
+    def compute(self, xp: ArrayModule, x: Array, divisor: Array) -> Array:
+        return xp.fmod(x, divisor)
+
+    def vjp(self, gy: Operand, x: Operand, divisor: Operand, y: Operand) -> Any:
+        x, divisor, y = (wide(as_array(each)) for each in (x, divisor, y))
+        return gy, Weighted().on(wide(gy), get_array_module(y).rint((y - x) / divisor))
+
+
+def fmod(x: Operand, divisor: Operand) -> Variable:
+    """The remainder of ``x / divisor``, with the sign of ``x``. The two broadcast."""
+    return Fmod()(x, divisor)

@@ -108,6 +108,35 @@ def batch_det(a: Operand) -> Variable:
     return Det()(a)
 
 
+class Cholesky(Op):
+    label = "cholesky"
+
+    def compute(self, xp: ArrayModule, a: Array) -> Array:
+        try:
+            return xp.linalg.cholesky(widened(a)).astype(a.dtype, copy=False)
+        except np.linalg.LinAlgError as error:
+            got = f"one that is not in {describe(a=a)}"
+            raise type(error)(f"cholesky: needs positive definite matrices, got {got}") from None
+
+    def vjp(self, gy: Operand, y: Operand) -> Any:
+        xp, gy, y, n = get_array_module(y), wide(gy), wide(y), y.shape[-1]
+        halved = xp.tri(n, dtype=y.dtype) - xp.eye(n, dtype=y.dtype) / 2
+        inverse = Inv("cholesky").on(y)
+        middle = MatMul().on(swap_last_axes(y), gy) * halved
+        gx = MatMul().on(MatMul().on(swap_last_axes(inverse), middle), inverse)
+        return (gx + swap_last_axes(gx)) * 0.5
+
+
+def cholesky(a: Operand) -> Variable:
+    """The lower triangular L for which ``L @ L.T`` is ``a``.
+
+    ``a`` is a symmetric, positive definite matrix (n, n), or a batch of them (..., n, n). Its
+    gradient is symmetric too.
+    """
+    _expect_square("cholesky", a, max(2, operands("cholesky", a)[0].ndim))
+    return Cholesky()(a)
+
+
 def batch_matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -> Variable:
     """`matmul` for batches of matrices, where an input (batch, n) is a batch of columns."""
     a, b = promoted("batch_matmul", a=a, b=b)

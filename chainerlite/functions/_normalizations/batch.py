@@ -18,10 +18,10 @@ from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_mod
 from chainerlite.functions._normalizations.per_example import standardized
 
 _RUNNING = ("running_mean", "running_var")
-_TRAINING, _FIXED = ("gamma", "beta", *_RUNNING), ("gamma", "beta", "mean", "var")
+TRAINING, _FIXED = ("gamma", "beta", *_RUNNING), ("gamma", "beta", "mean", "var")
 
 
-def _reduced_axes(call: str, axis: Any, names: Sequence[str], x: Array, *given: Array) -> Shape:
+def reduced_axes(call: str, axis: Any, names: Sequence[str], x: Array, *given: Array) -> Shape:
     """Checks the inputs, and returns the axes over which statistics are taken."""
     dtype, kept = x.dtype, x.shape[1:2]
     if axis is None and kept and dtype.kind == "f":  # the usual case: a value for each channel
@@ -114,7 +114,7 @@ def batch_normalization(
         raise ValueError(f"{call}: needs both running_mean and running_var or neither, got one")
     running = () if running_mean is None else (running_mean, running_var)
     array, *given = operands(call, x, gamma, beta, *running)
-    axes = _reduced_axes(call, axis, _TRAINING, array, *given)
+    axes = reduced_axes(call, axis, TRAINING, array, *given)
     expect_elements(call, "at least one example to take statistics of", array, axes)
     if array.size == given[0].size:
         message = (
@@ -178,5 +178,5 @@ def fixed_batch_normalization(
     """`batch_normalization` with the given statistics, as used after training."""
     call = "fixed_batch_normalization"
     arrays = operands(call, *(inputs := (x, gamma, beta, mean, var)))
-    op = FixedBatchNormalization(_reduced_axes(call, axis, _FIXED, *arrays), eps)
+    op = FixedBatchNormalization(reduced_axes(call, axis, _FIXED, *arrays), eps)
     return op(*inputs)

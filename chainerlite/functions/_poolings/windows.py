@@ -16,12 +16,12 @@ from chainerlite._kernels import pooling
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, ArrayModule, on_its_device
 from chainerlite.functions._arrays.joining import concat
-from chainerlite.functions._sliding import float_images, window_over
+from chainerlite.functions._sliding import HasWindow, float_images, window_over
 
 Picked: TypeAlias = tuple[Variable, Array]  # maxima, and their places in the windows
 
 
-class _Picking(Op):
+class _Picking(Op, HasWindow):
     """A pick is a place in a window."""
 
     differentiable = 1
@@ -70,7 +70,7 @@ def as_indexes(picks: Array) -> Array:
     return picks.astype(np.int64, order="C")
 
 
-class _Summing(Op):
+class _Summing(Op, HasWindow):
     """``divisor`` is a number, or a function of the window that gives one for each output."""
 
     def __init__(self, window: Window, divisor: int | Callable[[Window], Any] = 1) -> None:

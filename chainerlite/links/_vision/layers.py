@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeAlias
 
@@ -11,25 +12,35 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Operand, Variable, no_backprop_mode
 from chainerlite._errors import refuse_removed
+from chainerlite._io.blame import blaming
+from chainerlite._io.files import is_path
 from chainerlite.configuration import using_config
 from chainerlite.dataset import get_dataset_directory
 from chainerlite.link._chain import Chain
+from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.links._vision.images import crops, prepared
+from chainerlite.serializers import load_npz, save_npz
 
 Stages: TypeAlias = Mapping[str, list[Callable[..., Any]]]
 
 
-def cached_weights(call: str, name: str) -> str:
-    """Returns the path of a file that Chainer has converted and left in its cache."""
+def weights_file(call: str, given: Any, stem: str) -> Any:
+    """Returns the file that ``pretrained_model`` names, which may lie in Chainer's cache."""
+    if given != "auto" and not (_is_caffes(given) and not os.path.exists(given)):
+        return given
     folder = get_dataset_directory(os.path.join("pfnet", "chainer", "models"), False)
-    path = os.path.join(folder, name)
-    if not os.path.exists(path):
+    source = f"{stem}.caffemodel" if given == "auto" else given
+    paths = [os.path.join(folder, name) for name in (f"{stem}.npz", source)]
+    if (path := next(filter(os.path.exists, paths), None)) is None:
         raise FileNotFoundError(
-            f"{call}: needs the weights that Chainer converted from Caffe, and neither downloads "
-            f"nor converts them; put that file at {path}, or give its path as pretrained_model, "
-            "or None for random weights"
+            f"{call}: needs the weights, and does not download them; put them at {paths[0]} or "
+            f"{paths[1]}, or give their path as pretrained_model, or None for random weights"
         )
     return path
+
+
+def _is_caffes(file: Any) -> bool:
+    return is_path(file) and os.fsdecode(file).lower().endswith(".caffemodel")
 
 
 class NamedLayers(Chain):
@@ -37,6 +48,46 @@ class NamedLayers(Chain):
 
     _mean_pixel: ClassVar[tuple[float, float, float]]
     _feature_layer: ClassVar[str]
+    _branches: ClassVar[dict[str, str]] = {}  # the layers that follow another than the one before
+
+    @classmethod
+    def convert_caffemodel_to_npz(cls, path_caffemodel: Any, path_npz: Any, *args: Any) -> None:
+        """Saves the weights at ``path_caffemodel`` to ``path_npz``, which loads faster.
+
+        ``args`` go to the class, such as the number of layers of `ResNetLayers`.
+        """
+        (model := cls(None, *args))._load_caffemodel(path_caffemodel)  # type: ignore[call-arg]
+        save_npz(path_npz, model, compression=False)
+
+    def _load(self, file: Any) -> None:
+        if _is_caffes(file):
+            self._load_caffemodel(file)
+        elif file:
+            load_npz(file, self)
+
+    def _load_caffemodel(self, file: Any) -> None:
+        from chainerlite.links.caffe import CaffeFunction  # which imports protobuf
+
+        with warnings.catch_warnings(action="ignore"):  # of layers that only its training had
+            source: dict[str, Any] = dict(CaffeFunction(file)._named_children())
+        where = f"{type(self).__name__}: {file} is not this network: "
+        with blaming(where, kinds=(LookupError, ValueError), into=(ValueError,)):
+            for path, link in self.namedlinks():
+                if isinstance(link, BatchNormalization):
+                    moments, scale = (source[name] for name in self._caffes_names(path))
+                    pairs = [(link.gamma, scale.W), (link.beta, scale.bias.b)]
+                    link.avg_mean[...], link.avg_var[...] = moments.avg_mean, moments.avg_var
+                elif link._params:
+                    (layer,) = (source[name] for name in self._caffes_names(path))
+                    pairs = [(vars(link)[name], vars(layer)[name]) for name in layer._params]
+                else:
+                    continue
+                for param, values in pairs:
+                    param.copydata(values)  # type: ignore[union-attr]
+
+    def _caffes_names(self, path: str) -> list[str]:
+        """Returns the layer that has a link's weights, or the two that have a normalization's."""
+        return [path[1:]]
 
     @property
     def functions(self) -> Stages:
@@ -56,11 +107,15 @@ class NamedLayers(Chain):
         if isinstance(layers, str):
             layers = [layers]
         wanted, outputs = {"prob"} if layers is None else set(layers), dict[str, Variable]()
+        forks = dict.fromkeys(self._branches.values())
         for name, steps in self.functions.items():
             if len(outputs) == len(wanted):
                 break
+            x = forks[self._branches[name]] if name in self._branches else x
             for step in steps:
                 x = step(x)
+            if name in forks:
+                forks[name] = x
             if name in wanted:
                 outputs[name] = x
         return outputs

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections import OrderedDict
 from typing import Any
@@ -12,15 +11,13 @@ import numpy as np
 from chainerlite import functions as F, initializers
 from chainerlite._autograd import Operand, Variable
 from chainerlite._errors import expect_choice
-from chainerlite._io.files import is_path
 from chainerlite._io.optional import is_installed
 from chainerlite.link._chain import Chain
 from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
-from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights
-from chainerlite.serializers import load_npz
+from chainerlite.links._vision.layers import NamedLayers, Stages, weights_file
 
 available = is_installed("PIL")
 
@@ -140,9 +137,11 @@ def _global_average_pooling_2d(x: Operand) -> Variable:
 class ResNetLayers(NamedLayers):
     """A ResNet of 50, 101 or 152 layers for ImageNet's 1,000 classes.
 
-    ``pretrained_model`` is an .npz file, or None for random weights. "auto" and the name of a
-    .caffemodel both mean the file that Chainer converted, such as ``ResNet-50-model.npz``, in
-    ``pfnet/chainer/models`` under the dataset root. ``downsample_fb`` is that of `BottleneckA`.
+    Args:
+        pretrained_model: An .npz or .caffemodel file, or None for random weights. "auto" means one
+            such as ``ResNet-50-model.npz`` in ``pfnet/chainer/models`` under the dataset root.
+        n_layers: 50, 101 or 152.
+        downsample_fb: Put a block's stride in its 3 by 3 layer, and not in its first.
     """
 
     _mean_pixel = 103.063, 115.903, 123.152
@@ -152,8 +151,7 @@ class ResNetLayers(NamedLayers):
         super().__init__()
         call, file = type(self).__name__, pretrained_model
         expect_choice(call, "n_layers", n_layers, *_BOTTLENECKS)
-        if file == "auto" or (is_path(file) and os.fsdecode(file).endswith(".caffemodel")):
-            file = cached_weights(call, f"ResNet-{n_layers}-model.npz")
+        file = weights_file(call, file, f"ResNet-{n_layers}-model")
         initialW = initializers.Zero() if file else initializers.HeNormal()
         counts = _BOTTLENECKS[n_layers]
         with self.init_scope():
@@ -165,8 +163,17 @@ class ResNetLayers(NamedLayers):
             self.res5 = BuildingBlock(counts[3], 1024, 512, 2048, 2, initialW, downsample_fb)
             # Chainer draws these even before a load, and a seeded run's later draws depend on it.
             self.fc6 = Linear(2048, 1000)
-        if file:
-            load_npz(file, self)
+        self._load(file)
+
+    def _caffes_names(self, path: str) -> list[str]:
+        if not path.startswith("/res"):
+            return {"/conv1": ["conv1"], "/bn1": ["bn_conv1", "scale_conv1"]}.get(path, ["fc1000"])
+        _, stage, block, layer = path.split("/")
+        # ResNet-50 has a letter for each block, and so have the short stages of the others.
+        if len(self.res4._forward) == 6 or len(self[stage]._forward) == 3:
+            block = "abcdef"[self[stage]._forward.index(block)]
+        name = f"{stage[3:]}{block}_branch{['2a', '2b', '2c', '1'][int(layer[-1]) - 1]}"
+        return [f"res{name}"] if layer.startswith("conv") else [f"bn{name}", f"scale{name}"]
 
     @property
     def functions(self) -> Stages:

@@ -15,8 +15,7 @@ from chainerlite._io.optional import is_installed
 from chainerlite.links._convolution import Convolution2D
 from chainerlite.links._linear import Linear
 from chainerlite.links._vision.images import prepared
-from chainerlite.links._vision.layers import NamedLayers, Stages, cached_weights
-from chainerlite.serializers import load_npz
+from chainerlite.links._vision.layers import NamedLayers, Stages, weights_file
 
 available = is_installed("PIL")
 
@@ -39,9 +38,10 @@ def _max_pooling_2d(x: Operand) -> Variable:
 class VGGLayers(NamedLayers):
     """The links of a VGG network of 16 or 19 layers. A subclass orders them in `functions`.
 
-    ``pretrained_model`` is an .npz file, or None for random weights. "auto" means the file that
-    Chainer converted, such as ``VGG_ILSVRC_16_layers.npz``, in ``pfnet/chainer/models`` under the
-    dataset root.
+    Args:
+        pretrained_model: An .npz or .caffemodel file, or None for random weights. "auto" means one
+            such as ``VGG_ILSVRC_16_layers.npz`` in ``pfnet/chainer/models`` under the dataset root.
+        n_layers: 16 or 19.
     """
 
     _mean_pixel = 103.939, 116.779, 123.68
@@ -51,8 +51,7 @@ class VGGLayers(NamedLayers):
         super().__init__()
         call, file = type(self).__name__, pretrained_model
         expect_choice(call, "n_layers", n_layers, *_CONVOLUTIONS)
-        if file == "auto":
-            file = cached_weights(call, f"VGG_ILSVRC_{n_layers}_layers.npz")
+        file = weights_file(call, file, f"VGG_ILSVRC_{n_layers}_layers")
         initialW = initializers.Zero() if file else initializers.Normal(0.01)
 
         def add_convolution(block: int, i: int) -> None:
@@ -69,8 +68,7 @@ class VGGLayers(NamedLayers):
             if n_layers == 19:  # last, which is the order that Chainer draws the weights in
                 for block in 3, 4, 5:
                     add_convolution(block, 4)
-        if file:
-            load_npz(file, self)
+        self._load(file)
 
     def _stages(self, n_layers: int) -> Stages:
         stages = OrderedDict[str, list[Callable[..., Any]]]()

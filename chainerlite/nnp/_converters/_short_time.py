@@ -12,8 +12,8 @@ from chainerlite._errors import expect_choice
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, ArrayModule
 from chainerlite.functions._arrays.padding import Fold
+from chainerlite.functions._mathematics.fourier import as_complex, as_pairs
 from chainerlite.nnp._call import Call
-from chainerlite.nnp._converters._fourier import as_complex, as_pairs
 from chainerlite.nnp._converters._shaping import pad
 from chainerlite.nnp._errors import NnpError
 from chainerlite.nnp._registry import converter

@@ -49,6 +49,7 @@ CONVERTERS |= {
     arithmetic.PowConstant: lambda g, op, x: g("Pow", x, op.constant),
     arithmetic.Floor: lambda g, op, x: g("Floor", x) if x.dtype.kind == "f" else x,
     elementwise.Ceil: lambda g, op, x: g("Ceil", x) if x.dtype.kind == "f" else x,
+    elementwise.Fmod: lambda g, op, x, divisor: g("Mod", x, divisor, fmod=1),
     elementwise.Log2: lambda g, op, x: g("Log", x) / math.log(2),
     elementwise.Log10: lambda g, op, x: g("Log", x) / math.log(10),
     elementwise.Rsqrt: lambda g, op, x: 1 / g("Sqrt", x),
@@ -69,6 +70,9 @@ CONVERTERS |= {
     masking.Weighted: lambda g, op, weight, x: weighted(g, weight, x),
     masking.Quotient: lambda g, op, w, x: g("Where", g("Equal", w, 0), 0, w / x.astype(w.dtype)),
     resampling.Lerp: lambda g, op, a, b, share: weighted(g, 1 - share, a) + weighted(g, share, b),
+    _noise._is_negative: lambda g, op, x: x < 0,
+    _noise._survivors: lambda g, op, x: g("RandomUniformLike", x) >= op.ratio,
+    _noise._uniform_noise: lambda g, op, x: g("RandomUniformLike", x) * (op.high - op.low) + op.low,
     _noise._normal_noise: lambda g, op, x: g("RandomNormalLike", x),
 }
 

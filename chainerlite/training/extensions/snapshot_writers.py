@@ -1,8 +1,11 @@
-"""Writers, which put a snapshot on the disk: at once, or in a thread while training goes on."""
+"""Writers, which put a snapshot on the disk: at once, or while training goes on."""
 
 from __future__ import annotations
 
+import atexit
 import os
+import queue
+import signal
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +16,16 @@ from chainerlite import _lazy
 from chainerlite._io.files import replacing_by_name
 from chainerlite.serializers import save_npz
 
-__all__ = ["SimpleWriter", "StandardWriter", "ThreadWriter", "Writer"]
+__all__ = [
+    "ProcessQueueWriter",
+    "ProcessWriter",
+    "QueueWriter",
+    "SimpleWriter",
+    "StandardWriter",
+    "ThreadQueueWriter",
+    "ThreadWriter",
+    "Writer",
+]
 
 
 class Writer:
@@ -99,6 +111,143 @@ class ThreadWriter(StandardWriter):
                 self._error = error
 
         return threading.Thread(target=write)
+
+
+class _Elsewhere:
+    """Runs a ``savefun`` in another process. Naming and pruning the files stay in this one."""
+
+    _pool: Any = None
+
+    def __init__(self, savefun: Callable[..., Any]) -> None:
+        self._savefun = savefun
+
+    def start(self) -> None:
+        """Is for the thread that trains, since a fork from another could land inside a kernel."""
+        from concurrent.futures import ProcessPoolExecutor
+
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(1, initializer=_leave_signals_to_the_parent)
+            self._pool.submit(int).result()
+
+    def __call__(self, *args: Any, **kwds: Any) -> None:
+        self._pool.submit(self._savefun, *args, **kwds).result()
+
+    def stop(self) -> None:
+        if (pool := vars(self).pop("_pool", None)) is not None:
+            pool.shutdown()
+
+
+def _leave_signals_to_the_parent() -> None:
+    """The parent may have a last snapshot to write. If it is killed, this process ends too."""
+    import multiprocessing
+
+    def follow(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=follow, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+class _InAProcess(Writer):
+    _elsewhere: _Elsewhere
+
+    def __call__(self, filename: str, outdir: Any, target: Any) -> None:
+        self._elsewhere.start()
+        super().__call__(filename, outdir, target)
+
+    def finalize(self) -> None:
+        try:
+            super().finalize()
+        finally:
+            self._elsewhere.stop()
+
+
+class ProcessWriter(_InAProcess, ThreadWriter):
+    """`ThreadWriter` whose ``savefun(path, target, **kwds)`` runs in another process."""
+
+    def __init__(self, savefun: Callable[..., Any] = save_npz, **kwds: Any) -> None:
+        self._elsewhere = _Elsewhere(savefun)
+        super().__init__(self._elsewhere, **kwds)
+
+
+class QueueWriter(Writer):
+    """Puts a copy of each snapshot in a queue, so that training never waits for the disk.
+
+    An error in writing is raised by the next call or `finalize`.
+
+    Args:
+        savefun: Called as ``savefun(path, target)``.
+        task: A writer, to be called in its place.
+    """
+
+    _consumer: Any = None
+    _error: Exception | None = None
+
+    def __init__(self, savefun: Callable[..., Any] = save_npz, task: Any = None) -> None:
+        self._task = self.create_task(savefun) if task is None else task
+
+    def create_task(self, savefun: Callable[..., Any]) -> Any:
+        """Returns the writer that calls ``savefun``."""
+        return SimpleWriter(savefun)
+
+    def create_queue(self) -> Any:
+        """Returns the queue."""
+        raise NotImplementedError(f"{type(self).__name__} does not define create_queue")
+
+    def create_consumer(self, q: Any) -> Any:
+        """Returns an object with ``start`` and ``join`` that runs `consume` on the queue ``q``."""
+        raise NotImplementedError(f"{type(self).__name__} does not define create_consumer")
+
+    def consume(self, q: Any) -> None:
+        """Writes what comes through the queue ``q``, until that is None."""
+        while (job := q.get()) is not None:
+            task, filename, *rest = job
+            try:
+                task(filename, *rest)
+                for hook in self._after_saving:
+                    hook(filename)
+            except Exception as error:
+                self._error = self._error or error
+
+    def __call__(self, filename: str, outdir: Any, target: Any) -> None:
+        if self._consumer is None:
+            self._queue = self.create_queue()
+            (consumer := self.create_consumer(self._queue)).start()
+            self._consumer = consumer
+            atexit.register(self.finalize)
+        self._queue.put([self._task, filename, outdir, _frozen(target)])
+        self._raise_any()
+
+    def _raise_any(self) -> None:
+        if (error := vars(self).pop("_error", None)) is not None:
+            raise error
+
+    def finalize(self) -> None:
+        if (consumer := vars(self).pop("_consumer", None)) is not None:
+            atexit.unregister(self.finalize)
+            self._queue.put(None)
+            consumer.join()
+        self._raise_any()
+
+
+class ThreadQueueWriter(QueueWriter):
+    """A `QueueWriter` that writes in a thread."""
+
+    def create_queue(self) -> Any:
+        return queue.Queue()
+
+    def create_consumer(self, q: Any) -> threading.Thread:
+        return threading.Thread(target=self.consume, args=[q], daemon=True)
+
+
+class ProcessQueueWriter(_InAProcess, ThreadQueueWriter):
+    """A `QueueWriter` whose ``savefun`` runs in another process. A ``task`` runs in this one."""
+
+    def __init__(self, savefun: Callable[..., Any] = save_npz, task: Any = None) -> None:
+        self._elsewhere = _Elsewhere(savefun)
+        super().__init__(self._elsewhere, task)
 
 
 __getattr__ = _lazy.with_fallback(__name__)

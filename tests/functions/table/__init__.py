@@ -7,9 +7,11 @@ from tests.functions.table import (
     engine,
     layers,
     losses,
+    rare,
     reductions,
     sampling,
     sequences,
+    special,
     structured,
     transformers,
     windows,
@@ -28,6 +30,8 @@ FAMILIES = (
     reductions,
     sequences,
     transformers,
+    special,
+    rare,
 )
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 ERRORS = [error for family in FAMILIES for error in family.ERRORS]

@@ -72,7 +72,7 @@ ROWS = [
     Row("prelu", [(2, 3, 2), (3,)], lambda x, W: np.where(x < 0, W[:, None] * x, x)),
     Row("prelu", [(4,), ()], lambda x, W: np.where(x < 0, W * x, x)),
     Row("swish", [(2, 3, 2), (3,)], lambda x, beta: x / (1 + np.exp(-beta[:, None] * x))),
-    Row("gumbel_softmax", [(2, 3)], gumbel_softmax, call=seeded_gumbel_softmax),
+    Row("gumbel_softmax", [(2, 3)], gumbel_softmax, call=seeded_gumbel_softmax, draws=True),
     Row("cumsum", [(2, 3)], np.cumsum),
     Row("cumsum", [(2, 3, 2)], lambda x: x.cumsum(1), axis=-2),
     Row("cumprod", [(2, 3)], np.cumprod),

@@ -14,6 +14,7 @@ class Row:
     ``inputs`` are shapes, to be filled with floats, or arrays. They come first in the call
     unless ``call(F, *inputs)`` arranges them otherwise. ``waits`` is for a call whose result has
     a shape that only the device can tell. ``unlike_chainer`` says why Chainer is no yardstick.
+    ``draws`` is for a call that seeds NumPy and draws from it.
     ``no_onnx`` says why the call cannot be exported, in a sentence that the reference shows.
     """
 
@@ -26,12 +27,14 @@ class Row:
         call=None,
         positive=False,
         waits=False,
+        draws=False,
         unlike_chainer="",
         no_onnx="",
         **kwargs,
     ):
         self.name, self.inputs, self.reference, self.positive = name, inputs, reference, positive
         self.waits, self.unlike_chainer, self.no_onnx = waits, unlike_chainer, no_onnx
+        self.draws = draws
         self.call = call or (lambda F, *xs: getattr(F, name)(*xs, **kwargs))
 
     def arrays(self, dtype):

@@ -1,30 +1,13 @@
-"""Helpers for test suites that were written with ``chainer.testing``, under unittest or pytest."""
+"""Runs a test class once for each combination of settings."""
 
 from __future__ import annotations
 
 import dataclasses
-import importlib.util
 import itertools
 import reprlib
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
-
-import numpy as np
-
-from chainerlite import _lazy
-from chainerlite._autograd import as_array
-from chainerlite.backend._arrays import to_host
-
-__all__ = ["assert_allclose", "parameterize", "product", "product_dict", "run_module"]
-
-
-def assert_allclose(
-    x: Any, y: Any, atol: float = 1e-5, rtol: float = 1e-4, verbose: bool = True
-) -> None:
-    """Checks that ``|x - y| <= atol + rtol * |y|`` everywhere, whichever devices they are on."""
-    x, y = to_host(as_array(x)), to_host(as_array(y))
-    np.testing.assert_allclose(x, y, rtol=rtol, atol=atol, verbose=verbose)
 
 
 def product_dict(*parameters: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -113,15 +96,3 @@ def _subclass(base: type, number: int, values: Mapping[str, Any]) -> type:
 
 def _brief(value: Any) -> str:
     return str(getattr(value, "__name__", "")) or " ".join(reprlib.repr(value).split())
-
-
-def run_module(name: str, file: str) -> None:
-    """Runs the tests of a file and exits with their status, if ``name`` is ``"__main__"``."""
-    if name != "__main__":
-        return
-    if importlib.util.find_spec("pytest"):
-        sys.exit(importlib.import_module("pytest").main([file, "-v"]))
-    importlib.import_module("unittest").main(name, argv=[file])
-
-
-__getattr__ = _lazy.with_fallback(__name__)

@@ -1,0 +1,1 @@
+from ._sources import DelegateDataset as DelegateDataset, from_data as from_data

@@ -1,0 +1,69 @@
+"""One step of an LSTM over a tree, which joins the cells of a node's children."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from chainerlite._autograd import Operand, Variable
+from chainerlite._autograd.indexing import separate
+from chainerlite._autograd.op import operands
+from chainerlite._autograd.shaping import as_dtype, as_wide
+from chainerlite._errors import describe, expect_floats, invalid
+from chainerlite.functions._activations.fixed import sigmoid, tanh
+from chainerlite.functions._arrays.joining import split_axis
+
+
+def _expect_gates(call: str, cells: Sequence[Operand], xs: Sequence[Operand], count: int) -> None:
+    names = [f"{kind}{i + 1}" for kind, some in (("c", cells), ("x", xs)) for i in range(len(some))]
+    arrays = dict(zip(names, operands(call, *cells, *xs), strict=True))
+    expect_floats(call, **arrays)
+    shape = cells[0].shape
+    wide = (*shape[:1], *[count * n for n in shape[1:2]], *shape[2:])
+    if len(shape) < 2 or {c.shape for c in cells} != {shape} or {x.shape for x in xs} != {wide}:
+        needs = f"cells (N, units, ...) and gates (N, {count} * units, ...)"
+        raise invalid(call, needs, describe(**arrays))
+
+
+def gates_of_units(x: Operand) -> tuple[Variable, ...]:
+    """Returns a, i, f and o from an array in which the four of each unit lie side by side."""
+    return separate(x.reshape(len(x), x.shape[1] // 4, 4, *x.shape[2:]), 2)
+
+
+def slstm(
+    c_prev1: Operand, c_prev2: Operand, x1: Operand, x2: Operand
+) -> tuple[Variable, Variable]:
+    """Returns ``(c, h)`` of an S-LSTM, which has two children (Zhu et al., 2015).
+
+    ``c`` is the sum over both children of ``tanh(a) * sigmoid(i) + sigmoid(f) * c_prev``, and ``h``
+    is ``sigmoid(o1 + o2) * tanh(c)``.
+
+    Args:
+        c_prev1: The first child's cell, (N, units, ...).
+        c_prev2: The second child's cell.
+        x1: The first child's gates, (N, 4 * units, ...), in the order of `lstm`.
+        x2: The second child's gates.
+    """
+    _expect_gates("slstm", (c_prev1, c_prev2), (x1, x2), 4)
+    (a1, i1, f1, o1), (a2, i2, f2, o2) = (gates_of_units(as_wide(x)) for x in (x1, x2))
+    kept = sigmoid(f1) * as_wide(c_prev1) + sigmoid(f2) * as_wide(c_prev2)
+    c = tanh(a1) * sigmoid(i1) + tanh(a2) * sigmoid(i2) + kept
+    return as_dtype(c, x1.dtype), as_dtype(sigmoid(o1 + o2) * tanh(c), x1.dtype)
+
+
+def tree_lstm(*inputs: Operand) -> tuple[Variable, Variable]:
+    """Returns ``(c, h)`` of a Tree-LSTM with any number of children (Tai et al., 2015).
+
+    ``inputs`` are the cell (N, units, ...) of each of n children, and then the gates
+    (N, (3 + n) * units, ...): a block for each of a, i and o, and an f for each child. ``c`` is
+    ``tanh(a) * sigmoid(i)`` plus each child's ``sigmoid(f) * cell``, and ``h`` is
+    ``sigmoid(o) * tanh(c)``.
+    """
+    if len(inputs) < 2:
+        raise invalid("tree_lstm", "at least one cell, and the gates", f"{len(inputs)} inputs")
+    *cells, x = inputs
+    _expect_gates("tree_lstm", cells, [x], 3 + len(cells))
+    a, i, o, *forgetting = split_axis(as_wide(x), 3 + len(cells), 1)
+    c = tanh(a) * sigmoid(i)
+    for f, cell in zip(forgetting, cells, strict=True):
+        c = c + sigmoid(f) * as_wide(cell)
+    return as_dtype(c, x.dtype), as_dtype(sigmoid(o) * tanh(c), x.dtype)

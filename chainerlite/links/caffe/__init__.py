@@ -1,0 +1,5 @@
+"""Caffe's ``.caffemodel`` files, as links."""
+
+from chainerlite import _lazy
+
+__getattr__, __dir__, __all__ = _lazy.attach(__name__, __file__)

@@ -1,0 +1,1 @@
+from ._function import CaffeFunction as CaffeFunction

@@ -91,7 +91,11 @@ from .link import (
     Sequential as Sequential,
 )
 from .link._moving import DeviceResident as DeviceResident
-from .link._static_graph import static_graph as static_graph, why_not_traced as why_not_traced
+from .link._static_graph import (
+    static_code as static_code,
+    static_graph as static_graph,
+    why_not_traced as why_not_traced,
+)
 from .optimizer import (
     GradientMethod as GradientMethod,
     Optimizer as Optimizer,

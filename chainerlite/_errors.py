@@ -12,7 +12,8 @@ SHOWN = 20  # names in one message
 
 _PROMOTION = (
     "NumPy 2 makes float64 of an array that meets a NumPy scalar, as in x / np.sqrt(2), which "
-    "NumPy 1 did not; if that is the cause, use math.sqrt(2) or float(...) there"
+    "NumPy 1 did not; if that is the cause, use math.sqrt(2) or float(...) there, or "
+    "pip install 'chainerlite[numpy1]'"
 )
 
 
@@ -80,7 +81,10 @@ _REMOVED = {
 def refusal(call: str, keyword: str) -> TypeError:
     """Returns the error for a keyword. One that Chainer 2 removed gets its replacement."""
     if keyword in _REMOVED:
-        return RemovedArgumentError(f"{call}: Chainer 2 removed {keyword}=; {_REMOVED[keyword]}")
+        return RemovedArgumentError(
+            f"{call}: Chainer 2 removed {keyword}=; {_REMOVED[keyword]}, "
+            "or use `chainerlite run --chainer1`"
+        )
     return TypeError(f"{call}() got an unexpected keyword argument {keyword!r}")
 
 

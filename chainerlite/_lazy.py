@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import importlib.util
 import sys
 import types
 from collections.abc import Callable
+from importlib.machinery import PathFinder
 from typing import Any
 
 import lazy_loader
@@ -52,7 +52,7 @@ def with_fallback(path: str, own: Lookup | None = None) -> Lookup:
     def __getattr__(name: str) -> Any:
         if name.startswith("__") or not name.isidentifier():
             raise AttributeError(f"module {path!r} has no attribute {name!r}", name=name)
-        if path in _exports and importlib.util.find_spec(f"{path}.{name}"):
+        if path in _exports and PathFinder.find_spec(name, sys.modules[path].__path__):
             return importlib.import_module(f"{path}.{name}")
         if own is not None:
             with contextlib.suppress(AttributeError):

@@ -15,12 +15,14 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "run",
         help="run a script, with `import chainer` and `import nnabla` giving chainerlite",
-        usage="chainerlite run [--old-numpy] (SCRIPT | -m MODULE) [ARGS ...]",
+        usage="chainerlite run [--old-numpy] [--cpu] [--chainer1] (SCRIPT | -m MODULE) [ARGS ...]",
         description="Runs a script as python does. Everything after its name goes to the script.",
     )
     parser.add_argument(
         "--old-numpy", action="store_true", help="bring back removed names such as np.float"
     )
+    parser.add_argument("--cpu", action="store_true", help="let the CPU play the GPU")
+    parser.add_argument("--chainer1", action="store_true", help="accept Chainer 1's spellings")
     parser.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is a module")
     parser.add_argument("script", metavar="SCRIPT")
     parser.set_defaults(work=work)
@@ -38,12 +40,11 @@ def work(args: argparse.Namespace) -> int:
     import multiprocessing
 
     from chainerlite import compat
-    from chainerlite.compat import _old_numpy
 
     script, is_module = args.script, args.is_module
     if not is_module and not os.path.exists(script):
         raise ValueError(f"can't open file {script!r}: no such file")
-    compat.install(old_numpy=args.old_numpy)
+    compat.install(old_numpy=args.old_numpy, cpu=args.cpu, chainer1=args.chainer1)
     if "forkserver" in multiprocessing.get_all_start_methods():
         # In place of the script, which the server would import before there is a chainer.
         multiprocessing.set_forkserver_preload(["chainerlite"])
@@ -51,8 +52,6 @@ def work(args: argparse.Namespace) -> int:
     try:
         _run(script, is_module)
     except Exception as error:
-        if advice := _old_numpy.advice_for(error):
-            error.add_note(advice)
         trace = error.__traceback__
         while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
             trace = trace.tb_next

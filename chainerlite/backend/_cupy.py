@@ -7,6 +7,8 @@ import importlib
 import sys
 from typing import Any
 
+INSTEAD = "without a GPU, use `chainerlite run --cpu`"
+
 
 @functools.cache
 def _import() -> Any:
@@ -42,5 +44,5 @@ def missing(device_id: int = 0) -> str | None:
 def require(call: str, device_id: int = 0) -> Any:
     """Returns CuPy, or raises if that GPU cannot be used."""
     if reason := missing(device_id):
-        raise RuntimeError(f"{call}: {reason}")
+        raise RuntimeError(f"{call}: {reason}; {INSTEAD}")
     return installed()

@@ -60,10 +60,10 @@ _IN_CUPY = {
 
 class _Placeholder(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
-        raise RuntimeError(f"cuda.{cls.__name__}: {_cupy.missing()}")
+        raise RuntimeError(f"cuda.{cls.__name__}: {_cupy.missing()}; {_cupy.INSTEAD}")
 
     def __getattr__(cls, name: str) -> NoReturn:
-        raise AttributeError(f"cuda.{cls.__name__}.{name}: {_cupy.missing()}")
+        raise AttributeError(f"cuda.{cls.__name__}.{name}: {_cupy.missing()}; {_cupy.INSTEAD}")
 
 
 _PLACEHOLDERS = {name: _Placeholder(name, (), {}) for name in ("cupy", "cupyx", *_IN_CUPY)}

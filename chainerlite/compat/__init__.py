@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import sys
-from typing import Any
+from typing import Any, ClassVar
 
 from chainerlite.compat import _modules
 from chainerlite.compat._paths import ALIASES, MODULES
@@ -12,26 +13,34 @@ from chainerlite.compat._paths import ALIASES, MODULES
 __all__ = ["install"]
 
 
-def install(*, old_numpy: bool = False) -> None:
+def install(*, old_numpy: bool = False, cpu: bool = False, chainer1: bool = False) -> None:
     """Registers ``chainer``, ``chainermn``, ``onnx_chainer`` and ``nnabla``, also in workers.
 
-    ``old_numpy`` also brings back removed names such as ``numpy.float`` and
-    ``collections.Iterable``. Calling it again does no harm.
+    Call it before they are imported. Calling it again does no harm, and turns nothing off.
+
+    Args:
+        old_numpy: Bring back removed names such as ``numpy.float`` and ``collections.Iterable``.
+        cpu: Let the CPU play the GPU: ``import cupy``, ``to_gpu`` and the device calls work on
+            NumPy's arrays.
+        chainer1: Give Chainer 1's spellings, such as ``volatile=`` and ``test=``, their meanings.
     """
     root = _modules.module_at("")
     if sys.modules.setdefault("chainer", root) is not root:
         raise RuntimeError("compat.install: the real chainer is already imported; call this first")
     if _modules.Refuser not in sys.meta_path:
-        sys.meta_path[:0] = _modules.LateFinder, _modules.Refuser
+        from chainerlite.compat import _advice, _pickles
+
+        sys.meta_path[:0] = _modules.LateFinder, _modules.Refuser, _modules.Metadata
         for path in *MODULES, *ALIASES:
             sys.modules[f"chainer.{path}"] = _modules.module_at(path)
         sys.modules["chainerx"] = _modules.chainerx()
+        _pickles.accept()
+        _advice.add_to_tracebacks()
         _ForWorkers.attach()
-    if old_numpy:
-        from chainerlite.compat import _old_numpy
-
-        _old_numpy.restore()
-        _ForWorkers.old_numpy = True
+    for name, is_wanted in {"old_numpy": old_numpy, "cpu": cpu, "chainer1": chainer1}.items():
+        if is_wanted and name not in _ForWorkers.flags:
+            importlib.import_module(f"{__name__}._{name}").enable()
+            _ForWorkers.flags[name] = True
 
 
 class _ForWorkers:
@@ -41,10 +50,10 @@ class _ForWorkers:
     before it imports the script, which is the one moment early enough.
     """
 
-    old_numpy = False
+    flags: ClassVar[dict[str, bool]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(install, old_numpy=self.old_numpy), ()
+        return functools.partial(install, **self.flags), ()
 
     @classmethod
     def attach(cls) -> None:

@@ -9,36 +9,12 @@ NO_TRAINING = (
     "nnabla's Python API is here for predicting, not for training; save the network with "
     "nnabla.utils.save.save, and train it as links through chainerlite.nnp"
 )
-_CONVERT = "convert the model to .npz once with the real Chainer, and load that"
 _ADVICE = {
-    "chainer.FunctionSet": "use chainer.Chain",
-    "chainer.Flag": "use `with chainer.no_backprop_mode():`",
-    "chainer.DebugMode": "use `with chainer.using_config('debug', True):`",
-    "chainer.mixed16": "use numpy.float16, with optimizer.use_fp32_update()",
-    "chainer.distributions": "for a Gaussian, use F.gaussian and F.gaussian_kl_divergence",
-    "chainer.exporters": "save the weights with serializers.save_npz",
-    "chainer.dataset.ConcatWithAsyncTransfer": "use chainer.dataset.concat_examples",
-    "chainer.dataset.convert.ConcatWithAsyncTransfer": "use chainer.dataset.concat_examples",
-    "chainer.dataset.tabular": "use datasets.DictDataset or datasets.TransformDataset",
-    "chainer.functions.caffe": _CONVERT,
-    "chainer.links.caffe": _CONVERT,
-    "chainer.functions.MaxPooling2D": "import it from chainer.functions.pooling.max_pooling_2d",
-    "chainer.functions.MaxPoolingND": "use F.max_pooling_nd(..., return_indices=True)",
-    "chainer.functions.linear_interpolate": "write p * x + (1 - p) * y",
-    "chainer.functions.erfc": "write 1 - F.erf(x)",
+    "chainer.exporters": "export it with chainerlite.onnx.export",
     "chainer.iterators.DaliIterator": "use iterators.MultiprocessIterator",
-    "chainer.training.updaters.MultiprocessParallelUpdater": ("use ParallelUpdater, or chainermn"),
-    **{
-        f"chainer.training.extensions.snapshot_writers.{kind}Writer": "use ThreadWriter"
-        for kind in ("Process", "ProcessQueue", "Queue", "ThreadQueue")
-    },
     **dict.fromkeys(
-        [f"chainermn.{name}" for name in ("MultiNodeChainList", "functions", "iterators")],
+        [f"chainermn.{name}" for name in ("MultiNodeChainList", "functions")],
         "every rank holds the whole model here; split the data with scatter_dataset",
-    ),
-    "chainermn.links": (
-        "every rank holds the whole model here; for batch normalization, use "
-        "L.BatchNormalization with chainermn.extensions.AllreducePersistent"
     ),
     "onnx_chainer.export_testcase": "use onnx_chainer.export, and save the arrays with NumPy",
     "onnx_chainer.replace_func": "register a converter with chainerlite.onnx.converter",
@@ -57,7 +33,12 @@ _ADVICE = {
         "open the file with nnabla.utils.nnp_graph.NnpLoader",
     ),
 }
-_ADVICE["chainer.flag"] = _ADVICE["chainer.ON"] = _ADVICE["chainer.OFF"] = _ADVICE["chainer.Flag"]
+_OF_CHAINER_1 = """AUTO Flag FunctionSet OFF ON flag function_set init_weight functions.caffe
+    initializers.init_weight cuda.init cuda.empty cuda.empty_like cuda.full cuda.full_like cuda.ones
+    cuda.ones_like cuda.zeros cuda.zeros_like""".split()
+LINKS_AMONG_FUNCTIONS = """BatchNormalization Bilinear BinaryHierarchicalSoftmax Convolution2D
+    DilatedConvolution2D EmbedID Inception InceptionBN Linear NegativeSampling PReLU
+    Parameter""".split()
 
 
 class ForTraining:
@@ -74,15 +55,13 @@ def explain(path: str, siblings: Iterable[str] = ()) -> str:
     """Returns the message for a dotted name that does not exist, given those beside it."""
     parent, _, name = path.rpartition(".")
     advice = _ADVICE.get(path) or _ADVICE.get(parent)
-    if advice is None:  # Chainer 1 had a class for each function, and links among the functions
+    if advice is None and _is_chainer_1s(path):
+        advice = "it is Chainer 1's, so use `chainerlite run --chainer1`"
+    elif advice is None:
         import difflib
 
         spellings = {each.replace("_", "").lower(): each for each in siblings if each[0] != "_"}
-        wanted = name.replace("_", "").lower().removesuffix("function")
-        close = difflib.get_close_matches(wanted, spellings, 1, 0.9)
-        if parent == "chainer.functions" and name[0].isupper() and _is_link(name):
-            advice = f"use chainer.links.{name}"
-        elif close:
+        if close := difflib.get_close_matches(name.replace("_", "").lower(), spellings, 1, 0.9):
             advice = f"the nearest name is {spellings[close[0]]}"
     return f"{path} does not exist in chainerlite" + (f"; {advice}" if advice else "")
 
@@ -92,7 +71,11 @@ def refuse(path: str, siblings: Iterable[str], name: str) -> NoReturn:
     raise AttributeError(explain(f"{path}.{name}", () if name[:1] == "_" else siblings), name=name)
 
 
-def _is_link(name: str) -> bool:
-    from chainerlite import links
+def _is_chainer_1s(path: str) -> bool:
+    """It had the classes of functions, and some links, directly among the functions."""
+    parent, _, name = path.rpartition(".")
+    if parent == "chainer.functions" and name[0].isupper():
+        from chainerlite.compat._function_classes import ROWS
 
-    return name in vars(links)["__all__"]
+        return name in ROWS or name in LINKS_AMONG_FUNCTIONS
+    return path.replace("backends.", "").removeprefix("chainer.") in _OF_CHAINER_1

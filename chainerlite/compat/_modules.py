@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import importlib.abc
@@ -15,6 +16,10 @@ from chainerlite.compat._absent import explain, refuse
 from chainerlite.compat._paths import ALIASES, DISTRIBUTED, EXTRAS, MODULES
 
 CHAINER_VERSION = "7.8.1"
+# Scripts take these from the files of Chainer that imported them.
+_IMPORTED_THERE = "chainer collections functools math numpy operator six".split()
+# What ``chainer`` has in place of ours, by the name of our module.
+overlays: dict[str, dict[str, Any]] = {}
 
 
 def _ours(path: str) -> types.ModuleType:
@@ -30,14 +35,26 @@ class Alias(types.ModuleType):
         self.__spec__ = importlib.machinery.ModuleSpec(name, None, is_package=True)
         self.__all__ = list(getattr(target, "__all__", ()))
         self._path, self._target = path, target
-        if path in EXTRAS:
-            source, names = EXTRAS[path]
-            vars(self).update({each: getattr(_ours(source), each) for each in names.split()})
 
     def __getattr__(self, name: str) -> Any:
-        is_file = f"{self._path}.{name}".lstrip(".") in ALIASES
-        if not is_file and not name.startswith("__") and hasattr(self._target, name):
-            return getattr(self._target, name)
+        source, extras = EXTRAS.get(self._path, ("", ""))
+        if f"{self._path}.{name}".lstrip(".") not in ALIASES and not name.startswith("__"):
+            if name in (own := overlays.get(self._target.__name__, {})):
+                return own[name]
+            if name in extras.split():
+                return getattr(_ours(source), name)
+            if self._target.__name__ == "chainerlite.functions" and name[0].isupper():
+                from chainerlite.compat._function_classes import ROWS, class_named
+
+                if name in ROWS and self._path != "functions":
+                    return class_named(name)
+            if self._path in ALIASES and name in _IMPORTED_THERE:
+                return importlib.import_module(name)
+            # Chainer's private names are not our private modules, which may be called the same.
+            with contextlib.suppress(AttributeError):
+                found = getattr(self._target, name)
+                if not (name.startswith("_") and isinstance(found, types.ModuleType)):
+                    return found
         return _missing(self._path, self._target, name)
 
     def __dir__(self) -> list[str]:
@@ -61,6 +78,16 @@ def module_at(path: str) -> types.ModuleType:
     return root
 
 
+def overlay(path: str, names: dict[str, Any]) -> None:
+    """Gives scripts other objects for some names of a module, while our own code keeps ours."""
+    overlays[(target := _ours(path)).__name__] = names
+    module: Any = Alias(path, target) if path else module_at("")
+    vars(module).update(names)
+    module.__all__ = sorted({*module.__all__, *names})
+    if path:
+        sys.modules[module.__name__] = vars(module_at(""))[path] = module
+
+
 def _missing(path: str, module: types.ModuleType, name: str) -> Any:
     whole = f"{path}.{name}".lstrip(".")
     if whole in ALIASES:
@@ -81,6 +108,27 @@ class Refuser:
         if "." in name and name.partition(".")[0] in ("chainer", *LateFinder.loaded):
             parent = sys.modules.get(name.rpartition(".")[0])
             raise ModuleNotFoundError(explain(name, getattr(parent, "__all__", ())))
+
+
+class Metadata:
+    """Answers ``importlib.metadata.version("chainer")``."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        return None
+
+    @staticmethod
+    def find_distributions(context: Any) -> list[Any]:
+        from importlib.metadata import Distribution
+
+        text = f"Metadata-Version: 2.1\nName: chainer\nVersion: {module_at('').__version__}\n"
+        members = {
+            "read_text": lambda self, name: text if name == "METADATA" else None,
+            "locate_file": lambda self, path: path,
+        }
+        return [type("Chainer", (Distribution,), members)()] * (
+            str(context.name).lower() == "chainer"
+        )
 
 
 class LateFinder(importlib.abc.Loader):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import collections.abc
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ _GONE = {
 }
 
 
-def restore() -> None:
+def enable() -> None:
     for module, names in _REMOVED.items():
         for name, (value, _) in names.items():
             vars(module).setdefault(name, value)
@@ -72,20 +71,3 @@ def advice(path: str) -> str | None:
     if path not in _GONE:
         return None
     return f"{path} has been removed; write {_GONE[path]}, or use `chainerlite run --old-numpy`"
-
-
-def advice_for(error: BaseException) -> str | None:
-    if isinstance(error, TypeError) and str(error).startswith("only 0-dimensional arrays can be"):
-        return (
-            "NumPy 2.4 no longer takes an array of one element for a number; "
-            "write x.item(), or pip install 'numpy<2.4'"
-        )
-    if isinstance(error, AttributeError | ImportError):
-        text = str(error)
-        if found := re.match(r"module '(\w+)' has no attribute '(\w+)'", text):
-            return advice(f"{found[1]}.{found[2]}")
-        if found := re.match(r"cannot import name '(\w+)' from '(\w+)'", text):
-            return advice(f"{found[2]}.{found[1]}")
-        if found := re.match(r"`np\.(\w+)` was removed", text):
-            return advice(f"numpy.{found[1]}")
-    return None

@@ -14,7 +14,9 @@ from chainerlite._io.files import replacing
 from chainerlite._trace.nesting import flattened
 from chainerlite.compat._absent import refuse
 from chainerlite.compat._modules import CHAINER_VERSION
+from chainerlite.configuration import using_config
 from chainerlite.onnx._export import OPSETS
+from chainerlite.training.updaters import _call_on_batch
 
 __all__ = ["MAXIMUM_OPSET_VERSION", "MINIMUM_OPSET_VERSION", "export"]
 __getattr__ = functools.partial(refuse, "onnx_chainer", __all__)
@@ -54,6 +56,9 @@ def export(
     if opset_version is not None and opset_version < OPSETS[0]:
         message = f"onnx_chainer.export: opset {opset_version} is too old, so this is {OPSETS[0]}"
         warnings.warn(message, stacklevel=2)
+    if not all(param.is_initialized for param in getattr(model, "params", list)()):
+        with using_config("train", False):  # as onnx-chainer's own call of the model would do
+            _call_on_batch(model, tuple(args) if isinstance(args, list) else args)
     flattened(args, leaves := list[Any]())
     keys = list(args) if isinstance(args, Mapping) else range(len(leaves))
     if input_names is None:

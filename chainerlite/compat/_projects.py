@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from chainerlite.compat._advice import PYTHON_2, is_python_2
+from chainerlite.compat._needs import find_needs
 from chainerlite.compat._static_check import find_problems, find_uninstalled
 
 _MOST_BYTES = {".py": 10 << 20, ".ipynb": 200 << 20}  # a notebook holds its pictures too
@@ -52,8 +54,10 @@ def problems_in(file: Path, own: set[str]) -> Iterator[tuple[str, str]]:
                 trees[prefix] = ast.parse(source)
         except (MemoryError, RecursionError, SyntaxError, ValueError) as error:
             why = getattr(error, "msg", str(error) or "it is nested too deeply")
+            if isinstance(error, SyntaxError) and is_python_2(error):
+                why += f"; {PYTHON_2}"
             yield f"{prefix}{getattr(error, 'lineno', 1) or 1}", f"is not valid Python 3: {why}"
-    for prefix, line, message in find_problems(trees):
+    for prefix, line, message in *find_problems(trees), *find_needs(trees):
         yield f"{prefix}{line}", message
     for prefix, line, module in find_uninstalled(trees):
         beside = (folder / module for folder in file.absolute().parents[:2])

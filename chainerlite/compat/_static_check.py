@@ -13,6 +13,7 @@ from chainerlite._errors import refusal
 from chainerlite._io.optional import is_installed
 from chainerlite.compat import _modules, _old_numpy
 from chainerlite.compat._absent import NO_TRAINING, ForTraining
+from chainerlite.compat._advice import CHAINER_1
 from chainerlite.link import Link
 
 
@@ -20,6 +21,13 @@ def _late(top: str) -> types.ModuleType:
     return _modules.LATE[top]()[top]
 
 
+_OLD_KEYWORDS = {
+    **dict.fromkeys(["snapshot", "snapshot_object"], ("trigger",)),
+    **dict.fromkeys(
+        ["Convolution2D", "Deconvolution2D", "DilatedConvolution2D", "Linear"], ("bias",)
+    ),
+    "make_extension": ("invoke_before_training",),
+}
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _ROOTS: dict[str, Callable[[], types.ModuleType]] = {
     "chainer": lambda: _modules.module_at(""),
@@ -169,7 +177,9 @@ class _Names:
         if not any(p.kind is p.VAR_KEYWORD and p.name != "removed" for p in parameters.values()):
             for keyword in call.keywords:
                 if keyword.arg and keyword.arg not in parameters:
-                    yield keyword.lineno, str(refusal(label, keyword.arg))
+                    is_old = keyword.arg in _OLD_KEYWORDS.get(label, ())
+                    advice = f"; it is Chainer 1's, so {CHAINER_1}" * is_old
+                    yield keyword.lineno, f"{refusal(label, keyword.arg)}{advice}"
 
 
 def _catches_imports(handler: ast.ExceptHandler) -> bool:

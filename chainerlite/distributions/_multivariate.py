@@ -46,7 +46,7 @@ class Dirichlet(Stock):
         outside = below(x := self._point(x), 0)
         with np.errstate(divide="ignore"):
             inside = self._log_density(F.log(replaced(outside, 1, x)))
-        return replaced(F.max(outside, -1), -math.inf, inside)
+        return replaced(below(F.min(x, -1), 0), -math.inf, inside)
 
     def sample_n(self, n: int) -> Variable:
         def each_row(random: Any, size: Shape, alpha: np.ndarray) -> np.ndarray:

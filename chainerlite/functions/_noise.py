@@ -34,6 +34,7 @@ from chainerlite.utils._replay import draw
 class Dropout(Formula):
     differentiable = 1
     check = Op.accept
+    mask = property(lambda self: self._retained_inputs()[1])  # which scripts take to use again
 
     def compute(self, xp: ArrayModule, x: Array, mask: Array) -> Array:
         return x * mask

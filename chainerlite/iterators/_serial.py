@@ -195,13 +195,13 @@ class Batching(Iterator):
         order = (
             None if self._order is None else stored.read(self._key_of_order(stored), self._order)
         )
+        # Chainer 1 and 2 did not store where the last batch began.
+        usual = max(loaded["epoch"] + (position - self.batch_size) / (self._epoch_size or 1), -1.0)
         return loaded | {
             "current_position": position,
             "is_new_epoch": stored.read("is_new_epoch", self.is_new_epoch),
             "_order": self._order if order is None else order,
-            "_previous_epoch_detail": stored.read(
-                "previous_epoch_detail", self._previous_epoch_detail
-            ),
+            "_previous_epoch_detail": stored.optional("previous_epoch_detail", usual),
         }
 
     def _key_of_order(self, stored: Stored) -> str:

@@ -11,9 +11,10 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.hooks import unwatched_settings
+from chainerlite._autograd.hooks import get_function_hooks, unwatched_settings
 from chainerlite._trace.graph import Graph, Origin
 from chainerlite._trace.nesting import NotPlainError, flattened, nested
+from chainerlite._trace.recorder import Recorder
 from chainerlite._trace.replay import Replay
 from chainerlite.backend._devices import get_device_from_array
 from chainerlite.configuration import _process, _scope, _thread
@@ -186,3 +187,21 @@ def why_not_traced(model: Any) -> list[str]:
         return model._why_not_traced()
     holders = (vars(link).get("_lite_traces") for link in model.links())
     return [reason for each in holders if each is not None for reason in each.cache.reasons()]
+
+
+def static_code(function: Any = None, /, **options: Any) -> Any:
+    """Decorates a ``function`` with side effects, so that a `static_graph` that calls it runs it.
+
+    That call then runs plainly each time. ``options`` are Chainer's, and have no effect.
+    """
+    if function is None:
+        return static_code
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        for hook in get_function_hooks().values():
+            if isinstance(hook, Recorder):
+                hook.give_up(f"calls {function.__name__}, which is static_code")
+        return function(*args, **kwargs)
+
+    return wrapper

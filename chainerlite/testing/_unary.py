@@ -59,7 +59,9 @@ def unary_math_function_unittest(
 
     def test_double_backward_cpu(self: Any) -> None:
         (x, gy, ggx), given = make_data(self.shape, self.dtype), double_backward_options
-        gradient_check.check_double_backward(function, x, gy, ggx, dtype="d", **options(self, given))
+        gradient_check.check_double_backward(
+            function, x, gy, ggx, dtype="d", **options(self, given)
+        )
 
     def decorate(kind: type) -> Any:
         for test in [test_forward_cpu, test_backward_cpu, test_double_backward_cpu][

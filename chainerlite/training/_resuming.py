@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from chainerlite import optimizer_hooks
 from chainerlite._io.state import Json, State, Stored
 from chainerlite.iterators._serial import Batching
-from chainerlite.link._link import list_params
+from chainerlite.link._link import Link, list_params
 from chainerlite.link._stored_paths import orders_to_save, stored_paths
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
@@ -48,7 +48,7 @@ def _owners(updater: Any) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
         if isinstance(iterator, Batching):
             yield f"iterator:{name}", iterator, ("batch_size",)
     for name, optimizer in updater.get_all_optimizers().items():
-        if hasattr(optimizer, "_adopt"):
+        if isinstance(optimizer.target, Link) and hasattr(optimizer, "_adopt"):
             optimizer._adopt(list_params(optimizer.target))
         rules = {
             name + path: getattr(param, "update_rule", None)
@@ -221,7 +221,11 @@ def initializing(trainer: Trainer) -> Iterator[None]:
     """
     if resumption := fresh_resumption(trainer):
         resumption.changes = resumption.undo_settings()
-    yield
+    trainer._is_initializing = True
+    try:
+        yield
+    finally:
+        trainer._is_initializing = False
     if resumption := fresh_resumption(trainer):  # one of them may have loaded a snapshot
         while resumption.after_initializing:
             resumption.after_initializing.pop(0)()

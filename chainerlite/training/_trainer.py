@@ -68,6 +68,7 @@ class Trainer(Stateful):
     _resumption: _resuming.Resumption | None = None
     _settings_at_start: _resuming.Settings = {}  # noqa: RUF012 (replaced, never edited)
     _settings_when_made: _resuming.Settings | None = None  # until `run`, they are the former
+    _is_initializing = False
 
     def __init__(
         self,

@@ -35,10 +35,10 @@ def get_deconv_outsize(
     return covered - (s - 1) if cover_all else covered
 
 
-def _steps(call: str, *pairs: tuple[int, int]) -> list[tuple[int, ...]]:
+def _steps(call: str, *pairs: tuple[int, ...]) -> list[tuple[int, ...]]:
     """Checks a window's ksize, stride, pad and dilate."""
     fields = zip(("ksize", "stride", "pad", "dilate"), pairs, (1, 1, 0, 1), strict=True)
-    return [per_axis(call, name, pair, 2, least) for name, pair, least in fields]
+    return [per_axis(call, name, pair, len(pair), least) for name, pair, least in fields]
 
 
 @on_its_device

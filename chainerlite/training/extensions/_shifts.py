@@ -65,7 +65,7 @@ class _Shift(Extension):
             assert self._combined is not None  # that of the last to be initialized
             self._combined.write(self._combined.value(iteration_of(trainer)))
 
-        if resumption := fresh_resumption(trainer):
+        if (resumption := fresh_resumption(trainer)) and trainer._is_initializing:
             # Another extension is to find here what it found when the run began.
             setattr(optimizer, self._attr, combined.first_value())
             resumption.after_initializing.append(go_on)

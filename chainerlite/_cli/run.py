@@ -50,7 +50,7 @@ def work(args: argparse.Namespace) -> int:
         multiprocessing.set_forkserver_preload(["chainerlite"])
     sys.argv[:] = [script, *args.script_arguments]
     try:
-        _run(script, is_module)
+        _run(script, is_module, args.old_numpy)
     except Exception as error:
         trace = error.__traceback__
         while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
@@ -60,7 +60,7 @@ def work(args: argparse.Namespace) -> int:
     return 0
 
 
-def _run(script: str, is_module: bool) -> None:
+def _run(script: str, is_module: bool, is_old: bool) -> None:
     is_folder = not is_module and os.path.isdir(script)
     if not sys.flags.safe_path:  # in place of the entry that Python made for this command
         home = os.getcwd() if is_module else os.path.dirname(os.path.realpath(script))
@@ -71,7 +71,8 @@ def _run(script: str, is_module: bool) -> None:
         runpy.run_path(script, run_name="__main__")
     else:  # not runpy, whose __main__ would be gone while threads and atexit still need it
         module = sys.modules["__main__"] = types.ModuleType("__main__")
-        module.__file__ = path = os.path.abspath(script)
+        path = os.path.abspath(script)
+        module.__file__ = script if is_old else path  # as it was before Python 3.9
         module.__loader__ = loader = importlib.machinery.SourceFileLoader("__main__", path)
         vars(module).update(__builtins__=builtins, __cached__=None)
         exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))

@@ -72,10 +72,7 @@ def refuse(path: str, siblings: Iterable[str], name: str) -> NoReturn:
 
 
 def _is_chainer_1s(path: str) -> bool:
-    """It had the classes of functions, and some links, directly among the functions."""
-    parent, _, name = path.rpartition(".")
-    if parent == "chainer.functions" and name[0].isupper():
-        from chainerlite.compat._function_classes import ROWS
-
-        return name in ROWS or name in LINKS_AMONG_FUNCTIONS
+    """It had some links directly among the functions."""
+    if path.removeprefix("chainer.functions.") in LINKS_AMONG_FUNCTIONS:
+        return True
     return path.replace("backends.", "").removeprefix("chainer.") in _OF_CHAINER_1

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
 import sys
 from typing import Any
 
@@ -22,6 +24,7 @@ PYTHON_2_NAMES = "basestring execfile long raw_input reduce unichr unicode xrang
 PYTHON_2_METHODS = "has_key iteritems iterkeys itervalues".split()
 _PYTHON_2_MESSAGES = "Missing parentheses in call|multiple exception types|leading zeros|tabs and"
 _PYTHON_2_LINES = r"""\bprint\s+[\w"'>]|\bur["']|`|<>|\dL\b|\braise \w+,|(lambda|def \w+\(.*) ?\("""
+_WAS_A_LIST = r"'(dict_(items|keys|values)|filter|map|zip)' (has no len|object is not subscr)"
 
 
 def is_python_2(error: SyntaxError) -> bool:
@@ -41,6 +44,14 @@ def advice_for(error: BaseException) -> str | None:
         )
     if isinstance(error, TypeError) and _is_about_an_old_keyword(text):
         return f"that is Chainer 1's; {CHAINER_1}"
+    if isinstance(error, TypeError) and re.search(_WAS_A_LIST, text):
+        return PYTHON_2
+    if isinstance(error, ValueError) and _old_numpy.RAGGED in text:
+        return (
+            "for rows of different lengths add dtype=object, or use `chainerlite run --old-numpy`"
+        )
+    if isinstance(error, shutil.SameFileError) and repr(os.path.abspath(sys.argv[0])) in text:
+        return "__file__ was relative before Python 3.9; use `chainerlite run --old-numpy`"
     if not isinstance(error, AttributeError | ImportError | NameError):
         return None
     if name in ("cupy", "cupyx") and isinstance(error, ImportError):

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from chainerlite._autograd import Function
+from chainerlite._autograd import Function, Variable
 from chainerlite._autograd.function_node import Forward
 from chainerlite.backend import _cupy, _devices
 from chainerlite.backends import cuda
@@ -177,6 +177,21 @@ def _give_arrays_cupys_methods() -> None:
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(np.ndarray))
 
 
+def _take_scalars() -> None:
+    """Arithmetic on an array without axes gives an array in CuPy, and a scalar in NumPy."""
+    kind: Any = Variable
+    initialize, grad = kind.__init__, kind.grad
+
+    def as_array(x: Any) -> Any:
+        return np.asarray(x) if isinstance(x, np.generic) else x
+
+    def __init__(self: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
+        initialize(self, as_array(data), *args, **kwargs)
+
+    kind.__init__ = __init__
+    kind.grad = grad.setter(lambda self, value: grad.fset(self, as_array(value)))
+
+
 def _fall_back(kind: type, step: str) -> None:
     """Runs the GPU's version of a step where a class has written no other."""
     for_cpu, for_gpu = vars(kind)[f"{step}_cpu"], vars(kind)[f"{step}_gpu"]
@@ -191,6 +206,7 @@ def _fall_back(kind: type, step: str) -> None:
 def enable() -> None:
     _register_cupy()
     _give_arrays_cupys_methods()
+    _take_scalars()
     vars(_cupy)["missing"] = lambda device_id=0: None
     _devices.GpuDevice.__new__ = lambda *args: _devices.CPU  # type: ignore[assignment, method-assign]
     vars(cuda).update(to_gpu=_transferred, to_cpu=_transferred, copy=_copy)

@@ -118,6 +118,10 @@ class _Applying(FunctionNode, metaclass=_Recognising):
                 "here; derive it from FunctionNode"
             )
         name, args, kwargs = self._name, self._args, self._kwargs
+        if name == "Dropout" and not kwargs.get("return_mask"):  # which draws its mask only once
+            kwargs = {"mask": vars(self).get("mask")} | kwargs | {"return_mask": True}
+            y, self.mask = F.dropout(*inputs, *args, **kwargs)
+            return y
         function = _CALLS.get(name) or getattr(F, ROWS[name][0])
         if name in _SOLE_SETTING and args:
             kwargs, args = {_SOLE_SETTING[name]: args[0]}, args[1:]

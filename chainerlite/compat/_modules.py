@@ -43,11 +43,6 @@ class Alias(types.ModuleType):
                 return own[name]
             if name in extras.split():
                 return getattr(_ours(source), name)
-            if self._target.__name__ == "chainerlite.functions" and name[0].isupper():
-                from chainerlite.compat._function_classes import ROWS, class_named
-
-                if name in ROWS and self._path != "functions":
-                    return class_named(name)
             if self._path in ALIASES and name in _IMPORTED_THERE:
                 return importlib.import_module(name)
             # Chainer's private names are not our private modules, which may be called the same.
@@ -92,6 +87,11 @@ def _missing(path: str, module: types.ModuleType, name: str) -> Any:
     whole = f"{path}.{name}".lstrip(".")
     if whole in ALIASES:
         return module_at(whole)
+    if module.__name__ == "chainerlite.functions" and name[:1].isupper():
+        from chainerlite.compat._function_classes import ROWS, class_named
+
+        if name in ROWS:
+            return class_named(name)
     return refuse(f"chainer.{path}".rstrip("."), getattr(module, "__all__", ()), name)
 
 

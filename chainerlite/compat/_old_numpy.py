@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import collections
 import collections.abc
+import functools
 import math
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+RAGGED = "has an inhomogeneous shape"
 
 
 def _asscalar(a: Any) -> Any:
@@ -60,7 +65,25 @@ _GONE = {
 }
 
 
+def _allowing_ragged(array: Callable[..., Any]) -> Callable[..., Any]:
+    """Before NumPy 1.24, rows of different lengths made an array of objects."""
+
+    @functools.wraps(array)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return array(*args, **kwargs)
+        except ValueError as error:
+            caller = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+            is_plain = len(args) == 1 and "dtype" not in kwargs
+            if RAGGED not in str(error) or not is_plain or caller in ("chainerlite", "numpy"):
+                raise
+            return array(*args, object, **kwargs)
+
+    return wrapper
+
+
 def enable() -> None:
+    vars(np)["array"] = _allowing_ragged(np.array)
     for module, names in _REMOVED.items():
         for name, (value, _) in names.items():
             vars(module).setdefault(name, value)

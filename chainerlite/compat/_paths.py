@@ -112,6 +112,7 @@ ALIASES = {
     },
     "initializer": "initializers",
     "link_hook": "link._hook",
+    "memory_layouts": "compat._memory_layouts",
     "sequential": "link",
     "training._updater": "training.updaters",
     "training.trigger": "training.triggers",

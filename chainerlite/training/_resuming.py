@@ -48,12 +48,11 @@ def _owners(updater: Any) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
         if isinstance(iterator, Batching):
             yield f"iterator:{name}", iterator, ("batch_size",)
     for name, optimizer in updater.get_all_optimizers().items():
-        if isinstance(optimizer.target, Link) and hasattr(optimizer, "_adopt"):
-            optimizer._adopt(list_params(optimizer.target))
-        rules = {
-            name + path: getattr(param, "update_rule", None)
-            for path, param in optimizer.target.namedparams()
-        }
+        rules = {}
+        if isinstance(target := optimizer.target, Link):
+            if hasattr(optimizer, "_adopt"):
+                optimizer._adopt(list_params(target))
+            rules = {name + path: param.update_rule for path, param in target.namedparams()}
         for path, owner in {name: optimizer, **rules}.items():
             if hasattr(getattr(owner, "hyperparam", None), "__dict__"):
                 yield path, owner.hyperparam, None

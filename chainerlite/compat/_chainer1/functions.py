@@ -76,11 +76,7 @@ def split_axis(x: Any, indices_or_sections: Any, axis: int, force_tuple: bool = 
 def spatial_pyramid_pooling_2d(
     x: Any, pyramid_height: int, pooling_class: Any, use_cudnn: bool = True
 ) -> Any:
-    if not issubclass(pooling_class, class_named("MaxPooling2D")):
-        raise NotImplementedError(
-            f"spatial_pyramid_pooling_2d: needs MaxPooling2D, got {pooling_class}"
-        )
-    return F.spatial_pyramid_pooling_2d(x, pyramid_height, "max")
+    return F.spatial_pyramid_pooling_2d(x, pyramid_height, pooling_class)
 
 
 def _take_use_cudnn(kind: Any) -> None:

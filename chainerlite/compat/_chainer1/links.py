@@ -10,6 +10,7 @@ from chainerlite import initializers, links as L
 from chainerlite._autograd import Parameter
 from chainerlite.backend._arrays import copyto
 from chainerlite.compat._chainer1.functions import in_its_mode, named
+from chainerlite.compat._chainer1.variable import is_called_by_a_script
 from chainerlite.link import Chain, Link
 
 _FILTERS = "in_channels out_channels ksize stride pad"
@@ -159,6 +160,17 @@ def _add_param(self: Any, name: str, *args: Any, add: Any = Link.add_param, **kw
     late.initialize(values.shape)
 
 
+def _without_announced(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A parameter did not exist until its shape was known."""
+
+    def wrapper(self: Link, include_uninit: bool | None = None) -> Any:
+        return method(
+            self, not is_called_by_a_script() if include_uninit is None else include_uninit
+        )
+
+    return wrapper
+
+
 def _extract(
     self: Any, images: Any, layers: Any = None, size: Any = (224, 224), **mode: Any
 ) -> Any:
@@ -188,6 +200,7 @@ def patch() -> None:
     NamedLayers.extract = _extract  # type: ignore[method-assign]
     kind: Any = Link
     kind.add_param = _add_param
+    kind.params, kind.namedparams = map(_without_announced, (Link.params, Link.namedparams))
     kind.add_uninitialized_param = lambda self, name: self.add_param(name)
     kind.has_uninitialized_params = property(
         lambda self: not all(vars(self)[name].is_initialized for name in self._params)

@@ -32,6 +32,11 @@ class Flag(enum.Enum):
         return hash(self.value)
 
 
+def is_called_by_a_script() -> bool:
+    """Says so of the function that asks. Our own code keeps today's meanings."""
+    return not sys._getframe(2).f_globals.get("__name__", "").startswith("chainerlite")
+
+
 def _spreading(method: Callable[..., Any], is_listed: bool) -> Callable[..., Any]:
     """``is_listed`` says that the inputs come as one sequence."""
 
@@ -66,8 +71,7 @@ def patch() -> None:
 
     def __len__(self: Any) -> int:
         """To a script it was the number of elements."""
-        is_ours = sys._getframe(1).f_globals.get("__name__", "").startswith("chainerlite")
-        return length(self) if is_ours else self.size
+        return self.size if is_called_by_a_script() else length(self)
 
     def set_flag(self: Any, flag: Any) -> None:
         self._volatile = Flag(flag)

@@ -10,7 +10,7 @@ from chainerlite._autograd import Op, Operand, Variable
 from chainerlite._autograd.arithmetic import MatMul, matrix_product, promoted
 from chainerlite._autograd.masking import Masked
 from chainerlite._autograd.op import operands
-from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, swap_last_axes, wide
+from chainerlite._autograd.shaping import Cast, as_dtype, as_wide, reshape, swap_last_axes, wide
 from chainerlite._autograd.summation import Sum, sum
 from chainerlite._errors import describe, expect_floats, invalid
 from chainerlite._kernels.products import widened
@@ -97,7 +97,9 @@ class Det(Op):
 
 
 def det(a: Operand) -> Variable:
-    """The determinant of a square matrix."""
+    """The determinant of a square matrix, or of a 1 by 1 convolution's filter (n, n, 1, 1)."""
+    if set((shape := operands("det", a)[0].shape)[2:]) == {1}:
+        a = reshape(a, shape[:2])
     _expect_square("det", a, 2)
     return Det()(a)
 

@@ -257,7 +257,7 @@ def spatial_pyramid_pooling_2d(
     There are ``pyramid_height`` grids. ``pooling`` must be given, and must be "max".
     """
     call = "spatial_pyramid_pooling_2d"
-    if pooling != "max":
+    if getattr(pooling, "__name__", pooling) not in ("max", "MaxPooling2D"):  # once a class
         raise ValueError(f"{call}: needs pooling='max', got {pooling!r}")
     size = float_images(call, 2, x).shape[2:]
     expect_integer(call, "pyramid_height", pyramid_height)

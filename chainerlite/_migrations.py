@@ -27,10 +27,17 @@ _MOVED_MODULES = {
     "training.extensions._snapshot_names": ["training._file_names"],
 }
 
-# A name that has left a module, and where it is now.
+# A name that has left a module, and the path that it has now.
 MOVED_NAMES = {
-    "chainerlite.reporter._summary.DictSummary": "reporter",
-    "chainerlite.training.triggers._never": "training.triggers._schedules",
+    "chainerlite.backends.cuda._DummyDevice": "backends.cuda.DummyDeviceType",
+    "chainerlite.configuration._GlobalConfig": "configuration.GlobalConfig",
+    "chainerlite.links._convolution._Filtering": "links._convolution.Filtering",
+    "chainerlite.links._convolution_nd._FilteringND": "links._convolution_nd.FilteringND",
+    "chainerlite.links._stepping._Stateful": "links._stepping.Carrying",
+    "chainerlite.reporter._summary.DictSummary": "reporter.DictSummary",
+    "chainerlite.training.triggers._never": "training.triggers._schedules._never",
+    "chainerlite.utils.type_check._Expression": "utils.type_check.Expr",
+    "chainerlite.utils.type_check._InTypes": "utils.type_check.TypeInfoTuple",
 }
 
 
@@ -43,7 +50,8 @@ def _found(homes: list[str], name: str) -> Any:
 
 def moved_name(module: str, name: str) -> Any:
     """Serves as the ``__getattr__`` of a module that names have left."""
-    return _found([MOVED_NAMES[path]] if (path := f"{module}.{name}") in MOVED_NAMES else [], name)
+    home, _, today = MOVED_NAMES.get(f"{module}.{name}", name).rpartition(".")
+    return _found([home] if home else [], today)
 
 
 def register_moved_modules() -> None:

@@ -57,7 +57,7 @@ def explain(path: str, siblings: Iterable[str] = ()) -> str:
     advice = _ADVICE.get(path) or _ADVICE.get(parent)
     if advice is None and _is_chainer_1s(path):
         advice = "it is Chainer 1's, so use `chainerlite run --chainer1`"
-    elif advice is None:
+    elif advice is None and not name.startswith("_"):
         import difflib
 
         spellings = {each.replace("_", "").lower(): each for each in siblings if each[0] != "_"}
@@ -68,7 +68,7 @@ def explain(path: str, siblings: Iterable[str] = ()) -> str:
 
 def refuse(path: str, siblings: Iterable[str], name: str) -> NoReturn:
     """Raises for an attribute that the module at ``path`` lacks."""
-    raise AttributeError(explain(f"{path}.{name}", () if name[:1] == "_" else siblings), name=name)
+    raise AttributeError(explain(f"{path}.{name}", siblings), name=name)
 
 
 def _is_chainer_1s(path: str) -> bool:

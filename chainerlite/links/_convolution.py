@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any, Self
 
-from chainerlite import functions
+from chainerlite import _migrations, functions
 from chainerlite._autograd import Operand, Parameter, Variable
 from chainerlite._autograd.op import operands
 from chainerlite._autograd.variable import as_array
@@ -192,3 +193,6 @@ class DilatedConvolution2D(Filtering):
         return functions.dilated_convolution_2d(
             x, self.W, self.b, self.stride, self.pad, self.dilate
         )
+
+
+__getattr__ = functools.partial(_migrations.moved_name, __name__)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Self
 
-from chainerlite import functions
+from chainerlite import _migrations, functions
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.variable import as_array
 from chainerlite._errors import per_axis
@@ -171,3 +172,6 @@ class Deconvolution3D(_FixedDeconvolution):
     """`DeconvolutionND` for volumes (N, C, D, H, W)."""
 
     _ndim = 3
+
+
+__getattr__ = functools.partial(_migrations.moved_name, __name__)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
-from chainerlite import functions
+from chainerlite import _migrations, functions
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.op import operands
 from chainerlite.configuration import _settings, config
@@ -230,3 +231,6 @@ class GRU(StatefulGRU):
                 f"GRU: needs one input, got {len(args)}; to pass the state in, use L.StatelessGRU"
             )
         return super().forward(*args)
+
+
+__getattr__ = functools.partial(_migrations.moved_name, __name__)

@@ -7,6 +7,7 @@ import unittest
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite import _lazy
 from chainerlite._io.optional import needing
 from chainerlite.backend import _cupy
 
@@ -60,3 +61,6 @@ def ideep(test: Any) -> Any:
 def chainerx(test: Any) -> Any:
     """Marks a ``test`` that needs ChainerX."""
     return _marked(test, "chainerx", "needs ChainerX")
+
+
+__getattr__ = _lazy.with_fallback(__name__)

@@ -7,6 +7,8 @@ import unittest
 from collections.abc import Callable
 from typing import Any
 
+from chainerlite import _lazy
+
 __all__ = ["repeat", "repeat_with_success_at_least", "retry"]
 
 
@@ -46,3 +48,6 @@ def repeat(times: int) -> Callable[[Any], Any]:
 def retry(times: int) -> Callable[[Any], Any]:
     """A test has to pass once in ``times`` tries."""
     return repeat_with_success_at_least(times, 1)
+
+
+__getattr__ = _lazy.with_fallback(__name__)

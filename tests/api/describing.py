@@ -11,7 +11,7 @@ from pathlib import Path
 import chainerlite
 from chainerlite import _cli
 from chainerlite._autograd import Op
-from chainerlite.compat import _paths
+from chainerlite.compat import _function_classes, _paths
 from docs.make_reference import HANDED_OUT
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift and or xor".split()
@@ -72,6 +72,12 @@ def exported(module):
     )
 
 
+# Those that scripts derive from. The others only stand for a function.
+_CLASSES_OF_FUNCTIONS = """activation.relu.ReLU activation.sigmoid.Sigmoid activation.tanh.Tanh
+    math.identity.Identity pooling.average_pooling_2d.AveragePooling2D
+    pooling.max_pooling_2d.MaxPooling2D"""
+
+
 def public_objects():
     for path in public_modules():
         module = importlib.import_module(path)
@@ -80,6 +86,9 @@ def public_objects():
     for path, (home, names) in sorted(_paths.EXTRAS.items()):
         module = importlib.import_module(f"chainerlite.{home}")
         yield from ((f"chainer.{path}.{name}", getattr(module, name)) for name in names.split())
+    for path in _CLASSES_OF_FUNCTIONS.split():
+        kind = _function_classes.class_named(path.rpartition(".")[2])
+        yield f"chainer.functions.{path}", kind if is_ours(kind) else kind.__base__
 
 
 @functools.cache

@@ -156,7 +156,7 @@ def test_built_in_nodes_answer_the_same_interface():
         (lambda t: type_check.expect(t[0].ndim > 2), "got 2 <= 2"),
         (
             lambda t: type_check.expect(type_check.prod(t[0].shape[1:]) == 2 * t[0].shape[0]),
-            r"prod\(in_types\[0\].shape\[1:\]\) == \(2 \* in_types\[0\].shape\[0\]\), got 3 != 4",
+            r"prod\(in_types\[0\].shape\[1:\]\) == 2 \* in_types\[0\].shape\[0\], got 3 != 4",
         ),
         (lambda t: type_check.expect(t[0].dtype in {np.dtype("f")}), "condition 1"),
     ],

@@ -17,7 +17,7 @@ def write(name, code):
 def python(*arguments):
     """A real Chainer seems to be installed, and must never be imported."""
     write("site/chainer/__init__.py", "raise SystemExit('the real Chainer')")
-    write("site/chainer/distributions.py", "")
+    write("site/chainer/exporters.py", "")
     paths = [os.path.abspath("site"), str(Path(chainerlite.__file__).parents[1])]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=env)

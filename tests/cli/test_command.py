@@ -2,11 +2,13 @@
 
 import json
 import multiprocessing
+import shlex
 from pathlib import Path
 
 import pytest
 
 from chainerlite._cli import main
+from chainerlite.backend import _cupy
 from tests.cli.running import python, write
 
 RUN = "-m", "chainerlite", "run"
@@ -59,7 +61,14 @@ def test_workers_get_chainer_and_the_old_names_too(method):
         ("import numpy as np; np.float", "write float, or use `chainerlite run --old-numpy`"),
         ("raise TypeError('only 0-dimensional arrays can be converted')", "write x.item()"),
         ("from collections import Mapping", "write collections.abc.Mapping, or use"),
-        ("from chainer import distributions", "does not exist in chainerlite; for a Gaussian"),
+        ("from chainer import exporters", "does not exist in chainerlite; export it with"),
+        ("from chainer import FunctionSet", "use `chainerlite run --chainer1`"),
+        ("import chainer; chainer.optimizers.SGD().zero_grads()", "run --chainer1`"),
+        ("import numpy as np; np.array([[1], [1, 2]])", "add dtype=object, or use"),
+        ("import shutil; shutil.copy(__file__, __file__)", "__file__ was relative"),
+        ("print 'two'", "this is Python 2; convert it with"),
+        ("len(map(int, '12'))", "this is Python 2"),
+        ("import cPickle", "this is Python 2"),
     ],
 )
 def test_a_failure_says_what_to_do(code, advice):
@@ -76,7 +85,7 @@ def test_a_path_that_is_not_there_is_named(command, capsys):
 PROJECT = """
     import numpy, chainer.functions as F
     from chainer import links as L, Variable, FunctionSet, cuda
-    from chainer.links.caffe import CaffeFunction
+    from chainer.exporters import caffe
     import chainer
     ops = chainer.functions
     class Net(chainer.Chain):
@@ -86,14 +95,14 @@ PROJECT = """
         def __call__(self, x, test):
             h = self.bn(self.own(x, test=test), finetune=False,
                         test=test)
-            return ops.dropout(h, train=not test).array.T + F.Linear(1, 2) + ops.Tanh()
+            return ops.dropout(h, train=not test).array.T + F.Linear(1, 2) + ops.Leaky_relu()
     def fine(F, numpy):
         chainer.config.mine = chainer.flag_of_mine = cuda.cupy.anything
         return F.anything, numpy.float, chainer.Chain(any=1), ops.activation.relu.relu
     Variable(numpy.zeros(1, numpy.int), volatile="on")
     raise SystemExit("it was run", net.xp.float)
     try:
-        import chainermn.links
+        import chainermn.functions
     except (OSError, ImportError):
         from chainer.functions.evaluation import accuracy
     class Measured:
@@ -101,12 +110,12 @@ PROJECT = """
         def accuracy(self, value): pass
 """
 FOUND = [
-    (2, "chainer.FunctionSet does not exist in chainerlite; use chainer.Chain"),
-    (3, "chainer.links.caffe does not exist in chainerlite; convert the model"),
+    (2, "chainer.FunctionSet does not exist in chainerlite; it is Chainer 1's"),
+    (3, "chainer.exporters does not exist in chainerlite; export it"),
     (9, "Convolution2D: Chainer 2 removed wscale="),
     (12, "BatchNormalization: Chainer 2 removed test=; use `with chainer.using_config("),
-    (13, "chainer.functions.Linear does not exist in chainerlite; use chainer.links.Linear"),
-    (13, "chainer.functions.Tanh does not exist in chainerlite; the nearest name is tanh"),
+    (13, "chainer.functions.Leaky_relu does not exist in chainerlite; the nearest name is leaky_"),
+    (13, "chainer.functions.Linear does not exist in chainerlite; it is Chainer 1's"),
     (13, "dropout: Chainer 2 removed train="),
     (17, "Variable: Chainer 2 removed volatile=; use `with chainer.no_backprop_mode():`"),
     (17, "numpy.int has been removed; write int"),
@@ -121,14 +130,17 @@ def test_check_lists_each_problem_by_line(capsys, start, newline):
     write("project/env/old.py", "print 1")
     write("project/env/pyvenv.cfg", "")
     assert main(["check", "project"]) == 1
-    *lines, total = capsys.readouterr().out.splitlines()
+    *lines, total, command = capsys.readouterr().out.splitlines()
     expected = [f"{path}:{line}: {text}" for line, text in FOUND]
     assert [line[: len(text)] for line, text in zip(lines, expected, strict=True)] == expected
     assert total == "10 problems in 1 file"
+    assert (
+        command == f"Run it with: chainerlite run --old-numpy --chainer1 {shlex.quote(str(path))}"
+    )
 
 
 def test_check_reads_notebooks_and_goes_on_past_bad_files(capsys):
-    sources = ["%matplotlib inline\n", "import chainer"], ["x = 1\n", "chainer.distributions"]
+    sources = ["%matplotlib inline\n", "import chainer"], ["x = 1\n", "chainer.exporters"]
     cells = [{"cell_type": "code", "source": source} for source in sources]
     write("a.ipynb", json.dumps({"cells": cells}))
     write("b.ipynb", "[]")
@@ -136,7 +148,8 @@ def test_check_reads_notebooks_and_goes_on_past_bad_files(capsys):
     write("d.py", "x" + ".y" * 100_000)
     assert main(["check", "."]) == 1
     assert [line.partition(": ")[0] for line in capsys.readouterr().out.splitlines()] == [
-        *("a.ipynb:cell 2:2", "b.ipynb:1", "c.py:2", "d.py:1", "4 problems in 4 files")
+        *("a.ipynb:cell 2:2", "b.ipynb:1", "c.py:2", "d.py:1", "4 problems in 4 files"),
+        *("Convert it from Python 2, and check again", "Run it with"),
     ]
 
 
@@ -148,13 +161,13 @@ def test_check_knows_what_there_is_of_chainermn(capsys):
         from chainermn.extensions.checkpoint import create_multi_node_checkpointer
         chainermn.datasets.scatter.scatter_dataset(None, None, force_equal_length=False)
         chainermn.create_communicator(allreduce_grad_dtype=None, speed=1)
-        chainermn.links.MultiNodeBatchNormalization
+        chainermn.links.MultiNodeBatchNormalization, chainermn.MultiNodeChainList
         """,
     )
     assert main(["check", "train.py"]) == 1
-    speed, links, _ = capsys.readouterr().out.splitlines()
+    speed, links, *_ = capsys.readouterr().out.splitlines()
     assert "create_communicator() got an unexpected keyword argument 'speed'" in speed
-    assert "chainermn.links does not exist in chainerlite; every rank" in links
+    assert "chainermn.MultiNodeChainList does not exist in chainerlite; every rank" in links
 
 
 def test_check_passes_a_project_that_works(capsys):
@@ -163,5 +176,44 @@ def test_check_passes_a_project_that_works(capsys):
     )
     assert (main(["check", "train.py"]), capsys.readouterr().out) == (
         0,
-        "Nothing unsupported in 1 file\n",
+        "Nothing unsupported in 1 file\nRun it with: chainerlite run train.py\n",
     )
+
+
+@pytest.mark.parametrize(
+    ("code", "flags"),
+    [
+        ("import cupy", "--cpu "),
+        ("model.to_gpu()", "--cpu "),
+        ("cuda.get_device_from_id(0).use()", "--cpu "),
+        ("parser.add_argument('--gpu', default=0)", "--cpu "),
+        ("parser.add_argument('--gpu', default=-1)", ""),
+        ("if args.gpu >= 0:\n    model.to_gpu()", ""),
+        ("try:\n    import cupy\nexcept ImportError:\n    pass", ""),
+        ("optimizer.zero_grads()", "--chainer1 "),
+        ("def zero_grads(): pass\nmine.zero_grads()", ""),
+    ],
+)
+def test_check_names_the_flags_that_a_script_needs(code, flags, capsys, monkeypatch):
+    monkeypatch.setattr(_cupy, "missing", lambda *args: "there is no GPU")
+    write("train.py", code)
+    assert main(["check", "train.py"]) == bool(flags)
+    assert capsys.readouterr().out.endswith(f"chainerlite run {flags}train.py\n")
+
+
+@pytest.mark.parametrize("code", ["import cPickle", "xrange(3)", "d.iteritems()", "print 1"])
+def test_check_gives_a_converter_for_python_2(code, capsys):
+    write("train.py", code)
+    assert main(["check", "train.py"]) == 1
+    assert "-m fissix --write train.py\n" in capsys.readouterr().out
+
+
+def test_old_numpy_allows_ragged_arrays_and_keeps_the_scripts_name_as_typed():
+    code = """
+        import numpy as np
+        print(__file__, np.array([[1], [1, 2]]).dtype, np.array([[1], [2]]).shape)
+        np.array([[1], [1, 2]], float)
+    """
+    write("train.py", code)
+    status, printed, errors = python(*RUN, "--old-numpy", "train.py")
+    assert (status, printed, "inhomogeneous" in errors) == (1, "train.py object (2, 1)\n", True)

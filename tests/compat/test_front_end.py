@@ -422,4 +422,5 @@ def test_check_names_a_package_that_would_stop_a_script_from_starting(capsys):
     assert capsys.readouterr().out.splitlines() == [
         "infer.py:2: no_such_package is not installed, so the script cannot start",
         "1 problem in 1 file",
+        "Run it with: chainerlite run infer.py",
     ]

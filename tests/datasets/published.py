@@ -6,6 +6,7 @@ import struct
 import tarfile
 
 import numpy as np
+import scipy.io
 
 _rng = np.random.default_rng(0)
 DIGITS = _rng.integers(0, 256, (5, 28, 28), np.uint8)
@@ -24,6 +25,13 @@ def tar(members):
             info = tarfile.TarInfo(name)
             info.size = len(data)
             archive.addfile(info, io.BytesIO(data))
+    return file.getvalue()
+
+
+def mat(part):
+    """SVHN has its examples along the last axis, and 10 for the digit 0."""
+    images = PHOTOS[part].reshape(-1, 3, 32, 32).transpose(2, 3, 1, 0)
+    scipy.io.savemat(file := io.BytesIO(), {"X": images, "y": (LABELS[part, None] + 9) % 10 + 1})
     return file.getvalue()
 
 
@@ -50,6 +58,9 @@ FILES = {
             "cifar-100-binary/test.bin": _hundred[5:].tobytes(),
         }
     ),
+    "train_32x32.mat": mat(slice(3)),
+    "test_32x32.mat": mat(slice(3, 6)),
+    "extra_32x32.mat": mat(slice(6, 7)),
     "ptb.train.txt": b" the cat sat \n the <unk> \n",
     "ptb.valid.txt": b" cat the \n\n",
     "ptb.test.txt": b" sat",

@@ -77,7 +77,9 @@ def files():
     return sorted(path.name for path in Path("root").rglob("*") if path.is_file())
 
 
-@pytest.mark.parametrize("source", [_sources.MNIST, _sources.FASHION_MNIST], ids=lambda s: s.call)
+@pytest.mark.parametrize(
+    "source", [_sources.MNIST, _sources.FASHION_MNIST, _sources.KUZUSHIJI], ids=lambda s: s.call
+)
 def test_mnist_is_downloaded_once_into_chainers_cache(source, server, capsys):
     for _ in range(2):
         train, test = getattr(datasets, source.call)(ndim=2, scale=255)
@@ -89,6 +91,13 @@ def test_mnist_is_downloaded_once_into_chainers_cache(source, server, capsys):
     assert (sum("100%" in line for line in lines), "".join(lines).isprintable()) == (4, True)
     with np.load(f"root/pfnet/chainer/{source.folder}/test.npz") as cache:
         assert (cache["x"].shape, cache["x"].dtype, cache["y"].dtype) == ((2, 784), "u1", "u1")
+
+
+def test_svhn_has_its_channels_first_and_0_for_the_digit_0(server):
+    assert len(datasets.get_svhn()) == len(server.requests) == 2
+    parts = datasets.get_svhn(scale=255, add_extra=True)
+    x, t = dataset.concat_examples([example for part in parts for example in part])
+    assert (x.reshape(7, -1).tolist(), t.tolist()) == (PHOTOS.tolist(), LABELS.tolist())
 
 
 @pytest.mark.parametrize("source", [_sources.CIFAR10, _sources.CIFAR100], ids=lambda s: s.call)

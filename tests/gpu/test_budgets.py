@@ -211,3 +211,12 @@ def test_chainers_ways_to_kernels_are_cupys(null):
     assert cuda.raw(source, "idle") is cuda.raw(source, "idle")
     assert cuda.cupyx.__name__ == "cupyx"
     assert type(cuda.fuse()(abs)) is type(null.cupy.fuse()(abs))
+
+
+def test_the_memory_hook_counts_on_cupy(capsys):
+    x = Variable(empty(1024))
+    with chainerlite.function_hooks.CupyMemoryProfileHook() as hook:
+        F.exp(x)
+    assert hook.total_used_bytes() == hook.summary()["Exp"]["used_bytes"] == 4096
+    hook.print_report()
+    assert "4.00KB" in capsys.readouterr().out

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from chainerlite import functions as F, links as L, using_config
+from tests.data import rare_links
 
 pytestmark = pytest.mark.kernels
 
@@ -236,9 +237,8 @@ CASES = [
     ),
 ]
 # They have tests of their own.
-APART = {"Classifier", "NegativeSampling", "Parameter"} | {
-    n for n in L.__all__ if "Layers" in n or "ResNet" in n
-}
+APART = {"Classifier", "GoogLeNet", "NegativeSampling", "Parameter", "caffe"}
+APART |= {n for n in L.__all__ if "Layers" in n or "ResNet" in n} | rare_links.NAMES
 # A size may come first or be left to the input, as the tests of lazy links show.
 SIZES = {"size", "out_size", "ksize"}
 

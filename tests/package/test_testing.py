@@ -1,16 +1,18 @@
 """What users' own test suites and functions call: `testing`, and the small names of `utils`."""
 
 import collections.abc
+import itertools
 import os
 import subprocess
 import sys
+import unittest
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import chainerlite
-from chainerlite import testing, utils
+from chainerlite import functions, links, testing, utils
 from chainerlite.utils import argument
 
 SUITE = """
@@ -84,3 +86,48 @@ def test_the_small_helpers():
     assert utils.force_array(variable := chainerlite.Variable(x)) is variable
     assert (utils.size_of_shape(()), utils.size_of_shape(np.int32([2**20] * 2))) == (1, 2**40)
     assert utils.collections_abc is collections.abc
+
+
+def outcome(case):
+    unittest.defaultTestLoader.loadTestsFromTestCase(case).run(result := unittest.TestResult())
+    return len(result.failures + result.errors), len(result.skipped)
+
+
+@pytest.mark.parametrize(
+    ("decorator", "expected"),
+    [
+        (testing.condition.retry(2), (0, 0)),
+        (testing.condition.retry(1), (1, 0)),
+        (testing.condition.repeat(2), (1, 0)),
+        (testing.condition.repeat_with_success_at_least(3, 2), (0, 0)),
+        (testing.with_requires("numpy>=1"), (1, 0)),
+        (testing.with_requires("numpy<1"), (0, 1)),
+        (testing.without_requires("numpy"), (0, 1)),
+    ],
+)
+def test_a_decorator_decides_about_a_test_that_fails_only_at_first(decorator, expected):
+    tries = itertools.count()
+
+    class Case(unittest.TestCase):
+        @decorator
+        def test(self):
+            assert next(tries) > 0
+
+    assert outcome(Case) == expected
+
+
+def test_a_mock_updater_counts_and_the_assertions_can_fail():
+    seen = []
+    trainer = testing.get_trainer_with_mock_updater((2, "epoch"), 3)
+    trainer.extend(lambda t: seen.append(t.updater.iteration), trigger=(1, "epoch"))
+    trainer.run()
+    assert seen == [3, 6]
+    testing.save_and_load_npz(links.Linear(1, 1, initialW=2), copy := links.Linear(1, 1))
+    testing.assert_allclose(copy.W, [[2]])
+    with pytest.raises(AssertionError):
+        testing.assert_allclose(copy.W, [[2.001]])
+
+
+@testing.unary_math_function_unittest(functions.tanh)
+class TestTanh(unittest.TestCase):
+    pass

@@ -27,6 +27,11 @@ def crf(a, b, t):
     return F.crf1d(xp.eye(3, dtype=a.dtype), [a, b], [abs(t), t * 0])
 
 
+def black_out(a, t):
+    xp = chainerlite.backend.get_array_module(a)
+    return F.black_out(a, t, xp.eye(3, dtype=a.dtype), (t[:, None] + 1) % 3)
+
+
 def weighed(a, t):
     xp = chainerlite.backend.get_array_module(a)
     return F.softmax_cross_entropy(a, t, class_weight=xp.arange(1, 4).astype(a.dtype))
@@ -53,6 +58,10 @@ MEASURES = {
     "contrastive": lambda a, b, t, **_: F.contrastive(a, b, t % 2),
     "triplet": lambda a, b, c, **_: F.triplet(a, b, c),
     "crf1d": lambda a, b, t, **_: crf(a, b, t),
+    "connectionist_temporal_classification": lambda a, b, t, **_: (
+        F.connectionist_temporal_classification([a, b], abs(t)[:, None] % 2, 2)
+    ),
+    "black_out": lambda a, t, **_: black_out(a, abs(t)),
     "bernoulli_nll": lambda a, b, **_: F.bernoulli_nll(F.sigmoid(a), b, "mean"),
     "gaussian_nll": lambda a, b, c, **_: F.gaussian_nll(a, b, c, "mean"),
     "gaussian_kl_divergence": lambda a, b, **_: F.gaussian_kl_divergence(a, b, "mean"),

@@ -287,3 +287,19 @@ def test_a_recording_keeps_no_array_of_its_call(kind):
     finally:
         gc.enable()
     assert chainerlite.why_not_traced(model) == []
+
+
+@pytest.mark.filterwarnings("ignore:.*static_code")
+def test_static_code_runs_at_every_call():
+    seen = []
+
+    class Noting(chainerlite.Chain):
+        @chainerlite.static_graph
+        def forward(self, x):
+            chainerlite.static_code(seen.append)(len(seen))
+            return F.tanh(x)
+
+    model = Noting()
+    for _ in range(4):
+        model(np.ones(2, "f"))
+    assert seen == [0, 1, 2, 3]

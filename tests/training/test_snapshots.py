@@ -145,10 +145,6 @@ def test_a_thread_writes_the_weights_of_the_named_iteration(saving):
 
 @pytest.mark.parametrize("writer", [writers.SimpleWriter, writers.ThreadWriter])
 def test_a_failed_write_is_an_error_and_costs_no_file(saving, writer):
-    def fill_the_disk(path, arrays):
-        Path(path).write_text("half")
-        raise OSError(28, "No space left on device")
-
     saving(1).run()
     with pytest.raises(OSError, match=r"No space left on device: 'result.snapshot_iter_2'"):
         saving(2, 2, writer=writer(fill_the_disk), n_retains=1, autoload=True).run(False)
@@ -231,3 +227,35 @@ def test_a_writer_of_ones_own_may_keep_the_arrays_for_later(saving):
     trainer.extend(lambda t: seen.append(model_of(t).predictor.W.array.copy()))
     trainer.run()
     np.testing.assert_array_equal([each["updater/model:main/predictor/W"] for each in kept], seen)
+
+
+IN_THE_BACKGROUND = pytest.mark.parametrize(
+    "writer", [writers.ProcessWriter, writers.ThreadQueueWriter, writers.ProcessQueueWriter]
+)
+# Since Python 3.12 a fork warns of any other thread, such as the one that pytest-xdist has.
+FORKS = pytest.mark.filterwarnings("ignore:.*is multi-threaded:DeprecationWarning")
+
+
+@FORKS
+@IN_THE_BACKGROUND
+def test_a_writer_in_the_background_saves_each_moment_and_evicts_the_rest(saving, writer):
+    trainer, seen = saving(4, n_retains=2, writer=writer()), []
+    trainer.extend(lambda t: seen.append(model_of(t).predictor.W.array.copy()))
+    trainer.run()
+    assert files() == {"snapshot_iter_3", "snapshot_iter_4"}
+    with np.load("result/snapshot_iter_3") as file:
+        np.testing.assert_array_equal(file["updater/model:main/predictor/W"], seen[2])
+
+
+def fill_the_disk(path, arrays):
+    Path(path).write_text("half")
+    raise OSError(28, "No space left on device")
+
+
+@FORKS
+@IN_THE_BACKGROUND
+def test_its_failure_is_raised_at_the_end_and_leaves_no_file(writer):
+    (made := writer(fill_the_disk))("snapshot", "out", {})
+    with pytest.raises(OSError, match="No space left"):
+        made.finalize()
+    assert os.listdir("out") == []

@@ -61,7 +61,7 @@ def _upgrade_link(link: Link, state: State) -> None:
         )
     for hook in (state.get("_local_link_hooks") or {}).values():
         if isinstance(hook, SpectralNormalization | WeightStandardization):
-            vars(hook).setdefault("_swaps", [])
+            vars(hook).setdefault("_swaps", {})
     if "BatchNormalization" in kinds:
         dtype = state["_dtype"] = state.pop("_highprec_dtype", None) or state["avg_mean"].dtype
         for name, usual in ("_initial_avg_mean", 0), ("_initial_avg_var", 1):

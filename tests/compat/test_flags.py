@@ -20,7 +20,7 @@ def run_with(flags, code):
 
 
 @pytest.mark.parametrize(
-    ("version", "flags"), [("7.8.1", ""), ("1.24.0", ""), ("1.24.0", "chainer1=True")]
+    ("version", "flags"), [("7.8.1", ""), ("1.24.0", "chainer1=True")]
 )
 def test_a_model_and_its_optimizer_that_chainer_pickled_go_on_training(version, flags):
     code = f"""

@@ -114,7 +114,7 @@ def test_each_divergence_is_the_mean_difference_of_log_densities():
         (p, _), (q, _) = both(first), both(second, np.array(4.5), np.array(1.25))
         try:
             found = chainerlite.kl_divergence(p, q).item()
-        except NotImplementedError:
+        except KeyError:
             continue
         x = p.sample(50_000).array
         expected = (p.log_prob(x) - q.log_prob(x)).array.mean()

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+import chainerlite
 from chainerlite._io.optional import is_installed
 from chainerlite._kernels import native
 
@@ -74,8 +75,6 @@ def _seeded_in_a_scratch_folder(request):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
     if request.path.suffix == ".md":
         shutil.copy(request.config.rootpath / "examples/models/low_digits.nnp", ".")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _examples_know_numpy(doctest_namespace):
-    doctest_namespace["np"] = np
+    elif hasattr(request.node, "dtest"):  # the imports that the reference tells its readers of
+        known = {"F": chainerlite.functions, "L": chainerlite.links, "chainer": chainerlite}
+        request.node.dtest.globs.update(known, np=np)

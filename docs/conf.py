@@ -3,22 +3,37 @@
 Its root is the repository's, so that one link serves both the site and a git host.
 """
 
+import inspect
 import re
+import runpy
 import shutil
 from importlib.metadata import version as installed
 from pathlib import Path
+from typing import Any
 
 from sphinx.application import Sphinx
 
 project = "chainerlite"
 release = installed(project)
 
-extensions = ["myst_parser"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
 root_doc = "README"
-include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md"]
+include_patterns = [
+    "README.md",
+    "CHANGELOG.md",
+    "CONTRIBUTING.md",
+    "docs/*.md",
+    "docs/reference/*.rst",
+]
 exclude_patterns = [".*", "build"]
 smartquotes = False  # it would turn the -- of a flag into a dash
+
+default_role = "py:obj"
+add_module_names = False
+autodoc_typehints = "none"  # an array's type says less than its shape, which the text gives
+napoleon_use_ivar = True
+toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"{project} {release}"
@@ -26,12 +41,63 @@ html_show_copyright = False
 html_copy_source = False
 
 
+public = runpy.run_path(str(Path(__file__).with_name("public.py")))
+MODULES = public["modules"]()
+CLASSES = {each for names in MODULES.values() for each in names.values() if inspect.isclass(each)}
+
+
+def entry(name: str, value: Any) -> str:
+    if value not in CLASSES:
+        return f".. autofunction:: {name}\n"
+    lines = [f".. autoclass:: {name}{'()' * (value in public['HANDED_OUT'])}"]
+    if CLASSES.issuperset(value.__bases__):
+        lines.append("   :show-inheritance:")
+    for member in public["members"](value, CLASSES):
+        is_property = isinstance(inspect.getattr_static(value, member), public["PROPERTIES"])
+        lines.append(f"\n   .. auto{'property' if is_property else 'method'}:: {member}")
+    return "\n".join([*lines, ""])
+
+
+def write_reference(app: Sphinx) -> None:
+    shutil.rmtree(folder := Path(app.srcdir, "docs/reference"), ignore_errors=True)
+    folder.mkdir()
+    for module, names in MODULES.items():
+        head = f"{module}\n{'=' * len(module)}\n\n.. automodule:: {module}\n"
+        text = "\n".join([head, *(entry(name, value) for name, value in names.items())])
+        (folder / f"{module}.rst").write_text(text, encoding="utf-8")
+
+
+def tidy_signature(app: Sphinx, *args: Any) -> tuple[str, str] | None:
+    """Hides the catch-all for Chainer 1's keywords, and the addresses in defaults."""
+    *_, signature, returned = args
+    signature = signature and re.sub(r"(, )?\*\*removed", "", signature)
+    signature = signature and re.sub(r"=<(?:function|class) '?[\w.]*?(\w+)'?>", r"=\1", signature)
+    return signature and (re.sub(r"=<.*?>+(?=[,)])", "=...", signature), returned)
+
+
+def link_by_last_name(app: Sphinx, env: Any, node: Any, text: Any) -> Any:
+    """A docstring names an object of another module without its path."""
+    name = re.sub(r"^(F|L|chainer)\.", "", node["reftarget"])
+    found = [path for path in env.domains["py"].objects if path.endswith(f".{name}")]
+    found = [path for path in found if path.removesuffix(f".{name}") in MODULES] or found
+    if node["refdomain"] != "py" or len(found) != 1:
+        return None
+    page = node.get("refdoc", root_doc)
+    return env.domains["py"].resolve_xref(env, page, app.builder, "obj", found[0], node, text)
+
+
+def toctree(entries: list[str], option: str) -> str:
+    return "\n".join(["\n```{toctree}", option, *entries, "```\n"])
+
+
 def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
     """Makes the sidebar from the README's table. A page that the table lacks gets a warning."""
     if name == root_doc:
-        rows = re.findall(r"(?m)^\| \[(.+?)\]\((\S+)\.md\) \|", source[0])
-        entries = "".join(f"{title} <{page}>\n" for title, page in rows)
-        source[0] += f"\n```{{toctree}}\n:hidden:\n{entries}```\n"
+        for group, row in re.findall(r"(?m)^\| \*\*(.+?)\*\* \|(.+)", source[0]):
+            pages = [f"{title} <{to}>" for title, to in re.findall(r"\[(.+?)\]\((\S+)\.md\)", row)]
+            source[0] += toctree(pages, f":hidden:\n:caption: {group}")
+    modules = toctree([f"reference/{module}" for module in MODULES], ":titlesonly:")
+    source[0] = source[0].replace("<!-- modules -->", modules)
 
 
 def add_front_page(app: Sphinx, error: Exception | None) -> None:
@@ -40,5 +106,8 @@ def add_front_page(app: Sphinx, error: Exception | None) -> None:
 
 
 def setup(app: Sphinx) -> None:
+    app.connect("builder-inited", write_reference)
+    app.connect("autodoc-process-signature", tidy_signature)
+    app.connect("missing-reference", link_by_last_name)
     app.connect("source-read", add_contents)
     app.connect("build-finished", add_front_page)

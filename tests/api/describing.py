@@ -12,7 +12,7 @@ import chainerlite
 from chainerlite import _cli
 from chainerlite._autograd import Op
 from chainerlite.compat import _function_classes, _paths
-from docs.make_reference import HANDED_OUT
+from docs.public import HANDED_OUT, is_ours
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift and or xor".split()
 _PROTOCOLS = """abs bool call contains delitem enter exit float ge getitem gt index int invert iter
@@ -23,10 +23,6 @@ _OP_PROTOCOL = {
     *"accept check compute differentiable fused_vjp has_effect name on vjp".split()
 }  # ours to change
 _INCIDENTAL_BASES = {"object", "ABC", "Generic", "Protocol"}
-
-
-def is_ours(value):
-    return (getattr(value, "__module__", None) or "").startswith("chainerlite")
 
 
 def literal(value):

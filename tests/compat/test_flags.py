@@ -19,9 +19,7 @@ def run_with(flags, code):
     return run(start + code)
 
 
-@pytest.mark.parametrize(
-    ("version", "flags"), [("7.8.1", ""), ("1.24.0", "chainer1=True")]
-)
+@pytest.mark.parametrize(("version", "flags"), [("7.8.1", ""), ("1.24.0", "chainer1=True")])
 def test_a_model_and_its_optimizer_that_chainer_pickled_go_on_training(version, flags):
     code = f"""
         stored = pickle.loads((old.HERE / "chainer-{version}.pickle").read_bytes())

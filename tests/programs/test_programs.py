@@ -72,10 +72,10 @@ def test_the_benchmark_of_the_log_runs():
     assert re.findall(r"chainerlite (\w+) \| [\d.]+ \w?s", printed) == ["json", "jsonl", "csv"]
 
 
-def test_the_reference_is_that_of_the_code():
-    maker = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+def test_the_tables_in_the_docs_are_those_of_the_code():
+    maker = runpy.run_path(str(ROOT / "docs/make_tables.py"))
     for path, text in maker["pages"]().items():
-        assert path.read_text(encoding="utf-8") == text, "run python docs/make_reference.py"
+        assert path.read_text(encoding="utf-8") == text, "run python docs/make_tables.py"
 
 
 @pytest.mark.slow

@@ -96,6 +96,24 @@ def _close_all(workers: list[_Worker]) -> None:
         worker.close()
 
 
+def _context() -> Any:
+    """Linux forks unless told otherwise, as before Python 3.14, and so needs no guard of main."""
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return multiprocessing.get_context(chosen or ("fork" if sys.platform == "linux" else None))
+
+
+def _pickled(dataset: Any) -> bytes | None:
+    """Returns None for locks and shared memory, which only a new process can be given."""
+    try:
+        return bytes(ForkingPickler.dumps(dataset))
+    except RuntimeError:
+        return None
+    except (AttributeError, pickle.PicklingError):  # it has a lambda or something else local
+        import cloudpickle
+
+        return cloudpickle.dumps(dataset)
+
+
 class _Worker:
     """One process, as its parent sees it."""
 
@@ -109,10 +127,8 @@ class _Worker:
     def start(self) -> None:
         # Unless it is forked, the dataset goes through our pipe: Process.start() would wait for
         # ever to hand a large one to a process that died while importing the script.
-        self._unsent: Any = None
-        if multiprocessing.get_start_method() != "fork":
-            with contextlib.suppress(RuntimeError):  # it holds locks or shared memory
-                self._unsent = bytes(ForkingPickler.dumps(self._dataset))
+        context = _context()
+        self._unsent = None if context.get_start_method() == "fork" else _pickled(self._dataset)
         inherited = None if self._unsent else self._dataset
         with _starting:
             if self._closed:
@@ -120,7 +136,7 @@ class _Worker:
             self._pipe, theirs = multiprocessing.Pipe()
             with theirs:
                 arguments = theirs, self._pipe, inherited
-                process = multiprocessing.Process(target=_serve, args=arguments, daemon=True)
+                process = context.Process(target=_serve, args=arguments, daemon=True)
                 process.start()
             self._process, self._tasks = process, 0
 

@@ -19,6 +19,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from chainerlite import config, serializers, using_config
+from chainerlite.datasets import TransformDataset
 from chainerlite.iterators import MultiprocessIterator, MultithreadIterator, SerialIterator
 
 KINDS = [
@@ -39,7 +40,6 @@ class Calling:
         return self.function(i)
 
 
-# These are no lambdas, which would not pickle where workers are spawned.
 def process_id(i):
     return os.getpid()
 
@@ -210,6 +210,31 @@ def test_under_spawn_and_without_finalize(tmp_path, guard, expected):
     (tmp_path / "script.py").write_text(textwrap.dedent(script))
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=60)
     assert expected in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_workers_run_a_local_function_however_they_start(monkeypatch, method):
+    def shifted(i):
+        return i + offset
+
+    offset, context = 10, multiprocessing.get_context(method)
+    monkeypatch.setattr("chainerlite.iterators._workers._context", lambda: context)
+    with MultiprocessIterator(TransformDataset([1, 2], shifted), 2, False, False, 1) as iterator:
+        assert next(iterator) == [11, 12]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Python never forks by default")
+def test_a_script_with_no_guard_of_main_works_on_every_python():
+    script = """
+        import threading
+        from chainerlite.datasets import TransformDataset
+        from chainerlite.iterators import MultiprocessIterator
+        lock = threading.Lock()
+        dataset = TransformDataset([1, 2], lambda i: i + lock.locked())
+        print(next(MultiprocessIterator(dataset, 2, shuffle=False)))
+    """
+    Path("script.py").write_text(textwrap.dedent(script))
+    assert subprocess.check_output([sys.executable, "script.py"], timeout=60) == b"[1, 2]\n"
 
 
 @pytest.mark.parametrize(

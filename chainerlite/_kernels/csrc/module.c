@@ -113,5 +113,8 @@ PyMODINIT_FUNC PyInit__c(void) {
     for (size_t i = 0; module && i < sizeof constants / sizeof *constants; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value))
             Py_CLEAR(module);
+#ifdef Py_GIL_DISABLED /* The kernels always run without the GIL, so it guards nothing of theirs. */
+    if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED)) Py_CLEAR(module);
+#endif
     return module;
 }

@@ -15,7 +15,11 @@ from chainerlite.distributions._stock import Stock, below, parameter, replaced, 
 
 
 class Exponential(Stock):
-    """The density is ``lam * exp(-lam * x)`` from 0 on, for the rate ``lam``."""
+    """The exponential distribution, with the density ``lam * exp(-lam * x)`` for ``x >= 0``.
+
+    ``lam`` is the rate, which is positive, and the mean is ``1 / lam``. It has ``mean``,
+    ``variance``, ``entropy``, ``cdf`` and ``icdf``. Gradients flow through its draws.
+    """
 
     lam, support = parameter("lam"), "positive"
 
@@ -45,9 +49,10 @@ def _exponential(p: Exponential, q: Exponential) -> Variable:
 
 
 class Gamma(Stock):
-    """The density is ``x ** (k - 1) * exp(-x / theta) / (gamma(k) * theta ** k)`` from 0 on.
+    """The gamma distribution, with the positive shape ``k`` and the positive scale ``theta``.
 
-    ``k`` is the shape and ``theta`` the scale. Only the scale gets a gradient from a draw.
+    The density is ``x ** (k - 1) * exp(-x / theta) / (gamma(k) * theta ** k)`` for ``x >= 0``. It
+    has ``mean``, ``variance`` and ``entropy``. Only the scale gets a gradient from a draw.
     """
 
     k, theta, support = parameter("k"), parameter("theta"), "positive"
@@ -80,7 +85,11 @@ def _gamma(p: Gamma, q: Gamma) -> Variable:
 
 
 class Chisquare(Stock):
-    """The sum of the squares of ``k`` standard normal numbers: `Gamma` of ``k / 2`` and 2."""
+    """The chi-squared distribution, that of the sum of ``k`` squared standard normal numbers.
+
+    It is `Gamma` with the shape ``k / 2`` and the scale 2, so ``k`` may be any positive number. It
+    has ``mean``, ``variance`` and ``entropy``. No gradient flows through its draws.
+    """
 
     k, support = parameter("k"), "positive"
 
@@ -103,7 +112,11 @@ class Chisquare(Stock):
 
 
 class LogNormal(Stock):
-    """The exponential of a `Normal` draw, which has the mean ``mu`` and the deviation ``sigma``."""
+    """The log-normal distribution, that of ``exp(z)`` for a draw ``z`` from a `Normal`.
+
+    ``mu`` is the mean of ``z``, and ``sigma`` its standard deviation. It has ``mean``, ``variance``
+    and ``entropy``. Gradients flow through its draws.
+    """
 
     mu, sigma, support = parameter("mu"), parameter("sigma"), "positive"
 
@@ -132,9 +145,11 @@ def _log_normal(p: LogNormal, q: LogNormal) -> Variable:
 
 
 class Pareto(Stock):
-    """The density is ``alpha * scale ** alpha / x ** (alpha + 1)``, from ``scale`` on.
+    """The Pareto distribution, a power law for the values from ``scale`` on.
 
-    The mean is infinite unless ``alpha`` is above 1, and the variance unless it is above 2.
+    The density is ``alpha * scale ** alpha / x ** (alpha + 1)``, and both parameters are positive.
+    It has ``mean``, ``variance`` and ``entropy``. The mean is infinite unless ``alpha`` is above 1,
+    and the variance unless it is above 2. Only the scale gets a gradient from a draw.
     """
 
     scale, alpha, support = parameter("scale"), parameter("alpha"), "[scale, inf]"

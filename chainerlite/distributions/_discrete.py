@@ -29,13 +29,15 @@ def _is_no_bit(xp: ArrayModule, x: Array) -> Array:
 
 
 class Bernoulli(Stock):
-    """A draw is 1 with the probability ``p``, and otherwise 0.
+    """The Bernoulli distribution, whose draw is 1 with the probability ``p``, and otherwise 0.
+
+    It has ``mean``, ``variance`` and ``entropy``. Its draws are integers, with no gradient.
 
     Args:
-        p: That probability.
-        logit: ``log(p / (1 - p))``, in place of ``p``.
-        binary_check: Give any other value than 0 and 1 a probability of 0. Without it,
-            `log_prob` of a fraction is minus the cross entropy.
+        p: That probability, from 0 to 1.
+        logit: The score ``log(p / (1 - p))``, to give in place of ``p``.
+        binary_check: Whether values other than 0 and 1 have a probability of 0. If not,
+            ``log_prob`` of a fraction is minus the cross entropy.
     """
 
     p = mean = parameter("p", lambda self: F.sigmoid(self.logit))
@@ -119,9 +121,14 @@ def _classes(xp: ArrayModule, p: Array, x: Array) -> tuple[Array, Array]:
 
 
 class Categorical(_OverClasses):
-    """A draw is the number of a class, which has the probability ``p[..., class]``.
+    """The categorical distribution, whose draw is the number of one of K classes.
 
-    ``logit`` gives scores in place of ``p``, which is then their softmax along the last axis.
+    It has ``entropy``. Its draws are integers from 0 to K - 1, with no gradient.
+
+    Args:
+        p: The probabilities, (..., K), which add up to 1 along the last axis. The other axes are
+            the batch.
+        logit: Scores to give in place of ``p``, which is then their softmax along the last axis.
     """
 
     def __init__(self, p: Any = None, *, logit: Any = None) -> None:
@@ -137,7 +144,11 @@ class Categorical(_OverClasses):
 
 
 class OneHotCategorical(_OverClasses):
-    """`Categorical` of ``p``, whose draws are vectors with a 1 for the class and 0 elsewhere."""
+    """A `Categorical` whose draw is a vector, with 1 for the class and 0 for the others.
+
+    ``p`` holds the probabilities, (..., K), and an event is (K,). It has ``mean``, ``variance`` and
+    ``entropy``. Its draws have the dtype of ``p``, and no gradient.
+    """
 
     def __init__(self, p: Operand) -> None:
         super().__init__(p=p)
@@ -163,7 +174,12 @@ def _categorical(p: _OverClasses, q: _OverClasses) -> Variable:
 
 
 class Geometric(Stock):
-    """The number of tries up to the first success, each of which has the probability ``p``."""
+    """The geometric distribution, that of the number of tries up to the first success.
+
+    Each try succeeds with the probability ``p``, so a count ``x`` from 1 on has the probability
+    ``p * (1 - p) ** (x - 1)``. It has ``mean``, ``variance`` and ``entropy``. Its draws have the
+    dtype of ``p``, and no gradient.
+    """
 
     p, support = parameter("p"), "positive integer"
 
@@ -191,7 +207,11 @@ def _geometric(p: Geometric, q: Geometric) -> Variable:
 
 
 class Poisson(Stock):
-    """A count x has the probability ``lam ** x * exp(-lam) / x!``, for the mean ``lam``."""
+    """The Poisson distribution of counts, whose mean and variance are the rate ``lam``.
+
+    A count ``x`` from 0 on has the probability ``lam ** x * exp(-lam) / x!``. It has ``mean`` and
+    ``variance``. Its draws have the dtype of ``lam``, and no gradient.
+    """
 
     lam = mean = variance = parameter("lam")
     support = "non negative integer"

@@ -20,11 +20,15 @@ def _undefined(name: str, meaning: str) -> Any:
 
 
 class Distribution:
-    """A batch of probability distributions.
+    """The base class of probability distributions. An object is a batch of them.
 
-    A sample has the shape ``sample_shape + batch_shape + event_shape``. A subclass defines those
-    of the methods and properties that it has a formula for. `prob` follows from `log_prob`,
-    `stddev` from `variance`, `sample` from `sample_n`, and the rest of the tails from `cdf`.
+    A sample has the shape ``sample_shape + batch_shape + event_shape``. The methods that take
+    values ``x`` broadcast them against the batch, and give one number for each event.
+
+    A subclass defines those of the methods and properties that it has a formula for, and the others
+    raise NotImplementedError. `prob` follows from `log_prob`, `stddev` from `variance`, `sample`
+    from `sample_n`, and `log_cdf` and the survival functions from `cdf`.
+    `chainerlite.distributions` has the common ones.
     """
 
     batch_shape = _undefined("batch_shape", "The shape of the batch of distributions.")
@@ -47,7 +51,7 @@ class Distribution:
 
     @property
     def xp(self) -> ArrayModule:
-        """The module of the parameters: ``numpy`` or ``cupy``."""
+        """The array module of the parameters, which is ``numpy`` or ``cupy``."""
         return get_array_module(*self.params.values())
 
     def log_prob(self, x: Operand) -> Variable:
@@ -59,7 +63,7 @@ class Distribution:
         return F.exp(self.log_prob(x))
 
     def perplexity(self, x: Operand) -> Variable:
-        """Returns ``1 / prob(x)`` at ``x``."""
+        """Returns ``1 / prob(x)``, the reciprocal of the density at ``x``."""
         return F.exp(-self.log_prob(x))
 
     def cdf(self, x: Operand) -> Variable:
@@ -67,7 +71,7 @@ class Distribution:
         self._lacks("cdf")
 
     def icdf(self, x: Operand) -> Variable:
-        """Returns the value at which `cdf` is ``x``."""
+        """Returns the quantile of the probability ``x``, the value at which `cdf` reaches it."""
         self._lacks("icdf")
 
     def log_cdf(self, x: Operand) -> Variable:
@@ -87,13 +91,20 @@ class Distribution:
         self._lacks("sample_n")
 
     def sample(self, sample_shape: Any = ()) -> Variable:
-        """Returns draws with ``sample_shape``, a number or a tuple, before their other axes."""
+        """Returns random draws, of shape ``sample_shape + batch_shape + event_shape``.
+
+        ``sample_shape`` is a number or a tuple. The default takes one draw from each distribution.
+        """
         shape = as_shape("sample", sample_shape)
         return self.sample_n(math.prod(shape)).reshape(shape + self.batch_shape + self.event_shape)
 
 
 def register_kl(Dist1: type, Dist2: type) -> Callable[[_Rule], _Rule]:
-    """Returns a decorator for the `kl_divergence` of a ``Dist1`` from a ``Dist2``, two classes."""
+    """Returns a decorator that gives `kl_divergence` a formula for a pair of classes.
+
+    The decorated function takes a distribution of the class ``Dist1`` and one of ``Dist2``, and
+    returns the divergence. It serves exactly those classes, and not their subclasses.
+    """
 
     def register(rule: _Rule) -> _Rule:
         _DIVERGENCES[Dist1, Dist2] = rule
@@ -103,13 +114,16 @@ def register_kl(Dist1: type, Dist2: type) -> Callable[[_Rule], _Rule]:
 
 
 def kl_divergence(dist1: Distribution, dist2: Distribution) -> Variable:
-    """The mean of ``dist1.log_prob(x) - dist2.log_prob(x)``, over draws from ``dist1``.
+    """The Kullback-Leibler divergence of the distribution ``dist1`` from ``dist2``.
 
-    ``dist2`` has the same class, unless `register_kl` has been told of the pair.
+    It is the mean of ``dist1.log_prob(x) - dist2.log_prob(x)`` over draws from ``dist1``, by an
+    exact formula. The result has the shape that the two batches broadcast to. A pair of classes
+    with no formula is a KeyError, and `register_kl` adds one.
 
     >>> from chainerlite.distributions import Normal
-    >>> kl_divergence(Normal(np.ones(2), np.ones(2)), Normal(np.zeros(2), np.ones(2)))
-    variable([0.5, 0.5])
+    >>> p, q = Normal(np.ones(2), np.ones(2)), Normal(np.zeros(2), np.ones(2))
+    >>> chainer.kl_divergence(p, q).array.tolist()
+    [0.5, 0.5]
     """
     if (rule := _DIVERGENCES.get(pair := (type(dist1), type(dist2)))) is None:
         names = " and ".join(kind.__name__ for kind in pair)
@@ -118,5 +132,8 @@ def kl_divergence(dist1: Distribution, dist2: Distribution) -> Variable:
 
 
 def cross_entropy(dist1: Distribution, dist2: Distribution) -> Variable:
-    """The entropy of ``dist1``, plus its `kl_divergence` from ``dist2``."""
+    """The cross entropy, which is the mean of ``-dist2.log_prob(x)`` over draws from ``dist1``.
+
+    It is the entropy of ``dist1`` plus its `kl_divergence` from ``dist2``, so it needs both.
+    """
     return dist1.entropy + kl_divergence(dist1, dist2)

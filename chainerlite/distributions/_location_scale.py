@@ -53,15 +53,20 @@ class _LocationScale(Stock):
 
 
 class Normal(_LocationScale):
-    """The density is ``exp(-z * z / 2) / (scale * sqrt(2 * pi))``, with ``z = (x - loc) / scale``.
+    """The normal, or Gaussian, distribution.
+
+    With ``z = (x - loc) / scale``, the density is ``exp(-z * z / 2) / (scale * sqrt(2 * pi))``. It
+    has ``mean``, ``mode``, ``variance``, ``entropy``, ``cdf`` and ``icdf``. Gradients flow through
+    its draws.
 
     Args:
         loc: The mean.
-        scale: The standard deviation.
-        log_scale: Its logarithm, in place of ``scale``.
+        scale: The standard deviation, which is positive.
+        log_scale: Its logarithm, to give in place of ``scale``.
 
-    >>> Normal(np.zeros(1), np.ones(1)).cdf(0)
-    variable([0.5])
+    >>> normal = chainer.distributions.Normal(np.zeros(1), np.ones(1))
+    >>> normal.cdf(1.96).array.round(3).tolist()
+    [0.975]
     """
 
     scale = parameter("scale", lambda self: F.exp(self.log_scale))
@@ -111,7 +116,11 @@ def _normal(p: Normal, q: Normal) -> Variable:
 
 
 class Laplace(_LocationScale):
-    """The density is ``exp(-abs(x - loc) / scale) / (2 * scale)``, for ``loc`` and ``scale``."""
+    """The Laplace distribution, with the mean ``loc`` and the positive ``scale``.
+
+    The density is ``exp(-abs(x - loc) / scale) / (2 * scale)``. It has ``mean``, ``mode``,
+    ``variance``, ``entropy``, ``cdf`` and ``icdf``. Gradients flow through its draws.
+    """
 
     _standard, _standard_entropy = "laplace", 1 + math.log(2)
 
@@ -140,9 +149,11 @@ def _laplace(p: Laplace, q: Laplace) -> Variable:
 
 
 class Cauchy(_LocationScale):
-    """The density is ``1 / (pi * scale * (1 + z * z))``, with ``z`` from ``loc`` and ``scale``.
+    """The Cauchy distribution, with the median ``loc`` and the positive ``scale``.
 
-    It has no mean and no variance, so those are NaN, with a warning.
+    With ``z = (x - loc) / scale``, the density is ``1 / (pi * scale * (1 + z * z))``. It has
+    ``mode``, ``entropy``, ``cdf`` and ``icdf``. The mean and the variance do not exist, so they are
+    NaN, with a warning. Gradients flow through its draws.
     """
 
     _standard, _standard_entropy = "standard_cauchy", math.log(4 * math.pi)
@@ -165,7 +176,11 @@ class Cauchy(_LocationScale):
 
 
 class Gumbel(_LocationScale):
-    """The density is ``exp(-z - exp(-z)) / scale``, with ``z`` from ``loc`` and ``scale``."""
+    """The Gumbel distribution of maxima, with the mode ``loc`` and the positive ``scale``.
+
+    With ``z = (x - loc) / scale``, the density is ``exp(-z - exp(-z)) / scale``. It has ``mean``,
+    ``mode``, ``variance``, ``entropy`` and ``cdf``. Gradients flow through its draws.
+    """
 
     _standard, _standard_entropy = "gumbel", 1 + np.euler_gamma
 
@@ -191,9 +206,14 @@ def _gumbel(p: Gumbel, q: Gumbel) -> Variable:
 
 
 class Uniform(_LocationScale):
-    """The same density everywhere from ``low`` to ``high``.
+    """The uniform distribution, with the density ``1 / (high - low)`` from ``low`` to ``high``.
 
-    In place of those, ``loc`` is the low end and ``scale`` the width.
+    It has ``mean``, ``variance``, ``entropy``, ``cdf`` and ``icdf``. Gradients flow through its
+    draws.
+
+    Args:
+        low, high: The ends of the interval.
+        loc, scale: Its low end and its width, to give in place of those two.
     """
 
     low = parameter("low", lambda self: self.loc)

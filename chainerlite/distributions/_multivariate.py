@@ -20,9 +20,11 @@ from chainerlite.functions._mathematics.matrices import Inv
 
 
 class Dirichlet(Stock):
-    """Vectors that sum to 1, with a density in proportion to the product of ``x ** (alpha - 1)``.
+    """The Dirichlet distribution, over vectors of K probabilities that add up to 1.
 
-    ``alpha`` is positive, and has the classes along its last axis.
+    The density is in proportion to the product of ``x ** (alpha - 1)``. The concentrations
+    ``alpha`` are positive, (..., K), and an event is (K,). It has ``mean``, ``variance`` and
+    ``entropy``. No gradient flows through its draws.
     """
 
     alpha, support = parameter("alpha"), "[0, 1]"
@@ -68,9 +70,10 @@ def _dirichlet(p: Dirichlet, q: Dirichlet) -> Variable:
 
 
 class Beta(Stock):
-    """Numbers from 0 to 1, with a density in proportion to ``x ** (a - 1) * (1 - x) ** (b - 1)``.
+    """The beta distribution, over the numbers from 0 to 1.
 
-    ``a`` and ``b`` are positive.
+    The density is in proportion to ``x ** (a - 1) * (1 - x) ** (b - 1)``, for positive ``a`` and
+    ``b``. It has ``mean``, ``variance`` and ``entropy``. No gradient flows through its draws.
     """
 
     a, b, support = parameter("a"), parameter("b"), "[0, 1]"
@@ -96,10 +99,15 @@ def _beta(p: Beta, q: Beta) -> Variable:
 
 
 class MultivariateNormal(Stock):
-    """A draw is ``loc + scale_tril @ z``, for a standard normal vector z.
+    """The normal distribution over vectors of d elements, which may be correlated.
 
-    ``loc`` is (..., d), and ``scale_tril`` is the `F.cholesky` factor of the covariance,
-    (..., d, d). Only its lower triangle is read.
+    A draw is ``loc + scale_tril @ z`` for a standard normal vector ``z``, so gradients flow through
+    it. It has ``mean``, ``mode``, ``variance``, ``covariance`` and ``entropy``.
+
+    Args:
+        loc: The mean, (..., d).
+        scale_tril: The `cholesky` factor of the covariance, (..., d, d), which must be given. Only
+            its lower triangle is read.
     """
 
     loc, scale_tril, support = parameter("loc"), parameter("scale_tril"), "real"
@@ -167,11 +175,20 @@ def _joint(name: str, combine: Callable[..., Variable]) -> Any:
 
 
 class Independent(Distribution):
-    """Takes the last axes of a batch for one event, whose parts are independent.
+    """Treats the last axes of a batch of distributions as one event, whose parts are independent.
+
+    ``log_prob``, ``entropy`` and `kl_divergence` are then summed over those axes. The draws stay
+    the same.
 
     Args:
-        distribution: The batch.
-        reinterpreted_batch_ndims: How many axes to take. By default all but the first.
+        distribution: The distributions of the parts.
+        reinterpreted_batch_ndims: How many of the last axes of its batch move into the event. None
+            means all but the first.
+
+    >>> from chainerlite.distributions import Independent, Normal
+    >>> joint = Independent(Normal(np.zeros((8, 3)), np.ones((8, 3))))
+    >>> joint.batch_shape, joint.event_shape, joint.log_prob(joint.sample()).shape
+    ((8,), (3,), (8,))
     """
 
     def __init__(
@@ -199,7 +216,7 @@ class Independent(Distribution):
 
     @property
     def covariance(self) -> Variable:
-        """Those of the parts along the diagonal, for the flattened event."""
+        """The covariance matrix of the flattened event, with a diagonal block for each part."""
         size, whole = math.prod(self.distribution.event_shape), math.prod(self.event_shape)
         rows = self.distribution.covariance.reshape(*self.batch_shape, whole, size)
         parts = np.arange(whole) // size

@@ -55,11 +55,22 @@ class Forget(FunctionNode):
 def forget(func: Callable[..., _Results], *xs: Operand) -> _Results:
     """Returns ``func(*xs)``, and saves memory by running it again in the backward pass.
 
-    The second run has the settings and the random draws of the first: those of the stock
-    functions, ``numpy.random`` and ``random``. In it ``config.in_recomputing`` is true, so batch
-    normalization counts a batch once. Any other state that ``func`` reads must not have changed.
-    The parameters that ``func`` uses get their gradients from ``backward``, but `grad` sees only
-    ``xs``.
+    This is gradient checkpointing: only the inputs are kept, and not the values that arise inside
+    ``func``. The parameters that ``func`` uses get their gradients from ``backward``, but `grad`
+    sees only ``xs``.
+
+    The second run has the settings and the random draws of the first: those of the stock functions,
+    ``numpy.random`` and ``random``. In it ``config.in_recomputing`` is true, so batch normalization
+    counts a batch once. Any other state that ``func`` reads must not have changed.
+
+    Args:
+        func: A function or a link that takes Variables, and returns one or a tuple of them.
+        *xs: Its inputs.
+
+    >>> x = chainer.Variable(np.float32([1, 2]))
+    >>> F.sum(F.forget(lambda x: F.square(x) * 3, x)).backward()
+    >>> x.grad.tolist()
+    [6.0, 12.0]
     """
     node = Forget(func)
     arrays = operands("forget", *xs)

@@ -69,10 +69,19 @@ class Accuracy(_OfPredictions):
 
 
 def accuracy(y: Operand, t: Operand, ignore_label: int | None = None) -> Variable:
-    """The share of labels ``t`` (N, ...) that have the highest score in ``y`` (N, K, ...).
+    """The share of labels whose class has the highest score.
 
-    Negative labels, which name no class, are left out, and so is ``ignore_label``. Scores with a
-    NaN among them are a wrong answer.
+    It is the mean of ``argmax(y, 1) == t``, a scalar through which no gradient flows. Scores with a
+    NaN among them are a wrong answer. If every label is left out, the result is 0.
+
+    Args:
+        y: The scores of K classes, (N, K, ...).
+        t: The integer labels, (N, ...). Negative ones are left out.
+        ignore_label: One more label to leave out.
+
+    >>> y = np.float32([[0.1, 0.9], [0.8, 0.2], [0.3, 0.7]])
+    >>> F.accuracy(y, np.array([1, 1, -1])).item()
+    0.5
     """
     return Accuracy(ignore_label)(y, t)
 
@@ -88,7 +97,14 @@ class BinaryAccuracy(NonDifferentiable):
 
 
 def binary_accuracy(y: Operand, t: Operand) -> Variable:
-    """The share of labels that are 1 where ``y >= 0`` and 0 where ``y < 0``. -1 is ignored."""
+    """The share of binary labels that agree with the sign of their score.
+
+    The result is a scalar through which no gradient flows.
+
+    Args:
+        y: The scores before a sigmoid, of any shape. A score of 0 or more is the answer 1.
+        t: The integer labels, of the same shape. Each is 0 or 1, or -1 to be left out.
+    """
     return BinaryAccuracy()(y, t)
 
 
@@ -141,15 +157,32 @@ def classification_summary(
     beta: float = 1.0,
     ignore_label: int | None = -1,
 ) -> tuple[Variable, ...]:
-    """Returns each class's precision, recall, F-beta score and support (its number of labels).
+    """Computes the precision, the recall, the F-score and the support of each class.
 
-    ``y`` and ``t`` are as for `accuracy`. The first three are float64. Precision is NaN for a
-    class that is never the answer, recall for one that is never the label, and the F-score for one
-    that is neither. ``label_num`` is the number of classes. By default it is the highest label
-    plus 1, which on a GPU means a wait.
+    The answer to an example is the class with the highest score. For each class::
+
+        precision = right answers / answers
+        recall = right answers / labels
+        f = (1 + beta ** 2) * precision * recall / (beta ** 2 * precision + recall)
+        support = labels
+
+    Precision is NaN for a class that is never the answer, recall for one that is never the label,
+    and the F-score for one that is neither.
 
     When one of the results is reported, or an element, a slice or the `mean` of one, a summary
     gives that of all the batches' examples together.
+
+    Args:
+        y: The scores of K classes, (N, K, ...).
+        t: The integer labels, (N, ...).
+        label_num: The number of classes. None takes the highest label plus 1, which makes the
+            program wait for a GPU.
+        beta: How many times as much the recall counts in the F-score as the precision.
+        ignore_label: The label of the examples to leave out, or None to use all.
+
+    Returns:
+        The four Variables in that order, each (label_num,) and without a gradient. The support is
+        int64, and the others are float64.
     """
     return ClassificationSummary(label_num, beta, ignore_label).measure(y, t)
 
@@ -161,7 +194,15 @@ class Precision(ClassificationSummary):
 def precision(
     y: Operand, t: Operand, label_num: int | None = None, ignore_label: int | None = -1
 ) -> tuple[Variable, Variable]:
-    """The precision and the support from `classification_summary`."""
+    """For each class, the share of the answers naming it that are right.
+
+    Args:
+        y, t: The scores (N, K, ...) and the integer labels (N, ...).
+        label_num, ignore_label: As in `classification_summary`.
+
+    Returns:
+        The precision and the number of labels of each class, both (label_num,).
+    """
     value, _, _, support = Precision(label_num, 1, ignore_label).measure(y, t)
     return value, support
 
@@ -173,7 +214,15 @@ class Recall(ClassificationSummary):
 def recall(
     y: Operand, t: Operand, label_num: int | None = None, ignore_label: int | None = -1
 ) -> tuple[Variable, Variable]:
-    """The recall and the support from `classification_summary`."""
+    """For each class, the share of its examples that are answered right.
+
+    Args:
+        y, t: The scores (N, K, ...) and the integer labels (N, ...).
+        label_num, ignore_label: As in `classification_summary`.
+
+    Returns:
+        The recall and the number of labels of each class, both (label_num,).
+    """
     _, value, _, support = Recall(label_num, 1, ignore_label).measure(y, t)
     return value, support
 
@@ -185,7 +234,15 @@ class F1Score(ClassificationSummary):
 def f1_score(
     y: Operand, t: Operand, label_num: int | None = None, ignore_label: int | None = -1
 ) -> tuple[Variable, Variable]:
-    """The F1 score and the support from `classification_summary`."""
+    """For each class, the harmonic mean of its `precision` and its `recall`.
+
+    Args:
+        y, t: The scores (N, K, ...) and the integer labels (N, ...).
+        label_num, ignore_label: As in `classification_summary`.
+
+    Returns:
+        The F1 score and the number of labels of each class, both (label_num,).
+    """
     _, _, value, support = F1Score(label_num, 1, ignore_label).measure(y, t)
     return value, support
 
@@ -212,12 +269,18 @@ class R2Score(NonDifferentiable):
 def r2_score(
     pred: Operand, true: Operand, sample_weight: Any = None, multioutput: str = "uniform_average"
 ) -> Variable:
-    """The share of the variance of ``true`` along axis 0 that ``pred`` explains.
+    """The coefficient of determination, or the share of the variance that a regression explains.
 
-    An output with no variance scores 0. The scores of several outputs are averaged, unless
-    ``multioutput`` is "raw_values". As in Chainer, ``sample_weight`` must be None.
+    For each output it is ``1 - sum((pred - true) ** 2) / sum((true - mean(true)) ** 2)`` over the
+    examples, or 0 if ``true`` has no variance. No gradient flows through it. When it is reported, a
+    summary gives the score of all the batches' examples together.
 
-    When it is reported, a summary gives the score of all the batches' examples together.
+    Args:
+        pred: The predictions, (N, ...).
+        true: The right values, of the same shape.
+        sample_weight: It must be None, as in Chainer.
+        multioutput: "uniform_average" for the mean of the outputs' scores, a scalar, or
+            "raw_values" for all of them, in the shape of one example.
     """
     if sample_weight is not None:
         raise NotImplementedError("r2_score: sample_weight must be None, got weights")

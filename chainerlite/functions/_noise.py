@@ -74,10 +74,28 @@ def dropout(
     return_mask: bool = False,
     **removed: Any,
 ) -> Any:
-    """Zeroes each element with probability ``ratio`` and scales up the rest, if ``config.train``.
+    """Sets random elements to 0 during training, and scales up the rest (Srivastava et al., 2014).
 
-    ``mask`` gives the factors to use in place of random ones, and ``return_mask`` returns
-    ``(y, mask)``.
+    Each element is either dropped or divided by ``1 - ratio``, so that its expected value stays the
+    same. When ``config.train`` is off, the input is returned unchanged.
+
+    Args:
+        x: The input, of any shape.
+        ratio: The probability that an element is dropped, at least 0 and below 1.
+        mask: Factors to use in place of random ones, which broadcast to ``x``. They are applied as
+            they are, so they must include the scaling, as a returned mask does.
+        return_mask: Whether to return the factors too.
+
+    Returns:
+        ``y`` in the shape of ``x``, or with ``return_mask`` the pair ``(y, mask)``. That mask is an
+        array, or None when ``config.train`` is off.
+
+    >>> x = np.ones(100, np.float32)
+    >>> np.unique(F.dropout(x, 0.5).array).tolist()
+    [0.0, 2.0]
+    >>> with chainer.using_config("train", False):
+    ...     np.unique(F.dropout(x, 0.5).array).tolist()
+    [1.0]
     """
     if removed:
         refuse_removed("dropout", removed)
@@ -108,9 +126,19 @@ def gaussian(
 def gaussian(
     mean: Operand, ln_var: Operand, *, eps: Array | None = None, return_eps: bool = False
 ) -> Any:
-    """Samples ``mean + exp(ln_var / 2) * eps``, so that gradients reach both inputs.
+    """Draws from normal distributions, in such a way that their parameters get gradients.
 
-    ``eps`` is standard normal noise unless given, and ``return_eps`` returns ``(y, eps)``.
+    It is ``y = mean + exp(ln_var / 2) * eps`` for standard normal noise ``eps``, the
+    reparameterization of a variational autoencoder. It draws whether or not ``config.train`` is on.
+
+    Args:
+        mean: The means, of any shape.
+        ln_var: The logarithms of the variances, of the same shape.
+        eps: An array to use in place of random noise.
+        return_eps: Whether to return the noise too.
+
+    Returns:
+        ``y`` in the shape of ``mean``, or with ``return_eps`` the pair ``(y, eps)``.
     """
     center, spread = operands("gaussian", mean, ln_var)
     expect_floats("gaussian", mean=center, ln_var=spread)
@@ -122,9 +150,16 @@ def gaussian(
 
 @on_its_device
 def gumbel_softmax(log_pi: Operand, tau: Any = 0.1, axis: int = 1) -> Variable:
-    """Samples ``softmax((log_pi + g) / tau)`` with Gumbel noise ``g``.
+    """Draws a differentiable approximation of a one-hot sample (Jang et al., 2017).
 
-    As ``tau`` falls, this nears a one-hot draw with the probabilities ``softmax(log_pi)``.
+    It is ``softmax((log_pi + g) / tau, axis)``, where ``g`` is standard Gumbel noise.
+
+    Args:
+        log_pi: The log-probabilities of the classes, which need not be normalized. The result has
+            the same shape.
+        tau: The temperature, a positive number. As it falls, the result nears a one-hot draw with
+            the probabilities ``softmax(log_pi)``.
+        axis: The axis of the classes.
     """
     (array,) = operands("gumbel_softmax", log_pi)
     expect_floats("gumbel_softmax", log_pi=array)
@@ -158,14 +193,16 @@ def rrelu(
     return_r: bool = False,
     **removed: Any,
 ) -> Any:
-    """`leaky_relu` with a random slope for each element (Xu et al., 2015).
+    """The randomized `leaky_relu`, which draws a slope for each element (Xu et al., 2015).
+
+    It is ``r * x`` where ``x`` is negative, and ``x`` elsewhere. When ``config.train`` is off,
+    every slope is ``(l + u) / 2``.
 
     Args:
-        x: The input, of any shape.
-        l: The least slope. Unless ``config.train``, every slope is ``(l + u) / 2``.
-        u: The greatest slope, below 1.
-        r: The slopes to use in place of random ones, with the shape of ``x``.
-        return_r: Return ``(y, r)``.
+        x: The input, of any shape, which the result has too.
+        l, u: The bounds between which the slopes are uniform, with ``0 <= l < u < 1``.
+        r: The slopes to use in place of random ones, in the shape of ``x``.
+        return_r: Whether to return the pair ``(y, r)``, with the slopes as an array.
     """
     refuse_removed("rrelu", removed)
     if not 0 <= l < u < 1:
@@ -182,10 +219,14 @@ def rrelu(
 
 
 def zoneout(h: Operand, x: Operand, ratio: float = 0.5, **removed: Any) -> Variable:
-    """Keeps each element of the old state with probability ``ratio`` (Krueger et al., 2017).
+    """Keeps random elements of a recurrent state at their old values (Krueger et al., 2017).
 
-    ``h`` is the old state and ``x`` the new one, of one shape. Unless ``config.train``, the result
-    is ``x``.
+    When ``config.train`` is off, the result is the new state.
+
+    Args:
+        h: The old state, of any shape.
+        x: The new state. It has the same shape, and so has the result.
+        ratio: The probability that an element comes from ``h``, from 0 to 1.
     """
     refuse_removed("zoneout", removed)
     if not 0 <= ratio <= 1:
@@ -205,17 +246,20 @@ def simplified_dropconnect(
     mask: Operand | None = None,
     use_batchwise_mask: bool = True,
 ) -> Variable:
-    """`linear` with dropout on the weights (Wan et al., 2013).
+    """A `linear` layer with dropout on its weights (Wan et al., 2013).
+
+    It is ``y[n] = (mask[n] * W) @ x[n] / (1 - ratio) + b``, of shape (N, outputs).
 
     Args:
         x: The input, (N, inputs). Further axes are flattened.
         W: The weights, (outputs, inputs).
-        b: The bias, (outputs,).
-        ratio: The chance that a weight is dropped. The others are divided by ``1 - ratio``.
-        train: False drops nothing, and so does turning ``config.train`` off.
+        b: The bias, (outputs,), or None for no bias.
+        ratio: The probability that a weight is dropped, at least 0 and below 1.
+        train: Whether to drop weights. With False, or with ``config.train`` off, no mask is drawn
+            and nothing is divided.
         mask: Booleans for the weights to keep, in place of random ones: (N, outputs, inputs) or
             (outputs, inputs).
-        use_batchwise_mask: Draw a mask for each example, and not one for the batch.
+        use_batchwise_mask: Whether each example has a mask of its own.
     """
     call = "simplified_dropconnect"
     if not 0 <= ratio < 1:

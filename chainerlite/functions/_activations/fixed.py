@@ -1,4 +1,4 @@
-"""Activation functions."""
+"""Activation functions that have no learned parameter."""
 
 from __future__ import annotations
 
@@ -38,19 +38,37 @@ class ReLU(Op):
 
 
 def relu(x: Operand) -> Variable:
-    """``max(0, x)``."""
+    """The rectified linear unit, which is ``max(0, x)`` for each element of ``x``.
+
+    Its gradient at 0 is 0.
+
+    >>> F.relu(np.float32([-1, 0, 2])).array.tolist()
+    [0.0, 0.0, 2.0]
+    """
     return ReLU()(x)
 
 
 def crelu(x: Operand, axis: int = 1) -> Variable:
-    """``relu(x)`` and ``relu(-x)`` joined along ``axis``, which doubles in length."""
+    """The concatenated ReLU, which joins ``relu(x)`` and ``relu(-x)`` (Shang et al., 2016).
+
+    The result has the shape of ``x``, but is twice as long along ``axis``.
+    """
     (array,) = operands("crelu", x)
     expect_floats("crelu", x=array)
     return Concat(normalize_axis("crelu", axis, array.ndim))(relu(x), relu(-as_variable(x)))
 
 
 def maxout(x: Operand, pool_size: int, axis: int = 1) -> Variable:
-    """The greatest of each ``pool_size`` neighbours along ``axis``. Ties share the gradient."""
+    """Takes the greatest of each group of neighbouring units (Goodfellow et al., 2013).
+
+    For a matrix, ``y[n, i] = max(x[n, i * pool_size : (i + 1) * pool_size])``. Elements that tie
+    share the gradient equally.
+
+    Args:
+        x: The input, usually the output of a linear layer.
+        pool_size: The number of units in a group. It must divide the length of ``axis``.
+        axis: The axis of the units, which is ``pool_size`` times shorter in the result.
+    """
     expect_integer("maxout", "pool_size", pool_size)
     if pool_size <= 0:
         raise ValueError(f"maxout: pool_size must be positive, got {pool_size}")
@@ -96,7 +114,11 @@ class LeakyReLUGrad(Op):
 
 
 def leaky_relu(x: Operand, slope: float = 0.2) -> Variable:
-    """``x`` where it is positive, and ``slope * x`` elsewhere."""
+    """Keeps the positive elements of ``x``, and multiplies the others by ``slope``.
+
+    >>> F.leaky_relu(np.float32([-2, 0, 3]), slope=0.25).array.tolist()
+    [-0.5, 0.0, 3.0]
+    """
     return LeakyReLU(slope)(x)
 
 
@@ -120,12 +142,15 @@ class ClippedReLU(Op):
 
 
 def clipped_relu(x: Operand, z: float = 20.0) -> Variable:
-    """``min(max(0, x), z)``."""
+    """A ReLU with a ceiling, which is ``min(max(0, x), z)`` for each element of ``x``.
+
+    ``z`` is a positive number. The gradient is 0 at both bounds and beyond them.
+    """
     return ClippedReLU(z)(x)
 
 
 def relu6(x: Operand) -> Variable:
-    """``min(max(0, x), 6)``."""
+    """Computes ``min(max(0, x), 6)`` for each element of ``x``. See `clipped_relu`."""
     return ClippedReLU(6)(x)
 
 
@@ -150,14 +175,26 @@ class ELU(Op):
 
 
 def elu(x: Operand, alpha: float = 1.0) -> Variable:
-    """``x`` where it is positive, and ``alpha * (exp(x) - 1)`` elsewhere."""
+    """The exponential linear unit of each element of ``x`` (Clevert et al., 2016).
+
+    It is ``x`` where that is positive, and ``alpha * (exp(x) - 1)`` elsewhere. So the result nears
+    minus ``alpha`` for inputs far below 0.
+    """
     return ELU(alpha)(x)
 
 
 def selu(
     x: Operand, alpha: float = 1.6732632423543772, scale: float = 1.0507009873554805
 ) -> Variable:
-    """``scale * elu(x, alpha)``. The defaults keep a mean of 0 and a variance of 1."""
+    """The scaled exponential linear unit, ``scale * elu(x, alpha)`` (Klambauer et al., 2017).
+
+    The defaults take standard normal inputs to outputs with a mean of 0 and a variance of 1.
+
+    Args:
+        x: The input, of any shape, which the result has too.
+        alpha: The factor of the negative side, as in `elu`.
+        scale: The factor of the whole result.
+    """
     expect_floats("selu", x=operands("selu", x)[0])
     return elu(x, alpha) * scale
 
@@ -171,7 +208,11 @@ class HardSigmoid(Formula):
 
 
 def hard_sigmoid(x: Operand) -> Variable:
-    """``0.2 * x + 0.5``, limited to the interval from 0 to 1."""
+    """Approximates `sigmoid` by straight lines.
+
+    It is ``clip(0.2 * x + 0.5, 0, 1)`` for each element of ``x``, so it reaches 0 at -2.5 and 1 at
+    2.5.
+    """
     return HardSigmoid()(x)
 
 
@@ -189,7 +230,13 @@ class Sigmoid(Op):
 
 
 def sigmoid(x: Operand) -> Variable:
-    """``1 / (1 + exp(-x))``."""
+    """The logistic function, which is ``1 / (1 + exp(-x))`` for each element of ``x``.
+
+    To train a binary classifier, give the scores themselves to `sigmoid_cross_entropy`.
+
+    >>> F.sigmoid(np.array([-2.0, 0.0, 2.0])).array.round(3).tolist()
+    [0.119, 0.5, 0.881]
+    """
     return Sigmoid()(x)
 
 
@@ -207,7 +254,11 @@ class Tanh(Op):
 
 
 def tanh(x: Operand) -> Variable:
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent of each element of ``x``, which lies between -1 and 1.
+
+    >>> F.tanh(np.array([-1.0, 0.0, 10.0])).array.round(3).tolist()
+    [-0.762, 0.0, 1.0]
+    """
     return Tanh()(x)
 
 
@@ -232,7 +283,10 @@ class Softplus(Op):
 
 
 def softplus(x: Operand, beta: float = 1.0) -> Variable:
-    """``log(1 + exp(beta * x)) / beta``."""
+    """A smooth ReLU, which is ``log(1 + exp(beta * x)) / beta`` for each element of ``x``.
+
+    The greater ``beta`` is, the closer this comes to `relu`. It must not be 0.
+    """
     return Softplus(beta)(x)
 
 
@@ -253,7 +307,15 @@ class Softmax(_OverClasses):
 
 
 def softmax(x: Operand, axis: int = 1) -> Variable:
-    """``exp(x)``, scaled to add up to 1 along ``axis``."""
+    """Turns scores into probabilities, by ``y = exp(x) / sum(exp(x), axis)``.
+
+    The result has the shape of the scores ``x``, and adds up to 1 along ``axis``, the axis of the
+    classes. Large scores do not overflow. To train a classifier, give the scores themselves to
+    `softmax_cross_entropy`.
+
+    >>> F.softmax(np.array([[0.0, 1.0, 2.0], [5.0, 5.0, 5.0]])).array.round(2).tolist()
+    [[0.09, 0.24, 0.67], [0.33, 0.33, 0.33]]
+    """
     return Softmax.over(x, axis)
 
 
@@ -270,5 +332,12 @@ class LogSoftmax(_OverClasses):
 
 
 def log_softmax(x: Operand, axis: int = 1) -> Variable:
-    """The logarithm of `softmax`, computed without overflow."""
+    """Turns scores into log-probabilities, by ``y = x - log(sum(exp(x), axis))``.
+
+    The result has the shape of the scores ``x``, and ``axis`` is that of the classes. It stays
+    accurate where ``log(softmax(x))`` would give minus infinity.
+
+    >>> F.log_softmax(np.float32([[0, 1000]])).array.tolist()
+    [[-1000.0, 0.0]]
+    """
     return LogSoftmax.over(x, axis)

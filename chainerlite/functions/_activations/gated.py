@@ -43,7 +43,10 @@ class SiLU(_Gated):
 
 
 def silu(x: Operand) -> Variable:
-    """``x * sigmoid(x)``, element by element. It is `swish` with a ``beta`` of 1."""
+    """The sigmoid linear unit, which is ``x * sigmoid(x)`` for each element of ``x``.
+
+    It is `swish` with a ``beta`` of 1.
+    """
     return SiLU()(x)
 
 
@@ -66,10 +69,12 @@ class TanhGELU(_Gated):
 
 
 def gelu(x: Operand, approximate: str = "none") -> Variable:
-    """``x`` times the standard normal distribution function of ``x``, element by element.
+    """The Gaussian error linear unit of each element of ``x`` (Hendrycks and Gimpel, 2016).
 
-    With ``approximate="tanh"`` that factor is ``(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x ** 3)))
-    / 2``, as in GPT-2.
+    ``approximate`` chooses the exact formula, or the one that GPT-2 uses::
+
+        "none": y = x * (1 + erf(x / sqrt(2))) / 2
+        "tanh": y = x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x ** 3))) / 2
     """
     expect_choice("gelu", "approximate", approximate, "none", "tanh")
     return GELU()(x) if approximate == "none" else TanhGELU()(x)

@@ -41,7 +41,14 @@ class PReLUFunction(Formula):
 
 
 def prelu(x: Operand, W: Operand) -> Variable:
-    """``W * x`` where ``x`` is negative, and ``x`` elsewhere, for ``x`` (batch, *W.shape, ...)."""
+    """The parametric ReLU, a `leaky_relu` whose slopes are learned (He et al., 2015).
+
+    It is ``W * x`` where ``x`` is negative, and ``x`` elsewhere.
+
+    Args:
+        x: The input, ``(N, *W.shape, ...)``. The result has the same shape.
+        W: The slopes. Shape () gives one for all elements, and (C,) one for each channel.
+    """
     return PReLUFunction()(x, _aligned("prelu", x, "W", W))
 
 
@@ -66,5 +73,11 @@ class Swish(Formula):
 
 
 def swish(x: Operand, beta: Operand) -> Variable:
-    """``x * sigmoid(beta * x)``, for ``x`` (batch, *beta.shape, ...)."""
+    """Computes ``x * sigmoid(beta * x)`` with a learned ``beta`` (Ramachandran et al., 2017).
+
+    Args:
+        x: The input, ``(N, *beta.shape, ...)``. The result has the same shape.
+        beta: A Variable or an array. Shape () gives one value for all elements, and (C,) one for
+            each channel. For a constant 1 there is `silu`.
+    """
     return Swish()(x, _aligned("swish", x, "beta", beta))

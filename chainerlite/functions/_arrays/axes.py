@@ -29,7 +29,16 @@ def _moved(x: Operand, sources: Shape, destinations: Shape) -> Variable:
 
 
 def moveaxis(x: Operand, source: Any, destination: Any) -> Variable:
-    """Moves an axis, or several, to new positions. The others keep their order."""
+    """Moves axes to new positions, and keeps the order of the others.
+
+    Args:
+        x: The input.
+        source: An axis of ``x``, or a tuple of them.
+        destination: The position of each in the result.
+
+    >>> F.moveaxis(np.zeros((8, 32, 24, 3)), -1, 1).shape
+    (8, 3, 32, 24)
+    """
     (array,) = operands("moveaxis", x)
     sources, destinations = (
         normalize_axes("moveaxis", tuple(axes) if np.iterable(axes) else (axes,), array.ndim)
@@ -43,7 +52,13 @@ def moveaxis(x: Operand, source: Any, destination: Any) -> Variable:
 
 
 def rollaxis(x: Operand, axis: int, start: int = 0) -> Variable:
-    """Moves an axis to just before the one at ``start``, which may be ``x.ndim`` for the end."""
+    """Moves one axis in front of another, as ``numpy.rollaxis`` does. See also `moveaxis`.
+
+    Args:
+        x: The input.
+        axis: The axis to move.
+        start: The axis of ``x`` that it is put before, or ``x.ndim`` to put it last.
+    """
     (array,) = operands("rollaxis", x)
     axis = normalize_axis("rollaxis", axis, array.ndim)
     if start != array.ndim:
@@ -58,22 +73,31 @@ def _flipped(call: str, x: Operand, axis: int) -> Variable:
 
 
 def flip(x: Operand, axis: int) -> Variable:
-    """Reverses the order of the elements along an axis."""
+    """Reverses the order of the elements of ``x`` along one ``axis``."""
     return _flipped("flip", x, axis)
 
 
 def fliplr(a: Operand) -> Variable:
-    """Reverses the order of the columns, which are along axis 1."""
+    """Reverses the order of the columns of ``a``, which are along axis 1."""
     return _flipped("fliplr", a, 1)
 
 
 def flipud(a: Operand) -> Variable:
-    """Reverses the order of the rows, which are along axis 0."""
+    """Reverses the order of the rows of ``a``, which are along axis 0."""
     return _flipped("flipud", a, 0)
 
 
 def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Variable:
-    """Returns the elements at ``(i, i + offset)`` of two axes, along a new last axis."""
+    """Takes a diagonal of a matrix, or of each matrix in an array.
+
+    For a matrix, ``y[i] = x[i, i + offset]``. The result has the other axes of ``x``, and then one
+    for the diagonal.
+
+    Args:
+        x: The input, with at least two axes.
+        offset: How far the diagonal lies above the main one. A negative offset lies below it.
+        axis1, axis2: The axes of the rows and of the columns.
+    """
     (array,) = operands("diagonal", x)
     expect_integer("diagonal", "offset", offset)
     axes, offset = normalize_axes("diagonal", (axis1, axis2), array.ndim), int(offset)
@@ -97,9 +121,13 @@ def _permutation(xp: ArrayModule, order: Array, inv: bool) -> Array:
 
 
 def permutate(x: Operand, indices: Operand, axis: int = 0, inv: bool = False) -> Variable:
-    """Reorders ``x`` along an axis: ``y[i] = x[indices[i]]``, or with ``inv`` the reverse.
+    """Reorders the slices of an array along an axis, by ``y[i] = x[indices[i]]``.
 
-    ``indices`` has each of 0 to ``len(indices) - 1`` once. Any slices after those are dropped.
+    Args:
+        x: The input. If it has more slices than there are indices, the last ones are dropped.
+        indices: A vector that has each integer from 0 to ``len(indices) - 1`` once.
+        axis: The axis to reorder.
+        inv: Whether to apply the inverse permutation, ``y[indices[i]] = x[i]``.
     """
     (array,), (order,) = operands("permutate", x), operands("permutate", indices)
     if order.dtype.kind not in "iu" or order.ndim != 1:
@@ -125,10 +153,14 @@ def _images(call: str, x: Operand, r: int) -> tuple[Array, int]:
 
 
 def depth2space(X: Operand, r: int) -> Variable:
-    """Spreads channels over ``r`` by ``r`` blocks of pixels, as in sub-pixel convolution.
+    """Enlarges images by spreading channels over blocks of pixels, as in sub-pixel convolution.
 
-    (N, r * r * C, H, W) becomes (N, C, r * H, r * W), with
-    ``y[n, c, r * h + i, r * w + j] = X[n, (r * i + j) * C + c, h, w]``.
+    It is ``y[n, c, r * h + i, r * w + j] = X[n, (r * i + j) * C + c, h, w]``. PyTorch's
+    ``pixel_shuffle`` takes the channels in another order.
+
+    Args:
+        X: Images, ``(N, r * r * C, H, W)``. The result is ``(N, C, r * H, r * W)``.
+        r: The height and the width of a block.
     """
     array, r = _images("depth2space", X, r)
     batch, depth, height, width = array.shape
@@ -142,7 +174,14 @@ def depth2space(X: Operand, r: int) -> Variable:
 
 
 def space2depth(X: Operand, r: int) -> Variable:
-    """Undoes `depth2space`: (N, C, r * H, r * W) becomes (N, r * r * C, H, W)."""
+    """Shrinks images by moving each block of pixels into channels, which undoes `depth2space`.
+
+    It is ``y[n, (r * i + j) * C + c, h, w] = X[n, c, r * h + i, r * w + j]``.
+
+    Args:
+        X: Images, ``(N, C, r * H, r * W)``. The result is ``(N, r * r * C, H, W)``.
+        r: The height and the width of a block.
+    """
     array, r = _images("space2depth", X, r)
     batch, channels, height, width = array.shape
     if height % r or width % r:

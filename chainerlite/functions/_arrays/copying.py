@@ -27,8 +27,9 @@ class Copy(Op):
 
 
 def copy(x: Operand, dst: Any) -> Variable:
-    """Returns ``x`` on the device ``dst``, from which the gradient comes back.
+    """Copies ``x`` to another device, and its gradient back in the backward pass.
 
-    An array that is there already is not copied.
+    ``dst`` is a device, the number of a GPU, or -1 for the CPU. An array that is there already is
+    not copied.
     """
     return Copy(get_device_from_array(*operands("copy", x)), as_device("copy", dst))(x)

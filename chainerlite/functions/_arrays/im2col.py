@@ -37,6 +37,17 @@ class Col2Im(_Folding):
 def im2col(
     x: Operand, ksize: Any, stride: Any = 1, pad: Any = 0, cover_all: bool = False, dilate: Any = 1
 ) -> Variable:
-    """Returns the windows that `convolution_2d` would see, as (N, C * KH * KW, out_h, out_w)."""
+    """Copies out each window that `convolution_2d` would see, as the channels of one pixel.
+
+    Args:
+        x: Images, (N, C, H, W).
+        ksize: The size of a window, one integer or a pair (KH, KW).
+        stride, pad, cover_all, dilate: As in `convolution_2d`, which gives the formula of ``out_h``
+            and ``out_w``.
+
+    Returns:
+        The windows, ``(N, C * KH * KW, out_h, out_w)``. Row i and column j of a window of channel c
+        are in channel ``(c * KH + i) * KW + j``.
+    """
     array = float_images("im2col", 2, x)
     return Im2Col(window_over("im2col", array, ksize, stride, pad, cover_all, dilate))(x)

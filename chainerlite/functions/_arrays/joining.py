@@ -52,25 +52,34 @@ def identity(x: Operand, /) -> Variable: ...
 @overload
 def identity(x0: Operand, x1: Operand, /, *more: Operand) -> tuple[Variable, ...]: ...
 def identity(*inputs: Operand) -> Any:
-    """Returns the inputs as new Variables: one alone, or a tuple of several."""
+    """Returns the ``inputs`` unchanged as new Variables, through which the gradients pass.
+
+    One input gives a Variable, and several give a tuple.
+    """
     return Identity()(*inputs)
 
 
 def flatten(x: Operand) -> Variable:
-    """Lays the elements out along one axis."""
+    """Reshapes ``x`` to a vector of all its elements, in C order.
+
+    This merges the batch axis too. To keep it, write ``x.reshape(len(x), -1)``.
+    """
     (array,) = operands("flatten", x)
     return reshape(x, array.size)
 
 
 def expand_dims(x: Operand, axis: int) -> Variable:
-    """Inserts an axis of size 1."""
+    """Inserts an axis of size 1 into ``x``. ``axis`` is its position in the result."""
     (array,) = operands("expand_dims", x)
     axis = normalize_axis("expand_dims", axis, array.ndim + 1)
     return Reshape((*array.shape[:axis], 1, *array.shape[axis:]))(x)
 
 
 def squeeze(x: Operand, axis: Any = None) -> Variable:
-    """Removes the given axes of size 1, or all of them."""
+    """Removes axes of size 1 from ``x``.
+
+    ``axis`` is one such axis, a tuple of them, or None for all that there are.
+    """
     (array,) = operands("squeeze", x)
     axes = normalize_axes("squeeze", axis, array.ndim)
     if axis is not None and any(array.shape[i] != 1 for i in axes):
@@ -79,7 +88,7 @@ def squeeze(x: Operand, axis: Any = None) -> Variable:
 
 
 def swapaxes(x: Operand, axis1: int, axis2: int) -> Variable:
-    """Exchanges two axes."""
+    """Exchanges the axes ``axis1`` and ``axis2`` of ``x``."""
     (array,) = operands("swapaxes", x)
     i, j = (numpy_axis("swapaxes", axis, array.ndim) for axis in (axis1, axis2))
     return Transpose([{i: j, j: i}.get(axis, axis) for axis in range(array.ndim)])(x)
@@ -90,7 +99,11 @@ def broadcast(x: Operand, /) -> Variable: ...
 @overload
 def broadcast(x0: Operand, x1: Operand, /, *more: Operand) -> tuple[Variable, ...]: ...
 def broadcast(*args: Operand) -> Any:
-    """Broadcasts the inputs to one shape. Returns one Variable alone, or a tuple of several."""
+    """Broadcasts the inputs ``args`` to their common shape, by NumPy's rules.
+
+    One input gives a Variable, and several give a tuple. The gradient of an element is the sum over
+    its copies.
+    """
     arrays = joinable("broadcast", args)
     expect_broadcastable("broadcast", **{f"x{i}": array for i, array in enumerate(arrays)})
     shape = np.broadcast_shapes(*[array.shape for array in arrays])
@@ -119,7 +132,17 @@ def expect_alike(call: str, xs: tuple[Operand, ...], free_axis: int | None) -> N
 
 
 def concat(xs: Iterable[Operand], axis: int = 1) -> Variable:
-    """Joins the inputs along an axis that they have."""
+    """Joins arrays along an axis that they already have.
+
+    Args:
+        xs: A list or a tuple of inputs. They have one dtype, and one shape apart from ``axis``.
+        axis: The axis along which their lengths add up. The default is that of the features or the
+            channels, and not 0 as in NumPy.
+
+    >>> a, b = np.zeros((2, 3)), np.ones((2, 3))
+    >>> F.concat([a, b]).shape, F.concat([a, b], axis=0).shape
+    ((2, 6), (4, 3))
+    """
     xs = tuple(xs)
     if len(xs) == 2 and type(axis) is int and axis == 1:  # as in a cell that is stepped by hand
         a, b = map(as_array, xs)
@@ -131,7 +154,16 @@ def concat(xs: Iterable[Operand], axis: int = 1) -> Variable:
 
 
 def stack(xs: Iterable[Operand], axis: int = 0) -> Variable:
-    """Joins the inputs along a new axis."""
+    """Joins arrays along a new axis.
+
+    Args:
+        xs: A list or a tuple of inputs, of one shape and dtype.
+        axis: The position of the new axis in the result. Its length is ``len(xs)``.
+
+    >>> xs = [np.zeros((3, 4)), np.ones((3, 4))]
+    >>> F.stack(xs).shape, F.stack(xs, axis=-1).shape
+    ((2, 3, 4), (3, 4, 2))
+    """
     xs = joinable("stack", xs)
     axis = normalize_axis("stack", axis, xs[0].ndim + 1)
     expect_alike("stack", xs, None)
@@ -150,7 +182,7 @@ def _stacked(call: str, xs: tuple[Operand, ...], axis: int, shape: Shape) -> Var
 
 
 def hstack(xs: Iterable[Operand]) -> Variable:
-    """Joins the inputs along axis 1, or end to end if they are vectors or scalars."""
+    """Joins the arrays in ``xs`` along axis 1, or end to end if they are vectors or scalars."""
     xs = joinable("hstack", xs)
     if xs[0].ndim == 0:
         return _stacked("hstack", xs, 0, (len(xs),))
@@ -158,7 +190,7 @@ def hstack(xs: Iterable[Operand]) -> Variable:
 
 
 def vstack(xs: Iterable[Operand]) -> Variable:
-    """Joins the inputs along axis 0. A vector or a scalar counts as one row."""
+    """Joins the arrays in ``xs`` along axis 0. A vector or a scalar counts as one row."""
     xs = joinable("vstack", xs)
     if xs[0].ndim < 2:
         return _stacked("vstack", xs, 0, (len(xs), xs[0].size))
@@ -166,7 +198,10 @@ def vstack(xs: Iterable[Operand]) -> Variable:
 
 
 def dstack(xs: Iterable[Operand]) -> Variable:
-    """Joins the inputs along axis 2. A matrix counts as one layer, and a vector as its one row."""
+    """Joins the arrays in ``xs`` along axis 2.
+
+    A matrix (H, W) counts as (H, W, 1), and a vector (W,) as (1, W, 1).
+    """
     xs = joinable("dstack", xs)
     if xs[0].ndim < 3:
         return _stacked("dstack", xs, xs[0].ndim, (1, 1, *xs[0].shape, len(xs))[-3:])
@@ -182,9 +217,20 @@ def split_axis(
     x: Operand, indices_or_sections: Any, axis: int, force_tuple: bool
 ) -> Variable | tuple[Variable, ...]: ...
 def split_axis(x: Operand, indices_or_sections: Any, axis: int, force_tuple: bool = True) -> Any:
-    """Cuts ``x`` into that many equal parts, or at those positions.
+    """Cuts an array into parts along an axis, which undoes `concat`.
 
-    Without ``force_tuple``, a single part is returned alone.
+    Args:
+        x: The input.
+        indices_or_sections: The number of equal parts, which must divide the length of the axis. Or
+            a rising list of the positions at which a new part begins.
+        axis: The axis to cut. Every part keeps it, unlike those of `separate`.
+        force_tuple: Whether a single part comes in a tuple too, as several always do.
+
+    >>> x = np.zeros((2, 6))
+    >>> [y.shape for y in F.split_axis(x, 3, axis=1)]
+    [(2, 2), (2, 2), (2, 2)]
+    >>> [y.shape for y in F.split_axis(x, [1, 4], axis=1)]
+    [(2, 1), (2, 3), (2, 2)]
     """
     (array,) = operands("split_axis", x)
     axis = normalize_axis("split_axis", axis, array.ndim)
@@ -216,7 +262,10 @@ class SelectItem(GetItem):
 
 
 def select_item(x: Operand, t: Operand) -> Variable:
-    """Returns ``x[i, t[i]]`` for each row ``i``."""
+    """Picks one element from each row of a matrix, by ``y[i] = x[i, t[i]]``.
+
+    ``x`` is (N, K), and ``t`` holds N integers from 0 to K - 1. The result is (N,).
+    """
     array, labels = operands("select_item", x, t)
     expect_labels("select_item", labels)
     if array.ndim != 2 or labels.shape != array.shape[:1]:
@@ -251,7 +300,18 @@ class ScatterAdd(Rearrangement):
 
 
 def scatter_add(a: Operand, slices: Any, b: Operand) -> Variable:
-    """Returns a copy of ``a`` with ``b`` added at ``a[slices]``, once for each time it is named."""
+    """Returns a copy of an array with values added at some of its places.
+
+    It is like ``a[slices] += b``, but a place that is indexed several times gets all its values.
+
+    Args:
+        a: The array to add to. The result has the same shape.
+        slices: Any index that `get_item` takes.
+        b: The values, in exactly the shape of ``a[slices]``.
+
+    >>> F.scatter_add(np.zeros(3), np.array([0, 2, 2]), np.array([1.0, 2.0, 3.0])).array.tolist()
+    [1.0, 0.0, 5.0]
+    """
     pattern, indexes = split_index("scatter_add", a, slices)
     return ScatterAdd(pattern)(a, b, *indexes)
 
@@ -281,7 +341,19 @@ def shares(gy: Operand, condition: Array, wanted: Sequence[bool]) -> tuple[Opera
 
 
 def where(condition: Operand, x: Operand, y: Operand) -> Variable:
-    """Takes ``x`` where the condition holds, and ``y`` elsewhere."""
+    """Chooses each element from one of two arrays, which then gets its gradient.
+
+    The result has the shape that the three inputs broadcast to.
+
+    Args:
+        condition: Booleans, such as ``x.array > 0``.
+        x: The values to take where it is true.
+        y: The values to take where it is false, with the dtype of ``x``.
+
+    >>> x = np.float32([-1, 2, -3])
+    >>> F.where(x > 0, x, np.zeros_like(x)).array.tolist()
+    [0.0, 2.0, 0.0]
+    """
     condition = np.asarray(condition) if isinstance(condition, bool | np.bool_) else condition
     operands("where", condition, x, y)
     return Where()(x, y, condition)

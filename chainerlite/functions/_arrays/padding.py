@@ -191,13 +191,21 @@ def _with_computed_border(x: Operand, widths: Widths, mode: str, setting: Any) -
 
 
 def pad(x: Operand, pad_width: Any, mode: Any, **keywords: Any) -> Variable:
-    """Adds a border, with the modes and the keywords of `numpy.pad`.
+    """Adds a border around an array, as ``numpy.pad`` does.
 
-    ``pad_width`` is one width, a pair (before, after), or a pair for each axis. The border's
-    gradient goes to the elements that it came from, unless ``mode`` is a function.
+    The gradient of the border goes to the elements that it came from, unless ``mode`` is a
+    function.
 
-    >>> print(pad(np.array([1.0, 2.0, 3.0]), (2, 1), "reflect"))
-    variable([3. 2. 1. 2. 3. 2.])
+    Args:
+        x: The input. Each axis grows by its two widths.
+        pad_width: One width, a pair (before, after), or a pair for each axis. The first two forms
+            pad every axis, that of the batch too.
+        mode: What fills the border: "constant", "edge", "reflect", "symmetric", "wrap",
+            "linear_ramp", "maximum", "minimum", "mean", "median", or a function.
+        **keywords: NumPy's options for that mode, such as ``constant_values``.
+
+    >>> F.pad(np.float32([1, 2, 3]), (2, 1), "reflect").array.tolist()
+    [3.0, 2.0, 1.0, 2.0, 3.0, 2.0]
     """
     (array,) = operands("pad", x)
     widths = _widths(pad_width, array)

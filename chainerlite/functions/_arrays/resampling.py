@@ -69,10 +69,22 @@ def _is_whole_float(size: Any) -> bool:
 def resize_images(
     x: Operand, output_shape: Any, *, mode: str = "bilinear", align_corners: bool = True
 ) -> Variable:
-    """Resizes images (N, C, H, W) to ``output_shape``, a height and a width.
+    """Resizes images to a given height and width.
 
-    ``mode`` is "bilinear" or "nearest". The first lines up the centres of the corner pixels if
-    ``align_corners`` is true, and the outer edges of the images if not.
+    Along an axis that goes from n pixels to m, pixel i of the result is read at::
+
+        bilinear, with align_corners:  i * (n - 1) / (m - 1)
+        bilinear, without:             (i + 0.5) * n / m - 0.5
+        nearest:                       floor(i * n / m)
+
+    Images that shrink are not smoothed first.
+
+    Args:
+        x: Images, (N, C, H, W).
+        output_shape: The pair (out_h, out_w). The result is (N, C, out_h, out_w).
+        mode: "bilinear" or "nearest".
+        align_corners: Whether the bilinear mode lines up the centres of the corner pixels. If not,
+            it lines up the outer edges of the images.
     """
     call = "resize_images"
     if mode not in ("bilinear", "nearest"):
@@ -85,9 +97,14 @@ def resize_images(
 
 @on_its_device
 def spatial_transformer_grid(theta: Operand, output_shape: Any, **removed: Any) -> Variable:
-    """Moves a regular grid over [-1, 1] by affine maps ``theta`` (N, 2, 3).
+    """Makes the points at which `spatial_transformer_sampler` reads, from affine maps.
 
-    The result (N, 2, height, width) holds ``theta @ (x, y, 1)``, with x to the right and y down.
+    Each pixel of the output has coordinates x and y, which run evenly from -1 to 1, to the right
+    and down. Its point is ``theta[n] @ (x, y, 1)`` (Jaderberg et al., 2015).
+
+    Args:
+        theta: A map for each image, (N, 2, 3). The identity is ``[[1, 0, 0], [0, 1, 0]]``.
+        output_shape: The pair (out_h, out_w). The result is (N, 2, out_h, out_w).
     """
     call = "spatial_transformer_grid"
     refuse_removed(call, removed)
@@ -121,7 +138,10 @@ class Lerp(Op):
 
 
 def linear_interpolate(p: Operand, x: Operand, y: Operand) -> Variable:
-    """``p * x + (1 - p) * y``, for a share ``p`` and values ``x`` and ``y`` of one shape."""
+    """Blends two arrays element by element, by ``p * x + (1 - p) * y``.
+
+    The shares ``p``, the values ``x`` and ``y``, and the result all have one shape.
+    """
     arrays = dict(zip("pxy", operands("linear_interpolate", p, x, y), strict=True))
     expect_floats("linear_interpolate", **arrays)
     expect_same_shape("linear_interpolate", **arrays)
@@ -183,9 +203,15 @@ def _in_pixels(coordinates: Variable, size: int) -> Variable:
 
 @on_its_device
 def spatial_transformer_sampler(x: Operand, grid: Operand, **removed: Any) -> Variable:
-    """Reads images (N, C, H, W) bilinearly at the points of ``grid`` (N, 2, height, width).
+    """Reads images at given points by bilinear interpolation (Jaderberg et al., 2015).
 
-    A point is (x, y), where -1 and 1 are the centres of the outer pixels. Zeros lie beyond them.
+    Both the images and the points get gradients. The result is (N, C, out_h, out_w).
+
+    Args:
+        x: Images, (N, C, H, W). Zeros lie around them.
+        grid: The points, (N, 2, out_h, out_w), such as `spatial_transformer_grid` makes. Channel 0
+            counts to the right and channel 1 down, with -1 and 1 at the centres of the outer
+            pixels.
     """
     call = "spatial_transformer_sampler"
     refuse_removed(call, removed)

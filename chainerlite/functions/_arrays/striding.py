@@ -16,12 +16,17 @@ from chainerlite.functions._sliding import float_images
 
 
 def as_strided(x: Operand, shape: Any, strides: Any, storage_offset: int | None = None) -> Variable:
-    """Returns ``y[i, j, ...] = x.ravel()[storage_offset + i * strides[0] + j * strides[1] + ...]``.
+    """Reads the elements of an array in regular steps, which may overlap.
 
-    The result has ``shape``. The ``strides`` and the ``storage_offset`` count elements of ``x`` in
-    C order, however it lies in memory. Windows may overlap.
+    It is ``y[i, j, ...] = x.ravel()[storage_offset + i * strides[0] + j * strides[1] + ...]``.
 
-    >>> as_strided(np.arange(4.0), (3, 2), (1, 1)).array.tolist()
+    Args:
+        x: The input. Its elements are counted in C order, however it lies in memory.
+        shape: The shape of the result.
+        strides: The step for each axis of the result, in elements and not in bytes.
+        storage_offset: The position of the first element. None means 0.
+
+    >>> F.as_strided(np.arange(4.0), (3, 2), (1, 1)).array.tolist()
     [[0.0, 1.0], [1.0, 2.0], [2.0, 3.0]]
     """
     call = "as_strided"
@@ -40,13 +45,15 @@ def as_strided(x: Operand, shape: Any, strides: Any, storage_offset: int | None 
 
 
 def shift(x: Operand, ksize: Any = 3, dilate: Any = 1) -> Variable:
-    """Moves each group of channels in another direction (Wu et al., 2018), and fills in zeros.
+    """Moves each group of channels in another direction, and fills in zeros (Wu et al., 2018).
+
+    There is a group of ``C // (KH * KW)`` channels for each pixel of a window, which gives its
+    direction. The last group also has the channels left over, and stays where it is.
 
     Args:
-        x: Images, (N, C, H, W).
-        ksize: The odd height and width of a window. There is a group for each of its pixels, and
-            the last group, which has the channels left over, stays where it is.
-        dilate: The length of a step, in pixels.
+        x: Images, (N, C, H, W). The result has the same shape.
+        ksize: The size of the window, one odd integer or a pair (KH, KW) of them.
+        dilate: The length of a step in pixels, one integer or a pair.
     """
     channels, height, width = float_images("shift", 2, x).shape[1:]
     rows, columns = per_axis("shift", "ksize", ksize, 2, 1)

@@ -41,9 +41,15 @@ class Repeat(Rearrangement):
 
 
 def repeat(x: Operand, repeats: Any, axis: int | None = None) -> Variable:
-    """Repeats each slice along an axis, or each element of the flattened ``x``.
+    """Repeats each slice of an array along an axis, as ``numpy.repeat`` does.
 
-    ``repeats`` is one count for all, or a count for each.
+    Args:
+        x: The input.
+        repeats: One count for all the slices, or a tuple with a count for each.
+        axis: The axis that grows. If it is None, ``x`` is flattened first.
+
+    >>> F.repeat(np.array([1, 2]), 2).array.tolist()
+    [1, 1, 2, 2]
     """
     (array,) = operands("repeat", x)
     counts = _counts("repeat", "repeats", repeats)
@@ -78,5 +84,12 @@ class Tile(Rearrangement):
 
 
 def tile(x: Operand, reps: Any) -> Variable:
-    """Lays copies of ``x`` side by side, ``reps[i]`` of them along each of the last axes."""
+    """Lays copies of the whole array ``x`` side by side, as ``numpy.tile`` does.
+
+    ``reps`` is the number of copies along the last axis, or a tuple of the numbers for the last
+    axes. If it has more entries than ``x`` has axes, the result gets new axes in front.
+
+    >>> F.tile(np.array([1, 2]), 2).array.tolist()
+    [1, 2, 1, 2]
+    """
     return Tile(_counts("tile", "reps", reps))(x)

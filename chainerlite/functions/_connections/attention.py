@@ -48,17 +48,25 @@ def scaled_dot_product_attention(
     is_causal: bool = False,
     scale: float | None = None,
 ) -> Variable:
-    """``softmax(query @ key.T * scale) @ value``, over the last two axes.
+    """Gives each query an average of the values, weighted by how well their keys match it.
 
-    ``query`` is (..., L, E), ``key`` (..., S, E), ``value`` (..., S, V) and the result (..., L, V).
-    The leading axes, such as batch and heads, broadcast. A query that may see no key gives zeros.
+    It is ``softmax(query @ key.T * scale) @ value`` over the last two axes (Vaswani et al., 2017).
+    The leading axes, such as batch and heads, broadcast. The result is (..., L, V), with zeros for
+    a query that may see no key.
 
     Args:
-        attn_mask: It broadcasts to (..., L, S). Booleans are True where a query may see a key.
-            Floats are added to the scores, and get a gradient.
-        dropout_p: The ratio of `dropout` on the weights, while ``config.train`` is true.
-        is_causal: Let query ``i`` see only the keys up to ``i``. It combines with a mask.
-        scale: By default ``1 / sqrt(E)``.
+        query: L queries, (..., L, E).
+        key: S keys, (..., S, E).
+        value: A value for each key, (..., S, V).
+        attn_mask: A mask that broadcasts to (..., L, S). Booleans are True where a query may see a
+            key. Floats are added to the scores, and get a gradient.
+        dropout_p: The ratio of `dropout` on the weights, while ``config.train`` is on.
+        is_causal: Whether query i sees only the keys up to i. It combines with a mask.
+        scale: The factor of the scores. None means ``1 / sqrt(E)``.
+
+    >>> query, key, value = np.ones((8, 2, 5, 16)), np.ones((8, 2, 7, 16)), np.ones((8, 2, 7, 4))
+    >>> F.scaled_dot_product_attention(query, key, value).shape
+    (8, 2, 5, 4)
     """
     call, masks = "scaled_dot_product_attention", {"attn_mask": attn_mask}
     return attend(call, query, key, value, masks, dropout_p, is_causal, scale)

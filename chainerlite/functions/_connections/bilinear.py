@@ -18,7 +18,11 @@ def bilinear(
     V2: Operand | None = None,
     b: Operand | None = None,
 ) -> Variable:
-    """``y[n, l] = e1[n] @ W[:, :, l] @ e2[n] + (e1 @ V1 + e2 @ V2 + b)[n, l]``.
+    """A layer that is linear in each of its two inputs.
+
+    The result is (N, L)::
+
+        y[n, l] = e1[n] @ W[:, :, l] @ e2[n] + (e1 @ V1 + e2 @ V2 + b)[n, l]
 
     Args:
         e1: The left input, (N, J). Further axes are flattened.

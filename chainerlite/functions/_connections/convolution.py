@@ -71,11 +71,38 @@ def convolution_2d(
     groups: int = 1,
     **removed: Any,
 ) -> Variable:
-    """Correlates images ``x`` (N, C, H, W) with filters ``W`` (O, C / groups, KH, KW).
+    """Slides filters over images, as a convolutional layer does.
 
-    ``stride``, ``pad`` and ``dilate`` take one integer or a pair. ``cover_all`` adds a last row
-    and column of outputs where the stride would leave pixels out. ``groups`` splits the
-    channels into that many independent convolutions.
+    The filters are not flipped, so this is a cross-correlation. With one group, and with ``x``
+    already padded::
+
+        y[n, o, i, j] = b[o] + sum over c, p, q of
+            W[o, c, p, q] * x[n, c, i * stride + p * dilate, j * stride + q * dilate]
+
+    The height of the result is as follows, and its width likewise::
+
+        out_h = (H + 2 * pad - dilate * (KH - 1) - 1) // stride + 1
+
+    Args:
+        x: Images, (N, C, H, W).
+        W: The filters of O output channels, (O, C / groups, KH, KW).
+        b: The bias, (O,), or None for no bias.
+        stride: The step between windows. Like ``pad`` and ``dilate``, it is one integer or a pair
+            (vertical, horizontal).
+        pad: The number of zeros to add on each side. At stride 1, ``KH // 2`` keeps the size under
+            an odd filter that is not dilated.
+        cover_all: Whether to round the division up, which adds a last window where the stride would
+            leave pixels out.
+        dilate: The distance between the pixels that neighbouring weights of a filter read.
+        groups: The number of equal groups that the input and the output channels are cut into. Each
+            group of outputs sees only its own group of inputs.
+
+    Returns:
+        The filtered images, (N, O, out_h, out_w).
+
+    >>> x, W = np.ones((8, 3, 32, 32), np.float32), np.ones((16, 3, 5, 5), np.float32)
+    >>> F.convolution_2d(x, W).shape, F.convolution_2d(x, W, stride=2, pad=2).shape
+    ((8, 16, 28, 28), (8, 16, 16, 16))
     """
     if removed:
         refuse_removed("convolution_2d", removed)
@@ -92,7 +119,14 @@ def convolution_1d(
     dilate: Any = 1,
     groups: int = 1,
 ) -> Variable:
-    """`convolution_2d` for sequences ``x`` (N, C, L) and filters ``W`` (O, C / groups, K)."""
+    """Slides filters over sequences, as `convolution_2d` does over images.
+
+    Args:
+        x: Sequences, (N, C, L). The result is (N, O, out_l).
+        W: The filters, (O, C / groups, K).
+        b, stride, pad, cover_all, dilate, groups: As in `convolution_2d`, which gives the formula
+            of the output's size.
+    """
     return _convolution("convolution_1d", 1, x, W, b, stride, pad, cover_all, dilate, groups)
 
 
@@ -106,7 +140,14 @@ def convolution_3d(
     dilate: Any = 1,
     groups: int = 1,
 ) -> Variable:
-    """`convolution_2d` for volumes ``x`` (N, C, D, H, W)."""
+    """Slides filters over volumes, as `convolution_2d` does over images.
+
+    Args:
+        x: Volumes, (N, C, D, H, W). The result is (N, O, out_d, out_h, out_w).
+        W: The filters, (O, C / groups, KD, KH, KW).
+        b, stride, pad, cover_all, dilate, groups: As in `convolution_2d`, which gives the formula
+            of the output's size. A tuple has an entry for each spatial axis.
+    """
     return _convolution("convolution_3d", 3, x, W, b, stride, pad, cover_all, dilate, groups)
 
 
@@ -120,7 +161,14 @@ def convolution_nd(
     dilate: Any = 1,
     groups: int = 1,
 ) -> Variable:
-    """`convolution_2d` over however many axes follow the channels of ``x``."""
+    """Slides filters along any number of axes, as `convolution_2d` does along two.
+
+    Args:
+        x: The input, (N, C, ...). The result is (N, O, ...), with as many spatial axes.
+        W: The filters, (O, C / groups, ...), with a size for each spatial axis.
+        b, stride, pad, cover_all, dilate, groups: As in `convolution_2d`, which gives the formula
+            of the output's size. A tuple has an entry for each spatial axis.
+    """
     return _convolution("convolution_nd", None, x, W, b, stride, pad, cover_all, dilate, groups)
 
 
@@ -133,16 +181,32 @@ def dilated_convolution_2d(
     dilate: Any = 1,
     cover_all: bool = False,
 ) -> Variable:
-    """`convolution_2d`, with the taps of each filter ``dilate`` pixels apart."""
+    """A convolution whose filters read pixels that lie some distance apart.
+
+    It is `convolution_2d` with one group, and with the arguments in another order.
+
+    Args:
+        x: Images, (N, C, H, W). The result is (N, O, out_h, out_w).
+        W: The filters, (O, C, KH, KW).
+        dilate: That distance, one integer or a pair. A filter spans ``dilate * (KH - 1) + 1`` rows.
+        b, stride, pad, cover_all: As in `convolution_2d`, which gives the formula of the output's
+            size.
+    """
     return _convolution("dilated_convolution_2d", 2, x, W, b, stride, pad, cover_all, dilate, 1)
 
 
 def depthwise_convolution_2d(
     x: Operand, W: Operand, b: Operand | None = None, stride: Any = 1, pad: Any = 0
 ) -> Variable:
-    """Filters each channel of ``x`` (N, C, H, W) by itself, M times, with ``W`` (M, C, KH, KW).
+    """Filters each channel of images by itself, with M filters of its own.
 
-    Channel ``c * M + m`` of the result is channel ``c`` under ``W[m, c]``.
+    Channel ``c * M + m`` of the result is channel ``c`` filtered by ``W[m, c]``.
+
+    Args:
+        x: Images, (N, C, H, W). The result is ``(N, C * M, out_h, out_w)``.
+        W: The filters, (M, C, KH, KW).
+        b: The bias, ``(C * M,)``, or None for no bias.
+        stride, pad: As in `convolution_2d`, which gives the formula of the output's size.
     """
     call = "depthwise_convolution_2d"
     images, filters = operands(call, x, W)
@@ -194,10 +258,35 @@ def deconvolution_2d(
     groups: int = 1,
     **removed: Any,
 ) -> Variable:
-    """The transpose of `convolution_2d`, for ``x`` (N, C, H, W) and ``W`` (C, O / groups, KH, KW).
+    """The transposed convolution, which enlarges images by learned filters.
 
-    The result is the smallest image that the convolution would take to the size of ``x``, or
-    else one of ``outsize``.
+    Each pixel of ``x`` adds a copy of its filters, times its value, to a window of the result.
+    Apart from the bias, that is the gradient of `convolution_2d` with respect to its input. The
+    height of the result is as follows, and its width likewise::
+
+        out_h = stride * (H - 1) + dilate * (KH - 1) + 1 - 2 * pad
+
+    Args:
+        x: Images, (N, C, H, W).
+        W: The filters of O output channels, (C, O / groups, KH, KW). The input channels come first,
+            unlike those of a convolution.
+        b: The bias, (O,), or None for no bias.
+        stride: The step between the windows in the result. Like ``pad`` and ``dilate``, it is one
+            integer or a pair (vertical, horizontal).
+        pad: The number of pixels to cut from each side of the result.
+        outsize: The pair (out_h, out_w) in place of the formula's, from which it must differ by
+            less than the stride. A strided convolution takes several sizes to the same one, and
+            this chooses among them.
+        dilate: The distance between the pixels that neighbouring weights of a filter add to.
+        groups: The number of equal groups that the input and the output channels are cut into. Each
+            group of outputs sees only its own group of inputs.
+
+    Returns:
+        The enlarged images, (N, O, out_h, out_w).
+
+    >>> x, W = np.ones((8, 16, 7, 7), np.float32), np.ones((16, 3, 4, 4), np.float32)
+    >>> F.deconvolution_2d(x, W, stride=2, pad=1).shape
+    (8, 3, 14, 14)
     """
     if removed:
         refuse_removed("deconvolution_2d", removed)
@@ -214,7 +303,14 @@ def deconvolution_1d(
     dilate: Any = 1,
     groups: int = 1,
 ) -> Variable:
-    """The transpose of `convolution_1d`, for ``x`` (N, C, L) and ``W`` (C, O / groups, K)."""
+    """The transposed convolution of sequences, as `deconvolution_2d` is that of images.
+
+    Args:
+        x: Sequences, (N, C, L). The result is (N, O, out_l).
+        W: The filters, (C, O / groups, K).
+        b, stride, pad, outsize, dilate, groups: As in `deconvolution_2d`, which gives the formula
+            of the output's size.
+    """
     return _deconvolution("deconvolution_1d", 1, x, W, b, stride, pad, outsize, dilate, groups)
 
 
@@ -228,7 +324,14 @@ def deconvolution_3d(
     dilate: Any = 1,
     groups: int = 1,
 ) -> Variable:
-    """The transpose of `convolution_3d`, for volumes ``x`` (N, C, D, H, W)."""
+    """The transposed convolution of volumes, as `deconvolution_2d` is that of images.
+
+    Args:
+        x: Volumes, (N, C, D, H, W). The result is (N, O, out_d, out_h, out_w).
+        W: The filters, (C, O / groups, KD, KH, KW).
+        b, stride, pad, outsize, dilate, groups: As in `deconvolution_2d`, which gives the formula
+            of the output's size. A tuple has an entry for each spatial axis.
+    """
     return _deconvolution("deconvolution_3d", 3, x, W, b, stride, pad, outsize, dilate, groups)
 
 
@@ -242,5 +345,12 @@ def deconvolution_nd(
     dilate: Any = 1,
     groups: int = 1,
 ) -> Variable:
-    """`deconvolution_2d` over however many axes follow the channels of ``x``."""
+    """The transposed convolution along any number of axes, as `deconvolution_2d` is along two.
+
+    Args:
+        x: The input, (N, C, ...). The result is (N, O, ...), with as many spatial axes.
+        W: The filters, (C, O / groups, ...), with a size for each spatial axis.
+        b, stride, pad, outsize, dilate, groups: As in `deconvolution_2d`, which gives the formula
+            of the output's size. A tuple has an entry for each spatial axis.
+    """
     return _deconvolution("deconvolution_nd", None, x, W, b, stride, pad, outsize, dilate, groups)

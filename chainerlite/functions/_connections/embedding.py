@@ -44,7 +44,18 @@ class EmbedID(GetItem):
 
 
 def embed_id(x: Operand, W: Operand, ignore_label: int | None = None) -> Variable:
-    """Returns the row of ``W`` for each integer in ``x``, and zeros for ``ignore_label``."""
+    """Looks up a vector for each integer, such as the embedding of a word, by ``y = W[x]``.
+
+    Args:
+        x: Integers from 0 to V - 1, with at least one axis. The result is ``(*x.shape, D)``.
+        W: The vectors, (V, D).
+        ignore_label: An integer that stands for padding, such as -1. It gives a vector of zeros,
+            and adds nothing to the gradient.
+
+    >>> W = np.float32([[1, 2], [3, 4], [5, 6]])
+    >>> F.embed_id(np.array([2, 0, -1]), W, ignore_label=-1).array.tolist()
+    [[5.0, 6.0], [1.0, 2.0], [0.0, 0.0]]
+    """
     ids, table = operands("embed_id", x, W)
     expect_floats("embed_id", W=table)
     if ids.dtype.kind not in "iu":

@@ -69,9 +69,23 @@ class LinearFunction(Op):
 
 
 def linear(x: Operand, W: Operand, b: Operand | None = None, n_batch_axes: int = 1) -> Variable:
-    """``x @ W.T + b``, for ``W`` (outputs, inputs).
+    """The fully connected layer, ``y = x @ W.T + b``.
 
-    The first ``n_batch_axes`` axes of ``x`` count the examples, and the rest are flattened.
+    Args:
+        x: The input, (N, inputs). Further axes are flattened into the inputs.
+        W: The weights, (outputs, inputs).
+        b: The bias, (outputs,), or None for no bias.
+        n_batch_axes: How many of the first axes of ``x`` count examples, and so are not flattened.
+            Give 2 to apply the layer to each step of (N, time, inputs).
+
+    Returns:
+        The output, (N, outputs), or in general ``(*x.shape[:n_batch_axes], outputs)``.
+
+    >>> W, b = np.float32([[1, 0], [0, 1], [1, 1]]), np.float32([0, 0, 10])
+    >>> F.linear(np.float32([[2, 3]]), W, b).array.tolist()
+    [[2.0, 3.0, 15.0]]
+    >>> F.linear(np.ones((8, 5, 2), np.float32), W, b, n_batch_axes=2).shape
+    (8, 5, 3)
     """
     array = as_array(x)
     if type(array) is not np.ndarray:

@@ -31,13 +31,16 @@ def _checked(call: str, **inputs: Operand | None) -> str:
 def local_convolution_2d(
     x: Operand, W: Operand, b: Operand | None = None, stride: Any = 1
 ) -> Variable:
-    """`convolution_2d` with no padding, and with filters of its own for each pixel of the output.
+    """A locally connected layer, which has filters of its own for each pixel of the output.
+
+    Otherwise it is `convolution_2d` with no padding. The result is (N, O, out_h, out_w), with
+    ``out_h = (H - KH) // stride + 1`` and the width likewise.
 
     Args:
         x: Images, (N, C, H, W).
-        W: The filters, (outputs, out_h, out_w, C, KH, KW).
-        b: The bias, (outputs, out_h, out_w), which is the shape of each result.
-        stride: The step between windows: one number, or a pair.
+        W: The filters, (O, out_h, out_w, C, KH, KW).
+        b: The bias, (O, out_h, out_w), or None for no bias.
+        stride: The step between windows, one integer or a pair.
     """
     call, needs = "local_convolution_2d", "W (outputs, out_h, out_w, channels, KH, KW)"
     got = _checked(call, x=x, W=W, b=b)
@@ -57,16 +60,21 @@ def local_convolution_2d(
 def deformable_convolution_2d_sampler(
     x: Operand, offset: Operand, W: Operand, b: Operand | None = None, stride: Any = 1, pad: Any = 0
 ) -> Variable:
-    """`convolution_2d` whose taps are moved, and read between the pixels (Dai et al., 2017).
+    """A convolution in which each weight reads at a learned offset (Dai et al., 2017).
+
+    Places between the pixels are read by bilinear interpolation. The result is
+    (N, O, out_h, out_w), with ``out_h = (H + 2 * pad - KH) // stride + 1`` and the width likewise.
+    With offsets of 0 it is `convolution_2d`.
 
     Args:
         x: Images, (N, C, H, W). Zeros lie around them.
-        offset: How far each tap moves, in pixels, (N, 2 * KH * KW, out_h, out_w). The first half
-            of the channels moves to the right, and the second half down.
-        W: The filters, (outputs, C, KH, KW).
-        b: The bias, (outputs,).
-        stride: The step between windows: one number, or a pair.
-        pad: The width of the zeros on each side: one number, or a pair.
+        offset: How far the place of each weight moves, in pixels,
+            ``(N, 2 * KH * KW, out_h, out_w)``. The first half of the channels moves to the right,
+            and the second half down.
+        W: The filters, (O, C, KH, KW).
+        b: The bias, (O,), or None for no bias.
+        stride: The step between windows, one integer or a pair.
+        pad: The number of zeros to add on each side, one integer or a pair.
     """
     call = "deformable_convolution_2d_sampler"
     got = _checked(call, x=x, offset=offset, W=W, b=b)

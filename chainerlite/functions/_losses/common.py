@@ -1,4 +1,4 @@
-"""Loss functions."""
+"""The usual losses: the errors of a regression, and the cross entropies."""
 
 from __future__ import annotations
 
@@ -45,12 +45,12 @@ def _at_least_one(count: Any) -> Any:
 
 
 def squared_error(x0: Operand, x1: Operand) -> Variable:
-    """``(x0 - x1) ** 2``, element by element."""
+    """Computes ``(x0 - x1) ** 2`` element by element, for ``x0`` and ``x1`` of one shape."""
     return square(difference("squared_error", x0, x1))
 
 
 def absolute_error(x0: Operand, x1: Operand) -> Variable:
-    """``abs(x0 - x1)``, element by element."""
+    """Computes ``abs(x0 - x1)`` element by element, for ``x0`` and ``x1`` of one shape."""
     return abs(difference("absolute_error", x0, x1))
 
 
@@ -95,7 +95,14 @@ class MeanSquaredError(_MeanError):
 
 
 def mean_squared_error(x0: Operand, x1: Operand) -> Variable:
-    """The mean of ``(x0 - x1) ** 2`` over all elements."""
+    """The mean of ``(x0 - x1) ** 2`` over all elements, the usual loss of a regression.
+
+    The predictions ``x0`` and the targets ``x1`` have one shape and dtype. They do not broadcast,
+    so (N, 1) against (N,) is an error. The result is a scalar.
+
+    >>> F.mean_squared_error(np.float32([1, 2]), np.float32([1, 5])).item()
+    4.5
+    """
     expect_pair("mean_squared_error", x0, x1)
     return counted(MeanSquaredError()(x0, x1), x0.size)
 
@@ -105,7 +112,10 @@ class MeanAbsoluteError(_MeanError):
 
 
 def mean_absolute_error(x0: Operand, x1: Operand) -> Variable:
-    """The mean of ``abs(x0 - x1)`` over all elements."""
+    """The mean of ``abs(x0 - x1)`` over all elements, also called the L1 loss.
+
+    The predictions ``x0`` and the targets ``x1`` have one shape and dtype. The result is a scalar.
+    """
     expect_pair("mean_absolute_error", x0, x1)
     return counted(MeanAbsoluteError()(x0, x1), x0.size)
 
@@ -125,7 +135,20 @@ class HuberLoss(Op):
 def huber_loss(
     x: Operand, t: Operand, delta: float, reduce: str = "sum_along_second_axis"
 ) -> Variable:
-    """Half the squared error up to ``delta`` and linear beyond. ``reduce`` may be "no"."""
+    """A loss that is quadratic for small errors and linear for large ones, so outliers count less.
+
+    For each element, with ``e = abs(x - t)``::
+
+        loss = e ** 2 / 2                 # where e <= delta
+        loss = delta * (e - delta / 2)    # elsewhere
+
+    Args:
+        x: The predictions, (N, K, ...), or of any shape with ``reduce="no"``.
+        t: The targets, of the same shape.
+        delta: The error at which the loss turns linear, a positive number.
+        reduce: "sum_along_second_axis" for a result (N, ...), or "no" for the loss of each element.
+            Neither averages over the batch.
+    """
     expect_choice("huber_loss", "reduce", reduce, "sum_along_second_axis", "no")
     if not delta > 0:
         raise ValueError(f"huber_loss: delta must be positive, got {delta}")
@@ -214,19 +237,34 @@ def softmax_cross_entropy(
     *,
     label_smoothing: float = 0.0,
 ) -> Variable:
-    """``-log(softmax(x)[t])``, for scores ``x`` (N, K, ...) and integer labels ``t`` (N, ...).
+    """The loss of a classifier, which is minus the log-probability that it gives the right class.
+
+    For each label it is ``-log(softmax(x)[t])``, computed in one stable step. So the model should
+    end with its scores, and not with a softmax.
 
     Args:
-        t: Or probabilities in the shape of ``x``. They get no gradient, and ``soft_target_loss``
-            chooses between "cross-entropy" and "kl-divergence".
-        normalize: Divide the total by the number of labels that are not ignored, and not by N.
-        class_weight: A factor for each of the K classes.
-        ignore_label: A label that adds nothing to the loss.
-        reduce: "mean", or "no" for a loss in the shape of ``t``.
+        x: The scores of K classes, (N, K, ...). Further axes, such as the pixels of a segmentation,
+            have a label for each place.
+        t: Integer labels from 0 to K - 1, (N, ...). Or soft targets, which are probabilities in the
+            shape of ``x`` and get no gradient. With those, ``normalize``, ``class_weight`` and
+            ``ignore_label`` have no effect.
+        normalize: Whether the mean divides the total by the number of labels that are not ignored.
+            If not, it divides by N.
+        cache_score, enable_double_backprop: They have no effect. In Chainer they choose between
+            implementations, and here one serves every case.
+        class_weight: An array (K,) with a factor for the loss of each class. It does not change the
+            divisor of the mean.
+        ignore_label: A label that adds nothing to the loss or to the gradient, as for padding.
+        reduce: "mean" for a scalar, or "no" for each loss, (N, ...).
+        soft_target_loss: For soft targets, "cross-entropy" is ``-sum(t * log(softmax(x)))`` over
+            the classes, and "kl-divergence" subtracts the entropy of ``t`` from that.
         label_smoothing: The share of each target, from 0 to 1, to spread evenly over the classes.
 
-    ``cache_score`` and ``enable_double_backprop`` choose between implementations in Chainer.
-    Here the one implementation does both.
+    >>> x, t = np.array([[2.0, 0.0, 0.0], [0.0, 0.0, 0.0]]), np.array([0, 2])
+    >>> F.softmax_cross_entropy(x, t, reduce="no").array.round(2).tolist()
+    [0.24, 1.1]
+    >>> round(F.softmax_cross_entropy(x, t).item(), 2)
+    0.67
     """
     call = "softmax_cross_entropy"
     if reduce != "mean" or soft_target_loss != "cross-entropy":
@@ -380,11 +418,24 @@ class MeanOverLabels(Op):
 def sigmoid_cross_entropy(
     x: Operand, t: Operand, normalize: bool = True, reduce: str = "mean"
 ) -> Variable:
-    """The cross entropy of ``sigmoid(x)`` with labels 0 and 1, or with probabilities.
+    """The loss of binary or multi-label classification, from the scores before a sigmoid.
 
-    A label of -1 is ignored, whatever its score.
-    The mean is over the labels that are not ignored, or without ``normalize`` over the batch.
-    ``reduce="no"`` returns each element's loss.
+    For each element, with ``p = sigmoid(x)``, it is ``-t * log(p) - (1 - t) * log(1 - p)``,
+    computed in one stable step.
+
+    Args:
+        x: The scores, (N, ...).
+        t: The integer labels 0 and 1, or probabilities, in the same shape. A label of -1 is
+            ignored, whatever its score.
+        normalize: Whether the mean divides the total by the number of labels that are not ignored.
+            If not, it divides by N.
+        reduce: "mean" for a scalar, or "no" for the loss of each element.
+
+    >>> x, t = np.array([[0.0, 3.0, 9.0]]), np.array([[1, 0, -1]])
+    >>> F.sigmoid_cross_entropy(x, t, reduce="no").array.round(2).tolist()
+    [[0.69, 3.05, 0.0]]
+    >>> round(F.sigmoid_cross_entropy(x, t).item(), 2)
+    1.87
     """
     call = "sigmoid_cross_entropy"
     if getattr(x, "_logits", None) is not None:

@@ -97,16 +97,18 @@ def _path_score(
 def crf1d(
     cost: Operand, xs: Iterable[Operand], ys: Iterable[Operand], reduce: str = "mean"
 ) -> Variable:
-    """The negative log-likelihood of label sequences under a linear-chain CRF.
+    """The negative log-likelihood of label sequences under a conditional random field.
 
-    A path scores the sum of ``xs[t][label]`` and of ``cost[label before, label]``.
+    A path gives one of K labels to each step. Its score is the sum of ``xs[t][label]`` and of
+    ``cost[label before, label]`` along it. The loss of a sequence is the `logsumexp` of the scores
+    of all paths, minus the score of the right one (Lafferty et al., 2001).
 
     Args:
-        cost: The scores of transitions, (K, K).
+        cost: The scores of transitions, (K, K). Despite the name, higher means likelier.
         xs: For each step, the scores (N, K) of the N sequences that reach it, longest first.
             `transpose_sequence` makes these from a list of sequences.
-        ys: For each step, the right labels (N,).
-        reduce: "mean", or "no" for a loss for each sequence.
+        ys: For each step, the right labels, (N,).
+        reduce: "mean" for a scalar, or "no" for the loss of each sequence.
     """
     call = "crf1d"
     expect_choice(call, "reduce", reduce, "mean", "no")
@@ -126,10 +128,15 @@ def crf1d(
 
 
 def argmax_crf1d(cost: Operand, xs: Iterable[Operand]) -> tuple[Variable, list[Array]]:
-    """Finds the best labels for the inputs of `crf1d`, by Viterbi's algorithm.
+    """Finds the best labels under a conditional random field, by Viterbi's algorithm.
+
+    Args:
+        cost: The scores of transitions, (K, K), as in `crf1d`.
+        xs: For each step, the scores (N, K) of the N sequences that reach it, longest first.
 
     Returns:
-        The best score of each sequence, and for each step an int32 array of labels.
+        A Variable with the score of each sequence's best path, and a list with an int32 array of
+        labels (N,) for each step.
     """
     xs = joinable("argmax_crf1d", xs)
     layout = Layout(_batch_sizes("argmax_crf1d", cost, xs), len(xs[0]))

@@ -58,18 +58,19 @@ def connectionist_temporal_classification(
     label_length: Operand | None = None,
     reduce: str = "mean",
 ) -> Variable:
-    """The CTC loss: minus the log-probability of all paths that spell ``t`` (Graves et al., 2006).
+    """The CTC loss, for labels whose places in the input are not known (Graves et al., 2006).
 
-    A path has a symbol for each step. It spells what is left once repeats are merged and blanks
-    dropped. A sequence that is too short for its labels has an infinite loss, and no gradient.
+    It is minus the logarithm of the total probability of all paths that spell ``t``. A path has a
+    symbol for each step, and spells what is left once repeats are merged and blanks dropped. A
+    sequence that is too short for its labels has an infinite loss, and no gradient.
 
     Args:
         x: A list with the scores (N, symbols) of each step, before the softmax.
-        t: The labels, (N, L), padded with anything.
-        blank_symbol: The symbol that stands for no label.
-        input_length: The number of steps of each sequence, (N,), if not all.
-        label_length: The number of labels of each sequence, (N,), if not L.
-        reduce: "mean", or "no" for a loss for each sequence.
+        t: The integer labels, (N, L). What follows a sequence's ``label_length`` is not read.
+        blank_symbol: The number of the symbol that stands for no label.
+        input_length: The number of steps of each sequence, (N,). None means all of them.
+        label_length: The number of labels of each sequence, (N,). None means L.
+        reduce: "mean" for the mean over the sequences, or "no" for the loss of each, (N,).
     """
     expect_choice(_CALL, "reduce", reduce, "mean", "no")
     if not isinstance(x, Sequence) or not x:

@@ -31,18 +31,28 @@ def _reduced(covariance: Variable, reduce: str, dtype: np.dtype) -> Variable:
 
 
 def cross_covariance(y: Operand, z: Operand, reduce: str = "half_squared_sum") -> Variable:
-    """Half the sum of the squared covariances between the columns of two matrices.
+    """A penalty on the covariances between two sets of features (Cheung et al., 2015).
 
-    ``y`` is (N, J) and ``z`` is (N, K). With ``reduce="no"`` the result is the covariances, (J, K).
+    With means over the batch, it is ``sum(cov ** 2) / 2`` for
+    ``cov = (y - mean(y)).T @ (z - mean(z)) / N``.
+
+    Args:
+        y, z: The features of the same examples, (N, J) and (N, K).
+        reduce: "half_squared_sum" for that scalar, or "no" for the covariances, (J, K).
     """
     return _reduced(_covariance("cross_covariance", y, z, reduce), reduce, y.dtype)
 
 
 @on_its_device
 def decov(h: Operand, reduce: str = "half_squared_sum") -> Variable:
-    """Half the sum of the squared covariances between different columns (Cogswell et al., 2016).
+    """The DeCov penalty on the covariances between different features (Cogswell et al., 2016).
 
-    ``h`` is (N, K). With ``reduce="no"`` the result is the covariances (K, K), 0 on the diagonal.
+    It is ``sum(cov ** 2) / 2``, where ``cov`` is ``(h - mean(h)).T @ (h - mean(h)) / N`` with its
+    diagonal set to 0.
+
+    Args:
+        h: The features, (N, K).
+        reduce: "half_squared_sum" for that scalar, or "no" for ``cov`` itself, (K, K).
     """
     covariance = _covariance("decov", h, h, reduce)
     others = ~get_array_module(h).eye(len(covariance), dtype=bool)
@@ -66,20 +76,23 @@ def discriminative_margin_based_clustering_loss(
     beta: float = 1.0,
     gamma: float = 0.001,
 ) -> tuple[Variable, ...]:
-    """The three terms that cluster pixels by instance (De Brabandere et al., 2017).
-
-    They pull each pixel to its cluster's mean, push the means apart, and keep the means small.
+    """The losses that cluster pixels for instance segmentation (De Brabandere et al., 2017).
 
     Args:
         embeddings: A vector for each pixel, (N, C, H, W).
-        labels: The cluster of each pixel, (N, H, W), from 1. The background is 0.
-        delta_v: A pixel costs ``relu(distance - delta_v) ** 2``.
-        delta_d: A pair of means costs ``relu(2 * delta_d - distance) ** 2``.
+        labels: The cluster of each pixel, (N, H, W), counted from 1. The background is 0.
+        delta_v: The margin of the first loss. A pixel at some distance from its cluster's mean
+            costs ``relu(distance - delta_v) ** 2``.
+        delta_d: The margin of the second. A pair of means costs
+            ``relu(2 * delta_d - distance) ** 2``.
         max_embedding_dim: The number of clusters. One that an image lacks has a mean of 0 there.
-        norm: 1 or 2, for the sum of absolute values or the Euclidean length.
-        alpha: The weight of the first term.
-        beta: The weight of the second.
-        gamma: The weight of the third.
+        norm: How distances are measured: 1 for the sum of absolute values, or 2 for the Euclidean
+            length.
+        alpha, beta, gamma: The factors of the three losses, in order.
+
+    Returns:
+        Three scalars, to be added up. The first pulls each pixel to its cluster's mean, the second
+        pushes the means apart, and the third keeps them near 0.
     """
     call = "discriminative_margin_based_clustering_loss"
     expect_choice(call, "norm", norm, 1, 2)

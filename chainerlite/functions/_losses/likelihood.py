@@ -43,10 +43,15 @@ def _reduced(loss: Variable, reduce: str, like: Operand) -> Variable:
 
 @on_its_device
 def gaussian_kl_divergence(mean: Operand, ln_var: Operand, reduce: str = "sum") -> Variable:
-    """The KL divergence of ``N(mean, exp(ln_var))`` from the standard normal distribution.
+    """The KL divergence of normal distributions from the standard one.
 
-    It is ``(mean ** 2 + exp(ln_var) - ln_var - 1) / 2`` for each element. ``reduce`` is "sum",
-    "mean" or "no".
+    It is ``(mean ** 2 + exp(ln_var) - ln_var - 1) / 2`` for each element, the term that regularizes
+    a variational autoencoder.
+
+    Args:
+        mean: The means, of any shape.
+        ln_var: The logarithms of the variances, which broadcast with the means.
+        reduce: "sum" or "mean" for a scalar over all elements, or "no" for the value of each.
     """
     m, v = _checked("gaussian_kl_divergence", reduce, mean=mean, ln_var=ln_var)
     return _reduced(0.5 * (expm1(v) - v) + 0.5 * m * m, reduce, ln_var)
@@ -54,9 +59,14 @@ def gaussian_kl_divergence(mean: Operand, ln_var: Operand, reduce: str = "sum") 
 
 @on_its_device
 def bernoulli_nll(x: Operand, y: Operand, reduce: str = "sum") -> Variable:
-    """The negative log-likelihood of ``x``, from 0 to 1, under the probabilities ``sigmoid(y)``.
+    """The negative log-likelihood of data under Bernoulli distributions.
 
-    It is ``softplus(y) - x * y`` for each element. ``reduce`` is "sum", "mean" or "no".
+    It is ``softplus(y) - x * y`` for each element.
+
+    Args:
+        x: The data, from 0 to 1, of any shape.
+        y: The scores, which broadcast with the data. The probability of a 1 is ``sigmoid(y)``.
+        reduce: "sum" or "mean" for a scalar over all elements, or "no" for the value of each.
     """
     t, scores = _checked("bernoulli_nll", reduce, x=x, y=y)
     if not isinstance(t, Variable):
@@ -66,10 +76,14 @@ def bernoulli_nll(x: Operand, y: Operand, reduce: str = "sum") -> Variable:
 
 @on_its_device
 def gaussian_nll(x: Operand, mean: Operand, ln_var: Operand, reduce: str = "sum") -> Variable:
-    """The negative log-likelihood of ``x`` under ``N(mean, exp(ln_var))``.
+    """The negative log-likelihood of data under normal distributions.
 
     It is ``((x - mean) ** 2 / exp(ln_var) + ln_var + log(2 * pi)) / 2`` for each element.
-    ``reduce`` is "sum", "mean" or "no".
+
+    Args:
+        x: The data, of any shape.
+        mean, ln_var: The means and the logarithms of the variances, which broadcast with the data.
+        reduce: "sum" or "mean" for a scalar over all elements, or "no" for the value of each.
     """
     x, mean, v = _checked("gaussian_nll", reduce, x=x, mean=mean, ln_var=ln_var)
     # The error is scaled before it is squared, by two factors that cannot overflow. Where the clip

@@ -51,10 +51,16 @@ def reduced(loss: Variable, reduce: str, like: Array) -> Variable:
 def contrastive(
     x0: Operand, x1: Operand, y: Operand, margin: float = 1, reduce: str = "mean"
 ) -> Variable:
-    """Pulls the pairs with label 1 together, and pushes those with label 0 ``margin`` apart.
+    """Pulls similar pairs together, and pushes the others apart (Hadsell et al., 2006).
 
-    For the distance ``d`` between rows of ``x0`` and ``x1`` (N, K), it is
-    ``(y * d ** 2 + (1 - y) * max(margin - d, 0) ** 2) / 2``. ``reduce`` is "mean" or "no".
+    For a pair at the Euclidean distance ``d``, the loss is
+    ``(y * d ** 2 + (1 - y) * max(margin - d, 0) ** 2) / 2``.
+
+    Args:
+        x0, x1: The two embeddings of each pair, both (N, K).
+        y: Integer labels, (N,), which are 1 for a similar pair and 0 for a dissimilar one.
+        margin: The distance from which a dissimilar pair costs nothing, a positive number.
+        reduce: "mean" for a scalar, or "no" for the loss of each pair, (N,).
     """
     first, second, labels = operands("contrastive", x0, x1, y)
     _expect_embeddings("contrastive", margin, reduce, x0=first, x1=second)
@@ -82,9 +88,18 @@ class DistanceGap(Op):
 def triplet(
     anchor: Operand, positive: Operand, negative: Operand, margin: float = 0.2, reduce: str = "mean"
 ) -> Variable:
-    """``max(|anchor - positive| ** 2 - |anchor - negative| ** 2 + margin, 0)`` for each row.
+    """Asks that each anchor be nearer to a similar example than to a dissimilar one.
 
-    The inputs have shape (N, K). ``reduce`` is "mean" or "no".
+    For each row (Schroff et al., 2015)::
+
+        loss = max(sum((anchor - positive) ** 2) - sum((anchor - negative) ** 2) + margin, 0)
+
+    Args:
+        anchor: The embeddings of N examples, (N, K).
+        positive, negative: Those of a similar and of a dissimilar example for each, both (N, K).
+        margin: The gap between the squared distances from which a row costs nothing. It is
+            positive.
+        reduce: "mean" for a scalar, or "no" for the loss of each row, (N,).
     """
     a, p, n = operands("triplet", anchor, positive, negative)
     _expect_embeddings("triplet", margin, reduce, anchor=a, positive=p, negative=n)
@@ -98,11 +113,16 @@ def _hinge_signs(xp: ArrayModule, x: Array, t: Array) -> Array:
 
 
 def hinge(x: Operand, t: Operand, norm: str = "L1", reduce: str = "mean") -> Variable:
-    """The one-against-the-rest hinge loss of scores ``x`` (N, K) and labels ``t`` (N,).
+    """The hinge loss of a support vector machine, for each class against the rest.
 
-    It is ``max(1 - x, 0)`` for the right class and ``max(1 + x, 0)`` for the others, squared
-    with ``norm="L2"``. "mean" sums over the classes and averages over the batch, and
-    ``reduce="no"`` keeps the shape of ``x``.
+    It is ``max(1 - x, 0)`` for the score of the right class, and ``max(1 + x, 0)`` for the others.
+
+    Args:
+        x: The scores of K classes, (N, K).
+        t: Integer labels from 0 to K - 1, (N,).
+        norm: "L1" for those losses, or "L2" for their squares.
+        reduce: "mean" sums over the classes and averages over the batch. "no" gives each loss,
+            (N, K).
     """
     if norm not in ("L1", "L2"):
         raise NotImplementedError(f"hinge: norm must be 'L1' or 'L2', got {norm!r}")

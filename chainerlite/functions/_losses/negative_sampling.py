@@ -61,15 +61,21 @@ def negative_sampling(
     *,
     return_samples: bool = False,
 ) -> Variable | tuple[Variable, Array]:
-    """``softplus(-x @ W[t])``, plus ``softplus(x @ W[word])`` for ``sample_size`` drawn words.
+    """The loss of word2vec, which tells the right word from random ones (Mikolov et al., 2013).
+
+    For each row it is ``softplus(-x @ W[t])``, plus ``softplus(x @ W[word])`` for each drawn word.
+    That takes the place of a softmax over the whole vocabulary.
 
     Args:
-        x: Vectors, (N, D).
+        x: The vectors of the contexts, (N, D).
         t: The right words, (N,). A row with -1 is ignored.
         W: A vector for each word, (words, D).
-        sampler: Takes a shape and returns that many words, on the device of ``x``.
-        reduce: "sum", or "no" for a loss for each row.
-        return_samples: Also return the words (N, 1 + sample_size), with ``t`` in column 0.
+        sampler: A function that takes a shape, and returns random words in that shape. They are
+            signed integers on the device of ``x``.
+        sample_size: The number of words to draw for each row.
+        reduce: "sum" for a scalar, or "no" for the loss of each row, (N,).
+        return_samples: Whether to return the pair ``(loss, words)``. The words are an array
+            (N, 1 + sample_size), with ``t`` in column 0.
     """
     expect_choice(_CALL, "reduce", reduce, "sum", "no")
     rows, labels, table = operands(_CALL, x, t, W)
@@ -102,14 +108,17 @@ def _leader(xp: ArrayModule, scores: Array) -> tuple[Array, Array]:
 def black_out(
     x: Operand, t: Operand, W: Operand, samples: Operand, reduce: str = "mean"
 ) -> Variable:
-    """``-log p(t) - sum(log(1 - p(sample)))``, for a softmax over those words (Ji et al., 2016).
+    """The BlackOut loss, which approximates a softmax over many words (Ji et al., 2016).
+
+    For each row it is ``-log(p[t]) - sum(log(1 - p[samples]))``, where ``p`` is the softmax of the
+    scores ``x @ W[word]`` over the right word and the samples alone.
 
     Args:
-        x: Vectors, (N, D).
+        x: The vectors of the contexts, (N, D).
         t: The right words, (N,).
         W: A vector for each word, (words, D).
-        samples: Wrong words for each row, (N, S).
-        reduce: "mean", or "no" for a loss for each row.
+        samples: S wrong words for each row, (N, S).
+        reduce: "mean" for a scalar, or "no" for the loss of each row, (N,).
     """
     call = "black_out"
     expect_choice(call, "reduce", reduce, "mean", "no")

@@ -143,9 +143,19 @@ def _terms(inputs: list[str], xs: list[Variable]) -> list[_Labelled]:
 
 
 def einsum(*operands: Any) -> Variable:
-    """Sums products by Einstein's convention, as `numpy.einsum` does, but with no broadcasting.
+    """Multiplies arrays and sums over axes that are named by letters, as ``numpy.einsum`` does.
 
-    The arguments are ``"ij,jk->ik", a, b``, or ``a, [0, 1], b, [1, 2], [0, 2]``.
+    Axes with the same letter are matched, and those whose letter the output lacks are summed.
+    Matched axes must have the same size, since nothing is broadcast. ``...`` stands for the axes
+    that have no letter. Without ``->``, the output has the letters that occur once, in alphabetical
+    order.
+
+    Args:
+        *operands: The subscripts and then the inputs, as in ``"ij,jk->ik", a, b``. Or each input
+            followed by numbers for its axes, as in ``a, [0, 1], b, [1, 2], [0, 2]``.
+
+    >>> F.einsum("nik,njk->nij", np.ones((8, 2, 5)), np.ones((8, 3, 5))).shape
+    (8, 2, 3)
     """
     inputs, subscripts, xs = _parsed(operands)
     variables = promoted("einsum", **{f"x{i}": x for i, x in enumerate(xs)})
@@ -184,10 +194,15 @@ def _paired_axes(axes: Any, a: Variable, b: Variable) -> list[list[int]]:
 
 
 def tensordot(a: Operand, b: Operand, axes: Any = 2) -> Variable:
-    """Sums products over the last ``axes`` axes of ``a`` and the first of ``b``.
+    """Multiplies two arrays and sums over pairs of their axes, as ``numpy.tensordot`` does.
 
-    ``axes`` may also be a pair: the axes of ``a``, and those of ``b`` that go with them. The
-    result has the other axes of ``a``, then those of ``b``.
+    Args:
+        a, b: The inputs. The result has the other axes of ``a``, and then those of ``b``.
+        axes: A number n pairs the last n axes of ``a`` with the first n of ``b``. Two lists name
+            the axes of ``a``, and those of ``b`` that go with them.
+
+    >>> F.tensordot(np.ones((2, 3, 4)), np.ones((4, 5, 3)), ([1, 2], [2, 0])).shape
+    (2, 5)
     """
     a, b = promoted("tensordot", a=a, b=b)
     left, right = _paired_axes(axes, a, b)

@@ -46,7 +46,10 @@ class Cumsum(_Running):
 
 
 def cumsum(x: Operand, axis: int | None = None) -> Variable:
-    """The running sum along an axis, or along the flattened input."""
+    """The running sum ``y[i] = x[0] + ... + x[i]`` along an axis.
+
+    The result has the shape of ``x``. If ``axis`` is None, ``x`` is flattened first.
+    """
     return _run(Cumsum, x, axis)
 
 
@@ -87,7 +90,11 @@ class Cumprod(_Running):
 
 
 def cumprod(x: Operand, axis: int | None = None) -> Variable:
-    """The running product along an axis, or along the flattened input."""
+    """The running product ``y[i] = x[0] * ... * x[i]`` along an axis.
+
+    The result has the shape of ``x``. If ``axis`` is None, ``x`` is flattened first. The gradient
+    is exact also where ``x`` has zeros.
+    """
     return _run(Cumprod, x, axis)
 
 
@@ -134,5 +141,11 @@ class Prod(Reduction):
 
 
 def prod(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
-    """Multiplies the elements along one axis, several, or all."""
+    """Multiplies the elements along one axis, several, or all.
+
+    Args:
+        x: The input, of any shape.
+        axis: An axis, a tuple of axes, or None for all of them. The result lacks these axes.
+        keepdims: Whether to leave those axes in the result, with size 1.
+    """
     return Prod.over(x, axis, keepdims)

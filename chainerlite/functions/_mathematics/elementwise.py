@@ -24,7 +24,7 @@ from chainerlite.functions._arrays.joining import shares
 
 
 def add(*xs: Operand) -> Variable:
-    """Adds any number of inputs, which broadcast."""
+    """Adds the inputs ``xs`` element by element. There may be any number, and they broadcast."""
     if not xs:
         raise TypeError("add: needs at least one input, got none")
     if len(xs) > 2 and all(getattr(x, "dtype", None) == np.float16 for x in xs):
@@ -33,12 +33,12 @@ def add(*xs: Operand) -> Variable:
 
 
 def absolute(self: Operand) -> Variable:
-    """``abs(x)``."""
+    """The absolute value of each element of the input ``self``. Its gradient at 0 is 0."""
     return Absolute()(self)
 
 
 def floor(x: Operand) -> Variable:
-    """Rounds down. No gradient flows through it."""
+    """Rounds each element of ``x`` down, keeping the dtype. No gradient flows through it."""
     return Floor()(x)
 
 
@@ -48,7 +48,7 @@ class Ceil(Constant):
 
 
 def ceil(x: Operand) -> Variable:
-    """Rounds up. No gradient flows through it."""
+    """Rounds each element of ``x`` up, keeping the dtype. No gradient flows through it."""
     return Ceil()(x)
 
 
@@ -58,7 +58,7 @@ class Sign(Constant):
 
 
 def sign(x: Operand) -> Variable:
-    """-1, 0 or 1, by the sign of ``x``. No gradient flows through it."""
+    """Gives -1, 0 or 1 by the sign of each element of ``x``. No gradient flows through it."""
     return Sign()(x)
 
 
@@ -71,7 +71,11 @@ class Exp(Elementary, Formula):
 
 
 def exp(x: Operand) -> Variable:
-    """The exponential function."""
+    """The exponential function, ``e ** x``, of each element of ``x``.
+
+    >>> F.exp(np.array([0.0, 1.0])).array.round(3).tolist()
+    [1.0, 2.718]
+    """
     return Exp()(x)
 
 
@@ -86,12 +90,18 @@ class Expm1(Elementary):
 
 
 def expm1(x: Operand) -> Variable:
-    """``exp(x) - 1``, accurate near 0."""
+    """Computes ``exp(x) - 1`` for each element of ``x``, without losing digits near 0."""
     return Expm1()(x)
 
 
 def log(x: Operand) -> Variable:
-    """The natural logarithm."""
+    """The natural logarithm of each element of ``x``.
+
+    It is minus infinity at 0, and NaN below. For the logarithm of a softmax, use `log_softmax`.
+
+    >>> F.log(np.array([1.0, 10.0])).array.round(3).tolist()
+    [0.0, 2.303]
+    """
     return Log()(x)
 
 
@@ -106,7 +116,7 @@ class Log1p(Elementary):
 
 
 def log1p(x: Operand) -> Variable:
-    """``log(1 + x)``, accurate near 0."""
+    """Computes ``log(1 + x)`` for each element of ``x``, without losing digits near 0."""
     return Log1p()(x)
 
 
@@ -121,7 +131,7 @@ class Log2(Elementary):
 
 
 def log2(x: Operand) -> Variable:
-    """The logarithm to base 2."""
+    """The logarithm to base 2 of each element of ``x``."""
     return Log2()(x)
 
 
@@ -136,7 +146,7 @@ class Log10(Elementary):
 
 
 def log10(x: Operand) -> Variable:
-    """The logarithm to base 10."""
+    """The logarithm to base 10 of each element of ``x``."""
     return Log10()(x)
 
 
@@ -155,7 +165,10 @@ class Erf(Elementary):
 
 
 def erf(x: Operand) -> Variable:
-    """The error function: ``2 / sqrt(pi)`` times the integral of ``exp(-t * t)`` from 0 to x."""
+    """The error function of each element of ``x``.
+
+    It is ``2 / sqrt(pi)`` times the integral of ``exp(-t * t)`` from 0 to ``x``.
+    """
     return Erf()(x)
 
 
@@ -168,7 +181,7 @@ class Sqrt(Elementary, Formula):
 
 
 def sqrt(x: Operand) -> Variable:
-    """The square root."""
+    """The square root of each element of ``x``. Its gradient at 0 is infinite."""
     return Sqrt()(x)
 
 
@@ -181,7 +194,7 @@ class Rsqrt(Elementary, Formula):
 
 
 def rsqrt(x: Operand) -> Variable:
-    """``1 / sqrt(x)``."""
+    """The reciprocal square root, ``1 / sqrt(x)``, of each element of ``x``."""
     return Rsqrt()(x)
 
 
@@ -194,7 +207,7 @@ class Square(Elementary, Formula):
 
 
 def square(x: Operand) -> Variable:
-    """``x * x``."""
+    """The square, ``x * x``, of each element of ``x``."""
     return Square()(x)
 
 
@@ -211,7 +224,7 @@ def difference(call: str, a: Operand, b: Operand, names: Sequence[str] = ("x0", 
 
 
 def squared_difference(x1: Operand, x2: Operand) -> Variable:
-    """``(x1 - x2) ** 2``, for inputs of one shape."""
+    """Computes ``(x1 - x2) ** 2`` element by element, for ``x1`` and ``x2`` of one shape."""
     return square(difference("squared_difference", x1, x2, ("x1", "x2")))
 
 
@@ -224,7 +237,7 @@ class Sin(Elementary, Formula):
 
 
 def sin(x: Operand) -> Variable:
-    """The sine."""
+    """The sine of each element of ``x``, which is in radians."""
     return Sin()(x)
 
 
@@ -237,7 +250,7 @@ class Cos(Elementary, Formula):
 
 
 def cos(x: Operand) -> Variable:
-    """The cosine."""
+    """The cosine of each element of ``x``, which is in radians."""
     return Cos()(x)
 
 
@@ -259,7 +272,15 @@ class Clip(Op):
 
 
 def clip(x: Operand, x_min: float | None, x_max: float | None) -> Variable:
-    """Limits ``x`` to an interval. None leaves that side open."""
+    """Limits each element to an interval, by ``min(max(x, x_min), x_max)``.
+
+    The gradient passes inside the interval and at its ends, and is 0 outside.
+
+    Args:
+        x: The input, of any shape, which the result has too.
+        x_min, x_max: The bounds, two numbers with ``x_min < x_max``. One of them may be None, which
+            leaves that side open.
+    """
     return Clip(x_min, x_max)(x)
 
 
@@ -282,7 +303,10 @@ class Maximum(_Choice):
 
 
 def maximum(x1: Operand, x2: Operand) -> Variable:
-    """The greater of two inputs, element by element."""
+    """The greater of ``x1`` and ``x2``, element by element.
+
+    The two broadcast against each other. Where they are equal, the gradient goes to ``x1``.
+    """
     return Maximum()(x1, x2)
 
 
@@ -291,7 +315,10 @@ class Minimum(_Choice):
 
 
 def minimum(x1: Operand, x2: Operand) -> Variable:
-    """The lesser of two inputs, element by element."""
+    """The lesser of ``x1`` and ``x2``, element by element.
+
+    The two broadcast against each other. Where they are equal, the gradient goes to ``x1``.
+    """
     return Minimum()(x1, x2)
 
 
@@ -314,5 +341,9 @@ class Fmod(Elementary):
 
 
 def fmod(x: Operand, divisor: Operand) -> Variable:
-    """The remainder of ``x / divisor``, with the sign of ``x``. The two broadcast."""
+    """The remainder of ``x / divisor`` for each element, with the sign of ``x``.
+
+    It is ``x - fix(x / divisor) * divisor``. ``divisor`` is a Variable or an array that broadcasts
+    with ``x``.
+    """
     return Fmod()(x, divisor)

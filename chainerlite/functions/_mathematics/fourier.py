@@ -57,11 +57,16 @@ def _along_the_last_axis(call: str, x: Sequence[Operand], inverse: bool) -> tupl
 def fft(x: Sequence[Operand]) -> tuple[Variable, ...]:
     """The discrete Fourier transform along the last axis, as ``numpy.fft.fft`` computes it.
 
-    ``x`` is a pair of one shape, the real and the imaginary part, and so is the result.
+    For a length n, ``y[k]`` is the sum over m of ``x[m] * exp(-2j * pi * k * m / n)``. ``x`` is a
+    pair of one shape, the real and the imaginary part, and so is the result.
     """
     return _along_the_last_axis("fft", x, inverse=False)
 
 
 def ifft(x: Sequence[Operand]) -> tuple[Variable, ...]:
-    """The inverse of `fft`. ``x`` and the result are pairs of a real and an imaginary part."""
+    """The inverse of `fft` along the last axis, as ``numpy.fft.ifft`` computes it.
+
+    For a length n, ``y[m]`` is the mean over k of ``x[k] * exp(2j * pi * k * m / n)``. ``x`` is a
+    pair of one shape, the real and the imaginary part, and so is the result.
+    """
     return _along_the_last_axis("ifft", x, inverse=True)

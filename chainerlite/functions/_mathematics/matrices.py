@@ -47,13 +47,16 @@ class Inv(Op):
 
 
 def inv(a: Operand) -> Variable:
-    """The inverse of a square matrix."""
+    """The inverse of a square matrix ``a`` (n, n).
+
+    A singular matrix is a ValueError on the CPU, and gives infinities or NaN on a GPU.
+    """
     _expect_square("inv", a, 2)
     return Inv("inv")(a)
 
 
 def batch_inv(a: Operand) -> Variable:
-    """The inverse of each matrix in ``a`` (batch, n, n)."""
+    """The inverse of each matrix in ``a`` (N, n, n), in the same shape. See `inv`."""
     _expect_square("batch_inv", a, 3)
     return Inv("batch_inv")(a)
 
@@ -97,7 +100,11 @@ class Det(Op):
 
 
 def det(a: Operand) -> Variable:
-    """The determinant of a square matrix, or of a 1 by 1 convolution's filter (n, n, 1, 1)."""
+    """The determinant of a square matrix, as a scalar.
+
+    ``a`` is (n, n), or the filter (n, n, 1, 1) of a 1 by 1 convolution. The gradient is exact also
+    for a singular matrix.
+    """
     if set((shape := operands("det", a)[0].shape)[2:]) == {1}:
         a = reshape(a, shape[:2])
     _expect_square("det", a, 2)
@@ -105,7 +112,7 @@ def det(a: Operand) -> Variable:
 
 
 def batch_det(a: Operand) -> Variable:
-    """The determinant of each matrix in ``a`` (batch, n, n)."""
+    """The determinant of each matrix in ``a`` (N, n, n), as a vector (N,). See `det`."""
     _expect_square("batch_det", a, 3)
     return Det()(a)
 
@@ -130,17 +137,24 @@ class Cholesky(Op):
 
 
 def cholesky(a: Operand) -> Variable:
-    """The lower triangular L for which ``L @ L.T`` is ``a``.
+    """The Cholesky factor of ``a``, which is the lower triangular L with ``L @ L.T == a``.
 
-    ``a`` is a symmetric, positive definite matrix (n, n), or a batch of them (..., n, n). Its
-    gradient is symmetric too.
+    ``a`` is a symmetric, positive definite matrix (n, n), or a batch of them (..., n, n). The
+    result has the same shape. The gradient of ``a`` is symmetric too.
     """
     _expect_square("cholesky", a, max(2, operands("cholesky", a)[0].ndim))
     return Cholesky()(a)
 
 
 def batch_matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -> Variable:
-    """`matmul` for batches of matrices, where an input (batch, n) is a batch of columns."""
+    """Multiplies two batches of matrices, by ``y[n] = a[n] @ b[n]``.
+
+    It differs from `matmul` in that an input (N, K) is a batch of columns, (N, K, 1).
+
+    Args:
+        a, b: The matrices, (N, I, K) and (N, K, J) after any transposing. The result is (N, I, J).
+        transa, transb: Whether to transpose each matrix of ``a``, or of ``b``, first.
+    """
     a, b = promoted("batch_matmul", a=a, b=b)
     if a.ndim not in (2, 3) or b.ndim not in (2, 3):
         raise invalid("batch_matmul", "inputs with 2 or 3 axes", describe(a=a, b=b))
@@ -149,7 +163,10 @@ def batch_matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = Fa
 
 
 def batch_l2_norm_squared(x: Operand) -> Variable:
-    """The sum of squares of each example: ``x`` (batch, ...) gives (batch,)."""
+    """The squared Euclidean length of each example, ``y[n] = sum(x[n] ** 2)``.
+
+    ``x`` is (N, ...) with at least two axes, and the result is (N,).
+    """
     (array,) = operands("batch_l2_norm_squared", x)
     expect_floats("batch_l2_norm_squared", x=array)
     if array.ndim < 2:

@@ -44,7 +44,19 @@ class Max(_Extreme):
 
 
 def max(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
-    """The greatest element along one axis, several, or all. Ties share the gradient."""
+    """The greatest element along one axis, several, or all.
+
+    Elements that tie share the gradient equally. To compare two arrays, use `maximum`.
+
+    Args:
+        x: The input, of any shape.
+        axis: An axis, a tuple of axes, or None for all of them. The result lacks these axes.
+        keepdims: Whether to leave those axes in the result, with size 1.
+
+    >>> x = np.float32([[1, 5, 2], [7, 0, 3]])
+    >>> F.max(x).item(), F.max(x, axis=1).array.tolist()
+    (7.0, [5.0, 7.0])
+    """
     return Max.over(x, axis, keepdims)
 
 
@@ -53,7 +65,15 @@ class Min(_Extreme):
 
 
 def min(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
-    """The least element along one axis, several, or all. Ties share the gradient."""
+    """The least element along one axis, several, or all.
+
+    Elements that tie share the gradient equally. To compare two arrays, use `minimum`.
+
+    Args:
+        x: The input, of any shape.
+        axis: An axis, a tuple of axes, or None for all of them. The result lacks these axes.
+        keepdims: Whether to leave those axes in the result, with size 1.
+    """
     return Min.over(x, axis, keepdims)
 
 
@@ -74,7 +94,10 @@ class ArgMax(_Position):
 
 
 def argmax(x: Operand, axis: int | None = None) -> Variable:
-    """The int32 position of the greatest element along an axis, or in the flattened input."""
+    """The position of the greatest element of ``x`` along ``axis``, or the first such position.
+
+    The result is int32, and lacks that axis. If ``axis`` is None, ``x`` is flattened first.
+    """
     return ArgMax.over(x, axis)
 
 
@@ -83,7 +106,10 @@ class ArgMin(_Position):
 
 
 def argmin(x: Operand, axis: int | None = None) -> Variable:
-    """The int32 position of the least element along an axis, or in the flattened input."""
+    """The position of the least element of ``x`` along ``axis``, or the first such position.
+
+    The result is int32, and lacks that axis. If ``axis`` is None, ``x`` is flattened first.
+    """
     return ArgMin.over(x, axis)
 
 
@@ -120,5 +146,12 @@ class LogSumExp(_NonEmpty):
 
 
 def logsumexp(x: Operand, axis: Any = None) -> Variable:
-    """``log(sum(exp(x), axis))``, computed without overflow. A score of -inf gets no gradient."""
+    """Computes ``log(sum(exp(x), axis))`` without overflow.
+
+    An element of minus infinity adds nothing, and gets a gradient of 0.
+
+    Args:
+        x: The input, of any shape.
+        axis: An axis, a tuple of axes, or None for all of them. The result lacks these axes.
+    """
     return LogSumExp.over(x, axis)

@@ -21,10 +21,22 @@ def _aligned(call: str, x: Operand, y: Operand, axis: int) -> Variable:
 
 
 def scale(x: Operand, y: Operand, axis: int = 1) -> Variable:
-    """``x * y``, where the first axis of ``y`` lies along ``axis`` of ``x``."""
+    """Multiplies ``x`` by factors that lie along some of its axes, such as one for each channel.
+
+    Args:
+        x: The input. The result has the same shape.
+        y: The factors, of shape ``x.shape[axis : axis + y.ndim]``. A size of 1 broadcasts.
+        axis: The axis of ``x`` that the first axis of ``y`` lies along. It may not be negative.
+    """
     return _aligned("scale", x, y, axis) * x
 
 
 def bias(x: Operand, y: Operand, axis: int = 1) -> Variable:
-    """``x + y``, where the first axis of ``y`` lies along ``axis`` of ``x``."""
+    """Adds to ``x`` values that lie along some of its axes, such as one for each channel.
+
+    Args:
+        x: The input. The result has the same shape.
+        y: The values, of shape ``x.shape[axis : axis + y.ndim]``. A size of 1 broadcasts.
+        axis: The axis of ``x`` that the first axis of ``y`` lies along. It may not be negative.
+    """
     return _aligned("bias", x, y, axis) + x

@@ -60,13 +60,17 @@ def _as_one_matrix(xp: ArrayModule, data: Array, *indexes: Array, shape: Shape) 
 
 
 def sparse_matmul(a: Any, b: Any, transa: bool = False, transb: bool = False) -> Variable:
-    """`matmul` of a `utils.CooMatrix` and a dense matrix, in either order. It needs SciPy.
+    """The matrix product ``a @ b`` of a sparse matrix and a dense one, in either order.
 
-    ``a`` and ``b`` are two matrices or two batches of them, and ``transa`` and ``transb`` transpose
-    them first. The result is dense.
+    The dense matrix and the ``data`` of the sparse one get gradients. On the CPU it needs SciPy.
 
-    >>> from chainerlite.utils import to_coo
-    >>> sparse_matmul(to_coo(np.float32([[0, 2], [3, 0]])), np.float32([[1], [10]])).array.tolist()
+    Args:
+        a, b: A `CooMatrix` and a Variable or an array, (I, K) and (K, J) after any transposing. The
+            result is dense, (I, J). All three may have a first axis of N matrices.
+        transa, transb: Whether to transpose ``a``, or ``b``, first.
+
+    >>> a = chainer.utils.to_coo(np.float32([[0, 2], [3, 0]]))
+    >>> F.sparse_matmul(a, np.float32([[1], [10]])).array.tolist()
     [[20.0], [3.0]]
     """
     if isinstance(a, CooMatrix) == isinstance(b, CooMatrix):

@@ -63,7 +63,10 @@ class Erfc(_Special):
 
 
 def erfc(x: Operand) -> Variable:
-    """``1 - erf(x)`` for each element of ``x``, accurate where that is tiny. It needs SciPy."""
+    """The complementary error function, ``1 - erf(x)``, of each element of ``x``.
+
+    It stays accurate where the result is tiny. It needs SciPy.
+    """
     return Erfc()(x)
 
 
@@ -73,7 +76,11 @@ class Erfcx(_Special):
 
 
 def erfcx(x: Operand) -> Variable:
-    """``exp(x * x) * erfc(x)`` for each element of ``x``, with no overflow. It needs SciPy."""
+    """The scaled complementary error function of each element of ``x``.
+
+    It is ``exp(x * x) * erfc(x)``, computed so that a large ``x`` does not overflow. It needs
+    SciPy.
+    """
     return Erfcx()(x)
 
 
@@ -103,7 +110,10 @@ class Ndtr(_Special):
 
 
 def ndtr(x: Operand) -> Variable:
-    """The chance that a standard normal number is below each element of ``x``. It needs SciPy."""
+    """The standard normal distribution function of each element of ``x``.
+
+    It is ``(1 + erf(x / sqrt(2))) / 2``, the probability of a draw below ``x``. It needs SciPy.
+    """
     return Ndtr()(x)
 
 
@@ -123,7 +133,7 @@ class LogNdtr(_Special):
 
 
 def log_ndtr(x: Operand) -> Variable:
-    """``log(ndtr(x))`` for each element of ``x``, accurate far below 0. It needs SciPy."""
+    """The logarithm of `ndtr` of each element of ``x``, accurate far below 0. It needs SciPy."""
     return LogNdtr()(x)
 
 
@@ -135,7 +145,7 @@ class Lgamma(_Special):
 
 
 def lgamma(x: Operand) -> Variable:
-    """``log(abs(gamma(x)))`` for each element of ``x``. It needs SciPy."""
+    """The log-gamma function, ``log(abs(gamma(x)))``, of each element of ``x``. It needs SciPy."""
     return Lgamma()(x)
 
 

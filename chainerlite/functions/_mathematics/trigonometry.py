@@ -48,7 +48,7 @@ class Tan(Elementary):
 
 
 def tan(x: Operand) -> Variable:
-    """The tangent."""
+    """The tangent of each element of ``x``, which is in radians."""
     return Tan()(x)
 
 
@@ -61,7 +61,7 @@ class Arcsin(Elementary):
 
 
 def arcsin(x: Operand) -> Variable:
-    """The inverse sine, from ``-pi / 2`` to ``pi / 2``."""
+    """The inverse sine of each element of ``x``, an angle from ``-pi / 2`` to ``pi / 2``."""
     return Arcsin()(x)
 
 
@@ -74,7 +74,7 @@ class Arccos(Elementary):
 
 
 def arccos(x: Operand) -> Variable:
-    """The inverse cosine, from 0 to ``pi``."""
+    """The inverse cosine of each element of ``x``, an angle from 0 to ``pi``."""
     return Arccos()(x)
 
 
@@ -87,7 +87,7 @@ class Arctan(Elementary):
 
 
 def arctan(x: Operand) -> Variable:
-    """The inverse tangent, from ``-pi / 2`` to ``pi / 2``."""
+    """The inverse tangent of each element of ``x``, an angle from ``-pi / 2`` to ``pi / 2``."""
     return Arctan()(x)
 
 
@@ -105,7 +105,11 @@ class Arctan2(Elementary):
 
 
 def arctan2(x1: Operand, x2: Operand) -> Variable:
-    """The angle of the point at ``x2`` across and ``x1`` up, from ``-pi`` to ``pi``."""
+    """The inverse tangent of ``x1 / x2`` in the right quadrant, element by element.
+
+    It is the angle, from ``-pi`` to ``pi``, of the point that lies ``x2`` across and ``x1`` up. The
+    two broadcast against each other. At the origin the gradient is 0.
+    """
     return Arctan2()(*promoted("arctan2", x1=x1, x2=x2))
 
 
@@ -119,7 +123,7 @@ class Sinh(Elementary):
 
 
 def sinh(x: Operand) -> Variable:
-    """The hyperbolic sine."""
+    """The hyperbolic sine, ``(exp(x) - exp(-x)) / 2``, of each element of ``x``."""
     return Sinh()(x)
 
 
@@ -133,7 +137,7 @@ class Cosh(Elementary):
 
 
 def cosh(x: Operand) -> Variable:
-    """The hyperbolic cosine."""
+    """The hyperbolic cosine, ``(exp(x) + exp(-x)) / 2``, of each element of ``x``."""
     return Cosh()(x)
 
 
@@ -146,5 +150,5 @@ class Arctanh(Elementary):
 
 
 def arctanh(x: Operand) -> Variable:
-    """The inverse of `tanh`."""
+    """The inverse of `tanh`, for each element of ``x`` between -1 and 1."""
     return Arctanh()(x)

@@ -1,4 +1,4 @@
-"""Batch normalization, with the batch's own statistics or fixed ones, and layer normalization."""
+"""Batch normalization, with the batch's own statistics or with fixed ones."""
 
 from __future__ import annotations
 
@@ -101,11 +101,27 @@ def batch_normalization(
     axis: Any = None,
     **removed: Any,
 ) -> Variable:
-    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with the statistics of this batch.
+    """Normalizes each channel by its mean and variance in this batch (Ioffe and Szegedy, 2015).
 
-    They are taken over ``axis``: by default the batch axis and those that follow ``gamma``'s.
-    ``running_mean`` and ``running_var``, if given, move toward them in place by ``1 - decay``
-    (the variance toward its unbiased estimate).
+    It is ``y = (x - mean) / sqrt(var + eps) * gamma + beta``, whether or not ``config.train`` is
+    on. The link `BatchNormalization` keeps the running statistics, and changes to
+    `fixed_batch_normalization` for prediction.
+
+    Args:
+        x: The input, (N, C, ...). The result has the same shape.
+        gamma, beta: The scale and the shift, both (C,). In general they have the shape of ``x``
+            without the axes in ``axis``.
+        eps: A small number that keeps the divisor above 0.
+        running_mean, running_var: Two arrays in the shape of ``gamma``, or None for both. Each is
+            updated in place to ``decay * running + (1 - decay) * statistic``, for which the
+            variance is the unbiased one.
+        decay: The share of the running statistics that an update keeps.
+        axis: The axis or the axes to take statistics over. None means axis 0, and all that follow
+            the axes of ``gamma``.
+
+    >>> x = np.array([[1.0, 10.0], [3.0, 50.0]])
+    >>> F.batch_normalization(x, np.ones(2), np.zeros(2)).array.round(3).tolist()
+    [[-1.0, -1.0], [1.0, 1.0]]
     """
     call = "batch_normalization"
     if removed:
@@ -175,7 +191,17 @@ def fixed_batch_normalization(
     eps: float = 2e-5,
     axis: Any = None,
 ) -> Variable:
-    """`batch_normalization` with the given statistics, as used after training."""
+    """Normalizes each channel by given statistics, as batch normalization does after training.
+
+    It is ``y = (x - mean) / sqrt(var + eps) * gamma + beta``.
+
+    Args:
+        x: The input, (N, C, ...). The result has the same shape.
+        gamma, beta: The scale and the shift, both (C,).
+        mean, var: The mean and the variance, in the shape of ``gamma``.
+        eps: A small number that keeps the divisor above 0.
+        axis: The axes of ``x`` that those four lack, as in `batch_normalization`.
+    """
     call = "fixed_batch_normalization"
     arrays = operands(call, *(inputs := (x, gamma, beta, mean, var)))
     op = FixedBatchNormalization(reduced_axes(call, axis, _FIXED, *arrays), eps)

@@ -43,7 +43,13 @@ class Norm(Op):
 
 
 def normalize(x: Operand, eps: float = 1e-5, axis: Any = 1) -> Variable:
-    """``x / (length + eps)``, with the Euclidean length along one axis or several."""
+    """Scales vectors to a Euclidean length of 1, by ``y = x / (sqrt(sum(x ** 2, axis)) + eps)``.
+
+    Args:
+        x: The input. The result has the same shape.
+        eps: A small number that keeps the divisor above 0.
+        axis: The axis along which the vectors lie, or a tuple of axes.
+    """
     (array,) = operands("normalize", x)
     expect_floats("normalize", x=array)
     axes, wide = normalize_axes("normalize", axis, array.ndim), as_wide(x)
@@ -106,9 +112,17 @@ class LocalResponseNormalization(Op):
 def local_response_normalization(
     x: Operand, n: int = 5, k: float = 2, alpha: float = 1e-4, beta: float = 0.75
 ) -> Variable:
-    """``x / (k + alpha * s) ** beta``, where ``s`` sums ``x ** 2`` over neighboring channels.
+    """Damps each value by its neighbours in other channels, as in AlexNet.
 
-    ``x`` is (batch, channel, ...), and the neighbors are the ``n // 2`` channels on each side.
+    It is ``y = x / (k + alpha * s) ** beta``, where ``s`` is the sum of ``x ** 2`` over a window of
+    channels at the same pixel (Krizhevsky et al., 2012).
+
+    Args:
+        x: The input, (N, C, ...). The result has the same shape.
+        n: The size of the window, which reaches ``n // 2`` channels to each side.
+        k: The constant that keeps the divisor above 0.
+        alpha: The factor of the sum. It is not divided by ``n``, as it is in Caffe and PyTorch.
+        beta: The exponent of the divisor.
     """
     call = "local_response_normalization"
     (array,) = operands(call, x)
@@ -173,9 +187,14 @@ def features_of(call: str, x: Operand, **weights: Operand) -> int:
 
 
 def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 1e-5) -> Variable:
-    """``(x - mean) / sqrt(var + eps) * gamma + beta``, with statistics along the last axis.
+    """Normalizes each vector by the mean and the variance of its own features (Ba et al., 2016).
 
-    ``x`` is (..., size), and ``gamma`` and ``beta`` are (size,).
+    It is ``y = (x - mean) / sqrt(var + eps) * gamma + beta``, with statistics along the last axis.
+
+    Args:
+        x: The input, (..., size). The result has the same shape.
+        gamma, beta: The scale and the shift, both (size,).
+        eps: A small number that keeps the divisor above 0.
     """
     size = features_of("layer_normalization", x, gamma=gamma, beta=beta)
     rows = reshape(as_wide(x), (math.prod(x.shape[:-1]), size))
@@ -184,9 +203,14 @@ def layer_normalization(x: Operand, gamma: Operand, beta: Operand, eps: float = 
 
 
 def rms_normalization(x: Operand, gamma: Operand, eps: float = 1e-6) -> Variable:
-    """``x / sqrt(mean(x ** 2) + eps) * gamma``, with the mean along the last axis.
+    """Divides each vector by its root mean square (Zhang and Sennrich, 2019).
 
-    ``x`` is (..., size), and ``gamma`` is (size,).
+    It is ``y = x / sqrt(mean(x ** 2) + eps) * gamma``, with the mean along the last axis.
+
+    Args:
+        x: The input, (..., size). The result has the same shape.
+        gamma: The scale, (size,).
+        eps: A small number that keeps the divisor above 0.
     """
     features_of("rms_normalization", x, gamma=gamma)
     axes, wide = (x.ndim - 1,), as_wide(x)
@@ -243,10 +267,17 @@ class GroupNormalization(Op):
 def group_normalization(
     x: Operand, groups: int, gamma: Operand, beta: Operand, eps: float = 1e-5
 ) -> Variable:
-    """``(x - mean) / sqrt(var + eps) * gamma + beta``, for ``x`` of shape (batch, channel, ...).
+    """Normalizes groups of channels within each example (Wu and He, 2018).
 
-    The channels are cut into ``groups`` equal runs, and each run of each example has its own
-    statistics. ``gamma`` and ``beta`` have a value for each channel.
+    It is ``y = (x - mean) / sqrt(var + eps) * gamma + beta``, with statistics over the channels of
+    a group and all their pixels. So an example's result does not depend on the rest of the batch.
+
+    Args:
+        x: The input, (N, C, ...). The result has the same shape.
+        groups: The number of equal groups of neighbouring channels, which must divide C. With C
+            groups this is instance normalization.
+        gamma, beta: The scale and the shift of each channel, both (C,).
+        eps: A small number that keeps the divisor above 0.
     """
     call = "group_normalization"
     array, scale, shift = operands(call, x, gamma, beta)

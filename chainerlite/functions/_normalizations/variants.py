@@ -43,22 +43,24 @@ def batch_renormalization(
     decay: float = 0.9,
     update_statistics: bool = False,
 ) -> Variable:
-    """`batch_normalization`, corrected toward the running statistics (Ioffe, 2017).
+    """Batch normalization that is corrected toward the running statistics (Ioffe, 2017).
 
-    It is ``((x - mean) / std * r + d) * gamma + beta``, with ``r = std / running_std`` and
-    ``d = (mean - running_mean) / running_std``. No gradient flows through those two.
+    It suits small batches. ``mean`` and ``std`` are those of the batch, and no gradient flows
+    through ``r`` and ``d``::
+
+        r = clip(std / running_std, 1 / rmax, rmax)
+        d = clip((mean - running_mean) / running_std, -dmax, dmax)
+        y = ((x - mean) / std * r + d) * gamma + beta
 
     Args:
-        x: The input, (N, channels, ...).
-        gamma: The scale, (channels,).
-        beta: The shift, (channels,).
-        rmax: r is kept from ``1 / rmax`` to this.
-        dmax: d is kept from ``-dmax`` to this.
-        eps: Is added to both variances.
-        running_mean: The mean so far, (channels,). It must be given.
-        running_var: The variance so far, likewise.
+        x: The input, (N, C, ...). The result has the same shape.
+        gamma, beta: The scale and the shift, both (C,).
+        rmax, dmax: The limits of the corrections, at least 1 and 0. With those two values this is
+            `batch_normalization`.
+        eps: A small number that is added to both variances.
+        running_mean, running_var: The statistics so far, two arrays (C,). They must be given.
         decay: The share of the running statistics that an update keeps.
-        update_statistics: Move them toward this batch's, in place.
+        update_statistics: Whether to move them toward those of this batch, in place.
     """
     call, running = "batch_renormalization", (running_mean, running_var)
     if running_mean is None or running_var is None:
@@ -77,10 +79,15 @@ def batch_renormalization(
 def fixed_batch_renormalization(
     x: Operand, gamma: Operand, beta: Operand, mean: Operand, var: Operand, eps: float = 2e-5
 ) -> Variable:
-    """``(x - mean) / sqrt(var + eps) * gamma + beta``, which is `fixed_batch_normalization`.
+    """Batch renormalization after training, which is the same as `fixed_batch_normalization`.
 
-    ``x`` is (N, channels, ...), and ``gamma``, ``beta``, ``mean`` and ``var`` are (channels,).
-    ``eps`` keeps the divisor from 0.
+    It is ``y = (x - mean) / sqrt(var + eps) * gamma + beta``.
+
+    Args:
+        x: The input, (N, C, ...). The result has the same shape.
+        gamma, beta: The scale and the shift, both (C,).
+        mean, var: The running mean and variance, both (C,).
+        eps: A small number that keeps the divisor above 0.
     """
     call, inputs = "fixed_batch_renormalization", (x, gamma, beta, mean, var)
     axes = reduced_axes(call, None, ("gamma", "beta", "mean", "var"), *operands(call, *inputs))
@@ -149,14 +156,17 @@ def decorrelated_batch_normalization(
     running_projection: Array | None = None,
     decay: float = 0.9,
 ) -> Variable:
-    """Whitens groups of channels: ``covariance ** -0.5 @ (x - mean)`` (Huang et al., 2018).
+    """Whitens groups of channels by the statistics of this batch (Huang et al., 2018).
+
+    For each group, ``y = projection @ (x - mean)``, where the projection is the inverse square root
+    of the covariance matrix. The channels of a group come out uncorrelated, with a variance of 1.
 
     Args:
-        x: The input, (N, channels, ...).
-        groups: How many groups there are, of C channels each.
-        eps: Is added to the diagonal of each covariance.
-        running_mean: An array (groups, C) that moves toward this batch's mean, in place.
-        running_projection: Likewise for the whitening matrices, (groups, C, C).
+        x: The input, (N, C, ...). The result has the same shape.
+        groups: The number of groups, each of ``K = C / groups`` neighbouring channels.
+        eps: A small number that is added to the diagonal of each covariance matrix.
+        running_mean: An array (groups, K) to move toward the mean of this batch, in place.
+        running_projection: An array (groups, K, K) to move toward its projection, in place.
         decay: The share of those two that an update keeps.
     """
     call = "decorrelated_batch_normalization"
@@ -177,10 +187,15 @@ def decorrelated_batch_normalization(
 def fixed_decorrelated_batch_normalization(
     x: Operand, mean: Operand, projection: Operand, groups: int = 16
 ) -> Variable:
-    """``projection @ (x - mean)`` for each group of channels, as used after training.
+    """Whitens groups of channels by given statistics, with ``y = projection @ (x - mean)``.
 
-    ``x`` is (N, channels, ...), whose channels make ``groups`` groups of C. ``mean`` is (groups, C)
-    and ``projection`` is (groups, C, C).
+    It takes the place of `decorrelated_batch_normalization` after training.
+
+    Args:
+        x: The input, (N, C, ...). The result has the same shape.
+        mean: The mean of each channel, (groups, K).
+        projection: The whitening matrix of each group, (groups, K, K).
+        groups: The number of groups, each of ``K = C / groups`` neighbouring channels.
     """
     call = "fixed_decorrelated_batch_normalization"
     rows = _in_groups(call, x, groups, mean=mean, projection=projection)

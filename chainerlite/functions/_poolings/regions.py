@@ -148,9 +148,17 @@ def _pool(
 def roi_pooling_2d(
     x: Operand, rois: Operand, outh: int, outw: int, spatial_scale: float
 ) -> Variable:
-    """`roi_max_pooling_2d` as in Fast R-CNN, where an empty bin gives 0.
+    """Cuts each box into a grid of bins and takes their maxima, as in Fast R-CNN (Girshick, 2015).
 
-    A row of ``rois`` is (image, x_min, y_min, x_max, y_max), and includes its last pixels.
+    It is `roi_max_pooling_2d` with another format of the boxes. The result is (R, C, outh, outw),
+    with 0 for a bin that lies outside its image.
+
+    Args:
+        x: Images or feature maps, (N, C, H, W).
+        rois: R boxes as floats, (R, 5). A row is (image, x_min, y_min, x_max, y_max), and includes
+            its last row and column of pixels. They get no gradient.
+        outh, outw: The numbers of bins down and across.
+        spatial_scale: The factor that turns the coordinates of a box into pixels of ``x``.
     """
     return _pool("roi_pooling_2d", x, (rois,), (outh, outw), spatial_scale, False)
 
@@ -158,11 +166,19 @@ def roi_pooling_2d(
 def roi_max_pooling_2d(
     x: Operand, rois: Operand, roi_indices: Operand, outsize: Any, spatial_scale: float
 ) -> Variable:
-    """Cuts boxes into ``outsize`` bins of whole pixels, and takes the maximum of each.
+    """Cuts each box, or region of interest, into a grid of bins and takes their maxima.
 
-    A row of ``rois`` is (y_min, x_min, y_max, x_max), which ``spatial_scale`` turns into pixels
-    of ``x`` (N, C, H, W), and ``roi_indices`` says which image it is in. The result has the
-    shape (boxes, C, *outsize), with -inf for a bin that lies outside its image.
+    The corners of a box are rounded to whole pixels, and a bin has all the pixels that it touches.
+    The result is (R, C, out_h, out_w), with minus infinity for a bin that lies outside its image.
+
+    Args:
+        x: Images or feature maps, (N, C, H, W).
+        rois: R boxes as floats, (R, 4). A row is (y_min, x_min, y_max, x_max). They get no
+            gradient.
+        roi_indices: For each box the number of its image, (R,).
+        outsize: The number of bins, one integer or a pair (out_h, out_w).
+        spatial_scale: The factor that turns the coordinates of a box into pixels of ``x``, such as
+            1/16 after layers with a total stride of 16.
     """
     return _pool("roi_max_pooling_2d", x, (rois, roi_indices), outsize, spatial_scale, False)
 
@@ -170,7 +186,16 @@ def roi_max_pooling_2d(
 def roi_average_pooling_2d(
     x: Operand, rois: Operand, roi_indices: Operand, outsize: Any, spatial_scale: float
 ) -> Variable:
-    """`roi_max_pooling_2d` with the mean of each bin, and 0 for an empty one."""
+    """Cuts each box into a grid of bins of whole pixels, and takes their means.
+
+    The result is (R, C, out_h, out_w), with 0 for a bin that lies outside its image.
+
+    Args:
+        x, rois, roi_indices: The images (N, C, H, W), the boxes (R, 4) and the number of each box's
+            image (R,), as in `roi_max_pooling_2d`.
+        outsize: The number of bins, one integer or a pair (out_h, out_w).
+        spatial_scale: The factor that turns the coordinates of a box into pixels of ``x``.
+    """
     return _pool("roi_average_pooling_2d", x, (rois, roi_indices), outsize, spatial_scale, True)
 
 
@@ -182,9 +207,19 @@ def roi_max_align_2d(
     spatial_scale: float,
     sampling_ratio: Any = None,
 ) -> Variable:
-    """`roi_max_pooling_2d` over bilinear samples, so that the boxes are not rounded.
+    """Cuts each box into a grid of bins, and takes the maximum of bilinear samples in each.
 
-    A bin has ``sampling_ratio`` samples along each axis, or for None its size rounded up.
+    Unlike `roi_max_pooling_2d`, it does not round the boxes. The result is (R, C, out_h, out_w).
+    Samples more than a pixel outside the image are left out, and a bin with no others gives minus
+    infinity.
+
+    Args:
+        x, rois, roi_indices: The images (N, C, H, W), the boxes (R, 4) and the number of each box's
+            image (R,), as in `roi_max_pooling_2d`.
+        outsize: The number of bins, one integer or a pair (out_h, out_w).
+        spatial_scale: The factor that turns the coordinates of a box into pixels of ``x``.
+        sampling_ratio: The number of evenly spaced samples along each side of a bin, one integer or
+            a pair. None takes the size of a bin in pixels, rounded up.
     """
     call = "roi_max_align_2d"
     samples = _counts(call, "sampling_ratio", sampling_ratio, optional=True)
@@ -199,7 +234,19 @@ def roi_average_align_2d(
     spatial_scale: float,
     sampling_ratio: Any = None,
 ) -> Variable:
-    """`roi_max_align_2d` with the mean of each bin. A sample outside the image counts as 0."""
+    """Cuts each box into a grid of bins, and takes the mean of bilinear samples in each.
+
+    This is the RoIAlign of Mask R-CNN (He et al., 2017), which does not round the boxes. The result
+    is (R, C, out_h, out_w). A sample more than a pixel outside the image counts as 0.
+
+    Args:
+        x, rois, roi_indices: The images (N, C, H, W), the boxes (R, 4) and the number of each box's
+            image (R,), as in `roi_max_pooling_2d`.
+        outsize: The number of bins, one integer or a pair (out_h, out_w).
+        spatial_scale: The factor that turns the coordinates of a box into pixels of ``x``.
+        sampling_ratio: The number of evenly spaced samples along each side of a bin, one integer or
+            a pair. None takes the size of a bin in pixels, rounded up.
+    """
     call = "roi_average_align_2d"
     samples = _counts(call, "sampling_ratio", sampling_ratio, optional=True)
     return _pool(call, x, (rois, roi_indices), outsize, spatial_scale, True, samples)

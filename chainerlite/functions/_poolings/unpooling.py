@@ -39,10 +39,26 @@ def unpooling_2d(
     outsize: Any = None,
     cover_all: bool = True,
 ) -> Variable:
-    """Enlarges images (N, C, H, W): each pixel is added to all of its window in the result.
+    """Enlarges images by copying each pixel to a whole window. Windows that overlap add up.
 
-    The result is the smallest image that pooling with these arguments would take to the size of
-    ``x``, or else one of ``outsize``. To double the size, give ``ksize=2, cover_all=False``.
+    The result is (N, C, out_h, out_w), the smallest image that pooling with these arguments would
+    take to the size of ``x``. Its height is as follows, and its width likewise::
+
+        out_h = stride * (H - 1) + ksize - 2 * pad - (stride - 1)    # with cover_all
+        out_h = stride * (H - 1) + ksize - 2 * pad                   # without
+
+    Args:
+        x: Images, (N, C, H, W).
+        ksize: The size of a window. Like ``stride`` and ``pad``, it is one integer or a pair
+            (vertical, horizontal).
+        stride: The step between windows. None means ``ksize``.
+        pad: The number of pixels to cut from each side of the result.
+        outsize: The pair (out_h, out_w) in place of the formula's, which it may exceed by less than
+            the stride.
+        cover_all: That of the pooling to undo. To double the size, give False and a ``ksize`` of 2.
+
+    >>> F.unpooling_2d(np.float32([[[[1, 2]]]]), 2, cover_all=False).array.tolist()
+    [[[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]]
     """
     return Unpooling(_window("unpooling_2d", 2, x, ksize, stride, pad, outsize, cover_all))(x)
 
@@ -55,7 +71,13 @@ def unpooling_1d(
     outsize: Any = None,
     cover_all: bool = True,
 ) -> Variable:
-    """`unpooling_2d` for sequences (N, C, L)."""
+    """Lengthens sequences by copying each step to a window, as `unpooling_2d` does for images.
+
+    Args:
+        x: Sequences, (N, C, L). The result is (N, C, out_l).
+        ksize, stride, pad, outsize, cover_all: As in `unpooling_2d`, which gives the formula of the
+            output's size.
+    """
     return Unpooling(_window("unpooling_1d", 1, x, ksize, stride, pad, outsize, cover_all))(x)
 
 
@@ -67,7 +89,13 @@ def unpooling_3d(
     outsize: Any = None,
     cover_all: bool = True,
 ) -> Variable:
-    """`unpooling_2d` for volumes (N, C, D, H, W)."""
+    """Enlarges volumes by copying each element to a window, as `unpooling_2d` does for images.
+
+    Args:
+        x: Volumes, (N, C, D, H, W). The result is (N, C, out_d, out_h, out_w).
+        ksize, stride, pad, outsize, cover_all: As in `unpooling_2d`, which gives the formula of the
+            output's size. A tuple has an entry for each spatial axis.
+    """
     return Unpooling(_window("unpooling_3d", 3, x, ksize, stride, pad, outsize, cover_all))(x)
 
 
@@ -79,7 +107,13 @@ def unpooling_nd(
     outsize: Any = None,
     cover_all: bool = True,
 ) -> Variable:
-    """`unpooling_2d` over however many axes follow the channels."""
+    """Copies each element to a window along any number of axes. See `unpooling_2d`.
+
+    Args:
+        x: The input, (N, C, ...). The result has as many spatial axes.
+        ksize, stride, pad, outsize, cover_all: As in `unpooling_2d`, which gives the formula of the
+            output's size. A tuple has an entry for each spatial axis.
+    """
     return Unpooling(_window("unpooling_nd", None, x, ksize, stride, pad, outsize, cover_all))(x)
 
 
@@ -107,10 +141,18 @@ def upsampling_2d(
     outsize: Any = None,
     cover_all: bool = True,
 ) -> Variable:
-    """Puts each pixel of ``x`` back where `max_pooling_2d` found its maximum, among zeros.
+    """Enlarges images by putting each pixel where `max_pooling_2d` found its maximum, among zeros.
 
-    ``indexes`` is what that gave with ``return_indices=True``, and the arguments after it are the
-    pooling's. The size of the result is as in `unpooling_2d`.
+    Args:
+        x: Images, (N, C, H, W). The result is (N, C, out_h, out_w).
+        indexes: What the pooling gave with ``return_indices=True``, in the shape of ``x``.
+        ksize, stride, pad, cover_all: The arguments that the pooling had.
+        outsize: The height and the width of the pooling's input. None takes the smallest that fit,
+            as in `unpooling_2d`.
+
+    >>> y, indexes = F.max_pooling_2d(np.float32([[[[1, 4], [3, 2]]]]), 2, return_indices=True)
+    >>> F.upsampling_2d(y, indexes, 2, outsize=(2, 2)).array.tolist()
+    [[[[0.0, 4.0], [0.0, 0.0]]]]
     """
     call = "upsampling_2d"
     window = _window(call, 2, x, ksize, stride, pad, outsize, cover_all)

@@ -143,10 +143,35 @@ def max_pooling_2d(
     return_indices: bool = False,
     **removed: Any,
 ) -> Any:
-    """Takes the maximum of each window of images (N, C, H, W). ``stride`` defaults to ``ksize``.
+    """Takes the maximum of each window of images, channel by channel.
 
-    With ``return_indices`` it also returns an array that says where in its window each maximum
-    lies, counted row by row.
+    The height of the result is as follows, and its width likewise::
+
+        out_h = ceil((H + 2 * pad - ksize) / stride) + 1     # with cover_all
+        out_h = floor((H + 2 * pad - ksize) / stride) + 1    # without
+
+    If several pixels of a window tie, the first gets the gradient.
+
+    Args:
+        x: Images, (N, C, H, W).
+        ksize: The size of a window. Like ``stride`` and ``pad``, it is one integer or a pair
+            (vertical, horizontal).
+        stride: The step between windows. None means ``ksize``.
+        pad: The width of the border to add on each side. All that lies outside the image counts as
+            minus infinity, which is thus the result of a window that holds no pixel.
+        cover_all: Whether to add a last window, which sticks out, where the stride does not come
+            out even. False gives the sizes of a convolution, and of PyTorch's default.
+        return_indices: Whether to return the places of the maxima too, for `upsampling_2d`.
+
+    Returns:
+        ``y`` (N, C, out_h, out_w), or with ``return_indices`` the pair ``(y, indexes)``. The
+        indexes are an integer array of that shape, and count row by row within each window.
+
+    >>> x = np.arange(9, dtype=np.float32).reshape(1, 1, 3, 3)
+    >>> F.max_pooling_2d(x, 2).array.tolist()
+    [[[[4.0, 5.0], [7.0, 8.0]]]]
+    >>> F.max_pooling_2d(x, 2, cover_all=False).array.tolist()
+    [[[[4.0]]]]
     """
     if removed:
         refuse_removed("max_pooling_2d", removed)
@@ -167,7 +192,13 @@ def max_pooling_1d(
     cover_all: bool = True,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pooling_2d` for sequences (N, C, L)."""
+    """Takes the maximum of each window of sequences, as `max_pooling_2d` does for images.
+
+    Args:
+        x: Sequences, (N, C, L). The result is (N, C, out_l).
+        ksize, stride, pad, cover_all, return_indices: As in `max_pooling_2d`, which gives the
+            formula of the output's size.
+    """
     return _max_pooling("max_pooling_1d", 1, x, ksize, stride, pad, cover_all, return_indices)
 
 
@@ -185,7 +216,13 @@ def max_pooling_3d(
     cover_all: bool = True,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pooling_2d` for volumes (N, C, D, H, W)."""
+    """Takes the maximum of each window of volumes, as `max_pooling_2d` does for images.
+
+    Args:
+        x: Volumes, (N, C, D, H, W). The result is (N, C, out_d, out_h, out_w).
+        ksize, stride, pad, cover_all, return_indices: As in `max_pooling_2d`, which gives the
+            formula of the output's size. A tuple has an entry for each spatial axis.
+    """
     return _max_pooling("max_pooling_3d", 3, x, ksize, stride, pad, cover_all, return_indices)
 
 
@@ -203,7 +240,13 @@ def max_pooling_nd(
     cover_all: bool = True,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pooling_2d` over however many axes follow the channels."""
+    """Takes the maximum of each window along any number of axes. See `max_pooling_2d`.
+
+    Args:
+        x: The input, (N, C, ...). The result has as many spatial axes.
+        ksize, stride, pad, cover_all, return_indices: As in `max_pooling_2d`, which gives the
+            formula of the output's size. A tuple has an entry for each spatial axis.
+    """
     return _max_pooling("max_pooling_nd", None, x, ksize, stride, pad, cover_all, return_indices)
 
 
@@ -219,7 +262,23 @@ def _average_pooling(
 def average_pooling_2d(
     x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, **removed: Any
 ) -> Variable:
-    """Takes the mean of each window of images (N, C, H, W). Padding counts as zeros."""
+    """Takes the mean of each window of images, channel by channel.
+
+    The result is (N, C, out_h, out_w), with ``out_h = (H + 2 * pad - ksize) // stride + 1`` and the
+    width likewise. For the mean of each whole image there is ``F.mean(x, axis=(2, 3))``.
+
+    Args:
+        x: Images, (N, C, H, W).
+        ksize: The size of a window. Like ``stride`` and ``pad``, it is one integer or a pair
+            (vertical, horizontal).
+        stride: The step between windows. None means ``ksize``.
+        pad: The number of zeros to add on each side. They count in the mean, but
+            `average_pooling_nd` can leave them out.
+
+    >>> x = np.arange(8, dtype=np.float32).reshape(1, 1, 2, 4)
+    >>> F.average_pooling_2d(x, 2).array.tolist()
+    [[[[2.5, 4.5]]]]
+    """
     if removed:
         refuse_removed("average_pooling_2d", removed)
     return _average_pooling("average_pooling_2d", 2, x, ksize, stride, pad, 0)
@@ -228,23 +287,41 @@ def average_pooling_2d(
 def average_pooling_1d(
     x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, pad_value: int | None = 0
 ) -> Variable:
-    """`average_pooling_nd` for sequences (N, C, L)."""
+    """Takes the mean of each window of sequences, as `average_pooling_2d` does for images.
+
+    Args:
+        x: Sequences, (N, C, L). The result is (N, C, out_l).
+        ksize, stride, pad: As in `average_pooling_2d`, which gives the formula of the output's
+            size.
+        pad_value: With 0 the padding counts as zeros, and with None it is left out of the mean.
+    """
     return _average_pooling("average_pooling_1d", 1, x, ksize, stride, pad, pad_value)
 
 
 def average_pooling_3d(
     x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, pad_value: int | None = 0
 ) -> Variable:
-    """`average_pooling_nd` for volumes (N, C, D, H, W)."""
+    """Takes the mean of each window of volumes, as `average_pooling_2d` does for images.
+
+    Args:
+        x: Volumes, (N, C, D, H, W). The result is (N, C, out_d, out_h, out_w).
+        ksize, stride, pad: As in `average_pooling_2d`, which gives the formula of the output's
+            size. A tuple has an entry for each spatial axis.
+        pad_value: With 0 the padding counts as zeros, and with None it is left out of the mean.
+    """
     return _average_pooling("average_pooling_3d", 3, x, ksize, stride, pad, pad_value)
 
 
 def average_pooling_nd(
     x: Operand, ksize: Any, stride: Any = None, pad: Any = 0, pad_value: int | None = 0
 ) -> Variable:
-    """Takes the mean of each window, over however many axes follow the channels.
+    """Takes the mean of each window along any number of axes. See `average_pooling_2d`.
 
-    Padding counts as zeros, or with ``pad_value=None`` is left out of the mean.
+    Args:
+        x: The input, (N, C, ...). The result has as many spatial axes.
+        ksize, stride, pad: As in `average_pooling_2d`, which gives the formula of the output's
+            size. A tuple has an entry for each spatial axis.
+        pad_value: With 0 the padding counts as zeros, and with None it is left out of the mean.
     """
     return _average_pooling("average_pooling_nd", None, x, ksize, stride, pad, pad_value)
 
@@ -252,9 +329,20 @@ def average_pooling_nd(
 def spatial_pyramid_pooling_2d(
     x: Operand, pyramid_height: int, pooling: str | None = None
 ) -> Variable:
-    """Pools images (N, C, H, W) on grids of 1, 2, 4, ... cells a side, into (N, features, 1, 1).
+    """Pools images of any size into a fixed number of features (He et al., 2014).
 
-    There are ``pyramid_height`` grids. ``pooling`` must be given, and must be "max".
+    It takes the maxima on grids of 1, 2, 4, ... cells a side, and joins them from the coarsest grid
+    to the finest. The cells of a grid have one size, which is rounded up, so the grid may overhang
+    the image. A cell that lies outside takes the nearest pixels of the edge.
+
+    Args:
+        x: Images, (N, C, H, W). If a side has fewer pixels than a grid has cells, that grid may
+            come out a cell short.
+        pyramid_height: The number of grids.
+        pooling: The kind of pooling. It must be given, and must be "max".
+
+    Returns:
+        The features, ``(N, C * (4 ** pyramid_height - 1) / 3, 1, 1)``.
     """
     call = "spatial_pyramid_pooling_2d"
     if getattr(pooling, "__name__", pooling) not in ("max", "MaxPooling2D"):  # once a class

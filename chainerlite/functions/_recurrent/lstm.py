@@ -61,11 +61,23 @@ class LSTM(Op):
 
 
 def lstm(c_prev: Operand, x: Operand) -> tuple[Variable, Variable]:
-    """Returns ``c = tanh(a) * sigmoid(i) + sigmoid(f) * c_prev`` and ``sigmoid(o) * tanh(c)``.
+    """One step of an LSTM, from the cell state and the inputs of the gates.
 
-    ``x`` is four times as wide as ``c_prev`` (batch, units, ...): it holds ``a, i, f, o`` for the
-    first unit, then for the second, and so on. If ``x`` has fewer rows, the other rows of ``c``
-    keep their values.
+    It has no weights: a linear layer makes ``x`` from the step's input and the last ``h``. With the
+    cell input ``a`` and the input, forget and output gates ``i``, ``f`` and ``o``::
+
+        c = tanh(a) * sigmoid(i) + sigmoid(f) * c_prev
+        h = sigmoid(o) * tanh(c)
+
+    Args:
+        c_prev: The cell state, (N, units, ...).
+        x: The gates before their activations, ``(N, 4 * units, ...)``. It holds ``a, i, f, o`` of
+            the first unit, then those of the second, and so on. It may have fewer rows than
+            ``c_prev``, when the last sequences have ended.
+
+    Returns:
+        The pair ``(c, h)``. ``c`` has the shape of ``c_prev``, and keeps the rows that ``x`` lacks.
+        ``h`` has a row for each row of ``x``.
     """
     cell, gates = operands("lstm", c_prev, x)
     expect_floats("lstm", c_prev=cell, x=gates)

@@ -124,16 +124,35 @@ def n_step_lstm(
     xs: Any,
     **removed: Any,
 ) -> tuple[Any, ...]:
-    """Runs LSTM layers over sequences. Returns ``(hy, cy, ys)``: the last states and the outputs.
+    """Runs a stack of LSTM layers over whole sequences.
+
+    The link `NStepLSTM` holds the weights for it, and takes sequences in any order. With
+    ``Lj(v) = ws[layer][j] @ v + bs[layer][j]``, a step of a layer is::
+
+        i = sigmoid(L0(x) + L4(h))
+        f = sigmoid(L1(x) + L5(h))
+        a = tanh(L2(x) + L6(h))
+        o = sigmoid(L3(x) + L7(h))
+        c = f * c + i * a
+        h = o * tanh(c)
+
+    Each layer's ``h`` is the ``x`` of the next. A layer is one node of the graph, however long the
+    sequences are. With ``enable_double_backprop`` it is unrolled into plain ops, which is slower.
 
     Args:
-        dropout_ratio: For the input of each layer but the first.
-        hx, cx: The first states (layer, sequence, unit), or None for zeros.
-        ws, bs: For each layer, eight weights and eight biases. The first four are for the layer's
-            input and the rest for ``h``, each in the order input gate, forget gate, cell input,
-            output gate.
-        xs: A (batch, features) for each step, with batches that never grow, as
-            `transpose_sequence` gives them. Or a `PackedSequence`. ``ys`` has the same form.
+        n_layers: The number of layers.
+        dropout_ratio: The ratio of `dropout` on the input of each layer but the first.
+        hx, cx: The initial ``h`` and ``c``, each (n_layers, N, units), or None for zeros.
+        ws: For each layer, a list of eight matrices (units, units). In the first layer, the first
+            four are (units, features).
+        bs: For each layer, a list of eight biases (units,).
+        xs: For each step, the inputs (batch, features) of the sequences that reach it, longest
+            first, as `transpose_sequence` gives them. Or a `PackedSequence`.
+
+    Returns:
+        The triple ``(hy, cy, ys)``. ``hy`` and ``cy`` are the states in which each sequence ended,
+        (n_layers, N, units). ``ys`` has the last layer's ``h`` at every step, in the form of
+        ``xs``.
     """
     refuse_removed("n_step_lstm", removed)
     return _Stack("n_step_lstm", cells.LSTM, 1, n_layers, ws, bs)(dropout_ratio, [hx, cx], xs)
@@ -149,9 +168,21 @@ def n_step_bilstm(
     xs: Any,
     **removed: Any,
 ) -> tuple[Any, ...]:
-    """`n_step_lstm` in both directions, whose outputs are joined.
+    """Runs a stack of bidirectional LSTM layers over whole sequences.
 
-    The states, ``ws`` and ``bs`` have two entries for each layer, the forward one first.
+    Each layer is two LSTMs of `n_step_lstm`, of which the second reads each sequence from its end.
+    Their outputs are joined, so they have ``2 * units`` features. In the states, the weights and
+    the biases, entry ``2 * layer`` is the forward LSTM's and the next is the backward one's.
+
+    Args:
+        n_layers, dropout_ratio, xs: As in `n_step_lstm`.
+        hx, cx: The initial states, each ``(2 * n_layers, N, units)``, or None for zeros.
+        ws, bs: ``2 * n_layers`` lists of eight matrices, and of eight biases. After the first
+            layer, the first four matrices of a list are ``(units, 2 * units)``.
+
+    Returns:
+        The triple ``(hy, cy, ys)``, with the last states in the shape of ``hx`` and the last
+        layer's outputs in the form of ``xs``.
     """
     refuse_removed("n_step_bilstm", removed)
     return _Stack("n_step_bilstm", cells.LSTM, 2, n_layers, ws, bs)(dropout_ratio, [hx, cx], xs)
@@ -166,10 +197,23 @@ def n_step_gru(
     xs: Any,
     **removed: Any,
 ) -> tuple[Any, ...]:
-    """As `n_step_lstm`, with six weights a layer. Returns ``(hy, ys)``.
+    """Runs a stack of gated recurrent layers over whole sequences.
 
-    With ``Lj(v) = ws[j] @ v + bs[j]``, a step is ``r = sigmoid(L0(x) + L3(h))``,
-    ``z = sigmoid(L1(x) + L4(h))`` and ``h = (1 - z) * tanh(L2(x) + r * L5(h)) + z * h``.
+    With ``Lj(v) = ws[layer][j] @ v + bs[layer][j]``, a step of a layer is::
+
+        r = sigmoid(L0(x) + L3(h))
+        z = sigmoid(L1(x) + L4(h))
+        h = (1 - z) * tanh(L2(x) + r * L5(h)) + z * h
+
+    Args:
+        n_layers, dropout_ratio, hx, xs: As in `n_step_lstm`.
+        ws: For each layer, a list of six matrices (units, units). In the first layer, the first
+            three are (units, features).
+        bs: For each layer, a list of six biases (units,).
+
+    Returns:
+        The pair ``(hy, ys)``, with the last states (n_layers, N, units) and the last layer's
+        outputs in the form of ``xs``.
     """
     refuse_removed("n_step_gru", removed)
     return _Stack("n_step_gru", cells.GRU, 1, n_layers, ws, bs)(dropout_ratio, [hx], xs)
@@ -184,7 +228,18 @@ def n_step_bigru(
     xs: Any,
     **removed: Any,
 ) -> tuple[Any, ...]:
-    """`n_step_gru` in both directions, as in `n_step_bilstm`."""
+    """Runs the layers of `n_step_gru` in both directions, and joins their outputs.
+
+    Args:
+        n_layers, dropout_ratio, hx, xs: As in `n_step_bilstm`.
+        ws, bs: ``2 * n_layers`` lists of six matrices, and of six biases, each layer's forward
+            direction first. After the first layer, the first three matrices of a list are
+            ``(units, 2 * units)``.
+
+    Returns:
+        The pair ``(hy, ys)``, with the last states ``(2 * n_layers, N, units)`` and outputs of
+        ``2 * units`` features in the form of ``xs``.
+    """
     refuse_removed("n_step_bigru", removed)
     return _Stack("n_step_bigru", cells.GRU, 2, n_layers, ws, bs)(dropout_ratio, [hx], xs)
 
@@ -204,7 +259,22 @@ def n_step_rnn(
     activation: str = "tanh",
     **removed: Any,
 ) -> tuple[Any, ...]:
-    """As `n_step_gru`, with the step ``h = activation(L0(x) + L1(h))``, for "tanh" or "relu"."""
+    """Runs a stack of plain recurrent layers over whole sequences.
+
+    With a layer's two matrices and two biases, a step is
+    ``h = activation(w[0] @ x + b[0] + w[1] @ h + b[1])``.
+
+    Args:
+        n_layers, dropout_ratio, hx, xs: As in `n_step_lstm`.
+        ws: For each layer, a list of two matrices (units, units). The very first is (units,
+            features).
+        bs: For each layer, a list of two biases (units,).
+        activation: "tanh" or "relu".
+
+    Returns:
+        The pair ``(hy, ys)``, with the last states (n_layers, N, units) and the last layer's
+        outputs in the form of ``xs``.
+    """
     refuse_removed("n_step_rnn", removed)
     cell = _plain_cell("n_step_rnn", activation)
     return _Stack("n_step_rnn", cell, 1, n_layers, ws, bs)(dropout_ratio, [hx], xs)
@@ -220,7 +290,19 @@ def n_step_birnn(
     activation: str = "tanh",
     **removed: Any,
 ) -> tuple[Any, ...]:
-    """`n_step_rnn` in both directions, as in `n_step_bilstm`."""
+    """Runs the layers of `n_step_rnn` in both directions, and joins their outputs.
+
+    Args:
+        n_layers, dropout_ratio, hx, xs: As in `n_step_bilstm`.
+        ws, bs: ``2 * n_layers`` lists of two matrices, and of two biases, each layer's forward
+            direction first. After the first layer, the first matrix of a list is
+            ``(units, 2 * units)``.
+        activation: "tanh" or "relu".
+
+    Returns:
+        The pair ``(hy, ys)``, with the last states ``(2 * n_layers, N, units)`` and outputs of
+        ``2 * units`` features in the form of ``xs``.
+    """
     refuse_removed("n_step_birnn", removed)
     cell = _plain_cell("n_step_birnn", activation)
     return _Stack("n_step_birnn", cell, 2, n_layers, ws, bs)(dropout_ratio, [hx], xs)

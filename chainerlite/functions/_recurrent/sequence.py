@@ -96,13 +96,25 @@ def layout_of(call: str, packed: PackedSequence) -> Layout:
 def pack_padded_sequence(
     x: Operand, lengths: Any, batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
-    """Drops the padding of ``x`` (step, sequence, ...), which may be ``batch_first``.
+    """Packs a padded batch of sequences, which drops the padding.
 
-    The lengths must fall, unless ``enforce_sorted`` is false. A length may be 0.
+    The packed rows are those of the first step, longest sequence first, then those of the second,
+    and so on. Any numeric dtype can be packed, and floats can be differentiated to any order.
 
-    >>> packed = pack_padded_sequence(np.array([[1, 10], [2, 20], [3, 30]]), [3, 1])
-    >>> print(packed.data, packed.batch_sizes)
-    variable([ 1 10  2  3]) [2 1 1]
+    Args:
+        x: The padded sequences, (steps, N, ...).
+        lengths: The length of each sequence, N integers from 0 to the number of steps.
+        batch_first: Whether ``x`` is (N, steps, ...).
+        enforce_sorted: Whether it is an error if the sequences do not come longest first. With
+            False they are sorted here, and `pad_packed_sequence` restores their order.
+
+    Returns:
+        A `PackedSequence` whose ``data`` is (sum of the lengths, ...). Its other fields decide
+        shapes, so they are NumPy arrays even when the data is on a GPU.
+
+    >>> packed = F.pack_padded_sequence(np.array([[1, 10], [2, 20], [3, 30]]), [3, 1])
+    >>> packed.data.array.tolist(), packed.batch_sizes.tolist()
+    ([1, 10, 2, 3], [2, 1, 1])
     """
     call = "pack_padded_sequence"
     (array,) = operands(call, x)
@@ -125,7 +137,20 @@ def pad_packed_sequence(
     padding_value: Any = 0,
     total_length: int | None = None,
 ) -> tuple[Variable, np.ndarray]:
-    """Undoes packing. Returns the padded sequences and their lengths, in their first order."""
+    """Turns packed sequences into a padded batch, which undoes `pack_padded_sequence`.
+
+    Args:
+        packed: A `PackedSequence` of N sequences.
+        batch_first: Whether the result is (N, steps, ...), and not (steps, N, ...).
+        padding_value: The number that fills the steps after the end of a sequence. A sequence of
+            length 0 comes back as padding alone.
+        total_length: The number of steps to pad to. None means that of the longest sequence, which
+            is also the least allowed.
+
+    Returns:
+        The padded Variable, and a NumPy array of the N lengths. The sequences are in the order that
+        they had before packing.
+    """
     call = "pad_packed_sequence"
     layout = layout_of(call, packed)
     length = _lengths.total_length(call, layout, total_length)
@@ -135,14 +160,31 @@ def pad_packed_sequence(
 
 
 def pack_sequence(sequences: Iterable[Operand], enforce_sorted: bool = True) -> PackedSequence:
-    """Packs a list of sequences (step, ...), longest first unless ``enforce_sorted`` is false."""
+    """Packs a list of sequences into a `PackedSequence`. See `pack_padded_sequence`.
+
+    Args:
+        sequences: An array or a Variable (length, ...) for each sequence. They differ only in
+            length.
+        enforce_sorted: Whether it is an error if they do not come longest first. With False they
+            are sorted here, and `pad_packed_sequence` restores their order.
+    """
     rows, lengths = joined("pack_sequence", sequences)
     layout = _lengths.from_lengths("pack_sequence", lengths, enforce_sorted)
     return described(interleaved(rows, layout), layout)
 
 
 def pad_sequence(xs: Iterable[Operand], length: int | None = None, padding: Any = 0) -> Variable:
-    """Stacks sequences as (sequence, step, ...), padded to ``length`` or to the longest."""
+    """Pads sequences at their ends to one length, and stacks them as (N, length, ...).
+
+    Args:
+        xs: A list of N sequences (steps, ...), in any order. They differ only in their steps.
+        length: The number of steps to pad to. None means that of the longest sequence, which is
+            also the least allowed.
+        padding: The number to fill in.
+
+    >>> F.pad_sequence([np.array([1]), np.array([2, 3, 4])], padding=-1).array.tolist()
+    [[1, -1, -1], [2, 3, 4]]
+    """
     call = "pad_sequence"
     rows, lengths = joined(call, xs)
     layout = _lengths.from_lengths(call, lengths, enforce_sorted=False)
@@ -154,7 +196,15 @@ def pad_sequence(xs: Iterable[Operand], length: int | None = None, padding: Any 
 
 
 def transpose_sequence(xs: Iterable[Operand]) -> tuple[Variable, ...]:
-    """Turns sequences, longest first, into a batch for each step, or those back into sequences."""
+    """Turns a list of sequences into a batch for each step, by ``ys[t][n] = xs[n][t]``.
+
+    The sequences ``xs`` are (length, ...) and come longest first, so the batches in the returned
+    tuple never grow. A second call turns the batches back into sequences.
+
+    >>> steps = F.transpose_sequence([np.array([1, 2, 3]), np.array([10])])
+    >>> [step.array.tolist() for step in steps]
+    [[1, 10], [2], [3]]
+    """
     call = "transpose_sequence"
     if not isinstance(xs, PackedSequence) and not (xs := tuple(xs)):
         return ()

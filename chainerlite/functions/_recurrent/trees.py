@@ -32,16 +32,19 @@ def gates_of_units(x: Operand) -> tuple[Variable, ...]:
 def slstm(
     c_prev1: Operand, c_prev2: Operand, x1: Operand, x2: Operand
 ) -> tuple[Variable, Variable]:
-    """Returns ``(c, h)`` of an S-LSTM, which has two children (Zhu et al., 2015).
+    """One step of an S-LSTM, which joins the two children of a tree's node (Zhu et al., 2015).
 
-    ``c`` is the sum over both children of ``tanh(a) * sigmoid(i) + sigmoid(f) * c_prev``, and ``h``
-    is ``sigmoid(o1 + o2) * tanh(c)``.
+    With each child's gates ``a, i, f, o``::
+
+        c = sum over both children of tanh(a) * sigmoid(i) + sigmoid(f) * c_prev
+        h = sigmoid(o1 + o2) * tanh(c)
 
     Args:
-        c_prev1: The first child's cell, (N, units, ...).
-        c_prev2: The second child's cell.
-        x1: The first child's gates, (N, 4 * units, ...), in the order of `lstm`.
-        x2: The second child's gates.
+        c_prev1, c_prev2: The cell states of the children, both (N, units, ...).
+        x1, x2: Their gates, both ``(N, 4 * units, ...)``, in the order that `lstm` takes.
+
+    Returns:
+        The pair ``(c, h)``, both (N, units, ...).
     """
     _expect_gates("slstm", (c_prev1, c_prev2), (x1, x2), 4)
     (a1, i1, f1, o1), (a2, i2, f2, o2) = (gates_of_units(as_wide(x)) for x in (x1, x2))
@@ -51,12 +54,20 @@ def slstm(
 
 
 def tree_lstm(*inputs: Operand) -> tuple[Variable, Variable]:
-    """Returns ``(c, h)`` of a Tree-LSTM with any number of children (Tai et al., 2015).
+    """One step of a Tree-LSTM, which joins any number of children (Tai et al., 2015).
 
-    ``inputs`` are the cell (N, units, ...) of each of n children, and then the gates
-    (N, (3 + n) * units, ...): a block for each of a, i and o, and an f for each child. ``c`` is
-    ``tanh(a) * sigmoid(i)`` plus each child's ``sigmoid(f) * cell``, and ``h`` is
-    ``sigmoid(o) * tanh(c)``.
+    With a forget gate ``f`` for each child::
+
+        c = tanh(a) * sigmoid(i) + sum over the children of sigmoid(f) * cell
+        h = sigmoid(o) * tanh(c)
+
+    Args:
+        *inputs: The cell state (N, units, ...) of each of n children, and then the gates,
+            ``(N, (3 + n) * units, ...)``. Those lie in blocks of ``units``, in the order
+            ``a, i, o`` and then each child's ``f``.
+
+    Returns:
+        The pair ``(c, h)``, both (N, units, ...).
     """
     if len(inputs) < 2:
         raise invalid("tree_lstm", "at least one cell, and the gates", f"{len(inputs)} inputs")

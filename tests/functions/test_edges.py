@@ -24,6 +24,20 @@ def test_gradients_at_kinks_and_ties():
     ]
 
 
+def test_a_cell_of_a_pyramid_that_is_outside_the_image_takes_the_nearest_pixels():
+    x = Variable(np.add.outer(10.0 * np.arange(5), np.arange(5.0))[None, None])
+    finest = F.spatial_pyramid_pooling_2d(x, 3, "max")[0, 5:].reshape(4, 4)
+    assert finest.array.tolist() == np.add.outer([0, 20, 40, 40], [0, 2, 4, 4]).tolist()
+    F.sum(finest).backward()
+    assert x.grad[0, 0].tolist() == np.outer([1, 0, 1, 0, 2], [1, 0, 1, 0, 2]).tolist()
+
+
+@pytest.mark.parametrize("size", [(1, 2), (9, 16), (13, 13), (24, 19)])
+def test_a_pyramid_holds_only_pixels_of_the_image(size):
+    x = np.random.randn(1, 1, *size)
+    assert np.isin(F.spatial_pyramid_pooling_2d(x, 4, "max").array, x).all()
+
+
 def test_powers_of_zero_have_finite_gradients():
     assert gradient(lambda x: x[0] ** x[1], 0, 2) == [0, 0]
     assert gradient(lambda x: x ** np.zeros(1), 0) == [0]

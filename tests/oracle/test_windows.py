@@ -122,7 +122,10 @@ def test_the_other_functions_of_images(seed):
     same(function("dilated_convolution_2d", stride, pad, dilate, cover_all), x, W, b[:2])
     same(function("depthwise_convolution_2d", stride, pad), x, W, b)
     same(function("im2col", W.shape[2:], stride, pad, cover_all, dilate), x)
-    same(function("spatial_pyramid_pooling_2d", draw.number(1, 4), "max"), x)
+    height = draw.number(1, 4)
+    while np.isinf(chainer.functions.spatial_pyramid_pooling_2d(x, height, "max").array).any():
+        height -= 1  # Chainer's cells outside the image are -inf, and ours take its edge
+    same(function("spatial_pyramid_pooling_2d", height, "max"), x)
 
     def there_and_back(library, x):
         F, geometry = library.functions, (W.shape[2:], stride, min(W.shape[2:]) // 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
@@ -16,6 +17,7 @@ from chainerlite._kernels import pooling
 from chainerlite._kernels.windows import Window
 from chainerlite.backend._arrays import Array, ArrayModule, on_its_device
 from chainerlite.functions._arrays.joining import concat
+from chainerlite.functions._arrays.padding import Extend
 from chainerlite.functions._sliding import HasWindow, float_images, window_over
 
 Picked: TypeAlias = tuple[Variable, Array]  # maxima, and their places in the windows
@@ -326,6 +328,15 @@ def average_pooling_nd(
     return _average_pooling("average_pooling_nd", None, x, ksize, stride, pad, pad_value)
 
 
+def _on_a_grid(call: str, x: Operand, cells: int) -> Variable:
+    size = x.shape[2:]
+    ksize, pad = [-(-n // cells) for n in size], [-n % cells // 2 for n in size]
+    after = [p + -(n + 2 * p) % k for n, k, p in zip(size, ksize, pad, strict=True)]
+    if any(map(operator.ge, after, ksize)):  # a cell would hold no pixel, and give -inf
+        x, pad = Extend(((0, 0), (0, 0), *zip(pad, after, strict=True)), "edge")(x), [0, 0]
+    return _max_pooling(call, 2, x, ksize, None, pad, True, False)
+
+
 def spatial_pyramid_pooling_2d(
     x: Operand, pyramid_height: int, pooling: str | None = None
 ) -> Variable:
@@ -347,13 +358,9 @@ def spatial_pyramid_pooling_2d(
     call = "spatial_pyramid_pooling_2d"
     if getattr(pooling, "__name__", pooling) not in ("max", "MaxPooling2D"):  # once a class
         raise ValueError(f"{call}: needs pooling='max', got {pooling!r}")
-    size = float_images(call, 2, x).shape[2:]
+    float_images(call, 2, x)
     expect_integer(call, "pyramid_height", pyramid_height)
     if pyramid_height < 1:
         raise invalid(call, "a pyramid_height of at least 1", f"{pyramid_height}")
-    levels = []
-    for cells in (2**level for level in range(pyramid_height)):
-        ksize, pad = [-(-n // cells) for n in size], [-n % cells // 2 for n in size]
-        y = _max_pooling(call, 2, x, ksize, None, pad, True, False)
-        levels.append(reshape(y, (len(y), math.prod(y.shape[1:]), 1, 1)))
-    return concat(levels)
+    levels = [_on_a_grid(call, x, 2**level) for level in range(pyramid_height)]
+    return concat([reshape(y, (len(y), math.prod(y.shape[1:]), 1, 1)) for y in levels])

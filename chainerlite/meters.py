@@ -1,4 +1,9 @@
-"""Meters, which keep and print the numbers of a hand-written loop."""
+"""Meters, which keep and print the numbers of a hand-written loop.
+
+A meter takes any real scalar: a number, or an array, a Variable or a PyTorch tensor with no axes.
+It keeps only the number, so no graph stays alive. A CuPy scalar stays on its GPU until the meter is
+read or printed, and a PyTorch one is read at once. An update that is refused changes nothing.
+"""
 
 from __future__ import annotations
 
@@ -16,14 +21,17 @@ __all__ = ["AverageMeter", "AverageMeterDict", "Meter", "ProgressMeter"]
 
 
 class Meter:
-    """The latest value of a scalar, such as a learning rate.
+    """Keeps the latest value of a scalar, such as a learning rate, and prints it after a name.
 
+    Args:
+        name: The text in front of the value.
+        fmt: A colon and a format, as in a field of `str.format`.
+
+    >>> from chainerlite.meters import Meter
     >>> rate = Meter("lr", ":.1e")
     >>> rate.update(0.01)
     >>> print(rate)
     lr 1.0e-02
-
-    ``fmt`` is what follows the name in a field of `str.format`.
     """
 
     _shown_types: tuple[type, ...] = (int, float)
@@ -39,11 +47,11 @@ class Meter:
         self.reset()
 
     def reset(self) -> None:
-        """Goes back to 0."""
+        """Sets the value back to 0, which is where it starts."""
         self._val: Any = 0
 
     def update(self, val: Any) -> None:
-        """Takes whatever `Summary.add` takes, and keeps only its number."""
+        """Replaces the value with the real scalar ``val``."""
         self.val = val
 
     @property
@@ -85,8 +93,12 @@ def _is_format(fmt: Any, number: float) -> bool:
 
 
 class AverageMeter(Meter):
-    """The latest value of a scalar and its weighted mean, which a `Summary` computes.
+    """Keeps the latest value of a scalar and its weighted mean, and prints ``name val (avg)``.
 
+    The mean is ``sum(val * n) / sum(n)`` over the updates, which a `Summary` computes in float64.
+    ``name`` and ``fmt`` are the label and the format, as for `Meter`.
+
+    >>> from chainerlite.meters import AverageMeter
     >>> loss = AverageMeter("Loss", ":.2f")
     >>> loss.update(1, n=3)
     >>> loss.update(3)
@@ -97,12 +109,15 @@ class AverageMeter(Meter):
     _shown_types = (float,)
 
     def reset(self) -> None:
-        """Forgets every value."""
+        """Forgets every value, so that `val`, `avg`, `sum` and `count` are 0."""
         super().reset()
         self._summary = Summary()
 
     def update(self, val: Any, n: Any = 1) -> None:
-        """Adds a value that stands for ``n`` examples."""
+        """Adds the real scalar ``val``, which is a mean over ``n`` examples.
+
+        ``n`` is its weight, and must be finite and at least 0.
+        """
         number = self._number_in(val)
         try:
             self._summary.add(number, n)
@@ -137,7 +152,17 @@ class AverageMeter(Meter):
 
 
 class AverageMeterDict(Mapping[str, AverageMeter]):
-    """An `AverageMeter` for each of the names."""
+    """A read-only mapping with an `AverageMeter` for each of ``names``, in the format ``fmt``.
+
+    It prints as its meters, with tabs between them.
+
+    >>> from chainerlite.meters import AverageMeterDict
+    >>> scores = AverageMeterDict(["top1", "top5"])
+    >>> scores.update({"top1": 0.5, "top5": 1.0}, n=3)
+    >>> scores.update({"top1": 1.0})
+    >>> scores.average(), scores["top1"].count
+    ({'top1': 0.625, 'top5': 1.0}, 4)
+    """
 
     def __init__(self, names: Iterable[str], fmt: str = ":f") -> None:
         if isinstance(names, str):
@@ -150,13 +175,16 @@ class AverageMeterDict(Mapping[str, AverageMeter]):
             meter.reset()
 
     def update(self, mapping: Mapping[str, Any], n: Any = 1) -> None:
-        """Updates the meters that ``mapping`` names. After an error, none has changed."""
+        """Adds each value of ``mapping`` to the meter of its name, with the weight ``n``.
+
+        An unknown name is a KeyError. After an error, no meter has changed.
+        """
         numbers = {name: self[name]._number_in(val) for name, val in mapping.items()}
         for name, number in numbers.items():
             self[name].update(number, n)
 
     def average(self) -> dict[str, float]:
-        """Returns each meter's mean."""
+        """Returns each meter's mean by its name."""
         return {name: meter.avg for name, meter in self.items()}
 
     def __getitem__(self, name: str) -> AverageMeter:
@@ -178,7 +206,17 @@ class AverageMeterDict(Mapping[str, AverageMeter]):
 
 
 class ProgressMeter:
-    """Prints the position in an epoch and the text of each meter, on one line."""
+    """Prints the position in an epoch and the text of each meter, on one line.
+
+    Args:
+        num_batches: How many batches an epoch has.
+        meters: The meters to show, or an `AverageMeterDict`. Each is printed with `str`.
+        prefix: The text at the start of the line.
+
+    >>> from chainerlite.meters import Meter, ProgressMeter
+    >>> ProgressMeter(100, [Meter("lr", ":.1f")], prefix="Epoch 3 ").display(7)
+    Epoch 3 [  7/100]   lr 0.0
+    """
 
     def __init__(self, num_batches: int, meters: Iterable[Any], prefix: str = "") -> None:
         expect_integer("ProgressMeter", "num_batches", num_batches)
@@ -187,7 +225,7 @@ class ProgressMeter:
         self.prefix = prefix
 
     def display(self, batch: int) -> None:
-        """Prints ``prefix[batch/num_batches]``, and each meter after a tab."""
+        """Prints the prefix, the number ``batch`` out of all, and each meter after a tab."""
         total = str(self.num_batches)
         position = f"{self.prefix}[{batch:>{len(total)}}/{total}]"
         print("\t".join([position, *map(str, self.meters)]))

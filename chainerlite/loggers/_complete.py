@@ -13,10 +13,23 @@ from chainerlite.loggers._text import TextLogger
 
 
 class CompleteLogger:
-    """Makes the folder of a run, and logs ``sys.stdout`` and ``sys.stderr`` there until `close`.
+    """Makes the folder of a run, and copies ``sys.stdout`` and ``sys.stderr`` to a log there.
 
-    The log is ``root/{phase}-{local time}.txt``. Pictures and checkpoints are filed under the
-    epoch in the phase "train", and under the name of any other phase.
+    The copying starts at once, and lasts until `close` or the end of a ``with`` block. Each stream
+    still gets its own text, and an exception that ends the block is logged too. `TextLogger` says
+    what is copied. The folder holds::
+
+        {phase}-{YYYY-mm-dd-HH_MM_SS}.txt    the log, named for the local time
+        visualize/{tag}/                     for get_image_path
+        checkpoints/                         for get_checkpoint_path
+
+    In the phase "train" the tag is the epoch, which starts at 0 and changes with `set_epoch`. In
+    any other phase it is the name of the phase. A run that starts in the same second as another
+    appends to its log.
+
+    Args:
+        root: The folder, which is made if it is missing.
+        phase: A name such as "train" or "test".
     """
 
     def __init__(self, root: Any, phase: str = "train") -> None:
@@ -35,7 +48,7 @@ class CompleteLogger:
         self._errors._install("stderr")
 
     def set_epoch(self, epoch: Any) -> None:
-        """Stores the epoch, and makes the folder for its pictures."""
+        """Makes ``epoch`` the tag of the phase "train", and makes the folder for its pictures."""
         os.makedirs(os.path.join(self.visualize_directory, str(epoch)), exist_ok=True)
         self.epoch = epoch
 
@@ -44,11 +57,16 @@ class CompleteLogger:
         return str(self.epoch) if self.phase == "train" else self.phase
 
     def get_image_path(self, filename: Any) -> str:
-        """Returns ``root/visualize/{epoch or phase}/{filename}``."""
+        """Returns the path for the picture ``filename``, in the folder ``root/visualize/{tag}``."""
         return os.path.join(self.visualize_directory, self._tag, filename)
 
     def get_checkpoint_path(self, name: Any = None, suffix: str = ".npz") -> str:
-        """Returns ``root/checkpoints/{name}{suffix}``. The default name is the epoch or phase."""
+        """Returns ``root/checkpoints/{name}{suffix}``, the path at which to save a checkpoint.
+
+        Args:
+            name: Such as "best". With None it is the tag, so the epoch or the phase.
+            suffix: The end of the file's name, with its dot.
+        """
         name = self._tag if name is None else name
         return os.path.join(self.checkpoint_directory, f"{name}{suffix}")
 

@@ -15,10 +15,27 @@ _CONTROL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class TextLogger(io.TextIOBase):
-    """A text stream that writes to ``stream`` and appends to a file, in UTF-8.
+    """A text stream that writes to another stream and also appends to a file.
 
-    ``stream`` is by default the present ``sys.stdout``. For the length of a ``with`` block the
-    logger is ``sys.stdout``, or ``sys.stderr`` if that is its stream.
+    For the length of a ``with`` block the logger takes the place of ``sys.stdout``, or of
+    ``sys.stderr`` if that is its stream. The streams are put back even if several loggers close out
+    of order.
+
+    The file is UTF-8, is flushed at each write, and gets none of a terminal's control codes. Output
+    that bypasses Python's text streams is not logged: that of C libraries, of subprocesses and of
+    ``sys.stdout.buffer``.
+
+    Args:
+        filename: The path of the file.
+        stream: Where the text also goes. With None it is the present ``sys.stdout``.
+
+    >>> from pathlib import Path
+    >>> from chainerlite.loggers import TextLogger
+    >>> with TextLogger("notes.txt"):
+    ...     print("kept")
+    kept
+    >>> Path("notes.txt").read_text()
+    'kept\\n'
     """
 
     _file: Any = None
@@ -32,10 +49,10 @@ class TextLogger(io.TextIOBase):
         self._file = open(filename, "a", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
 
     def write(self, text: str) -> int:
-        """Writes to both, flushes both, and returns the number of characters.
+        """Writes ``text`` to the file and the stream, flushes both, and returns its length.
 
-        After `close` the text still reaches the stream, for whatever has kept this object, such
-        as a handler of the ``logging`` module.
+        After `close` the text still reaches the stream, for whatever has kept this object, such as
+        a handler of the ``logging`` module.
         """
         if not self.closed:
             is_for_a_terminal = "\x1b" in text and self.isatty()
@@ -121,5 +138,5 @@ class TextLogger(io.TextIOBase):
 
     @property
     def buffer(self) -> BinaryIO:
-        """That of the stream. Bytes written there do not reach the file."""
+        """The stream's binary buffer. Bytes written there do not reach the file."""
         return self._stream.buffer

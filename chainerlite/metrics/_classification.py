@@ -44,33 +44,38 @@ def _fractions(totals: Totals) -> dict[str, _Fraction]:
 
 
 class Classification(Metric, kind=_CALL):
-    """The confusion matrix of all the batches that were added, and the scores that follow from it.
+    """Counts a classifier's answers in a confusion matrix, and computes accuracy, F1 and the like.
 
-    >>> metric = Classification([[2.0, 1.0], [3.0, 0.0]], [0, 0]) << ([[1.0, 0.0]], [1])
-    >>> metric
+    The shapes of the predictions ``y`` and the labels ``t`` tell the task. Further axes are pixels
+    or steps, each of which is an example.
+
+    - Multiclass: ``t`` (N, ...) has class numbers, and ``y`` is either scores (N, C, ...) or
+      integer answers in the shape of ``t``. Answers and labels that are all 0 or 1 are a binary
+      task.
+    - Binary: ``y`` is scores (N,) or (N, 1, ...), and ``t`` has 0 or 1 for each.
+    - Multilabel: ``y`` is scores (N, C), and ``t`` has 0 or 1 for each. One-hot labels have these
+      shapes too, and need ``task="multiclass"``.
+
+    Args:
+        y, t: A first batch, or None for an empty metric. Scores with a NaN among them are a wrong
+            answer.
+        task: "binary", "multiclass" or "multilabel", where the shapes leave it open, as they do for
+            masks with no axis of classes.
+        classes: How many classes there are. With None the scores tell, and integer answers go by
+            the highest class seen.
+        ignore_label: A label to leave out, or None. Any other that is out of range is a ValueError.
+        threshold: The least binary or multilabel score that is a yes. With None it is 0, as for
+            logits, or 0.5 if all the scores of all the batches are from 0 to 1.
+        top_k: A number or several, for statistics such as ``top5_accuracy``. Of classes with equal
+            scores, the first ranks highest.
+        by_class: Also give the arrays ``precision_by_class``, ``recall_by_class``, ``f1_by_class``
+            and ``iou_by_class`` among the statistics.
+
+    >>> metric = chainer.metrics.Classification([[2.0, 1.0], [3.0, 0.0]], [0, 0])
+    >>> metric << ([[1.0, 0.0]], [1])
     Classification(count=3, accuracy=0.666667, f1=0.4)
     >>> metric.confusion_matrix.tolist(), metric.recall(average=None).tolist()
     ([[2, 0], [1, 0]], [1.0, 0.0])
-
-    The shapes tell the task. Further axes are pixels or steps, each of which is an example.
-
-    - Multiclass: ``t`` (batch, ...) has class numbers, and ``y`` is either scores
-      (batch, classes, ...) or integer answers in the shape of ``t``. Answers and labels that are
-      all 0 or 1 are a binary task.
-    - Binary: ``y`` is scores (batch,) or (batch, 1, ...), and ``t`` has 0 or 1 for each.
-    - Multilabel: ``y`` is scores (batch, classes), and ``t`` has 0 or 1 for each. One-hot labels
-      have these shapes too, and need ``task="multiclass"``.
-
-    Args:
-        y: With ``t``, a first batch. Scores with a NaN among them are a wrong answer.
-        task: "binary", "multiclass" or "multilabel", where the shapes leave it open.
-        classes: How many there are. Scores tell it, and answers otherwise go by the highest.
-        ignore_label: A label to leave out, or None.
-        threshold: The least score that is a yes. By default 0, as for logits, or 0.5 if all the
-            scores of all the batches are from 0 to 1.
-        top_k: A number or several, for statistics such as ``top5_accuracy``. Of classes with
-            equal scores, the first ranks highest.
-        by_class: Also give arrays such as ``f1_by_class`` among the statistics.
     """
 
     _headline = "accuracy", "f1"
@@ -107,7 +112,7 @@ class Classification(Metric, kind=_CALL):
         self._start(y=y, t=t)
 
     def add(self, y: Any, t: Any) -> None:
-        """Adds a batch of predictions and labels. After an error, nothing has changed."""
+        """Adds predictions ``y`` and labels ``t``. After an error, nothing has changed."""
         y, t = as_pair(_CALL, y, t)
         if self._settings["task"] == "multiclass":
             t = from_one_hot(_CALL, y, t)
@@ -147,45 +152,71 @@ class Classification(Metric, kind=_CALL):
 
     @property
     def confusion_matrix(self) -> np.ndarray:
-        """The counts, with a row for each true class and a column for each answer.
+        """The counts (C, C), with a row for each true class and a column for each answer.
 
-        For a multilabel task it is (classes, 2, 2), with such a matrix of no and yes for each.
+        For a multilabel task it is (C, 2, 2), with such a matrix of no and yes for each class.
         """
         return self._totals().matrix()
 
     @property
     def support(self) -> np.ndarray:
-        """How many labels each class has."""
+        """How many labels each class has, as an array (C,)."""
         return self._totals().labels
 
     def precision(self, average: str | None = "macro") -> float | np.ndarray:
-        """The share of a class's answers that are right.
+        """Returns the share of a class's answers that are right, ``tp / (tp + fp)``.
 
-        ``average`` is None for an array with each class's, "micro" to count all classes together,
-        "weighted" for the mean by `support`, or "macro" for the plain mean over the classes that
-        are a label or an answer. In those two means, as in scikit-learn, a class that was never
-        answered has a precision of 0, and one that is never the label a recall of 0.
+        ``tp``, ``fp`` and ``fn`` count a class's true positives, false positives and false
+        negatives.
+
+        Args:
+            average: None gives an array (C,) with each class's score. "micro" sums the counts of
+                all classes before it divides. "macro" is the plain mean over the classes that occur
+                as a label or an answer, and "weighted" the mean weighted by `support`. In those two
+                means, as in scikit-learn, a class that was never answered has a precision of 0, and
+                one that is never the label a recall of 0.
         """
         return _score(self._totals(), "precision", average)
 
     def recall(self, average: str | None = "macro") -> float | np.ndarray:
-        """The share of a class's labels that were found. ``average`` is as for `precision`."""
+        """Returns the share of a class's labels that were found, ``tp / (tp + fn)``.
+
+        ``average`` combines the classes, as for `precision`.
+        """
         return _score(self._totals(), "recall", average)
 
     def f1(self, average: str | None = "macro") -> float | np.ndarray:
-        """The harmonic mean of each class's `precision` and `recall`, averaged as those are."""
+        """Returns the harmonic mean of precision and recall, ``2 * tp / (2 * tp + fp + fn)``.
+
+        ``average`` combines the classes, as for `precision`.
+        """
         return _score(self._totals(), "f1", average)
 
     def iou(self, average: str | None = "macro") -> float | np.ndarray:
-        """The intersection over the union of a class's answers and labels, averaged likewise."""
+        """Returns the intersection over union, or Jaccard index, ``tp / (tp + fp + fn)``.
+
+        ``average`` combines the classes, as for `precision`.
+        """
         return _score(self._totals(), "iou", average)
 
     def make_statistics(self) -> dict[str, Any]:
         """Returns the scores by name. One that is undefined is NaN.
 
-        ``precision``, ``recall``, ``f1`` and ``iou`` are macro averages, and in a binary task
-        those of class 1. There are also ``accuracy``, ``balanced_accuracy``, ``mcc``, and others
-        such as ``micro_f1`` and ``weighted_f1``.
+        - ``accuracy`` is the share of the labels that were answered rightly, and ``top5_accuracy``
+          the share that were among the five highest scores.
+        - ``balanced_accuracy`` is the mean recall of the classes that have a label.
+        - ``precision``, ``recall``, ``f1`` and ``iou`` are macro averages. In a binary task they
+          are those of class 1, and the averages are ``macro_precision``, ``macro_recall`` and
+          ``macro_f1``.
+        - ``micro_f1`` and ``weighted_f1`` are the other averages of `f1`, and precision and recall
+          have them too.
+        - ``mcc`` is the Matthews correlation coefficient. With ``n`` labels, and with ``a`` and
+          ``b`` the numbers of answers and of labels in each class, it is
+          ``(n * right - a @ b) / sqrt((n**2 - a @ a) * (n**2 - b @ b))``.
+
+        In a multilabel task, ``accuracy`` and ``mcc`` are those of all the yes-or-no labels
+        together, and ``balanced_accuracy`` averages each class's recall of yes and of no.
+        ``exact_match`` is the share of examples with no wrong label.
         """
         if doubt := self._data and self._data.doubt(self._settings):
             warnings.warn(f"{_CALL}: got {doubt}", stacklevel=2)
@@ -211,7 +242,12 @@ class Classification(Metric, kind=_CALL):
         return found
 
     def plot(self, filename: Any = None, class_names: Sequence[Any] | None = None) -> Figure:
-        """Draws the confusion matrix, saves it under any ``filename``, and returns the figure."""
+        """Draws the confusion matrix, of up to 1,000 classes, and returns matplotlib's figure.
+
+        Args:
+            filename: Where to save the picture, or None not to.
+            class_names: A name for each class. With None they are numbered.
+        """
         from chainerlite.metrics import _pictures
 
         return _pictures.confusion_matrix(self, class_names, filename)

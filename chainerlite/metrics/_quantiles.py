@@ -96,19 +96,20 @@ class _Values:
 
 
 class Quantiles(Metric, kind=_CALL):
-    """The median, any other quantile, and the histogram of a stream of numbers.
+    """Computes the median, any other quantile, and the histogram of a stream of numbers.
 
-    >>> seconds = Quantiles([0.2, 0.1, 4.0]) << 0.3
-    >>> seconds.quantile(0.5), seconds.make_statistics()["max"]
-    (0.25, 4.0)
-
-    Up to 131,072 values, the results are NumPy's. Beyond that each value is rounded by at most
-    0.2% of itself, except the least and the greatest, and memory grows no further with their
-    number. After a NaN every quantile is NaN.
+    Up to 131,072 values, the results are those of ``numpy.quantile``. Beyond that each value is
+    rounded by at most 0.2% of itself, except the least and the greatest, and memory grows no
+    further with their number. After a NaN every quantile is NaN.
 
     Args:
-        values: A first batch, which is a number or an array of any shape.
+        values: A first batch, which is a number or an array of any shape, or None for an empty
+            metric.
         q: The quantiles, from 0 to 1, that `make_statistics` gives.
+
+    >>> seconds = chainer.metrics.Quantiles([0.2, 0.1, 4.0]) << 0.3
+    >>> seconds.quantile(0.5), seconds.make_statistics()["max"]
+    (0.25, 4.0)
     """
 
     _headline = "min", "median", "max"
@@ -121,7 +122,7 @@ class Quantiles(Metric, kind=_CALL):
         self._start(values=values)
 
     def add(self, values: Any) -> None:
-        """Adds a number, or each element of an array."""
+        """Adds ``values``, which is a number or an array each of whose elements counts."""
         values = as_numbers(_CALL, "values", values)
         if values.size:
             self._data = self._data or _Values()
@@ -142,9 +143,10 @@ class Quantiles(Metric, kind=_CALL):
         return self._data.count if self._data else 0
 
     def quantile(self, q: Any) -> float | np.ndarray:
-        """Returns the value that a share ``q`` lie below, or an array of them for several.
+        """Returns the value that a share ``q`` of all lie below, or an array of them for several.
 
-        As in NumPy, it is interpolated between the two nearest values.
+        It is the sorted values' element number ``q * (count - 1)``, interpolated linearly between
+        the two nearest. With no values it is NaN.
         """
         shares = _checked(q)
         values, counts = self._data.read() if self._data else (np.array([np.nan]), np.ones(1))
@@ -159,7 +161,12 @@ class Quantiles(Metric, kind=_CALL):
     def histogram(
         self, bins: Any = 10, range: tuple[float, float] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the counts and the edges of the finite values, as `numpy.histogram` does."""
+        """Returns the counts and the edges of the finite values, as ``numpy.histogram`` does.
+
+        Args:
+            bins: The number of bins of equal width, or their edges.
+            range: The outer edges. With None they are the least and the greatest value.
+        """
         values, counts = self._data.read() if self._data else (np.zeros(0), np.zeros(0, np.int64))
         is_finite = np.isfinite(values)
         return np.histogram(values[is_finite], bins, range, weights=counts[is_finite])

@@ -91,21 +91,31 @@ class _Sorted(NamedTuple):
 
 
 class Ranking(Metric, kind=_CALL):
-    """The exact area under the ROC curve and the average precision, with ties.
+    """Computes the exact area under the ROC curve and the average precision, with ties.
 
-    >>> Ranking([0.1, 0.4], [0, 0]) + Ranking([0.35, 0.8], [1, 1])
-    Ranking(count=4, auc=0.75, average_precision=0.833333)
+    For the scores ``p`` of the positive examples and ``n`` of the negative ones::
 
-    It keeps every score. The shapes are those of `Classification`, and of several classes each is
-    ranked against the rest.
+        auc = mean over all pairs of (p > n) + (p == n) / 2
+        average_precision = mean over p of the precision of "score >= p"
+
+    The shapes are those of `Classification`, and of several classes each is ranked against the
+    rest. It keeps every score, so its memory grows with the examples. A score of NaN makes its
+    class's results NaN.
 
     Args:
-        y: With ``t``, a first batch of scores. Only their order matters.
+        y, t: A first batch of scores and labels, or None for an empty metric. Only the order of the
+            scores matters.
         task: "binary", "multiclass" or "multilabel", where the shapes leave it open.
         ignore_label: A label to leave out, or None.
-        from_logits: In a multiclass task, rank the softmax of the scores. Logits of different
-            examples are not comparable as they are.
-        by_class: Also give arrays such as ``auc_by_class`` among the statistics.
+        from_logits: In a multiclass task, rank the softmax of the scores, since the logits of
+            different examples are not comparable. With None the scores are taken as they are,
+            unless an `L.Classifier` with a stock loss sets it.
+        by_class: Also give the arrays ``auc_by_class`` and ``average_precision_by_class`` among the
+            statistics, if there are several classes.
+
+    >>> from chainerlite.metrics import Ranking
+    >>> Ranking([0.1, 0.4], [0, 0]) + Ranking([0.35, 0.8], [1, 1])
+    Ranking(count=4, auc=0.75, average_precision=0.833333)
     """
 
     _headline = "auc", "average_precision"
@@ -133,7 +143,7 @@ class Ranking(Metric, kind=_CALL):
         self._start(y=y, t=t)
 
     def add(self, y: Any, t: Any) -> None:
-        """Adds a batch of scores and labels. After an error, nothing has changed."""
+        """Adds a batch of scores ``y`` and labels ``t``. After an error, nothing has changed."""
         y, t = as_pair(_CALL, y, t)
         if self._settings["task"] == "multiclass":
             t = from_one_hot(_CALL, y, t)
@@ -203,16 +213,18 @@ class Ranking(Metric, kind=_CALL):
         return next(self._classes(label))
 
     def roc_curve(self, label: int | None = None) -> _Curve:
-        """Returns the false and true positive rates, and the thresholds, from infinity down.
+        """Returns three arrays: the false positive rates, the true positive rates, the thresholds.
 
-        Of several classes, ``label`` chooses one.
+        The thresholds are infinity and then each distinct score, from the highest down. Of several
+        classes, ``label`` is the number of the one to rank against the rest.
         """
         return self._one_class("Ranking.roc_curve", label).roc_curve()
 
     def precision_recall_curve(self, label: int | None = None) -> _Curve:
-        """Returns the precision, the recall and the threshold at each score, from the highest down.
+        """Returns three arrays: the precisions, the recalls and the thresholds.
 
-        Of several classes, ``label`` chooses one.
+        The thresholds are the distinct scores, from the highest down. Of several classes, ``label``
+        is the number of the one to rank against the rest.
         """
         return self._one_class("Ranking.precision_recall_curve", label).precision_recall_curve()
 
@@ -226,10 +238,11 @@ class Ranking(Metric, kind=_CALL):
         return known[size].copy()
 
     def make_statistics(self) -> dict[str, Any]:
-        """Returns ``auc`` and ``average_precision``, which are means over the classes.
+        """Returns ``auc`` and ``average_precision``, which are plain means over the classes.
 
-        They are NaN if a class has no example. ``weighted_auc`` and ``weighted_average_precision``
-        weigh each class by its examples, and so pass over such a one.
+        They are NaN if a class has no example. With several classes there are also ``weighted_auc``
+        and ``weighted_average_precision``, which weight each class by its examples, and so pass
+        over such a one.
         """
         *scores, support = self._scores_by_class()
         by_class = dict(zip(("auc", "average_precision"), scores, strict=True))
@@ -242,7 +255,13 @@ class Ranking(Metric, kind=_CALL):
         return found | extra if self._settings["by_class"] and task != "binary" else found
 
     def plot(self, filename: Any = None, class_names: Sequence[Any] | None = None) -> Figure:
-        """Draws both curves, saves them if there is a ``filename``, and returns the figure."""
+        """Draws the ROC and precision-recall curves, and returns matplotlib's figure.
+
+        Args:
+            filename: Where to save the picture, or None not to.
+            class_names: A name for each class. With None they are numbered. Of more than 20
+                classes, the 20 largest are drawn.
+        """
         from chainerlite.metrics import _pictures
 
         return _pictures.curves(self, class_names, filename)

@@ -63,13 +63,21 @@ class _Sums(NamedTuple):
 
 
 class Regression(Metric, kind=_CALL):
-    """The errors of predicted numbers, their R² and their correlation with the true ones.
+    """Computes the errors of predicted numbers, their R² and their correlation with the true ones.
 
-    >>> Regression([2.5, 0.0], [3.0, -0.5]) << ([2.0, 8.0], [2.0, 7.0])
+    For predictions ``y`` and true values ``t``, which may be given here as a first batch::
+
+        mae = mean(abs(y - t))
+        rmse = sqrt(mean((y - t) ** 2))
+        r2 = 1 - sum((y - t) ** 2) / sum((t - mean(t)) ** 2)
+        correlation = cov(y, t) / (std(y) * std(t))
+
+    The two have one shape. If that is (N, outputs), the errors are over all the elements, and R²
+    and the correlation are the means of each output's. In any other shape, each element is an
+    example of a single output.
+
+    >>> chainer.metrics.Regression([2.5, 0.0], [3.0, -0.5]) << ([2.0, 8.0], [2.0, 7.0])
     Regression(count=4, mae=0.5, rmse=0.612372, r2=0.948608)
-
-    ``y`` and ``t`` have one shape. If that is (batch, outputs), R² and the correlation are means
-    over the outputs. In any other shape, each element is an example of one output.
     """
 
     _headline = "mae", "rmse", "r2"
@@ -80,7 +88,7 @@ class Regression(Metric, kind=_CALL):
         self._start(y=y, t=t)
 
     def add(self, y: Any, t: Any) -> None:
-        """Adds a batch of predictions and true values. After an error, nothing has changed."""
+        """Adds predictions ``y`` and true values ``t``. After an error, nothing has changed."""
         y, t = as_pair(_CALL, y, t)
         if squeezed(y.shape) != squeezed(t.shape):
             raise ValueError(f"{_CALL}: needs y and t of one shape, got {y.shape} and {t.shape}")

@@ -1,4 +1,8 @@
-"""Reporting values from anywhere in a computation, and summarising them."""
+"""Carries values from wherever they are computed to a log, and keeps statistics of them.
+
+`report` writes values to the observation of the current `Reporter`. `Summary` and `DictSummary`
+turn many observations into means and spreads. All are exported by ``chainerlite`` itself too.
+"""
 
 from chainerlite import _lazy
 

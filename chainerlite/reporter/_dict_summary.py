@@ -42,17 +42,25 @@ def evaluating() -> Iterator[dict[str, str]]:
 
 
 class DictSummary(Mapping[str, Summary], HasStateDict):
-    """A `Summary` for each key of a stream of dictionaries.
+    """Keeps a `Summary` for each key of a stream of dictionaries, such as observations.
 
-    >>> summary = DictSummary() << {"loss": 0.75} << {"loss": 0.25, "note": "warm"}
+    It is a read-only mapping from keys to summaries, and a key appears when it is first added.
+    ``summary << d`` is `add`, chained, and ``a + b`` is a new summary of both streams.
+
+    Two kinds of value are merged and have no `Summary`. A stock score for each class, such as
+    `F.f1_score` gives, is an array among the means. An object of `chainerlite.metrics` is kept in
+    `metrics`, and its statistics are among the means as ``key.f1`` and so on. A saved summary names
+    the class of a metric of your own and never imports it, so define or import that before you
+    load.
+
+    Args:
+        skip_nonfinite: Leave out NaN and infinities, as if they had not been added.
+
+    >>> summary = chainer.DictSummary() << {"loss": 0.75} << {"loss": 0.25, "note": "warm"}
     >>> summary.make_statistics()
     {'loss': 0.5, 'loss.std': 0.25}
     >>> summary["loss"].min
     0.25
-
-    A score for each class, such as `functions.f1_score` gives, is merged too. It has no `Summary`,
-    and is an array among the means. So is one of `chainerlite.metrics`, whose statistics are among
-    the means as ``key.f1`` and so on.
     """
 
     # None for a key whose vectors did not merge. It is replaced and never edited.
@@ -66,7 +74,12 @@ class DictSummary(Mapping[str, Summary], HasStateDict):
         self._skipped: dict[str, str] = {}  # what each key held that was no scalar
 
     def add(self, d: Mapping[str, Any]) -> None:
-        """Adds each scalar or (scalar, weight) pair to its key's summary, and skips the rest."""
+        """Adds each value of the dictionary ``d`` to the summary of its key.
+
+        A value is what `Summary.add` takes, a pair ``(value, weight)``, a stock score for each
+        class, or a metric that holds one batch. Anything else, such as text or a plain array with
+        axes, is skipped.
+        """
         summaries = self._summaries
         for key, value in d.items():
             if type(value) is not float or key not in summaries:
@@ -187,7 +200,10 @@ class DictSummary(Mapping[str, Summary], HasStateDict):
         return copy.deepcopy(self)  # a copy that shared its summaries would add to the original
 
     def compute_mean(self) -> dict[str, Any]:
-        """Returns each key's mean and the metrics' statistics. A key of no weight is left out."""
+        """Returns a dictionary of each key's mean and of the metrics' statistics.
+
+        A key whose values have no weight is left out.
+        """
         return self._with_metrics(self._means())
 
     def _with_metrics(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -208,7 +224,10 @@ class DictSummary(Mapping[str, Summary], HasStateDict):
         return means | {key: with_basis(pool.compute(), pool) for key, pool in pools.items()}
 
     def make_statistics(self) -> dict[str, Any]:
-        """Returns each key's mean as ``key``, and its standard deviation as ``key.std``."""
+        """Returns what `compute_mean` does, with each standard deviation as ``key.std``.
+
+        If both ``key`` and ``key.std`` were added, it raises ValueError and overwrites neither.
+        """
         return self._statistics("make_statistics", ("mean", "std"))
 
     def _statistics(self, call: str, statistics: tuple[str, ...]) -> dict[str, Any]:

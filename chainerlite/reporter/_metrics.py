@@ -157,7 +157,7 @@ def empty_metric(description: dict[str, Any]) -> Any:
 class _Resizing(Deserializer):
     """Gives an array in the shape that it was saved in, which an empty metric cannot know."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Deserializer) -> None:
         self._source = source
 
     def __getitem__(self, key: str) -> _Resizing:

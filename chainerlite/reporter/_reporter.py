@@ -78,15 +78,25 @@ class _Names:
 class Reporter:
     """Collects reported values in a dictionary, under the names of those who report them.
 
-    >>> reporter, model, observation = Reporter(), object(), {}
+    That dictionary is the observation. An observer is an object, usually a link, that has been
+    registered under a name, and what it reports as ``key`` is stored as ``name/key``. A `Trainer`
+    has a reporter of its own, with the model and all its layers registered.
+
+    `report` goes to the current reporter: that of the innermost ``with reporter:`` or
+    ``with reporter.scope(observation):`` block. Each thread and each asyncio task has its own
+    blocks, and a new thread starts with none. A block also ends when an exception leaves it.
+
+    Args:
+        average_repeats: When a key is reported again in one observation, keep the mean of its
+            scalars, as a float, or the merge of its metrics. Otherwise the later value replaces the
+            earlier one.
+
+    >>> reporter, model, observation = chainer.Reporter(), chainer.Link(), {}
     >>> reporter.add_observer("main", model)
     >>> with reporter.scope(observation):
-    ...     report({"loss": 0.25}, model)
+    ...     chainer.report({"loss": 0.25}, model)
     >>> observation
     {'main/loss': 0.25}
-
-    With ``average_repeats``, a scalar that is reported under a key which the observation already
-    has is averaged with what is there, and does not replace it.
     """
 
     _average_repeats = False  # for a pickle from before that argument
@@ -145,11 +155,19 @@ class Reporter:
         return scope
 
     def add_observer(self, name: str, observer: Any) -> None:
-        """Registers an object, usually a link, whose reports get the prefix ``name/``."""
+        """Registers the object ``observer``, so that the keys it reports get ``name`` and a slash.
+
+        The reporter does not keep a link alive.
+        """
         self._observers[id(observer)] = _Names(name, observer)
 
     def add_observers(self, prefix: str, observers: Iterable[tuple[str, Any]]) -> None:
-        """Registers each (name, observer) pair, such as ``link.namedlinks()``, under a prefix."""
+        """Registers several observers, each under ``prefix + name``.
+
+        Args:
+            prefix: What goes in front of each name. No slash is added.
+            observers: Pairs of a name and an object, such as ``model.namedlinks(skipself=True)``.
+        """
         for name, observer in observers:
             self.add_observer(prefix + name, observer)
 
@@ -160,10 +178,16 @@ class Reporter:
         self._observers = other._observers | live
 
     def report(self, values: Mapping[str, Any], observer: Any = None) -> None:
-        """Writes values to the observation. A key reported again takes the later value.
+        """Writes values to this reporter's `observation`.
 
-        Scalar arrays are copied, and Variables and PyTorch's tensors are cut from their graph
-        unless ``config.keep_graph_on_report`` is set.
+        A scalar array or Variable is copied, so a later change to it does not reach the log.
+        Variables and PyTorch's tensors are cut from their graph, unless
+        ``config.keep_graph_on_report`` is set.
+
+        Args:
+            values: The values by their keys.
+            observer: The object whose name goes in front of each key, or None to leave the keys as
+                they are. One that is not registered is a KeyError.
         """
         observation: Any = self.observation
         if self._average_repeats:
@@ -273,18 +297,40 @@ def _as_it_is_now(value: Any) -> Any:
 
 
 def get_current_reporter() -> Reporter:
-    """Returns the reporter of the innermost scope in this thread or task."""
+    """Returns the `Reporter` of the innermost scope in this thread or task.
+
+    Outside any scope it raises IndexError.
+    """
     if (scope := _current.get()) is None:
         raise IndexError("there is no current reporter; enter `with reporter:` or reporter.scope()")
     return scope.reporter
 
 
 def report(values: Mapping[str, Any], observer: Any = None) -> None:
-    """Reports to the current reporter, and does nothing if there is none."""
+    """Writes values to the observation of the current `Reporter`.
+
+    If there is none it does nothing, so a model that reports runs just as well outside a `Trainer`.
+    `Reporter.report` says how the values are stored.
+
+    Args:
+        values: The values by their keys. A log averages scalars, pairs ``(value, weight)`` and
+            vectors, and merges the metrics of `chainerlite.metrics`.
+        observer: The link that reports, usually ``self``. Its registered name goes in front of each
+            key, as in ``main/loss``. With None the keys stay as they are.
+
+    >>> chainer.report({"loss": 1.0})  # no reporter is listening
+    >>> with chainer.Reporter() as reporter:
+    ...     chainer.report({"loss": 0.5})
+    >>> reporter.observation
+    {'loss': 0.5}
+    """
     if (scope := _current.get()) is not None:
         scope.reporter.report(values, observer)
 
 
 def report_scope(observation: Observation) -> contextlib.AbstractContextManager[None]:
-    """Returns a block in which the current reporter writes to ``observation``."""
+    """Returns a ``with`` block in which `report` writes to the dictionary ``observation``.
+
+    The current reporter and its observers stay the same. If there is none, it raises IndexError.
+    """
     return get_current_reporter().scope(observation)

@@ -35,18 +35,28 @@ def _is_unweighted(moments: Moments) -> bool:
 
 
 class Summary(Stream, HasStateDict):
-    """The mean and spread of a stream of scalars, in float64 and in constant memory.
+    """Keeps the weighted mean and spread of a stream of scalars, in float64 and constant memory.
 
-    >>> summary = Summary() << 1 << 2
+    For values ``x`` with weights ``w``::
+
+        mean = sum(w * x) / sum(w)
+        std = sqrt(sum(w * (x - mean) ** 2) / sum(w))
+
+    ``summary << value`` is `add`, chained, and ``a + b`` is a new summary of both streams. One
+    summary must not be added to from several threads at once: give each its own, and merge them.
+
+    Values wait in a list. Each 1,024 of them are reduced in two passes and merged into the rest
+    with the formula of Chan, Golub and LeVeque (1979), so a large offset costs no precision. Values
+    on a GPU are accumulated there, and only reading a statistic waits for the device.
+
+    Args:
+        skip_nonfinite: Leave out NaN and infinities, as if they had not been added. Otherwise they
+            become the mean, and make the standard deviation NaN.
+
+    >>> summary = chainer.Summary() << 1 << 2
     >>> summary.add(4.5, weight=2)
     >>> summary.compute_mean(), summary.count, summary.weight, summary.max
     (3.0, 3, 4.0, 4.5)
-
-    What a stock loss or accuracy returns is weighed by the count that it is a mean over, and
-    scores such as R² are merged into the score of all their examples.
-
-    With ``skip_nonfinite``, NaN and infinities are left out as if they had not been added.
-    Values on a GPU are accumulated there, so only reading a statistic waits for it.
     """
 
     # The summary's own stream has the plain values, and this one those that came with a count.
@@ -57,9 +67,23 @@ class Summary(Stream, HasStateDict):
         super().__init__(skip_nonfinite)
 
     def add(self, value: Any, weight: Any = _OWN_WEIGHT) -> None:
-        """Adds a number, or a scalar array or Variable. A weight of 0 gives it no effect.
+        """Adds one value.
 
-        A weight that is given takes the place of the count that a value carries.
+        Args:
+            value: A number or a bool, or an array, a Variable or a PyTorch tensor with no axes.
+                Anything else is a TypeError.
+            weight: A finite number of at least 0. A value of weight 0 changes only `count`, even if
+                it is NaN.
+
+        Without a ``weight``, the result of a stock loss or accuracy is weighted by the number of
+        labels that it is a mean over. R², precision, recall and F1 carry the sums that they are
+        computed from, and the mean is then the score of all their examples. One class's score
+        ``f1[2]``, a slice and ``F.mean(f1)`` keep those sums.
+
+        Anything else, such as ``loss * 2`` or ``loss.array``, is a plain value of weight 1. Among
+        values that came with a count, a plain one weighs as much as their average batch. The spread
+        and the range are always those of the values that were added, so of batches and not of
+        examples.
         """
         if type(value) is not float or weight is not _OWN_WEIGHT:
             if (scalar := as_scalar(value)) is None:
@@ -145,11 +169,14 @@ class Summary(Stream, HasStateDict):
         return with_basis(moments.mean, Evaluation(spread, total, whole if is_weighed else None))
 
     def compute_mean(self) -> float:
-        """Returns the weighted mean."""
+        """Returns the weighted mean. With no weight at all, it raises ZeroDivisionError."""
         return self.make_statistics()[0]
 
     def make_statistics(self) -> tuple[float, float]:
-        """Returns the weighted mean and the population standard deviation."""
+        """Returns the weighted mean and the population standard deviation, as two floats.
+
+        With no weight at all, it raises ZeroDivisionError.
+        """
         moments = self._moments()
         if moments.weight == 0:
             why = "all its values have weight 0" if moments.values else "it holds no values"
@@ -158,7 +185,10 @@ class Summary(Stream, HasStateDict):
 
     @property
     def count(self) -> int | None:
-        """How many values were added, or None if some came from a Chainer file."""
+        """How many values were added, whatever their weights.
+
+        It is None after loading a file of Chainer's, which stores neither this nor `min` and `max`.
+        """
         count = self._moments().values
         return None if math.isnan(count) else int(count)
 

@@ -42,8 +42,16 @@ def load_log(run: str | os.PathLike[str], *, as_frame: bool) -> Any: ...
 def load_log(run: str | os.PathLike[str], *, as_frame: bool = False) -> Any:
     """Returns the entries of a run's log, as a list of dictionaries.
 
+    It reads each format of `LogReport`, Chainer's log and nnabla's monitoring report, in UTF-8, and
+    tells them apart by their contents. nnabla counts epochs from 0, and here they count from 1. The
+    unfinished last line of a run that is still going is left out.
+
+    A CSV file may have been through a spreadsheet: it may have ``;``, a tab or ``|`` between its
+    cells, decimal commas, a title and empty rows. Thousands separators are not supported.
+
     Args:
-        run: A log of chainerlite's, Chainer's or nnabla's, or the folder that holds it.
+        run: The log, or the folder that holds it. In a folder it is the first there is of ``log``,
+            ``log.json``, ``log.jsonl``, ``log.csv`` and ``monitoring_report.yml``.
         as_frame: Return a pandas DataFrame. There, as in a CSV file, a vector's elements are the
             columns ``key/0``, ``key/1`` and so on.
     """

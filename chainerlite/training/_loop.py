@@ -32,26 +32,38 @@ _ENDED = "a loader that has ended; a generator can be read only once"
 class Loop(Trainer):
     """A Trainer whose steps you write yourself, with chainerlite or with PyTorch.
 
-    >>> from chainerlite import report
-    >>> from chainerlite.training import extensions
+    Use it in a ``with`` block, in place of calling ``run``. Iterating over it gives the numbers of
+    the epochs, from 0. Each batch of `batches` is an iteration, and an epoch with no call of
+    `batches` is one. The last iteration of an epoch lasts until the epoch's code has ended, so that
+    it takes in a `validation` and whatever else is reported after the batches. What is reported
+    after the last epoch is not logged.
+
+    A run that resumes in the middle of an epoch runs the start of the epoch's code again, and reads
+    past the batches that are done. That is exact unless the loader keeps random state between
+    epochs that is not in ``state``, as persistent workers do, or has no ``len`` and draws for each
+    batch. Local variables are not saved.
+
+    Args:
+        model: A link or a PyTorch module, a dictionary of them by name, or None.
+        optimizer: An optimizer of either library, a dictionary of them, or None. A single model or
+            optimizer has the name "main".
+        stop_trigger: Such as ``(10, "epoch")``. With None, the loop goes on until a ``break``.
+        out: The folder for the extensions' files.
+        extensions: Extensions to add at once. ``extend`` adds others before the first epoch.
+        state: By name, whatever else a snapshot is to hold: objects with ``serialize`` or
+            ``state_dict``, such as PyTorch's schedulers, and random generators.
+        average_repeats: Average the values of a key that is reported several times in one
+            iteration. Otherwise the last one stays.
+
+    >>> from chainerlite.training import Loop, extensions
     >>> shown = [extensions.LogReport(), extensions.PrintReport(["epoch", "size"])]
     >>> with Loop(None, None, (2, "epoch"), "result", shown) as loop:
     ...     for epoch in loop:
     ...         for batch in loop.batches([[1, 2, 3], [4]]):
-    ...             report({"size": len(batch) + epoch})
+    ...             chainer.report({"size": len(batch) + epoch})
     epoch       size
     1           2
     2           3
-
-    Each batch is an iteration, and an epoch with no call of `batches` is one. The last of an epoch
-    lasts until the epoch's end, so that it takes in a `validation`.
-
-    Args:
-        model: A link or a PyTorch module, a dictionary of them by name, or None.
-        optimizer: Likewise. The name of a single one is "main".
-        stop_trigger: Such as ``(10, "epoch")``. With None, the loop goes on until a ``break``.
-        state: By name, whatever else a snapshot is to hold: objects with ``serialize`` or
-            ``state_dict``, such as PyTorch's schedulers, and random generators.
     """
 
     updater: Progress
@@ -135,9 +147,11 @@ class Loop(Trainer):
         return self.updater.batches
 
     def batches(self, loader: Iterable[Any]) -> Iterator[Any]:
-        """Yields an epoch's batches, and calls the extensions after each.
+        """Yields an epoch's batches, and calls the extensions after each. Call it once an epoch.
 
-        In a run that resumes in the middle of an epoch, it first reads past those that are done.
+        ``loader`` is any iterable that gives a new pass each time, such as a list, PyTorch's
+        DataLoader or a `SerialIterator` with ``repeat=False``. Its batches come as they are. In a
+        run that resumes in the middle of an epoch, those that are done are read and dropped.
         """
         if not self._is_open or self._length is not None:
             raise RuntimeError("Loop.batches: needs to be called once inside `for epoch in loop:`")
@@ -182,9 +196,14 @@ class Loop(Trainer):
     def validation(self, loader: Iterable[Any], name: str = "validation") -> Iterator[Any]:
         """Yields batches, and then reports the numbers of them all, as an `Evaluator` does.
 
-        What was reported as ``key`` is then ``observation["validation/key"]``. For chainerlite's
-        links ``config.train`` is off, and no graph is made. A plain value is weighed by the
-        examples of its batch, unless it is reported as ``(value, weight)``.
+        For chainerlite's links ``config.train`` is off meanwhile, and no graph is made. A plain
+        value is weighted by the examples of its batch, which are counted from the loader or from
+        the arrays. For batches of another kind, report ``(value, examples)``.
+
+        Args:
+            loader: An iterable of batches, as for `batches`.
+            name: What was reported as ``key`` is in ``observation`` as ``name/key``, as soon as the
+                batches end.
         """
         if self._block is None or not self._is_looping:
             raise RuntimeError("Loop.validation: needs to be called inside `for epoch in loop:`")

@@ -47,11 +47,31 @@ class _Entry(OnceATuple):
 
 
 class Trainer(Stateful):
-    """Runs ``updater.update()`` until ``stop_trigger`` fires, with extensions after each update.
+    """Calls ``updater.update()`` until ``stop_trigger`` fires, with extensions after each update.
 
-    Whatever is reported during an iteration, by the model or by an extension, goes to
-    ``observation``. Extensions write their files into the folder ``out``, where those of an earlier
-    run are first moved into a subfolder. ``average_repeats`` is that of the `Reporter`.
+    Whatever is reported during an iteration, by the model or by an extension, goes to the
+    dictionary ``observation``, which starts empty in each. The `Reporter` in ``reporter`` knows
+    each optimizer's model by that optimizer's name, so a loss arrives as ``main/loss`` and a
+    layer's value as ``main/predictor/l1/...``.
+
+    Args:
+        updater: What takes the steps, such as a `StandardUpdater`.
+        stop_trigger: When to stop: a pair such as ``(20, "epoch")``, or a trigger. With None
+            training never stops.
+        out: The folder for the extensions' files. Those that an earlier run left there are first
+            moved into a subfolder.
+        extensions: Extensions to add at once, each with its own defaults.
+        average_repeats: Average the values of a key that is reported several times in one
+            iteration. Otherwise the last one stays.
+
+    >>> from chainerlite import training
+    >>> examples = chainer.datasets.TupleDataset(np.eye(4, dtype=np.float32), np.arange(4))
+    >>> optimizer = chainer.optimizers.SGD().setup(L.Classifier(L.Linear(4)))
+    >>> updater = training.StandardUpdater(chainer.iterators.SerialIterator(examples, 2), optimizer)
+    >>> trainer = training.Trainer(updater, (3, "epoch"))
+    >>> trainer.run()
+    >>> updater.iteration, sorted(trainer.observation)
+    (6, ['main/accuracy', 'main/loss'])
     """
 
     # The extensions that have yet to have their turn in this iteration. None once the stop
@@ -108,7 +128,10 @@ class Trainer(Stateful):
 
     @property
     def elapsed_time(self) -> float:
-        """The seconds spent training, those before a snapshot included."""
+        """The seconds spent training, with those before the snapshot that the run resumed from.
+
+        Before `run` it raises RuntimeError.
+        """
         if self._started is None:
             raise RuntimeError("Trainer.elapsed_time: training has not started")
         now = time.perf_counter() if self._ended is None else self._ended
@@ -128,10 +151,20 @@ class Trainer(Stateful):
         *,
         call_before_training: bool = False,
     ) -> None:
-        """Adds an extension. What is not given here is taken from its attributes.
+        """Adds an extension, which is called as ``extension(trainer)`` when its trigger fires.
 
-        Those of higher priority run first, and equals in the order in which they were added.
-        A name that is taken gets a number: ``validation``, ``validation_1``.
+        An argument that is None is taken from the extension's attribute of that name. A plain
+        function runs in every iteration, at ``PRIORITY_READER``.
+
+        Args:
+            extension: An `Extension`, or any function of the trainer.
+            name: What `get_extension` and snapshots know it by. By default its ``name``, its
+                ``default_name``, or that of its function or class. A name that is taken gets a
+                number, as in ``validation_1``.
+            trigger: When to call it: a pair such as ``(100, "iteration")``, or a trigger.
+            priority: Those of higher priority run first, and equals in the order in which they were
+                added.
+            call_before_training: Also call it once before the first update, whatever its trigger.
         """
         if not callable(extension) or isinstance(extension, type):
             raise TypeError(f"extend: needs a function or an Extension instance, got {extension!r}")
@@ -152,6 +185,7 @@ class Trainer(Stateful):
         self._extensions[name] = entry
 
     def get_extension(self, name: str) -> Any:
+        """Returns the extension that was added under ``name``, or raises ValueError."""
         if name not in self._extensions:
             raise ValueError(
                 f"the trainer has no extension {name!r}, only {list(self._extensions)}; "
@@ -160,7 +194,16 @@ class Trainer(Stateful):
         return self._extensions[name].extension
 
     def run(self, show_loop_exception_msg: bool = True) -> None:
-        """Trains. The extensions and the updater are finalized however it ends."""
+        """Trains until the stop trigger fires. A trainer runs only once.
+
+        It first calls each extension's ``initialize``. After an exception it calls their
+        ``on_error`` and raises it again. The extensions and the updater are finalized however the
+        run ends.
+
+        Args:
+            show_loop_exception_msg: Print an exception's message on standard error at once, since
+                finalizing may take long.
+        """
         with self._running(show_loop_exception_msg) as turns:
             goes_on = turns.catch_up()
             while goes_on:

@@ -33,9 +33,18 @@ class _Standing(enum.IntEnum):
 
 
 class Extension(Stateful):
-    """Called as ``extension(trainer)`` whenever its trigger fires.
+    """The base of what a `Trainer` calls between updates. A subclass defines ``__call__``.
 
-    Any callable will do as an extension. This class only supplies the defaults.
+    Any function of the trainer will do as an extension. This class supplies the defaults that
+    `Trainer.extend` reads, and a subclass may set them:
+
+    - ``trigger`` says when it is called, by default ``(1, "iteration")``.
+    - ``priority`` orders the calls of one iteration, the highest first. ``PRIORITY_WRITER`` (300)
+      is for those that add to the observation, ``PRIORITY_EDITOR`` (200) for those that change it,
+      and the default ``PRIORITY_READER`` (100) for those that only read it.
+    - ``name`` is set by the trainer, from `default_name` if it is None.
+
+    One that has state overrides `serialize`, so that snapshots hold it.
     """
 
     trigger: Any = (1, "iteration")
@@ -44,17 +53,21 @@ class Extension(Stateful):
 
     @property
     def default_name(self) -> str:
-        """The name to use if none is given."""
+        """The name to use if none is given, which is that of the class."""
         return type(self).__name__
 
     def __call__(self, trainer: Trainer) -> object:
+        """Does the extension's work on ``trainer``, each time that the trigger fires."""
         raise NotImplementedError(f"{type(self).__name__} does not define __call__")
 
     def initialize(self, trainer: Trainer) -> None:
-        """Called before the first update, after any snapshot has been loaded."""
+        """Called with the ``trainer`` before the first update, after any snapshot is loaded."""
 
     def on_error(self, trainer: Trainer, exc: BaseException, tb: Any) -> None:
-        """Called when training fails, before `finalize`."""
+        """Called when training fails, before `finalize`.
+
+        ``trainer`` is the one that failed, ``exc`` the exception and ``tb`` its traceback.
+        """
 
     def finalize(self) -> None:
         """Called when training ends, in whichever way."""
@@ -111,10 +124,25 @@ def make_extension(
     default_name: str | None = None,
     priority: int | None = None,
     finalizer: Callable[[], Any] | None = None,
-    initializer: Callable[[Any], Any] | None = None,
+    initializer: Callable[[Trainer], Any] | None = None,
     on_error: Callable[..., Any] | None = None,
 ) -> Callable[[Any], Any]:
-    """Returns a decorator that gives a function the attributes of an `Extension`."""
+    """Returns a decorator that gives a function of the trainer the attributes of an `Extension`.
+
+    Args:
+        trigger: When it is called. With None, in every iteration.
+        default_name: Its name in the trainer. With None, that of the function.
+        priority: The higher, the earlier it runs. With None, ``PRIORITY_READER``.
+        finalizer: Called with no arguments when training ends.
+        initializer: Called with the trainer before the first update.
+        on_error: Called as ``on_error(trainer, exception, traceback)`` when training fails.
+
+    >>> @chainer.training.make_extension(trigger=(1, "epoch"))
+    ... def announce(trainer):
+    ...     print("finished epoch", trainer.updater.epoch)
+    >>> announce.trigger, announce.default_name
+    ((1, 'epoch'), 'announce')
+    """
 
     def decorate(function: Any) -> Any:
         function.trigger = Extension.trigger if trigger is None else trigger

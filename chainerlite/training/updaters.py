@@ -1,4 +1,7 @@
-"""Updaters, which take one training step: a batch, a loss, an update."""
+"""Updaters, which take one training step: they fetch a batch, compute a loss and update a model.
+
+`StandardUpdater`, `ParallelUpdater` and `Updater` are exported by `chainerlite.training` too.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +28,7 @@ from chainerlite.training._loaders import Passes, is_loader, is_stacked, stack_i
 from chainerlite.training._transients import Carried
 
 if TYPE_CHECKING:
+    from chainerlite.reporter import Reporter
     from chainerlite.training._trainer import Trainer
 
 __all__ = ["MultiprocessParallelUpdater", "ParallelUpdater", "StandardUpdater", "Updater"]
@@ -56,7 +60,7 @@ def _examples_in(batch: Any, arrays: Any, source: Any, converter: Callable[..., 
     )
 
 
-def _observe(reporter: Any, name: str, model: Any) -> None:
+def _observe(reporter: Reporter, name: str, model: Link) -> None:
     """Has a model report under ``name``, and each link in it under its path below that."""
     reporter.add_observer(name, model)
     reporter.add_observers(name, model.namedlinks(skipself=True))
@@ -80,12 +84,17 @@ def _expect_more(read: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class Updater:
-    """What a Trainer needs of an updater, besides its ``iteration`` and ``epoch_detail``."""
+    """The interface that a `Trainer` needs of an updater.
+
+    Besides these methods, triggers and extensions read the attributes ``iteration``, ``epoch`` and
+    ``epoch_detail``. It is usually simpler to subclass `StandardUpdater`.
+    """
 
     def connect_trainer(self, trainer: Trainer) -> None:
-        """Called when a Trainer is made with this updater."""
+        """Called when ``trainer`` is made with this updater, which may then register observers."""
 
     def get_optimizer(self, name: str) -> Any:
+        """Returns the optimizer called ``name``. A single one is called "main"."""
         raise NotImplementedError(f"{type(self).__name__} does not define get_optimizer")
 
     def get_all_optimizers(self) -> dict[str, Any]:
@@ -93,36 +102,58 @@ class Updater:
         raise NotImplementedError(f"{type(self).__name__} does not define get_all_optimizers")
 
     def update(self) -> None:
-        """Takes one step."""
+        """Takes one step, and adds 1 to ``iteration``."""
         raise NotImplementedError(f"{type(self).__name__} does not define update")
 
     def finalize(self) -> None:
         """Called when training ends, in whichever way."""
 
     def serialize(self, serializer: AbstractSerializer) -> None:
+        """Saves the state to ``serializer``, or loads it from there, as part of a snapshot."""
         raise NotImplementedError(f"{type(self).__name__} does not define serialize")
 
 
-def _of_main_iterator(name: str) -> Any:
-    return property(lambda self: getattr(self._iterators["main"], name))
+def _of_main_iterator(name: str, doc: str) -> Any:
+    return property(lambda self: getattr(self._iterators["main"], name), doc=doc)
 
 
 class StandardUpdater(Stateful, Updater):
-    """Updates the "main" optimizer with a batch of the "main" iterator.
+    """Updates the "main" optimizer with one batch of the "main" iterator in each iteration.
 
-    For anything else, such as a GAN, pass dictionaries and override `update_core`.
+    The converter turns the batch into the loss function's arguments: a tuple gives positional ones,
+    a dictionary keywords, and anything else a single one. For another kind of step, such as a
+    GAN's, pass dictionaries and override `update_core`. The attribute ``iteration`` counts the
+    updates. A snapshot holds it, and the iterators, optimizers and models.
+
+    Any iterable of batches, such as a list or PyTorch's DataLoader, serves as an iterator, and each
+    pass over it is an epoch. The default converter takes a tuple, a dictionary, or a list of
+    tensors or of arrays that could only be fields, for a batch that is already stacked, and turns
+    its tensors into arrays. Any other list holds examples. A resumed run reads past the batches
+    that were done. That is exact if the loader draws from the global generators of NumPy, Python or
+    PyTorch, or from its attribute ``generator``, and starts any workers anew for each pass.
 
     Args:
-        iterator: Or any iterable of batches, such as PyTorch's DataLoader. Each pass is an epoch,
-            and by default a batch that comes stacked is only turned into arrays.
-        converter: Called as ``converter(batch, device)`` to make the loss function's arguments.
+        iterator: The source of batches, or a dictionary of them by name.
+        optimizer: An optimizer that has been set up, or a dictionary of them by name.
+        converter: Called as ``converter(batch, device)``.
         device: Where the models and the batches go. None leaves both where they are.
-        loss_func: By default the optimizer's target.
-        loss_scale: A factor on the gradients during the backward pass, for float16.
+        loss_func: What computes the loss. With None it is the optimizer's target.
+        loss_scale: A factor on the gradients during the backward pass, which keeps small ones from
+            vanishing in float16. It is divided out before the update.
         auto_new_epoch: Call the optimizer's ``new_epoch`` at the end of each epoch.
         input_device: Where the batches go, if that is not ``device``.
         accumulate: How many batches to gather gradients from for each update. They count as one
-            iteration, and as one batch of all their examples.
+            iteration, and as one batch of all their examples: a stock loss is weighted by its
+            labels that are not ignored, and any other by its examples. It needs the stock
+            `update_core`.
+
+    >>> examples = chainer.datasets.TupleDataset(np.eye(4, dtype=np.float32), np.arange(4))
+    >>> optimizer = chainer.optimizers.SGD().setup(L.Classifier(L.Linear(4)))
+    >>> batches = chainer.iterators.SerialIterator(examples, 2)
+    >>> updater = chainer.training.StandardUpdater(batches, optimizer)
+    >>> updater.update()
+    >>> updater.iteration, updater.epoch, updater.epoch_detail
+    (1, 0, 0.5)
     """
 
     _batches_per_update = 1
@@ -176,15 +207,17 @@ class StandardUpdater(Stateful, Updater):
 
     @property
     def input_device(self) -> Device | None:
-        """Where the batches go."""
+        """The device that the batches go to, or None if they stay where they are."""
         return self._input_device or self.device
 
     @input_device.setter
     def input_device(self, device: Any) -> None:
         self._input_device = optional_device("StandardUpdater", device)
 
-    epoch = _of_main_iterator("epoch")
-    epoch_detail = _of_main_iterator("epoch_detail")
+    epoch = _of_main_iterator("epoch", "How many epochs the main iterator has finished.")
+    epoch_detail = _of_main_iterator(
+        "epoch_detail", "The epochs so far, with the part of this one."
+    )
 
     @property
     def previous_epoch_detail(self) -> float | None:
@@ -194,12 +227,13 @@ class StandardUpdater(Stateful, Updater):
 
     @property
     def is_new_epoch(self) -> bool:
-        """Says whether the last update ended an epoch."""
+        """Whether the last update ended an epoch."""
         if (began_at := self._update_began_at) is None:
             return self._iterators["main"].is_new_epoch
         return self.epoch > began_at
 
     def get_iterator(self, name: str) -> Any:
+        """Returns the iterator called ``name``. A single one is called "main"."""
         return self._iterators[name]
 
     def get_optimizer(self, name: str) -> Optimizer:
@@ -213,7 +247,10 @@ class StandardUpdater(Stateful, Updater):
         self.iteration += 1
 
     def update_core(self) -> None:
-        """The step itself."""
+        """Takes the step itself: fetches a batch, converts it and calls ``optimizer.update``.
+
+        Override this and not ``update``, which also counts the iteration.
+        """
         iterator, optimizer = self._iterators["main"], self._optimizers["main"]
         loss_func = optimizer.target if self.loss_func is None else self.loss_func
         if self._batches_per_update > 1:
@@ -274,12 +311,21 @@ class StandardUpdater(Stateful, Updater):
 class ParallelUpdater(StandardUpdater):
     """Splits each batch among copies of the model on several devices, and sums their gradients.
 
-    It is the sum and not the mean, so divide the learning rate by the number of devices.
+    It is the sum and not the mean, so divide the learning rate by the number of devices. After each
+    update the main model's parameters are copied to the others. Each copy reports under its own
+    name, so ``main/loss`` is that of the main model's share of the batch.
 
     Args:
-        models: The copies by name, with the optimizer's target as "main". By default they are
-            made from the target, one for each of ``devices``.
-        devices: The device for each name. By default, where that model is.
+        iterator: An iterator whose batches are lists of examples. Of ``n`` models, the one at
+            position ``i`` gets ``batch[i::n]``.
+        optimizer: The optimizer of the main model.
+        converter: Called as ``converter(examples, device)`` for each model.
+        models: The copies by name, with the optimizer's target as "main". With None they are made
+            from the target, one for each of ``devices``.
+        devices: The device for each name, as in ``{"main": 0, "second": 1}``. With None each of
+            ``models`` stays where it is.
+        loss_func: What computes the loss of each share. With None it is that share's model.
+        loss_scale, auto_new_epoch: As for `StandardUpdater`.
     """
 
     def __init__(

@@ -38,22 +38,39 @@ from chainerlite.training.updaters import (
 
 
 class Evaluator(Extension):
-    """Calls the target on each batch with ``config.train`` off, and averages what it reports.
+    """Runs a model over a validation set, and reports the means of what the model reports.
 
-    The results are those of the whole dataset, whatever the batch size. They are reported under
-    the extension's name, as in ``validation/main/loss``. A metric is merged, and stands there
-    beside its statistics.
+    By default it runs at the end of each epoch, before the extensions that log. It calls the target
+    on each batch with ``config.train`` off and with no graph. The results are those of the whole
+    dataset, whatever the batch size.
+
+    What the target reports as ``loss`` becomes ``validation/main/loss``. The first part is the
+    extension's name in the trainer, and is absent if it has none. A key that was reported with no
+    observer stays as it is. A metric is merged, and stands under its key beside its statistics.
 
     Args:
-        iterator: It must end: give a `SerialIterator` ``repeat=False``. It may be any iterable of
-            batches, as for `StandardUpdater`.
+        iterator: The batches, which must end: give a `SerialIterator` ``repeat=False``. It is reset
+            for each evaluation. It may be any iterable of batches, as for `StandardUpdater`, or a
+            dictionary of them in which "main" is used.
+        target: The link to evaluate, or a dictionary of links by the names that they report under,
+            in which "main" is called.
+        converter: Called as ``converter(batch, device)`` to make the target's arguments.
         device: Where the batches go. The target is not moved.
         eval_hook: Called with the evaluator before each evaluation.
         eval_func: What to call on a batch in place of the target.
         progress_bar: Count the batches on standard error.
-        weighted: Weigh a stock loss or accuracy by its labels, and any other float by the
-            examples of its batch. With False each batch counts the same, whatever its size.
-        average_repeats: That of the `Reporter`.
+        weighted: Weight a stock loss or accuracy by its labels, and any other float by the examples
+            of its batch. An integer is taken for a count and averaged over the batches, so that
+            `MicroAverage` of two gives the ratio of their totals. With False each batch counts the
+            same, whatever its size.
+        average_repeats: Average the values of a key that is reported several times for one batch.
+            Otherwise the last one stays.
+
+    >>> examples = chainer.datasets.TupleDataset(np.eye(2)[[0, 0, 1]], np.array([0, 0, 0]))
+    >>> batches = chainer.iterators.SerialIterator(examples, 2, repeat=False, shuffle=False)
+    >>> evaluator = chainer.training.extensions.Evaluator(batches, L.Classifier(F.identity))
+    >>> round(evaluator()["main/accuracy"], 3)
+    0.667
     """
 
     trigger = (1, "epoch")
@@ -87,19 +104,23 @@ class Evaluator(Extension):
         self._progress_bar = progress_bar
 
     def get_iterator(self, name: str) -> Any:
+        """Returns the iterator called ``name``. A single one is called "main"."""
         return self._iterators[name]
 
     def get_all_iterators(self) -> dict[str, Any]:
+        """Returns a dictionary of the iterators by name."""
         return dict(self._iterators)
 
     def get_target(self, name: str) -> Link:
+        """Returns the link called ``name``. A single one is called "main"."""
         return self._targets[name]
 
     def get_all_targets(self) -> dict[str, Link]:
+        """Returns a dictionary of the links by name."""
         return dict(self._targets)
 
     def __call__(self, trainer: Trainer | None = None) -> dict[str, Any]:
-        """Evaluates, reports the result and returns it. It needs no trainer."""
+        """Evaluates, reports the results and returns them by key. It does not use ``trainer``."""
         reporter = Reporter(average_repeats=self._average_repeats)
         prefix = "" if self.name is None else f"{self.name}/"
         for name, target in self._targets.items():

@@ -22,10 +22,17 @@ _DRAWING_SECONDS = 60  # Graphviz can take hours over a long sequence's graph
 
 
 class DumpGraph(Extension):
-    """Writes the graph behind the observed ``root_name`` to a DOT file, at the first iteration.
+    """Writes the computational graph behind a reported Variable to a DOT file, once.
 
-    If Graphviz is installed, it also draws a PNG beside it. The styles are those of
-    `build_computational_graph`, and ``out_name`` is the older name of ``filename``.
+    It runs after the first iteration, and has ``config.keep_graph_on_report`` set until then. If
+    Graphviz is installed, it also draws a PNG beside the file. ``dump_graph`` is another name for
+    this class.
+
+    Args:
+        root_name: The key of the Variable, such as ``main/loss``.
+        filename: A name inside ``trainer.out``. ``out_name`` is its older name.
+        variable_style, function_style: Dictionaries of DOT attributes for the two kinds of node.
+            None gives the styles of `build_computational_graph`.
     """
 
     default_name = "dump_graph"
@@ -112,7 +119,11 @@ def _draw(text: bytes, path: str) -> None:
 
 
 class unchain_variables(Extension):
-    """Frees the graphs of observed Variables after an iteration with ``keep_graph_on_report``."""
+    """Frees the graphs behind the Variables of the observation, to save memory.
+
+    It runs after the extensions that read the observation, and only in an iteration that began with
+    ``config.keep_graph_on_report`` set, as `DumpGraph` does for the first.
+    """
 
     priority = 0
     _was_kept = False

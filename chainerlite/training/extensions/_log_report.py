@@ -28,29 +28,48 @@ _SAME: Any = object()  # an old name of an argument was not used
 
 
 class LogReport(Extension):
-    """Appends an entry to `log` each time ``trigger`` fires, and keeps them all in a file.
+    """Averages what is reported over each interval, and writes the results to a log.
 
-    An entry holds the mean of each key since the last, and ``epoch``, ``iteration`` and
-    ``elapsed_time``. A vector, such as the F1 of each class, is logged as a list. A metric
-    is merged over the interval, and its statistics are logged as ``key.f1`` and so on.
+    It runs in every iteration. Each time that ``trigger`` fires, it appends an entry to `log` and
+    updates the file. An entry holds the mean of each key since the last one, and ``epoch``,
+    ``iteration`` and ``elapsed_time``. A metric is merged over the interval, and its statistics are
+    logged as ``key.f1`` and so on.
+
+    A vector is logged as a list, if it is a stock score for each class or has from 2 to 10,000
+    elements. In a CSV file its elements are ``key/0``, ``key/1`` and so on. Any other value is left
+    out, with one warning for its key.
+
+    A CSV file is UTF-8, and gets a column for a key that first appears late. Text that a
+    spreadsheet would run as a formula gets a ``'`` in front.
 
     Args:
-        keys: The keys to log. By default, all that are scalars, vectors or metrics.
+        keys: The keys to log. With None, all that are scalars, vectors or metrics.
+        trigger: What ends an interval.
         postprocess: Called with each entry before it is logged, and may edit it.
         filename: A name inside ``trainer.out``, which may hold fields of the entry such as
             ``{epoch}``. None writes no file. ``log_name`` is its older name.
         statistics: Any of "mean", "std", "min", "max", "count" and "sum". The mean is logged as
             ``key``, and the others as ``key.std`` and so on.
-        format: "json" for Chainer's array, "jsonl" for a line each, or "csv".
-        strict_json: Write NaN and infinities as null, which every JSON parser reads.
-        log_remainder: When training ends inside an interval, log that part too.
+        format: "json" is Chainer's array, which is written anew for each entry. "jsonl" and "csv"
+            append a line, so their cost does not grow with the log.
+        strict_json: Write NaN and infinities as ``null``, which every JSON parser reads. Otherwise
+            they are a bare ``NaN`` or ``Infinity``.
+        log_remainder: When training ends inside an interval, log that part too. A resumed run takes
+            that entry back, and completes the interval.
+
+    >>> report = chainer.training.extensions.LogReport(trigger=(2, "iteration"))
+    >>> with chainer.training.Loop(None, None, (4, "epoch"), extensions=[report]) as loop:
+    ...     for epoch in loop:
+    ...         chainer.report({"loss": 4.0 - epoch})
+    >>> [(entry["iteration"], entry["loss"]) for entry in report.log]
+    [(2, 3.5), (4, 1.5)]
     """
 
     # The first four are also for a pickle from before their arguments.
     _statistics: tuple[str, ...] = ("mean",)
     _format, _strict_json, _log_remainder = "json", False, False
     _file: LogFile | None = None
-    _trainer: Any = None
+    _trainer: Trainer | None = None
     _unwritten: str | None = None  # the path, while a reader keeps the file from being replaced
     _remainder: Entry | None = None  # the last entry, if its interval goes on in a resumed run
 
@@ -82,7 +101,10 @@ class LogReport(Extension):
 
     @property
     def log(self) -> list[Entry]:
-        """The entries so far."""
+        """The entries so far, as a list of dictionaries.
+
+        An edit to an entry that has been written reaches the file only in the format "json".
+        """
         return self._log
 
     def initialize(self, trainer: Trainer) -> None:

@@ -17,11 +17,20 @@ from chainerlite.training.extension import PRIORITY_WRITER, Extension
 
 
 class MovingAverage(Extension):
-    """Keeps in ``model`` a copy of the link ``target``, whose weights are a moving average.
+    """Keeps a copy of a link whose weights are an exponential moving average of the link's.
 
-    Give ``model`` to an Evaluator or to `snapshot_object`. Each call counts for ``decay`` times as
-    much as the next, and the weights from before the first count for nothing. Running statistics
-    are averaged too.
+    The copy is the attribute ``model``, which is meant for an `Evaluator` or for `snapshot_object`.
+    By default it is updated in every iteration, before any evaluator. In call number ``t``::
+
+        average += (weight - average) * (1 - decay) / (1 - decay**t)
+
+    So each call counts for ``decay`` times as much as the next, and the weights from before the
+    first count for nothing. Running statistics, such as those of batch normalization, are averaged
+    too.
+
+    Args:
+        target: The link that is trained. It must have all its layers by now.
+        decay: At least 0 and below 1. The average spans about ``1 / (1 - decay)`` calls.
     """
 
     priority = PRIORITY_WRITER + 1  # before an Evaluator
@@ -38,7 +47,7 @@ class MovingAverage(Extension):
         self._wide: dict[str, Array] = {}  # float32 for float16, in which a step would round to 0
 
     def initialize(self, trainer: Trainer) -> None:
-        """Follows a move to another device, and weights that were loaded since."""
+        """Follows a move to another device, and weights that were loaded before ``trainer`` ran."""
         if self.model._location != self._target._location:
             self.model.to_device(self._target._location)
         if not self._t:

@@ -9,6 +9,7 @@ from typing import Any
 from chainerlite._io.state import State, Stored, extras
 from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, is_array
+from chainerlite.link import Link
 from chainerlite.reporter import DictSummary, Summary, report
 from chainerlite.reporter._basis import Evaluation, basis_of, plain
 from chainerlite.training._trainer import Trainer
@@ -26,7 +27,14 @@ PERCENTILES = (0.13, 2.28, 15.87, 50, 84.13, 97.72, 99.87)  # -3 to 3 deviations
 def observe_value(
     observation_key: str, target_func: Callable[[Trainer], Any]
 ) -> Callable[[Trainer], None]:
-    """Returns an extension that observes ``target_func(trainer)``, by default once an epoch."""
+    """Returns an extension that adds a value to the observation, by default once an epoch.
+
+    It runs before the extensions that log.
+
+    Args:
+        observation_key: The key that the value gets.
+        target_func: Called with the trainer, and returns the value.
+    """
 
     @make_extension(trigger=(1, "epoch"), priority=PRIORITY_WRITER)
     def _observe_value(trainer: Trainer) -> None:  # its name is a key in Chainer's snapshots
@@ -38,7 +46,15 @@ def observe_value(
 def observe_lr(
     optimizer_name: str = "main", observation_key: str = "lr"
 ) -> Callable[[Trainer], None]:
-    """Returns `observe_value` of an optimizer's learning rate."""
+    """Returns an extension that adds an optimizer's ``lr`` to the observation, once an epoch.
+
+    It runs before the schedules, so it sees the rate of the update just made. The ``lr`` of `Adam`
+    is its ``alpha`` with the correction for bias; `observe_value` can show ``alpha`` itself.
+
+    Args:
+        optimizer_name: The optimizer's name in the updater.
+        observation_key: The key that the rate gets.
+    """
     return observe_value(
         observation_key, lambda trainer: trainer.updater.get_optimizer(optimizer_name).lr
     )
@@ -47,7 +63,13 @@ def observe_lr(
 class MicroAverage(Extension):
     """Reports the sum of one key over the sum of another, such as right answers over questions.
 
-    For an Evaluator's keys the sums are over its batches. A sum of 0 below gives NaN.
+    It runs in every iteration in which both keys are reported, before the extensions that log. For
+    an `Evaluator`'s keys the sums are over its batches. A denominator of 0 gives NaN.
+
+    Args:
+        numerator_key, denominator_key: The keys of the two counts.
+        result_key: The key under which ``sum(numerator) / sum(denominator)`` is reported.
+        trigger: When to report the ratio and start the sums again.
     """
 
     priority = PRIORITY_EDITOR
@@ -100,13 +122,21 @@ class MicroAverage(Extension):
 
 
 class ParameterStatistics(Extension):
-    """Reports statistics of each parameter and gradient, averaged over each interval.
+    """Reports statistics of each parameter and of its gradient, averaged over each interval.
 
-    The keys are such as ``predictor/l1/W/grad/std``.
+    It measures in every iteration, and reports when ``trigger`` fires. A key is
+    ``{prefix}/{link.name}/{path}/{data or grad}/{statistic}``, such as ``predictor/l1/W/grad/std``.
+    A link that is no part of another has the name None.
 
     Args:
         links: A link, or a list of them.
-        statistics: Functions of a flat array, by name. One may return several numbers.
+        statistics: A dictionary of functions that take a flat array, by name. One that returns
+            several numbers gives ``key/0``, ``key/1`` and so on. "default" is ``mean``, ``std``,
+            ``min``, ``max``, ``zeros`` (their number) and ``percentile``, which has the seven that
+            lie at -3 to 3 standard deviations of a Gaussian. None starts with no function.
+        report_params, report_grads: Whether to measure the values, and the gradients.
+        prefix: The first part of each key, or None for no such part.
+        trigger: What ends an interval.
         skip_nan_params: Give NaN for an array that holds any, and do not call the functions.
     """
 
@@ -143,6 +173,7 @@ class ParameterStatistics(Extension):
         self._summary = DictSummary()
 
     def register_statistics(self, name: str, function: Callable[[Array], Any]) -> None:
+        """Adds a ``function`` of a flat array, whose result is reported under ``name``."""
         self._statistics[name] = function
 
     def _take_observation(self, trainer: Trainer) -> None:
@@ -157,7 +188,7 @@ class ParameterStatistics(Extension):
             report(self._summary.compute_mean())
             self._summary = DictSummary()
 
-    def _measure(self, link: Any, path: str, param: Any) -> Iterator[tuple[str, Any]]:
+    def _measure(self, link: Link, path: str, param: Any) -> Iterator[tuple[str, Any]]:
         for attr in self._attrs:
             if (array := getattr(param, attr)) is None or not array.size:
                 continue
@@ -181,7 +212,11 @@ class ParameterStatistics(Extension):
 
 
 class FailOnNonNumber(Extension):
-    """Stops training with a RuntimeError when a parameter holds NaN or infinity."""
+    """Stops training with a RuntimeError when a parameter holds NaN or infinity.
+
+    By default it checks the models of all the optimizers after every iteration. The error names the
+    parameter and the iteration.
+    """
 
     _repeats_after_failure = True  # or a run that resumes from the failure would save NaN
 

@@ -45,14 +45,17 @@ class _Picture(Plotting):
 class MetricPlot(_Picture):
     """Draws a reported metric: its confusion matrix, its curves or its histogram.
 
-    The picture is of the last evaluation, or of all the batches since ``trigger`` last fired. It
-    also goes to the trainer's `TensorBoardReport`, if there is one.
+    It runs in every iteration, and needs matplotlib. The picture is of the last evaluation, or of
+    all the training batches in the interval. It also goes to the trainer's `TensorBoardReport`, if
+    there is one, with the key as its tag.
 
     Args:
         key: That of a metric with a ``plot`` method, such as ``validation/main/classes``.
         filename: A name inside ``trainer.out`` that is formatted with the trainer, as in
-            ``"matrix_{.updater.epoch}.png"``. By default the key, with ``_`` for ``/``.
-        class_names: A name for each class.
+            ``"matrix_{.updater.epoch}.png"``. With None it is the key, with ``_`` for ``/``, and
+            ``.png``.
+        class_names: A name for each class. With None they are numbered.
+        trigger: What ends an interval, and has the picture drawn.
     """
 
     _has_looked = False
@@ -139,12 +142,14 @@ class _Histogram(NamedTuple):
 class ParameterHistograms(_Picture):
     """Draws a histogram of each parameter and of its gradient, by default once an epoch.
 
-    The trainer's `TensorBoardReport` gets them too, as ``l1/W/data`` and ``l1/W/grad``.
+    The trainer's `TensorBoardReport` gets them too, with tags such as ``l1/W/data`` and
+    ``l1/W/grad``.
 
     Args:
         model: A link, or a PyTorch module.
-        filename: As for `MetricPlot`, or None for no file. The file shows up to 24 parameters,
-            which are evenly spaced among the model's.
+        filename: A name inside ``trainer.out`` that is formatted with the trainer, or None for no
+            file. The file needs matplotlib, and shows up to 24 parameters, which are evenly spaced
+            among the model's.
         bins: How many bars a histogram has.
     """
 

@@ -15,15 +15,22 @@ from chainerlite.training.triggers._values import Averaging
 
 
 class PlateauShift(Averaging, ExponentialShift):
-    """Multiplies ``attr`` by ``rate`` whenever ``monitor`` has stopped getting better.
+    """Multiplies a hyperparameter by ``rate`` whenever a reported value has stopped improving.
 
-    Each call, by default at the end of an epoch, checks the mean of ``monitor`` since the last.
+    Each call, by default at the end of an epoch, checks the mean of ``monitor`` since the last. If
+    the `Evaluator` has another trigger, give this the same. After ``k`` plateaus the value is
+    ``init * rate ** k``.
 
     Args:
-        patience: How many checks in a row may bring nothing. The next one that does shifts.
-        mode: "min", "max", or "auto" to go by the name, as `EarlyStoppingTrigger` does.
-        threshold: The share of the best value so far by which a better one must beat it.
-        init, target, optimizer: Those of `ExponentialShift`.
+        attr: The hyperparameter's name, such as "lr", or "alpha" for Adam.
+        monitor: The key to watch. An interval in which it was not reported is a KeyError.
+        rate: The factor, at least 0.
+        patience: How many checks in a row may bring no improvement. The next such check makes a
+            plateau, and the count starts again.
+        mode: "min", "max", or "auto" to go by the key's name, as `EarlyStoppingTrigger` does.
+        threshold: An improvement must beat the best value by more than ``threshold * abs(best)``.
+        init, target, optimizer: The first value, the limit and the optimizer, as for
+            `ExponentialShift`.
     """
 
     trigger = (1, "epoch")

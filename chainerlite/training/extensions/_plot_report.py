@@ -38,17 +38,25 @@ class Plotting(Extension):
 
 
 class PlotReport(Plotting):
-    """Adds the mean of each key to a chart each time ``trigger`` fires. It needs matplotlib.
+    """Draws the means of reported values as lines in a chart, which grows as the run goes.
+
+    It runs in every iteration, and needs matplotlib. Each time that ``trigger`` fires, it adds a
+    point to each line and writes the picture again. The points are part of a snapshot.
 
     Args:
-        y_keys: A key or a list of them. A vector gets a line for each element, and a metric one
-            for each statistic.
+        y_keys: A key or a list of them. A vector gets a line for each element, and a metric one for
+            each statistic.
         x_key: "iteration", "epoch", "elapsed_time" or a reported key.
-        postprocess: Called as ``postprocess(figure, axes, summary)`` before the chart is saved.
-        filename: A name inside ``trainer.out``, whose suffix gives the format. ``file_name`` is
-            its older name.
-        plot_std: Draw a band of one standard deviation on each side of the means, that of the
-            values which were reported in each interval.
+        trigger: What ends the interval that a point is the mean over.
+        postprocess: Called as ``postprocess(figure, axes, summary)`` before the chart is saved,
+            with the interval's `DictSummary`.
+        filename: A name inside ``trainer.out``, whose suffix gives the format. ``file_name`` is its
+            older name.
+        marker: matplotlib's marker for the points, or None for none.
+        grid: Draw grid lines.
+        plot_std: Shade one standard deviation on each side of a line. It is the spread of the
+            batches' values in each interval, and not that of the examples. After a snapshot that
+            was taken without it, the band starts where the run resumes.
     """
 
     _plot_std = False

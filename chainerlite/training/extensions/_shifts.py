@@ -137,7 +137,24 @@ def _expect_not_negative(call: str, name: str, value: float) -> None:
 
 
 class ExponentialShift(_Shift):
-    """``init * rate ** t``, as far as ``target``. ``init`` is by default the optimizer's value."""
+    """Multiplies a hyperparameter by ``rate`` at each call: ``value = init * rate ** t``.
+
+    ``t`` counts the calls, which come after every iteration unless `Trainer.extend` is given a
+    trigger such as ``(1, "epoch")``.
+
+    Args:
+        attr: The hyperparameter's name, such as "lr", or "alpha" for Adam.
+        rate: The factor, at least 0.
+        init: The value at ``t = 0``. With None it is the optimizer's when the run starts.
+        target: A limit at which the value stays once it gets there, or None for no limit.
+        optimizer: The one to change. With None it is the updater's "main" one.
+
+    >>> optimizer = chainer.optimizers.SGD(lr=0.8).setup(L.Linear(1, 1))
+    >>> halving = chainer.training.extensions.ExponentialShift("lr", 0.5, target=0.15)
+    >>> with chainer.training.Loop(None, optimizer, (4, "epoch"), extensions=[halving]) as loop:
+    ...     [optimizer.lr for epoch in loop]
+    [0.8, 0.4, 0.2, 0.15]
+    """
 
     def __init__(
         self,
@@ -156,7 +173,16 @@ class ExponentialShift(_Shift):
 
 
 class StepShift(_Shift):
-    """``init * gamma ** (t // step)``, as far as ``target``."""
+    """Multiplies a hyperparameter by ``gamma`` every ``step`` calls.
+
+    The value is ``init * gamma ** (t // step)``, where ``t`` counts the calls, by default one in
+    each iteration.
+
+    Args:
+        attr: The hyperparameter's name, such as "lr".
+        init, target, optimizer: The first value, the limit and the optimizer, as for
+            `ExponentialShift`.
+    """
 
     def __init__(
         self,
@@ -176,7 +202,18 @@ class StepShift(_Shift):
 
 
 class InverseShift(_Shift):
-    """``init * (1 + gamma * t) ** -power``, as far as ``target``."""
+    """Lets a hyperparameter decay as a power of time: ``init * (1 + gamma * t) ** -power``.
+
+    ``t`` counts the calls, by default one in each iteration.
+
+    Args:
+        attr: The hyperparameter's name, such as "lr".
+        gamma: The scale of time, at least 0. The value has fallen by ``2 ** power`` after
+            ``1 / gamma`` calls.
+        power: The exponent. A negative one makes the value grow.
+        init, target, optimizer: The first value, the limit and the optimizer, as for
+            `ExponentialShift`.
+    """
 
     def __init__(
         self,
@@ -197,7 +234,17 @@ class InverseShift(_Shift):
 
 
 class PolynomialShift(_Shift):
-    """``init * (1 - t / max_count) ** rate``, as far as ``target`` or 0."""
+    """Brings a hyperparameter down to 0 along a polynomial, in ``max_count`` calls.
+
+    The value is ``init * max(1 - t / max_count, 0) ** rate``, where ``t`` counts the calls, by
+    default one in each iteration.
+
+    Args:
+        attr: The hyperparameter's name, such as "lr".
+        rate: The exponent. 1 gives a straight line.
+        init, target, optimizer: The first value, the limit and the optimizer, as for
+            `ExponentialShift`.
+    """
 
     def __init__(
         self,
@@ -219,10 +266,18 @@ class PolynomialShift(_Shift):
 
 
 class CosineShift(_Shift):
-    """Goes from ``init`` to ``target`` along half a cosine, in ``max_count`` calls, and stays.
+    """Takes a hyperparameter from ``init`` to ``target`` along half a cosine, and leaves it there.
 
-    The value is ``target + (init - target) * (1 + cos(pi * t / max_count)) / 2``. ``init`` is by
-    default that of ``attr`` in ``optimizer``, which is by default the trainer's "main" one.
+    With ``t`` the count of calls, by default one in each iteration::
+
+        value = target + (init - target) * (1 + cos(pi * min(t / max_count, 1))) / 2
+
+    This is the cosine annealing of Loshchilov and Hutter (2017), without restarts.
+
+    Args:
+        attr: The hyperparameter's name, such as "lr", or "alpha" for Adam.
+        max_count: How many calls it takes, above 0.
+        init, optimizer: The first value and the optimizer, as for `ExponentialShift`.
     """
 
     def __init__(
@@ -244,7 +299,18 @@ class CosineShift(_Shift):
 
 
 class LinearShift(_Shift):
-    """Goes from one end of ``value_range`` to the other while ``t`` is within ``time_range``."""
+    """Moves a hyperparameter along a straight line between two values, during a range of time.
+
+    With ``t`` the count of calls, by default one in each iteration::
+
+        value = first + (last - first) * clip((t - start) / (end - start), 0, 1)
+
+    Args:
+        attr: The hyperparameter's name, such as "lr".
+        value_range: ``(first, last)``. The first holds from the start of the run.
+        time_range: ``(start, end)``, in calls.
+        optimizer: The one to change. With None it is the updater's "main" one.
+    """
 
     _role = "ramp"
 
@@ -269,7 +335,16 @@ class LinearShift(_Shift):
 
 
 class MultistepShift(_Shift):
-    """Multiplies ``init`` by ``gamma`` each time that ``t`` reaches one of ``step_value``."""
+    """Multiplies a hyperparameter by ``gamma`` at each of some points in time.
+
+    The value is ``init * gamma ** sum(step <= t for step in step_value)``, where ``t`` counts the
+    calls, by default one in each iteration.
+
+    Args:
+        attr: The hyperparameter's name, such as "lr".
+        step_value: The points, in calls.
+        init, optimizer: The first value and the optimizer, as for `ExponentialShift`.
+    """
 
     _value_keys = ("_current_step",)
 
@@ -294,10 +369,22 @@ class MultistepShift(_Shift):
 
 
 class WarmupShift(_Shift):
-    """Goes from ``warmup_start`` to ``init`` in ``warmup_iter`` calls, and then sets nothing.
+    """Raises a hyperparameter along a straight line at the start of a run, and then leaves it.
 
-    Until then it holds against any other schedule of the same value. With ``delays_others`` the
-    time of those starts at its end, and not at the start of the run.
+    With ``t`` the count of calls, by default one in each iteration, up to ``warmup_iter``::
+
+        value = warmup_start + (init - warmup_start) * t / warmup_iter
+
+    Until then it holds against any other schedule of the same value.
+
+    Args:
+        attr: The hyperparameter's name, such as "lr", or "alpha" for Adam.
+        warmup_start: The value at ``t = 0``. With None it is the optimizer's when the run starts.
+        warmup_iter: How many calls the warm-up takes.
+        init: The value at its end, from which training proper starts.
+        optimizer: The one to change. With None it is the updater's "main" one.
+        delays_others: Start the time of the other schedules at the end of the warm-up. Otherwise it
+            runs from the start, and they take over part of the way along.
     """
 
     _role = "warm-up"

@@ -49,20 +49,34 @@ def snapshot(
     snapshot_on_signal: bool | None = None,
     num_retain: int | None = None,
 ) -> _Snapshot:
-    """Returns an extension that saves the trainer, by default at the end of each epoch.
+    """Returns an extension that saves the trainer to a file, by default at the end of each epoch.
+
+    It runs after the other extensions. The file holds the models, the optimizers, the iterators,
+    the state of the extensions and triggers, and the random state, so a run that loads it goes on
+    as if it had never stopped. A file appears whole or not at all. One whose weights are not finite
+    never replaces a good file: it gets ``.error`` after its name instead.
 
     Args:
-        savefun: Called as ``savefun(path, arrays)``. By default `save_npz`.
+        savefun: Called as ``savefun(path, arrays)``. With None it is `save_npz`.
         filename: A name inside ``trainer.out`` that is formatted with the trainer, or a function
             that takes the trainer and returns one.
-        target: What to save in place of the trainer.
-        condition: Called with no arguments. If it says False, nothing is saved that time.
-        writer: One of `snapshot_writers`, in place of ``savefun``.
+        target: What to save in place of the trainer, as `snapshot_object` does.
+        condition: Called with no arguments. If it returns False, nothing is saved that time.
+        writer: One of `snapshot_writers`, such as a `ThreadWriter`, in place of ``savefun``.
         snapshot_on_error: Also save when training raises an exception.
-        n_retains: How many files to keep, if above 0. ``num_retain`` is its older name.
-        autoload: Go on from the newest run's latest file that is whole and has finite weights.
-        snapshot_on_signal: On Ctrl-C or SIGTERM, finish the iteration, save, and then stop. By
-            default it follows ``snapshot_on_error``, unless there is a ``target``.
+        n_retains: How many files to keep, if above 0. Older ones are removed, except the last with
+            finite weights. ``num_retain`` is its older name.
+        autoload: When the run starts, go on from the newest run's latest file that is whole and has
+            finite weights, if there is one. ``filename`` must then be no function.
+        snapshot_on_signal: On Ctrl-C or SIGTERM, finish the iteration, save, and then stop. With
+            None it follows ``snapshot_on_error``, unless there is a ``target``.
+
+    >>> def train(epochs):
+    ...     saving = chainer.training.extensions.snapshot(autoload=True, n_retains=1)
+    ...     with chainer.training.Loop(None, None, (epochs, "epoch"), "result", [saving]) as loop:
+    ...         return [epoch for epoch in loop]
+    >>> train(2), train(5)
+    ([0, 1], [2, 3, 4])
     """
     if savefun is not None and writer is not None:
         raise TypeError("snapshot: needs either savefun or writer, got both")
@@ -91,7 +105,17 @@ def snapshot_object(
     autoload: bool = False,
     **options: Any,
 ) -> _Snapshot:
-    """Returns `snapshot` of one object, such as the model."""
+    """Returns an extension that saves one object, by default at the end of each epoch.
+
+    With a `MinValueTrigger` or a `MaxValueTrigger` as its trigger, it keeps the best model.
+
+    Args:
+        target: A link, an optimizer, a PyTorch module, or anything else with ``serialize``.
+        filename: A name inside ``trainer.out``, which is formatted with the trainer, as in
+            ``"model_{.updater.epoch}.npz"``.
+        savefun, condition, writer, snapshot_on_error, n_retains, autoload: As for `snapshot`.
+        **options: The other keywords of `snapshot`.
+    """
     options.update(condition=condition, writer=writer, snapshot_on_error=snapshot_on_error)
     return snapshot(
         savefun, filename, target=target, n_retains=n_retains, autoload=autoload, **options

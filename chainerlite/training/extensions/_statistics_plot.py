@@ -30,13 +30,23 @@ def _variables(targets: Any) -> Iterator[Variable]:
 
 
 class VariableStatisticsPlot(Plotting):
-    """Draws the mean, deviation and percentiles of all the values and gradients of ``targets``.
+    """Draws how the values and gradients of some parameters are spread, as training goes on.
+
+    By default it takes a sample in every iteration: the mean, standard deviation and percentiles of
+    the elements of all the ``targets`` together. It needs matplotlib.
 
     Args:
         targets: A Variable, a link, or a list of those.
         max_sample_size: The most iterations to show. They are evenly spaced over the whole run.
-        trigger: When to draw. Samples are taken whenever the extension is called.
+        report_data, report_grad: Whether to draw the values, and the gradients.
+        plot_mean, plot_std: Whether to draw the mean, and the standard deviation.
+        percentile_sigmas: The percentiles to draw, from 0 to 100, or None for none. They are paired
+            from the outside into bands, and a middle one is a line.
+        trigger: When to write the picture.
         filename: A name inside ``trainer.out``. ``file_name`` is its older name.
+        figsize: The width and height in inches, or None for matplotlib's default.
+        marker: matplotlib's marker for the points, or None for none.
+        grid: Draw grid lines.
     """
 
     _reads_gradients = True

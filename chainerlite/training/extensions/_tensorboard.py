@@ -26,13 +26,23 @@ from chainerlite.training.extensions._log_report import PROGRESS_KEYS, LogReport
 class TensorBoardReport(LogReport):
     """Writes what a `LogReport` would log as TensorBoard's scalars. It needs tensorboardX.
 
-    The step is the iteration. A vector is written as ``key/0``, ``key/1`` and so on. It also
-    writes what the trainer's `MetricPlot` and `ParameterHistograms` draw.
+    It runs in every iteration, and needs no LogReport beside it. A tag is the key, or ``key/0``,
+    ``key/1`` and so on for a vector. A step is the iteration, a value is rounded to float32, and
+    the relative time leaves out the pauses before resumes. It also writes what the trainer's
+    `MetricPlot` and `ParameterHistograms` draw. Each entry is in the file as soon as it is logged.
+
+    The entries are part of a snapshot. A resumed run writes them and its pictures to a new file, so
+    each step appears once and what was logged after the snapshot is gone. A fresh run moves the
+    earlier run's events into a subfolder, where TensorBoard shows them as another run. An empty
+    file stays under each old name, and the files of other writers are not touched. A TensorBoard
+    that is running follows this, but expects one writer in a folder.
 
     Args:
-        keys: The keys to write. By default, all that a log would have. ``epoch`` and
+        keys: The keys to write. With None, all that a log would have. ``epoch`` and
             ``elapsed_time`` get a chart only if they are named here.
-        log_dir: A folder inside ``trainer.out``, or an absolute path. By default ``trainer.out``.
+        log_dir: A folder inside ``trainer.out``, or an absolute path. With None it is
+            ``trainer.out``. Give a second writer a folder of its own.
+        trigger, postprocess, statistics, log_remainder: As for `LogReport`.
     """
 
     def __init__(

@@ -31,10 +31,23 @@ class _Printing(Extension):
 class PrintReport(_Printing):
     """Prints a table with a row for each entry of a `LogReport`.
 
+    It runs in every iteration, and prints the entries that are new. A key that an entry lacks
+    leaves an empty cell, and one that looks like a misspelling gives a warning.
+
     Args:
         entries: The keys to show. ``key/1`` is an element of a vector.
-        log_report: The name of the trainer's LogReport, or one of this extension's own.
-        out: A text stream. By default standard output, or in a notebook an HTML table.
+        log_report: The name of the trainer's LogReport. Or a LogReport that was not added to the
+            trainer, which this extension then runs.
+        out: A text stream. With None it is standard output, or in a notebook an HTML table.
+
+    >>> from chainerlite.training import Loop, extensions
+    >>> shown = [extensions.LogReport(), extensions.PrintReport(["epoch", "loss"])]
+    >>> with Loop(None, None, (2, "epoch"), extensions=shown) as loop:
+    ...     for epoch in loop:
+    ...         chainer.report({"loss": 0.5**epoch})
+    epoch       loss
+    1           1
+    2           0.5
     """
 
     _shown: Any = None
@@ -128,17 +141,21 @@ def _cell(value: Any) -> str:
 
 
 class ProgressBar(_Printing):
-    """Shows how far training has come and how long it has to go.
+    """Shows how far training has come, how fast it goes and how long it has left.
+
+    A terminal gets one line that is redrawn and is cleared at the end, a file a line for each
+    update, and a notebook one bar that stays.
 
     Args:
-        training_length: Such as ``(20, "epoch")``. By default that of the stop trigger.
+        training_length: Such as ``(20, "epoch")``. With None it is that of the stop trigger, and if
+            that has none the bar only counts.
         update_interval: The iterations between updates of the bar.
         bar_length: About how many characters the bar takes, if the terminal has room.
-        out: A text stream, by default standard output.
+        out: A text stream. With None it is standard output.
     """
 
     _bar: console.Bar | None = None
-    _trainer: Any = None  # while a notebook shows the bar
+    _trainer: Trainer | None = None  # while a notebook shows the bar
 
     def __init__(
         self,

@@ -1,4 +1,10 @@
-"""Writers, which put a snapshot on the disk: at once, or while training goes on."""
+"""Writers, which put a snapshot on the disk: at once, or while training goes on.
+
+Give one to `snapshot` as its ``writer``. `SimpleWriter` is the default, and makes training wait.
+`ThreadWriter` and `ProcessWriter` write one file in the background, and wait only if the last is
+not done. `ThreadQueueWriter` and `ProcessQueueWriter` never wait, and keep each snapshot in memory
+until its turn.
+"""
 
 from __future__ import annotations
 
@@ -29,17 +35,26 @@ __all__ = [
 
 
 class Writer:
-    """Called as ``writer(filename, outdir, target)``, with a dictionary of arrays as the target."""
+    """The base of the writers. A subclass defines ``__call__``, usually with the help of `save`."""
 
     _after_saving: tuple[Callable[[str], None], ...] = ()  # each is given the file's name
 
     def __call__(self, filename: str, outdir: Any, target: Any) -> None:
+        """Writes the dictionary of arrays ``target`` as ``filename`` in the folder ``outdir``."""
         raise NotImplementedError(f"{type(self).__name__} does not define __call__")
 
     def save(
         self, filename: str, outdir: Any, target: Any, savefun: Callable[..., Any], **kwds: Any
     ) -> None:
-        """Has ``savefun(path, target, **kwds)`` write a file that appears whole or not at all."""
+        """Writes a file that appears whole or not at all.
+
+        Args:
+            filename, outdir: The file's name and its folder, which is made if it is missing.
+            target: What to save.
+            savefun: Called as ``savefun(path, target, **kwds)`` with a temporary path, which is
+                then renamed.
+            **kwds: Passed on to ``savefun``.
+        """
         path = os.path.join(outdir, filename)
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         with replacing_by_name(path) as temporary:
@@ -58,7 +73,11 @@ class _WithSavefun(Writer):
 
 
 class SimpleWriter(_WithSavefun):
-    """Writes before it returns, with ``savefun(path, target, **kwds)``."""
+    """Writes each snapshot before it returns.
+
+    It calls ``savefun`` as ``savefun(path, target, **kwds)``, with any keywords ``kwds`` given
+    here.
+    """
 
     def __call__(self, filename: str, outdir: Any, target: Any) -> None:
         self.save(filename, outdir, target, self._savefun, **self._kwds)
@@ -72,13 +91,21 @@ def _frozen(target: Any) -> Any:
 
 
 class StandardWriter(_WithSavefun):
-    """Gives a copy of each snapshot to a worker, once the last worker has finished."""
+    """The base of writers that give a copy of each snapshot to a new worker.
+
+    It first waits for the last worker to finish. A subclass defines `create_worker`. ``savefun``
+    and its keywords ``kwds`` write the file, as for `SimpleWriter`.
+    """
 
     _worker: Any = None
     _error: Exception | None = None
 
     def create_worker(self, filename: str, outdir: Any, target: Any, **kwds: Any) -> Any:
-        """Returns an object with ``start`` and ``join`` that writes the snapshot."""
+        """Returns an object with ``start`` and ``join``, such as a thread, that writes a snapshot.
+
+        It is to save ``target`` as ``filename`` in ``outdir``, and to pass ``kwds`` to the
+        ``savefun``.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not define create_worker")
 
     def __call__(self, filename: str, outdir: Any, target: Any) -> None:
@@ -99,7 +126,11 @@ class StandardWriter(_WithSavefun):
 
 
 class ThreadWriter(StandardWriter):
-    """Writes each snapshot in a thread. An error there is raised by the next call or `finalize`."""
+    """Writes each snapshot in a thread, while training goes on.
+
+    An error there is raised by the next call or by ``finalize``. ``savefun`` and its keywords
+    ``kwds`` write the file, as for `SimpleWriter`.
+    """
 
     def create_worker(
         self, filename: str, outdir: Any, target: Any, **kwds: Any
@@ -165,7 +196,10 @@ class _InAProcess(Writer):
 
 
 class ProcessWriter(_InAProcess, ThreadWriter):
-    """`ThreadWriter` whose ``savefun(path, target, **kwds)`` runs in another process."""
+    """A `ThreadWriter` that writes in another process.
+
+    ``savefun`` and its keywords ``kwds`` are sent there, and so must pickle.
+    """
 
     def __init__(self, savefun: Callable[..., Any] = save_npz, **kwds: Any) -> None:
         self._elsewhere = _Elsewhere(savefun)
@@ -173,13 +207,14 @@ class ProcessWriter(_InAProcess, ThreadWriter):
 
 
 class QueueWriter(Writer):
-    """Puts a copy of each snapshot in a queue, so that training never waits for the disk.
+    """The base of writers that queue a copy of each snapshot, so that training never waits.
 
-    An error in writing is raised by the next call or `finalize`.
+    A subclass defines `create_queue` and `create_consumer`. An error in writing is raised by the
+    next call or by ``finalize``.
 
     Args:
         savefun: Called as ``savefun(path, target)``.
-        task: A writer, to be called in its place.
+        task: A writer to call for each snapshot, in place of ``savefun``.
     """
 
     _consumer: Any = None
@@ -193,7 +228,7 @@ class QueueWriter(Writer):
         return SimpleWriter(savefun)
 
     def create_queue(self) -> Any:
-        """Returns the queue."""
+        """Returns a new queue, with ``put`` and ``get``, for the snapshots that are waiting."""
         raise NotImplementedError(f"{type(self).__name__} does not define create_queue")
 
     def create_consumer(self, q: Any) -> Any:
@@ -233,7 +268,7 @@ class QueueWriter(Writer):
 
 
 class ThreadQueueWriter(QueueWriter):
-    """A `QueueWriter` that writes in a thread."""
+    """A `QueueWriter` that writes in a thread, with ``savefun`` or else the writer ``task``."""
 
     def create_queue(self) -> Any:
         return queue.Queue()

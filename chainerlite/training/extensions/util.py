@@ -16,7 +16,12 @@ __all__ = ["ProgressBar"]
 
 
 class ProgressBar:
-    """`update` writes what a subclass's `get_lines` returns, in place of the last if it can."""
+    """The base of a progress display of several lines. A subclass defines `get_lines`.
+
+    Args:
+        bar_length: The width of the bar in characters, for the subclass to use. None is 50.
+        out: A text stream. With None it is standard output.
+    """
 
     _display: console.Display | None = None
 
@@ -30,12 +35,17 @@ class ProgressBar:
         raise NotImplementedError(f"{type(self).__name__} does not define get_lines")
 
     def update_speed(self, iteration: int, epoch_detail: float) -> tuple[float, float]:
-        """Returns the iterations and the epochs a second, over the last hundred calls."""
+        """Notes the present ``iteration`` and ``epoch_detail``, and returns the speed.
+
+        That is the iterations and the epochs a second, over the last hundred calls. Both are
+        infinite at the first.
+        """
         self._recent.append(now := (iteration, epoch_detail, time.perf_counter()))
         iterations, epochs, seconds = (b - a for a, b in zip(self._recent[0], now, strict=True))
         return (iterations / seconds, epochs / seconds) if seconds else (math.inf, math.inf)
 
     def update(self) -> None:
+        """Writes what `get_lines` returns, over the last lines in a terminal or a notebook."""
         if console.is_notebook(self._out):
             if self._display is None or self._display.is_due:
                 self._show()
@@ -50,15 +60,18 @@ class ProgressBar:
         self._display.show(text := "".join(self.get_lines()), markup.preformatted(text))
 
     def close(self) -> None:
+        """Erases the display from a terminal or a notebook."""
         if self._display is not None:
             self._display.show("", "")
         self.erase_console()
         self.flush()
 
     def erase_console(self) -> None:
+        """Erases a terminal from the cursor down. Any other stream gets nothing."""
         self._control("J")
 
     def move_cursor_up(self, n: int) -> None:
+        """Moves a terminal's cursor up by ``n`` lines. Any other stream gets nothing."""
         if n:  # a terminal takes 0 for 1
             self._control(f"{n}A")
 
@@ -67,6 +80,7 @@ class ProgressBar:
             self._out.write(f"\033[{code}")
 
     def flush(self) -> None:
+        """Flushes the stream, if it can be flushed."""
         getattr(self._out, "flush", bool)()
 
 

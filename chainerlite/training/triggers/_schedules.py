@@ -22,6 +22,7 @@ class Trigger(Stateful):
     _answered_in, _answer = -1, False  # the trainer's turn, and what it was told then
 
     def __call__(self, trainer: Trainer) -> bool:
+        """Says whether it fires in the present iteration of ``trainer``."""
         if type(turn := getattr(trainer, "_turn", None)) is not int:
             return self._decide(trainer)
         if turn != self._answered_in:
@@ -88,7 +89,15 @@ class _Counting(Trigger):
 
 
 class IntervalTrigger(_Counting):
-    """Fires once every ``period`` of "iteration" or "epoch". The period may be a fraction."""
+    """Fires each time that training passes a multiple of a period.
+
+    That is in each iteration in which ``floor(progress / period)`` changes, where the progress is
+    the updater's ``iteration`` or ``epoch_detail``.
+
+    Args:
+        period: A number above 0, which may be a fraction such as half an epoch.
+        unit: "iteration" or "epoch".
+    """
 
     def __init__(self, period: float, unit: str) -> None:
         super().__init__(unit)
@@ -104,6 +113,7 @@ class IntervalTrigger(_Counting):
         return self._progress(trainer.updater) / self.period * _ROUNDING >= 1
 
     def get_training_length(self) -> tuple[float, str]:
+        """Returns ``(period, unit)``, which is the length of a run that this trigger stops."""
         return self.period, self.unit
 
     def __repr__(self) -> str:
@@ -111,9 +121,13 @@ class IntervalTrigger(_Counting):
 
 
 class ManualScheduleTrigger(_Counting):
-    """Fires at each of ``points``, a number or a list of them, in "iteration" or "epoch".
+    """Fires in each iteration that reaches or passes one of some points.
 
-    ``finished`` says whether the last has passed.
+    The attribute ``finished`` says whether the last has passed.
+
+    Args:
+        points: A number or a list of them, such as ``[30, 60]``.
+        unit: "iteration" or "epoch".
     """
 
     def __init__(self, points: float | Iterable[float], unit: str) -> None:
@@ -152,6 +166,7 @@ class OnceTrigger(Trigger):
 
     @property
     def finished(self) -> bool:
+        """Whether it has fired, and will not again."""
         return not (self._flag_first or self._flag_resumed)
 
     def _decide(self, trainer: Trainer) -> bool:
@@ -171,7 +186,11 @@ class OnceTrigger(Trigger):
 
 
 class TimeTrigger(Trigger):
-    """Fires once for each ``period`` seconds of the trainer's ``elapsed_time``."""
+    """Fires once for each ``period`` seconds of the trainer's ``elapsed_time``.
+
+    It is asked only between updates. If several periods pass during one, it fires in each of the
+    next iterations until it has caught up.
+    """
 
     def __init__(self, period: float) -> None:
         self._period = self._next_time = period
@@ -194,7 +213,11 @@ def _never(trainer: Trainer) -> bool:
 
 
 def get_trigger(trigger: Any) -> Callable[[Trainer], bool]:
-    """Returns a trigger for a callable, a pair such as ``(1, "epoch")``, or None (never)."""
+    """Returns the trigger that ``trigger`` stands for.
+
+    A callable is returned as it is, a pair such as ``(1, "epoch")`` becomes an `IntervalTrigger`,
+    and None gives a trigger that never fires.
+    """
     if trigger is None or callable(trigger):
         return _never if trigger is None else trigger
     if not isinstance(trigger, tuple | list) or len(trigger) != 2:

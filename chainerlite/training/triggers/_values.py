@@ -66,9 +66,15 @@ class _Watching(Averaging, Trigger):
 
 
 class BestValueTrigger(_Watching):
-    """Fires at the end of an interval if ``compare(best so far, mean of key)`` is true.
+    """Fires at the end of an interval in which the mean of a reported value is the best so far.
 
     It fires for the first mean that is a number, and never for NaN.
+
+    Args:
+        key: That of a scalar or of a metric's statistic. An interval in which it was not reported
+            is a KeyError.
+        compare: Called as ``compare(best, new)``. It returns True if the new mean is better.
+        trigger: What ends an interval.
     """
 
     # Chainer's snapshot may have been taken before this trigger's turn in the same iteration. The
@@ -108,25 +114,42 @@ class BestValueTrigger(_Watching):
 
 
 class MaxValueTrigger(BestValueTrigger):
-    """Fires when the mean of ``key`` over an interval is the greatest so far."""
+    """Fires when the mean of ``key`` over an interval is greater than any before.
+
+    ``trigger`` ends an interval, and the rest is as for `BestValueTrigger`. Give it to
+    `snapshot_object` to keep the model with the best accuracy.
+    """
 
     def __init__(self, key: str, trigger: Any = (1, "epoch")) -> None:
         super().__init__(key, operator.lt, trigger)
 
 
 class MinValueTrigger(BestValueTrigger):
-    """Fires when the mean of ``key`` over an interval is the least so far."""
+    """Fires when the mean of ``key`` over an interval is less than any before.
+
+    ``trigger`` ends an interval, and the rest is as for `BestValueTrigger`. Give it to
+    `snapshot_object` to keep the model with the least loss.
+    """
 
     def __init__(self, key: str, trigger: Any = (1, "epoch")) -> None:
         super().__init__(key, operator.gt, trigger)
 
 
 class EarlyStoppingTrigger(_Watching):
-    """A stop trigger for when ``monitor`` has not improved in ``patience`` checks in a row.
+    """A stop trigger that fires when a reported value has stopped improving.
+
+    Each check compares the mean of ``monitor`` since the last check with the best so far, and only
+    a strictly better one is an improvement. The attribute ``best`` holds that value, and ``count``
+    the number of checks since. A check at which nothing was reported under the key does not count.
 
     Args:
-        mode: "min" or "max". "auto" goes by the name: scores such as accuracy, F1, AUC and IoU
-            rise, and losses and errors fall. A name that says neither is a ValueError.
+        check_trigger: When to check.
+        monitor: The key to watch, such as ``validation/main/loss``.
+        patience: It fires after this many checks in a row without an improvement.
+        mode: "min" or "max". "auto" goes by the name, in any letter case: scores such as accuracy,
+            F1, AUC and IoU should rise, and losses and errors should fall. A name that says neither
+            is a ValueError.
+        verbose: Print a line when it stops early.
         max_trigger: When to stop in any case.
         patients: The older name of ``patience``.
     """
@@ -184,6 +207,7 @@ class EarlyStoppingTrigger(_Watching):
         return stalled or has_ended(self._max_trigger, trainer)
 
     def get_training_length(self) -> tuple[float, str]:
+        """Returns the ``(period, unit)`` of ``max_trigger``, the longest that the run can be."""
         return self._max_trigger.get_training_length()
 
     def _state_to_save(self) -> State:

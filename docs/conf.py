@@ -33,6 +33,7 @@ default_role = "py:obj"
 add_module_names = False
 autodoc_typehints = "none"  # an array's type says less than its shape, which the text gives
 napoleon_use_ivar = True
+napoleon_use_param = False  # which would repeat an entry for each name that shares it
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

@@ -74,7 +74,7 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Sets how many threads the C kernels may use, for the whole process.
+    """Lets the C kernels use up to ``count`` threads, in the whole process.
 
     Their results have the same bits with any number. NumPy's BLAS keeps its own setting.
     """

@@ -89,6 +89,14 @@ def test_the_gradient_of_huber_loss_is_bounded_under_a_loss_scale():
     assert gx.array.tolist() == [1024, -1024, 512]
 
 
+@pytest.mark.parametrize("kind", ["cross-entropy", "kl-divergence"])
+def test_class_weights_count_for_one_hot_targets_as_for_labels(kind):
+    x, t = np.random.randn(2, 3, 4), np.random.randint(3, size=(2, 4))
+    one_hot, options = np.eye(3)[t].transpose(0, 2, 1), {"class_weight": np.array([1, 0, 2.5])}
+    found = F.softmax_cross_entropy(x, one_hot, soft_target_loss=kind, **options)
+    assert found.item() == pytest.approx(F.softmax_cross_entropy(x, t, **options).item())
+
+
 def test_soft_targets_get_no_gradient():
     t = Variable(np.full((1, 2), 0.5))
     F.softmax_cross_entropy(Variable(np.ones((1, 2))), t).backward()

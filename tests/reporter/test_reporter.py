@@ -1,6 +1,7 @@
 """Reported values land in the right observation, under the right name, as they were."""
 
 import asyncio
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -88,6 +89,7 @@ def test_threads_that_share_a_reporter_do_not_mix():
         assert list(pool.map(work, "ab")) == [{"a": 1}, {"b": 1}]
 
 
+@pytest.mark.skipif(getattr(sys.flags, "thread_inherit_context", 0), reason="it gets its maker's")
 def test_a_new_thread_has_no_current_reporter():
     with Reporter().scope(observation := {}), ThreadPoolExecutor(1) as pool:
         pool.submit(report, {"a": 1}).result()

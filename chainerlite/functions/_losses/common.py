@@ -246,8 +246,8 @@ def softmax_cross_entropy(
         x: The scores of K classes, (N, K, ...). Further axes, such as the pixels of a segmentation,
             have a label for each place.
         t: Integer labels from 0 to K - 1, (N, ...). Or soft targets, which are probabilities in the
-            shape of ``x`` and get no gradient. With those, ``normalize``, ``class_weight`` and
-            ``ignore_label`` have no effect.
+            shape of ``x`` and get no gradient. With those, ``normalize`` and ``ignore_label`` have
+            no effect.
         normalize: Whether the mean divides the total by the number of labels that are not ignored.
             If not, it divides by N.
         cache_score, enable_double_backprop: They have no effect. In Chainer they choose between
@@ -279,18 +279,7 @@ def softmax_cross_entropy(
         expect_floats(call, x=scores)
     if scores.ndim < 2 or not scores.shape[1]:
         raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
-    if labels.dtype.kind == "f" and labels.shape == scores.shape:
-        loss = _soft_target_losses(x, t, float(label_smoothing), soft_target_loss)
-        return mean_loss(loss, x.dtype) if reduce == "mean" else as_dtype(loss, x.dtype)
-    expect_labels(call, labels)
-    shape, classes = scores.shape[:1] + scores.shape[2:], scores.shape[1]
-    if labels.shape != shape:
-        cure = "for one-hot labels, pass t.argmax(axis=1)" if labels.shape == scores.shape else ""
-        if labels.size == math.prod(shape):
-            cure = f"pass t.reshape({shape})"
-        raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels), cure)
-
-    inputs = (t,) if class_weight is None else (t, class_weight)
+    classes = scores.shape[1]
     if class_weight is not None:
         _, factors = operands(call, x, class_weight)
         if factors.ndim != 1:
@@ -298,6 +287,18 @@ def softmax_cross_entropy(
         if factors.shape != (classes,):
             got = describe(class_weight=factors)
             raise invalid(call, f"a class_weight for each of {classes} classes", got)
+    if labels.dtype.kind == "f" and labels.shape == scores.shape:
+        loss = _soft_target_losses(x, t, float(label_smoothing), soft_target_loss, class_weight)
+        return mean_loss(loss, x.dtype) if reduce == "mean" else as_dtype(loss, x.dtype)
+    expect_labels(call, labels)
+    shape = scores.shape[:1] + scores.shape[2:]
+    if labels.shape != shape:
+        cure = "for one-hot labels, pass t.argmax(axis=1)" if labels.shape == scores.shape else ""
+        if labels.size == math.prod(shape):
+            cure = f"pass t.reshape({shape})"
+        raise invalid(call, f"t of shape {shape}, a label each", describe(x=scores, t=labels), cure)
+
+    inputs = (t,) if class_weight is None else (t, class_weight)
     if scores.ndim > 2:
         x = reshape(transpose(x, (0, *range(2, scores.ndim), 1)), (labels.size, classes))
     if label_smoothing:
@@ -353,11 +354,11 @@ def _soft_target_losses(
     t, used = Derived(_soft_targets, dtype=scores.dtype)(t)
     if smoothing:
         t = t * (1 - smoothing) + sum(t, 1, keepdims=True) * (smoothing / x.shape[1])
-    if factors is not None:
-        t = t * Detach(scores.dtype)(factors)
     surprise = -log_softmax(Masked()(scores, used))
     if kind == "kl-divergence":
         surprise += Derived(_log_unless_zero)(t)
+    if factors is not None:
+        t = t * reshape(Detach(scores.dtype)(factors), (-1,) + (1,) * (x.ndim - 2))
     return sum(Weighted()(t, surprise), 1)
 
 

@@ -18,13 +18,21 @@ class Fields(list[Any]):
 
 
 def to_device(device: Any, x: Any) -> Any:
-    """Returns the array on that device, or as it is if ``device`` is None."""
+    """Returns the array ``x`` on ``device``, or as it is if ``device`` is None.
+
+    A device is a name such as ``"@numpy"``, the number of a GPU, or -1 for the CPU. An array that
+    is already there is not copied. For Variables and dictionaries, use `send_to_device`.
+    """
     device = optional_device("to_device", device)
     return x if device is None else device.send(x)
 
 
 class Converter:
-    """A base for a converter that is given a device object, and not the device's number."""
+    """The base of a converter that is a class, and is given a device object.
+
+    Updaters and evaluators give any other callable the device's number, unless it has the decorator
+    `converter`.
+    """
 
     def __call__(self, batch: Any, device: Any) -> Any:
         """Returns the arrays of the examples in ``batch``, on ``device`` unless that is None."""
@@ -32,9 +40,10 @@ class Converter:
 
 
 class ConcatWithAsyncTransfer(Converter):
-    """`concat_examples`, whose uploads do not wait for a GPU as it is.
+    """A converter that does what `concat_examples` does, and is called with its arguments.
 
-    ``stream`` and ``compute_stream`` have no effect.
+    It is for scripts that ask Chainer for uploads that do not wait for the GPU. Those of
+    `concat_examples` already do not, so ``stream`` and ``compute_stream`` have no effect.
     """
 
     def __init__(self, stream: Any = None, compute_stream: Any = None) -> None:
@@ -45,9 +54,17 @@ class ConcatWithAsyncTransfer(Converter):
 
 
 def converter() -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Returns a decorator for ``convert(batch, device)``, which then gets a device object or None.
+    """Returns a decorator that gives a converter a device object in place of a number.
 
-    An undecorated converter gets the device's number from updaters and evaluators.
+    Updaters and evaluators call a converter as ``convert(batch, device)``. Without the decorator,
+    ``device`` is the number of a GPU, or -1 for the CPU. Either way it is None if the batch is to
+    stay where it is.
+
+    >>> @chainer.dataset.converter()
+    ... def lengths(batch, device):
+    ...     return device.send(np.array([len(example) for example in batch]))
+    >>> lengths(["one", "three"], -1).tolist()
+    [3, 5]
     """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,17 +95,25 @@ def call_converter(convert: Callable[..., Any], batch: Any, device: Any) -> Any:
 
 
 def concat_examples(batch: Sequence[Any], device: Any = None, padding: Any = None) -> Any:
-    """Stacks examples along a new first axis. Tuples and dictionaries are stacked field by field.
+    """Stacks a list of examples into arrays whose first axis is the batch.
 
-    >>> concat_examples([([1, 2], 0), ([3], 1)], padding=-1)
-    (array([[ 1,  2],
-           [ 3, -1]]), array([0, 1]))
+    It is the default converter of updaters and evaluators. ``N`` examples of shape ``S`` give an
+    array ``(N, *S)``. Examples that are tuples or dictionaries are stacked field by field, and give
+    a tuple or a dictionary of such arrays.
 
-    ``padding`` fills up examples of different shapes. It may be a tuple or a dictionary, with a
-    value for each field. A field whose dtype cannot hold its padding gets a wider one.
+    A field that holds any Variable gives a Variable, through which gradients flow. A field whose
+    arrays are all sparse gives a ``coo_array``, which only ``padding=0`` can pad.
 
-    A field with any Variable gives a Variable, through which gradients flow. One whose arrays
-    are all sparse gives a ``coo_array``.
+    Args:
+        batch: The examples, of which there must be at least one.
+        device: Where to send the arrays. None leaves them where the examples are.
+        padding: The value with which smaller examples are filled up at the end of each axis, or a
+            tuple or a dictionary with a value for each field. A field whose dtype cannot hold its
+            padding gets a wider one. With None, examples of different shapes are a ValueError.
+
+    >>> x, t = chainer.dataset.concat_examples([([1, 2], 0), ([3], 1)], padding=-1)
+    >>> x.tolist(), t.tolist()
+    ([[1, 2], [3, -1]], [0, 1])
     """
     device = optional_device("concat_examples", device)
     if len(batch) == 0:

@@ -21,18 +21,25 @@ _root = os.environ.get(
 
 
 def get_dataset_root() -> str:
-    """Returns the folder of all datasets: ``$CHAINER_DATASET_ROOT``, or ``~/.chainer/dataset``."""
+    """Returns the folder under which all datasets are cached.
+
+    It is ``$CHAINER_DATASET_ROOT``, or else ``~/.chainer/dataset``, until `set_dataset_root` is
+    called.
+    """
     return _root
 
 
 def set_dataset_root(path: Any) -> None:
-    """Changes the folder of all datasets, for this process."""
+    """Makes ``path`` the folder under which all datasets are cached, for this process."""
     global _root
     _root = path
 
 
 def get_dataset_directory(dataset_name: str, create_directory: bool = True) -> str:
-    """Returns the folder of one dataset, under the root."""
+    """Returns the path of the folder ``dataset_name`` under the dataset root.
+
+    With ``create_directory``, the folder is made if it does not exist.
+    """
     path = os.path.join(_root, dataset_name)
     if create_directory:
         os.makedirs(path, exist_ok=True)
@@ -40,9 +47,11 @@ def get_dataset_directory(dataset_name: str, create_directory: bool = True) -> s
 
 
 def cached_download(url: str) -> str:
-    """Returns the path of a copy of ``url``, which is downloaded only the first time.
+    """Returns the path of a local copy of ``url``, which is downloaded only the first time.
 
-    The copy is ``_dl_cache/<the MD5 of the address>`` under the root, as in Chainer.
+    The copy is ``_dl_cache/<the MD5 of the address>`` under the dataset root, as in Chainer. Its
+    contents are not compared with any checksum. A download that is interrupted leaves no file, and
+    a server that is silent for a minute is an error.
     """
     name = hashlib.md5(url.encode(), usedforsecurity=False).hexdigest()
     path = os.path.join(get_dataset_directory("_dl_cache"), name)
@@ -73,9 +82,16 @@ def download(url: str, path: str) -> None:
 
 
 def cache_or_load_file(path: Any, creator: Callable[[str], _T], loader: Callable[[Any], _T]) -> _T:
-    """Returns ``loader(path)`` if the file exists, and otherwise ``creator(temporary_path)``.
+    """Makes a file the first time that it is needed, and loads it on later calls.
 
-    What the creator writes there, a file or a folder, becomes ``path`` once it has succeeded.
+    Args:
+        path: Where the file is kept.
+        creator: Called with a temporary path if ``path`` does not exist. It writes a file or a
+            folder there, which becomes ``path`` once it has succeeded, and returns the contents.
+        loader: Called with ``path`` if that exists. It returns the contents.
+
+    Returns:
+        What ``creator`` or ``loader`` returned.
     """
     if os.path.exists(path):
         return loader(path)

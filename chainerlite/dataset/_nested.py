@@ -22,11 +22,19 @@ _PYTORCHS_NAMES = r"meta|(cuda|mps|xpu|hpu|xla|mtia)(:\d+)?"
 
 
 def send_to_device(tensor: _T, device: Any) -> _T:
-    """Returns a nest of the same types and keys, with its arrays and Variables on ``device``.
+    """Moves the arrays and Variables in a nest of lists, tuples and dictionaries to a device.
 
-    What is there already is not copied, and the caller's Variables stay where they are. An
-    object with a ``to`` method, such as a PyTorch tensor, is asked to move, and ``device`` may
-    be one of PyTorch's. Other leaves, and all of them if it is None, are returned as they are.
+    What is there already is not copied. A Variable stays where it is and gives a new one, whose
+    gradient flows back to it. An object with a ``to`` method, such as a PyTorch tensor, is asked to
+    move. Other leaves, such as text, are returned as they are.
+
+    Args:
+        tensor: A nest of any depth, or a single array.
+        device: Any name that `get_device` takes, "cpu", "cuda", "cuda:1" or a ``torch.device``.
+            With None, ``tensor`` itself is returned.
+
+    Returns:
+        A nest with the same types of container and the same keys.
     """
     device = destination("send_to_device", device)
     return tensor if device is None else sent("send_to_device", tensor, device)
@@ -74,12 +82,13 @@ def _sent_by_us(call: str, x: Any, device: Device) -> Any:
 def concatenate(tensors: Iterable[_T]) -> _T:
     """Joins batches along axis 0: lists and tuples place by place, and dictionaries key by key.
 
-    >>> import numpy as np
-    >>> concatenate([{"t": np.array([1, 2])}, {"t": np.array([3])}])
-    {'t': array([1, 2, 3])}
+    ``tensors`` is an iterable of the batches, such as a model's outputs for a whole dataset. They
+    must have the same keys, and arrays that differ only in axis 0. The result has the containers of
+    the first. It holds a Variable where any batch has one, a sparse array where all have one, and a
+    tensor where they have PyTorch's tensors.
 
-    The result has the containers of the first batch, and the others must have the same keys.
-    PyTorch's tensors give a tensor.
+    >>> chainer.dataset.concatenate([{"t": np.array([1, 2])}, {"t": np.array([3])}])
+    {'t': array([1, 2, 3])}
     """
     if not (batches := list(one_pass(tensors))):
         raise ValueError("concatenate: needs at least one batch, got none")

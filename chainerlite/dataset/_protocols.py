@@ -13,13 +13,30 @@ _MANY = range, list, np.ndarray
 
 
 class DatasetMixin(Indexed):
-    """Adds indexing by slice, list, array or mask to a class with `get_example` and ``__len__``."""
+    """The base of a dataset of your own, which defines ``__len__`` and `get_example`.
+
+    An integer index gives one example. A slice, a list or an array of indexes, or a mask of bools,
+    gives a list of them. A loop over the dataset goes as far as its length, or if it has no
+    ``__len__``, until its first IndexError.
+
+    Python takes a StopIteration or an IndexError for the end of a loop. So if `get_example` raises
+    the first, or raises the second for an index that is in range, it becomes a RuntimeError that
+    names the example and has the original as its cause.
+
+    >>> class Squares(chainer.dataset.DatasetMixin):
+    ...     def __len__(self):
+    ...         return 5
+    ...     def get_example(self, i):
+    ...         return i * i
+    >>> Squares()[3], Squares()[1:3]
+    (9, [1, 4])
+    """
 
     def __len__(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} does not define __len__")
 
     def get_example(self, i: int) -> Any:
-        """Returns one example, or raises IndexError if ``i`` is out of range."""
+        """Returns the example with the index ``i``, or raises IndexError if there is none."""
         raise NotImplementedError(f"{type(self).__name__} does not define get_example")
 
     def __getitem__(self, index: Any) -> Any:
@@ -37,10 +54,12 @@ class DatasetMixin(Indexed):
 
 
 class Iterator(Stateful):
-    """Yields batches, each a list of examples. A subclass defines ``__next__``.
+    """The base of iterators, which yield batches that are lists of examples.
 
-    For a Trainer it also needs ``epoch``, ``epoch_detail``, ``previous_epoch_detail`` and
-    ``is_new_epoch``, and for an Evaluator ``reset()``.
+    A subclass defines ``__next__``. For a `Trainer` it also needs ``epoch``, ``epoch_detail``,
+    ``previous_epoch_detail`` and ``is_new_epoch``, as `SerialIterator` has them. For an `Evaluator`
+    it needs ``reset()``, and for snapshots a ``serialize`` that saves its position. A ``with``
+    block calls `finalize` at its end.
     """
 
     def __iter__(self) -> Self:
@@ -50,6 +69,7 @@ class Iterator(Stateful):
         raise NotImplementedError(f"{type(self).__name__} does not define __next__")
 
     def next(self) -> list[Any]:
+        """Returns the next batch, as ``next(iterator)`` does."""
         return self.__next__()
 
     def __enter__(self) -> Self:

@@ -17,13 +17,17 @@ Columns: TypeAlias = tuple[Any, ...]
 
 
 class TabularDataset(DatasetMixin):
-    """A dataset with named columns. Its methods return views, which read nothing until asked.
+    """The base of datasets that are tables, with a row for each example and named columns.
 
-    A subclass defines ``__len__``, `get_examples`, ``keys`` with the names of the columns, and
-    ``mode`` with the type of an example: tuple, dict, or None for the value of the only column.
+    Its methods return views, which read nothing until they are asked for examples. `from_data`
+    makes a table of arrays or lists. A subclass defines ``__len__``, `get_examples`, ``keys`` and
+    ``mode``.
 
-    >>> from chainerlite.dataset import tabular
-    >>> table = tabular.from_data({"x": [1, 2, 3], "t": [0, 1, 0]})
+    Attributes:
+        keys: The names of the columns, as a tuple.
+        mode: The type of an example: ``tuple``, ``dict``, or None for the value of the only column.
+
+    >>> table = chainer.dataset.tabular.from_data({"x": [1, 2, 3], "t": [0, 1, 0]})
     >>> table.slice[1:, "x"].fetch()
     [2, 3]
     >>> table.transform("y", lambda x, t: x + t)[1]
@@ -34,10 +38,11 @@ class TabularDataset(DatasetMixin):
     mode: Any
 
     def get_examples(self, indices: Any, key_indices: Any) -> Columns:
-        """Returns a tuple of columns, each a list or an array.
+        """Returns a part of the table as a tuple of columns, each a list or an array.
 
-        ``indices`` are the rows: a list, a slice, or None for all. ``key_indices`` are the
-        columns: a tuple of numbers, or None for all.
+        Args:
+            indices: The rows, as a list of indexes, a slice, or None for all.
+            key_indices: The columns, as a tuple of positions in ``keys``, or None for all.
         """
         raise NotImplementedError(f"{type(self).__name__} does not define get_examples")
 
@@ -51,7 +56,7 @@ class TabularDataset(DatasetMixin):
         return self._packed(tuple(column[0] for column in self.get_examples([row], None)))
 
     def fetch(self) -> Any:
-        """Returns all the data, as an example whose values are whole columns."""
+        """Reads the whole table, and returns it as one example whose values are whole columns."""
         return self._packed(self.get_examples(None, None))
 
     def convert(self, data: Any) -> Any:
@@ -62,7 +67,11 @@ class TabularDataset(DatasetMixin):
 
     @property
     def slice(self) -> Any:
-        """Gives views: ``slice[rows]``, or ``slice[rows, keys]`` with a key or a tuple."""
+        """Gives a view of a part of the table, as ``slice[rows]`` or ``slice[rows, keys]``.
+
+        The rows are a slice, a list of indexes or a mask of bools. The keys are a tuple of the
+        names or positions of columns. With one key and no tuple, an example is that column's value.
+        """
         return _Slicer(self)
 
     def astuple(self) -> TabularDataset:
@@ -82,14 +91,24 @@ class TabularDataset(DatasetMixin):
         return _Join(self, *datasets)
 
     def transform(self, keys: Any, transform: Callable[..., Any]) -> TabularDataset:
-        """Returns a view with the columns ``keys``, which ``transform`` makes of each example.
+        """Returns a view whose rows are computed from these, one at a time.
 
-        That takes the values as arguments, and returns a tuple, a dictionary or one value.
+        Args:
+            keys: The name of the new column, or a tuple of names.
+            transform: Takes the values of a row as its arguments, by keyword if ``mode`` is
+                ``dict``. It returns a tuple, a dictionary or one value, which is then the type of
+                an example.
         """
         return _Transform(self, keys, transform, is_batched=False)
 
     def transform_batch(self, keys: Any, transform_batch: Callable[..., Any]) -> TabularDataset:
-        """`transform` to the columns ``keys``, where ``transform_batch`` works on whole columns."""
+        """Returns a view whose rows are computed from these, many at a time.
+
+        Args:
+            keys: The name of the new column, or a tuple of names.
+            transform_batch: Like the function that `transform` takes, but it is given columns, with
+                all the rows that are being read, and returns columns of the same length.
+        """
         return _Transform(self, keys, transform_batch, is_batched=True)
 
     def with_converter(self, converter: Callable[..., Any]) -> TabularDataset:

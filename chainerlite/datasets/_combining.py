@@ -24,7 +24,18 @@ def _expect_aligned(call: str, datasets: Collection[Any]) -> None:
 
 
 class TupleDataset(Indexed):
-    """Zips datasets of one length: example ``i`` is the tuple of their items ``i``."""
+    """Zips datasets of one length, so that each example is a tuple with an item from each.
+
+    ``datasets`` are arrays, lists or other datasets, such as the inputs and their labels. They are
+    not copied. An integer index gives one tuple, and a slice gives a list of tuples. A pandas
+    object whose numeric index is not 0, 1, 2 and so on is refused if its rows would be paired with
+    the wrong ones; pass its ``to_numpy()``.
+
+    >>> pairs = chainer.datasets.TupleDataset(np.zeros((3, 4), np.float32), [7, 8, 9])
+    >>> x, t = pairs[1]
+    >>> len(pairs), x.shape, t
+    (3, (4,), 8)
+    """
 
     def __init__(self, *datasets: Any) -> None:
         lengths = [len(dataset) for dataset in datasets]
@@ -46,7 +57,14 @@ class TupleDataset(Indexed):
 
 
 class DictDataset(Indexed):
-    """Zips datasets of one length: example ``i`` maps each keyword to its dataset's item ``i``."""
+    """Zips datasets of one length, so that each example is a dictionary with an item from each.
+
+    The keywords of ``datasets`` are its keys. An updater passes a batch of such examples to the
+    model as keyword arguments.
+
+    >>> chainer.datasets.DictDataset(x=[0.5, 1.5], t=[0, 1])[1]
+    {'x': 1.5, 't': 1}
+    """
 
     def __init__(self, **datasets: Any) -> None:
         lengths = {key: len(dataset) for key, dataset in datasets.items()}
@@ -70,12 +88,13 @@ class DictDataset(Indexed):
 
 
 class CombineDataset(DatasetMixin):
-    """Zips datasets up to the shortest: example ``i`` lists the fields of all their examples ``i``.
+    """Zips datasets as far as the shortest goes, and joins their fields in one list.
 
-    >>> CombineDataset([[("cat", 0), ("dog", 1)], ["one", "two", "three"]])[-1]
+    ``datasets`` is a list of them. Only a tuple or a list has several fields. Any other example,
+    such as an array, is one field. `concat_examples` stacks the resulting lists field by field.
+
+    >>> chainer.datasets.CombineDataset([[("cat", 0), ("dog", 1)], ["one", "two", "three"]])[-1]
     ['dog', 1, 'two']
-
-    Only a tuple or a list has fields. Any other example, such as an array, is one field.
     """
 
     def __init__(self, datasets: Iterable[Any]) -> None:
@@ -104,7 +123,13 @@ class CombineDataset(DatasetMixin):
 
 
 class ConcatenatedDataset(DatasetMixin):
-    """The examples of several datasets, one dataset after another."""
+    """Joins ``datasets`` end to end, without copying them.
+
+    An index may not be negative.
+
+    >>> chainer.datasets.ConcatenatedDataset([1, 2], [3])[:]
+    [1, 2, 3]
+    """
 
     def __init__(self, *datasets: Any) -> None:
         self._datasets = datasets
@@ -123,7 +148,20 @@ class ConcatenatedDataset(DatasetMixin):
 
 
 class TransformDataset(DatasetMixin):
-    """Example ``i`` is ``transform(dataset[i])``, computed anew each time that it is read."""
+    """Applies a function to each example of a dataset as it is read.
+
+    Example ``i`` is ``transform(dataset[i])``. Nothing is kept, so a random transform gives another
+    result in each epoch.
+
+    Args:
+        dataset: The examples to start from.
+        transform: A function or a `Transform` that takes one whole example and returns the new one.
+            It should not change its argument, which may be a view of the dataset's own array.
+
+    >>> pairs = chainer.datasets.TupleDataset([10, 20], [0, 1])
+    >>> chainer.datasets.TransformDataset(pairs, lambda pair: (pair[0] / 4, pair[1]))[:]
+    [(2.5, 0), (5.0, 1)]
+    """
 
     def __init__(self, dataset: Any, transform: Callable[[Any], Any]) -> None:
         self._dataset = dataset

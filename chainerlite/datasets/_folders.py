@@ -30,14 +30,21 @@ _OF_THE_SYSTEM = "thumbs.db", "desktop.ini", "__macosx"
 class ImageFolderDataset(DatasetMixin):
     """Pairs of an image and its label, from a folder with a folder of images for each class.
 
-    An image is (channel, height, width), from 0 to 255, as a viewer shows it: a photo is upright,
-    and what is transparent is white unless ``mode`` has alpha. The classes take turns.
+    An image is ``(C, H, W)``, from 0 to 255, as a viewer shows it: a photo is upright, and what is
+    transparent is white unless ``mode`` has alpha. A label is an int32 array with no axes. The
+    classes take turns, so any run of examples is a sample of them all. It needs Pillow.
+
+    Hidden files are left out. So are files that are not images, and deeper folders, which the
+    logger ``chainerlite.datasets`` names in a warning.
 
     Args:
-        classes: The names of the folders in the order of their labels. By default they are
-            sorted, as numbers if they all are. Give a validation set those of the training set.
+        root: The folder that holds the folders of the classes.
+        classes: The names of those folders in the order of their labels. By default they are
+            sorted, as numbers if they all are. Give a validation set those of the training set, in
+            case it lacks a folder.
         mode: The channels of every image: "RGB", "L" for grey, "RGBA" or "LA".
-        dtype: That of the images. ``numpy.uint8`` is the quickest, for transforms to start from.
+        dtype: The dtype of the images. None means ``config.dtype``. ``numpy.uint8`` is the quickest
+            for transforms to start from.
 
     Attributes:
         classes: The name for each label.
@@ -82,9 +89,14 @@ class ImageFolderDataset(DatasetMixin):
         return pixels.astype(self._dtype), np.array(label, np.int32)
 
 
+def is_hidden(name: str) -> bool:
+    """Says whether a file or a folder is hidden, or is one that macOS or Windows adds."""
+    return name.startswith(".") or name.lower() in _OF_THE_SYSTEM
+
+
 def _visible(folder: Path) -> list[Path]:
     names = sorted(each.name for each in folder.iterdir())  # Windows would sort paths without case
-    return [folder / n for n in names if not n.startswith(".") and n.lower() not in _OF_THE_SYSTEM]
+    return [folder / name for name in names if not is_hidden(name)]
 
 
 def _is_image(path: Path) -> bool:

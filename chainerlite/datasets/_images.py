@@ -62,9 +62,18 @@ class _ImageFiles(DatasetMixin):
 
 
 class ImageDataset(_ImageFiles):
-    """Images as (channel, height, width), with their files' own channels and range of values.
+    """Images that are read from their files with Pillow when they are asked for.
 
-    ``paths`` are relative to ``root``. They are a sequence, or a text file with one on each line.
+    An image is ``(C, H, W)``, with the channels and the range of values of its file: a grey image
+    has one channel, and 8-bit values run from 0 to 255. `ImageFolderDataset` gives all its images
+    the same channels.
+
+    Args:
+        paths: A sequence of paths, or a text file with one on each line. The file is UTF-8, with or
+            without a byte-order mark, and with any line ends. Blank lines and the space around a
+            row are ignored. There are no headers, comments or quotes.
+        root: The folder that relative paths start from.
+        dtype: The dtype of the images. None means ``config.dtype``, which is usually float32.
     """
 
     def __init__(self, paths: Any, root: Any = ".", dtype: Any = None) -> None:
@@ -79,9 +88,15 @@ class ImageDataset(_ImageFiles):
 
 
 class LabeledImageDataset(_ImageFiles):
-    """Pairs of an image, as in `ImageDataset`, and its label.
+    """Pairs of an image, as `ImageDataset` reads it, and its label.
 
-    ``pairs`` is a sequence of (path, label), or a text file with ``path label`` on each line.
+    Args:
+        pairs: A sequence of (path, label), or a text file like that of `ImageDataset` with
+            ``path label`` on each line. There the label is an integer, and is the last word after
+            spaces or a tab, so a path may contain spaces. An error names the file and the line.
+        root: The folder that relative paths start from.
+        dtype: The dtype of the images. None means ``config.dtype``, which is usually float32.
+        label_dtype: The dtype of the labels. A label that an integer dtype cannot hold is an error.
     """
 
     def __init__(

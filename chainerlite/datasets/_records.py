@@ -67,10 +67,24 @@ def _opener(path: Any, mode: str, **options: Any) -> Callable[[], IO[Any]]:
 
 
 class TextDataset(DatasetMixin):
-    """The lines of a text file with their line ends, or tuples of the lines of several files.
+    r"""The lines of a text file, or tuples of the lines of several files side by side.
 
-    ``encoding``, ``errors`` and ``newline`` are those of `open`, once or for each file. With
-    ``filter_func``, only the lines for which ``filter_func(*lines)`` is true are kept.
+    A line keeps its line end. Only the positions of the lines are held in memory, and the dataset
+    is safe to read from threads and worker processes.
+
+    Args:
+        paths: A path, or a list of the paths of files with the same number of lines.
+        encoding, errors, newline: The arguments of Python's ``open``. Each is one value for all the
+            files, or a list with a value for each.
+        filter_func: Called with a line from each file as its arguments, when the dataset is made.
+            Only the lines for which it returns True are kept. None keeps them all.
+
+    >>> from pathlib import Path
+    >>> _ = Path("words.txt").write_text("one\ntwo\nthree\n")
+    >>> words = chainer.datasets.TextDataset("words.txt", filter_func=lambda line: "o" in line)
+    >>> words[:]
+    ['one\n', 'two\n']
+    >>> words.close()
     """
 
     def __init__(
@@ -157,9 +171,13 @@ class _Closing:
 
 
 class PickleDataset(_Closing, DatasetMixin):
-    """The objects that were pickled one after another into ``reader``, a binary file.
+    """The objects that were pickled one after another into a file, which is Chainer's format.
 
-    Unpickling runs code, so open only files that you trust.
+    Only the positions of the examples are held in memory, and the dataset is safe to read from
+    threads. A worker process opens the file again by its name, so a file on disk that is compressed
+    or has no name is an error there. Unpickling runs code, so open only files that you trust.
+
+    ``reader`` is a binary file object that can seek. `open_pickle_dataset` takes a path.
     """
 
     def __init__(self, reader: Any) -> None:
@@ -199,14 +217,18 @@ def _find_pickles(reader: Any) -> list[int]:
 
 
 class PickleDatasetWriter(_Closing):
-    """Writes the examples of a `PickleDataset` to ``writer``, a binary file."""
+    """Writes examples to a file, for a `PickleDataset` to read.
+
+    ``writer`` is a binary file object, and ``protocol`` is the version of pickle's format.
+    `open_pickle_dataset_writer` takes a path.
+    """
 
     def __init__(self, writer: Any, protocol: int = pickle.HIGHEST_PROTOCOL) -> None:
         self._writer = writer
         self._protocol = protocol
 
     def write(self, x: Any) -> None:
-        """Adds one example. If it cannot be pickled, none of it is written."""
+        """Adds the example ``x``. If it cannot be pickled, none of it is written."""
         self._writer.write(pickle.dumps(x, self._protocol))
 
     def flush(self) -> None:
@@ -220,7 +242,14 @@ class PickleDatasetWriter(_Closing):
 
 
 def open_pickle_dataset(path: Any) -> PickleDataset:
-    """Returns the `PickleDataset` in a file. Close it, or use it in a ``with`` block."""
+    """Returns the `PickleDataset` in the file ``path``. Close it, or use it in a ``with`` block.
+
+    >>> with chainer.datasets.open_pickle_dataset_writer("examples.pkl") as writer:
+    ...     writer.write({"words": [4, 8], "label": 1})
+    >>> with chainer.datasets.open_pickle_dataset("examples.pkl") as examples:
+    ...     examples[0]
+    {'words': [4, 8], 'label': 1}
+    """
     file = open(path, "rb")  # noqa: SIM115
     try:
         dataset = PickleDataset(file)
@@ -234,6 +263,9 @@ def open_pickle_dataset(path: Any) -> PickleDataset:
 def open_pickle_dataset_writer(
     path: Any, protocol: int = pickle.HIGHEST_PROTOCOL
 ) -> PickleDatasetWriter:
-    """Returns a writer to a new file. Close it, or use it in a ``with`` block."""
+    """Returns a `PickleDatasetWriter` to the file ``path``, which is emptied if it exists.
+
+    ``protocol`` is the version of pickle's format. Close the writer, or use it in a ``with`` block.
+    """
     # Not under a temporary name: scripts flush and read the file while the writer is open.
     return PickleDatasetWriter(open(path, "wb"), protocol)

@@ -55,7 +55,15 @@ def deal(draw: Draw | None, parts: _Parts) -> _Parts:
 
 
 class SubDataset(DatasetMixin):
-    """The examples from ``start`` up to ``finish``, counted in the permutation ``order``."""
+    """A view of a range of a dataset's examples, which is what the functions that split return.
+
+    Args:
+        dataset: The whole, which is not copied.
+        start: The position of the first example of the part.
+        finish: The position after its last example.
+        order: A permutation of the indexes of ``dataset``, in which its examples are counted. None
+            means their own order.
+    """
 
     _draw: Draw | None = None
 
@@ -88,7 +96,18 @@ class SubDataset(DatasetMixin):
 
 
 def split_dataset(dataset: Any, split_at: int, order: Any = None) -> tuple[SubDataset, SubDataset]:
-    """Returns the first ``split_at`` examples and the rest, counted in ``order`` if given."""
+    """Splits a dataset in two at a position, and returns the two parts as views.
+
+    Args:
+        dataset: The examples to split.
+        split_at: The number of examples in the first part. The second has the rest.
+        order: A permutation of the indexes of ``dataset``, in which its examples are counted. None
+            means their own order.
+
+    >>> train, test = chainer.datasets.split_dataset([10, 11, 12, 13], 3)
+    >>> train[:], test[:]
+    ([10, 11, 12], [13])
+    """
     if isinstance(split_at, float) and 0 < split_at < 1:
         raise TypeError(
             f"split_dataset: split_at must be an integer, got {split_at}; "
@@ -102,20 +121,43 @@ def split_dataset(dataset: Any, split_at: int, order: Any = None) -> tuple[SubDa
 def split_dataset_random(
     dataset: Any, first_size: int, seed: int | None = None
 ) -> tuple[SubDataset, SubDataset]:
-    """Returns ``first_size`` examples chosen at random, and the rest."""
+    """Splits a dataset in two at random, and returns the two parts as views.
+
+    Args:
+        dataset: The examples to split.
+        first_size: The number of examples in the first part. The second has the rest.
+        seed: The seed of the shuffle. With None each call gives another split, whatever
+            ``numpy.random.seed`` was given, and a run that resumes from a snapshot gets its split
+            back.
+    """
     order, draw = shuffled(dataset, seed)
     return deal(draw, split_dataset(dataset, first_size, order))
 
 
 def split_dataset_n(dataset: Any, n: int, order: Any = None) -> list[SubDataset]:
-    """Returns ``n`` parts of one size. The last ``len(dataset) % n`` examples are in none."""
+    """Splits a dataset into parts of one size, and returns a list of them as views.
+
+    Args:
+        dataset: The examples to split.
+        n: The number of parts. The last ``len(dataset) % n`` examples are in none of them.
+        order: A permutation of the indexes of ``dataset``, in which its examples are counted. None
+            means their own order.
+    """
     expect_count("split_dataset_n", "n", n)
     size = len(dataset) // n
     return [SubDataset(dataset, i * size, (i + 1) * size, order) for i in range(n)]
 
 
 def split_dataset_n_random(dataset: Any, n: int, seed: int | None = None) -> list[SubDataset]:
-    """`split_dataset_n`, in a random order."""
+    """Splits a dataset at random into parts of one size, and returns a list of them as views.
+
+    Args:
+        dataset: The examples to split.
+        n: The number of parts. ``len(dataset) % n`` examples are in none of them.
+        seed: The seed of the shuffle. With None each call gives another split, whatever
+            ``numpy.random.seed`` was given, and a run that resumes from a snapshot gets its split
+            back.
+    """
     order, draw = shuffled(dataset, seed)
     return deal(draw, split_dataset_n(dataset, n, order))
 
@@ -123,9 +165,20 @@ def split_dataset_n_random(dataset: Any, n: int, seed: int | None = None) -> lis
 def get_cross_validation_datasets(
     dataset: Any, n_folds: int | None = None, order: Any = None, **kwargs: Any
 ) -> list[tuple[SubDataset, SubDataset]]:
-    """Returns a training and a test set for each fold. The first test set is the last part.
+    """Returns a pair of a training set and a test set for each fold of a cross-validation.
 
-    >>> [(train[:], test[:]) for train, test in get_cross_validation_datasets("abcde", 2)]
+    Each example is in exactly one test set, and the sizes of those differ by one at most. The first
+    test set is the last part of the dataset.
+
+    Args:
+        dataset: The examples to split.
+        n_folds: The number of pairs, which has to be given.
+        order: A permutation of the indexes of ``dataset``, in which its examples are counted. None
+            means their own order.
+        **kwargs: Only ``n_fold``, the older name of ``n_folds``.
+
+    >>> folds = chainer.datasets.get_cross_validation_datasets("abcde", 2)
+    >>> [(train[:], test[:]) for train, test in folds]
     [(['a', 'b'], ['c', 'd', 'e']), (['c', 'd', 'e'], ['a', 'b'])]
     """
     call, size = "get_cross_validation_datasets", len(dataset)
@@ -143,7 +196,16 @@ def get_cross_validation_datasets(
 def get_cross_validation_datasets_random(
     dataset: Any, n_folds: int, seed: int | None = None, **kwargs: Any
 ) -> list[tuple[SubDataset, SubDataset]]:
-    """`get_cross_validation_datasets`, in a random order."""
+    """Returns the pairs of `get_cross_validation_datasets`, after shuffling the examples once.
+
+    Args:
+        dataset: The examples to split.
+        n_folds: The number of pairs of a training set and a test set.
+        seed: The seed of the shuffle. With None each call gives another split, whatever
+            ``numpy.random.seed`` was given, and a run that resumes from a snapshot gets its split
+            back.
+        **kwargs: Only ``n_fold``, the older name of ``n_folds``.
+    """
     folds = _number_of_folds("get_cross_validation_datasets_random", n_folds, kwargs)
     order, draw = shuffled(dataset, seed)
     return [deal(draw, pair) for pair in get_cross_validation_datasets(dataset, folds, order)]

@@ -42,10 +42,21 @@ def get_mnist(
     label_dtype: Any = np.int32,
     rgb_format: bool = False,
 ) -> tuple[Any, Any]:
-    """Returns MNIST's training and test sets: (image, label) pairs, or an array of images.
+    """Returns the training and test sets of MNIST, with 60,000 and 10,000 handwritten digits.
 
-    Pixels run from 0 to ``scale``. For ``ndim`` 1, 2 and 3 an image is (784,), (28, 28) and
-    (1, 28, 28). ``rgb_format`` makes the last (3, 28, 28).
+    Its folder is ``mnist``, and its cache is ``train.npz`` and ``test.npz``. The published files
+    are ``{train,t10k}-images-idx3-ubyte.gz`` and ``{train,t10k}-labels-idx1-ubyte.gz``.
+    `chainerlite.datasets` says how they are found or downloaded.
+
+    Args:
+        withlabel: Give a `TupleDataset` of (image, label) pairs for each set. Otherwise each set is
+            one array of images.
+        ndim: The number of axes of an image: 1 for ``(784,)``, 2 for ``(28, 28)``, or 3 for
+            ``(1, 28, 28)``.
+        scale: The value of the brightest pixel. The darkest is 0.
+        dtype: The floating-point dtype of the images. None means ``config.dtype``.
+        label_dtype: The dtype of the labels, which run from 0 to 9.
+        rgb_format: With ``ndim=3``, repeat the channel, so that an image is ``(3, 28, 28)``.
     """
     return _get_mnist(MNIST, withlabel, ndim, scale, dtype, label_dtype, rgb_format)
 
@@ -58,7 +69,21 @@ def get_fashion_mnist(
     label_dtype: Any = np.int32,
     rgb_format: bool = False,
 ) -> tuple[Any, Any]:
-    """`get_mnist`, for Zalando's pictures of clothes."""
+    """Returns the training and test sets of Fashion-MNIST, which are pictures of clothes.
+
+    It has the sizes of MNIST, and `get_fashion_mnist_labels` names its classes (Xiao et al., 2017).
+    Its folder is ``fashion-mnist``, and its files have the names of those of `get_mnist`.
+
+    Args:
+        withlabel: Give a `TupleDataset` of (image, label) pairs for each set. Otherwise each set is
+            one array of images.
+        ndim: The number of axes of an image: 1 for ``(784,)``, 2 for ``(28, 28)``, or 3 for
+            ``(1, 28, 28)``.
+        scale: The value of the brightest pixel. The darkest is 0.
+        dtype: The floating-point dtype of the images. None means ``config.dtype``.
+        label_dtype: The dtype of the labels, which run from 0 to 9.
+        rgb_format: With ``ndim=3``, repeat the channel, so that an image is ``(3, 28, 28)``.
+    """
     return _get_mnist(FASHION_MNIST, withlabel, ndim, scale, dtype, label_dtype, rgb_format)
 
 
@@ -75,7 +100,21 @@ def get_kuzushiji_mnist(
     label_dtype: Any = np.int32,
     rgb_format: bool = False,
 ) -> tuple[Any, Any]:
-    """`get_mnist`, for ten characters of cursive Japanese (Clanuwat et al., 2018)."""
+    """Returns the training and test sets of Kuzushiji-MNIST, ten characters of cursive Japanese.
+
+    It has the sizes of MNIST, and `get_kuzushiji_mnist_labels` names its classes (Clanuwat et al.,
+    2018). Its folder is ``kuzushiji_mnist``, and its files have the names of those of `get_mnist`.
+
+    Args:
+        withlabel: Give a `TupleDataset` of (image, label) pairs for each set. Otherwise each set is
+            one array of images.
+        ndim: The number of axes of an image: 1 for ``(784,)``, 2 for ``(28, 28)``, or 3 for
+            ``(1, 28, 28)``.
+        scale: The value of the brightest pixel. The darkest is 0.
+        dtype: The floating-point dtype of the images. None means ``config.dtype``.
+        label_dtype: The dtype of the labels, which run from 0 to 9.
+        rgb_format: With ``ndim=3``, repeat the channel, so that an image is ``(3, 28, 28)``.
+    """
     return _get_mnist(KUZUSHIJI, withlabel, ndim, scale, dtype, label_dtype, rgb_format)
 
 
@@ -91,13 +130,17 @@ def get_svhn(
     label_dtype: Any = np.int32,
     add_extra: bool = False,
 ) -> tuple[Any, ...]:
-    """Returns the training and test sets of Street View House Numbers, with images (3, 32, 32).
+    """Returns the training and test sets of Street View House Numbers, with images ``(3, 32, 32)``.
+
+    Its folder is ``svhn``, and its cache is ``{train,test,extra}.npz``. The published files are
+    ``{train,test,extra}_32x32.mat``, and reading those needs SciPy.
 
     Args:
-        withlabel: Give (image, digit) pairs, and not an array of images.
-        scale: The value of a white pixel.
-        dtype: The dtype of the images, by default ``config.dtype``.
-        label_dtype: The dtype of the digits.
+        withlabel: Give a `TupleDataset` of (image, label) pairs for each set. Otherwise each set is
+            one array of images.
+        scale: The value of the brightest pixel. The darkest is 0.
+        dtype: The floating-point dtype of the images. None means ``config.dtype``.
+        label_dtype: The dtype of the labels. A label is the digit itself, so 0 is 0 and not 10.
         add_extra: Also return the large, easier third set.
     """
     _, dtype = _image_format(SVHN.call, _CIFAR_SHAPES, 3, dtype)
@@ -122,9 +165,17 @@ def _read_svhn(name: str) -> Sequence[np.ndarray]:
 def get_cifar10(
     withlabel: bool = True, ndim: int = 3, scale: float = 1.0, dtype: Any = None
 ) -> tuple[Any, Any]:
-    """Returns CIFAR-10's training and test sets: (image, label) pairs, or an array of images.
+    """Returns the training and test sets of CIFAR-10, with 50,000 and 10,000 photos in 10 classes.
 
-    Pixels run from 0 to ``scale``. For ``ndim`` 1 and 3 an image is (3072,) and (3, 32, 32).
+    Its folder is ``cifar``, and its cache is ``cifar-10.npz``. The published file is
+    ``cifar-10-binary.tar.gz``, since the Python version is made of pickles.
+
+    Args:
+        withlabel: Give a `TupleDataset` of (image, int32 label) pairs for each set. Otherwise each
+            set is one array of images.
+        ndim: The number of axes of an image: 1 for ``(3072,)``, or 3 for ``(3, 32, 32)`` in RGB.
+        scale: The value of the brightest pixel. The darkest is 0.
+        dtype: The floating-point dtype of the images. None means ``config.dtype``.
     """
     return _get_cifar(CIFAR10, 10, withlabel, ndim, scale, dtype)
 
@@ -132,12 +183,28 @@ def get_cifar10(
 def get_cifar100(
     withlabel: bool = True, ndim: int = 3, scale: float = 1.0, dtype: Any = None
 ) -> tuple[Any, Any]:
-    """`get_cifar10`, for CIFAR-100 with its fine labels."""
+    """Returns the training and test sets of CIFAR-100, with the labels of its 100 fine classes.
+
+    It has the sizes of CIFAR-10. Its folder is ``cifar``, its cache is ``cifar-100.npz``, and the
+    published file is ``cifar-100-binary.tar.gz``.
+
+    Args:
+        withlabel: Give a `TupleDataset` of (image, int32 label) pairs for each set. Otherwise each
+            set is one array of images.
+        ndim: The number of axes of an image: 1 for ``(3072,)``, or 3 for ``(3, 32, 32)`` in RGB.
+        scale: The value of the brightest pixel. The darkest is 0.
+        dtype: The floating-point dtype of the images. None means ``config.dtype``.
+    """
     return _get_cifar(CIFAR100, 100, withlabel, ndim, scale, dtype)
 
 
 def get_ptb_words() -> tuple[np.ndarray, ...]:
-    """Returns the Penn Treebank's training, validation and test texts, as int32 word ids."""
+    """Returns the Penn Treebank's training, validation and test texts, as int32 word ids.
+
+    Each text is one vector, in which every sentence ends with the id of ``<eos>``. The folder is
+    ``ptb``, and the cache is ``{train,valid,test}.npz`` and ``vocab.txt``. The published files are
+    ``ptb.{train,valid,test}.txt``.
+    """
     return tuple(
         PTB.arrays(f"{part}.npz", ["x"], functools.partial(_number_words, part))[0]
         for part in ("train", "valid", "test")
@@ -145,7 +212,7 @@ def get_ptb_words() -> tuple[np.ndarray, ...]:
 
 
 def get_ptb_words_vocabulary() -> dict[str, int]:
-    """Returns the id of each word of `get_ptb_words`. Each sentence ends in ``<eos>``."""
+    """Returns a dictionary from each word of the Penn Treebank to its id in `get_ptb_words`."""
     path = PTB.path("vocab.txt")
     if os.path.exists(path):
         words = [line.strip() for line in _read_lines(path)]

@@ -17,6 +17,7 @@ from chainerlite._io.images import channels_first, read_image
 from chainerlite.configuration import get_dtype
 from chainerlite.dataset import DatasetMixin
 from chainerlite.datasets._combining import ConcatenatedDataset
+from chainerlite.datasets._folders import is_hidden
 from chainerlite.datasets._images import LabeledImageDataset
 
 _LARGEST_IMAGE = 1 << 30  # bytes, unpacked
@@ -25,15 +26,18 @@ _LARGEST_IMAGE = 1 << 30  # bytes, unpacked
 def _is_content(name: str) -> bool:
     """Leaves out folders, and what macOS and Windows add to an archive."""
     folder, _, last = name.rpartition("/")
-    is_added = "__MACOSX" in folder.split("/") or last.lower() in ("thumbs.db", "desktop.ini")
-    return bool(last) and not last.startswith(".") and not is_added
+    return bool(last) and not is_hidden(last) and "__MACOSX" not in folder.split("/")
 
 
 class ZippedImageDataset(DatasetMixin):
-    """`ImageDataset` of the files in the archive ``zipfilename``, in its order.
+    """Images that are read from inside a zip file, in its order, as `ImageDataset` reads them.
 
-    An index may also be a file's name. ``dtype`` is that of the images, by default
-    ``config.dtype``.
+    Hidden files, ``Thumbs.db``, ``desktop.ini`` and the folder ``__MACOSX`` are left out. An index
+    may also be the name of a file in the archive.
+
+    Args:
+        zipfilename: The path of the archive.
+        dtype: The dtype of the images. None means ``config.dtype``, which is usually float32.
     """
 
     def __init__(self, zipfilename: Any, dtype: Any = None) -> None:
@@ -68,19 +72,25 @@ class ZippedImageDataset(DatasetMixin):
 
 
 class MultiZippedImageDataset(ConcatenatedDataset):
-    """A `ZippedImageDataset` of ``dtype`` for each of ``zipfilenames``, one after another."""
+    """The images of several zip files, one archive after another.
+
+    Args:
+        zipfilenames: The paths of the archives, each of which is read as a `ZippedImageDataset`.
+        dtype: The dtype of the images. None means ``config.dtype``, which is usually float32.
+    """
 
     def __init__(self, zipfilenames: Iterable[Any], dtype: Any = None) -> None:
         super().__init__(*map(functools.partial(ZippedImageDataset, dtype=dtype), zipfilenames))
 
 
 class LabeledZippedImageDataset(LabeledImageDataset):
-    """Pairs of an image in a zip file and its label.
+    """Pairs of an image from inside a zip file and its label.
 
     Args:
-        zipfilename: The archive.
-        labelfilename: A text file with ``name label`` on each line.
-        dtype: The dtype of the images, by default ``config.dtype``.
+        zipfilename: The path of the archive.
+        labelfilename: A text file with the name of an image in the archive and its label on each
+            line, as for `LabeledImageDataset`. It decides the order of the examples.
+        dtype: The dtype of the images. None means ``config.dtype``, which is usually float32.
         label_dtype: The dtype of the labels.
     """
 

@@ -14,15 +14,20 @@ _END = object()
 
 
 class ForeverDataIterator(Iterator):
-    """Goes through a loader of batches again and again, and keeps none of them.
+    """Yields a loader's batches without end, by starting it again whenever it runs out.
 
-    >>> batches = ForeverDataIterator(["a", "b"])
+    No batch is kept, so a loader that shuffles does so anew for each pass. Its ``len`` is the
+    number of batches in a pass. It can be saved if the loader has a ``serialize``.
+
+    Args:
+        data_loader: Anything that gives a new pass for each ``iter``, or an iterator with a
+            ``reset`` method, such as a `SerialIterator` that does not repeat. A pass with no batch,
+            as from a generator that has ended, is a ValueError.
+        device: Where `send_to_device` is to move each batch. None leaves it where it is.
+
+    >>> batches = chainer.iterators.ForeverDataIterator(["a", "b"])
     >>> [next(batches) for _ in range(5)]
     ['a', 'b', 'a', 'b', 'a']
-
-    The loader is anything that gives a new pass for each ``iter``, or an iterator with a
-    ``reset`` method, such as a `SerialIterator` that does not repeat. With a ``device``, each
-    batch goes through `dataset.send_to_device`.
     """
 
     def __init__(self, data_loader: Any, device: Any = None) -> None:
@@ -60,7 +65,7 @@ class ForeverDataIterator(Iterator):
         return True  # without asking for a length, which the loader may not have
 
     def finalize(self) -> None:
-        """Finalizes a loader that is a `dataset.Iterator`."""
+        """Finalizes the loader, if that is an `Iterator`."""
         if isinstance(self.data_loader, Iterator):
             self.data_loader.finalize()
 

@@ -131,9 +131,22 @@ def _place(iterator: Batching) -> tuple[int, int, int, bool]:
 
 
 class MultithreadIterator(_Prefetching):
-    """A `SerialIterator` that reads the next batch in ``n_threads`` threads.
+    """Goes through a dataset in batches, and reads the next one in threads while the model trains.
 
-    The threads share ``numpy.random`` with the model, so random transforms are not repeatable.
+    It suits a dataset that waits for a disk, and has the attributes of `SerialIterator`. The
+    threads share ``numpy.random`` with the model, so random transforms are not repeatable. Outside
+    a Trainer, stop the threads with `finalize` or a ``with`` block.
+
+    Args:
+        dataset: Anything with a length whose items are examples.
+        batch_size: The number of examples in a batch.
+        repeat: Go on for ever, filling the last batch of an epoch from the next. Without it there
+            is one epoch, whose last batch may be short.
+        shuffle: Draw a new order from ``numpy.random`` for each epoch. None means True, unless
+            there is an ``order_sampler``.
+        n_threads: The number of threads, among which the examples of a batch are divided.
+        order_sampler: An `OrderSampler` or a function that decides the order, in place of
+            ``shuffle``.
     """
 
     _order_key = "_order"
@@ -165,16 +178,40 @@ class MultithreadIterator(_Prefetching):
 
 
 class MultiprocessIterator(_Prefetching):
-    """A `SerialIterator` that reads the next ``n_prefetch`` batches in worker processes.
+    """Goes through a dataset in batches, and reads the coming ones in worker processes.
 
-    A worker seeds ``numpy.random`` and ``random`` for each example, from the iterator's seed, the
-    epoch and the position. So random transforms are repeatable, with any number of workers.
+    It suits a dataset that computes, and has the attributes of `SerialIterator`. Outside a Trainer,
+    stop the workers with `finalize` or a ``with`` block.
+
+    Before each example, a worker seeds ``numpy.random`` and ``random`` from the iterator's seed,
+    the epoch and the position. So random transforms differ between examples and epochs, and do not
+    depend on the number of workers. The seed follows ``numpy.random.seed``, and changes at each
+    `reset`.
+
+    The dataset may hold lambdas and local functions. The workers start by the method that was given
+    to ``multiprocessing.set_start_method``, if any. Where they are not forked, as on macOS and
+    Windows, they get a pickled copy of the dataset, and the script needs
+    ``if __name__ == "__main__":``.
+
+    An error in the dataset is raised at its batch, with the worker's traceback. A worker that dies
+    gives a RuntimeError. Workers leave Ctrl-C and SIGTERM to their parent, and end when it does.
 
     Args:
-        n_processes: By default the number of processors.
-        shared_mem: Has no effect. Examples of any size come back through pipes.
-        dataset_timeout: The seconds to wait for a batch before each `TimeoutWarning`, or None.
-        maxtasksperchild: The number of batches after which a worker is replaced by a new one.
+        dataset: Anything with a length whose items are examples.
+        batch_size: The number of examples in a batch.
+        repeat: Go on for ever, filling the last batch of an epoch from the next. Without it there
+            is one epoch, whose last batch may be short.
+        shuffle: Draw a new order from ``numpy.random`` for each epoch. None means True, unless
+            there is an ``order_sampler``.
+        n_processes: The number of workers. None means the number of processors.
+        n_prefetch: The number of batches to read ahead.
+        shared_mem: It has no effect. Examples of any size come back through pipes.
+        order_sampler: An `OrderSampler` or a function that decides the order, in place of
+            ``shuffle``.
+        dataset_timeout: The seconds to wait for a batch before each ``TimeoutWarning``. With None
+            there is no warning.
+        maxtasksperchild: The number of batches after which a worker is replaced by a new one. With
+            None it never is.
     """
 
     class TimeoutWarning(RuntimeWarning):

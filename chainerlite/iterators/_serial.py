@@ -25,15 +25,33 @@ _NEW_DATA = (
 
 
 class OrderSampler:
-    """Decides the order of the examples in each epoch."""
+    """The base of objects that decide the order of an iterator's examples in each epoch.
+
+    A function with the arguments of ``__call__`` serves too. A sampler that has a ``serialize`` is
+    saved with its iterator.
+    """
 
     def __call__(self, current_order: np.ndarray, current_position: int) -> np.ndarray:
-        """Returns the indexes for the next epoch."""
+        """Returns the indexes of the examples of the next epoch, as a vector.
+
+        An index may come twice or not at all, but an iterator that repeats needs the same number of
+        them for every epoch.
+
+        Args:
+            current_order: The indexes of the epoch that is ending, or at first
+                ``arange(len(dataset))``.
+            current_position: The position in that order at which the last batch began, or at first
+                0.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not define __call__")
 
 
 class ShuffleOrderSampler(OrderSampler, Stateful):
-    """A new permutation for each epoch, from ``random_state`` or from ``numpy.random``."""
+    """Draws a new random permutation of the examples for each epoch.
+
+    ``random_state`` is a NumPy ``RandomState`` or ``Generator``, whose state is saved with the
+    iterator. None means ``numpy.random``.
+    """
 
     _random: Any = None
 
@@ -83,7 +101,7 @@ class Batching(Iterator):
         self.reset()
 
     def reset(self) -> None:
-        """Goes back to the start of the first epoch."""
+        """Goes back to the start of the first epoch, and draws a new order if it shuffles."""
         self.current_position = self.epoch = 0
         self.is_new_epoch = False
         self._previous_epoch_detail = -1.0  # Chainer's files store None as -1
@@ -110,6 +128,7 @@ class Batching(Iterator):
 
     @property
     def repeat(self) -> bool:
+        """Whether the iterator goes on after the first epoch."""
         return self._repeat
 
     @property
@@ -122,12 +141,12 @@ class Batching(Iterator):
 
     @property
     def epoch_detail(self) -> float:
-        """How many epochs have been read, as a fraction."""
+        """The number of epochs that have been read, such as 2.5 in the middle of the third."""
         return self.epoch + self.current_position / (self._epoch_size or 1)
 
     @property
     def previous_epoch_detail(self) -> float | None:
-        """`epoch_detail` before the last batch, or None before the first."""
+        """The value of `epoch_detail` before the last batch, or None before the first."""
         return None if self._previous_epoch_detail < 0 else self._previous_epoch_detail
 
     @property
@@ -252,17 +271,36 @@ def _seeds_in(record: dict[str, Any]) -> list[int]:
 
 
 class SerialIterator(Batching):
-    """Reads batches one after another, in this thread.
+    """Goes through a dataset in batches, and reads each one when it is asked for.
+
+    A batch is a list of examples, which `concat_examples` stacks into arrays. For validation, pass
+    ``repeat=False, shuffle=False``.
+
+    The dataset may grow, and the attribute ``dataset`` may be replaced. An iterator that shuffles
+    takes in the new length with the next order that it draws, or at `reset`.
 
     Args:
-        repeat: Go on for ever, filling the last batch of an epoch from the next. Without it
-            there is one epoch, whose last batch may be short.
-        shuffle: Take a new random order for each epoch. It is the default.
-        order_sampler: An `OrderSampler`, in place of ``shuffle``.
+        dataset: Anything with a length whose items are examples.
+        batch_size: The number of examples in a batch.
+        repeat: Go on for ever, filling the last batch of an epoch from the next. Without it there
+            is one epoch, whose last batch may be short.
+        shuffle: Draw a new order from ``numpy.random`` for each epoch. None means True, unless
+            there is an ``order_sampler``.
+        order_sampler: An `OrderSampler` or a function that decides the order, in place of
+            ``shuffle``.
 
     Attributes:
-        allow_new_data: Set it to load a snapshot of a run that had other data. The epoch that was
-            under way then starts again.
+        epoch: The number of whole passes over the dataset so far.
+        is_new_epoch: Whether the last batch completed an epoch.
+        current_position: The number of examples of this epoch that have been handed out.
+        allow_new_data: Set it to True to load a snapshot of a run that had other data, judged by
+            its length and a sample. The epoch that was under way then starts again.
+
+    >>> batches = chainer.iterators.SerialIterator([0, 1, 2, 3, 4], 3, shuffle=False)
+    >>> next(batches), next(batches), batches.epoch, batches.is_new_epoch
+    ([0, 1, 2], [3, 4, 0], 1, True)
+    >>> list(chainer.iterators.SerialIterator([0, 1, 2, 3, 4], 3, repeat=False, shuffle=False))
+    [[0, 1, 2], [3, 4]]
     """
 
     def _next_batch(self) -> list[Any]:

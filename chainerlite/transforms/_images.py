@@ -87,10 +87,19 @@ def _checked_interpolation(call: str, name: str) -> str:
 
 
 class Resize(_OnExample):
-    """Scales an image to ``size``: that of its shorter side, or a pair (height, width).
+    """Scales an image, with Pillow.
 
-    ``interpolation`` is "nearest", "bilinear", "bicubic" or "lanczos". A map of labels always
-    takes the nearest.
+    uint8 and floating-point images keep their dtype. Others become float32 if they are
+    interpolated.
+
+    Args:
+        size: A pair (height, width), or the length of the shorter side. The longer side then keeps
+            the image's proportions, rounded down.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos". A map of labels always takes
+            the nearest value.
+
+    >>> chainer.transforms.Resize(32)(np.zeros((3, 64, 96), np.uint8)).shape
+    (3, 32, 48)
     """
 
     def __init__(self, size: Any, interpolation: str = "bilinear") -> None:
@@ -130,7 +139,10 @@ class _Crop(_OnExample):
 
 
 class CenterCrop(_Crop):
-    """Takes the middle of an image. ``size`` is one side or a pair (height, width)."""
+    """Takes the middle of an image.
+
+    ``size`` is the side of a square, or a pair (height, width). A smaller image is a ValueError.
+    """
 
     def __init__(self, size: Any) -> None:
         self.size = per_axis("CenterCrop", "size", size, 2, 1)
@@ -140,9 +152,12 @@ class CenterCrop(_Crop):
 
 
 class RandomCrop(_Crop):
-    """Takes a random part of an image. ``size`` is one side or a pair (height, width).
+    """Takes a part of an image, at a position that is drawn uniformly.
 
-    The image first gets ``padding`` mirrored pixels on each side.
+    Args:
+        size: The side of a square, or a pair (height, width). An image that is smaller even with
+            its padding is a ValueError.
+        padding: The number of pixels that are first added on each side, by mirroring the image.
     """
 
     def __init__(self, size: Any, padding: int = 0) -> None:
@@ -154,13 +169,16 @@ class RandomCrop(_Crop):
 
 
 class RandomResizedCrop(_OnExample):
-    """Takes a part of random area and shape, and scales it to ``size``.
+    """Takes a part of an image with a random area, shape and position, and scales it to one size.
+
+    A part that is too large for the image is shrunk until it fits, and keeps its shape.
 
     Args:
-        size: One side, or a pair (height, width).
-        scale: The least and the greatest share of the image's area.
-        ratio: The least and the greatest width over height. A part too large is cut to fit.
-        interpolation: That of `Resize`.
+        size: The size of the result: the side of a square, or a pair (height, width).
+        scale: The least and the greatest share of the image's area, between which it is drawn
+            uniformly.
+        ratio: The least and the greatest width over height, whose logarithm is drawn uniformly.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", as for `Resize`.
     """
 
     def __init__(
@@ -188,9 +206,9 @@ class RandomResizedCrop(_OnExample):
 
 
 class RandomFlip(_OnExample):
-    """Mirrors an image in half of the calls.
+    """Mirrors an image with a probability of one half.
 
-    ``horizontal`` swaps left and right, and ``vertical`` up and down, each by its own draw.
+    ``horizontal`` swaps left and right, and ``vertical`` swaps up and down, each by its own draw.
     """
 
     def __init__(self, horizontal: bool = True, vertical: bool = False) -> None:
@@ -205,10 +223,17 @@ class RandomFlip(_OnExample):
 
 
 class Normalize(_OnExample):
-    """``(image / max_value - mean) / std``, in the dtype of models.
+    """Shifts and scales an image's channels, as ``(image / max_value - mean) / std``.
 
-    ``mean`` and ``std`` are one number, or one for each channel. ``max_value`` is the value of
-    white in the input, whatever its dtype. A map of labels stays as it is.
+    The result has ``config.dtype``, which is usually float32. A map of labels stays as it is.
+
+    Args:
+        mean, std: One number, or one for each channel, on the scale on which white is 1.
+        max_value: The value of white in the input, whatever its dtype. Pass 1 for images that are
+            already scaled, such as those of `get_cifar10`.
+
+    >>> chainer.transforms.Normalize(0.5, 0.25)(np.uint8([[[0, 255]]])).tolist()
+    [[[-2.0, 2.0]]]
     """
 
     def __init__(self, mean: Any, std: Any, max_value: float = 255) -> None:

@@ -47,16 +47,35 @@ class _Sizes(Mapping[Any, int]):
 class ToTensor(ImageTransform):
     """Turns arrays, numbers, PIL images and Variables into Variables or sparse arrays.
 
-    >>> ToTensor().apply_to([0.5, 2]).array
-    array([0.5, 2. ], dtype=float32)
+    It never alters its input, and shares its memory if nothing has to change. It is an
+    `ImageTransform`, so a call converts each item of a list, while `apply_to` converts the whole.
+
+    A PIL image becomes ``(C, H, W)``, and a grey one has one channel. Its mode decides the values:
+
+    - 8 bits, such as ``L``, ``RGB`` and ``RGBA``, give float32 from 0 to 1, or with an integer
+      ``dtype`` 0 to 255.
+    - ``1`` gives float32 zeros and ones.
+    - ``I``, ``I;16`` and ``F`` keep their values, in int32, uint16 and float32.
+    - ``P`` counts as 8 bits, and gives the indexes into its palette. So read a map of labels with
+      ``dtype=np.int32``, and call ``convert("RGB")`` first for the colours.
 
     Args:
-        device: None leaves each input where it is, which is "cpu" if there is no GPU.
-        dtype: None keeps an array's, and makes float32 of Python's floats and of 8-bit images.
-        sparse: True gives a ``coo_array``, False a Variable, and "smallest" whichever
-            `is_sparse_smaller` chooses. None keeps the input's kind.
-        requires_grad: None keeps a Variable's flag, and is False for anything else. False also
-            cuts the graph.
+        device: "cpu", "cuda", "cuda:1", or any name that `get_device` takes. None leaves each input
+            where it is, and becomes "cpu" if there is no GPU.
+        dtype: Any numeric dtype. None keeps an array's, and makes float32 of Python's floats.
+        sparse: True gives a ``coo_array``, as `to_sparse` does, and False a Variable. "smallest"
+            gives a sparse array if `is_sparse_smaller` says so and the dtype allows it. None keeps
+            a dense input dense and a sparse one sparse.
+        requires_grad: None keeps a Variable's flag and graph, unless it is cast to integers, and
+            makes a constant of anything else. False cuts the graph. True needs a dense result of a
+            floating-point dtype.
+
+    Attributes:
+        DTYPE_SIZES: A mapping from each numeric dtype to its number of bits. A bool has 8.
+
+    >>> to_tensor = chainer.transforms.ToTensor()
+    >>> to_tensor([1, 2]), to_tensor.apply_to([1, 2])
+    ((variable(1), variable(2)), variable([1, 2]))
     """
 
     DTYPE_SIZES: ClassVar[Mapping[Any, int]] = _Sizes()
@@ -79,7 +98,7 @@ class ToTensor(ImageTransform):
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def apply_to(self, x: Any) -> Any:
-        """Converts one input. A list becomes one tensor, where a call would convert each item."""
+        """Converts ``x`` as a whole, so that a list becomes one Variable or sparse array."""
         return self.to_tens(x, self.device, self.dtype, self.sparse, self.requires_grad)
 
     @classmethod
@@ -91,7 +110,12 @@ class ToTensor(ImageTransform):
         sparse: bool | str | None = None,
         requires_grad: bool | None = None,
     ) -> Any:
-        """`apply_to` with these settings. It never alters ``x``, and copies only if it must."""
+        """Converts one input as `apply_to` does, without making a transform first.
+
+        Args:
+            x: An array, a sparse array, a Variable, a number, a PIL image, or a list of those.
+            device, dtype, sparse, requires_grad: The settings that `ToTensor` takes.
+        """
         device, dtype = named_device("ToTensor", device), _read_dtype(dtype)
         sparse, requires_grad = _read_flags(sparse, requires_grad)
         x = as_operand(x, dtype)
@@ -106,12 +130,26 @@ class ToTensor(ImageTransform):
     def to_sparse(
         cls, x: Any, device: Any = None, dtype: Any = None, requires_grad: bool | None = None
     ) -> Any:
-        """Returns a ``coo_array`` of the non-zeros: SciPy's on the CPU, and CuPy's on a GPU."""
+        """Returns the non-zeros of an input as a ``coo_array``, which has no gradient.
+
+        On the CPU it needs SciPy 1.15, and takes any number of axes and all dtypes but float16. On
+        a GPU it needs CuPy 14.2, and takes one or two axes and bool, float32, float64 or complex
+        values. That has been tested only against a stand-in for CuPy.
+
+        Args:
+            x: Whatever `to_tens` takes. A value with no axes stays dense, and gives a Variable.
+            device, dtype: The settings that `ToTensor` takes.
+            requires_grad: True is a ValueError.
+        """
         return cls.to_tens(x, device, dtype, True, requires_grad)
 
     @classmethod
     def is_sparse_smaller(cls, x: Any) -> bool:
-        """Says whether the non-zeros, with a 64-bit index for each axis, take less than all."""
+        """Says whether ``x`` would take less memory as a sparse array than as a dense one.
+
+        Each non-zero needs a 64-bit index for each axis. So that is when the share of non-zeros is
+        below ``v / (64 * x.ndim + v)``, where ``v`` is the dtype's bits in ``DTYPE_SIZES``.
+        """
         x = as_array(as_operand(x, None))
         bits, size = cls.DTYPE_SIZES[x.dtype], math.prod(x.shape)
         with (device := device_of(x)).create_context():

@@ -15,10 +15,18 @@ _Step: TypeAlias = Callable[..., Any]
 
 
 class Transform(abc.ABC):
-    """A function with settings. A subclass defines `apply_to`, and `settings` if it has any.
+    """The base of transforms. A subclass defines `apply_to`, and `settings` if it has any.
 
-    ``a + b`` is a `Compose` that applies ``a`` and then ``b``. In a sum, None and the instances
-    of ``IDENTITY_CLASS`` do nothing. Two transforms are equal if their ``repr`` is.
+    Two transforms are equal if their ``repr`` is, and they are not hashable. ``copy.copy`` builds a
+    new one from the settings. If those leave out an argument of the constructor, the copy also gets
+    the other attributes.
+
+    ``a + b`` is a flat `Compose` that applies ``a`` and then ``b``. Either may be a plain callable.
+    The chain holds a copy of each step that is a transform or has ``__copy__``. Adding None gives a
+    copy of the other operand, so ``sum(transforms, None)`` works.
+
+    Attributes:
+        IDENTITY_CLASS: A class whose instances count as None in a sum with this transform.
     """
 
     IDENTITY_CLASS: ClassVar[Any] = None
@@ -27,14 +35,15 @@ class Transform(abc.ABC):
 
     @abc.abstractmethod
     def apply_to(self, *args: Any, **kwargs: Any) -> Any:
-        """Returns the transformed input."""
+        """Returns the transformed input, given the ``args`` and ``kwargs`` of a call."""
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The arguments with which the constructor makes this transform again."""
+        """The constructor's arguments by name, which ``repr`` shows and a copy is built from."""
         return {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Returns the result of `apply_to` for ``args`` and ``kwargs``."""
         try:
             return self.apply_to(*args, **kwargs)
         except StopIteration as error:
@@ -68,10 +77,16 @@ class Transform(abc.ABC):
 
 
 class ImageTransform(Transform):
-    """A transform that a call applies to each leaf of a nest.
+    """The base of transforms that apply themselves to each leaf of their input.
 
-    None stays None, a mapping gives a dictionary, and any sequence but a string gives a tuple.
-    So do several arguments.
+    A subclass's ``apply_to`` takes one leaf. None stays None, and a mapping gives a dictionary. Any
+    sequence but a string gives a tuple, and so do several arguments.
+
+    >>> class Double(chainer.transforms.ImageTransform):
+    ...     def apply_to(self, x):
+    ...         return 2 * x
+    >>> Double()({"views": [1, 2], "mask": None})
+    {'views': (2, 4), 'mask': None}
     """
 
     _takes_tuples = True
@@ -90,13 +105,15 @@ class ImageTransform(Transform):
 
 
 class Compose(Transform):
-    """Applies transforms or plain callables, from left to right.
+    """Applies ``transforms``, a list of transforms or plain callables, from left to right.
 
-    >>> Compose([divmod, max])(14, 5)
+    A tuple that one step returns is spread over the arguments of the next. An `ImageTransform` or
+    one of the transforms of images gets it whole, since it goes through tuples itself. If a step
+    raises TypeError, the message gains the step and the chain. A chain has a ``len``, and can be
+    indexed and sliced.
+
+    >>> chainer.transforms.Compose([divmod, max])(14, 5)
     4
-
-    A tuple that one step returns is spread over the arguments of the next. An `ImageTransform`
-    gets it whole, since it goes through tuples itself.
     """
 
     def __init__(self, transforms: Iterable[_Step]) -> None:
@@ -113,7 +130,7 @@ class Compose(Transform):
         return not self.transforms or getattr(self.transforms[0], "_takes_tuples", False)
 
     def apply_to(self, *args: Any, **kwargs: Any) -> Any:
-        """Gives the arguments to the first step, and returns the result of the last."""
+        """Gives ``args`` and ``kwargs`` to the first step, and returns the result of the last."""
         result = args[0] if len(args) == 1 else args
         for i, step in enumerate(self.transforms):
             if i:
@@ -126,11 +143,11 @@ class Compose(Transform):
         return result
 
     def append(self, transform: _Step) -> None:
-        """Adds a last step."""
+        """Adds ``transform`` as the last step."""
         self.transforms.append(_checked(transform))
 
     def insert(self, index: int, transform: _Step) -> None:
-        """Adds a step before that at ``index``."""
+        """Adds ``transform`` as a step before the one at ``index``."""
         self.transforms.insert(index, _checked(transform))
 
     def __len__(self) -> int:

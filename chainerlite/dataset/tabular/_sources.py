@@ -9,13 +9,16 @@ from chainerlite.dataset._table import Columns, TabularDataset, picked
 
 
 class DelegateDataset(TabularDataset):
-    """A base for a class of your own that stands for the table ``dataset``."""
+    """The base of a class of your own whose rows and columns are those of the table ``dataset``.
+
+    A subclass builds a table, as with `from_data`, and passes it to this constructor.
+    """
 
     def __init__(self, dataset: TabularDataset) -> None:
         self.dataset = dataset
 
-    keys = property(lambda self: self.dataset.keys)
-    mode = property(lambda self: self.dataset.mode)
+    keys = property(lambda self: self.dataset.keys, doc="The names of the table's columns.")
+    mode = property(lambda self: self.dataset.mode, doc="The type of the table's examples.")
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -44,14 +47,15 @@ def _is_named(data: Any) -> bool:
 
 
 def from_data(data: Any, *, size: int | None = None) -> TabularDataset:
-    """Returns a table of arrays, lists, or functions of the row's number.
+    """Returns a `TabularDataset` whose columns are arrays, lists, or functions of the row's index.
 
     Args:
-        data: One column, or a tuple or a dictionary of them, which is then the type of an example.
-            ``(key, column)`` names one. A function needs a key, or a tuple of keys for its results.
-        size: The number of rows, if every column is a function.
+        data: One column, or a tuple or a dictionary of columns, which is then also the type of an
+            example. A pair ``(key, column)`` gives a column its name. A function needs a key, or a
+            tuple of keys if it returns several values.
+        size: The number of rows. It is needed only if every column is a function.
 
-    >>> from_data((("x", [1, 2]), ("square", lambda i: i * i)))[1]
+    >>> chainer.dataset.tabular.from_data((("x", [1, 2]), ("square", lambda i: i * i)))[1]
     (2, 1)
     """
     is_many = isinstance(data, dict | tuple) and not _is_named(data)

@@ -11,10 +11,18 @@ __all__ = ["AbstractSerializer", "Deserializer", "Serializer"]
 
 
 class AbstractSerializer:
-    """What an object's ``serialize`` method is given.
+    """The base of what an object's ``serialize`` method is given, to save or to load itself.
 
-    That one method serves both directions: ``self.x = serializer("x", self.x)`` stores the
-    value when saving and replaces it when loading.
+    That one method serves both directions: ``self.x = serializer("x", self.x)`` stores the value
+    when saving, and replaces it when loading. ``part.serialize(serializer["name"])`` does the same
+    for a part, whose keys get ``name/`` in front.
+
+    >>> class Counter:
+    ...     count = 3
+    ...     def serialize(self, serializer):
+    ...         self.count = serializer("count", self.count)
+    >>> chainer.serializers.serialize(Counter())
+    {'count': array(3)}
     """
 
     def __getitem__(self, key: str) -> Self:
@@ -22,21 +30,32 @@ class AbstractSerializer:
         raise NotImplementedError
 
     def __call__(self, key: str, value: Any) -> Any:
-        """Saves or loads one value, and returns it. An array is loaded in place."""
+        """Saves or loads one value, and returns what the object should then hold.
+
+        Args:
+            key: The name of the entry.
+            value: An array, a number, text or None. In loading, an array is overwritten in place,
+                and a number or text says which type to return. None returns the stored array.
+        """
         raise NotImplementedError
 
 
 class Serializer(AbstractSerializer):
-    """A serializer that saves."""
+    """The base of serializers that save, such as `DictionarySerializer`."""
 
     def save(self, obj: Any) -> None:
+        """Saves ``obj``, by calling its ``serialize`` method with this serializer."""
         obj.serialize(self)
 
 
 class Deserializer(AbstractSerializer):
-    """A serializer that loads."""
+    """The base of serializers that load, such as `NpzDeserializer`.
+
+    A ``serialize`` method can tell that it is loading by ``isinstance(serializer, Deserializer)``.
+    """
 
     def load(self, obj: Any) -> None:
+        """Loads ``obj``, by calling its ``serialize`` method with this deserializer."""
         obj.serialize(self)
 
     def _holds(self, key: str) -> bool:

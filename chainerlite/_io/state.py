@@ -44,7 +44,7 @@ class Stateful:
         return {}
 
     def serialize(self, serializer: AbstractSerializer) -> None:
-        """Saves or loads the state."""
+        """Saves this object's state to ``serializer``, or loads it if that is a `Deserializer`."""
         if isinstance(serializer, InMemory):  # a load of ours can undo itself
             return
         if isinstance(serializer, Deserializer):

@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 
 from chainerlite._io.blame import blaming
 from chainerlite._io.files import finding, replacing
-from chainerlite.backend._arrays import Shape, to_host
+from chainerlite.backend._arrays import Shape, is_array, to_host
 from chainerlite.serializer import Serializer
 from chainerlite.serializers import _hdf5_chunks
 from chainerlite.serializers._foreign import as_serializable
@@ -36,6 +36,7 @@ _DTYPE = "_lite_dtype"  # of an array that is stored as its bytes, since HDF5 la
 _DTYPE_BYTES = 10_000
 _MOST_PARTS, _LONGEST_PATH = 100, 4096
 _SMALL = 1 << 24  # bytes that may be allocated with nothing in the file to show for them
+_HEADROOM = 4  # over an array's bytes, for a wider dtype in the file and chunks that pass its edges
 
 
 _DAMAGE = KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError
@@ -72,7 +73,11 @@ def _hdf5_dtype(dtype: np.dtype) -> np.dtype | None:
 
 
 class HDF5Serializer(Serializer):
-    """Writes an object's values into an ``h5py.Group``. ``compression`` is gzip's level or None."""
+    """Writes an object's values into an HDF5 file that is open. `save_hdf5` describes the layout.
+
+    ``group`` is an ``h5py.Group`` or ``h5py.File``. ``compression`` is gzip's level, from 0 to 9,
+    or None for none.
+    """
 
     def __init__(self, group: Any, compression: int | None = 4) -> None:
         self.group = group
@@ -111,6 +116,7 @@ class Reader(Entries):
         self._root = root
         self._sizes: dict[str, int] = {}  # what each dataset that was asked for expands to
         self._total = 0
+        self.room: dict[str, int] = {}  # the bytes of the arrays that entries are loaded into
         self._image = b""  # the whole file, once it is needed
 
     def find(self, key: str) -> Any:
@@ -177,11 +183,17 @@ class Reader(Entries):
         with _reading():
             size = math.prod(dataset.shape) * dataset.dtype.itemsize
             size = _hdf5_chunks.expanded_size(dataset) if dataset.chunks else size
+            # Scale-offset can pack a value into a bit before gzip starts, so no ratio tells a sound
+            # dataset from a hostile one. The array that is to receive it gives the bound.
+            is_packed = dataset.scaleoffset is not None
+            if is_packed and size <= _HEADROOM * self.room.get(key, 0):
+                return
             most = max(dataset.id.get_storage_size() * GREATEST_RATIO, _SMALL)
             if size > most or not self._admits(key, size):
+                cure = "; with scale-offset, load it into an array of that shape" * is_packed
                 raise ValueError(
                     f"it holds less data than its shape {dataset.shape} needs: a file may expand "
-                    f"{GREATEST_RATIO:,} times"
+                    f"{GREATEST_RATIO:,} times{cure}"
                 )
 
     def _admits(self, key: str, size: int) -> bool:
@@ -264,13 +276,22 @@ def _described_dtype(dataset: Any) -> np.dtype:
 
 
 class HDF5Deserializer(EntryDeserializer):
-    """Loads values from an ``h5py.Group``. Unless ``strict``, a missing one is left as it is."""
+    """Loads an object's values from an HDF5 file that is open. `load_hdf5` takes a path.
+
+    ``group`` is an ``h5py.Group`` or ``h5py.File``. With ``strict``, a value that it lacks is a
+    KeyError, and otherwise stays as it is.
+    """
 
     def __init__(self, group: Any, strict: bool = True) -> None:
         self._reader = Reader(group)
         super().__init__(self._reader, "", strict)
         if group is not None:
             self._source = f"{group.name!r} of {group.file.filename!r}"
+
+    def __call__(self, key: str, value: Any) -> Any:
+        if is_array(value):
+            self._reader.room[self.path + key.lstrip("/")] = value.nbytes
+        return super().__call__(key, value)
 
     @property
     def group(self) -> Any:
@@ -279,7 +300,25 @@ class HDF5Deserializer(EntryDeserializer):
 
 
 def save_hdf5(filename: Any, obj: Any, compression: int | None = 4) -> None:
-    """`save_npz` in HDF5. ``compression`` is gzip's level, from 0 to 9, or None."""
+    """Saves an object as an HDF5 file, with the keys of `save_npz`.
+
+    The file is replaced whole or not at all, and reading it needs HDF5 1.10 or later. Each part of
+    a key is a group, and each value is a dataset:
+
+    - An array has gzip and a checksum.
+    - A number is a scalar dataset.
+    - Text is UTF-32 in h5py's opaque type, which Chainer can read back.
+    - An array of a type that HDF5 lacks is bytes, which the attribute ``_lite_dtype`` describes.
+    - None, the value of a parameter with no shape yet, is an empty dataset.
+
+    Text and single numbers have their CRC-32 in the attribute ``_lite_crc32``. Delete that if you
+    edit one.
+
+    Args:
+        filename: A path or a binary file object.
+        obj: Whatever `save_npz` takes, as long as it holds no Python objects.
+        compression: gzip's level, from 0 to 9, or None for none.
+    """
     # Built in memory, because the library cannot close a file on a disk that is full.
     # From HDF5 1.10 (2016) on, the structure of a file has checksums.
     with _h5py().File(image := io.BytesIO(), "w", libver=("v110", "v110")) as root:
@@ -308,7 +347,29 @@ def load_hdf5(
     list_keys: bool = False,
     refuse_unused: bool = False,
 ) -> Keys | None:
-    """`load_npz` for what `save_hdf5` or Chainer wrote. Links inside the file are refused."""
+    """Loads an HDF5 file that `save_hdf5` or Chainer wrote into an object, as `load_npz` does.
+
+    It refuses links, data in other files, compression other than gzip, lzf or szip, groups nested
+    over 100 deep, and paths of over 4,096 characters. It also refuses a dataset of over 16 MiB that
+    claims over 1,100 times the bytes that it takes. One with the scale-offset filter may pass that
+    ratio if ``obj`` already has an array of its shape.
+
+    Args:
+        filename: A path or a binary file object.
+        obj: The object to load into. If the load fails, it is left as it was.
+        path: A prefix of the file's keys, such as ``"predictor/"``, to load a part of what was
+            saved.
+        strict: Raise KeyError for a value that the file lacks. Otherwise it stays as it is.
+        ignore_names: Keys whose values are to stay as they are: a key, a function that takes a key
+            and returns True for those, or a list of both. These keys include ``path``.
+        list_keys: Return the keys that found no partner.
+        refuse_unused: Raise ValueError if the file has keys under ``path`` that ``obj`` does not
+            use.
+
+    Returns:
+        None, or with ``list_keys`` a named tuple of two lists: the keys that are ``missing`` from
+            the file, and those in it that were ``unused``.
+    """
     obj = as_serializable("load_hdf5", obj)
     with finding(filename), opened(filename) as deserializer:
         with _reading(f"load_hdf5: {describe(filename)}: "):

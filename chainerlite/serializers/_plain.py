@@ -14,7 +14,7 @@ class HasStateDict(Stateful):
         return plain_state(self)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Takes back what `state_dict` returned. After an error, nothing has changed."""
+        """Loads ``state``, which `state_dict` returned. After an error, nothing has changed."""
         load_plain_state(self, state)
 
 

@@ -47,10 +47,14 @@ _PYTORCHS = {
 
 
 def pytorch_names(key: str) -> str | None:
-    """Returns PyTorch's name for one of a link's keys, or None if it has no such value.
+    """Returns PyTorch's name for a link's ``key``, or None if PyTorch has no such value.
 
-    >>> pytorch_names("layer1/0/bn1/avg_mean"), pytorch_names("attention/in_proj/W")
-    ('layer1.0.bn1.running_mean', 'attention.in_proj_weight')
+    Pass it as ``names`` to `load_safetensors` or `save_safetensors`.
+
+    >>> chainer.serializers.pytorch_names("layer1/0/bn1/avg_mean")
+    'layer1.0.bn1.running_mean'
+    >>> chainer.serializers.pytorch_names("attention/in_proj/W")
+    'attention.in_proj_weight'
     """
     *links, name = key.split("/")
     if name == "N":
@@ -91,10 +95,18 @@ def _indexed(key: str, paths: Mapping[str, str]) -> str:
 
 
 def save_safetensors(file: Any, obj: Any, *, names: Names = None) -> None:
-    """Saves a link, or whatever else `save_npz` takes, to a path or a binary file object.
+    """Saves an object as a safetensors file, which PyTorch can read.
 
-    The path is replaced whole or not at all. ``names`` is that of `load_safetensors`, and a value
-    for which it gives None is left out.
+    It needs the package ``safetensors``. The file is replaced whole or not at all, and has no
+    checksum. Text and None are stored as JSON in an array of bytes, whose key ends in
+    ``/_lite_json``.
+
+    Args:
+        file: A path or a binary file object.
+        obj: A link, or whatever else `save_npz` takes.
+        names: For a link, a mapping or a function that renames its keys, as in `load_safetensors`.
+            A value for which it gives None is left out. Without it, the keys are those of
+            `save_npz`.
     """
     with needing("save_safetensors", "safetensors"):
         from safetensors.numpy import save
@@ -229,21 +241,29 @@ def load_safetensors(
     convert: Callable[[str, np.ndarray], np.ndarray] | None = None,
     list_keys: bool = False,
 ) -> Keys | None:
-    """Loads a path or a binary file object into ``obj``, which a failure leaves as it was.
+    """Loads a safetensors file into an object, and can rename and convert its entries on the way.
 
-    Values take the dtype of their parameters, also from bfloat16.
+    It needs the package ``safetensors``. Values take the dtype of their parameters, also from
+    bfloat16.
 
     Args:
+        file: A path or a binary file object.
+        obj: The object to load into. If the load fails, it is left as it was.
         path: A prefix of the file's keys, such as ``"transformer."``, to load a part of it.
         strict: Raise an error that names the keys which the file lacks, and those under ``path``
-            which ``obj`` does not use.
-        ignore_names: Keys of the file or of ``obj`` to leave out: a string, a predicate, or a list.
+            which ``obj`` does not use. Otherwise only what matches is loaded.
+        ignore_names: Keys of the file or of ``obj`` to leave out: a key, a function that takes a
+            key and returns True for those, or a list of both.
         names: A mapping or a function, such as `pytorch_names`, from a key of ``obj`` to that in
-            the file. Keys that a mapping lacks stay the same, and None leaves a value as it is.
-            In these keys a layer of a `Sequential` has its index, counting functions too.
+            the file. Keys that a mapping lacks stay the same, and None leaves a value as it is. In
+            these keys a layer of a `Sequential` has its index, counting functions too.
         convert: Called as ``convert(key, array)`` with a key of ``obj``. It returns the array to
             load, such as a transposed one.
-        list_keys: Return the lists ``(missing, unused)``, with the file's names.
+        list_keys: Return the keys that found no partner, under the file's names.
+
+    Returns:
+        None, or with ``list_keys`` a named tuple of two lists: the keys that are ``missing`` from
+            the file, and those in it that were ``unused``.
     """
     obj = as_serializable("load_safetensors", obj)
     deserializer = _Deserializer(file, path, strict, ignore_names, names, convert)

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from chainerlite import serializers as S
+from chainerlite import ChainList, links as L, serializers as S
 
 
 class Box:
@@ -71,6 +71,18 @@ def test_h5pys_filters_are_read(options):
         data = file.create_dataset("value", (70, 50), "i4", chunks=(16, 16), fillvalue=7, **options)
         data[:40] = values[:40]  # the last chunks are never written
     np.testing.assert_array_equal(loaded(), values)
+
+
+def test_zeros_that_pass_the_ratio_with_scale_offset_load_into_a_model_of_their_size():
+    zeros = np.zeros((2500, 2000), np.float32)
+    with h5py.File("m.h5", "w") as file:
+        file.create_dataset("0/W", data=zeros, compression="gzip", scaleoffset=2)
+    model = ChainList(L.Linear(2000, 2500, nobias=True, initialW=1))
+    S.load_hdf5("m.h5", model)
+    assert not model[0].W.array.any()
+    for inputs in None, 2:  # these vouch for no such size, so the file could claim any
+        with pytest.raises(ValueError, match="1,100 times; with scale-offset, load it into"):
+            S.load_hdf5("m.h5", ChainList(L.Linear(inputs, 2500, nobias=True)))
 
 
 @pytest.mark.parametrize("length", [None, 4])

@@ -15,9 +15,10 @@ from chainerlite.distributed._weights import layout
 
 if TYPE_CHECKING:
     from chainerlite.distributed.communicators import CommunicatorBase
+    from chainerlite.link import Link
 
 
-def average(comm: CommunicatorBase, model: Any, zero_fill: bool) -> None:
+def average(comm: CommunicatorBase, model: Link, zero_fill: bool) -> None:
     """The buffer holds the gradients, and then for each whether it exists, and its loss scale."""
     named = {path: p for path, p in sorted(model.namedparams(False)) if p.dtype.kind == "f"}
     comm._expect_same("multi_node_mean_grad", "parameters", layout(named))

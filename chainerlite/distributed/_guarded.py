@@ -39,7 +39,7 @@ def _guarded_class() -> type:
 
     def collective(name: str) -> Callable[..., Any]:
         def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-            if hasattr(self, "_meet"):  # Dup and Split give the class, and no roll call
+            if hasattr(self, "_meet"):  # Dup and Split give the class, but not the check
                 self._meet(f"mpi_comm.{name.lower()}")
             return getattr(plain, name)(self, *args, **kwargs)
 

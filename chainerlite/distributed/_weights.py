@@ -14,13 +14,14 @@ from chainerlite.backend._arrays import copyto, is_array, to_host
 
 if TYPE_CHECKING:
     from chainerlite.distributed.communicators import CommunicatorBase
+    from chainerlite.link import Link
 
 
 def layout(params: Mapping[str, Parameter]) -> list[tuple[str, Any, str]]:
     return [(path, p.shape, p.dtype.str) for path, p in params.items() if p.array is not None]
 
 
-def persistents(model: Any) -> dict[str, tuple[Any, str]]:
+def persistents(model: Link) -> dict[str, tuple[Any, str]]:
     """Returns the link and the name of each persistent value, by its path."""
     return {
         f"{path.rstrip('/')}/{name}": (link, name)
@@ -29,7 +30,7 @@ def persistents(model: Any) -> dict[str, tuple[Any, str]]:
     }
 
 
-def share(comm: CommunicatorBase, call: str, model: Any) -> bool:
+def share(comm: CommunicatorBase, call: str, model: Link) -> bool:
     """Takes each parameter from the lowest rank that has an array for it.
 
     Returns whether that replaced other values on any rank. Persistent values stay each rank's

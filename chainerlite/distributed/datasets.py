@@ -25,7 +25,10 @@ __all__ = ["DataSizeError", "create_empty_dataset", "scatter_dataset", "scatter_
 
 
 class DataSizeError(RuntimeError):
-    """For scripts that catch it. No dataset is too large to be sent, so it is never raised."""
+    """The error that ChainerMN raises for a dataset that is too large to send.
+
+    It exists for scripts that catch it. No dataset is too large here, so it is never raised.
+    """
 
 
 class _Shard(SubDataset):
@@ -42,14 +45,22 @@ def scatter_dataset(
     *,
     force_equal_length: bool = True,
 ) -> SubDataset:
-    """Returns this rank's shard of the dataset that ``root`` gave. The others may give None.
+    """Divides a dataset among the ranks, and returns this rank's shard as a `SubDataset`.
 
-    The dataset is pickled and sent whole, so one that reads its files lazily stays small.
+    The dataset is pickled and sent whole to each rank, so one that reads its files only when it is
+    asked for an example is cheap to send.
 
     Args:
-        shuffle: Deal the examples in a random order.
-        force_equal_length: Let a short shard end with the first example of the next, so that
-            epochs end together. A multi-node evaluator counts that example only once.
+        dataset: The examples, on ``root``. The other ranks may give None.
+        comm: What `create_communicator` returned.
+        root: The rank that has the dataset.
+        shuffle: Deal the examples in a random order, and not in consecutive runs.
+        seed: The seed of that order. With None each job has another, and a job that resumes from a
+            snapshot gets its own back.
+        max_buf_len: It has no effect.
+        force_equal_length: Let a short shard end with the first example of the next, so that epochs
+            end together. A multi-node evaluator counts that example only once. With False no
+            example is repeated, and a training run then has to count its triggers in iterations.
     """
     _expect_communicator(call := "scatter_dataset", comm)
     whole = None
@@ -67,7 +78,15 @@ def scatter_dataset(
 def scatter_index(
     n_total_samples: int, comm: CommunicatorBase, root: int = 0, *, force_equal_length: bool = True
 ) -> tuple[int, int]:
-    """Returns where this rank's shard starts and finishes, of the number that ``root`` gave."""
+    """Returns the range ``(start, finish)`` of this rank's shard, for data that it reads itself.
+
+    Args:
+        n_total_samples: The number of examples in all. Only that of ``root`` is used.
+        comm: What `create_communicator` returned.
+        root: The rank that knows the number.
+        force_equal_length: Give every range the same length, so that some overlap by one example,
+            as in `scatter_dataset`.
+    """
     _expect_communicator(call := "scatter_index", comm)
     total, is_equal = comm._bcast(call, (n_total_samples, force_equal_length), root)
     expect_count(call, "n_total_samples", total, least=0)
@@ -75,7 +94,7 @@ def scatter_index(
 
 
 def create_empty_dataset(dataset: Any) -> list[tuple[()]]:
-    """Returns as many examples with nothing in them, for a rank that only has to keep step."""
+    """Returns an empty tuple for each example of ``dataset``, for a rank that only keeps step."""
     return [()] * len(dataset)
 
 

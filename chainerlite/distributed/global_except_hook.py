@@ -18,9 +18,10 @@ _RELAY_SECONDS = 0.3  # mpiexec drops the output that it has not passed on when 
 
 
 def add_hook() -> None:
-    """Has an uncaught exception printed, and then every rank ended.
+    """Makes an uncaught exception on this rank end the whole job, after it has been printed.
 
-    Importing the package under ``mpiexec`` calls it, and calling it again does no harm.
+    `create_communicator` calls it, and so does importing the package under ``mpiexec``. Calling it
+    again does no harm.
     """
     if getattr(sys.excepthook, "func", None) is not _abort:
         sys.excepthook = functools.partial(_abort, sys.excepthook, os.getpid())

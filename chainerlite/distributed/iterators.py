@@ -57,10 +57,10 @@ class _Broadcast(Iterator):
 def create_multi_node_iterator(
     actual_iterator: Any, communicator: CommunicatorBase, rank_master: int = 0
 ) -> Any:
-    """Returns an iterator whose batches one rank reads and sends to the others.
+    """Returns an iterator whose batches one rank reads and sends to all the others.
 
     Args:
-        actual_iterator: What that rank reads from. The other ranks' is not used.
+        actual_iterator: The iterator that ``rank_master`` reads from. The other ranks' is not used.
         communicator: The ranks, each of which has to ask for every batch.
         rank_master: The rank that reads.
     """
@@ -69,9 +69,14 @@ def create_multi_node_iterator(
 
 
 def create_synchronized_iterator(actual_iterator: Any, communicator: CommunicatorBase) -> Any:
-    """Resets ``actual_iterator``, has it shuffle alike on all of ``communicator``, and returns it.
+    """Makes an iterator shuffle in the same order on every rank, and returns it.
 
-    Each rank reads its own dataset, in the same order. An iterator that does not shuffle stays so.
+    Each rank still reads its own dataset, so no examples are sent. The datasets need one length.
+
+    Args:
+        actual_iterator: One of `chainerlite.iterators`, which is reset. Any order sampler that it
+            has is replaced by a shuffle with a shared seed. One that does not shuffle stays so.
+        communicator: What `create_communicator` returned.
     """
     _expect_communicator(call := "create_synchronized_iterator", communicator)
     if not hasattr(actual_iterator, "order_sampler"):

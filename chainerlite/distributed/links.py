@@ -36,21 +36,22 @@ class _SumOverRanks(FunctionNode):
 
 
 class MultiNodeBatchNormalization(BatchNormalization):
-    """`BatchNormalization` whose statistics are those of all the ranks' examples together.
+    """Batch normalization whose statistics are those of all the ranks' examples together.
 
-    In training every rank has to call it, and run backward, in the same order. Their batches may
-    differ in size.
+    It computes what `BatchNormalization` would for the ranks' batches joined into one, which helps
+    when each of them is small. In training every rank has to call it, and run backward, in the same
+    order. Their batches may differ in size.
 
     Args:
-        size: The number of channels.
-        comm: The communicator.
+        size: The number of channels ``C`` of an input ``(N, C, ...)``.
+        comm: What `create_communicator` returned.
         decay: The share of the running averages that each batch keeps.
-        eps: Is added to the variance.
-        dtype: The dtype of the parameters and the averages.
-        use_gamma: Learn a scale.
-        use_beta: Learn a shift.
-        initial_gamma: The initializer of the scale, by default 1.
-        initial_beta: The initializer of the shift, by default 0.
+        eps: A small number that is added to the variance.
+        dtype: The dtype of the parameters and the averages. None means ``config.dtype``.
+        use_gamma: Learn a scale for each channel.
+        use_beta: Learn a shift for each channel.
+        initial_gamma: The initializer of the scale. None means 1.
+        initial_beta: The initializer of the shift. None means 0.
         communication_backend: "auto", "mpi" or "nccl", which all mean MPI.
     """
 
@@ -98,9 +99,12 @@ def _expect_settings(call: str, comm: Any, backend: str) -> None:
 def create_mnbn_model(
     link: Link, comm: CommunicatorBase, communication_backend: str = "auto"
 ) -> Link:
-    """Returns a copy of ``link`` in which each `BatchNormalization` is a multi-node one.
+    """Returns a copy of a model with `MultiNodeBatchNormalization` for each `BatchNormalization`.
 
-    ``comm`` and ``communication_backend`` are those of `MultiNodeBatchNormalization`.
+    Args:
+        link: The model, which stays as it is. Subclasses of `BatchNormalization` are not replaced.
+        comm: What `create_communicator` returned.
+        communication_backend: "auto", "mpi" or "nccl", which all mean MPI.
     """
     _expect_settings("create_mnbn_model", comm, communication_backend)
     for each in (twin := copy.deepcopy(link)).links():

@@ -22,12 +22,25 @@ def create_multi_node_optimizer(
 ) -> _MultiNodeOptimizer:
     """Wraps an optimizer, so that its ``update`` first averages the gradients over the ranks.
 
-    Every rank starts from the weights of rank 0. Hooks see the averaged gradients, and all other
-    attributes are those of ``actual_optimizer``.
+    The hooks and the step see the averaged gradients, so the ranks' weights stay equal bit for bit.
+    With a loss scale, an overflow on one rank makes all of them skip the step. With `GradientNoise`
+    the weights are broadcast after each step. For a random hook of your own, call
+    ``communicator.bcast_data(model)``.
+
+    The weights of rank 0 are broadcast by ``setup``, and again at the first ``update``. A parameter
+    that gets its shape in the forward pass takes the values of the lowest rank that creates it,
+    before they are used. If that pass is outside ``update(lossfun, ...)`` and the ranks drew
+    different values, the next update only broadcasts them and takes no step.
 
     Args:
+        actual_optimizer: The optimizer that takes the steps, before or after its ``setup``.
+        communicator: What `create_communicator` returned.
         double_buffering: It has no effect: gradients are never a step late.
-        zero_fill: That of `CommunicatorBase.multi_node_mean_grad`.
+        zero_fill: Make zeros of a gradient that is None on every rank. One that is None on only
+            some ranks always counts as zeros there.
+
+    Returns:
+        An object to use in place of ``actual_optimizer``, whose attributes it has.
     """
     call = "create_multi_node_optimizer"
     if not isinstance(actual_optimizer, Optimizer):

@@ -39,6 +39,17 @@ def test_arrays_and_objects_arrive(comm):
     assert part.allreduce_obj([rank]) == ([1] if rank == 1 else [2, 0])
 
 
+@on_ranks(2)
+def test_allreduce_counts_bools_and_adds_in_either_byte_order(comm):
+    found = comm.allreduce(np.array([True, comm.rank == 1, False]))
+    assert_array_equal(found, np.int64([2, 1, 0]), strict=True)
+    for dtype in ">f2", ">f4", ">i8", ">c8":
+        found = comm.allreduce(np.array([1, 300 * comm.rank], dtype))
+        assert_array_equal(found, np.array([2, 300], dtype), strict=True)
+    with pytest.raises(TypeError, match="allreduce: needs an array of numbers, got one of <U1"):
+        comm.allreduce(np.array(["a"]))
+
+
 @on_ranks(3)
 def test_shards_are_chainermns(comm):
     def shards(size, **options):

@@ -27,6 +27,14 @@ def test_uneven_batches_are_normalized_as_one(comm):
 
 
 @on_ranks(2)
+def test_a_generic_evaluator_leaves_the_averages_of_batch_normalization_alone(comm):
+    batches = iterators.SerialIterator(np.ones((4, 3), np.float32), 2, repeat=False)
+    link = L.BatchNormalization(3)
+    distributed.extensions.GenericMultiNodeEvaluator(comm, batches, link)()
+    assert link.avg_mean.tolist() == [0, 0, 0]
+
+
+@on_ranks(2)
 def test_every_rank_gets_the_same_batches(comm):
     makers = distributed.iterators
     for make in makers.create_multi_node_iterator, makers.create_synchronized_iterator:

@@ -28,15 +28,22 @@ from chainerlite.training.extensions._snapshot import users_extensions
 def create_multi_node_checkpointer(
     name: str, comm: CommunicatorBase, cp_interval: int = 5, gc_interval: int = 5, path: Any = None
 ) -> _MultiNodeCheckpointer:
-    """Returns an extension that saves each rank's trainer as ``name.RANK.ITERATION``.
+    """Returns an extension that saves each rank's trainer in a file of its own.
 
-    Its ``maybe_load(trainer)`` resumes from the last iteration that every rank has. The files
-    are removed when training has reached its end, and not after an error or a signal.
+    Call its ``maybe_load(trainer)`` before ``trainer.run()``, to resume from the last iteration
+    that every rank can read, if there is one. The files are removed once every rank has trained to
+    the end, and not after an error or a signal.
+
+    In a loop with no Trainer, ``save(target, iteration)`` saves anything with a ``serialize``
+    method. ``get_stats()`` returns a line on how long the saves took.
 
     Args:
-        cp_interval: How many of the latest to keep.
+        name: The start of the files' names, which are ``name.RANK.ITERATION``.
+        comm: What `create_communicator` returned.
+        cp_interval: How many of the latest files each rank keeps. The last whose weights were
+            finite is kept too. How often it saves is up to the trigger that is given to ``extend``.
         gc_interval: It has no effect.
-        path: The folder, by default the trainer's ``out``.
+        path: The folder of the files. None means the trainer's ``out``.
     """
     _expect_communicator(call := "create_multi_node_checkpointer", comm)
     if not isinstance(name, str):

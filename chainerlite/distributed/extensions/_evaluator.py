@@ -11,6 +11,7 @@ import numpy as np
 from chainerlite._autograd import as_array, no_backprop_mode
 from chainerlite.backend._arrays import to_host
 from chainerlite.backend._devices import optional_device
+from chainerlite.configuration import using_config
 from chainerlite.dataset import concat_examples
 from chainerlite.dataset._convert import call_converter
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
@@ -37,12 +38,22 @@ def create_multi_node_evaluator(
     *,
     statistics: Iterable[str] = ("mean",),
 ) -> _Evaluator:
-    """Makes an evaluator report the means over every rank's examples, and returns it.
+    """Makes an evaluator report the results of every rank's examples together, and returns it.
 
-    After each evaluation, its ``merged_summary`` is the `DictSummary` of all the ranks.
+    The ranks' summaries and metrics are merged, so the results are those of the whole dataset,
+    however uneven the shards. After each evaluation, the evaluator's ``merged_summary`` is the
+    `DictSummary` of all the ranks.
+
+    The example that fills a short shard is skipped, if a stock iterator reads the shard or a stock
+    dataset that was made from it. A model reports once for each batch, so "std", "min" and "max"
+    are those of the examples only with batches of 1. A plain value that your own ``evaluate``
+    computes is weighted by the length of its shard.
 
     Args:
-        statistics: Those to report, named as `LogReport` names them: ``key``, ``key.std``.
+        actual_evaluator: An `Evaluator` of this rank's shard, which is changed in place.
+        communicator: What `create_communicator` returned.
+        statistics: The statistics to report, such as "mean", "std", "min", "max" and "count". They
+            are named as `LogReport` names them: ``key`` for the mean, ``key.std`` and so on.
     """
     call = "create_multi_node_evaluator"
     if not callable(getattr(actual_evaluator, "evaluate", None)):
@@ -124,9 +135,21 @@ def _mean_of_others(pairs: list[tuple[Any, int]]) -> Any:
 
 
 class GenericMultiNodeEvaluator(Extension):
-    """Calls `calc_local` on each rank's batches, and `aggregate` on ``root`` with all the results.
+    """Gathers the result of each batch on one rank, for a score that cannot be merged.
 
-    It is for what is no mean, such as a ranking. ``progress_hook(batch)`` is called on ``root``.
+    A subclass defines `calc_local`, which runs on every rank with ``config.train`` off and no
+    graph, and `aggregate`, which computes the score, such as a ranking. A call returns that on
+    ``root``, and None on the other ranks. Nothing is reported unless `aggregate` does so. By
+    default it runs at the end of each epoch.
+
+    Args:
+        comm: What `create_communicator` returned.
+        iterator: Gives one pass over this rank's shard.
+        target: The model.
+        device: Where the batches go. None leaves them where they are.
+        converter: Called as ``converter(batch, device)`` to make the arguments of `calc_local`.
+        root: The rank that gathers the results.
+        progress_hook: Called on ``root`` with each of its batches, after that has been evaluated.
     """
 
     trigger = (1, "epoch")
@@ -152,21 +175,27 @@ class GenericMultiNodeEvaluator(Extension):
         _count_each_example_once(iterator)
 
     def calc_local(self, *args: Any, **kwargs: Any) -> Any:
-        """Returns the result for one batch, by default the target's. None is left out."""
+        """Returns the result for one batch, whose arrays are ``args`` or ``kwargs``.
+
+        By default it calls the target. A result must pickle, and one that is None is left out.
+        """
         return self._targets["main"](*args, **kwargs)
 
     def aggregate(self, results: list[Any]) -> Any:
-        """Is given every rank's first result, then every rank's second, and so on."""
+        """Returns the score for ``results``, or by default that list itself.
+
+        The list has every rank's first result, then every rank's second, and so on.
+        """
         return results
 
     def __call__(self, trainer: Trainer | None = None) -> Any:
         results = []
-        for batch in from_the_start(self.iterator):
-            with no_backprop_mode():
+        with using_config("train", False), no_backprop_mode():
+            for batch in from_the_start(self.iterator):
                 arrays = call_converter(self.converter, batch, self.device)
                 results.append(_call_on_batch(self.calc_local, arrays))
-            if self._progress_hook is not None:
-                self._progress_hook(batch)
+                if self._progress_hook is not None:
+                    self._progress_hook(batch)
         if (gathered := self.comm._gather(type(self).__name__, results, self.root)) is None:
             return None
         rows = itertools.zip_longest(*gathered)

@@ -21,18 +21,25 @@ from chainerlite.training.triggers import EarlyStoppingTrigger, get_trigger
 
 
 class ObservationAggregator(Extension):
-    """Replaces reported values by their statistics over every rank.
+    """Replaces the values that are reported in training by their statistics over every rank.
 
-    When ``comm_trigger`` fires, the observation gets those of the iterations since it last did,
-    and ``merged_summary`` is their `DictSummary`. In between the keys are taken out of the
-    observation, so that a log holds no single rank's values.
+    When ``comm_trigger`` fires, the observation gets the statistics of the iterations since it last
+    did. In between the keys are taken out of the observation, so that a log holds no single rank's
+    values.
 
     Args:
-        original_key: A key or a list of them. By default, all that are scalars, vectors or metrics.
-        aggregated_key: Another name for the result of one key, which then stays as it is.
-        aggregator: For one key, a function that takes the list of each rank's list of values,
-            and returns the result in place of the statistics.
-        statistics: Those to report, named as `LogReport` names them: ``key``, ``key.std``.
+        comm: What `create_communicator` returned.
+        original_key: The key to merge, or a list of them. None means all that are scalars, vectors
+            or metrics.
+        aggregated_key: For one key, another name for the result. The original then stays as it is.
+        comm_trigger: When the ranks communicate. Give it the interval of the log.
+        aggregator: For one key, a function that takes the list of each rank's list of values, and
+            returns the result in place of the statistics.
+        statistics: The statistics to report, such as "mean", "std", "min", "max" and "count". They
+            are named as `LogReport` names them: ``key`` for the mean, ``key.std`` and so on.
+
+    Attributes:
+        merged_summary: The `DictSummary` of all the ranks for the last interval.
     """
 
     priority = PRIORITY_EDITOR
@@ -150,9 +157,19 @@ def _draw_graphs(trainer: Trainer, values: dict[str, Any]) -> None:
 
 
 class MultiNodeEarlyStoppingTrigger(EarlyStoppingTrigger):
-    """An `EarlyStoppingTrigger` on the mean over every rank, so that they all stop together.
+    """An `EarlyStoppingTrigger` that watches the mean over the ranks, so that all stop together.
 
-    That mean is put in the observation as ``monitor + suffix``.
+    Args:
+        comm: What `create_communicator` returned.
+        check_trigger: When to compare the mean since the last check with the best so far.
+        monitor: The key of the reported value to watch.
+        patience: The number of checks in a row with no improvement after which to stop. None means
+            3.
+        mode: "min" if the value should fall, "max" if it should rise, or "auto" to go by its name.
+        verbose: Print a line when it stops early.
+        max_trigger: When to stop in any case.
+        suffix: The mean is put in the observation under the key ``monitor + suffix``.
+        patients: The older name of ``patience``.
     """
 
     def __init__(

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from chainerlite.backend._arrays import copyto, is_array, to_host
 from chainerlite.distributed._weights import persistents
 from chainerlite.distributed.communicators import CommunicatorBase, _expect_communicator
+from chainerlite.link import Link
 from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import PRIORITY_WRITER, Extension
 
 
 class AllreducePersistent(Extension):
-    """Replaces persistent arrays of floats, such as batch normalization's, by their mean.
+    """Replaces the persistent float arrays of a model by their mean over the ranks.
 
-    It runs at the end of each epoch, just before the evaluators.
+    Those are mainly the running averages of batch normalization, which each rank otherwise keeps
+    for itself. By default it runs at the end of each epoch, just before the evaluators.
+
+    Args:
+        model: The link whose arrays, and those of the links inside it, are averaged in place.
+        comm: What `create_communicator` returned.
     """
 
     trigger = (1, "epoch")
     priority = PRIORITY_WRITER + 1
 
-    def __init__(self, model: Any, comm: CommunicatorBase) -> None:
+    def __init__(self, model: Link, comm: CommunicatorBase) -> None:
         _expect_communicator("AllreducePersistent", comm)
         self.model = model
         self.comm = comm

@@ -29,13 +29,28 @@ _CALL = "multi_node_snapshot"
 def multi_node_snapshot(
     comm: CommunicatorBase, snapshot: Any, replica_sets: Iterable[int | Iterable[int]] = ()
 ) -> _MultiNodeSnapshot:
-    """Returns an extension that does for the whole job what ``snapshot`` does for one process.
+    """Returns an extension that does for the whole job what `snapshot` does for one process.
+
+    By default rank 0 writes one file, such as ``snapshot_iter_100.0``. Beside its own trainer, that
+    holds under ``_lite/rank:N`` whatever differs on rank N, such as the order of its examples and
+    its random state.
+
+    A job resumes with the same number of ranks. With ``autoload=True``, only a rank that wrote a
+    file needs to see it, and the job goes on from the last snapshot that every set can read. If
+    there are files and none will do, every rank raises. One file also serves
+    ``load_npz(file, trainer)`` on every rank.
+
+    With ``snapshot_on_signal``, the ranks agree on the iteration after which they save and stop,
+    whichever of them gets the Ctrl-C or SIGTERM. What ``snapshot_on_error`` saves has only the
+    writer's state, since a rank that fails cannot ask the others. A run that goes on from that is
+    not the unbroken one.
 
     Args:
-        snapshot: What `extensions.snapshot` or `snapshot_object` returned.
-        replica_sets: Sets of ranks, and single ranks, that get a file of their own. The ranks
-            that are not listed are one more set. The lowest of each writes, and adds ``.RANK``
-            to the name.
+        comm: What `create_communicator` returned.
+        snapshot: What `snapshot` or `snapshot_object` returned.
+        replica_sets: Sets of ranks, and single ranks, that get a file of their own. The ranks that
+            are not listed are one more set. The lowest of each writes, and adds ``.RANK`` to the
+            name.
     """
     _expect_communicator(_CALL, comm)
     if type(snapshot) is not _Snapshot:

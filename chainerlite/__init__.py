@@ -1,4 +1,10 @@
-"""A small, fast, define-by-run deep learning framework with Chainer's API."""
+"""A small, fast, define-by-run deep learning framework with Chainer's API.
+
+This module has the classes that the rest is built from: `Variable` for arrays with gradients,
+`Link` and `Chain` for models, `Optimizer` for updating them and `Reporter` for collecting results.
+The layers are in `chainerlite.links`, and the differentiable functions in `chainerlite.functions`.
+``chainer.config`` holds the settings, which `chainerlite.configuration` lists.
+"""
 
 # _autograd is not left for later: its modules import each other, which two threads could not safely
 # begin at once.

@@ -26,7 +26,13 @@ def with_promotion_advice(message: str) -> str:
 
 
 class InvalidType(Exception):
-    """An input has the wrong shape or dtype."""
+    """The error for an input that has the wrong shape or dtype.
+
+    Args:
+        expect: What was needed, as text. It is kept as an attribute.
+        actual: What was given, likewise.
+        msg: The whole message. With None it is made of the other two.
+    """
 
     def __init__(self, expect: str, actual: str, msg: str | None = None) -> None:
         super().__init__(with_promotion_advice(msg or f"needs {expect}, got {actual}"))

@@ -21,7 +21,10 @@ def _gpus() -> str:
 
 
 def print_runtime_info(out: TextIO | None = None) -> None:
-    """Prints the versions, whether the C kernels are in use, and whether a GPU can be."""
+    """Prints the versions, whether the C kernels are in use, and whether a GPU can be.
+
+    ``out`` is the text file to write to, or None for standard output.
+    """
     if native.library is not None:
         kernels = f"C ({native.selected}), threads: {threads.get_num_threads()}"
     elif len(native.available()) > 1:

@@ -1,4 +1,8 @@
-"""Writes the graph behind some Variables in Graphviz's DOT language."""
+"""Writes the graph behind some Variables in Graphviz's DOT language.
+
+Save the text to a file, and draw it with ``dot -Tpng graph.dot -o graph.png``. In a Trainer, the
+extension `DumpGraph` writes such a file.
+"""
 
 from __future__ import annotations
 
@@ -22,10 +26,12 @@ def _escaped(text: Any, special: str = r'["\\]') -> str:
 
 
 class DotNode:
-    """How one ``node`` is drawn: with the DOT attributes in ``attribute``, over a label and a
-    shape.
+    """The way in which one node of the graph is drawn.
 
-    With ``show_name`` a variable's label starts with its name.
+    Args:
+        node: A `FunctionNode`, or the `Variable.node` of a variable.
+        attribute: A dictionary of DOT attributes, which may replace the label and the shape.
+        show_name: Start a variable's label with its name, if it has one.
     """
 
     def __init__(self, node: Any, attribute: Any = None, show_name: bool = True) -> None:
@@ -37,7 +43,7 @@ class DotNode:
 
     @property
     def label(self) -> str:
-        """The node's line of the file."""
+        """The node's line of the DOT file."""
         # A name stays text: in a record, braces, bars and angle brackets would draw fields.
         special = r'["\\{}|<>]' if "record" in self.attribute["shape"] else r'["\\]'
         texts = {key: _escaped(value, '"') for key, value in self.attribute.items()}
@@ -46,7 +52,14 @@ class DotNode:
 
 
 class ComputationalGraph:
-    """The ``nodes`` and the ``edges``, as (from, to), that `build_computational_graph` found."""
+    """A graph of variables and functions, as `build_computational_graph` returns it.
+
+    Args:
+        nodes: Each `FunctionNode`, and the `Variable.node` of each variable.
+        edges: Pairs of those, as ``(from, to)``.
+        variable_style, function_style, rankdir, remove_variable, show_name: How to draw them. See
+            `build_computational_graph`.
+    """
 
     def __init__(
         self,
@@ -68,7 +81,7 @@ class ComputationalGraph:
         self.show_name = show_name
 
     def dump(self, format: str = "dot") -> str:
-        """Returns the graph as text."""
+        """Returns the graph as text in the DOT language. ``format`` must be "dot"."""
         if format != "dot":
             raise NotImplementedError(f"dump: the format must be 'dot', got {format!r}")
         nodes, edges = self.nodes, self.edges
@@ -97,9 +110,24 @@ def build_computational_graph(
     remove_variable: bool = False,
     show_name: bool = True,
 ) -> ComputationalGraph:
-    """Returns everything that ``outputs``, a Variable or a list of them, was computed from.
+    """Collects all the variables and functions that some outputs were computed from.
 
-    The styles are dictionaries of DOT attributes. ``remove_variable`` draws only the functions.
+    Args:
+        outputs: A Variable, or a list of Variables or of the graph's nodes.
+        remove_split: Must be True. It is there for old scripts.
+        variable_style, function_style: A dictionary of DOT attributes for that kind of node, such
+            as ``{"shape": "box"}``. "default" is grey octagons and blue boxes, and None is plain.
+        rankdir: The direction of the picture: "TB" for top to bottom, "BT", "LR" or "RL".
+        remove_variable: Draw only the functions.
+        show_name: Start a variable's label with its name, if it has one.
+
+    Returns:
+        A `ComputationalGraph`, whose ``dump()`` gives the text.
+
+    >>> y = F.relu(chainer.Variable(np.ones(3, np.float32), name="x"))
+    >>> text = chainer.computational_graph.build_computational_graph([y]).dump()
+    >>> 'label="ReLU"' in text, 'label="x: (3), float32"' in text
+    (True, True)
     """
     if not remove_split:
         raise ValueError("build_computational_graph: remove_split=False is not supported")

@@ -1,4 +1,29 @@
-"""Settings such as ``train``, looked up in the scope, then the thread, then the process."""
+"""The settings, such as ``train``, that functions and links read from ``chainer.config``.
+
+A setting is looked up in the open `using_config` blocks, then among the values that this thread
+has assigned to ``config``, and last in ``chainer.global_config``, which all threads share.
+
+``train`` (True)
+    Whether dropout is on, and batch normalization uses and collects the batch's statistics.
+``enable_backprop`` (True)
+    Whether functions record the graph. See `no_backprop_mode`.
+``dtype`` (float32, or ``$CHAINER_DTYPE``)
+    The dtype of new parameters: float16, float32, float64 or ``chainer.mixed16``. The last is
+    float16, with float32 for the parameters and statistics of normalizations.
+``debug`` (False, or ``$CHAINER_DEBUG``)
+    Whether a NaN in a result or a gradient raises an error. On a GPU it also has labels checked.
+``type_check`` (True, or ``$CHAINER_TYPE_CHECK``)
+    Whether ``check_type_forward`` of your own functions is called. The stock ones always check.
+``keep_graph_on_report`` (False, or ``$CHAINER_KEEP_GRAPH_ON_REPORT``)
+    Whether a Variable that is reported keeps its graph.
+``use_static_graph`` (True)
+    Whether `static_graph` replays its recordings.
+``in_recomputing`` (False)
+    True while `F.forget` runs its function for the second time. It is there to be read.
+
+In the environment, ``0`` turns a flag off and any other value turns it on. Chainer's switches for
+cuDNN and iDeep, such as ``use_cudnn`` and ``autotune``, can be set and have no effect.
+"""
 
 from __future__ import annotations
 
@@ -105,7 +130,10 @@ def _show(settings: Mapping[str, Any], file: TextIO | None) -> None:
 
 
 class GlobalConfig:
-    """Settings as attributes. ``global_config`` has those that every thread starts with."""
+    """The class of ``chainer.global_config``, whose attributes are the settings of all threads.
+
+    Assign a new attribute to it to add a setting of your own.
+    """
 
     def show(self, file: TextIO | None = None) -> None:
         """Prints every setting, to ``file`` or to standard output."""
@@ -113,7 +141,10 @@ class GlobalConfig:
 
 
 class LocalConfig:
-    """Settings that each thread may assign for itself, with ``global_config`` behind them."""
+    """The class of ``chainer.config``, whose attributes each thread may assign for itself.
+
+    A setting that the thread has not assigned is read from ``global_config``, a `GlobalConfig`.
+    """
 
     def __init__(self, global_config: GlobalConfig) -> None:
         vars(self).update(_global=global_config, _local=threading.local())
@@ -231,18 +262,28 @@ def _is_in_generator() -> bool:
 def using_config(name: str, value: Any, config: Any = config) -> AbstractContextManager[None]:
     """Changes one setting for the length of a ``with`` block, or of a decorated function.
 
-    >>> with using_config("train", False):
-    ...     config.train
-    False
+    Other threads do not see the change, and it is undone even if the block raises.
+
+    Args:
+        name: The setting. `chainerlite.configuration` lists them.
+        value: What it is inside the block.
+        config: The object that holds it. Give ``chainer.global_config`` to reach all threads.
+
+    >>> x = np.ones(3, np.float32)
+    >>> with chainer.using_config("train", False):
+    ...     F.dropout(x).array.tolist()
+    [1.0, 1.0, 1.0]
+    >>> chainer.config.train
+    True
     """
     local = isinstance(config, _LocalConfig)
     return _Override(name, value) if local else _assigning(name, value, config)
 
 
 def get_dtype(dtype: Any = None, map_mixed16: Any = None) -> np.dtype:
-    """Returns ``dtype``, or ``config.dtype`` if it is None.
+    """Returns ``dtype`` as a NumPy dtype, or ``config.dtype`` if it is None.
 
-    ``mixed16`` gives ``map_mixed16``, or without that float16.
+    If that is ``chainer.mixed16``, the result is ``map_mixed16``, or float16 if that is None.
     """
     dtype = _settings()["dtype"] if dtype is None else dtype
     return np.dtype(map_mixed16 if dtype is mixed16 and map_mixed16 is not None else dtype)
@@ -254,17 +295,20 @@ def get_compute_mode() -> Any:
 
 
 def is_debug() -> bool:
-    """Says whether values and gradients are checked for NaN."""
+    """Returns ``config.debug``, which says whether values and gradients are checked for NaN."""
     return _settings()["debug"]
 
 
 def set_debug(debug: bool) -> None:
-    """Turns the checks for NaN on or off in this thread."""
+    """Sets ``config.debug`` to ``debug`` for this thread.
+
+    In debug mode, the first function whose result or gradient has a NaN raises RuntimeError.
+    """
     config.debug = debug
 
 
 class DebugMode(_Override):
-    """A block in which the checks for NaN are on or off, by ``debug``. See `using_config`."""
+    """A ``with`` block in which ``config.debug`` is ``debug``. See `using_config`."""
 
     def __init__(self, debug: bool) -> None:
         super().__init__("debug", debug)

@@ -1,4 +1,7 @@
-"""Hooks that print, time or profile every function."""
+"""Hooks that print, time or profile every function that runs inside ``with hook:``.
+
+To write your own, subclass `FunctionHook`.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,11 @@ __all__ = ["CUDAProfileHook", "CupyMemoryProfileHook", "PrintHook", "TimerHook"]
 class PrintHook(FunctionHook):
     """Prints each function's label, and `Variable.debug_print` of its inputs and gradients.
 
-    ``end`` follows each item, and ``sep`` has no effect.
+    Args:
+        sep: Has no effect. It is there for old scripts.
+        end: What follows each item.
+        file: The text file to write to, or None for standard output.
+        flush: Flush the file after each function.
     """
 
     name = "PrintHook"
@@ -84,11 +91,15 @@ class _Around(FunctionHook):
 class TimerHook(Timer, _Around):
     """Times each function, forward and backward.
 
-    >>> import numpy as np
-    >>> with TimerHook() as timer:
-    ...     abs(Variable(np.ones(1))).backward()
+    On a GPU it waits for the device before and after each, which slows the run.
+
+    Attributes:
+        call_history: A ``(name, seconds)`` pair for each step, in the order in which they ended.
+
+    >>> with chainer.function_hooks.TimerHook() as timer:
+    ...     F.tanh(chainer.Variable(np.ones(1))).backward()
     >>> timer.summary()
-    {'Absolute': {'elapsed_time': ..., 'occurrence': 2}}
+    {'Tanh': {'elapsed_time': ..., 'occurrence': 2}}
     """
 
     name = "TimerHook"
@@ -121,10 +132,14 @@ class CUDAProfileHook(_Around):
 
 
 class CupyMemoryProfileHook(_Around):
-    """Counts the bytes that each function takes from CuPy's pool, and the pool from the GPU.
+    """Counts the GPU memory that each function allocates. It needs a GPU.
+
+    Bytes are *used* when a function takes them from CuPy's pool, and *acquired* when the pool has
+    to take them from the GPU.
 
     Attributes:
-        call_history: For each call its name, the bytes used and acquired, and how deep it was.
+        call_history: For each step its name, the bytes used, the bytes acquired, and the number of
+            functions that it ran inside.
     """
 
     name = "CupyMemoryProfileHook"
@@ -159,11 +174,11 @@ class CupyMemoryProfileHook(_Around):
         self.call_history.append((function._impl_name, used, acquired, len(self._running)))
 
     def total_used_bytes(self) -> int:
-        """Returns what all calls took from the pool, with those inside another counted once."""
+        """Returns the bytes that all steps used, with those inside another counted once."""
         return sum(used for _, used, _, depth in self.call_history if not depth)
 
     def total_acquired_bytes(self) -> int:
-        """Returns what the pool took from the GPU for them."""
+        """Returns the bytes that all steps acquired, with those inside another counted once."""
         return sum(acquired for _, _, acquired, depth in self.call_history if not depth)
 
     def summary(self) -> dict[str, dict[str, int]]:
@@ -174,7 +189,11 @@ class CupyMemoryProfileHook(_Around):
         return {name: dict(total) for name, total in totals.items()}
 
     def print_report(self, unit: str = "auto", file: TextIO | None = None) -> None:
-        """Prints `summary` to ``file``. ``unit`` is "B", "KB" and so on, or "auto"."""
+        """Prints `summary` as a table, to ``file`` or to standard output.
+
+        ``unit`` is "B", "KB", "MB", "GB" or "TB", in powers of 1024. With "auto" or "auto_foreach",
+        each number gets the unit that fits it.
+        """
 
         def shown(size: int) -> str:
             fitting = min(max(size.bit_length() - 1, 0) // 10, len(self._UNITS) - 1)

@@ -1,4 +1,8 @@
-"""Tests a function's gradients against finite differences."""
+"""Tests a function's gradients against finite differences.
+
+`check_backward` is the one to start with. Differences lose many digits, so test with float64 or
+give it a wider ``dtype``, and keep the inputs away from kinks such as that of ReLU at 0.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +37,14 @@ class _UnfitError(ValueError, RuntimeError):
 def assert_allclose(
     x: Any, y: Any, atol: float = 1e-5, rtol: float = 1e-4, verbose: bool = True
 ) -> None:
-    """Raises AssertionError unless ``abs(x - y) <= atol + rtol * abs(y)`` everywhere."""
+    """Raises AssertionError unless ``abs(x - y) <= atol + rtol * abs(y)`` everywhere.
+
+    Args:
+        x, y: The values found and those expected, as arrays or Variables on any device. A NaN
+            matches a NaN.
+        atol, rtol: The absolute and the relative tolerance.
+        verbose: Show the arrays in the message.
+    """
     x, y = (to_host(as_array(each)) for each in (x, y))
     np.testing.assert_allclose(x, y, rtol, atol, verbose=verbose)
 
@@ -57,12 +68,31 @@ def numerical_grad(
     diff_rtol: float = 1e-2,
     center_outputs: Sequence[Array] | None = None,
 ) -> list[Array]:
-    """Returns the gradient of ``sum(f() * grad_outputs)`` for each input, by central differences.
+    """Estimates the gradient of ``sum(f() * grad_outputs)`` by central differences.
 
-    ``f`` takes no arguments and reads ``inputs``, whose elements are changed one at a time and
-    put back. ``detect_nondifferentiable`` raises `NondifferentiableError` if five samples around
-    a point lie further from a parabola than ``diff_atol + diff_rtol * their range``, and uses
-    them all for a difference of fourth order.
+    It calls ``f`` twice for each element of the inputs, so keep them small.
+
+    Args:
+        f: A function of no arguments that reads ``inputs``, and returns an array, a Variable or a
+            tuple of them.
+        inputs: A sequence of floating-point arrays. Their elements are changed in place, one at a
+            time, and put back.
+        grad_outputs: The gradient of each output, or None to leave that output out.
+        eps: How far an element is moved in each direction.
+        detect_nondifferentiable: Take five samples around each point, for a difference of fourth
+            order, and raise `NondifferentiableError` unless they lie near a parabola.
+        diff_atol, diff_rtol: Their root-mean-square distance from the parabola may be at most
+            ``diff_atol + diff_rtol * (highest - lowest)``.
+        center_outputs: The result of ``f()`` for the unchanged inputs, if you have it. It saves
+            that detection one call.
+
+    Returns:
+        A list with an array like each input.
+
+    >>> x = np.array([1.0, 2.0])
+    >>> (gx,) = chainer.gradient_check.numerical_grad(lambda: x**2, [x], [np.ones(2)])
+    >>> gx.round(6).tolist()
+    [2.0, 4.0]
     """
     if not eps > 0 or any(x.dtype.kind != "f" for x in inputs):
         dtypes = ", ".join(str(x.dtype) for x in inputs)
@@ -138,17 +168,29 @@ def check_backward(
     dtype: Any = None,
     detect_nondifferentiable: bool = False,
 ) -> None:
-    """Raises AssertionError unless backprop and finite differences agree along a random direction.
+    """Raises AssertionError unless backprop and finite differences agree on a gradient.
 
-    >>> from chainerlite import functions as F
-    >>> check_backward(F.tanh, np.array([0.5, -1.0]), np.ones(2))
+    It compares the two along one random direction in the space of all inputs and parameters, so a
+    few calls of ``func`` are enough, whatever their size.
 
     Args:
-        x_data: An array or a tuple of them, which ``func`` gets as Variables.
-        y_grad: The gradient of each output, or None for a single scalar.
-        params: Variables that ``func`` uses besides, such as a link's parameters.
-        no_grads: Which inputs to leave out. By default, those that are not floats.
-        dtype: A wider type in which to take the differences.
+        func: A function or a link that takes a Variable for each input, and returns a Variable or
+            a tuple of them. It must give the same result at each call.
+        x_data: The input array, or a tuple of them.
+        y_grad: The gradient of each output, in its shape and dtype. Random values test the most.
+            It may be None if the only output has one element.
+        params: The Variables that ``func`` uses besides, such as ``tuple(link.params())``. Their
+            ``grad`` is overwritten.
+        eps: The length of the step in each direction.
+        atol, rtol: The two slopes may differ by ``atol + rtol * abs(slope by backprop)``.
+        no_grads: A flag for each input, true to leave it out. With None, those that are not
+            floats are left out.
+        dtype: A wider type in which to take the differences, such as float64 for float32 inputs.
+        detect_nondifferentiable: Raise `NondifferentiableError` at a kink or a jump. See
+            `numerical_grad`.
+
+    >>> x, gy = np.random.randn(2, 5)
+    >>> chainer.gradient_check.check_backward(F.tanh, x, gy)
     """
     arrays, params = _as_tuple(x_data), _as_tuple(params)
     if dtype is not None and np.dtype(dtype).kind != "f":
@@ -239,10 +281,17 @@ def check_double_backward(
     dtype: Any = None,
     detect_nondifferentiable: bool = False,
 ) -> None:
-    """Runs `check_backward` on the function that computes the gradients of ``func``.
+    """Tests second derivatives, by running `check_backward` on the gradient of a function.
 
-    ``x_grad_grad`` and ``params_grad_grad`` are the gradients of those gradients: one for each
-    input that is not left out, and one for each parameter.
+    Args:
+        func, x_data, y_grad, params: The function and the point, as in `check_backward`.
+        x_grad_grad: The gradient of each input's gradient, as an array like that input. Inputs
+            that are left out have none.
+        params_grad_grad: The same for each parameter.
+        eps, atol, rtol, no_grads, dtype, detect_nondifferentiable: As in `check_backward`.
+
+    >>> x, gy, ggx = np.random.randn(3, 5)
+    >>> chainer.gradient_check.check_double_backward(F.tanh, x, gy, ggx)
     """
     arrays, params = _as_tuple(x_data), _as_tuple(params)
     gys = () if y_grad is None else _as_tuple(y_grad)

@@ -346,9 +346,24 @@ def promoted(call: str, **inputs: Operand) -> list[Variable]:
 
 
 def matmul(a: Operand, b: Operand, transa: bool = False, transb: bool = False) -> Variable:
-    """Multiplies matrices, or stacks of them, as `numpy.matmul` does.
+    """Multiplies matrices, or stacks of them: ``y = a @ b``.
 
-    ``transa`` and ``transb`` swap the last two axes of that input first.
+    As in ``numpy.matmul``, the leading axes broadcast. A vector counts as one row if it is ``a``
+    and as one column if it is ``b``, and the result lacks that axis.
+
+    Args:
+        a: Floats of shape ``(..., I, K)``, or ``(K,)``.
+        b: Floats of shape ``(..., K, J)``, or ``(K,)``.
+        transa, transb: Swap the last two axes of that input first. A vector is left as it is.
+
+    Returns:
+        A Variable of shape ``(..., I, J)``, in the wider of the two dtypes.
+
+    >>> a = np.float32([[1, 2], [3, 4]])
+    >>> F.matmul(a, a, transb=True).array.tolist()
+    [[5.0, 11.0], [11.0, 25.0]]
+    >>> F.matmul(np.ones((8, 5, 2), np.float32), a).shape
+    (8, 5, 2)
     """
     a, b = promoted("matmul", a=a, b=b)
     return matrix_product("matmul", a, b, transa, transb)

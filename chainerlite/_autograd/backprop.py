@@ -68,7 +68,15 @@ def backward(
     *,
     enable_double_backprop: bool = False,
 ) -> None:
-    """`Variable.backward` from several outputs at once, starting from their ``grad`` by default."""
+    """Runs one backward pass from several outputs, and adds to ``grad`` of their inputs.
+
+    Args:
+        outputs: A list or tuple of Variables.
+        grad_outputs: The gradient of each output, as a Variable or an array of its shape and
+            dtype. Where none is given, the output's own ``grad`` is used up. An output that has
+            neither is left out: unlike in `Variable.backward`, a loss does not start from 1.
+        enable_double_backprop: Record the pass, so that each ``grad_var`` can be differentiated.
+    """
     _check_variables("backward", "outputs", outputs)
     seeds = []
     for y, gy in _paired("backward", "grad_outputs", outputs, grad_outputs):
@@ -117,20 +125,25 @@ def grad(
 ) -> list[Variable | None]:
     """Returns the gradients of ``outputs`` with respect to ``inputs``, and computes no others.
 
+    Unlike `Variable.backward`, it leaves every ``grad`` attribute alone unless asked. That suits a
+    gradient that is part of the loss, such as a gradient penalty.
+
     Args:
-        grad_outputs: The gradient of each output. None stands for ones.
-        grad_inputs: A value to add to each result.
+        outputs: A list or tuple of the Variables to differentiate. Their gradients are added up.
+        inputs: A list or tuple of the Variables to differentiate by.
+        grad_outputs: The gradient of each output, in its shape and dtype. None stands for ones.
+        grad_inputs: For each input, a value to add to its result, or None.
         set_grad: Also store each result as the ``grad`` of its input.
         retain_grad: Store the gradients of the variables in between.
         enable_double_backprop: Record the pass, so that the results can be differentiated.
         loss_scale: Start from this value in place of ones.
 
-    An input that the outputs do not depend on gets None.
+    Returns:
+        A list with a Variable for each input, or None for one that the outputs do not depend on.
 
-    >>> import numpy as np
-    >>> x = Variable(np.array([3.0]))
-    >>> (gx,) = grad([x**3], [x], enable_double_backprop=True)
-    >>> gx, grad([gx], [x])
+    >>> x = chainer.Variable(np.array([3.0]))
+    >>> (gx,) = chainer.grad([x**3], [x], enable_double_backprop=True)
+    >>> gx, chainer.grad([gx], [x])
     (variable([27.]), [variable([18.])])
     """
     _check_variables("grad", "outputs", outputs)

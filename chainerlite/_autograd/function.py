@@ -15,22 +15,37 @@ from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.configuration import config
 
 
-def _from_node(name: str) -> Any:
-    return property(lambda self: getattr(self.node, name), doc=f"See `FunctionNode.{name}`.")
+def _from_node(name: str, doc: str) -> Any:
+    return property(lambda self: getattr(self.node, name), doc=doc)
 
 
 class Function(Forward):
-    """A function whose `forward` and `backward` both work on arrays.
+    """The base class for a function of your own whose gradient is written on arrays.
 
-    It is simpler to write than a `FunctionNode`, but can be differentiated only once. It
-    keeps all its inputs unless `forward` calls `retain_inputs`.
+    It is simpler to write than a `FunctionNode`, but can be differentiated only once: asking for
+    a second derivative raises RuntimeError. A subclass defines `forward` and `backward`, and an
+    instance is called like a function. It keeps all its inputs for `backward`, unless `forward`
+    calls `retain_inputs`.
+
+    >>> class Cube(chainer.Function):
+    ...     def forward(self, inputs):
+    ...         return (inputs[0] ** 3,)
+    ...     def backward(self, inputs, grad_outputs):
+    ...         return (3 * inputs[0] ** 2 * grad_outputs[0],)
+    >>> x = chainer.Variable(np.array([2.0]))
+    >>> Cube()(x).backward()
+    >>> x.grad.tolist()
+    [12.0]
     """
 
     _owned_node: FunctionAdapter | None = None
     _weak_node: Any = None
 
     def __call__(self, *inputs: Any) -> Any:
-        """Returns the output Variable, or a tuple if there are several."""
+        """Runs `forward` on ``inputs``, which are Variables or arrays, and records the step.
+
+        Returns the output Variable, or a tuple of them if there are several.
+        """
         node = self.node
         # From here the graph owns the node and the node the function, with no cycle.
         self._owned_node, self._weak_node = None, weakref.ref(node)
@@ -48,45 +63,70 @@ class Function(Forward):
             node = self._owned_node = FunctionAdapter(self)
         return node
 
-    inputs = _from_node("inputs")
-    outputs = _from_node("outputs")
-    rank = _from_node("rank")
-    stack = _from_node("stack")
-    output_data = _from_node("output_data")
-    local_function_hooks = _from_node("local_function_hooks")
+    inputs = _from_node("inputs", "The graph's nodes for the inputs of the last call, or None.")
+    outputs = _from_node("outputs", "Weak references to the nodes of its outputs, or None.")
+    rank = _from_node("rank", "The greatest `Variable.rank` among the inputs.")
+    stack = _from_node("stack", "In debug mode, the traceback of the last call.")
+    output_data = _from_node("output_data", "Each output's array if it was kept, and None if not.")
+    local_function_hooks = _from_node("local_function_hooks", "This function's own hooks, by name.")
 
     def backward(self, inputs: tuple[Array, ...], grad_outputs: tuple[Array, ...]) -> Any:
-        """Returns a gradient array, or None, for each input."""
+        """Override it to compute the gradients of the inputs from those of the outputs.
+
+        By default it calls `backward_cpu` or `backward_gpu`, according to where the arrays are.
+
+        Args:
+            inputs: The arrays that `forward` got, with None for those that were not kept.
+            grad_outputs: An array with the gradient of each output, or None for an output that
+                the loss does not depend on.
+
+        Returns:
+            A tuple with an array of each input's shape, or None where there is no gradient.
+        """
         if get_array_module(*inputs, *grad_outputs) is np:
             return self.backward_cpu(inputs, grad_outputs)
         return self.backward_gpu(inputs, grad_outputs)
 
     def backward_cpu(self, inputs: tuple[Array, ...], grad_outputs: tuple[Array, ...]) -> Any:
+        """Override it in place of `backward`, for ``inputs`` and ``grad_outputs`` on the host."""
         return (None,) * len(inputs)
 
     def backward_gpu(self, inputs: tuple[Array, ...], grad_outputs: tuple[Array, ...]) -> Any:
+        """Override it in place of `backward`, for ``inputs`` and ``grad_outputs`` on a GPU."""
         return (None,) * len(inputs)
 
     def retain_inputs(self, indexes: Iterable[int]) -> None:
-        """In `forward`: keeps only these inputs. `backward` gets None for the others."""
+        """Keeps only the inputs at the positions ``indexes``, to save memory.
+
+        Call it in `forward`. Then `backward` gets None for the other inputs.
+        """
         self.node.retain_inputs(indexes)
 
     def retain_outputs(self, indexes: Iterable[int], retain_after_backward: bool = False) -> None:
-        """In `forward`: keeps these outputs in ``output_data``, for as long as the graph lives."""
+        """Keeps the outputs at the positions ``indexes`` in `output_data`. Call it in `forward`.
+
+        They last as long as the graph does, so ``retain_after_backward`` has no effect.
+        """
         self.node.retain_outputs(indexes)
 
     def unchain(self) -> None:
+        """Takes the last call of this function out of the graph."""
         self.node.unchain()
 
     def add_hook(self, hook: FunctionHook, name: str | None = None) -> None:
+        """Has the `FunctionHook` ``hook`` watch this function, under ``name`` or its own name."""
         self.node.add_hook(hook, name)
 
     def delete_hook(self, name: str) -> None:
+        """Removes the hook that was added under ``name``."""
         self.node.delete_hook(name)
 
 
 class FunctionAdapter(FunctionNode):
-    """The `FunctionNode` that runs an old-style `Function`."""
+    """The `FunctionNode` that stands in the graph for ``function``, which is a `Function`.
+
+    Calling a Function makes one. It is what `Variable.creator_node` and function hooks see.
+    """
 
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -94,6 +134,7 @@ class FunctionAdapter(FunctionNode):
 
     @property
     def function(self) -> Function:
+        """The `Function` that this node runs."""
         return self._function
 
     @property

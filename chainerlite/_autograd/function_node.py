@@ -29,12 +29,22 @@ serial_numbers = itertools.count(-1, -1)
 
 
 def no_backprop_mode() -> AbstractContextManager[None]:
-    """Returns a scope in which no graph is recorded, which saves time and memory."""
+    """Returns a ``with`` block in which no graph is recorded, which saves time and memory.
+
+    It sets ``config.enable_backprop`` to False. Dropout and batch normalization follow
+    ``config.train``, so turn that off too when you predict.
+
+    >>> x = chainer.Variable(np.ones(2, np.float32))
+    >>> with chainer.no_backprop_mode():
+    ...     y = F.tanh(x)
+    >>> y.creator is None
+    True
+    """
     return using_config("enable_backprop", False)
 
 
 def force_backprop_mode() -> AbstractContextManager[None]:
-    """Returns a scope that records the graph, even inside `no_backprop_mode`."""
+    """Returns a ``with`` block that records the graph, even inside `no_backprop_mode`."""
     return using_config("enable_backprop", True)
 
 
@@ -69,40 +79,56 @@ class Forward:
         return type(self).__name__
 
     def check_type_forward(self, in_types: Any) -> None:
-        """Checks the inputs with `chainerlite.utils.type_check`."""
+        """Override it to check the inputs, with `chainerlite.utils.type_check`.
+
+        ``in_types`` has a `TypeInfo`, with the shape and dtype, for each input. It is called before
+        `forward`, unless ``config.type_check`` is off.
+        """
 
     def forward(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        """Returns the tuple of output arrays."""
+        """Override it to compute the tuple of output arrays from the tuple of arrays ``inputs``.
+
+        It must not change its inputs. By default it calls `forward_cpu` or `forward_gpu`, according
+        to where they are.
+        """
         on_host = get_array_module(*inputs) is np
         return self.forward_cpu(inputs) if on_host else self.forward_gpu(inputs)
 
     def forward_cpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        """`forward` for NumPy arrays alone."""
+        """Override it in place of `forward`, for ``inputs`` that are NumPy arrays."""
         raise NotImplementedError(f"{self.label} defines neither forward nor forward_cpu")
 
     def forward_gpu(self, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
-        """`forward` for CuPy arrays alone."""
+        """Override it in place of `forward`, for ``inputs`` that are CuPy arrays."""
         raise NotImplementedError(f"{self.label} defines neither forward nor forward_gpu")
 
 
 class FunctionNode(Forward):
-    """One application of a differentiable function.
+    """The base class for a differentiable function of your own.
 
-    A subclass defines `forward` on arrays and `backward` on Variables, which makes it
-    differentiable to any order.
+    A subclass defines `forward` on arrays and `backward` on Variables. Because the gradient is
+    itself made of differentiable functions, it can be differentiated again. An instance is one
+    step in the graph, so make a new one for each `apply`. `check_backward` tests the gradient.
 
-    >>> class Cube(FunctionNode):
+    Attributes:
+        inputs: The graph's nodes for the inputs, each with a ``shape`` and a ``dtype``. It is None
+            until the function has been recorded.
+        outputs: Weak references to the nodes of the outputs.
+        rank: The greatest `Variable.rank` among the inputs.
+        stack: In debug mode, the traceback of the place where the function was applied.
+
+    >>> class Cube(chainer.FunctionNode):
     ...     def forward(self, inputs):
     ...         self.retain_inputs((0,))
     ...         return (inputs[0] ** 3,)
     ...     def backward(self, target_input_indexes, grad_outputs):
     ...         (x,) = self.get_retained_inputs()
     ...         return (3 * x * x * grad_outputs[0],)
-    >>> x = Variable(np.array([2.0]))
+    >>> x = chainer.Variable(np.array([2.0]))
     >>> (y,) = Cube().apply((x,))
     >>> y.backward()
-    >>> x.grad
-    array([12.])
+    >>> x.grad.tolist()
+    [12.0]
     """
 
     # All state has a default here, because subclasses often skip super().__init__().
@@ -126,7 +152,17 @@ class FunctionNode(Forward):
     def backward(
         self, target_input_indexes: tuple[int, ...], grad_outputs: tuple[Any, ...]
     ) -> Sequence[Any]:
-        """Returns the gradients of the inputs asked for, or of all, as Variables or None."""
+        """Override it to compute the gradients of the inputs from those of the outputs.
+
+        Args:
+            target_input_indexes: The positions of the inputs whose gradients are needed.
+            grad_outputs: A Variable with the gradient of each output, or None for an output that
+                the loss does not depend on.
+
+        Returns:
+            A tuple with an item for each input, or for each of those that were asked for. An item
+            is a Variable of that input's shape, or None for no gradient.
+        """
         return (None,) * len(target_input_indexes)
 
     def backward_accumulate(
@@ -135,7 +171,11 @@ class FunctionNode(Forward):
         grad_outputs: tuple[Any, ...],
         grad_inputs: tuple[Any, ...],
     ) -> Sequence[Any]:
-        """Returns `backward`'s gradients added to ``grad_inputs``."""
+        """Returns the gradients from `backward`, each added to its item of ``grad_inputs``.
+
+        ``target_input_indexes`` and ``grad_outputs`` are passed on to `backward`. The backward pass
+        does its own adding, and gives None for each item, so there is no gain in overriding this.
+        """
         gxs = self.backward(target_input_indexes, grad_outputs)
         if not isinstance(gxs, tuple | list):
             raise TypeError(f"{self.label}: backward must return a tuple, got {type(gxs).__name__}")
@@ -155,20 +195,26 @@ class FunctionNode(Forward):
     # What a subclass calls
 
     def retain_inputs(self, indexes: Iterable[int]) -> None:
-        """In `forward`: keeps these inputs for `backward`."""
+        """Keeps the inputs at the positions ``indexes`` for `backward`. Call it in `forward`.
+
+        None are kept otherwise. `get_retained_inputs` gives them back.
+        """
         self._input_indexes = tuple(indexes)
 
     def retain_outputs(self, indexes: Iterable[int]) -> None:
-        """In `forward`: keeps these outputs for `backward`."""
+        """Keeps the outputs at the positions ``indexes`` for `backward`. Call it in `forward`.
+
+        None are kept otherwise. `get_retained_outputs` gives them back.
+        """
         self._output_indexes = tuple(indexes)
 
     def get_retained_inputs(self) -> tuple[Any, ...]:
-        """In `backward`: returns the inputs that were kept."""
+        """Returns a tuple of the inputs that `retain_inputs` has kept, as Variables."""
         kept = zip(self._input_indexes, self._input_arrays, strict=True)
         return tuple(None if x is None else self.inputs[i]._standing_for(x) for i, x in kept)
 
     def get_retained_outputs(self) -> tuple[Any, ...]:
-        """In `backward`: returns the outputs that were kept."""
+        """Returns a tuple of the outputs that `retain_outputs` has kept, as Variables."""
         kept = zip(self._output_indexes, self._output_arrays, strict=True)
         return tuple(None if y is None else self._output_variable(i, y) for i, y in kept)
 
@@ -185,10 +231,15 @@ class FunctionNode(Forward):
     # Applying it
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Raises RuntimeError, whatever the ``args`` and ``kwargs``. Use `apply`."""
         raise RuntimeError(f"{self.label}: a FunctionNode is not called; use apply((x,))")
 
     def apply(self, inputs: Iterable[Any]) -> tuple[Variable, ...]:
-        """Computes the outputs of Variables or arrays, and records the step in the graph."""
+        """Runs `forward` on ``inputs``, and records the step in the graph.
+
+        ``inputs`` is a tuple of Variables or arrays on one device. The result is a tuple of
+        Variables, even if there is only one.
+        """
         if isinstance(inputs, Variable) or is_array(inputs):
             raise TypeError(f"{self.label}: apply takes a tuple of inputs, as in apply((x,))")
         inputs = tuple(inputs)
@@ -333,11 +384,11 @@ class FunctionNode(Forward):
         return self._hooks
 
     def add_hook(self, hook: FunctionHook, name: str | None = None) -> None:
-        """Makes ``hook`` watch this function."""
+        """Has the `FunctionHook` ``hook`` watch this function, under ``name`` or its own name."""
         FunctionHook._attach(self, self.local_function_hooks, hook, name)
 
     def delete_hook(self, name: str) -> None:
-        """Takes the hook of this name off."""
+        """Removes the hook that was added under ``name``."""
         FunctionHook._detach(self, self.local_function_hooks, name)
 
     def _all_hooks(self) -> list[FunctionHook]:

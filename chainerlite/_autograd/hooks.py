@@ -76,9 +76,20 @@ class Hook:
 
 
 class FunctionHook(Hook):
-    """Watches functions: all of them inside ``with hook:``, or one through ``add_hook``.
+    """The base class for callbacks around the forward and backward steps of functions.
 
-    In the backward callbacks, an input that the function did not keep is None.
+    Inside ``with hook:`` it watches every function of this thread. `FunctionNode.add_hook` has it
+    watch a single one. `chainerlite.function_hooks` has hooks that print, time and profile.
+
+    Attributes:
+        name: What the hook is registered under. Two that are active at once need different names.
+
+    >>> class Shapes(chainer.FunctionHook):
+    ...     def forward_preprocess(self, function, in_data):
+    ...         print(function.label, in_data[0].shape)
+    >>> with Shapes():
+    ...     y = F.relu(np.ones((2, 3), np.float32))
+    ReLU (2, 3)
     """
 
     name = "FunctionHook"
@@ -91,20 +102,29 @@ class FunctionHook(Hook):
         """Called when the hook is taken off ``function``, or with None on leaving its block."""
 
     def forward_preprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
-        """Called before a forward computation."""
+        """Called before ``function``, a `FunctionNode`, runs on the input arrays ``in_data``."""
 
     def forward_postprocess(self, function: Any, in_data: tuple[Array, ...]) -> None:
-        """Called after a forward computation."""
+        """Called after ``function`` has run on the input arrays ``in_data``."""
 
     def backward_preprocess(
         self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
     ) -> None:
-        """Called before a backward computation."""
+        """Called before the gradients of a function's inputs are computed.
+
+        Args:
+            function: The `FunctionNode` whose turn it is.
+            in_data: Its input arrays, with None for those that it did not keep.
+            out_grad: The gradient array of each output, or None for one that has no gradient.
+        """
 
     def backward_postprocess(
         self, function: Any, in_data: tuple[Array, ...], out_grad: tuple[Array, ...]
     ) -> None:
-        """Called after a backward computation."""
+        """Called after the gradients of the inputs of ``function`` have been computed.
+
+        ``in_data`` and ``out_grad`` are as in `backward_preprocess`.
+        """
 
     def _applied(self, op: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         """Called with a built-in op's inputs as they were given, and its Variables."""

@@ -125,7 +125,17 @@ class _EllipsisError(ValueError, IndexError):
 
 
 def get_item(x: Operand, slices: Any) -> Variable:
-    """Returns ``x[slices]``, for every kind of index that NumPy takes."""
+    """Picks elements of ``x``, as ``x[slices]`` does. Indexing a Variable calls this.
+
+    ``slices`` is any index that NumPy takes: an integer, a slice, None, ``...``, a list or an array
+    of integers, a boolean mask, or a tuple of those. An element that is picked several times gets
+    the sum of their gradients. On a GPU an array of indexes is not checked, and CuPy wraps those
+    that are out of range.
+
+    >>> x = np.float32([[1, 2, 3], [4, 5, 6]])
+    >>> F.get_item(x, ([0, 1], [2, 0])).array.tolist()
+    [3.0, 4.0]
+    """
     if type(slices) is tuple and _BASIC.issuperset(map(type, slices)):
         y = GetItem(slices)(x)
     else:
@@ -218,6 +228,12 @@ class Separate(Rearrangement):
 
 
 def separate(x: Operand, axis: int = 0) -> tuple[Variable, ...]:
-    """Returns the slices of ``x`` along an axis, without that axis."""
+    """Splits ``x`` into a tuple of its slices along ``axis``, each without that axis.
+
+    It is the inverse of `F.stack`.
+
+    >>> [y.shape for y in F.separate(np.zeros((4, 2, 3), np.float32), axis=1)]
+    [(4, 3), (4, 3)]
+    """
     (array,) = operands("separate", x)
     return Separate(normalize_axis("separate", axis, array.ndim))(x)

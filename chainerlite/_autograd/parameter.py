@@ -18,14 +18,31 @@ from chainerlite.configuration import get_dtype
 
 
 class Parameter(Variable):
-    """A Variable that a link owns.
+    """A `Variable` that a link owns, an optimizer updates and a serializer saves.
+
+    Assign it to a `Link` inside ``init_scope``. The gradient of a newly initialized parameter is
+    NaN, so that a forgotten ``cleargrads()`` shows at once.
 
     Args:
-        initializer: An initializer, a number or an array. An array with no ``shape`` becomes
-            the parameter's own.
-        shape: Leave it out to give it to `initialize` later.
+        initializer: What fills the array: an `Initializer`, a function that fills an array in
+            place, a number or an array. None fills it with NaN. An array that is given without a
+            ``shape`` becomes the parameter's own, and is not copied.
+        shape: The shape of the array. With None there is no array until `initialize` is called or
+            a file is loaded.
+        name: Shown when the parameter is printed. A link replaces it with the attribute's name.
+        layout: Must be None, since Chainer's memory layouts are not supported.
 
-    Its gradient starts as NaN, so that a forgotten ``cleargrads()`` shows at once.
+    Attributes:
+        initializer: What `initialize` fills the array with.
+
+    >>> chainer.Parameter(0, shape=3).array.tolist()
+    [0.0, 0.0, 0.0]
+    >>> W = chainer.Parameter(chainer.initializers.HeNormal())
+    >>> W.is_initialized
+    False
+    >>> W.initialize((3, 2))
+    >>> W.shape
+    (3, 2)
     """
 
     initializer: Any = None
@@ -59,7 +76,10 @@ class Parameter(Variable):
             self.initialize(shape)
 
     def initialize(self, shape: int | Shape) -> None:
-        """Creates the array and fills it with the initializer."""
+        """Creates an array of that ``shape`` on the parameter's device, and fills it.
+
+        Its dtype is the initializer's if that has one, and otherwise ``config.dtype``.
+        """
         device = self._location
         self.array = initializers.generate_array(self.initializer, shape, device.xp, device=device)
         if self._cleared:
@@ -70,6 +90,7 @@ class Parameter(Variable):
 
     @property
     def is_initialized(self) -> bool:
+        """Whether the parameter has an array yet."""
         return self._array is not None
 
     @property
@@ -95,7 +116,12 @@ class Parameter(Variable):
 
     @property
     def update_rule(self) -> Any:
-        """What `update` steps with. A frozen parameter stays frozen when it gets another."""
+        """The `UpdateRule` that an optimizer's ``setup`` has given this parameter, or None.
+
+        ``param.update_rule.hyperparam.lr = 0.1`` sets a value for this parameter alone, and
+        ``param.update_rule.enabled = False`` freezes it. A frozen parameter stays frozen when it
+        gets another rule.
+        """
         return self._rule
 
     @update_rule.setter

@@ -58,7 +58,15 @@ class Reshape(Rearrangement):
 
 
 def reshape(x: Operand, shape: Any) -> Variable:
-    """Gives ``x`` another shape. One size may be -1, for whatever is left."""
+    """Gives the elements of ``x``, in row-major order, another shape.
+
+    ``shape`` must hold as many elements as ``x``. One of its sizes may be -1, which stands for
+    whatever is left. The result shares the memory of ``x`` where it can.
+
+    >>> x = np.zeros((8, 3, 4, 4), np.float32)
+    >>> F.reshape(x, (8, -1)).shape
+    (8, 48)
+    """
     (array,) = operands("reshape", x)
     shape = as_shape("reshape", shape)
     if shape == array.shape:
@@ -82,7 +90,15 @@ class Transpose(Rearrangement):
 
 
 def transpose(x: Operand, axes: Any = None) -> Variable:
-    """Puts the axes of ``x`` in the given order, or reverses them."""
+    """Puts the axes of ``x`` in another order, without copying.
+
+    Axis ``i`` of the result is axis ``axes[i]`` of ``x``, so ``axes`` must name each one once.
+    With None the axes are reversed.
+
+    >>> images = np.zeros((8, 32, 24, 3), np.float32)
+    >>> F.transpose(images, (0, 3, 1, 2)).shape
+    (8, 3, 32, 24)
+    """
     (array,) = operands("transpose", x)
     if axes is None:
         return Transpose(range(array.ndim)[::-1])(x)
@@ -130,7 +146,10 @@ def wide(x: Operand) -> Operand:
 
 
 def cast(x: Operand, typ: Any) -> Variable:
-    """Converts ``x`` to another dtype. Gradients flow between floating-point types."""
+    """Converts ``x`` to the dtype ``typ``, such as ``numpy.float16`` or ``"int32"``.
+
+    The gradient is converted back between floating-point types. None flows through any other.
+    """
     operands("cast", x)
     # In a graph the result is always a new Variable, so that it has a gradient of its own.
     return Cast(np.dtype(typ))(x) if config.enable_backprop else as_dtype(x, typ)

@@ -76,7 +76,19 @@ class Sum(Reduction):
 
 
 def sum(x: Operand, axis: Any = None, keepdims: bool = False) -> Variable:
-    """Adds up the elements along one axis, several, or all."""
+    """Adds up the elements of ``x`` along some axes.
+
+    Args:
+        x: Floats of any shape.
+        axis: The axis to sum over, a tuple of them, or None for all.
+        keepdims: Leave those axes in the result at size 1, so that it broadcasts against ``x``.
+
+    >>> x = np.float32([[1, 2, 3], [4, 5, 6]])
+    >>> F.sum(x).item(), F.sum(x, axis=0).array.tolist()
+    (21.0, [5.0, 7.0, 9.0])
+    >>> F.sum(x, axis=1, keepdims=True).shape
+    (2, 1)
+    """
     return Sum.over(x, axis, keepdims)
 
 
@@ -97,11 +109,24 @@ class Mean(Reduction):
 def average(
     x: Operand, axis: Any = None, weights: Operand | None = None, keepdims: bool = False
 ) -> Variable:
-    """Returns the mean along one axis, several, or all.
+    """Computes the mean of ``x`` along some axes. `F.mean` and `F.average` are one function.
 
-    ``weights`` has one value for each position along a single ``axis``, or with no axis
-    broadcasts against ``x``. The weighted sum is divided by the sum of ``weights`` as given.
-    A weight of 0 leaves its element out, even one that is infinite or NaN.
+    With weights it is ``sum(weights * x, axis) / sum(weights)``. A weight of 0 leaves its element
+    out, even one that is infinite or NaN, and the result is NaN if all are 0.
+
+    Args:
+        x: Floats of any shape.
+        axis: The axis to average over, a tuple of them, or None for all.
+        weights: Floats of the dtype of ``x``: one for each position along a single ``axis``, or
+            with no axis one for each element. In that case a smaller array is broadcast, as in
+            Chainer, but the divisor is still the sum of the weights as they were given.
+        keepdims: Leave those axes in the result at size 1, so that it broadcasts against ``x``.
+
+    >>> x = np.float32([[1, 2, 3], [5, 6, 7]])
+    >>> F.mean(x).item(), F.mean(x, axis=1).array.tolist()
+    (4.0, [2.0, 6.0])
+    >>> F.mean(x, axis=0, weights=np.float32([3, 1])).array.tolist()
+    [2.0, 3.0, 4.0]
     """
     if weights is None:
         y = Mean.over(x, axis, keepdims)
@@ -143,7 +168,13 @@ class BroadcastTo(Rearrangement):
 
 
 def broadcast_to(x: Operand, shape: Any) -> Variable:
-    """Repeats ``x`` along new leading axes and along those of size 1, without copying."""
+    """Repeats ``x`` along new leading axes and along those of size 1, to give it that ``shape``.
+
+    The result is a view, so nothing is copied. The gradient is summed over the repeats.
+
+    >>> F.broadcast_to(np.float32([1, 2, 3]), (2, 3)).array.tolist()
+    [[1.0, 2.0, 3.0], [1.0, 2.0, 3.0]]
+    """
     (array,) = operands("broadcast_to", x)
     shape = as_shape("broadcast_to", shape)
     if not broadcasts(array.shape, shape):
@@ -169,7 +200,14 @@ class SumTo(Op):
 
 
 def sum_to(x: Operand, shape: Any) -> Variable:
-    """Undoes broadcasting: sums ``x`` down to ``shape``."""
+    """Sums ``x`` down to ``shape``, which must broadcast to the shape of ``x``.
+
+    The sum is over the axes along which `F.broadcast_to` would repeat an array of that shape, so
+    each function is the gradient of the other.
+
+    >>> F.sum_to(np.ones((4, 2, 3), np.float32), (2, 1)).array.tolist()
+    [[12.0], [12.0]]
+    """
     (array,) = operands("sum_to", x)
     shape = as_shape("sum_to", shape)
     if not broadcasts(shape, array.shape):

@@ -39,11 +39,25 @@ def _refusing(what: str) -> Any:
 class Variable(ArrayLike):
     """An array that remembers how it was computed, so that gradients can flow back.
 
-    >>> x = Variable(np.array([3.0], np.float32))
+    The operators ``+ - * / // ** @``, ``abs`` and indexing work as in NumPy, and are recorded for
+    `backward`. Two Variables must have the same dtype, and a number or an array takes that of the
+    Variable. Comparisons, ``bool`` and ``float`` raise TypeError, so use `array` or `item` for
+    those. ``numpy.asarray(x)`` gives the values without the graph, and so do copying and pickling.
+
+    Args:
+        data: A NumPy or CuPy array, which is not copied. With None, assign `array` later.
+        name: Shown when the variable is printed, and in pictures of the graph.
+        grad: The first value of `grad`.
+        requires_grad: False makes it a constant, for which no gradient is computed.
+
+    Attributes:
+        device: The `Device` that the array is on.
+
+    >>> x = chainer.Variable(np.array([3.0], np.float32))
     >>> y = x * x + 1
     >>> y.backward()
-    >>> x.grad
-    array([6.], dtype=float32)
+    >>> y.item(), x.grad.tolist()
+    (10.0, [6.0])
     """
 
     # Every op reads these three, which Python does fastest if the class has no default for them.
@@ -57,9 +71,7 @@ class Variable(ArrayLike):
     _loss_scale: float | None = None
     _basis: Any = None  # what a loss or a score was computed over; see reporter/_basis.py
     _ignore_label: int | None = None  # of a loss that was given one
-    _logits: Any = (
-        None  # of the probabilities that a loaded network gives; see functions/_losses/common.py
-    )
+    _logits: Any = None  # behind a loaded network's probabilities; see functions/_losses/common.py
     _destination: Device = CPU  # where the array is to go, while there is none
 
     volatile = RemovedAttribute()
@@ -127,23 +139,29 @@ class Variable(ArrayLike):
         if self._basis is not None:  # which was that of the old value
             self._basis = None
 
-    array: Any = property(attrgetter("_array"), _assign)
-    data = array
+    array: Any = property(
+        attrgetter("_array"), _assign, doc="The values, as a NumPy or CuPy array, or None."
+    )
+    data: Any = property(attrgetter("_array"), _assign, doc="Another name for `array`.")
 
     @property
     def shape(self) -> Shape:
+        """The size of each axis of the array."""
         return self._array.shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes of the array."""
         return self._array.ndim
 
     @property
     def size(self) -> int:
+        """The number of elements in the array."""
         return self._array.size
 
     @property
     def dtype(self) -> np.dtype:
+        """The dtype of the array, which the gradient has too."""
         return self._array.dtype
 
     device = DeviceAttribute()
@@ -165,16 +183,20 @@ class Variable(ArrayLike):
         return self._array.item()
 
     def to_device(self, device: Any) -> None:
-        """Moves the array and the gradient, unless they are there. The graph is not moved."""
+        """Moves the array and the gradient to ``device``, which is whatever `get_device` takes.
+
+        The variable is changed in place, and the graph behind it is not moved. `F.copy` is the
+        move that gradients can flow back through.
+        """
         if (device := as_device("to_device", device)) != self._location:
             self._move(device)
 
     def to_cpu(self) -> None:
-        """Moves the array and the gradient to the host."""
+        """Moves the array and the gradient to the host. See `to_device`."""
         self.to_device(CPU)
 
     def to_gpu(self, device: Any = None) -> None:
-        """Moves the array and the gradient to that GPU, or to the current one."""
+        """Moves the array and the gradient to the GPU ``device``, or to the current one."""
         self.to_device(gpu_device("to_gpu", device))
 
     def to_intel64(self) -> None:
@@ -190,7 +212,10 @@ class Variable(ArrayLike):
 
     @on_its_device
     def copydata(self, var: Variable) -> None:
-        """Copies the values of ``var``. A parameter with no array first takes the other's shape."""
+        """Copies the values of ``var``, a Variable of the same shape on any device, into this one.
+
+        If either is a `Parameter` with no array yet, it is first initialized in the other's shape.
+        """
         for late, other in (self, var), (var, self):
             if late._array is None and other._array is not None and hasattr(late, "initialize"):
                 late.initialize(other.shape)
@@ -208,7 +233,7 @@ class Variable(ArrayLike):
 
     @property
     def grad(self) -> Array | None:
-        """The gradient as an array. `backward` adds to it."""
+        """The gradient as an array of the same shape and dtype, or None. `backward` adds to it."""
         grad = self._grad
         return grad._array if isinstance(grad, Variable) else grad
 
@@ -245,10 +270,14 @@ class Variable(ArrayLike):
 
     @property
     def requires_grad(self) -> bool:
+        """Whether a backward pass computes a gradient for this variable.
+
+        A function's result requires one if any of its inputs does.
+        """
         return self._requires_grad
 
     def cleargrad(self) -> None:
-        """Drops the gradient."""
+        """Sets `grad` to None, so that the next backward pass does not add to an old gradient."""
         self._grad = None
 
     @on_its_device
@@ -277,14 +306,17 @@ class Variable(ArrayLike):
         enable_double_backprop: bool = False,
         loss_scale: float | None = None,
     ) -> None:
-        """Adds the gradient of this variable to ``grad`` of the variables it was computed from.
+        """Adds the gradient of this variable to `grad` of the variables it was computed from.
 
-        It starts from ``self.grad``, which a variable of one element may leave unset for 1.
+        The pass starts from this variable's own `grad`. For a variable of one element, such as a
+        loss, that may be left unset and is then 1. Only the variables that no function made, such
+        as parameters and inputs, keep their gradients.
 
         Args:
-            retain_grad: Keep the gradients of intermediate variables too.
-            enable_double_backprop: Record the pass, so that ``grad_var`` can be differentiated.
-            loss_scale: Start from this value in place of 1. Optimizers divide it out again.
+            retain_grad: Keep the gradients of this variable and of the intermediate ones too.
+            enable_double_backprop: Record the pass, so that `grad_var` can be differentiated.
+            loss_scale: Start from this value in place of 1, so that small float16 gradients do
+                not vanish. Optimizers divide it out again.
         """
         backprop.backward_from(self, retain_grad, enable_double_backprop, loss_scale)
 
@@ -292,12 +324,18 @@ class Variable(ArrayLike):
 
     @property
     def node(self) -> VariableNode:
+        """The variable's place in the graph, which has its shape, dtype and creator.
+
+        The graph holds such nodes and not Variables, so an array is freed as soon as neither your
+        code nor a gradient needs it.
+        """
         if self._node is None:
             self._node = VariableNode(self, self._name)
         return self._node
 
     @property
     def name(self) -> str | None:
+        """The name that printing and pictures of the graph show, or None."""
         return self._name
 
     @name.setter
@@ -308,7 +346,7 @@ class Variable(ArrayLike):
 
     @property
     def creator(self) -> Any:
-        """The function that made this variable, or None."""
+        """The function that made this variable, or None if none did or no graph was recorded."""
         return self.node.creator
 
     @creator.setter
@@ -325,17 +363,21 @@ class Variable(ArrayLike):
         self.node.set_creator_node(function)
 
     def set_creator(self, gen_func: Any) -> None:
+        """Makes ``gen_func``, a `Function` or a `FunctionNode`, the `creator` of this variable."""
         self.creator = gen_func
 
     def set_creator_node(self, fnode: FunctionNode) -> None:
+        """Makes the `FunctionNode` ``fnode`` the `creator_node` of this variable."""
         self.creator_node = fnode
 
     @property
     def rank(self) -> int:
+        """The number of functions on the longest path from an input to this variable."""
         return self.node.rank
 
     @property
     def label(self) -> str:
+        """The shape and dtype as text for a picture of the graph, such as ``(3, 2), float32``."""
         return self.node.label
 
     def retain_data(self) -> None:
@@ -347,7 +389,11 @@ class Variable(ArrayLike):
         self.node.unchain()
 
     def unchain_backward(self) -> None:
-        """Cuts every link of the graph behind this variable, as truncated BPTT needs."""
+        """Cuts the whole graph behind this variable, so that its memory is freed.
+
+        Call it on the loss for truncated backpropagation through time. A recurrent state keeps its
+        values, but later backward passes stop there.
+        """
         functions = [self.creator_node]
         while functions:
             function = functions.pop()
@@ -419,19 +465,20 @@ class Variable(ArrayLike):
     # No __iter__: loops go through __getitem__, and ChainerRL needs a Variable not to be Iterable.
 
     def reshape(self, *shape: Any) -> Variable:
-        """`F.reshape`, with the sizes as separate arguments or as one tuple."""
+        """Returns `F.reshape` of this variable. ``shape`` is one tuple or separate sizes."""
         return shaping.reshape(self, shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, *axes: Any) -> Variable:
-        """`F.transpose`, with the axes as separate arguments or as one tuple."""
+        """Returns `F.transpose` of this variable. ``axes`` is one tuple or separate numbers."""
         return shaping.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     @property
     def T(self) -> Variable:
+        """This variable with its axes reversed, as by `F.transpose`."""
         return shaping.transpose(self)
 
     def mean(self, axis: Any = None, *, weights: Any = None, keepdims: bool = False) -> Variable:
-        """`F.mean` of this variable."""
+        """Returns `F.mean` of this variable, with that ``axis``, ``weights`` and ``keepdims``."""
         return summation.average(self, axis, weights, keepdims)
 
     # Elementwise or by identity? Either answer would surprise someone without a word.
@@ -468,7 +515,7 @@ def _check_array(call: str, value: object) -> None:
 
 
 def as_array(obj: Any) -> Any:
-    """Returns the array of a Variable, and anything else as it is."""
+    """Returns the array of ``obj`` if that is a `Variable`, and anything else as it is."""
     return obj._array if isinstance(obj, Variable) else obj
 
 
@@ -478,7 +525,7 @@ def handed_out(x: Variable) -> Array:
 
 
 def as_variable(obj: Any) -> Variable:
-    """Returns a Variable as it is, and wraps an array as a constant."""
+    """Returns ``obj`` if it is a `Variable`, and wraps an array in one that needs no gradient."""
     return obj if isinstance(obj, Variable) else Variable(obj, requires_grad=False)
 
 

@@ -1,4 +1,7 @@
-"""What an array is and where it lives."""
+"""Devices, and helpers for code that works on NumPy and CuPy arrays alike.
+
+`get_device` turns a number or a name into a `Device`.
+"""
 
 from chainerlite import _lazy
 

@@ -30,7 +30,14 @@ def is_array(value: object) -> bool:
 
 
 def get_array_module(*args: Any) -> ArrayModule:
-    """Returns ``cupy`` if any of the arrays or Variables is on a GPU, and ``numpy`` if none is."""
+    """Returns the module to compute with: ``cupy`` if any of ``args`` is on a GPU, or ``numpy``.
+
+    Each argument is an array or a Variable. CuPy is not imported for this.
+
+    >>> x = np.zeros(3, np.float32)
+    >>> chainer.backend.get_array_module(x).exp(x).tolist()
+    [1.0, 1.0, 1.0]
+    """
     for arg in args:
         if type(arg) is not np.ndarray and is_device_array(getattr(arg, "array", arg)):
             return sys.modules["cupy"]
@@ -63,7 +70,7 @@ def to_host(value: Any) -> Any:
 
 @on_its_device
 def copyto(dst: Array, src: Array) -> None:
-    """Copies the values of ``src`` into ``dst``, wherever each of them lives."""
+    """Copies the values of the array ``src`` into the array ``dst``, on whichever devices."""
     xp = get_array_module(dst)
     xp.copyto(dst, to_host(src) if xp is np else xp.asarray(src))
 

@@ -27,10 +27,14 @@ _SPECIFIERS = "-1 or '@numpy' for the CPU, or a number from 0 or '@cupy:0' for a
 
 @functools.total_ordering
 class Device:
-    """The CPU or one GPU.
+    """The base class of the places where an array can be: the CPU, or one GPU.
 
-    It also serves as its number, -1 for the CPU, since that is what older scripts expect to find
-    in ``updater.device``.
+    Get one from `get_device`. It also serves as its number, -1 for the CPU, in ``int(device)`` and
+    in comparisons, since that is what older scripts expect to find in ``updater.device``.
+
+    Attributes:
+        name: "@numpy", or for a GPU a name such as "@cupy:0".
+        xp: The module of its arrays, ``numpy`` or ``cupy``.
     """
 
     _id: int
@@ -60,28 +64,35 @@ class Device:
 
     @property
     def supported_array_types(self) -> tuple[type, ...]:
+        """A tuple of the class of this device's arrays, for ``isinstance``."""
         return (self.xp.ndarray,)
 
     def is_array_supported(self, array: Array) -> bool:
-        """Says whether the array lives here."""
+        """Says whether ``array`` is an array on this very device."""
         return is_array(array) and get_device_from_array(array) == self
 
     def create_context(self) -> AbstractContextManager[Any]:
-        """Returns a block in which new CuPy arrays are made on this device."""
+        """Returns a ``with`` block in which new CuPy arrays are made on this device.
+
+        For the CPU, the block does nothing.
+        """
         return contextlib.nullcontext()
 
     def use(self) -> None:
         """Has this thread make new CuPy arrays on this device from now on."""
 
     def send(self, arrays: Any) -> Any:
-        """Returns an array, or a list or tuple of them, here. What is here already is no copy."""
+        """Returns ``arrays``, which is one array or a list or tuple of them, on this device.
+
+        An array that is here already is returned as it is, and so is None. The others are copied.
+        """
         if not isinstance(arrays, list | tuple):
             return self.send_array(arrays)
         sent = {key: self.send_array(x) for key, x in {id(x): x for x in arrays}.items()}
         return type(arrays)([sent[id(x)] for x in arrays])
 
     def send_array(self, array: Array | None) -> Array | None:
-        """`send` for one array, a scalar or None."""
+        """Returns ``array`` on this device, as `send` does. A scalar becomes a 0-d array."""
         if array is None:
             return None
         if not is_array(array) and not np.isscalar(array):
@@ -105,6 +116,7 @@ class CpuDevice(Device):
 
     @staticmethod
     def from_array(array: Array) -> CpuDevice | None:
+        """Returns the CPU's device if ``array`` is a NumPy array, and otherwise None."""
         return CPU if isinstance(array, np.ndarray) else None
 
     def _receive(self, array: Array) -> Array:
@@ -115,30 +127,34 @@ CPU = CpuDevice()
 
 
 class GpuDevice(Device):
-    """One GPU, given as a ``cupy.cuda.Device``."""
+    """One GPU, whose arrays are CuPy's. ``device`` is its ``cupy.cuda.Device`` or its number."""
 
     def __init__(self, device: Any) -> None:
         self._id = int(device)
 
     @staticmethod
     def from_device_id(device_id: int) -> GpuDevice:
+        """Returns the GPU numbered ``device_id``, or raises RuntimeError if it cannot be used."""
         return gpu_device("GpuDevice.from_device_id", device_id)
 
     @staticmethod
     def from_array(array: Array) -> GpuDevice | None:
+        """Returns the GPU that ``array`` is on, or None if it is not a CuPy array."""
         return GpuDevice(array.device) if is_device_array(array) else None
 
     @property
     def name(self) -> str:
+        """The name that `get_device` takes for this GPU, such as "@cupy:0"."""
         return f"@cupy:{self._id}"
 
     @property
     def xp(self) -> ArrayModule:
+        """The module ``cupy``."""
         return sys.modules.get("cupy") or _cupy.require(self.name)
 
     @property
     def device(self) -> Any:
-        """The ``cupy.cuda.Device``."""
+        """The ``cupy.cuda.Device`` of this GPU."""
         return self.xp.cuda.Device(self._id)
 
     def create_context(self) -> AbstractContextManager[Any]:
@@ -153,7 +169,10 @@ class GpuDevice(Device):
 
 
 class ChainerxDevice(Device):
-    """A class that no device has, for scripts that test for ChainerX with ``isinstance``."""
+    """A class that no device has, for scripts that test for ChainerX with ``isinstance``.
+
+    Making one raises RuntimeError, whatever the ``device``.
+    """
 
     def __init__(self, device: Any) -> NoReturn:
         raise RuntimeError(f"ChainerX is not supported; a device is {_SPECIFIERS}")
@@ -223,21 +242,35 @@ def gpu_device(call: str, spec: Any) -> GpuDevice:
 
 
 def get_device(device_spec: Any) -> Device:
-    """Returns the device for -1 or "@numpy" (the CPU), or for 0 or "@cupy:0" (the first GPU).
+    """Returns the `Device` that a number or a name stands for.
 
-    >>> get_device(-1).send([np.arange(2), None])
-    [array([0, 1]), None]
+    Asking for a GPU that cannot be used raises a RuntimeError that says what is missing.
+
+    Args:
+        device_spec: A negative number or "@numpy" for the CPU, and a number from 0 or a name such
+            as "@cupy:0" for a GPU. A number in a string, as from a command line, a `Device` and a
+            ``cupy.cuda.Device`` are taken too.
+
+    >>> device = chainer.get_device(-1)
+    >>> device.name, device.xp is np
+    ('@numpy', True)
     """
     return as_device("get_device", device_spec)
 
 
 def using_device(device_spec: Any) -> AbstractContextManager[Any]:
-    """Returns a block in which new CuPy arrays are made on that device."""
+    """Returns a ``with`` block in which new CuPy arrays are made on a given GPU.
+
+    ``device_spec`` is whatever `get_device` takes. For the CPU, the block does nothing.
+    """
     return as_device("using_device", device_spec).create_context()
 
 
 def get_device_from_array(*arrays: Any) -> Device:
-    """Returns the device of the first array or Variable that is on a GPU, or else the CPU."""
+    """Returns the `Device` of the first of ``arrays`` that is on a GPU, or else the CPU's.
+
+    Each argument is an array or a Variable.
+    """
     for array in arrays:
         if device := GpuDevice.from_array(getattr(array, "array", array)):
             return device

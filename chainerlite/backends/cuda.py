@@ -1,9 +1,30 @@
-"""CuPy in Chainer's words. It can be imported anywhere, and imports CuPy only when asked for it.
+"""Moving arrays to and from a GPU, and writing kernels for one. It is also ``chainer.cuda``.
 
-Attributes:
-    available: Whether there is a GPU that CuPy can use.
-    cupy, ndarray, Device, Event, Stream: CuPy's own. Without CuPy they are placeholders, good
-        for ``is`` and ``isinstance``, which say what is missing when they are used.
+The module can be imported on any machine, and imports CuPy only when that is needed.
+``cuda.available`` says whether there is a GPU that CuPy can use.
+
+``cuda.cupy``, ``cupyx``, ``ndarray``, ``Device``, ``Event`` and ``Stream`` are CuPy's own. Without
+CuPy they are placeholders, good for ``is`` and ``isinstance``, which say what is missing when they
+are used. cuDNN is not used, so ``cuda.cudnn_enabled`` is always False.
+
+The stock functions and optimizers compute on a GPU in these ways, which bear on their cost:
+
+- Large images stay channels-last through a network. Convolution is cuBLAS's product of unfolded
+  windows, up to 512 MiB of float32 at a time.
+- Products of two matrices take float16 as it is. Stacks of matrices, as in attention or a grouped
+  convolution, are copied by CuPy where they are transposed or float16.
+- Normalizations keep their sums in float64, which will cost time on a GPU that is slow at that.
+- The optimizers, `WeightDecay`, `Lasso`, `GradientClipping` and the loss scale each take one or a
+  few launches for a whole model. `Lamb`, float16 parameters, and a model in which any rule is your
+  own or has hooks take theirs for each parameter.
+
+Python waits for the GPU whenever it needs a value from it:
+
+- To convert, print or save an array, to read a statistic, and to index with a boolean mask.
+- Where a GPU array is given for a size or a setting, such as sequence lengths, the positions in
+  `F.split_axis` or a learning rate.
+- In the ROI functions, `FailOnNonNumber`, `VariableStatisticsPlot`, ``average_repeats``, an
+  updater's ``accumulate`` and a dynamic loss scale.
 """
 
 from __future__ import annotations
@@ -87,7 +108,10 @@ def check_cuda_available() -> None:
 
 
 class DummyDeviceType:
-    """The CPU, with the methods of a ``cupy.cuda.Device``."""
+    """The class of ``cuda.DummyDevice``, which stands for the CPU among ``cupy.cuda.Device``.
+
+    Its ``id`` is -1, and as a ``with`` block it does nothing.
+    """
 
     id = -1
 
@@ -107,10 +131,10 @@ class DummyDeviceType:
         pass
 
     def use(self) -> None:
-        pass
+        """Does nothing, since the CPU need not be made the current device."""
 
     def synchronize(self) -> None:
-        pass
+        """Does nothing, since the CPU has no work to wait for."""
 
     def __reduce__(self) -> str:
         return "DummyDevice"
@@ -120,17 +144,27 @@ DummyDevice = DummyDeviceType()
 
 
 def get_device_from_id(device_id: Any) -> Any:
-    """Returns that ``cupy.cuda.Device``, or `DummyDevice` for None or a negative number."""
+    """Returns the ``cupy.cuda.Device`` numbered ``device_id``.
+
+    For None or a negative number it returns ``cuda.DummyDevice``.
+    """
     return getattr(optional_device("get_device_from_id", device_id), "device", DummyDevice)
 
 
 def get_device_from_array(*arrays: Any) -> Any:
-    """Returns the ``cupy.cuda.Device`` of the first array on a GPU, or `DummyDevice`."""
+    """Returns the ``cupy.cuda.Device`` of the first of ``arrays`` that is on a GPU.
+
+    If none is, it returns ``cuda.DummyDevice``.
+    """
     return next((array.device for array in arrays if is_device_array(array)), DummyDevice)
 
 
 def get_device(*args: Any) -> Any:
-    """Returns the ``cupy.cuda.Device`` of the first number, device or GPU array given."""
+    """Returns the ``cupy.cuda.Device`` of the first number, device or GPU array among ``args``.
+
+    If there is none, or that one is the CPU, it returns ``cuda.DummyDevice``. New code is better
+    served by `chainerlite.get_device`.
+    """
     for arg in args:
         if is_device_array(arg):
             return arg.device
@@ -141,14 +175,25 @@ def get_device(*args: Any) -> Any:
 
 
 def to_gpu(array: Any, device: Any = None, stream: Any = None) -> Any:
-    """Returns an array, or a list or tuple of them, on that GPU or the current one."""
+    """Returns an array on a GPU. One that is there already is not copied.
+
+    Args:
+        array: A NumPy or CuPy array, None, or a list or tuple of those.
+        device: The GPU or its number. None stands for the current one.
+        stream: The ``cupy.cuda.Stream`` to copy in, or None for the current one.
+    """
     device = gpu_device("to_gpu", None if device is DummyDevice else device)
     with device.create_context(), stream or DummyDevice:
         return device.send(array)
 
 
 def to_cpu(array: Any, stream: Any = None) -> Any:
-    """Returns an array, or a list or tuple of them, on the host."""
+    """Returns an array as a NumPy array. One that is on the host already is not copied.
+
+    Args:
+        array: A NumPy or CuPy array, None, or a list or tuple of those.
+        stream: The ``cupy.cuda.Stream`` to copy in, or None for the current one.
+    """
     with stream or DummyDevice:
         return CPU.send(array)
 
@@ -156,7 +201,14 @@ def to_cpu(array: Any, stream: Any = None) -> Any:
 def copy(
     array: Array, out: Array | None = None, out_device: Any = None, stream: Any = None
 ) -> Array:
-    """Copies a GPU array into ``out``, or into a new one on ``out_device`` or beside it."""
+    """Copies a CuPy array, on the same GPU or to another, and returns the copy.
+
+    Args:
+        array: What to copy.
+        out: An array of the same shape to copy into. With None a new one is made.
+        out_device: The GPU for that new array. None stands for that of ``array``.
+        stream: The ``cupy.cuda.Stream`` to copy in, or None for the current one.
+    """
     if not is_device_array(array):
         raise TypeError(f"cuda.copy: needs a CuPy array, got {type(array).__name__}; use to_gpu")
     if out is None:
@@ -172,7 +224,10 @@ _memos = weakref.WeakSet[Any]()
 
 
 def memoize(for_each_device: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Returns a decorator that remembers results by the arguments, and if asked by the GPU."""
+    """Returns a decorator that remembers a function's results by its arguments.
+
+    The arguments must be hashable. With ``for_each_device``, each current GPU has its own results.
+    """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.cache
@@ -203,7 +258,20 @@ def _kernel(kind: type, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def elementwise(in_params: str, out_params: str, operation: str, name: str, **kwargs: Any) -> Any:
-    """Returns a ``cupy.ElementwiseKernel``: the same one for the same arguments."""
+    """Returns a ``cupy.ElementwiseKernel``, which is built once for the same arguments.
+
+    Call it with CuPy arrays, for example in ``forward_gpu`` of a function of your own::
+
+        y = cuda.elementwise("T x", "T y", "y = x * x * x", "cube")(x)
+
+    Args:
+        in_params: The inputs as C declarations, such as ``"T x, float32 a"``. A single letter is a
+            type that is taken from the arrays.
+        out_params: The outputs, likewise.
+        operation: The CUDA code for one element.
+        name: The name of the kernel, which profilers show.
+        kwargs: Passed on to CuPy. They must be hashable.
+    """
     kind = _cupy.require("cuda.elementwise").ElementwiseKernel
     return _kernel(kind, in_params, out_params, operation, name, **kwargs)
 
@@ -218,19 +286,38 @@ def reduce(
     name: str,
     **kwargs: Any,
 ) -> Any:
-    """Returns a ``cupy.ReductionKernel``: the same one for the same arguments."""
+    """Returns a ``cupy.ReductionKernel``, which is built once for the same arguments.
+
+    Args:
+        in_params, out_params: The inputs and the outputs, as in `elementwise`.
+        map_expr: The CUDA expression for what each element contributes, such as ``"x * x"``.
+        reduce_expr: The expression that combines two values ``a`` and ``b``, such as ``"a + b"``.
+        post_map_expr: The statement that stores the total ``a``, such as ``"y = sqrt(a)"``.
+        identity: The value that the reduction starts from.
+        name: The name of the kernel, which profilers show.
+        kwargs: Passed on to CuPy. They must be hashable.
+    """
     kind = _cupy.require("cuda.reduce").ReductionKernel
     parts = in_params, out_params, map_expr, reduce_expr, post_map_expr, identity, name
     return _kernel(kind, *parts, **kwargs)
 
 
 def raw(code: str, name: str, *args: Any, **kwargs: Any) -> Any:
-    """Returns a ``cupy.RawKernel``: the same one for the same arguments."""
+    """Returns a ``cupy.RawKernel``, which is built once for the same arguments.
+
+    Args:
+        code: The CUDA source.
+        name: The ``__global__`` function in it to launch.
+        args, kwargs: Passed on to CuPy. They must be hashable.
+    """
     return _kernel(_cupy.require("cuda.raw").RawKernel, code, name, *args, **kwargs)
 
 
 def fuse(*args: Any, **kwargs: Any) -> Any:
-    """The decorator ``cupy.fuse``. Without CuPy it leaves the function as it is."""
+    """Decorates a function with ``cupy.fuse``, which makes one kernel of its array operations.
+
+    ``args`` and ``kwargs`` are passed on to that. Without CuPy the function is left as it is.
+    """
     if (cupy := _cupy.installed()) is not None:
         return cupy.fuse(*args, **kwargs)
     return args[0] if args and callable(args[0]) else lambda function: function
@@ -240,7 +327,7 @@ _workspace = {"size": 8 << 20}
 
 
 def set_max_workspace_size(size: int) -> None:
-    """Notes ``size``, in bytes. It is a setting of cuDNN, which is not used."""
+    """Stores ``size``, in bytes. It has no effect, since it is a setting of cuDNN."""
     _workspace["size"] = size
 
 
@@ -250,12 +337,12 @@ def get_max_workspace_size() -> int:
 
 
 def should_use_cudnn(level: str, lowest_version: int = 0) -> bool:
-    """Always False, whatever the ``level`` and the ``lowest_version``."""
+    """Returns False for any ``level`` and ``lowest_version``, since cuDNN is not used."""
     return False
 
 
 def should_use_cudnn_tensor_core(dtype: Any) -> bool:
-    """Always False, whatever the ``dtype``."""
+    """Returns False for any ``dtype``, since cuDNN is not used."""
     return False
 
 

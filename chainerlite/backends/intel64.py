@@ -1,4 +1,4 @@
-"""Intel's iDeep, as a Chainer without it reports on it."""
+"""Chainer's questions about Intel's iDeep library, for old scripts. iDeep is never used."""
 
 from typing import NoReturn
 
@@ -9,12 +9,12 @@ __all__ = ["is_ideep_available", "should_use_ideep"]
 
 
 def is_ideep_available() -> bool:
-    """Always False. The C kernels do its job, and need no switch."""
+    """Returns False. The C kernels do the job of iDeep, and need no switch."""
     return False
 
 
 def should_use_ideep(level: str) -> bool:
-    """Always False, whatever the ``level``."""
+    """Returns False for any ``level``, since iDeep is not used."""
     return False
 
 

@@ -14,7 +14,25 @@ def _expect_link(call: str, link: object) -> None:
 
 
 class Chain(Link):
-    """A link whose children are the links assigned to it inside `init_scope`."""
+    """A link that is made of other links, each under a name. Most models are one.
+
+    The links that are assigned inside ``init_scope`` are its children. Their parameters count as
+    its own, so they are trained, saved and moved with it. ``chain["name"]`` gives an attribute.
+
+    Args:
+        links: Children to register under their keywords.
+
+    >>> class MLP(chainer.Chain):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         with self.init_scope():
+    ...             self.hidden = L.Linear(4, 8)
+    ...             self.scores = L.Linear(8, 2)
+    ...     def forward(self, x):
+    ...         return self.scores(F.relu(self.hidden(x)))
+    >>> [path for path, _ in MLP().namedparams()]
+    ['/hidden/W', '/hidden/b', '/scores/W', '/scores/b']
+    """
 
     def __init__(self, **links: Link) -> None:
         super().__init__()
@@ -38,7 +56,7 @@ class Chain(Link):
         super().__delattr__(name)
 
     def add_link(self, name: str, link: Link) -> None:
-        """Registers a child under a name that is computed."""
+        """Registers ``link`` as the child ``name``, like an assignment inside ``init_scope``."""
         _expect_link("add_link", link)
         self._expect_free(name)
         with self.init_scope():
@@ -65,7 +83,21 @@ class Chain(Link):
 
 
 class ChainList(Link, MutableSequence[Any]):
-    """A link that is a list of links, named by their positions."""
+    """A link that is a list of other links, for when their number is not fixed.
+
+    It starts with ``links`` as its children, and can be indexed, iterated and edited like a list.
+    The children are named by their positions. It has no ``forward`` until a subclass defines one;
+    `Sequential` is the one that calls its layers in a row.
+
+    >>> class Ensemble(chainer.ChainList):
+    ...     def forward(self, x):
+    ...         return sum(member(x) for member in self) / len(self)
+    >>> model = Ensemble(*[L.Linear(4, 2) for _ in range(3)])
+    >>> model(np.ones((5, 4), np.float32)).shape
+    (5, 2)
+    >>> [path for path, _ in model.namedlinks(skipself=True)]
+    ['/0', '/1', '/2']
+    """
 
     def __init__(self, *links: Link) -> None:
         super().__init__()
@@ -99,13 +131,14 @@ class ChainList(Link, MutableSequence[Any]):
         self._renumber()
 
     def insert(self, index: int, link: Link) -> None:
+        """Inserts ``link`` before position ``index``, and renames the children that follow."""
         _expect_link(type(self).__name__, link)
         first_moved = slice(index, None).indices(len(self._children))[0]
         self._children.insert(index, link)
         self._renumber(first_moved)
 
     def add_link(self, link: Link) -> None:
-        """Appends a child."""
+        """Appends ``link`` as the last child."""
         self.append(link)
 
     def _renumber(self, start: int = 0) -> None:

@@ -33,13 +33,15 @@ class _ForwardPostprocessCallbackArgs(_ForwardPreprocessCallbackArgs):
 
 
 class LinkHook(Hook):
-    """Watches links: all of them inside ``with hook:``, or one through `Link.add_hook`.
+    """The base class for callbacks around the calls of links.
 
-    A link that defines ``__call__`` in place of ``forward`` is not seen.
+    Inside ``with hook:`` it watches every link that this thread calls. `Link.add_hook` has it watch
+    a single one. A link that defines ``__call__`` in place of ``forward`` is not seen.
 
-    >>> import numpy as np
-    >>> from chainerlite import links as L
-    >>> class Shapes(LinkHook):
+    Attributes:
+        name: What the hook is registered under. Two that are active at once need different names.
+
+    >>> class Shapes(chainer.LinkHook):
     ...     def forward_postprocess(self, args):
     ...         print(args.args[0].shape, args.out.shape)
     >>> with Shapes():
@@ -57,10 +59,17 @@ class LinkHook(Hook):
         """Called when the hook is taken off ``link``, or with None on leaving its block."""
 
     def forward_preprocess(self, args: _ForwardPreprocessCallbackArgs) -> None:
-        """Called before a link runs. ``args`` has its ``link``, ``args`` and ``kwargs``."""
+        """Called before a link runs.
+
+        ``args`` describes the call: ``args.link`` is the link, and ``args.args`` and
+        ``args.kwargs`` are what its ``forward`` is about to get.
+        """
 
     def forward_postprocess(self, args: _ForwardPostprocessCallbackArgs) -> None:
-        """Called after a link has run. ``args.out`` is the result."""
+        """Called after a link has run, but not if it raised.
+
+        ``args`` is as in `forward_preprocess`, and also has the result as ``args.out``.
+        """
 
     def _forward_failed(self, link: Link) -> None:
         """Called in place of `forward_postprocess` when an exception passes."""

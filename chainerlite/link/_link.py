@@ -26,17 +26,25 @@ if TYPE_CHECKING:
 
 
 class Link(Movable, Stateful):
-    """A building block of a model. Calling it runs its ``forward`` method.
+    """The base class of layers and models: a function that owns parameters.
 
-    Parameters assigned inside `init_scope` are registered: optimizers update them and
-    serializers save them. Persistent values are saved and not updated.
+    A subclass assigns each `Parameter` inside `init_scope`, and defines ``forward``. Optimizers
+    then update those parameters, and serializers save them. Other state that is to be saved, such
+    as a running mean, goes through `add_persistent`. A link that holds other links is a `Chain`.
 
-    >>> from chainerlite import Parameter
-    >>> class Scale(Link):
+    Args:
+        params: Chainer 1's way to declare parameters, as ``W=shape`` or ``W=(shape, dtype)``.
+            They are filled with NaN.
+
+    Attributes:
+        name: What the link is called in its parent, or None.
+        device: The `Device` that the parameters are on.
+
+    >>> class Scale(chainer.Link):
     ...     def __init__(self):
     ...         super().__init__()
     ...         with self.init_scope():
-    ...             self.factor = Parameter(2, shape=())
+    ...             self.factor = chainer.Parameter(2, shape=())
     ...     def forward(self, x):
     ...         return self.factor * x
     >>> Scale()(np.ones(2, np.float32))
@@ -66,6 +74,10 @@ class Link(Movable, Stateful):
             self.add_param(name, *(spec if has_dtype else (spec,)))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Returns ``self.forward(*args, **kwargs)``, and calls any `LinkHook` around it.
+
+        ``args`` and ``kwargs`` are whatever the subclass's ``forward`` takes.
+        """
         forward = super().__call__ if self._has_calling_mixin else self.forward  # type: ignore[misc]
         if self._local_link_hooks or active_link_hooks.get():
             return call_between_hooks(self, forward, args, kwargs)
@@ -73,7 +85,11 @@ class Link(Movable, Stateful):
 
     @classmethod
     def from_params(cls, *args: Any, **kwargs: Any) -> Self:
-        """Builds a link around given parameter arrays, in the subclasses that define how."""
+        """Builds a link around existing parameter arrays.
+
+        A subclass that supports this defines its own ``args`` and ``kwargs``. The others raise
+        NotImplementedError.
+        """
         raise NotImplementedError(f"{cls.__name__} does not define from_params")
 
     # Hooks
@@ -86,19 +102,26 @@ class Link(Movable, Stateful):
         return self._local_link_hooks
 
     def add_hook(self, hook: LinkHook, name: str | None = None) -> Self:
-        """Makes ``hook`` watch this link. Returns the link."""
+        """Has the `LinkHook` ``hook`` watch this link, under ``name`` or its own name.
+
+        Returns the link.
+        """
         LinkHook._attach(self, self.local_link_hooks, hook, name)
         return self
 
     def delete_hook(self, name: str) -> None:
-        """Takes the hook of this name off."""
+        """Removes the hook that was added under ``name``."""
         LinkHook._detach(self, self.local_link_hooks, name)
 
     # Registering
 
     @contextlib.contextmanager
     def init_scope(self) -> Iterator[None]:
-        """Returns a block in which assigning a Parameter, or a link to a Chain, registers it."""
+        """Returns a ``with`` block in which assigning a `Parameter` to this link registers it.
+
+        A `Chain` registers links in the same way. What is assigned outside the block is a plain
+        attribute, which is not trained, saved or moved to a device.
+        """
         self._expect_init()
         outer, self._within_init_scope = self._within_init_scope, True
         try:
@@ -112,6 +135,7 @@ class Link(Movable, Stateful):
 
     @property
     def within_init_scope(self) -> bool:
+        """Whether a block of `init_scope` is open."""
         return self._within_init_scope
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -133,7 +157,14 @@ class Link(Movable, Stateful):
     def add_param(
         self, name: str, shape: Any = None, dtype: Any = np.float32, initializer: Any = None
     ) -> None:
-        """Creates and registers a parameter. With no initializer it is filled with NaN."""
+        """Creates a `Parameter` and registers it, as an assignment inside `init_scope` would.
+
+        Args:
+            name: The attribute to set, which must not exist yet.
+            shape: The shape of the array, or None to initialize it later.
+            dtype: The dtype of the array. It is used only if there is no initializer.
+            initializer: Whatever `Parameter` takes. None fills the array with NaN.
+        """
         self._expect_free(name)
         if initializer is None:
             initializer = initializers.NaN(dtype)
@@ -141,13 +172,16 @@ class Link(Movable, Stateful):
             setattr(self, name, Parameter(initializer, shape))
 
     def add_persistent(self, name: str, value: Any) -> None:
-        """Sets an attribute, and registers it to be saved with the parameters."""
+        """Sets the new attribute ``name`` to ``value``, and has it saved with the parameters.
+
+        The value is an array or a number. It is not trained, but an array moves with the link.
+        """
         self._expect_free(name)
         setattr(self, name, value)
         self.register_persistent(name)
 
     def register_persistent(self, name: str) -> None:
-        """Registers an existing attribute to be saved with the parameters."""
+        """Makes the existing attribute ``name`` a persistent value. See `add_persistent`."""
         if not hasattr(self, name):
             raise AttributeError(f"register_persistent: {type(self).__name__} has no {name!r}")
         self._persistent.add(name)
@@ -167,7 +201,10 @@ class Link(Movable, Stateful):
         return iter(self._child_links())
 
     def params(self, include_uninit: bool = True) -> Iterator[Parameter]:
-        """Yields every parameter in the tree, once however many links hold it."""
+        """Yields every parameter of this link and those below it, once however many links hold it.
+
+        If ``include_uninit`` is false, those that have no array yet are left out.
+        """
         own = [self.__dict__[name] for name in sorted(self._params)]
         below = (param for child in self._child_links() for param in child.params(include_uninit))
         seen = set()
@@ -177,7 +214,11 @@ class Link(Movable, Stateful):
                 yield param
 
     def namedparams(self, include_uninit: bool = True) -> Iterator[tuple[str, Parameter]]:
-        """Yields every parameter in the tree with each of its paths, such as ``/conv/W``."""
+        """Yields a ``(path, parameter)`` pair for every parameter of this link and those below it.
+
+        A path looks like ``/conv/W``. A parameter that several links hold comes once for each. If
+        ``include_uninit`` is false, those that have no array yet are left out.
+        """
         for name in sorted(self._params):
             param = self.__dict__[name]
             if include_uninit or param.is_initialized:
@@ -187,11 +228,14 @@ class Link(Movable, Stateful):
                 yield f"/{name}{path}", param
 
     def links(self, skipself: bool = False) -> Iterator[Link]:
-        """Yields every link in the tree."""
+        """Yields this link, unless ``skipself`` is true, and then every link below it."""
         return (link for _, link in self.namedlinks(skipself))
 
     def namedlinks(self, skipself: bool = False) -> Iterator[tuple[str, Link]]:
-        """Yields every link in the tree with its path, such as ``/block/conv``."""
+        """Yields a ``(path, link)`` pair for every link below this one, as in ``/block/conv``.
+
+        This link comes first, with the path ``/``, unless ``skipself`` is true.
+        """
         if not skipself:
             yield "/", self
         for name, child in self._named_children():
@@ -221,7 +265,10 @@ class Link(Movable, Stateful):
     # Parameters and gradients
 
     def count_params(self) -> int:
-        """Returns the number of values in the parameters that have a shape so far."""
+        """Returns the number of values in all the parameters. A shared array counts once.
+
+        A parameter that has no shape yet is left out, with a warning.
+        """
         for path, param in self.namedparams():
             if param.array is None:
                 message = f"count_params: {path} is not initialized yet, so it is not counted"
@@ -229,7 +276,7 @@ class Link(Movable, Stateful):
         return sum({id(param.array): param.size for param in self.params(False)}.values())
 
     def cleargrads(self) -> None:
-        """Drops every gradient. Call it before each backward pass."""
+        """Sets every parameter's gradient to None. Call it before each backward pass."""
         for param in list_params(self):
             param.cleargrad()
 
@@ -239,7 +286,10 @@ class Link(Movable, Stateful):
             param.zerograd()
 
     def addgrads(self, link: Link) -> None:
-        """Adds the gradients of a link of the same structure."""
+        """Adds the gradients of ``link``, which has the same structure, to those of this one.
+
+        The two may be on different devices.
+        """
         pairs = {
             (id(getattr(param, "_shared", param)), id(source)): (param, source)  # tied ones once
             for mine, theirs in self._paired_links("addgrads", link)
@@ -249,12 +299,15 @@ class Link(Movable, Stateful):
             param.addgrad(source)
 
     def enable_update(self) -> None:
-        """Lets the optimizer update the parameters again."""
+        """Lets the optimizer update the parameters again, after `disable_update`."""
         for param in self.params():
             param._freeze(False)
 
     def disable_update(self) -> None:
-        """Freezes the parameters, for this optimizer and any later one, until `enable_update`."""
+        """Freezes the parameters, for this optimizer and any later one, until `enable_update`.
+
+        Their gradients are still computed, and batch normalization still collects its statistics.
+        """
         for param in self.params():
             param._freeze(True)
 
@@ -266,10 +319,12 @@ class Link(Movable, Stateful):
     # Copying and saving
 
     def copy(self, mode: str = "share") -> Self:
-        """Returns a copy of the tree.
+        """Returns a copy of this link and all those below it.
 
-        With "share" it has the same arrays and gradients of its own, with "copy" copies of the
-        arrays, and with "init" newly initialized ones.
+        Args:
+            mode: With "share" the copy has the same parameter arrays, but gradients of its own,
+                until either is moved to another device. With "copy" it has copies of the arrays,
+                and with "init" its parameters are initialized anew.
         """
         if mode == "share":
             twin = copy.copy(self)
@@ -299,13 +354,20 @@ class Link(Movable, Stateful):
         """Replaces the children, which a shallow copy has in common with its source."""
 
     def repeat(self, n_repeat: int, mode: str = "init") -> Sequential:
-        """Returns a `Sequential` of that many copies, each made as by `copy`."""
+        """Returns a `Sequential` of ``n_repeat`` copies of this link, each made by ``copy(mode)``.
+
+        By default each has its own, newly initialized parameters. See `copy` for ``mode``.
+        """
         from chainerlite.link._sequential import Sequential  # which is itself a Link
 
         return Sequential(*[self.copy(mode) for _ in range(n_repeat)])
 
     def copyparams(self, link: Link, copy_persistent: bool = True) -> None:
-        """Copies the values of a link of the same structure into this one."""
+        """Copies the parameter values of ``link``, which has the same structure, into this one.
+
+        The two may be on different devices. With ``copy_persistent``, persistent values such as the
+        statistics of batch normalization are copied too.
+        """
         for param, values in self._paired_params("copyparams", link):
             param.copydata(values)
             param._is_loaded = True
@@ -378,7 +440,7 @@ class Link(Movable, Stateful):
 
     @property
     def printable_specs(self) -> Iterator[tuple[str, Any]]:
-        """The (name, value) pairs that ``str`` shows."""
+        """The ``(name, value)`` pairs that printing the link shows. A subclass yields its own."""
         return iter(())
 
     def _printable_parts(self) -> Iterable[tuple[str, Any]]:

@@ -38,9 +38,12 @@ class _Mover:
 
 
 class DeviceResident:
-    """A base for an object whose arrays move between devices together. `Link` is one.
+    """The base class for an object whose arrays move between devices together. `Link` is one.
 
     A subclass shows its arrays to the visitor in `device_resident_accept`.
+
+    Attributes:
+        device: The `Device` that the arrays are on.
     """
 
     _moved_to_gpu: Device | None = None
@@ -61,7 +64,10 @@ class DeviceResident:
         return self
 
     def to_gpu(self, device: Any = None) -> Self:
-        """Moves the arrays to the GPU ``device`` or the current one, unless they are on another."""
+        """Moves the arrays to the GPU ``device``, or for None the current one. Returns the object.
+
+        One that was moved to another GPU stays there, with a warning. `to_device` moves it anyway.
+        """
         device = gpu_device("to_gpu", device)
         if self._moved_to_gpu not in (None, device):
             message = (
@@ -77,12 +83,16 @@ class DeviceResident:
         intel64._refuse("to_intel64")
 
     def to_device(self, device: Any) -> Self:
-        """Moves the arrays to ``device``, and returns the object."""
+        """Moves the arrays to ``device``, as `get_device` takes it, and returns the object."""
         self.device_resident_accept(_Mover(as_device("to_device", device)))
         return self
 
     def device_resident_accept(self, visitor: Any) -> None:
-        """Extend it with ``self.a = visitor.visit_array(self.a)``, for ``visitor`` to move it."""
+        """Shows the object's arrays to ``visitor``, which moves them.
+
+        A subclass calls this through ``super()``, and then ``self.a = visitor.visit_array(self.a)``
+        for each of its arrays.
+        """
         visitor.visit_device_resident(self)
 
 
@@ -107,9 +117,13 @@ class Movable(DeviceResident):
         return self._moved_to_gpu or getattr(next(self.params(), None), "_location", CPU)
 
     def to_device(self, device: Any) -> Self:
-        """Moves the tree's parameters, persistent arrays and state. Returns the link.
+        """Moves this link and all those below it to ``device``, in place, and returns the link.
 
-        It works through `to_cpu` and `to_gpu`, which a link with other arrays may override.
+        ``device`` is whatever `get_device` takes. The parameters move with their gradients, and so
+        do the persistent arrays and the state of `L.LSTM` and `L.GRU`. A parameter that has no
+        shape yet is made there later, and an optimizer's state follows at the next update.
+
+        It works through ``to_cpu`` and ``to_gpu``, which a link with other arrays may override.
         """
         device = as_device("to_device", device)
         places = {link._location for link in self.links()} | {p._location for p in self.params()}
@@ -120,10 +134,10 @@ class Movable(DeviceResident):
         return self
 
     def device_resident_accept(self, visitor: Any) -> None:
-        """Shows the tree's Variables and persistent arrays to ``visitor``, which moves them.
+        """Shows the parameters, persistent arrays and children to ``visitor``, which moves them.
 
-        A link with other arrays extends it with ``self.a = visitor.visit_array(self.a)`` or
-        ``visitor.visit_variable(self.v)``.
+        A link with other arrays calls this through ``super()``, and then
+        ``self.a = visitor.visit_array(self.a)`` or ``visitor.visit_variable(self.v)``.
         """
         visitor.visit_device_resident(self)
         own = vars(self)

@@ -41,20 +41,27 @@ class _NoSuchLayerError(IndexError, ValueError):
 
 
 class Sequential(ChainList):
-    """Calls each layer on the result of the one before. A tuple is spread over the arguments.
+    """A model that calls its layers in a row, each on the result of the one before.
 
-    >>> from chainerlite import functions as F, links as L
-    >>> print(Sequential(L.Linear(4, 8), F.relu, L.Linear(8, 2)))
+    It can be indexed and edited like a list, and ``+`` joins two into a new one that has the same
+    layers. Indexes count all the layers. Parameter paths count the links alone, and not always in
+    running order: they are numbered as Chainer 7 numbers them, so that its files load. That depends
+    on how the Sequential was edited, so a file also holds the running order, and loads layer for
+    layer.
+
+    Args:
+        layers: Links, and plain functions such as `F.relu`. Use ``functools.partial`` to give a
+            function its settings, since a lambda cannot be pickled.
+
+    >>> model = chainer.Sequential(L.Linear(4, 8), F.relu, L.Linear(8, 2))
+    >>> model(np.ones((5, 4), np.float32)).shape
+    (5, 2)
+    >>> print(model)
     Sequential(
       (0): Linear(in_size=4, out_size=8, nobias=False),
       (1): relu,
       (2): Linear(in_size=8, out_size=2, nobias=False),
     )
-
-    Indexes count all the layers. Parameter paths count the links alone, and not always in
-    running order: they are numbered as Chainer 7 numbers them, so that its files load. That
-    depends on how the Sequential was edited, so a file also holds the running order, and loads
-    layer for layer.
     """
 
     _children: Any  # a deque, since new links go in near its start
@@ -67,6 +74,10 @@ class Sequential(ChainList):
         self.extend(layers)
 
     def forward(self, *x: Any) -> Any:
+        """Calls the first layer on the arguments ``x``, and returns the result of the last.
+
+        If a layer returns a tuple, its items become the arguments of the next.
+        """
         if not self._layers:
             raise RuntimeError("Sequential: needs at least one layer to be called, got none")
         y: Any = x
@@ -120,6 +131,7 @@ class Sequential(ChainList):
             raise ValueError(f"Sequential: needs layers that are callable, got {layer!r}{cure}")
 
     def insert(self, i: int, layer: Layer) -> None:
+        """Inserts ``layer``, a link or a function, before position ``i``."""
         if not -len(self) <= i <= len(self):
             raise IndexError(f"Sequential: cannot insert at {i} among {len(self)} layers")
         self._expect_layer(layer)
@@ -149,9 +161,11 @@ class Sequential(ChainList):
             self._renumber()
 
     def append(self, layer: Layer) -> None:
+        """Adds ``layer``, a link or a function, at the end."""
         self.insert(len(self), layer)
 
     def extend(self, sequential: Iterable[Layer]) -> None:
+        """Appends each layer of ``sequential``, which may be any iterable of them."""
         for layer in list(sequential):
             self.append(layer)
 
@@ -161,28 +175,32 @@ class Sequential(ChainList):
             link.name = str(number)
 
     def pop(self, i: int = -1) -> Layer:
+        """Removes the layer at position ``i``, and returns it."""
         return super().pop(i)
 
     def remove(self, layer: Layer) -> None:
+        """Removes the first occurrence of ``layer``, or raises ValueError if there is none."""
         del self[self.index(layer)]
 
     def index(self, layer: Layer, start: int | None = None, end: int | None = None) -> int:
+        """Returns the first position of ``layer``, looking from ``start`` to before ``end``."""
         return self._layers.index(layer, *slice(start, end).indices(len(self))[:2])
 
     def count(self, layer: Layer) -> int:
+        """Returns how many times ``layer`` occurs."""
         return self._layers.count(layer)
 
     def count_by_layer_type(self, type_name: str) -> int:
-        """Counts the links of that class name and the functions of that name."""
+        """Counts the links of the class named ``type_name``, and the functions of that name."""
         return sum(_type_name(layer) == type_name for layer in self)
 
     def remove_by_layer_type(self, type_name: str) -> None:
-        """Removes the links of that class name and the functions of that name."""
+        """Removes the links of the class named ``type_name``, and the functions of that name."""
         for layer in [layer for layer in self if _type_name(layer) == type_name]:
             self.remove(layer)
 
     def flatten(self) -> Sequential:
-        """Returns the same layers with every nested Sequential spliced in."""
+        """Returns a new Sequential of the same layers, with every nested one spliced in."""
         parts = [each.flatten() if isinstance(each, Sequential) else [each] for each in self]
         return Sequential(*[layer for part in parts for layer in part])
 

@@ -159,15 +159,13 @@ def static_graph(**options: Any) -> Callable[[Forward], Forward]: ...
 def static_graph(forward: Any = None, /, **options: Any) -> Any:
     """Decorates a link's ``forward``, so that its ops are replayed with little bookkeeping.
 
-    The first two calls with each kind of arguments and settings are recorded. Later ones replay the
-    forward and backward passes with the parameters as they are by then, and give the same bits. A
-    call that a replay would get wrong runs plainly, and `why_not_traced` says why. ``options``
-    are Chainer's, and have no effect.
+    That helps a model of many small ops. The first two calls with each kind of arguments and
+    settings are recorded. Later ones replay the forward and backward passes with the parameters as
+    they are by then, and give the same bits. A call that a replay would get wrong runs plainly, and
+    `why_not_traced` says why. ``options`` are Chainer's, and have no effect.
 
-    >>> import chainerlite
-    >>> from chainerlite import functions as F, links as L
-    >>> class Layer(chainerlite.ChainList):
-    ...     @chainerlite.static_graph
+    >>> class Layer(chainer.ChainList):
+    ...     @chainer.static_graph
     ...     def forward(self, x):
     ...         return F.relu(F.tanh(self[0](x)))
     >>> layer = Layer(L.Linear(3, 2))
@@ -190,9 +188,10 @@ def why_not_traced(model: Any) -> list[str]:
 
 
 def static_code(function: Any = None, /, **options: Any) -> Any:
-    """Decorates a ``function`` with side effects, so that a `static_graph` that calls it runs it.
+    """Decorates a ``function`` whose side effects have to happen at every call of a model.
 
-    That call then runs plainly each time. ``options`` are Chainer's, and have no effect.
+    A `static_graph` that calls it is not replayed, but runs plainly each time. ``options`` are
+    Chainer's, and have no effect.
     """
     if function is None:
         return static_code

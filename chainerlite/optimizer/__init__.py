@@ -1,4 +1,9 @@
-"""The base classes of optimizers and of their rules, and the hooks under their older names."""
+"""The base classes for writing an optimizer, and the hyperparameters that its rules inherit.
+
+`Optimizer`, `GradientMethod` and `UpdateRule` are described with the top-level module. The ready
+optimizers are in `chainerlite.optimizers`. The hooks of `chainerlite.optimizer_hooks` that older
+scripts import from here, such as ``WeightDecay``, are here too.
+"""
 
 from chainerlite import _lazy
 

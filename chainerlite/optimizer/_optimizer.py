@@ -34,9 +34,16 @@ _setup_numbers = itertools.count()
 
 
 class Optimizer(Stateful):
-    """Updates the parameters of ``target``, the link given to `setup`.
+    """The base class of optimizers, which update the parameters of a link.
 
-    ``t`` counts the updates, and ``epoch`` the calls of `new_epoch`.
+    Give it the link with `setup`, and then call `update` for each batch. To write one of your own,
+    subclass `GradientMethod`.
+
+    Attributes:
+        target: The link that was given to `setup`.
+        t: The number of updates so far.
+        epoch: The number of calls of `new_epoch`.
+        use_auto_new_epoch: Whether an updater makes those calls.
     """
 
     target: Any = None
@@ -49,7 +56,10 @@ class Optimizer(Stateful):
     _overflowed_now = _overflowed_before = False
 
     def setup(self, link: Link) -> Self:
-        """Takes ``link`` as the target, with fresh counters and no hooks. Returns the optimizer."""
+        """Makes ``link`` the model to update, and returns the optimizer.
+
+        The counters start from 0 and all hooks are removed, so add hooks after this.
+        """
         if not isinstance(link, Link):
             expect_instance("setup", link)
             raise TypeError(f"setup: needs a Link, got {type(link).__name__}")
@@ -64,11 +74,23 @@ class Optimizer(Stateful):
             raise RuntimeError(f"{type(self).__name__}.{call}: call setup(model) first")
 
     def update(self, lossfun: Callable[..., Any] | None = None, *args: Any, **kwds: Any) -> None:
-        """Takes one step, with the gradients of ``lossfun(*args, **kwds)`` or those at hand."""
+        """Takes one step.
+
+        With a ``lossfun``, it computes the loss, clears the gradients and runs the backward pass
+        first. Without one it uses the gradients that the parameters have.
+
+        Args:
+            lossfun: A function or a link that returns the loss, as a Variable of one element.
+            args, kwds: What ``lossfun`` is called with.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not define update")
 
     def new_epoch(self, auto: bool = False) -> None:
-        """Counts an epoch. An updater does this itself, with ``auto=True``."""
+        """Adds 1 to ``epoch``.
+
+        An updater does this itself, and passes ``auto`` as True. A call of your own then raises
+        RuntimeError, so that no epoch is counted twice.
+        """
         if auto != self.use_auto_new_epoch:
             raise RuntimeError(
                 "new_epoch: the updater already calls it; give it auto_new_epoch=False to do so"
@@ -80,25 +102,32 @@ class Optimizer(Stateful):
     def add_hook(
         self, hook: Callable[..., Any], name: str | None = None, timing: str = "auto"
     ) -> None:
-        """Has ``hook(optimizer)`` called before ("pre") or after ("post") each update.
+        """Has a function called at each update, such as `WeightDecay`. Call `setup` first.
 
-        A hook whose ``call_for_each_param`` is true is called as ``hook(rule, param)`` instead.
+        Args:
+            hook: Called as ``hook(optimizer)``. If its attribute ``call_for_each_param`` is true,
+                it is called as ``hook(rule, param)`` for each parameter instead.
+            name: What `remove_hook` knows it by. With None, its ``name`` or ``__name__``.
+            timing: "pre" for after the backward pass and before the step, or "post" for after the
+                step. "auto" takes the hook's attribute ``timing``, or else "pre".
         """
         self._expect_setup("add_hook")
         self._hooks.add(hook, name, timing)
 
     def remove_hook(self, name: str) -> None:
+        """Removes the hook that was added under ``name``."""
         self._expect_setup("remove_hook")
         self._hooks.remove(name)
 
     def call_hooks(self, timing: str = "pre") -> None:
-        """Calls the hooks of that timing, in the order in which they were added."""
+        """Calls the hooks whose ``timing`` is "pre", or "post", in the order of their adding."""
         expect_choice("call_hooks", "timing", timing, "pre", "post")
         self._expect_setup("call_hooks")
         for hook in self._hooks.by_timing[timing]:
             self.call_hook(hook)
 
     def call_hook(self, hook: Callable[..., Any]) -> None:
+        """Calls ``hook`` now, with the arguments that `add_hook` describes."""
         if getattr(hook, "call_for_each_param", False):
             can_wait = "_is_one_update" in vars(type(hook))  # which a subclass may not be
             with together() if can_wait else contextlib.nullcontext():
@@ -109,10 +138,16 @@ class Optimizer(Stateful):
             hook(self)
 
     def loss_scaling(self, interval: int = 1000, scale: float | None = None) -> None:
-        """Multiplies the gradients by ``scale`` during the backward pass, for float16.
+        """Scales the loss up for the backward pass, so that small float16 gradients do not vanish.
 
-        With no ``scale`` it finds its own. An update whose gradients overflow is then skipped, and
-        halves the scale. The others raise it, by a factor of 2 in every ``interval`` updates.
+        It applies when `update` is given the loss function. The scale is divided out again before
+        the hooks and the step.
+
+        Args:
+            interval: How many updates it takes a dynamic scale to double.
+            scale: A fixed factor, or None for a dynamic one. That starts at 1, and doubles at each
+                update until a gradient first overflows. An update that overflows is skipped with a
+                warning, and halves the scale. It stays between 1 and 65504.
         """
         if not (interval >= 1 if scale is None else scale > 0):
             raise ValueError(
@@ -124,10 +159,14 @@ class Optimizer(Stateful):
         self._overflowed_now = self._overflowed_before = False
 
     def set_loss_scale(self, loss_scale: float) -> None:
+        """Fixes the scale at ``loss_scale``. See `loss_scaling`."""
         self.loss_scaling(scale=loss_scale)
 
     def check_nan_in_grads(self) -> None:
-        """Looks for NaN and infinity in the gradients, if the loss scale finds its own level."""
+        """Looks for NaN and infinity in the gradients, if the loss scale is dynamic.
+
+        `update` calls it, and `is_safe_to_update` gives the answer.
+        """
         self._overflowed_now = False
         if not self._loss_scale_interval or _are_known_to_be_finite(list_params(self.target)):
             return
@@ -144,6 +183,7 @@ class Optimizer(Stateful):
         return not self._overflowed_now
 
     def update_loss_scale(self) -> None:
+        """Raises or lowers a dynamic loss scale, as `loss_scaling` describes. `update` calls it."""
         if self._loss_scale_interval:  # until the first overflow it doubles at each update
             growth = 2 ** (1 / self._loss_scale_interval) if self._overflowed_before else 2
             scale = self._loss_scale * (0.5 if self._overflowed_now else growth)
@@ -185,7 +225,15 @@ class Optimizer(Stateful):
 
 
 class GradientMethod(Optimizer):
-    """An optimizer that needs only first gradients. A subclass defines `create_update_rule`."""
+    """The base class of optimizers that update each parameter from its gradient.
+
+    ``setup`` gives every parameter an `UpdateRule` of its own, and a layer that joins the model
+    later gets its rules at the next update. A subclass sets its hyperparameters on ``hyperparam``
+    and defines `create_update_rule`. `UpdateRule` has an example.
+
+    Attributes:
+        hyperparam: The `Hyperparameter` whose values all the rules inherit.
+    """
 
     _use_fp32_update = False
     _setup_number = -1
@@ -197,7 +245,7 @@ class GradientMethod(Optimizer):
         self.hyperparam = Hyperparameter()
 
     def create_update_rule(self) -> UpdateRule:
-        """Returns a new rule whose hyperparameters inherit from the optimizer's."""
+        """Override it to return a new `UpdateRule`, with ``self.hyperparam`` as its parent."""
         raise NotImplementedError(f"{type(self).__name__} does not define create_update_rule")
 
     def setup(self, link: Link) -> Self:
@@ -242,18 +290,21 @@ class GradientMethod(Optimizer):
         return number <= self._setup_number and not is_ours
 
     def use_fp32_update(self, flag: bool = True) -> None:
-        """Calls `UpdateRule.use_fp32_update` for every parameter, now or at `setup`."""
+        """Calls `UpdateRule.use_fp32_update` with ``flag`` for every rule, now and in future."""
         self._use_fp32_update = flag
         for param in () if self.target is None else self.target.params():
             if param.update_rule is not None:
                 param.update_rule.use_fp32_update(flag)
 
     def use_cleargrads(self, use: bool = True) -> None:
-        """Chooses whether `update` drops the old gradients or fills them with zeros."""
+        """Has ``update`` drop the old gradients if ``use`` is true, and zero them if it is not."""
         self._use_cleargrads = use
 
     def reallocate_cleared_grads(self) -> None:
-        """Gives zeros to the parameters that the backward pass did not reach."""
+        """Gives a gradient of zeros to each parameter that the backward pass did not reach.
+
+        ``update`` calls it, so momentum and weight decay move those parameters too.
+        """
         _reallocate(list_params(self.target))
 
     def call_hook(self, hook: Callable[..., Any]) -> None:

@@ -19,7 +19,18 @@ from chainerlite.optimizer._hooks import Hooks
 
 
 class Hyperparameter:
-    """A set of values such as ``lr``. One that is not set here is looked up in ``parent``."""
+    """A set of values such as ``lr``, which are read and assigned as attributes.
+
+    One that is not set here is looked up in ``parent``, another such set. That is how each
+    `UpdateRule` follows its optimizer, unless it is given a value of its own.
+
+    >>> shared = chainer.optimizer.Hyperparameter()
+    >>> shared.lr, shared.momentum = 0.1, 0.9
+    >>> own = chainer.optimizer.Hyperparameter(shared)
+    >>> own.lr = 0.01
+    >>> own
+    Hyperparameter(lr=0.01, momentum=0.9)
+    """
 
     __slots__ = ("__dict__", "_parent")
 
@@ -33,10 +44,11 @@ class Hyperparameter:
 
     @property
     def parent(self) -> Hyperparameter | None:
+        """The set in which missing values are looked up, or None."""
         return self._parent
 
     def get_dict(self) -> dict[str, Any]:
-        """Returns every value, the inherited ones too."""
+        """Returns a new dictionary of every value, the inherited ones too."""
         if (parent := self._parent) is None:
             return self.__dict__.copy()
         return parent.get_dict() | self.__dict__
@@ -47,7 +59,11 @@ class Hyperparameter:
 
 
 class HyperparameterProxy:
-    """Makes ``optimizer.lr`` stand for ``optimizer.hyperparam.lr``."""
+    """A class attribute of an optimizer that stands for its hyperparameter ``attr_name``.
+
+    With ``lr = HyperparameterProxy("lr")`` in the class, ``optimizer.lr`` reads and assigns
+    ``optimizer.hyperparam.lr``. Schedules such as `ExponentialShift` need that.
+    """
 
     def __init__(self, attr_name: str) -> None:
         self._attr_name = attr_name
@@ -65,12 +81,32 @@ class HyperparameterProxy:
 
 
 class UpdateRule(Stateful):
-    """Updates one parameter. A subclass defines `update_core`, and `init_state` if it has state.
+    """The base class for the step that updates one parameter, with the state that it needs.
+
+    A subclass defines `update_core`, and `init_state` if it has state. A `GradientMethod` gives
+    each parameter a rule, and saves the rules' states with its own.
+
+    Args:
+        parent_hyperparam: The optimizer's `Hyperparameter`, from which the rule inherits.
 
     Attributes:
         enabled: False freezes the parameter.
         hyperparam: Values for this parameter alone, with the optimizer's behind them.
-        t: The number of updates made.
+        t: The number of updates, which is 1 during the first.
+
+    >>> class SignRule(chainer.UpdateRule):
+    ...     def update_core(self, param):
+    ...         param.array -= self.hyperparam.lr * param.xp.sign(param.grad)
+    >>> class SignSGD(chainer.GradientMethod):
+    ...     def __init__(self, lr):
+    ...         super().__init__()
+    ...         self.hyperparam.lr = lr
+    ...     def create_update_rule(self):
+    ...         return SignRule(self.hyperparam)
+    >>> model = L.Linear(2, 1, initialW=0)
+    >>> SignSGD(0.5).setup(model).update(model, np.float32([[3, -7]]))
+    >>> model.W.array.tolist()
+    [[-0.5, 0.5]]
     """
 
     is_elementwise = False
@@ -98,14 +134,26 @@ class UpdateRule(Stateful):
     def add_hook(
         self, hook: Callable[..., Any], name: str | None = None, timing: str = "auto"
     ) -> None:
-        """Has ``hook(rule, param)`` called before ("pre") or after ("post") each update."""
+        """Has a function called at each update of this parameter alone.
+
+        Args:
+            hook: Called as ``hook(rule, param)``.
+            name: What `remove_hook` knows it by. With None, its ``name`` or ``__name__``.
+            timing: "pre" for before the step, or "post" for after it. "auto" takes the hook's
+                attribute ``timing``, or else "pre".
+        """
         self._hooks.add(hook, name, timing)
 
     def remove_hook(self, name: str) -> None:
+        """Removes the hook that was added under ``name``."""
         self._hooks.remove(name)
 
     def update(self, param: Parameter) -> None:
-        """Takes one step, between the hooks."""
+        """Takes one step for the `Parameter` ``param``, unless the rule is disabled.
+
+        It makes the state if there is none, moves it to the parameter's device, divides out any
+        loss scale, and calls `update_core` between the hooks.
+        """
         if not self.enabled:
             return
         self.t += 1
@@ -127,9 +175,9 @@ class UpdateRule(Stateful):
             self._update_in_place(param)
 
     def use_fp32_update(self, flag: bool = True) -> None:
-        """Updates a float16 parameter through a float32 copy, so that small steps add up.
+        """Has a float16 parameter updated through a float32 copy, if ``flag`` is true.
 
-        The stock rules always do.
+        Small steps then add up, where float16 would round them away. The stock rules always do so.
         """
         self._use_fp32_update = flag
 
@@ -174,21 +222,28 @@ class UpdateRule(Stateful):
             hook(self, param)
 
     def init_state(self, param: Parameter) -> None:
-        """Fills `state` before the first update."""
+        """Override it to put the arrays that the rule needs for ``param`` into `state`.
+
+        It is called before the first update. A load also calls it, on a copy of the rule and a
+        stand-in parameter, to learn the keys. So it should do nothing but fill `state`.
+        """
 
     def update_core(self, param: Parameter) -> None:
-        """Changes ``param.array`` in place."""
+        """Override it to change ``param.array`` in place, from the gradient of ``param``.
+
+        By default it calls `update_core_cpu` or `update_core_gpu`, according to where the array is.
+        """
         if isinstance(param.array, np.ndarray):
             self.update_core_cpu(param)
         else:
             self.update_core_gpu(param)
 
     def update_core_cpu(self, param: Parameter) -> None:
-        """`update_core` for NumPy arrays alone."""
+        """Override it in place of `update_core`, for a ``param`` on the host."""
         raise NotImplementedError(f"{type(self).__name__} does not define update_core_cpu")
 
     def update_core_gpu(self, param: Parameter) -> None:
-        """`update_core` for CuPy arrays alone."""
+        """Override it in place of `update_core`, for a ``param`` on a GPU."""
         raise NotImplementedError(f"{type(self).__name__} does not define update_core_gpu")
 
     def _state_to_save(self) -> State:

@@ -12,25 +12,23 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
-import numpy as np
-
-from chainerlite import serializers
-from chainerlite._autograd import as_array
+from chainerlite import gradient_check, serializers
 from chainerlite._io.optional import needing
-from chainerlite.backend._arrays import to_host
 from chainerlite.training import Trainer
 
 
 def assert_allclose(
     x: Any, y: Any, atol: float = 1e-5, rtol: float = 1e-4, verbose: bool = True
 ) -> None:
-    """Checks that ``|x - y| <= atol + rtol * |y|`` everywhere, whichever devices they are on."""
-    x, y = to_host(as_array(x)), to_host(as_array(y))
-    np.testing.assert_allclose(x, y, rtol=rtol, atol=atol, verbose=verbose)
+    """Raises AssertionError unless ``x`` is within ``atol`` and ``rtol`` of ``y`` everywhere.
+
+    It calls `chainerlite.gradient_check.assert_allclose`, which has the formula and ``verbose``.
+    """
+    gradient_check.assert_allclose(x, y, atol, rtol, verbose)
 
 
 def assert_warns(expected: type[Warning]) -> Any:
-    """Returns a block that fails unless it gives a warning of the class ``expected``."""
+    """Returns a ``with`` block that fails unless it gives a warning of the class ``expected``."""
     return unittest.TestCase().assertWarns(expected)
 
 
@@ -50,7 +48,7 @@ def with_requires(*requirements: str) -> Callable[[Any], Any]:
 
 
 def without_requires(*requirements: str) -> Callable[[Any], Any]:
-    """Returns a decorator that skips a test if ``requirements`` are met."""
+    """Returns a decorator that skips a test if all ``requirements`` hold. See `with_requires`."""
     return unittest.skipIf(all(map(_is_met, requirements)), f"has {', '.join(requirements)}")
 
 
@@ -61,12 +59,12 @@ def _through_a_file(save: Any, load: Any, source: Any, target: Any) -> None:
 
 
 def save_and_load_npz(src: Any, dst: Any) -> None:
-    """Saves ``src`` to an .npz file, and loads that into ``dst``."""
+    """Saves the object ``src`` to a temporary .npz file, and loads that into ``dst``."""
     _through_a_file(serializers.save_npz, serializers.load_npz, src, dst)
 
 
 def save_and_load_hdf5(src: Any, dst: Any) -> None:
-    """Saves ``src`` to an HDF5 file, and loads that into ``dst``."""
+    """Saves the object ``src`` to a temporary HDF5 file, and loads that into ``dst``."""
     _through_a_file(serializers.save_hdf5, serializers.load_hdf5, src, dst)
 
 
@@ -76,9 +74,9 @@ def get_trainer_with_mock_updater(
     """Returns a Trainer whose updater is a ``Mock`` that only counts, to test an extension with.
 
     Args:
-        stop_trigger: When the run ends.
-        iter_per_epoch: The iterations of an epoch.
-        extensions: A list of those to register.
+        stop_trigger: When the run ends, as `Trainer` takes it.
+        iter_per_epoch: How many iterations make an epoch.
+        extensions: A list of extensions to add to the trainer.
     """
     updater = mock.Mock(**{"get_all_optimizers.return_value": {}})
 
@@ -98,7 +96,11 @@ def get_trainer_with_mock_updater(
 
 
 def run_module(name: str, file: str) -> None:
-    """Runs the tests of a file and exits with their status, if ``name`` is ``"__main__"``."""
+    """Runs the tests of a module that is started as a script, and exits with their status.
+
+    Pass ``__name__`` as ``name`` and ``__file__`` as ``file``. It does nothing if the module was
+    imported. It uses pytest if that is installed, and otherwise unittest.
+    """
     if name != "__main__":
         return
     if importlib.util.find_spec("pytest"):

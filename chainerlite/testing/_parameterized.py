@@ -11,9 +11,9 @@ from typing import Any
 
 
 def product_dict(*parameters: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Returns a merged dictionary for each way to pick one from each list.
+    """Returns a merged dictionary for each way to pick one from each list in ``parameters``.
 
-    >>> product_dict([{"a": 1}, {"a": 2}], [{"b": 3}])
+    >>> chainer.testing.product_dict([{"a": 1}, {"a": 2}], [{"b": 3}])
     [{'a': 1, 'b': 3}, {'a': 2, 'b': 3}]
     """
     return [
@@ -23,11 +23,12 @@ def product_dict(*parameters: Iterable[Mapping[str, Any]]) -> list[dict[str, Any
 
 
 def product(parameter: Any) -> list[dict[str, Any]]:
-    """Returns a dictionary for each combination of values. A list goes to `product_dict`.
+    """Returns a dictionary for each combination of values, to give to `parameterize`.
 
-    A key may be several names, whose values then come together.
+    ``parameter`` maps each name to a list of its values. A key may be several names with commas
+    between them, whose values then come together. A list of lists goes to `product_dict`.
 
-    >>> product({"a": [1, 2], "b,c": [(3, 4)]})
+    >>> chainer.testing.product({"a": [1, 2], "b,c": [(3, 4)]})
     [{'a': 1, 'b': 3, 'c': 4}, {'a': 2, 'b': 3, 'c': 4}]
     """
     if isinstance(parameter, dict):
@@ -60,9 +61,10 @@ class _Generated:
 
 
 def parameterize(*params: Mapping[str, Any]) -> Callable[[Any], Any]:
-    """Returns a decorator that replaces a test class with one subclass for each dictionary.
+    """Returns a decorator that replaces a test class with a subclass for each of ``params``.
 
-    Each has the dictionary's items as attributes. Stacked decorators give every combination.
+    Each of those is a dictionary, whose items become attributes of its subclass. Stacked decorators
+    give every combination. The usual form is ``@parameterize(*product({"size": [1, 2]}))``.
     """
     for each in params:
         if not isinstance(each, Mapping):

@@ -9,7 +9,6 @@ import numpy as np
 
 from chainerlite import gradient_check
 from chainerlite._autograd import FunctionNode, Variable
-from chainerlite.testing._helpers import assert_allclose
 from chainerlite.testing._parameterized import parameterize, product
 
 _HALF = {"atol": 3e-2, "rtol": 3e-1}
@@ -29,15 +28,18 @@ def unary_math_function_unittest(
     backward_options: dict[str, Any] | None = None,
     double_backward_options: dict[str, Any] | None = None,
 ) -> Callable[[Any], Any]:
-    """Returns a decorator that fills a test class with tests on the host, in every float dtype.
+    """Returns a decorator that fills a ``TestCase`` with the tests of an elementwise function.
+
+    They check its values and its first and second derivatives on the host, in every float dtype.
 
     Args:
-        func: A function of a Variable, or a `FunctionNode`.
-        func_expected: Called as ``func_expected(x, dtype=dtype)``. By default NumPy's function of
-            the same name.
-        make_data: Takes a shape and a dtype, and returns x, gy and ggx. By default, uniform ones.
+        func: A function of one Variable, or a `FunctionNode`.
+        func_expected: The reference, called as ``func_expected(x, dtype=dtype)``. With None it is
+            NumPy's function of the same name.
+        make_data: Takes a shape and a dtype, and returns the input, the gradient of the output and
+            the gradient of the input's gradient. By default they are uniform from -1 to 1.
         is_linear: Leave out the test of the second derivative.
-        forward_options: Keywords for `assert_allclose`.
+        forward_options: Keywords for `assert_allclose`, such as the tolerances.
         backward_options: Keywords for `check_backward`.
         double_backward_options: Keywords for `check_double_backward`.
     """
@@ -51,7 +53,8 @@ def unary_math_function_unittest(
     def test_forward_cpu(self: Any) -> None:
         y = function(Variable(x := make_data(self.shape, self.dtype)[0]))
         self.assertEqual(y.dtype, x.dtype)
-        assert_allclose(y, expected(x, dtype=x.dtype), **options(self, forward_options))
+        wanted = expected(x, dtype=x.dtype)
+        gradient_check.assert_allclose(y, wanted, **options(self, forward_options))
 
     def test_backward_cpu(self: Any) -> None:
         x, gy, *_ = make_data(self.shape, self.dtype)
@@ -64,9 +67,8 @@ def unary_math_function_unittest(
         )
 
     def decorate(kind: type) -> Any:
-        for test in [test_forward_cpu, test_backward_cpu, test_double_backward_cpu][
-            : 3 - is_linear
-        ]:
+        second_order = [] if is_linear else [test_double_backward_cpu]
+        for test in test_forward_cpu, test_backward_cpu, *second_order:
             setattr(kind, test.__name__, test)
         dtypes = [np.float16, np.float32, np.float64]
         return parameterize(*product({"shape": [(3, 2), ()], "dtype": dtypes}))(kind)

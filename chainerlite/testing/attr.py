@@ -15,7 +15,7 @@ __all__ = ["chainerx", "check_available", "cudnn", "gpu", "ideep", "multi_gpu", 
 
 
 def check_available() -> Any:
-    """Returns pytest, or raises ImportError."""
+    """Returns the module ``pytest``, which the marks need, or raises ImportError."""
     with needing("testing.attr", "pytest"):
         import pytest
     return pytest
@@ -32,34 +32,37 @@ def _marked(test: Any, mark: str, missing: str | None) -> Any:
 
 
 def slow(test: Any) -> Any:
-    """Marks a ``test`` that takes long."""
+    """Gives a ``test`` that takes long the mark ``slow``."""
     return _marked(test, "slow", None)
 
 
 def multi_gpu(gpu_num: int) -> Callable[[Any], Any]:
-    """Returns the mark of a test for ``gpu_num`` GPUs, within ``$CHAINER_TEST_GPU_LIMIT``."""
+    """Returns a decorator that gives a test the mark ``gpu``, for ``gpu_num`` GPUs.
+
+    The test is skipped if there are fewer, or if ``$CHAINER_TEST_GPU_LIMIT`` allows fewer.
+    """
     is_over = 0 <= int(os.environ.get("CHAINER_TEST_GPU_LIMIT", "-1")) < gpu_num
     missing = f"needs {gpu_num} GPUs" if is_over else _cupy.missing(gpu_num - 1)
     return lambda test: _marked(test, "gpu", missing)
 
 
 def gpu(test: Any) -> Any:
-    """Marks a ``test`` that needs a GPU."""
+    """Gives a ``test`` the mark ``gpu``, and skips it where there is none. See `multi_gpu`."""
     return multi_gpu(1)(test)
 
 
 def cudnn(test: Any) -> Any:
-    """Marks a ``test`` that needs cuDNN."""
+    """Gives a ``test`` the mark ``cudnn``, and always skips it, since cuDNN is not used."""
     return _marked(test, "cudnn", "needs cuDNN")
 
 
 def ideep(test: Any) -> Any:
-    """Marks a ``test`` that needs iDeep."""
+    """Gives a ``test`` the mark ``ideep``, and always skips it, since iDeep is not used."""
     return _marked(test, "ideep", "needs iDeep")
 
 
 def chainerx(test: Any) -> Any:
-    """Marks a ``test`` that needs ChainerX."""
+    """Gives a ``test`` the mark ``chainerx``, and always skips it, since there is no ChainerX."""
     return _marked(test, "chainerx", "needs ChainerX")
 
 

@@ -13,7 +13,10 @@ __all__ = ["repeat", "repeat_with_success_at_least", "retry"]
 
 
 def repeat_with_success_at_least(times: int, min_success: int) -> Callable[[Any], Any]:
-    """A test has to pass ``min_success`` times in ``times`` tries, each with its own setUp."""
+    """Returns a decorator under which a test must pass ``min_success`` of ``times`` tries.
+
+    Each try has a new instance of the test class, with its own ``setUp`` and ``tearDown``.
+    """
     if not 1 <= min_success <= times:
         raise ValueError(f"needs a min_success from 1 to {times}, got {min_success}")
 
@@ -41,12 +44,12 @@ def repeat_with_success_at_least(times: int, min_success: int) -> Callable[[Any]
 
 
 def repeat(times: int) -> Callable[[Any], Any]:
-    """A test has to pass ``times`` times."""
+    """Returns a decorator under which a test must pass ``times`` times in a row."""
     return repeat_with_success_at_least(times, times)
 
 
 def retry(times: int) -> Callable[[Any], Any]:
-    """A test has to pass once in ``times`` tries."""
+    """Returns a decorator under which a test must pass once in ``times`` tries."""
     return repeat_with_success_at_least(times, 1)
 
 

@@ -1,4 +1,4 @@
-"""Helpers that work on arrays, sizes and arguments."""
+"""Helpers for writing functions and links: array conversions, sparse matrices and sampling."""
 
 from chainerlite import _lazy
 

@@ -14,14 +14,18 @@ from chainerlite.backend._arrays import Array, Shape, is_array, on_its_device
 
 @on_its_device
 def force_array(x: Any, dtype: Any = None) -> Array:
-    """Turns the scalar that NumPy returns for a 0-dimensional result back into an array."""
+    """Returns ``x`` as an array, converted to ``dtype`` unless that is None.
+
+    NumPy gives a scalar for arithmetic on 0-dimensional arrays, and this turns it back into an
+    array. A list or a tuple is converted too. An array that needs no change is not copied.
+    """
     if np.isscalar(x) or isinstance(x, list | tuple):
         return np.array(x, dtype)
     return x if dtype is None else x.astype(dtype, copy=False)
 
 
 def size_of_shape(shape: Iterable[int]) -> int:
-    """Returns the number of elements in an array of that shape."""
+    """Returns the number of elements in an array of that ``shape``."""
     return math.prod(map(int, shape))
 
 

@@ -13,12 +13,14 @@ from chainerlite.backend._arrays import Array, get_array_module, on_its_device, 
 
 
 class CooMatrix:
-    """A sparse matrix, or a batch of them, for `F.sparse_matmul`.
+    """A sparse matrix as a list of its entries, or a batch of them, for `F.sparse_matmul`.
+
+    `to_coo` makes one from a dense array. ``data``, ``row``, ``col`` and ``shape`` are kept as
+    attributes, the first as a Variable.
 
     Args:
-        data: The values of the entries: (entries,), or (batch, entries). It is kept as a Variable.
-        row: The row of each entry, in the same shape. -1 marks padding.
-        col: The column of each entry, likewise.
+        data: The values of the entries, of shape ``(entries,)`` or ``(N, entries)``.
+        row, col: Integer arrays of the same shape, with the place of each entry. -1 marks padding.
         shape: The height and width of one matrix.
         order: "C", "F" or "other", for how the entries are sorted. None asks `get_order`.
         requires_grad: Whether ``data`` gets a gradient, unless it is a Variable already.
@@ -44,11 +46,11 @@ class CooMatrix:
 
     @property
     def order(self) -> str:
-        """How the entries are sorted. No product depends on it."""
+        """How the entries are sorted, as `get_order` names it. No product depends on it."""
         return self._order or get_order(self.row, self.col)
 
     def to_dense(self) -> Array:
-        """Returns the whole array. Entries for the same place are added up."""
+        """Returns the matrix or the batch as a plain array. Entries for one place are added up."""
         with self.data.device.create_context():
             xp, used = self.data.xp, self.row >= 0
             batch = (xp.arange(len(self.row))[:, None],) * (self.row.ndim - 1)
@@ -60,11 +62,15 @@ class CooMatrix:
 def to_coo(x: Array, ldnz: int | None = None, requires_grad: bool = False) -> CooMatrix:
     """Returns the non-zeros of a matrix, or of a batch of them, as a `CooMatrix`.
 
-    ``x`` has 2 or 3 axes. Each matrix is padded to as many entries as the fullest has, or to
-    ``ldnz`` if that is more. With ``requires_grad`` the values get a gradient.
+    Args:
+        x: An array of shape ``(H, W)`` or ``(N, H, W)``.
+        ldnz: The least number of entries to pad each matrix to. It is always padded to as many as
+            the fullest one has.
+        requires_grad: Whether the values get a gradient.
 
-    >>> to_coo(np.float32([[0, 2], [3, 0]])).col
-    array([1, 0], dtype=int32)
+    >>> matrix = chainer.utils.to_coo(np.float32([[0, 2], [3, 0]]))
+    >>> matrix.data.array.tolist(), matrix.row.tolist(), matrix.col.tolist()
+    ([2.0, 3.0], [0, 1], [1, 0])
     """
     if x.ndim not in (2, 3):
         raise ValueError(f"to_coo: needs an array with 2 or 3 axes, got {describe(x=x)}")

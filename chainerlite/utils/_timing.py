@@ -47,7 +47,7 @@ class Timer:
         return self._total_time
 
     def summary(self) -> dict[str, dict[str, Any]]:
-        """Returns the ``elapsed_time`` and the ``occurrence`` of each name."""
+        """Returns a dictionary of each name's ``elapsed_time``, in seconds, and ``occurrence``."""
         totals: dict[str, dict[str, Any]] = {}
         for name, seconds in self.call_history:
             total = totals.setdefault(name, {"elapsed_time": 0, "occurrence": 0})
@@ -59,7 +59,7 @@ class Timer:
         return next((unit for unit, factor in self.table.items() if seconds * factor >= 1), "ns")
 
     def print_report(self, unit: str = "auto", file: TextIO | None = None) -> None:
-        """Prints `summary` as a table.
+        """Prints `summary` as a table, to ``file`` or to standard output.
 
         ``unit`` is "sec", "ms", "us" or "ns", "auto" for the one that fits the longest time, or
         "auto_foreach" for the one that fits each row.

@@ -12,12 +12,15 @@ from chainerlite.utils._replay import draw
 
 
 class WalkerAlias:
-    """Draws integers in proportion to the weights ``probs``, by Walker's alias method.
+    """Draws integers from a fixed distribution in constant time, by Walker's alias method.
+
+    ``probs`` is a sequence of weights of 0 or more, which need not add up to 1. The integer ``i``
+    is drawn in proportion to ``probs[i]``. The draws follow ``numpy.random.seed``.
 
     A draw picks one of ``len(probs)`` slots. Slot ``i`` gives ``values[2 * i]`` with probability
     ``threshold[i]``, and otherwise its alias ``values[2 * i + 1]``.
 
-    >>> WalkerAlias([0, 0, 5]).sample(4).tolist()
+    >>> chainer.utils.WalkerAlias([0, 0, 5]).sample(4).tolist()
     [2, 2, 2, 2]
     """
 
@@ -45,18 +48,21 @@ class WalkerAlias:
 
     @property
     def device(self) -> Device:
+        """The `Device` that the tables are on, and that draws are made on."""
         return get_device_from_array(self.threshold)
 
     @property
     def xp(self) -> ArrayModule:
+        """The module of the tables and the draws: ``numpy`` or ``cupy``."""
         return self.device.xp
 
     @property
     def use_gpu(self) -> bool:
+        """Whether the tables are on a GPU."""
         return self.device != CPU
 
     def to_device(self, device: Any) -> Self:
-        """Moves the tables, and with them later draws. Returns the sampler."""
+        """Moves the tables to ``device``, and with them later draws. Returns the sampler."""
         tables = self.threshold, self.values
         self.threshold, self.values = as_device("to_device", device).send(tables)
         return self
@@ -66,13 +72,15 @@ class WalkerAlias:
         self.threshold, self.values = map(visitor.visit_array, (self.threshold, self.values))
 
     def to_cpu(self) -> Self:
+        """Moves the tables to the host, and returns the sampler."""
         return self.to_device(CPU)
 
     def to_gpu(self, device: Any = None) -> Self:
+        """Moves the tables to the GPU ``device`` or the current one, and returns the sampler."""
         return self.to_device(gpu_device("to_gpu", device))
 
     def sample(self, shape: Any) -> Array:
-        """Returns an int32 array of draws."""
+        """Returns an int32 array of that ``shape``, filled with independent draws."""
         xp, slots = self.xp, len(self.threshold)
         with self.device.create_context():
             position = draw(xp, lambda random: random.uniform(0, slots, shape))

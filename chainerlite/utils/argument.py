@@ -1,4 +1,4 @@
-"""Checks of ``**kwargs``, for users' functions and links that are written in Chainer's manner."""
+"""Checks of ``**kwargs``, for functions and links of your own that are written like Chainer's."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ __all__ = ["assert_kwargs_empty", "check_unexpected_kwargs", "parse_kwargs"]
 
 
 def check_unexpected_kwargs(kwargs: Mapping[str, Any], **unexpected: str) -> None:
-    """Raises ValueError, with the message given for it, if one of those keywords was passed."""
+    """Raises ValueError if the dictionary ``kwargs`` has a keyword that is no longer taken.
+
+    ``unexpected`` gives each such keyword with its message, as in ``train="use config.train"``.
+    """
     for name in unexpected:
         if name in kwargs:
             raise ValueError(unexpected[name])
@@ -21,9 +24,14 @@ def check_unexpected_kwargs(kwargs: Mapping[str, Any], **unexpected: str) -> Non
 def parse_kwargs(
     kwargs: dict[str, Any], *name_and_values: tuple[str, Any], **unexpected: str
 ) -> tuple[Any, ...]:
-    """Takes the value of each (name, default) out of ``kwargs``, and refuses any that is left.
+    """Takes keyword arguments out of a dictionary, and returns a tuple of their values.
 
-    >>> parse_kwargs({"eps": 0.1}, ("axis", 1), ("eps", 1e-5))
+    Args:
+        kwargs: What the caller got. It is emptied, and any other keyword raises TypeError.
+        name_and_values: A ``(name, default)`` pair for each keyword to take.
+        unexpected: Keywords that raise ValueError instead, as in `check_unexpected_kwargs`.
+
+    >>> chainer.utils.argument.parse_kwargs({"eps": 0.1}, ("axis", 1), ("eps", 1e-5))
     (1, 0.1)
     """
     values = tuple([kwargs.pop(*pair) for pair in name_and_values])
@@ -33,7 +41,7 @@ def parse_kwargs(
 
 
 def assert_kwargs_empty(kwargs: Mapping[str, Any]) -> None:
-    """Raises TypeError if any keyword was passed."""
+    """Raises a TypeError that names the calling function, unless ``kwargs`` is empty."""
     _refuse_any(kwargs)
 
 

@@ -1,4 +1,8 @@
-"""The sizes of convolutions' outputs, and the windows of images as arrays."""
+"""The sizes of convolutions' outputs, and the windows of images as arrays.
+
+These work on NumPy and CuPy arrays, not on Variables. `F.im2col` is the differentiable one. The
+names that end in ``_cpu`` and ``_gpu`` are Chainer's, and each takes arrays of either kind.
+"""
 
 from __future__ import annotations
 
@@ -26,10 +30,20 @@ class _SizeError(ValueError, AssertionError):
 def get_deconv_outsize(
     size: int, k: int, s: int, p: int, cover_all: bool = False, d: int = 1
 ) -> int:
-    """Returns the shortest length for which `get_conv_outsize` gives ``size``.
+    """Returns the length of a deconvolution's output along one axis.
 
-    >>> get_deconv_outsize(4, 3, 2, 1), get_deconv_outsize(4, 3, 2, 1, cover_all=True)
-    (7, 6)
+    It is the shortest length for which `get_conv_outsize` gives ``size``::
+
+        (size - 1) * s + (k - 1) * d + 1 - 2 * p
+
+    Args:
+        size: The length of the input.
+        k, s, p, d: The kernel size, the stride, the padding at each end and the dilation.
+        cover_all: Whether that convolution counts a last window that sticks out. The result is
+            then ``s - 1`` less.
+
+    >>> chainer.utils.get_deconv_outsize(4, k=3, s=2, p=1)
+    7
     """
     covered = (size - 1) * s + (k - 1) * d + 1 - 2 * p
     return covered - (s - 1) if cover_all else covered
@@ -57,7 +71,12 @@ def im2col_cpu(
     out_h: int | None = None,
     out_w: int | None = None,
 ) -> Array:
-    """`im2col`, with ``pval`` in the padding."""
+    """Copies out the windows of images, like `im2col` but with any value in the padding.
+
+    Args:
+        img, kh, kw, sy, sx, ph, pw, cover_all, dy, dx, out_h, out_w: As in `im2col`.
+        pval: The value of the padding, such as ``-inf`` for a maximum.
+    """
     if img.ndim != 4:
         raise ValueError(f"im2col: needs img of shape (N, C, H, W), got {describe(img=img)}")
     steps = _steps("im2col", (kh, kw), (sy, sx), (ph, pw), (dy, dx))
@@ -87,9 +106,19 @@ def im2col(
     out_h: int | None = None,
     out_w: int | None = None,
 ) -> Array:
-    """Copies out the windows of images (N, C, H, W), as (N, C, kh, kw, out_h, out_w).
+    """Copies out every window that a convolution would see.
 
-    ``sy, sx`` is the stride, ``ph, pw`` the padding of zeros and ``dy, dx`` the dilation.
+    Args:
+        img: Images of shape ``(N, C, H, W)``.
+        kh, kw: The height and width of a window.
+        sy, sx: The vertical and horizontal stride.
+        ph, pw: The rows and columns of zeros that are added on each side.
+        cover_all: Add a last window that sticks out, where the others leave a remainder.
+        dy, dx: The dilation, which is the step between the taps of a window.
+        out_h, out_w: The number of windows along that axis. None asks `get_conv_outsize`.
+
+    Returns:
+        An array of shape ``(N, C, kh, kw, out_h, out_w)``.
     """
     return im2col_cpu(img, kh, kw, sy, sx, ph, pw, 0, cover_all, dy, dx, out_h, out_w)
 
@@ -98,7 +127,13 @@ def im2col(
 def col2im(
     col: Array, sy: int, sx: int, ph: int, pw: int, h: int, w: int, dy: int = 1, dx: int = 1
 ) -> Array:
-    """The transpose of `im2col`: adds each window back at its place in images (N, C, h, w)."""
+    """Adds each window back at its place in the images, which is the gradient of `im2col`.
+
+    Args:
+        col: Windows of shape ``(N, C, kh, kw, out_h, out_w)``.
+        sy, sx, ph, pw, dy, dx: The stride, padding and dilation that they were taken with.
+        h, w: The size of the result, whose shape is ``(N, C, h, w)``.
+    """
     if col.ndim != 6:
         raise ValueError(
             f"col2im: needs col of shape (N, C, kh, kw, out_h, out_w), got {describe(col=col)}"

@@ -1,4 +1,4 @@
-"""Windows over any number of spatial axes, for users' own functions."""
+"""The windows of a convolution over any number of spatial axes, for functions of your own."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ __all__ = ["as_tuple", "col2im_nd", "get_conv_outsize", "im2col_nd"]
 
 
 def as_tuple(x: Any, n: int) -> tuple[Any, ...]:
-    """Returns a sequence of ``n`` values as a tuple, and a single value ``n`` times.
+    """Returns ``x`` as a tuple of ``n`` values. A single value is repeated.
 
+    >>> from chainerlite.utils.conv_nd import as_tuple
     >>> as_tuple(3, 2), as_tuple([3, 1], 2)
     ((3, 3), (3, 1))
     """
@@ -46,18 +47,28 @@ def im2col_nd_cpu(
 def im2col_nd(
     img: Array, ksize: Any, stride: Any, pad: Any, cover_all: bool = False, dilate: Any = 1
 ) -> Array:
-    """Copies out the windows of ``img`` (N, C, *size), as (N, C, *ksize, *out_size).
+    """Copies out every window that a convolution would see. It is `im2col` for any dimension.
 
-    ``ksize``, ``stride``, ``pad``, ``cover_all`` and ``dilate`` are those of `F.convolution_nd`.
+    Args:
+        img: An array of shape ``(N, C, *size)``.
+        ksize, stride, pad, dilate: The size of a window, the step between windows, the zeros added
+            at both ends and the step between taps. Each is a number, or one for each spatial axis.
+        cover_all: Add a last window that sticks out, where the others leave a remainder.
+
+    Returns:
+        An array of shape ``(N, C, *ksize, *out_size)``, with the sizes from `get_conv_outsize`.
     """
     return im2col_nd_cpu(img, ksize, stride, pad, 0, cover_all, dilate)
 
 
 @on_its_device
 def col2im_nd(col: Array, stride: Any, pad: Any, dims: Any, dilate: Any = 1) -> Array:
-    """The transpose of `im2col_nd`: adds the windows ``col`` up into images of the size ``dims``.
+    """Adds each window back at its place, which is the gradient of `im2col_nd`.
 
-    ``stride``, ``pad`` and ``dilate`` are those that the windows were taken with.
+    Args:
+        col: An array of shape ``(N, C, *ksize, *out_size)``.
+        stride, pad, dilate: Those that the windows were taken with.
+        dims: The spatial size of the result, whose shape is ``(N, C, *dims)``.
     """
     ndim = (col.ndim - 2) // 2
     size, ksize, out_size = as_tuple(dims, ndim), col.shape[2 : 2 + ndim], col.shape[2 + ndim :]

@@ -4,10 +4,13 @@ Packed rows are time-major: the first step of every sequence, longest sequence f
 second step of those that have one, and so on. Lengths and batch sizes decide shapes, so like
 shapes they live on the host. Ones that come on a GPU are downloaded, which waits for it.
 
+These work on arrays. For Variables there are `F.pack_padded_sequence` and `F.pad_packed_sequence`.
+
+>>> from chainerlite.utils import rnn
 >>> padded = np.array([[1, 10], [2, 0], [3, 0]])
->>> batch_sizes = compute_batch_sizes([3, 1])
->>> print(batch_sizes, pack(padded, batch_sizes))
-[2 1 1] [ 1 10  2  3]
+>>> batch_sizes = rnn.compute_batch_sizes([3, 1])
+>>> batch_sizes.tolist(), rnn.pack(padded, batch_sizes).tolist()
+([2, 1, 1], [1, 10, 2, 3])
 """
 
 from __future__ import annotations
@@ -28,11 +31,11 @@ __all__ = ["PackedSequence", "compute_batch_sizes", "compute_lengths", "pack", "
 class PackedSequence(NamedTuple):
     """Packed rows, with what it takes to unpack them. ``_replace(data=...)`` swaps the rows.
 
-    Attributes:
+    Args:
         data: A Variable of the rows.
         batch_sizes: The number of rows in each step.
-        sorted_indices: The number that each sequence had, longest first. It is None if they
-            came sorted and none is empty.
+        sorted_indices: The position that each sequence had in the batch, longest first. It is None
+            if they came sorted and none is empty.
         unsorted_indices: The inverse of that permutation.
     """
 
@@ -43,12 +46,18 @@ class PackedSequence(NamedTuple):
 
 
 def compute_batch_sizes(lengths: Any) -> np.ndarray:
-    """Returns for each step how many of the lengths, in any order, reach it."""
+    """Returns an array with the number of sequences that reach each step.
+
+    ``lengths`` has the length of each sequence, in any order.
+    """
     return packing.count_above(_lengths.integers("compute_batch_sizes", "lengths", lengths))
 
 
 def compute_lengths(batch_sizes: Any) -> np.ndarray:
-    """Returns the lengths that have these batch sizes, longest first and without the zeros."""
+    """Returns the length of each sequence, longest first, from the ``batch_sizes`` of the steps.
+
+    It is the inverse of `compute_batch_sizes`, except that empty sequences are not recovered.
+    """
     return packing.count_above(_lengths.integers("compute_lengths", "batch_sizes", batch_sizes))
 
 
@@ -81,12 +90,18 @@ def pack(
     out: Array | None = None,
     accumulate: bool = False,
 ) -> Array:
-    """Returns the first ``batch_sizes[t]`` sequences of each step ``t``, as rows.
+    """Copies the first ``batch_sizes[t]`` sequences of each step ``t`` into consecutive rows.
 
     Args:
-        padded: (step, sequence, ...), or with ``batch_first`` (sequence, step, ...), longest
-            sequence first. It may have more steps and sequences than are used.
-        out: The array to write to, or with ``accumulate`` to add to.
+        padded: An array of shape ``(T, N, ...)``, with the longest sequence first. It may have
+            more steps and sequences than are used.
+        batch_sizes: The number of sequences that reach each step, as from `compute_batch_sizes`.
+        batch_first: Take ``padded`` as ``(N, T, ...)``.
+        out: An array to write the result to, which must not overlap ``padded``.
+        accumulate: Add to ``out`` instead of overwriting it.
+
+    Returns:
+        An array of shape ``(sum(batch_sizes), ...)``.
     """
     _check_arrays("pack", padded, out, accumulate)
     total_length, batch = _lengths.padded_size("pack", padded, batch_first)
@@ -107,12 +122,19 @@ def unpack(
     out: Array | None = None,
     accumulate: bool = False,
 ) -> Array:
-    """The reverse of `pack`, and its gradient.
+    """Spreads packed rows over a padded array. It is the reverse of `pack`, and its gradient.
 
     Args:
+        packed: An array of shape ``(sum(batch_sizes), ...)``.
+        batch_sizes: The number of rows in each step.
+        batch_first: Give the result the shape ``(N, T, ...)``.
         total_length: The number of steps to pad to, if more than there are batch sizes.
-        out: The array to write to, which may have more steps and sequences than are used. With
-            ``accumulate`` it is added to, and its padding is left as it is.
+        padding_value: What fills the steps after the end of a sequence.
+        out: An array to write the result to, which may have more steps and sequences than are used.
+        accumulate: Add to ``out`` instead of overwriting it, and leave its padding as it is.
+
+    Returns:
+        An array of shape ``(T, N, ...)``, with the longest sequence first.
     """
     _check_arrays("unpack", packed, out, accumulate)
     steps, batch = (None, None) if out is None else _lengths.padded_size("unpack", out, batch_first)

@@ -1,15 +1,20 @@
-"""The language in which users' functions state what inputs they take.
+"""The language in which functions of your own state what inputs they take.
 
->>> import numpy as np
->>> def check_type_forward(in_types):
-...     _argname(in_types, ("x",))
-...     expect(in_types[0].dtype.kind == "f", in_types[0].ndim == 2)
->>> _run("Dense", check_type_forward, [np.zeros(3)])
-Traceback (most recent call last):
-chainerlite._errors.InvalidType: Dense: needs x.ndim == 2, got 1 != 2
+Write the conditions in ``check_type_forward``. One that fails is quoted in the error, with the
+values that were found. A check first runs on plain values, which is fast. Only if it fails does it
+run again on expressions, which remember how they were written and so can explain the failure.
 
-A check first runs on plain values, which is fast. Only if it fails does it run again on
-expressions, which remember how they were written and so can explain the failure.
+>>> from chainerlite.utils import type_check
+>>> class Trace(chainer.Function):
+...     def check_type_forward(self, in_types):
+...         type_check.expect(in_types.size() == 1, in_types[0].ndim == 2)
+...     def forward(self, inputs):
+...         return (inputs[0].trace(),)
+>>> try:
+...     Trace()(np.zeros(3))
+... except type_check.InvalidType as error:
+...     print(error)
+Trace: needs in_types[0].ndim == 2, got 1 != 2
 """
 
 from __future__ import annotations
@@ -42,7 +47,10 @@ __all__ = [
 
 
 class TypeInfo:
-    """The shape and dtype of one input."""
+    """The ``shape`` and ``dtype`` of one input, as attributes, with its ``ndim`` and ``size``.
+
+    All four are None for an optional input that was left out.
+    """
 
     def __init__(self, shape: tuple[int, ...] | None, dtype: Any) -> None:
         self.shape = shape  # None for an optional input that was left out
@@ -52,7 +60,7 @@ class TypeInfo:
 
 
 class TypeInfoTuple(tuple[Any, ...]):
-    """The `TypeInfo` of each input."""
+    """The tuple that ``check_type_forward`` gets, with the `TypeInfo` of each input."""
 
     def size(self) -> Any:
         """Returns the number of inputs."""
@@ -95,8 +103,9 @@ def _comparison(symbol: str, opposite: str, apply: Callable[[Any, Any], Any]) ->
 class Expr:
     """A value that is computed when asked for, and prints as it was written.
 
-    A subclass defines `eval` and ``__str__``. It stands in parentheses beside an operator of a
-    higher ``priority``, which runs from 0 for ``|`` to 8 for a name.
+    Operators, indexing and attributes of one give further expressions. A subclass defines `eval`
+    and ``__str__``. It is printed in parentheses beside an operator of a higher ``priority``, which
+    runs from 0 for ``|`` to 8 for a name.
     """
 
     def __init__(self, priority: int) -> None:
@@ -125,6 +134,7 @@ class Expr:
         return self._followed_by(f"[{text}]", lambda value: value[slice(*map(eval, parts))])
 
     def __call__(self, *args: Any) -> Expr:
+        """Returns the expression for calling this value with ``args``."""
         text = f"({', '.join(map(_text, args))})"
         return self._followed_by(text, lambda function: function(*map(eval, args)))
 
@@ -190,24 +200,24 @@ def _text(value: Any) -> str:
 
 
 def make_variable(value: Any, name: str) -> Any:
-    """Gives a value the name that it has in error messages."""
+    """Returns an `Expr` for ``value``, which error messages then call ``name``."""
     return Variable(value, name)
 
 
 def eval(exp: Any) -> Any:
-    """Returns the plain value of an expression, or of a tuple or list of them."""
+    """Returns the plain value of ``exp``: an `Expr`, a plain value, or a tuple or list of them."""
     if type(exp) in (tuple, list):
         return type(exp)(map(eval, exp))
     return exp.eval() if isinstance(exp, Expr) else exp
 
 
 def prod(xs: Any) -> Any:
-    """Multiplies the numbers of a shape."""
+    """Returns the product of the numbers ``xs``, such as a shape. An `Expr` gives an `Expr`."""
     return make_variable(math.prod, "prod")(xs) if isinstance(xs, Expr) else math.prod(xs)
 
 
 def expect(*bool_exprs: Any) -> None:
-    """Raises `InvalidType` for the first condition that does not hold."""
+    """Raises `InvalidType` for the first of the conditions ``bool_exprs`` that does not hold."""
     for number, condition in enumerate(bool_exprs, 1):
         if condition:
             continue
@@ -225,7 +235,7 @@ def expect_broadcast_shapes(*shape_types: Any) -> None:
 
 
 def same_types(*arrays: Array) -> bool:
-    """Says whether all are NumPy arrays or all are CuPy arrays."""
+    """Says whether ``arrays`` are all NumPy arrays or all CuPy arrays."""
     return all(map(is_array, arrays)) and is_arrays_compatible(arrays)
 
 

@@ -20,6 +20,16 @@ def _corrected_rate(hp: dict[str, Any], t: int) -> float:
 
 
 class AdamRule(StockRule):
+    """The `UpdateRule` that `Adam` and its subclasses give to each parameter.
+
+    Its ``state`` has the arrays ``m`` and ``v``, and with ``amsgrad`` also ``vhat``.
+
+    Args:
+        parent_hyperparam: The `Hyperparameter` to follow, or None for the defaults of `Adam`.
+        alpha, beta1, beta2, eps, eta, weight_decay_rate, amsgrad, adabound, final_lr, gamma: The
+            arguments of `Adam`, for this rule alone. None follows ``parent_hyperparam``.
+    """
+
     formula = updates.adam
 
     def __init__(
@@ -42,6 +52,7 @@ class AdamRule(StockRule):
 
     @property
     def alpha_t(self) -> float:
+        """The step size of this rule's last update, as in `Adam`. ``lr`` is another name."""
         return _corrected_rate(self.hyperparam.get_dict(), self.t)
 
     lr = alpha_t
@@ -77,12 +88,34 @@ class _FromAlpha(property):
 
 @hyperparameters
 class Adam(StockOptimizer, rule=AdamRule):
-    """Adam (Kingma and Ba, 2015), with running means ``m`` of the gradient and ``v`` of its square:
+    """Sizes each step by running means of the gradient and its square (Kingma and Ba, 2015).
 
-    ``param -= eta * (alpha_t * m / (sqrt(v) + eps) + weight_decay_rate * param)``
+    The means are ``m`` and ``v``, and ``alpha_t`` makes up for their having started at zero::
 
-    ``amsgrad`` uses the greatest ``v`` so far (Reddi et al., 2018). ``adabound`` holds the step
-    size between bounds that close in on ``final_lr`` at speed ``gamma`` (Luo et al., 2019).
+        m = beta1 * m + (1 - beta1) * grad
+        v = beta2 * v + (1 - beta2) * grad ** 2
+        alpha_t = alpha * sqrt(1 - beta2 ** t) / (1 - beta1 ** t)
+        param -= eta * (alpha_t * m / (sqrt(v) + eps) + weight_decay_rate * param)
+
+    Args:
+        alpha: The learning rate. A schedule changes this or ``eta``, as ``lr`` is read-only.
+        beta1: The share of ``m`` that an update keeps.
+        beta2: The share of ``v`` that an update keeps.
+        eps: Keeps the divisor above zero.
+        eta: A factor on both the step and the decay.
+        weight_decay_rate: The share of each weight that an update takes away, as in `AdamW`.
+        amsgrad: Divide by the greatest ``v`` so far, as in `AMSGrad`.
+        adabound: Hold the step size between two bounds, as in `AdaBound`.
+        final_lr: With ``adabound``, the step size that the bounds close in on.
+        gamma: With ``adabound``, how fast they close in.
+
+    The first update moves each weight by about ``alpha``, however large its gradient is:
+
+    >>> model = L.Linear(1, 1, nobias=True, initialW=3)
+    >>> optimizer = chainer.optimizers.Adam(alpha=0.1).setup(model)
+    >>> optimizer.update(lambda: 1000 * F.sum(model.W))
+    >>> round(model.W.item(), 3)
+    2.9
     """
 
     alpha: float = 0.001
@@ -98,14 +131,30 @@ class Adam(StockOptimizer, rule=AdamRule):
 
     @property
     def alpha_t(self) -> float:
-        """The step size of the last update."""
+        """The step size of the last update. Before the first, reading it raises RuntimeError."""
         return _corrected_rate(self.hyperparam.get_dict(), self.t)
 
-    lr = _FromAlpha(lambda self: self.alpha_t, doc="Another name for `alpha_t`.")
+    @_FromAlpha
+    def lr(self) -> float:
+        """Another name for `alpha_t`. To change the learning rate, set ``alpha``."""
+        return self.alpha_t
 
 
 class AdamW(Adam):
-    """`Adam`, whose ``weight_decay_rate`` is decoupled from the gradient already."""
+    """`Adam` with weight decay that stays apart from the gradient (Loshchilov and Hutter, 2019).
+
+    The `WeightDecay` hook adds to the gradient, which Adam then rescales. Here the decay acts on
+    the weights directly. With ``m``, ``v`` and ``alpha_t`` as in `Adam`::
+
+        param -= eta * (alpha_t * m / (sqrt(v) + eps) + weight_decay_rate * param)
+
+    Args:
+        alpha, beta1, beta2, eps: As in `Adam`.
+        eta: A factor on both the step and the decay, and so the value for a schedule to change.
+        weight_decay_rate: The share of each weight that an update takes away. At 0 this is plain
+            Adam. ``alpha`` does not scale it, so PyTorch's ``weight_decay`` corresponds to
+            ``weight_decay_rate=alpha * weight_decay``.
+    """
 
     def __init__(
         self,
@@ -120,7 +169,16 @@ class AdamW(Adam):
 
 
 class AMSGrad(Adam):
-    """`Adam` with ``amsgrad``."""
+    """`Adam` that divides by the greatest ``v`` so far (Reddi et al., 2018).
+
+    With ``m``, ``v`` and ``alpha_t`` as in `Adam`::
+
+        vhat = max(vhat, v)
+        param -= eta * alpha_t * m / (sqrt(vhat) + eps)
+
+    Args:
+        alpha, beta1, beta2, eps, eta: As in `Adam`.
+    """
 
     def __init__(
         self,
@@ -150,11 +208,34 @@ class _Bounded(Adam):
 
 
 class AdaBound(_Bounded):
-    """`Adam` with ``adabound``."""
+    """`Adam` whose step sizes close in on one learning rate, as in SGD (Luo et al., 2019).
+
+    With ``m``, ``v`` and ``alpha_t`` as in `Adam`::
+
+        low = final_lr * (1 - 1 / (gamma * t + 1))
+        high = final_lr * (1 + 1 / (gamma * t))
+        param -= eta * clip(alpha_t / (sqrt(v) + eps), low, high) * m
+
+    Args:
+        alpha, beta1, beta2, eps, eta: As in `Adam`.
+        final_lr: The step size that both bounds approach. If ``alpha`` changes after ``setup``, the
+            bounds change by the same factor.
+        gamma: How fast they close in. After ``1 / gamma`` updates they are half and twice
+            ``final_lr``.
+    """
 
 
 class AMSBound(_Bounded):
-    """`Adam` with ``adabound`` and ``amsgrad``."""
+    """`AdaBound` that divides by the greatest ``v`` so far, as `AMSGrad` does.
+
+    With ``low`` and ``high`` as in `AdaBound`::
+
+        vhat = max(vhat, v)
+        param -= eta * clip(alpha_t / (sqrt(vhat) + eps), low, high) * m
+
+    Args:
+        alpha, beta1, beta2, final_lr, gamma, eps, eta: As in `AdaBound`.
+    """
 
     _amsgrad = True
 
@@ -170,14 +251,17 @@ class AdamaxRule(StockRule):
 class Adamax(StockOptimizer, rule=AdamaxRule):
     """`Adam` that divides by a fading maximum of the gradient's size (Kingma and Ba, 2015).
 
-    With ``m = beta1 * m + (1 - beta1) * grad`` and ``u = max(beta2 * u, abs(grad))``, step ``t`` is
-    ``param -= lr / (1 - beta1 ** t) * m / (u + eps)``.
+    An update is::
+
+        m = beta1 * m + (1 - beta1) * grad
+        u = max(beta2 * u, abs(grad))
+        param -= lr / (1 - beta1 ** t) * m / (u + eps)
 
     Args:
-        lr: The step size, which the paper calls alpha.
-        beta1: The share of the running mean ``m`` that a step keeps.
-        beta2: The factor by which the maximum ``u`` fades in a step.
-        eps: Keeps a weight that has had no gradient from dividing zero by zero.
+        lr: The learning rate, which the paper calls alpha.
+        beta1: The share of the running mean ``m`` that an update keeps.
+        beta2: The factor by which the maximum ``u`` fades in an update.
+        eps: Keeps the divisor above zero.
     """
 
     lr: float = 0.002
@@ -198,17 +282,19 @@ class AdaBeliefRule(StockRule):
 class AdaBelief(StockOptimizer, rule=AdaBeliefRule):
     """`Adam` that divides by how far the gradient strays from its mean (Zhuang et al., 2020).
 
-    With ``m = beta1 * m + (1 - beta1) * grad`` and
-    ``v = beta2 * v + (1 - beta2) * (grad - m) ** 2 + eps``, step ``t`` is
-    ``param -= lr * (m / (1 - beta1 ** t) / (sqrt(v / (1 - beta2 ** t)) + eps) + weight_decay *
-    param)``.
+    An update is::
+
+        m = beta1 * m + (1 - beta1) * grad
+        v = beta2 * v + (1 - beta2) * (grad - m) ** 2 + eps
+        r = m / (1 - beta1 ** t) / (sqrt(v / (1 - beta2 ** t)) + eps)
+        param -= lr * (r + weight_decay * param)
 
     Args:
-        lr: The step size, which the paper calls alpha.
-        beta1: The share of the running mean ``m`` that a step keeps.
-        beta2: The share of the running variance ``v`` that a step keeps.
-        eps: Joins both ``v`` and its root, and so limits the step where the gradient is steady.
-        weight_decay: A decay that stays apart from the gradient, and that ``lr`` scales.
+        lr: The learning rate, which the paper calls alpha.
+        beta1: The share of the running mean ``m`` that an update keeps.
+        beta2: The share of the running variance ``v`` that an update keeps.
+        eps: Is added to both ``v`` and its root, and so limits the step if the gradient is steady.
+        weight_decay: The rate of a decay that stays apart from the gradient. ``lr`` scales it.
     """
 
     lr: float = 0.001
@@ -235,17 +321,19 @@ class LambRule(StockRule):
 class Lamb(StockOptimizer, rule=LambRule):
     """`Adam` whose step is as long as a share ``lr`` of each parameter's norm (You et al., 2020).
 
-    With Adam's running means ``m`` and ``v``, the direction of step ``t`` is
-    ``r = m / (1 - beta1 ** t) / (sqrt(v / (1 - beta2 ** t)) + eps) + weight_decay * param``, and
-    ``param -= lr * norm(param) / norm(r) * r``. If either norm is zero, their ratio is taken as 1,
-    so that a bias that starts at zero can learn.
+    With ``m`` and ``v`` as in `Adam`, and L2 norms of whole arrays::
+
+        r = m / (1 - beta1 ** t) / (sqrt(v / (1 - beta2 ** t)) + eps) + weight_decay * param
+        param -= lr * norm(param) / norm(r) * r
+
+    If either norm is zero, their ratio is taken as 1, so that a bias that starts at zero can learn.
 
     Args:
-        lr: The length of a step, as a share of the parameter's L2 norm.
-        beta1: The share of ``m``, the running mean of the gradient, that a step keeps.
+        lr: The length of a step, as a share of the parameter's norm.
+        beta1: The share of ``m``, the running mean of the gradient, that an update keeps.
         beta2: The same for ``v``, the running mean of its square.
         eps: Keeps the divisor above zero.
-        weight_decay: How much of the parameter joins the direction.
+        weight_decay: How much of the parameter is added to the direction ``r``.
     """
 
     lr: float = 0.001

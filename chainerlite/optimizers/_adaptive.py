@@ -17,7 +17,17 @@ class AdaGradRule(StockRule):
 
 @hyperparameters
 class AdaGrad(StockOptimizer, rule=AdaGradRule):
-    """``param -= lr * grad / (sqrt(h) + eps)``, where ``h`` sums the squared gradients."""
+    """Takes smaller steps for weights that have had larger gradients (Duchi et al., 2011).
+
+    ``h`` is the sum of all squared gradients so far::
+
+        h += grad ** 2
+        param -= lr * grad / (sqrt(h) + eps)
+
+    Args:
+        lr: The learning rate, which is about the length of the first step.
+        eps: Keeps the divisor above zero.
+    """
 
     lr: float = 0.001
     eps: float = 1e-8
@@ -29,9 +39,18 @@ class AdaDeltaRule(StockRule):
 
 @hyperparameters
 class AdaDelta(StockOptimizer, rule=AdaDeltaRule):
-    """``param -= grad * sqrt((msdx + eps) / (msg + eps))`` (Zeiler, 2012).
+    """Sizes each step by the steps before it, and so has no learning rate (Zeiler, 2012).
 
-    ``msg`` and ``msdx`` are running means of the squared gradients and of the squared steps.
+    ``msg`` and ``msdx`` are running means of the squared gradients and of the squared steps::
+
+        msg = rho * msg + (1 - rho) * grad ** 2
+        step = grad * sqrt((msdx + eps) / (msg + eps))
+        msdx = rho * msdx + (1 - rho) * step ** 2
+        param -= step
+
+    Args:
+        rho: The share of both running means that an update keeps.
+        eps: Keeps the divisor above zero, and also sets the size of the first steps.
     """
 
     rho: float = 0.95
@@ -44,7 +63,19 @@ class RMSpropRule(StockRule):
 
 @hyperparameters
 class RMSprop(StockOptimizer, rule=RMSpropRule):
-    """``param -= lr * grad / (sqrt(ms) + eps)``, where ``ms`` is the running mean square."""
+    """Divides each gradient by the root of its running mean square ``ms``.
+
+    An update is::
+
+        ms = alpha * ms + (1 - alpha) * grad ** 2
+        param -= lr * grad / (sqrt(ms) + eps)
+
+    Args:
+        lr: The learning rate.
+        alpha: The share of ``ms`` that an update keeps.
+        eps: Keeps the divisor above zero.
+        eps_inside_sqrt: Divide by ``sqrt(ms + eps)`` instead.
+    """
 
     lr: float = 0.01
     alpha: float = 0.99
@@ -58,7 +89,21 @@ class RMSpropGravesRule(StockRule):
 
 @hyperparameters
 class RMSpropGraves(StockOptimizer, rule=RMSpropGravesRule):
-    """Momentum on ``grad / sqrt(variance + eps)``, with a running variance (Graves, 2013)."""
+    """`RMSprop` with momentum, which divides by a running standard deviation (Graves, 2013).
+
+    ``g`` and ``n`` are running means of the gradient and of its square::
+
+        g = alpha * g + (1 - alpha) * grad
+        n = alpha * n + (1 - alpha) * grad ** 2
+        delta = momentum * delta - lr * grad / sqrt(n - g ** 2 + eps)
+        param += delta
+
+    Args:
+        lr: The learning rate.
+        alpha: The share of both running means that an update keeps.
+        momentum: The share of the last step ``delta`` that an update keeps.
+        eps: Keeps the divisor above zero.
+    """
 
     lr: float = 1e-4
     alpha: float = 0.95
@@ -76,7 +121,21 @@ class SMORMS3Rule(StockRule):
 
 @hyperparameters
 class SMORMS3(StockOptimizer, rule=SMORMS3Rule):
-    """RMSprop whose memory lengthens, and whose rate drops, where the gradient is noisy."""
+    """`RMSprop` whose memory lengthens, and whose rate drops, where the gradient is noisy.
+
+    ``g`` and ``g2`` are running means of the gradient and of its square. ``mem``, which starts at
+    1, is the length of their memory::
+
+        g += (grad - g) / (mem + 1)
+        g2 += (grad ** 2 - g2) / (mem + 1)
+        steadiness = g ** 2 / (g2 + eps)
+        param -= min(lr, steadiness) * grad / (sqrt(g2) + eps)
+        mem = 1 + mem * (1 - steadiness)
+
+    Args:
+        lr: The greatest learning rate that a weight can have.
+        eps: Keeps the divisors above zero.
+    """
 
     lr: float = 0.001
     eps: float = 1e-16
@@ -108,7 +167,25 @@ class MSVAGRule(StockRule):
 
 @hyperparameters
 class MSVAG(StockOptimizer, rule=MSVAGRule):
-    """Momentum, damped where the gradient's variance is high (Balles and Hennig, 2018)."""
+    """Momentum that is damped where the gradient's variance is high (Balles and Hennig, 2018).
+
+    ``m`` and ``v`` are running means of the gradient and of its square. ``noise`` estimates the
+    variance of ``mean``, and is zero in the first update::
+
+        m = beta * m + (1 - beta) * grad
+        v = beta * v + (1 - beta) * grad ** 2
+        mean = m / (1 - beta ** t)
+        rho = (1 - beta) * (1 + beta ** t) / ((1 + beta) * (1 - beta ** t))
+        noise = rho / (1 - rho) * (v / (1 - beta ** t) - mean ** 2)
+        param -= eta * (lr * mean ** 3 / (mean ** 2 + noise) + weight_decay_rate * param)
+
+    Args:
+        lr: The learning rate.
+        beta: The share of both running means that an update keeps.
+        eta: A factor on both the step and the decay, for a schedule to change.
+        weight_decay_rate: The share of each weight that an update takes away. ``lr`` does not scale
+            it.
+    """
 
     lr: float = 0.1
     beta: float = 0.9

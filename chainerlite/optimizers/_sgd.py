@@ -16,7 +16,14 @@ class SGDRule(StockRule):
 
 @hyperparameters
 class SGD(StockOptimizer, rule=SGDRule):
-    """``param -= lr * grad``."""
+    """Stochastic gradient descent: ``param -= lr * grad``, where ``lr`` is the learning rate.
+
+    >>> model = L.Linear(1, 1, nobias=True, initialW=3)
+    >>> optimizer = chainer.optimizers.SGD(lr=0.25).setup(model)
+    >>> optimizer.update(lambda: F.sum(model.W**2))  # the gradient is 2 * 3
+    >>> model.W.item()
+    1.5
+    """
 
     lr: float = 0.01
 
@@ -30,7 +37,27 @@ class MomentumSGDRule(StockRule):
 
 @hyperparameters
 class MomentumSGD(StockOptimizer, rule=MomentumSGDRule):
-    """``v = momentum * v - lr * grad``, then ``param += v``."""
+    """Stochastic gradient descent with momentum.
+
+    It keeps a velocity ``v`` for each weight::
+
+        v = momentum * v - lr * grad
+        param += v
+
+    Args:
+        lr: The learning rate. It scales only new gradients, so a change takes effect over several
+            updates. With `CorrectedMomentumSGD` it takes effect at once.
+        momentum: The share of the velocity that an update keeps, from 0 to below 1.
+
+    >>> model = L.Linear(1, 1, nobias=True, initialW=0)
+    >>> optimizer = chainer.optimizers.MomentumSGD(lr=1, momentum=0.5).setup(model)
+    >>> for _ in range(3):
+    ...     optimizer.update(lambda: F.sum(model.W))  # the gradient is always 1
+    ...     print(model.W.item())
+    -1.0
+    -2.5
+    -4.25
+    """
 
     lr: float = 0.01
     momentum: float = 0.9
@@ -42,7 +69,18 @@ class CorrectedMomentumSGDRule(StockRule):
 
 @hyperparameters
 class CorrectedMomentumSGD(StockOptimizer, rule=CorrectedMomentumSGDRule):
-    """``v = momentum * v - grad``, then ``param += lr * v``, so a new ``lr`` acts at once."""
+    """`MomentumSGD` on which a change of the learning rate takes effect at once.
+
+    The velocity ``v`` sums the gradients themselves, so while ``lr`` stays the same the two
+    optimizers take the same steps::
+
+        v = momentum * v - grad
+        param += lr * v
+
+    Args:
+        lr: The learning rate.
+        momentum: The share of the velocity that an update keeps, from 0 to below 1.
+    """
 
     lr: float = 0.01
     momentum: float = 0.9
@@ -54,9 +92,16 @@ class NesterovAGRule(StockRule):
 
 @hyperparameters
 class NesterovAG(StockOptimizer, rule=NesterovAGRule):
-    """Nesterov's accelerated gradient. With ``v`` as in `MomentumSGD`:
+    """Nesterov's accelerated gradient, a kind of momentum that looks one step ahead.
 
-    ``param += momentum ** 2 * v - (1 + momentum) * lr * grad``
+    It keeps a velocity ``v`` for each weight, and the second line uses the new one::
+
+        v = momentum * v - lr * grad
+        param += momentum ** 2 * v - (1 + momentum) * lr * grad
+
+    Args:
+        lr: The learning rate.
+        momentum: The share of the velocity that an update keeps, from 0 to below 1.
     """
 
     lr: float = 0.01
@@ -69,16 +114,18 @@ class LionRule(StockRule):
 
 @hyperparameters
 class Lion(StockOptimizer, rule=LionRule):
-    """Moves every weight equally far, by the sign of a running mean ``m`` (Chen et al., 2023).
+    """Moves every weight equally far, by the sign of a running mean (Chen et al., 2023).
 
-    ``param -= lr * (sign(beta1 * m + (1 - beta1) * grad) + weight_decay * param)``, and then
-    ``m = beta2 * m + (1 - beta2) * grad``.
+    ``m`` is the running mean of the gradient::
+
+        param -= lr * (sign(beta1 * m + (1 - beta1) * grad) + weight_decay * param)
+        m = beta2 * m + (1 - beta2) * grad
 
     Args:
-        lr: How far each weight moves in a step.
-        beta1: The share of ``m`` in the direction of this step.
-        beta2: The share of ``m`` that is carried into the next step.
-        weight_decay: A decay that stays apart from the gradient, and that ``lr`` scales.
+        lr: How far each weight moves in an update.
+        beta1: The share of ``m`` in the direction of this update.
+        beta2: The share of ``m`` that is carried into the next update.
+        weight_decay: The rate of a decay that stays apart from the gradient. ``lr`` scales it.
     """
 
     lr: float = 1e-4

@@ -19,6 +19,16 @@ _FOREIGN_KEYWORDS = {
     "momentum": "MomentumSGD and NesterovAG have one",
     "weight_decay": "after setup, call add_hook(chainer.optimizer_hooks.WeightDecay(rate))",
 }
+_RULE_DOC = """The `UpdateRule` that `{optimizer}` gives to each parameter.
+
+{state}
+
+Args:
+    parent_hyperparam: The `Hyperparameter` to follow, or None for the defaults of `{optimizer}`.
+    *args: The arguments of `{optimizer}`, for this rule alone. One that is None or left out
+        follows ``parent_hyperparam``.
+    **kwargs: The same, by name.
+"""
 
 
 class StockRule(UpdateRule):
@@ -51,6 +61,13 @@ class StockRule(UpdateRule):
             self._state[name] = param.xp.zeros(param.shape, param.dtype)
 
     def step(self, array: Array, grad: Array, hp: dict[str, Any]) -> None:
+        """Applies the optimizer's formula once, to ``array`` and to the rule's state, in place.
+
+        Args:
+            array: The values of the parameter.
+            grad: Its gradient, of the same shape.
+            hp: The hyperparameters by name, as ``hyperparam.get_dict()`` gives them.
+        """
         self.formula(hp, grad, array, *map(self._state.__getitem__, self.formula.state))
 
     def update_core_cpu(self, param: Parameter) -> None:
@@ -108,9 +125,17 @@ class StockOptimizer(GradientMethod):
 
 @dataclass_transform(eq_default=False)
 def hyperparameters(cls: type[_Optimizer]) -> type[_Optimizer]:
-    """Makes each field of an optimizer an argument and a hyperparameter, of its rule too."""
+    """Makes each field of an optimizer an argument and a hyperparameter, of its rule too.
+
+    A rule with no docstring gets one that points to the optimizer.
+    """
     dataclasses.dataclass(eq=False, repr=False)(cls)
-    cls._rule_type._arguments = arguments = inspect.signature(cls)
+    rule = cls._rule_type
+    rule._arguments = arguments = inspect.signature(cls)
+    if rule.__doc__ is None:
+        names = ", ".join(f"``{name}``" for name in rule.formula.state)
+        state = f"Its ``state`` has {names}." if names else "It has no state."
+        rule.__doc__ = _RULE_DOC.format(optimizer=cls.__name__, state=state)
     for name in arguments.parameters:
         setattr(cls, name, HyperparameterProxy(name))
     return cls

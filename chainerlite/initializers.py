@@ -1,7 +1,14 @@
-"""Ways to fill a new parameter.
+"""Ways to fill a new parameter, for arguments of links such as ``initialW``.
 
-The random ones draw from ``numpy.random`` exactly as Chainer does, so a seed gives the
-weights that it gave there.
+Such an argument also takes a number, an array, or a function that fills an array in place. In the
+formulas, ``fan_in`` and ``fan_out`` are those that `get_fans` gives for the parameter's shape.
+
+The random initializers draw from ``numpy.random`` on every device, exactly as Chainer does on the
+CPU, so a seed gives the weights that it gave there.
+
+>>> layer = L.Linear(200, 100, initialW=chainer.initializers.HeNormal())
+>>> round(layer.W.array.std().item(), 2)  # sqrt(2 / 200)
+0.1
 """
 
 from __future__ import annotations
@@ -52,7 +59,11 @@ __all__ = [
 
 
 class Initializer:
-    """Fills an array in place when called. ``dtype``, if given, becomes the parameter's."""
+    """The base class of initializers. A subclass defines ``__call__``, which fills an array.
+
+    Args:
+        dtype: The dtype of the parameters that it makes, or None for ``config.dtype``.
+    """
 
     dtype: Any = None
 
@@ -61,6 +72,7 @@ class Initializer:
 
     @on_its_device
     def __call__(self, array: Array) -> None:
+        """Fills ``array`` in place. If the initializer has a dtype, the array must have it too."""
         if self.dtype is not None and array.dtype != self.dtype:
             needed = np.dtype(self.dtype)
             raise ValueError(f"{type(self).__name__}: needs a {needed} array, got {array.dtype}")
@@ -71,7 +83,14 @@ class Initializer:
 
 
 def get_fans(shape: Shape) -> tuple[int, int]:
-    """Returns how many inputs feed one output of a weight, and how many outputs one input."""
+    """Returns ``(fan_in, fan_out)``: how many inputs feed an output, and outputs an input.
+
+    ``shape`` is that of a weight, (outputs, inputs, ...). Further axes are the window of a
+    convolution, whose size multiplies both numbers.
+
+    >>> chainer.initializers.get_fans((16, 3, 5, 5))
+    (75, 400)
+    """
     if len(shape) < 2:
         raise ValueError(f"get_fans: needs a shape of at least two axes, got {shape}")
     window = math.prod(shape[2:])
@@ -79,7 +98,12 @@ def get_fans(shape: Shape) -> tuple[int, int]:
 
 
 class Constant(Initializer):
-    """A number, or an array that broadcasts to the parameter's shape."""
+    """Fills a parameter with given values.
+
+    Args:
+        fill_value: A number, or an array that broadcasts to the parameter's shape. It is copied.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+    """
 
     def __init__(self, fill_value: Any, dtype: Any = None) -> None:
         if fill_value is None or callable(fill_value):
@@ -107,25 +131,31 @@ class _Fixed(Constant):
 
 
 class Zero(_Fixed):
-    """All zeros."""
+    """Fills a parameter with zeros. ``dtype``, if given, becomes the parameter's."""
 
     fill_value = 0.0
 
 
 class One(_Fixed):
-    """All ones."""
+    """Fills a parameter with ones. ``dtype``, if given, becomes the parameter's."""
 
     fill_value = 1.0
 
 
 class NaN(_Fixed):
-    """All NaN, so that a parameter used before it is filled shows."""
+    """Fills a parameter with NaN, so that a use before it has been set or loaded shows.
+
+    ``dtype``, if given, becomes the parameter's.
+    """
 
     fill_value = math.nan
 
 
 class Identity(Initializer):
-    """The identity matrix times ``scale``."""
+    """Fills a square matrix with ``scale`` on the diagonal and zeros elsewhere.
+
+    ``dtype``, if given, becomes the parameter's.
+    """
 
     def __init__(self, scale: float = 1.0, dtype: Any = None) -> None:
         super().__init__(dtype)
@@ -157,11 +187,28 @@ class _Interpolating(Initializer):
 
 
 class UpsamplingDeconvFilter(_Interpolating):
-    """Makes a deconvolution enlarge its input by linear interpolation."""
+    """Makes a deconvolution enlarge each channel of its input by linear interpolation.
+
+    The filters must have shape (C, C, K, ..., K), or (C, 1, K, ..., K) for a layer with a group for
+    each channel. Along each spatial axis, tap ``i`` is ``1 - abs(i - (K - 1) / 2) / ceil(K / 2)``.
+    To double the size of images, use ``ksize=4``, ``stride=2`` and ``pad=1``.
+
+    Args:
+        interpolation: Only "linear" is supported.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+    """
 
 
 class DownsamplingConvFilter(_Interpolating):
-    """Makes a convolution shrink its input: the same filter, scaled to add up to 1."""
+    """Makes a strided convolution shrink each channel of its input, by weighted averages.
+
+    It takes the shapes that `UpsamplingDeconvFilter` takes, and gives the same filters, scaled so
+    that each adds up to 1.
+
+    Args:
+        interpolation: Only "linear" is supported.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+    """
 
     def _values(self, array: Array) -> Any:
         values = super()._values(array)
@@ -191,7 +238,13 @@ def _gain(variance: float, fan: int) -> float:
 
 
 class Normal(_Random):
-    """Gaussian, with standard deviation ``scale``."""
+    """Draws from a Gaussian with mean 0 and a fixed standard deviation.
+
+    Args:
+        scale: The standard deviation.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def __init__(self, scale: float = 0.05, dtype: Any = None, *, rng: Any = None) -> None:
         super().__init__(scale, dtype, rng=rng)
@@ -201,21 +254,47 @@ class Normal(_Random):
 
 
 class LeCunNormal(_Random):
-    """Gaussian, with standard deviation ``scale * sqrt(1 / fan_in)``. The default for weights."""
+    """Draws from a Gaussian with mean 0 and standard deviation ``scale * sqrt(1 / fan_in)``.
+
+    A layer then keeps the variance of its input. This is the default for most weights.
+
+    Args:
+        scale: A factor on the standard deviation.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def _values(self, array: Array) -> Any:
         return self._normal(array, _gain(1, get_fans(array.shape)[0]))
 
 
 class GlorotNormal(_Random):
-    """Gaussian, with standard deviation ``scale * sqrt(2 / (fan_in + fan_out))``."""
+    """Draws from a Gaussian with standard deviation ``scale * sqrt(2 / (fan_in + fan_out))``.
+
+    It is also called Xavier initialization (Glorot and Bengio, 2010). The mean is 0.
+
+    Args:
+        scale: A factor on the standard deviation.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def _values(self, array: Array) -> Any:
         return self._normal(array, _gain(2, sum(get_fans(array.shape))))
 
 
 class HeNormal(_Random):
-    """Gaussian, with standard deviation ``scale * sqrt(2 / fan)``."""
+    """Draws from a Gaussian with mean 0 and standard deviation ``scale * sqrt(2 / fan)``.
+
+    It suits layers with ReLU between them (He et al., 2015).
+
+    Args:
+        scale: A factor on the standard deviation.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        fan_option: What ``fan`` is. "fan_in" keeps the variance of the values from layer to layer,
+            and "fan_out" that of the gradients.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def __init__(
         self, scale: float = 1.0, dtype: Any = None, fan_option: str = "fan_in", *, rng: Any = None
@@ -230,7 +309,13 @@ class HeNormal(_Random):
 
 
 class Uniform(_Random):
-    """Uniform between ``-scale`` and ``scale``."""
+    """Draws uniformly from ``-scale`` to ``scale``.
+
+    Args:
+        scale: Half the width of the range.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def __init__(self, scale: float = 0.05, dtype: Any = None, *, rng: Any = None) -> None:
         super().__init__(scale, dtype, rng=rng)
@@ -240,32 +325,57 @@ class Uniform(_Random):
 
 
 class LeCunUniform(_Random):
-    """Uniform within ``scale * sqrt(3 / fan_in)`` of zero."""
+    """Draws uniformly within ``scale * sqrt(3 / fan_in)`` of zero.
+
+    Args:
+        scale: A factor on the range. The variance is that of `LeCunNormal` with the same scale.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def _values(self, array: Array) -> Any:
         return self._uniform(array, _gain(3, get_fans(array.shape)[0]))
 
 
 class GlorotUniform(_Random):
-    """Uniform within ``scale * sqrt(6 / (fan_in + fan_out))`` of zero."""
+    """Draws uniformly within ``scale * sqrt(6 / (fan_in + fan_out))`` of zero.
+
+    Args:
+        scale: A factor on the range. The variance is that of `GlorotNormal` with the same scale.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def _values(self, array: Array) -> Any:
         return self._uniform(array, _gain(6, sum(get_fans(array.shape))))
 
 
 class HeUniform(_Random):
-    """Uniform within ``scale * sqrt(6 / fan_in)`` of zero."""
+    """Draws uniformly within ``scale * sqrt(6 / fan_in)`` of zero.
+
+    Args:
+        scale: A factor on the range. The variance is that of `HeNormal` with the same scale.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
+    """
 
     def _values(self, array: Array) -> Any:
         return self._uniform(array, _gain(6, get_fans(array.shape)[0]))
 
 
 class Orthogonal(_Random):
-    """A matrix with orthonormal rows or columns, times ``scale`` (Saxe et al., 2013).
+    """Draws a matrix with orthonormal rows or columns, times ``scale`` (Saxe et al., 2013).
 
-    The first axis counts the rows and the others the columns. ``mode`` may insist on a
-    shape: no more rows than columns (``projection``), no fewer (``embedding``) or as many
-    (``basis``).
+    The first axis of the parameter counts the rows, and the other axes together count the columns.
+    The rows are orthogonal if there are no more of them than columns, and otherwise the columns
+    are.
+
+    Args:
+        scale: The length of each of the orthogonal vectors.
+        dtype: The dtype of the parameter, or None for ``config.dtype``.
+        mode: "auto" takes any shape. The others raise ValueError unless there are no more rows than
+            columns ("projection"), no fewer ("embedding") or as many ("basis").
+        rng: A NumPy ``Generator`` or ``RandomState`` to draw from, or None for ``numpy.random``.
     """
 
     def __init__(
@@ -276,7 +386,7 @@ class Orthogonal(_Random):
         self.mode = mode
 
     def _values(self, array: Array) -> Any:
-        rng = np.random if self.rng is None else self.rng
+        rng = self._generator()
         if array.ndim == 0:
             return self.scale * rng.choice([-1, 1])
         rows, columns = len(array), math.prod(array.shape[1:])
@@ -311,7 +421,15 @@ def generate_array(
     dtype: Any = None,
     device: Any = None,
 ) -> Array:
-    """Returns a new array of ``dtype``, the initializer's dtype or ``config.dtype``, filled."""
+    """Returns a new array that an initializer has filled.
+
+    Args:
+        initializer: An `Initializer`, or a function that fills an array in place.
+        shape: The shape of the result, or its length.
+        xp: The module that makes the array, NumPy or CuPy.
+        dtype: The dtype of the result. None takes the initializer's, or else ``config.dtype``.
+        device: The device to make current meanwhile, which chooses among several GPUs.
+    """
     device = CPU if device is None else as_device("generate_array", device)
     own = getattr(initializer, "dtype", None)
     sizes = shape if np.iterable(shape) else (shape,)

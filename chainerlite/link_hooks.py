@@ -1,4 +1,8 @@
-"""Hooks that normalise a link's weight at each call, or time links."""
+"""Hooks that normalize a link's weight at each call, or time links.
+
+Add a normalizing hook to one link with ``link.add_hook``. The stored parameter stays as it is, and
+its gradient flows through the normalization.
+"""
 
 from __future__ import annotations
 
@@ -14,21 +18,36 @@ from chainerlite._kernels.products import widened
 from chainerlite.backend._arrays import Array, get_array_module, on_its_device, to_host
 from chainerlite.configuration import config
 from chainerlite.link import Link, LinkHook
+from chainerlite.link._hook import _ForwardPostprocessCallbackArgs, _ForwardPreprocessCallbackArgs
 from chainerlite.utils._timing import Timer
 
 __all__ = ["SpectralNormalization", "TimerHook", "WeightStandardization"]
 
 
 class TimerHook(Timer, LinkHook):
-    """Times the forward computation of each link, by the name of its class."""
+    """Times the forward computation of each link, by the name of its class.
+
+    In a ``with`` block it times every link, and after ``link.add_hook`` that one. The time of a
+    chain includes that of its children. On a GPU it waits for the device before and after each
+    call.
+
+    Attributes:
+        call_history: A (name, seconds) pair for each call, in the order in which they ended.
+
+    >>> model = chainer.Sequential(L.Linear(3, 4), F.relu, L.Linear(4, 2))
+    >>> with chainer.link_hooks.TimerHook() as timer:
+    ...     y = model(np.ones((5, 3), np.float32))
+    >>> timer.summary()["Linear"]["occurrence"]
+    2
+    """
 
     name = "TimerHook"
     _heading = "LinkName"
 
-    def forward_preprocess(self, args: Any) -> None:
+    def forward_preprocess(self, args: _ForwardPreprocessCallbackArgs) -> None:
         self._start(args.link._location)
 
-    def forward_postprocess(self, args: Any) -> None:
+    def forward_postprocess(self, args: _ForwardPostprocessCallbackArgs) -> None:
         self._stop(type(args.link).__name__)
 
     def _forward_failed(self, link: Link) -> None:
@@ -51,7 +70,7 @@ class _Reweighting(LinkHook):
         self._swaps: dict[int, tuple[Variable, Variable]] = {}  # by the id of a running link
 
     def normalize_weight(self, link: Link) -> Variable:
-        """Returns what the link is to compute with."""
+        """Returns the normalized weight of ``link``, which has the shape of the stored one."""
         raise NotImplementedError
 
     def __enter__(self) -> NoReturn:
@@ -65,7 +84,7 @@ class _Reweighting(LinkHook):
                 f"{type(link).__name__} with {sorted(link._params)}"
             )
 
-    def forward_preprocess(self, args: Any) -> None:
+    def forward_preprocess(self, args: _ForwardPreprocessCallbackArgs) -> None:
         link = args.link
         weight = getattr(link, self.weight_name)
         if weight.array is None:
@@ -88,7 +107,7 @@ class _Reweighting(LinkHook):
         else:
             link._initialize_params(x.shape[1])
 
-    def forward_postprocess(self, args: Any) -> None:
+    def forward_postprocess(self, args: _ForwardPostprocessCallbackArgs) -> None:
         self._put_back(args.link)
 
     def _put_back(self, link: Link) -> None:
@@ -101,7 +120,17 @@ class _Reweighting(LinkHook):
 
 
 class WeightStandardization(_Reweighting):
-    """Gives the weights of each output a mean of 0 and a variance of 1 (Qiao et al., 2019)."""
+    """Gives the weights of each output a mean of 0 and a variance of 1 (Qiao et al., 2019).
+
+    The link computes with ``(W - mean) / sqrt(var + eps)``, where the mean and the variance are
+    taken over all axes of ``W`` but the first.
+
+    Args:
+        eps: Keeps the divisor above zero.
+        weight_name: The attribute of the link that holds the weight.
+        name: The hook's name on the link, by default that of its class. Hooks on two weights of one
+            link need two names.
+    """
 
     name = "WeightStandardization"
 
@@ -118,17 +147,24 @@ class WeightStandardization(_Reweighting):
 class SpectralNormalization(_Reweighting):
     """Divides a weight by its greatest singular value (Miyato et al., 2018).
 
-    Each call estimates that value by power iteration from a vector that the link keeps and saves
-    as ``W_u``, and that moves only while ``config.train`` is true.
+    The link computes with ``W / sigma``. Each call estimates ``sigma`` by power iteration from a
+    vector that the link keeps and saves as ``W_u``, and that moves only while ``config.train`` is
+    true. Give each link a hook of its own.
 
     Args:
-        use_gamma: Multiply by a new parameter ``gamma``, which starts as the true value.
-        factor: Multiply by this number.
+        n_power_iteration: How many rounds of power iteration each call makes.
+        eps: Is added to the norm of a vector before it is divided by that norm.
+        use_gamma: Multiply the result by a new scalar parameter ``gamma`` of the link. It starts as
+            the true singular value, so that at first the link computes about what it did.
+        factor: A number to multiply the result by, or None for 1.
+        weight_name: The attribute of the link that holds the weight. The vector has this name with
+            ``_u`` after it.
+        name: The hook's name on the link, by default that of its class.
 
-    >>> from chainerlite import links as L
-    >>> link = L.Linear(2, 2, initialW=np.diag([4, 1])).add_hook(SpectralNormalization(9))
-    >>> link(np.ones((1, 2), np.float32)).array.round(3)
-    array([[1.  , 0.25]], dtype=float32)
+    >>> hook = chainer.link_hooks.SpectralNormalization(n_power_iteration=9)
+    >>> link = L.Linear(2, 2, initialW=np.diag([4, 1])).add_hook(hook)
+    >>> link(np.ones((1, 2), np.float32)).array.round(3).tolist()
+    [[1.0, 0.25]]
     """
 
     name = "SpectralNormalization"
@@ -197,7 +233,7 @@ class SpectralNormalization(_Reweighting):
         stored.then(add, lambda: self.deleted(link))
 
     def reshape_W(self, W: Operand) -> Operand:
-        """Returns the weight as a matrix with a row for each output."""
+        """Returns the weight ``W`` as a matrix with a row for each output."""
         if self.axis:
             W = W.transpose(self.axis, *[i for i in range(W.ndim) if i != self.axis])
         return W if W.ndim == 2 else W.reshape(len(W), -1)

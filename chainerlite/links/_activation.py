@@ -18,7 +18,13 @@ from chainerlite.links._linear import Linear
 
 
 class PReLU(Link):
-    """`F.prelu` with its slopes ``W``: one for all elements, or ``shape`` from axis 1 on."""
+    """A ReLU with learned slopes: ``W * x`` where ``x`` is negative, and ``x`` elsewhere.
+
+    Args:
+        shape: The shape of the parameter ``W``, which matches the axes of the input from the second
+            on. ``()`` gives one slope for all elements, and ``(C,)`` one for each channel.
+        init: The initializer of ``W``.
+    """
 
     def __init__(self, shape: Any = (), init: Any = 0.25) -> None:
         super().__init__()
@@ -26,11 +32,19 @@ class PReLU(Link):
             self.W = Parameter(init, shape)
 
     def forward(self, x: Operand) -> Variable:
+        """Applies the activation to ``x``, ``(N, *shape, ...)``. The result has the same shape."""
         return prelu(x, self.W)
 
 
 class Swish(Link):
-    """`F.swish` with its ``beta``. With ``beta_shape=None`` it has the shape of an example."""
+    """The activation ``x * sigmoid(beta * x)`` with a learned ``beta`` (Ramachandran et al., 2017).
+
+    Args:
+        beta_shape: The shape of the parameter ``beta``, which matches the axes of the input from
+            the second on. ``()`` gives one value for all elements, and None the shape of an example
+            of the first input.
+        beta_init: The initializer of ``beta``.
+    """
 
     def __init__(self, beta_shape: Any, beta_init: Any = 1.0) -> None:
         super().__init__()
@@ -38,6 +52,7 @@ class Swish(Link):
             self.beta = Parameter(_get_initializer(beta_init), beta_shape)
 
     def forward(self, x: Operand) -> Variable:
+        """Applies the activation to ``x``, ``(N, *beta_shape, ...)``, and keeps its shape."""
         if self.beta.array is None:
             self.beta.initialize(operands("swish", x)[0].shape[1:])
         return swish(x, self.beta)
@@ -65,10 +80,21 @@ def _for_linear(name: str, initializer: Any, pools: Shape, ndim: int) -> Any:
 
 
 class Maxout(Chain):
-    """The link ``linear``, and then the greatest of each ``pool_size`` of its outputs.
+    """Gives the greatest of several linear functions for each output (Goodfellow et al., 2013).
 
-    An array or a plain function as ``initialW`` is for the shape (out_size, pool_size, in_size),
-    and as ``initial_bias`` for (out_size, pool_size). ``initial_bias=None`` leaves the bias out.
+    It computes ``y = linear(x).reshape(N, out_size, pool_size).max(axis=2)``.
+
+    Args:
+        in_size: The number of features of an input, or None to take it from the first one.
+        out_size: The number of features of the result.
+        pool_size: The number of linear functions for each of those.
+        initialW: The initializer of the weights, by default `LeCunNormal`. An array or a plain
+            function is for the shape (out_size, pool_size, in_size).
+        initial_bias: The initializer of the bias, or None for no bias. An array or a plain function
+            is for the shape (out_size, pool_size).
+
+    Attributes:
+        linear: The `Linear` layer from ``in_size`` to ``out_size * pool_size`` features.
     """
 
     def __init__(
@@ -90,4 +116,5 @@ class Maxout(Chain):
             self.linear = Linear(in_size, out_size * pool_size, b is None, W, b)
 
     def forward(self, x: Operand) -> Variable:
+        """Returns (N, out_size) for ``x`` (N, in_size). Further axes of ``x`` are flattened."""
         return maxout(self.linear(x), self.pool_size)

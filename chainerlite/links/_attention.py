@@ -17,15 +17,27 @@ _CALL = "MultiHeadAttention"
 
 
 class MultiHeadAttention(Chain):
-    """Projects its inputs, attends in ``n_heads`` parts side by side, and projects the result.
+    """The attention layer of a Transformer, with several heads (Vaswani et al., 2017).
 
-    ``in_proj`` is the `Linear` of the queries, keys and values, in that order, and ``out_proj`` is
-    that of the result. So the weights are those of PyTorch's ``MultiheadAttention``.
+    It projects the queries, keys and values, and splits their features among the heads. Each head
+    computes ``softmax(q @ k.T / sqrt(size / n_heads)) @ v``, and the joined results are projected
+    again. The weights have the layout of PyTorch's ``MultiheadAttention``.
 
     Args:
-        size: The number of features of the inputs and the result. The heads share them equally.
-        dropout: The ratio of dropout on the attention weights.
-        nobias, initialW: Those of both `Linear` links.
+        size: The number of features of the inputs and of the result.
+        n_heads: The number of heads. It must divide ``size``.
+        dropout: The ratio of dropout on the attention weights, while ``config.train`` is true.
+        nobias: Leave out the biases of the projections, which otherwise start at 0.
+        initialW: The initializer of their weights, by default `LeCunNormal`.
+
+    Attributes:
+        in_proj: The `Linear` layer of the queries, keys and values, in that order. Its weights are
+            ``(3 * size, size)``.
+        out_proj: The `Linear` layer of the result, with weights (size, size).
+
+    >>> attention = L.MultiHeadAttention(8, n_heads=2)
+    >>> attention(np.ones((5, 10, 8), np.float32), is_causal=True).shape
+    (5, 10, 8)
     """
 
     def __init__(
@@ -54,14 +66,16 @@ class MultiHeadAttention(Chain):
         attn_mask: Operand | None = None,
         is_causal: bool = False,
     ) -> Variable:
-        """Returns (batch, L, size), for a ``query`` of that shape.
+        """Returns (N, L, size): what each of L queries gathers from S values.
 
         Args:
-            key: (batch, S, size). By default it is the query.
-            value: (batch, S, size). By default it is the key.
-            key_mask: Booleans (batch, S), which are False for padding.
-            attn_mask: (L, S), (batch, L, S) or (batch, n_heads, L, S). It and ``is_causal`` are
-                those of `F.scaled_dot_product_attention`.
+            query: The queries, (N, L, size).
+            key: The keys, (N, S, size). None takes the queries, which makes it self-attention.
+            value: The values, (N, S, size). None takes the keys.
+            key_mask: Booleans (N, S), which are False for padding.
+            attn_mask: Booleans that are True where a query may see a key, or floats to add to the
+                scores. Its shape is (L, S), (N, L, S) or (N, n_heads, L, S).
+            is_causal: Let query ``i`` see only the keys up to ``i``. It combines with the masks.
         """
         key = query if key is None else key
         value = key if value is None else value

@@ -24,10 +24,42 @@ def typed_initializer(given: Any, default: float, dtype: Any) -> Any:
 
 
 class BatchNormalization(Link):
-    """`F.batch_normalization` while ``config.train`` is true, and its running averages otherwise.
+    """Normalizes each channel by the statistics of the batch (Ioffe and Szegedy, 2015).
 
-    Give ``size``, the shape of the channels, or ``axis``, the axes to take statistics over.
-    With ``axis`` alone, the first input decides the size.
+    It computes ``y = (x - mean) / sqrt(var + eps) * gamma + beta``. While ``config.train`` is true,
+    ``mean`` and ``var`` are those of the batch, and each call moves the running averages toward
+    them. Otherwise it uses the running averages, so that an example's result does not depend on the
+    rest of its batch.
+
+    Args:
+        size: The number of channels, or the shape of the axes after the first that are to keep
+            statistics of their own. With None, ``axis`` is needed, and the first input decides.
+        decay: The share of the running averages that a batch keeps, as in
+            ``avg_mean = decay * avg_mean + (1 - decay) * mean``.
+        eps: Keeps the divisor above zero.
+        dtype: The dtype of the parameters and the averages. None means ``config.dtype``, or float32
+            under mixed precision.
+        use_gamma: Learn a scale. Otherwise it is 1.
+        use_beta: Learn a shift. Otherwise it is 0.
+        initial_gamma: The initializer of ``gamma``, by default 1.
+        initial_beta: The initializer of ``beta``, by default 0.
+        axis: The axis or axes to take statistics over. None means the first and all that follow the
+            channels, which for images is ``(0, 2, 3)``.
+        initial_avg_mean: The initializer of ``avg_mean``, by default 0.
+        initial_avg_var: The initializer of ``avg_var``, by default 1.
+
+    Attributes:
+        gamma: The scale, (size,), or None without ``use_gamma``.
+        beta: The shift, (size,), or None without ``use_beta``.
+        avg_mean: The running mean, an array (size,) that is saved with the parameters.
+        avg_var: The running average of the unbiased variance, likewise.
+        N: The number of calls with ``finetune=True`` since `start_finetuning`.
+
+    >>> layer = L.BatchNormalization(1)
+    >>> layer(np.array([[2], [8]], np.float32)).array.round(3).tolist()
+    [[-1.0], [1.0]]
+    >>> round(layer.avg_mean.item(), 3)  # a tenth of the way from 0 to the batch's mean of 5
+    0.5
     """
 
     gamma: Parameter | None = None
@@ -85,7 +117,13 @@ class BatchNormalization(Link):
 
     @on_its_device
     def forward(self, x: Operand, *, finetune: bool = False, **removed: Any) -> Variable:
-        """With ``finetune``, the averages weigh every batch since `start_finetuning` equally."""
+        """Normalizes ``x`` (N, size, ...), and returns a result of the same shape.
+
+        Args:
+            finetune: In training, make the running averages the plain mean over all batches since
+                `start_finetuning`. A pass over the data in this way measures the statistics of a
+                trained model anew.
+        """
         if removed:
             refuse_removed("BatchNormalization", removed)
         if self.avg_mean is None:

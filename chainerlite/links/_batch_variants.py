@@ -17,21 +17,22 @@ from chainerlite.utils._replay import remembered
 
 
 class BatchRenormalization(BatchNormalization):
-    """`BatchNormalization` that trains with `F.batch_renormalization`, for small batches.
+    """`BatchNormalization` for small batches, corrected toward its running averages (Ioffe, 2017).
+
+    While ``config.train`` is true it computes the following, with no gradient through ``r`` and
+    ``d``. Its parameters, and what it computes otherwise, are those of `BatchNormalization`::
+
+        r = clip(sqrt((var + eps) / (avg_var + eps)), 1 / rmax, rmax)
+        d = clip((mean - avg_mean) / sqrt(avg_var + eps), -dmax, dmax)
+        y = ((x - mean) / sqrt(var + eps) * r + d) * gamma + beta
 
     Args:
         size: The number of channels.
-        rmax: The limit of the correction r. With 1, and a ``dmax`` of 0, nothing is corrected.
-        dmax: The limit of the correction d.
-        decay: The share of the running averages that each batch keeps.
-        eps: Is added to the variance.
-        dtype: The dtype of the parameters and the averages.
-        use_gamma: Learn a scale.
-        use_beta: Learn a shift.
-        initial_gamma: The initializer of the scale, by default 1.
-        initial_beta: The initializer of the shift, by default 0.
-        initial_avg_mean: The initializer of the running mean, by default 0.
-        initial_avg_var: The initializer of the running variance, by default 1.
+        rmax, dmax: The limits of the corrections. At 1 and 0 nothing is corrected. They are
+            attributes too, which are meant to be raised as training goes on.
+        decay, eps, dtype, use_gamma, use_beta: As in `BatchNormalization`.
+        initial_gamma, initial_avg_var: Initializers, by default 1.
+        initial_beta, initial_avg_mean: Initializers, by default 0.
     """
 
     def __init__(
@@ -54,7 +55,10 @@ class BatchRenormalization(BatchNormalization):
         self.rmax, self.dmax = rmax, dmax
 
     def forward(self, x: Operand, finetune: bool = False, **removed: Any) -> Variable:
-        """Normalizes ``x`` (N, size, ...). ``finetune`` is that of `BatchNormalization`."""
+        """Normalizes ``x`` (N, size, ...), and returns a result of the same shape.
+
+        ``finetune`` is as in `BatchNormalization.forward`.
+        """
         return super().forward(x, finetune=finetune, **removed)
 
     def _normalized(self, x: Operand, gamma: Any, beta: Any, decay: float | None) -> Variable:
@@ -69,14 +73,24 @@ class BatchRenormalization(BatchNormalization):
 
 
 class DecorrelatedBatchNormalization(Link):
-    """`F.decorrelated_batch_normalization` in training, and its running averages otherwise.
+    """Whitens groups of channels by the statistics of the batch (Huang et al., 2018).
+
+    Each group becomes ``covariance ** -0.5 @ (x - mean)``, so that its channels are uncorrelated
+    and have a variance of 1. Unless ``config.train`` is true, running averages take the place of
+    the batch's statistics. It has no parameters, so follow it with `Scale` to learn a scale and a
+    shift.
 
     Args:
         size: The number of channels.
-        groups: How many groups of channels to whiten, each by itself.
-        decay: The share of ``avg_mean`` and ``avg_projection`` that each batch keeps.
+        groups: The number of groups, each of ``C = size / groups`` channels.
+        decay: The share of the running averages that a batch keeps.
         eps: Is added to the diagonal of each covariance.
         dtype: The dtype of the averages.
+
+    Attributes:
+        avg_mean: The running mean, an array (groups, C) that starts at 0.
+        avg_projection: The running average of the whitening matrices, an array (groups, C, C) that
+            starts as identity matrices.
     """
 
     avg_mean: Array
@@ -101,7 +115,10 @@ class DecorrelatedBatchNormalization(Link):
         self.add_persistent("N", 0)
 
     def forward(self, x: Operand, *, finetune: bool = False) -> Variable:
-        """Whitens ``x`` (N, size, ...). ``finetune`` is that of `BatchNormalization`."""
+        """Whitens ``x`` (N, size, ...), and returns a result of the same shape.
+
+        ``finetune`` is as in `BatchNormalization.forward`.
+        """
         mean, projection, options = self.avg_mean, self.avg_projection, dict[str, Any]()
         if not config.train:
             return functions.fixed_decorrelated_batch_normalization(

@@ -11,16 +11,24 @@ from chainerlite.link._link import Link
 
 
 class Bilinear(Link):
-    """`F.bilinear` with its weights ``W``, and ``V1``, ``V2`` and ``b``.
+    """A layer that is linear in each of two inputs, and weighs the products of their features.
+
+    It computes ``y[n, k] = e1[n] @ W[:, :, k] @ e2[n] + (e1 @ V1 + e2 @ V2 + b)[n, k]``.
 
     Args:
-        left_size: The features of the first input.
-        right_size: The features of the second input.
-        out_size: The features of the result.
+        left_size: The number of features of the first input.
+        right_size: The number of features of the second input.
+        out_size: The number of features of the result.
         nobias: Leave out ``V1``, ``V2`` and ``b``.
         initialW: The initializer of ``W``, by default `LeCunNormal`.
-        initial_bias: A tuple of three, for ``V1``, ``V2`` and ``b``. By default the first two are
-            as ``W``, and the last is 0.
+        initial_bias: A tuple of three initializers, for ``V1``, ``V2`` and ``b``. By default the
+            first two are `LeCunNormal`, and the last is 0.
+
+    Attributes:
+        W: The weights of the products, (left_size, right_size, out_size).
+        V1: The weights of the first input alone, (left_size, out_size).
+        V2: The weights of the second input alone, (right_size, out_size).
+        b: The bias, (out_size,).
     """
 
     def __init__(

@@ -20,17 +20,37 @@ _MEASURES = functions.accuracy, functions.precision, functions.recall, functions
 
 
 class Classifier(Chain):
-    """Returns ``lossfun(predictor(x), t)``, and reports it as ``loss`` beside ``accuracy``.
+    """Adds a loss to a model, and reports that loss and the accuracy.
 
-    ``label_key`` is the position or keyword of the labels among the arguments. The others go
-    to the predictor. The last results stay in ``y``, ``loss`` and ``accuracy``. The accuracy
-    leaves out the labels that `functions.softmax_cross_entropy` was told to ignore.
+    Called with inputs ``x`` and labels ``t``, it returns ``lossfun(predictor(x), t)``, which is
+    what an optimizer or an updater needs. In a Trainer the reported values become ``main/loss`` and
+    ``main/accuracy``. To predict, call ``predictor`` itself.
 
     Args:
-        metrics: Those of `chainerlite.metrics` to report for each batch, by their keys, as in
-            ``{"classes": Classification(top_k=5), "ranks": Ranking}``. Each is a class, or an
-            empty metric with the settings to use. Stock ones follow a stock
-            loss in what it ignores, and in taking the scores for logits.
+        predictor: The model, which with the default loss returns scores (N, classes). Its
+            parameters are the only ones that this link has.
+        lossfun: A function of the model's output and the labels that returns the loss.
+        accfun: A function of the same two that returns the accuracy, or None to report none, as for
+            regression. A stock one leaves out the labels that `F.softmax_cross_entropy` was told to
+            ignore.
+        label_key: The position or the keyword of the labels among the arguments of a call.
+        metrics: Further metrics of `chainerlite.metrics` to report for each batch, by their keys,
+            as in ``{"classes": Classification(top_k=5), "ranks": Ranking}``. Each is a class, or an
+            empty metric with the settings to use. Stock ones follow a stock loss in which labels
+            they ignore, and in taking the scores for logits.
+
+    Attributes:
+        y: The model's output in the last call.
+        loss: The loss of the last call.
+        accuracy: The accuracy of the last call.
+        compute_accuracy: Set it to False to skip ``accfun``.
+
+    >>> model = L.Classifier(L.Linear(2, 2, initialW=np.eye(2)))
+    >>> x, t = np.array([[3, 1], [3, 1]], np.float32), np.array([0, 1])
+    >>> round(model(x, t).item(), 3), model.accuracy.item()
+    (1.127, 0.5)
+    >>> model.predictor(x).shape
+    (2, 2)
     """
 
     compute_accuracy = True
@@ -61,6 +81,11 @@ class Classifier(Chain):
             self.predictor = predictor
 
     def forward(self, *args: Any, **kwargs: Any) -> Variable:
+        """Returns the loss of a batch, and reports it with the accuracy and the metrics.
+
+        ``args`` and ``kwargs`` hold the labels, at ``label_key``, and the inputs of the predictor.
+        With the default loss the labels are integers (N,), and the result is a scalar.
+        """
         inputs, key = list(args), self.label_key
         has_labels = -len(args) <= key < len(args) if isinstance(key, int) else key in kwargs
         if not has_labels or len(args) + len(kwargs) < 2:

@@ -102,10 +102,38 @@ class Filtering(Link):
 
 
 class Convolution2D(Filtering):
-    """`F.convolution_2d` with its filters ``W`` and bias ``b``.
+    """Slides learned filters over images, and adds a bias to each channel of the result.
 
-    With ``in_channels=None``, or as ``Convolution2D(out_channels, ksize)``, the first input
-    decides it.
+    It computes `F.convolution_2d`. With no stride, padding, dilation or groups, that is::
+
+        y[n, o, i, j] = sum(W[o] * x[n, :, i : i + KH, j : j + KW]) + b[o]
+
+    ``ksize``, ``stride``, ``pad`` and ``dilate`` are each one number, or a pair for height and
+    width.
+
+    Args:
+        in_channels: The number of channels of an input, or None to take it from the first one.
+            ``Convolution2D(out_channels, ksize)`` means the same.
+        out_channels: The number of filters, and so of channels of the result.
+        ksize: The size (KH, KW) of a filter.
+        stride: The step between the places where a filter is applied.
+        pad: How many zeros to add on each side of an image.
+        nobias: Leave out the bias.
+        initialW: The initializer of ``W``, by default `LeCunNormal`.
+        initial_bias: The initializer of ``b``, by default 0.
+        dilate: The distance between the taps of a filter.
+        groups: Splits the input and output channels into this many groups, each connected only
+            within itself. It must divide both numbers.
+
+    Attributes:
+        W: The filters, (out_channels, in_channels / groups, KH, KW).
+        b: The bias, (out_channels,), or None with ``nobias``.
+
+    >>> layer = L.Convolution2D(3, 16, ksize=3, stride=2, pad=1)
+    >>> layer(np.ones((5, 3, 32, 32), np.float32)).shape
+    (5, 16, 16, 16)
+    >>> layer.W.shape
+    (16, 3, 3, 3)
     """
 
     @classmethod
@@ -120,12 +148,23 @@ class Convolution2D(Filtering):
         dilate: Any = 1,
         groups: int = 1,
     ) -> Self:
-        """Returns a layer that starts from copies of ``W`` and ``b``."""
+        """Returns a layer that starts from copies of the given filters.
+
+        Args:
+            W: The filters, (out_channels, in_channels / groups, KH, KW).
+            b: The bias, (out_channels,), or None for zeros.
+            stride, pad, nobias, dilate, groups: As in the constructor.
+        """
         sizes = arguments_for(f"{cls.__name__}.from_params", W, b, groups)
         initial = {"initialW": as_array(W), "initial_bias": as_array(b)}
         return cls(*(*sizes, stride, pad, nobias), **initial, dilate=dilate, groups=groups)
 
     def forward(self, x: Operand) -> Variable:
+        """Returns (N, out_channels, out_h, out_w) for images ``x`` (N, in_channels, H, W).
+
+        ``out_h`` is ``(H + 2 * pad - dilate * (KH - 1) - 1) // stride + 1``, and ``out_w``
+        likewise.
+        """
         if self.W.array is None:
             self._initialize_for("convolution_2d", x)
         return functions.convolution_2d(
@@ -134,7 +173,35 @@ class Convolution2D(Filtering):
 
 
 class Deconvolution2D(Filtering):
-    """`F.deconvolution_2d` with its filters ``W`` and bias ``b``, made as `Convolution2D` is."""
+    """A transposed convolution, which enlarges images with learned filters.
+
+    It computes `F.deconvolution_2d`: each pixel ``x[n, c, i, j]`` adds that multiple of ``W[c]`` to
+    a window of the result, and each channel gets a bias. ``ksize``, ``stride``, ``pad`` and
+    ``dilate`` are each one number, or a pair for height and width.
+
+    Args:
+        in_channels: The number of channels of an input, or None to take it from the first one.
+            ``Deconvolution2D(out_channels, ksize)`` means the same.
+        out_channels: The number of channels of the result.
+        ksize: The size (KH, KW) of a filter.
+        stride: The step between windows of the result, and so about the factor of enlargement.
+        pad: How many pixels to cut from each side of the result.
+        nobias: Leave out the bias.
+        outsize: The height and width of the result. With a stride, a convolution takes several
+            sizes to that of the input, and this chooses one. None takes the smallest.
+        initialW: The initializer of ``W``, by default `LeCunNormal`.
+        initial_bias: The initializer of ``b``, by default 0.
+        dilate: The distance between the taps of a filter.
+        groups: As in `Convolution2D`.
+
+    Attributes:
+        W: The filters, (in_channels, out_channels / groups, KH, KW).
+        b: The bias, (out_channels,), or None with ``nobias``.
+
+    >>> layer = L.Deconvolution2D(16, 3, ksize=4, stride=2, pad=1)
+    >>> layer(np.ones((5, 16, 8, 8), np.float32)).shape
+    (5, 3, 16, 16)
+    """
 
     _transposed = True
 
@@ -159,6 +226,11 @@ class Deconvolution2D(Filtering):
         super().__init__(*shared, dilate=dilate, groups=groups, **removed)
 
     def forward(self, x: Operand) -> Variable:
+        """Returns (N, out_channels, out_h, out_w) for images ``x`` (N, in_channels, H, W).
+
+        Without an ``outsize``, ``out_h`` is ``stride * (H - 1) + dilate * (KH - 1) + 1 - 2 * pad``,
+        and ``out_w`` likewise.
+        """
         if self.W.array is None:
             self._initialize_for("deconvolution_2d", x)
         geometry = self.stride, self.pad, self.outsize
@@ -168,7 +240,20 @@ class Deconvolution2D(Filtering):
 
 
 class DilatedConvolution2D(Filtering):
-    """`Convolution2D`, with the taps of each filter ``dilate`` pixels apart."""
+    """A convolution whose filters skip pixels, and so see more of the image.
+
+    It is `Convolution2D` with ``dilate`` among the positional arguments, and with no groups.
+
+    Args:
+        in_channels, out_channels, ksize, stride, pad, nobias: As in `Convolution2D`.
+        dilate: The distance between the taps of a filter: one number, or a pair.
+        initialW: The initializer of ``W``, by default `LeCunNormal`.
+        initial_bias: The initializer of ``b``, by default 0.
+
+    Attributes:
+        W: The filters, (out_channels, in_channels, KH, KW).
+        b: The bias, (out_channels,), or None with ``nobias``.
+    """
 
     def __init__(
         self,
@@ -188,6 +273,10 @@ class DilatedConvolution2D(Filtering):
         super().__init__(*shared, dilate=dilate)
 
     def forward(self, x: Operand) -> Variable:
+        """Returns (N, out_channels, out_h, out_w) for images ``x`` (N, in_channels, H, W).
+
+        The size of the result is that of `Convolution2D.forward`.
+        """
         if self.W.array is None:
             self._initialize_for("dilated_convolution_2d", x)
         return functions.dilated_convolution_2d(

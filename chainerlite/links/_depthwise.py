@@ -15,9 +15,22 @@ from chainerlite.links._linear import is_stock
 
 
 class DepthwiseConvolution2D(Link):
-    """`F.depthwise_convolution_2d` with ``channel_multiplier`` filters for each input channel.
+    """A convolution that filters each channel of its input by itself.
 
-    With ``in_channels=None`` the first input decides it, and with it the size of the bias.
+    Channel ``c * channel_multiplier + m`` of the result is channel ``c`` of the input under the
+    filter ``W[m, c]``, plus a bias.
+
+    Args:
+        in_channels: The number of channels of an input, or None to take it from the first one.
+        channel_multiplier: The number of filters for each channel.
+        ksize, stride, pad: As in `Convolution2D`.
+        nobias: Leave out the bias.
+        initialW: The initializer of ``W``, by default `LeCunNormal`.
+        initial_bias: The initializer of ``b``, by default 0.
+
+    Attributes:
+        W: The filters, (channel_multiplier, in_channels, KH, KW).
+        b: The bias, ``(in_channels * channel_multiplier,)``, or None with ``nobias``.
     """
 
     def __init__(
@@ -57,6 +70,11 @@ class DepthwiseConvolution2D(Link):
             self.b.initialize(in_channels * self.channel_multiplier)
 
     def forward(self, x: Operand) -> Variable:
+        """Filters images ``x`` (N, in_channels, H, W).
+
+        The result is ``(N, in_channels * channel_multiplier, out_h, out_w)``, with the height and
+        width of `Convolution2D.forward`.
+        """
         if self.W.array is None:
             expect_images("depthwise_convolution_2d", 2, *operands("depthwise_convolution_2d", x))
             self._initialize_params(x.shape[1])

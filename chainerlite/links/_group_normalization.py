@@ -14,9 +14,22 @@ from chainerlite.links._batch_normalization import typed_initializer
 
 
 class GroupNormalization(Link):
-    """`F.group_normalization` with its ``gamma`` and ``beta``, which start at 1 and 0.
+    """Normalizes groups of channels within each example (Wu and He, 2018).
 
-    ``size`` is the number of channels. With None the first input decides it.
+    It computes ``y = (x - mean) / sqrt(var + eps) * gamma + beta``, with the mean and the variance
+    of one group of one example, over all its pixels. So it works with batches of any size, and is
+    the same in training and in evaluation.
+
+    Args:
+        groups: The number of groups of neighbouring channels. It must divide ``size``.
+        size: The number of channels, or None to take it from the first input.
+        eps: Keeps the divisor above zero.
+        initial_gamma: The initializer of ``gamma``, by default 1.
+        initial_beta: The initializer of ``beta``, by default 0.
+
+    Attributes:
+        gamma: The scale of each channel, (size,).
+        beta: The shift of each channel, (size,).
     """
 
     def __init__(
@@ -45,6 +58,7 @@ class GroupNormalization(Link):
         self.beta.initialize(size)
 
     def forward(self, x: Operand) -> Variable:
+        """Normalizes ``x`` (N, size, ...), and returns a result of the same shape."""
         if self.gamma.array is None:
             operands("group_normalization", x)
             if x.ndim < 2:  # before bad input fixes a wrong size for good

@@ -58,15 +58,20 @@ def _paths(xp: ArrayModule, x: Array, t: Array, leaves: Array, parents: Array, d
 
 
 class BinaryHierarchicalSoftmax(Link):
-    """The loss of a word as a path down a binary tree, which costs ``log(words)`` an example.
+    """An output layer and loss for a large vocabulary, whose words are the leaves of a tree.
 
-    Each node has a row of ``W``, and goes left with the probability ``sigmoid(W[node] @ x)``.
+    Each inner node goes left with the probability ``sigmoid(W[node] @ x)``, and the probability of
+    a word is the product along its path. So an example costs as many dot products as the tree is
+    deep, and not one for every word.
 
     Args:
-        in_size: The features of an input.
-        tree: Nested pairs of word numbers, such as ``((0, 1), 2)``. `create_huffman_tree` makes
-            one.
-        dtype: The dtype of ``W``, which starts uniform from -1 to 1.
+        in_size: The number of features of an input.
+        tree: Nested tuples of two, with the number of each word once, such as ``((0, 1), 2)``.
+            `create_huffman_tree` makes one.
+        dtype: The dtype of ``W``, or None for ``config.dtype``.
+
+    Attributes:
+        W: A vector for each inner node, (words - 1, in_size), which starts uniform from -1 to 1.
     """
 
     def __init__(self, in_size: int, tree: Any, dtype: Any = None) -> None:
@@ -79,7 +84,13 @@ class BinaryHierarchicalSoftmax(Link):
 
     @staticmethod
     def create_huffman_tree(word_counts: Mapping[Any, float]) -> Any:
-        """Returns a tree in which common words lie high. ``word_counts`` has each word's count."""
+        """Returns a ``tree`` in which common words have short paths.
+
+        ``word_counts`` maps the number of each word to how often it occurs.
+
+        >>> L.BinaryHierarchicalSoftmax.create_huffman_tree({0: 50, 1: 2, 2: 3})
+        ((1, 2), 0)
+        """
         if not word_counts:
             raise ValueError("create_huffman_tree: needs at least one word, got none")
         heap = sorted((count, i, word) for i, (word, count) in enumerate(word_counts.items()))

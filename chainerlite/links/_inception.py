@@ -12,20 +12,27 @@ from chainerlite.links._convolution import Convolution2D
 
 
 class Inception(Chain):
-    """Four branches side by side, each ending in a ReLU (Szegedy et al., 2015).
+    """The block of GoogLeNet, with four branches side by side (Szegedy et al., 2015).
 
-    Images keep their size, and come out with ``out1 + out3 + out5 + proj_pool`` channels.
+    It joins these along the channels, and applies a ReLU to the result::
+
+        conv1(x)                    1 by 1
+        conv3(relu(proj3(x)))       1 by 1, then 3 by 3
+        conv5(relu(proj5(x)))       1 by 1, then 5 by 5
+        projp(max_pooling_2d(x))    3 by 3 pooling, then 1 by 1
+
+    The six names are its `Convolution2D` layers, which are padded so that images keep their size.
 
     Args:
-        in_channels: The channels of the input, or None for the first input to decide.
-        out1: The channels of the 1 by 1 branch.
-        proj3: The channels that the 3 by 3 branch first reduces to.
-        out3: The channels of that branch.
-        proj5: The channels that the 5 by 5 branch first reduces to.
-        out5: The channels of that branch.
-        proj_pool: The channels of the branch that starts with max pooling.
-        conv_init: The initializer of all filters.
-        bias_init: The initializer of all biases.
+        in_channels: The number of channels of an input, or None to take it from the first one.
+        out1: The number of channels of the 1 by 1 branch.
+        proj3: The number of channels that the 3 by 3 branch first reduces to.
+        out3: The number of channels that it ends with.
+        proj5: The number of channels that the 5 by 5 branch first reduces to.
+        out5: The number of channels that it ends with.
+        proj_pool: The number of channels of the pooling branch.
+        conv_init: The initializer of all filters, by default `LeCunNormal`.
+        bias_init: The initializer of all biases, by default 0.
     """
 
     def __init__(
@@ -52,7 +59,10 @@ class Inception(Chain):
             self.projp = layer(in_channels, proj_pool)
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the branches of images ``x``, joined along the channels."""
+        """Returns the joined branches for images ``x`` (N, in_channels, H, W).
+
+        The result is ``(N, out1 + out3 + out5 + proj_pool, H, W)``.
+        """
         branches = [
             self.conv1(x),
             self.conv3(F.relu(self.proj3(x))),
@@ -63,20 +73,31 @@ class Inception(Chain):
 
 
 class InceptionBN(Chain):
-    """`Inception` with batch normalization, and two 3 by 3 layers for the 5 by 5 (Ioffe, 2015).
+    """An `Inception` block with batch normalization (Ioffe and Szegedy, 2015).
+
+    It joins these branches along the channels::
+
+        conv1                       1 by 1
+        proj3, conv3                1 by 1, then 3 by 3
+        proj33, conv33a, conv33b    1 by 1, then 3 by 3 twice
+        poolp                       3 by 3 pooling, then 1 by 1
+
+    Each name is a `Convolution2D` with no bias. It is followed by a `BatchNormalization`, whose
+    name has an ``n`` added, such as ``conv1n``, and by a ReLU.
 
     Args:
-        in_channels: The channels of the input, or None for the first input to decide.
-        out1: The channels of the 1 by 1 branch, or 0 for none.
-        proj3: The channels that the 3 by 3 branch first reduces to.
-        out3: The channels of that branch.
-        proj33: The channels that the double branch first reduces to.
-        out33: The channels of that branch.
-        pooltype: "max" or "avg".
-        proj_pool: The channels of the pooling branch, or None to pass on those of the input.
+        in_channels: The number of channels of an input, or None to take it from the first one.
+        out1: The number of channels of the 1 by 1 branch, or 0 to leave it out.
+        proj3: The number of channels that the 3 by 3 branch first reduces to.
+        out3: The number of channels that it ends with.
+        proj33: The number of channels that the double branch first reduces to.
+        out33: The number of channels of both its 3 by 3 layers.
+        pooltype: "max" or "avg", for max or average pooling.
+        proj_pool: The number of channels of the pooling branch. None leaves out ``poolp``, and
+            passes on the pooled channels of the input.
         stride: The stride of each branch. Above 1 it needs ``out1=0``.
-        conv_init: The initializer of all filters.
-        dtype: The dtype of the normalizations.
+        conv_init: The initializer of all filters, by default `LeCunNormal`.
+        dtype: The dtype of the normalizations, as in `BatchNormalization`.
     """
 
     def __init__(
@@ -114,7 +135,11 @@ class InceptionBN(Chain):
                 self.add_link(f"{name}n", BatchNormalization(outputs, dtype=dtype))
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the branches of images ``x``, joined along the channels."""
+        """Returns the joined branches for images ``x`` (N, in_channels, H, W).
+
+        The result has ``out1 + out3 + out33 + (proj_pool or in_channels)`` channels. Its height and
+        width are ``H / stride`` and ``W / stride``, rounded up.
+        """
 
         def through(h: Operand, *names: str) -> Variable:
             for name in names:

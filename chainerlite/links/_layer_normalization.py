@@ -11,9 +11,24 @@ from chainerlite.link._link import Link
 
 
 class LayerNormalization(Link):
-    """`F.layer_normalization` with its ``gamma`` and ``beta``, which start at 1 and 0.
+    """Normalizes each vector of features by its own mean and variance (Ba et al., 2016).
 
-    It takes (..., size). With ``size=None`` the first input decides it.
+    It computes ``y = (x - mean) / sqrt(var + eps) * gamma + beta`` along the last axis, in training
+    and in evaluation alike.
+
+    Args:
+        size: The length of the last axis, or None to take it from the first input.
+        eps: Keeps the divisor above zero.
+        initial_gamma: The initializer of ``gamma``, by default 1.
+        initial_beta: The initializer of ``beta``, by default 0.
+
+    Attributes:
+        gamma: The scale, (size,).
+        beta: The shift, (size,).
+
+    >>> x = np.array([[1, 3], [50, 10]], np.float32)
+    >>> L.LayerNormalization(2)(x).array.round(3).tolist()
+    [[-1.0, 1.0], [1.0, -1.0]]
     """
 
     def __init__(
@@ -36,16 +51,24 @@ class LayerNormalization(Link):
         self.beta.initialize(size)
 
     def forward(self, x: Operand) -> Variable:
+        """Normalizes ``x`` (..., size), and returns a result of the same shape."""
         if self.gamma.array is None or self.beta.array is None:
             self._initialize_params(features_of("layer_normalization", x))
         return functions.layer_normalization(x, self.gamma, self.beta, self.eps)
 
 
 class RMSNormalization(Link):
-    """`F.rms_normalization` with its ``gamma``, which starts at ``initial_gamma`` or 1.
+    """Divides each vector of features by its root mean square (Zhang and Sennrich, 2019).
 
-    It takes (..., size). With ``size=None`` the first input decides it. ``eps`` is added to the
-    mean of the squares.
+    It computes ``y = x / sqrt(mean(x ** 2) + eps) * gamma`` along the last axis.
+
+    Args:
+        size: The length of the last axis, or None to take it from the first input.
+        eps: Keeps the divisor above zero.
+        initial_gamma: The initializer of ``gamma``, by default 1.
+
+    Attributes:
+        gamma: The scale, (size,).
     """
 
     def __init__(
@@ -57,6 +80,7 @@ class RMSNormalization(Link):
             self.gamma = Parameter(1 if initial_gamma is None else initial_gamma, size)
 
     def forward(self, x: Operand) -> Variable:
+        """Normalizes ``x`` (..., size), and returns a result of the same shape."""
         if self.gamma.array is None:
             self.gamma.initialize(features_of("rms_normalization", x))
         return functions.rms_normalization(x, self.gamma, self.eps)

@@ -25,9 +25,25 @@ def bias(size: int, nobias: bool, initializer: Any) -> Parameter | None:
 
 
 class Linear(Link):
-    """`F.linear` with its weights ``W`` (out_size, in_size) and bias ``b``.
+    """A fully connected layer: ``y = x @ W.T + b``.
 
-    With ``in_size=None``, or only one size given, the first input decides it.
+    Args:
+        in_size: The number of features of an input, or None to take it from the first one.
+            ``Linear(out_size)`` means the same.
+        out_size: The number of features of the result.
+        nobias: Leave out the bias.
+        initialW: The initializer of ``W``, by default `LeCunNormal`.
+        initial_bias: The initializer of ``b``, by default 0.
+
+    Attributes:
+        W: The weights, (out_size, in_size).
+        b: The bias, (out_size,), or None with ``nobias``.
+
+    >>> layer = L.Linear(None, 2)
+    >>> layer(np.ones((5, 3), np.float32)).shape
+    (5, 2)
+    >>> layer.W.shape
+    (2, 3)
     """
 
     def __init__(
@@ -55,7 +71,13 @@ class Linear(Link):
 
     @classmethod
     def from_params(cls, W: Operand, b: Operand | None = None, nobias: bool = False) -> Self:
-        """Returns a link that starts from copies of these weights. With no ``b``, it is zeros."""
+        """Returns a layer that starts from copies of the given weights.
+
+        Args:
+            W: The weights, (out_size, in_size).
+            b: The bias, (out_size,), or None for zeros.
+            nobias: Give the layer no bias, whatever ``b`` is.
+        """
         if W.ndim != 2 or (b is not None and b.size != len(W)):
             raise ValueError(
                 f"Linear.from_params: needs W (outputs, inputs) and b (outputs,), "
@@ -70,6 +92,14 @@ class Linear(Link):
         return (self.out_size, None) if name == "W" and is_stock(self) else None
 
     def forward(self, x: Operand, n_batch_axes: int = 1) -> Variable:
+        """Returns (N, out_size) for ``x`` of shape (N, in_size).
+
+        Args:
+            x: The batch. Its further axes are flattened, so images (N, C, H, W) count as
+                ``C * H * W`` features.
+            n_batch_axes: How many leading axes of ``x`` to keep. With 2, sequences (N, L, in_size)
+                give (N, L, out_size).
+        """
         if self.W.array is None:
             (array,) = operands("linear", x)
             expect_batch(array, n_batch_axes)  # or bad input would fix a wrong size for good
@@ -84,15 +114,22 @@ class Linear(Link):
 
 
 class SimplifiedDropconnect(Link):
-    """`F.simplified_dropconnect` with its weights ``W`` (out_size, in_size) and bias ``b``.
+    """A `Linear` layer that drops weights at random in training (Wan et al., 2013).
+
+    It computes ``y = x @ (W * mask).T / (1 - ratio) + b`` while ``config.train`` is true, and
+    ``x @ W.T + b`` otherwise.
 
     Args:
-        in_size: The features of an input, or None for the first input to decide.
-        out_size: The features of the result.
-        ratio: The chance that a weight is dropped.
-        nobias: Leave out ``b``.
+        in_size: The number of features of an input, or None to take it from the first one.
+        out_size: The number of features of the result.
+        ratio: The chance that a weight is dropped, from 0 to below 1.
+        nobias: Leave out the bias.
         initialW: The initializer of ``W``, by default `LeCunNormal`.
         initial_bias: The initializer of ``b``, by default 0.
+
+    Attributes:
+        W: The weights, (out_size, in_size).
+        b: The bias, (out_size,), or None with ``nobias``.
     """
 
     def __init__(
@@ -114,7 +151,15 @@ class SimplifiedDropconnect(Link):
     def forward(
         self, x: Operand, train: bool = True, mask: Any = None, use_batchwise_mask: bool = True
     ) -> Variable:
-        """``x``, ``train``, ``mask`` and ``use_batchwise_mask`` go to the function."""
+        """Returns (N, out_size) for ``x`` of shape (N, in_size).
+
+        Args:
+            x: The batch. Its further axes are flattened.
+            train: False draws no mask, even while ``config.train`` is true.
+            mask: Booleans for the weights to keep, in place of random ones: (N, out_size, in_size)
+                or (out_size, in_size).
+            use_batchwise_mask: Draw a mask for each example, and not one for the whole batch.
+        """
         if self.W.array is None:
             expect_batch(operands("simplified_dropconnect", x)[0], 1)
             self.W.initialize((self.out_size, math.prod(x.shape[1:])))

@@ -16,17 +16,24 @@ from chainerlite.utils.conv import get_conv_outsize
 
 
 class LocalConvolution2D(Link):
-    """`F.local_convolution_2d` with its filters ``W`` and bias ``b``.
+    """A locally connected layer: a convolution with other filters at each pixel of the result.
+
+    It computes `F.local_convolution_2d`, which has no padding, and takes images of one size only.
+    ``in_size``, ``ksize`` and ``stride`` are each one number, or a pair for height and width.
 
     Args:
-        in_channels: The channels of an input, or None for the first input to decide.
-        out_channels: The channels of the result.
-        in_size: The height and width of an input, or None likewise.
-        ksize: The size of a filter: one number, or a pair.
-        stride: The step between windows: one number, or a pair.
-        nobias: Leave out ``b``.
+        in_channels: The number of channels of an input, or None to take it from the first one.
+        out_channels: The number of channels of the result.
+        in_size: The size of an image, or None to take it from the first input.
+        ksize: The size (KH, KW) of a filter. It must be given.
+        stride: The step between windows.
+        nobias: Leave out the bias.
         initialW: The initializer of ``W``, by default `LeCunNormal`.
         initial_bias: The initializer of ``b``, by default 0.
+
+    Attributes:
+        W: The filters, (out_channels, out_h, out_w, in_channels, KH, KW).
+        b: The bias, (out_channels, out_h, out_w), or None with ``nobias``.
     """
 
     def __init__(
@@ -59,7 +66,10 @@ class LocalConvolution2D(Link):
             self.b.initialize(shape)
 
     def forward(self, x: Operand) -> Variable:
-        """Returns (N, out_channels, out_h, out_w) for images ``x``."""
+        """Returns (N, out_channels, out_h, out_w) for images ``x`` (N, in_channels, H, W).
+
+        ``out_h`` is ``(H - KH) // stride + 1``, and ``out_w`` likewise.
+        """
         if self.W.array is None:
             _, channels, *size = float_images("local_convolution_2d", 2, x).shape
             self._initialize_params(channels, tuple(size))
@@ -82,20 +92,25 @@ class DeformableConvolution2DSampler(Filtering):
 
 
 class DeformableConvolution2D(Chain):
-    """A convolution ``deform_conv``, whose taps are moved by another one, ``offset_conv``.
+    """A convolution whose taps move by offsets that it computes from the image (Dai et al., 2017).
+
+    It computes ``deform_conv(x, offset_conv(x))``.
 
     Args:
-        in_channels: The channels of an input, or None for the first input to decide.
-        out_channels: The channels of the result.
-        ksize: The size of a filter: one number, or a pair.
-        stride: The step between windows, likewise.
-        pad: The width of the zeros on each side, likewise.
+        in_channels: The number of channels of an input, or None to take it from the first one.
+        out_channels: The number of channels of the result.
+        ksize, stride, pad: As in `Convolution2D`. Both convolutions have the same.
         offset_nobias: Leave out the bias of ``offset_conv``.
         offset_initialW: The initializer of its filters, by default `LeCunNormal`.
         offset_initial_bias: The initializer of its bias, by default 0.
         deform_nobias: Leave out the bias of ``deform_conv``.
         deform_initialW: The initializer of its filters, by default 0.
         deform_initial_bias: The initializer of its bias, by default 0.
+
+    Attributes:
+        offset_conv: The `Convolution2D` that gives the offsets, in ``2 * KH * KW`` channels.
+        deform_conv: The link that applies `F.deformable_convolution_2d_sampler`, with filters ``W``
+            (out_channels, in_channels, KH, KW) and a bias ``b`` (out_channels,).
     """
 
     def __init__(
@@ -121,5 +136,8 @@ class DeformableConvolution2D(Chain):
             self.deform_conv = DeformableConvolution2DSampler(in_channels, out_channels, *deform)
 
     def forward(self, x: Operand) -> Variable:
-        """Returns (N, out_channels, out_h, out_w) for images ``x``."""
+        """Returns (N, out_channels, out_h, out_w) for images ``x`` (N, in_channels, H, W).
+
+        The size of the result is that of `Convolution2D.forward`.
+        """
         return self.deform_conv(x, self.offset_conv(x))

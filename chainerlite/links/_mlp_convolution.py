@@ -14,10 +14,18 @@ from chainerlite.links._convolution import Convolution2D
 
 
 class MLPConvolution2D(ChainList):
-    """A convolution and then 1x1 ones, with ``activation`` between them but not after the last.
+    """A convolution followed by 1 by 1 convolutions, as in Network in Network (Lin et al., 2013).
 
-    ``out_channels`` has a number for each. With ``in_channels=None``, or as
-    ``MLPConvolution2D(out_channels, ksize)``, the first input decides it.
+    It is a `ChainList` of `Convolution2D` layers, so ``link[0].W`` are the first filters.
+
+    Args:
+        in_channels: The number of channels of an input, or None to take it from the first one.
+            ``MLPConvolution2D(out_channels, ksize)`` means the same.
+        out_channels: A sequence with the number of channels that each layer gives.
+        ksize, stride, pad: Those of the first layer, as in `Convolution2D`.
+        activation: The function to apply between the layers. It does not follow the last.
+        conv_init: The initializer of all filters, by default `LeCunNormal`.
+        bias_init: The initializer of all biases, by default 0.
     """
 
     def __init__(
@@ -48,6 +56,10 @@ class MLPConvolution2D(ChainList):
         self.activation = activation
 
     def forward(self, x: Operand) -> Variable:
+        """Returns (N, out_channels[-1], out_h, out_w) for images ``x`` (N, in_channels, H, W).
+
+        The size of the result is that of `Convolution2D.forward` for the first layer.
+        """
         *hidden, last = self
         for layer in hidden:
             x = self.activation(layer(x))

@@ -102,20 +102,30 @@ class NStepRNNBase(ChainList):
         self._list_parameters()
 
     def init_hx(self, xs: Sequence[Operand]) -> Variable:
-        """Returns a state of zeros for a list of sequences."""
+        """Returns a first state of zeros for the list of sequences ``xs``.
+
+        Its shape is ``(n_layers * directions, len(xs), out_size)``.
+        """
         return Variable(self._location._full((len(self), len(xs), self.out_size), 0, xs[0].dtype))
 
     def rnn(self, *args: Any) -> tuple[Any, ...]:
-        """The ``n_step`` function of this kind of layer."""
+        """Calls the ``n_step`` function of this kind of layer, such as `F.n_step_rnn`.
+
+        ``args`` are that function's arguments, from ``n_layers`` to ``xs``.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not define rnn")
 
     def forward(self, hx: Operand | None, xs: Any, **removed: Any) -> tuple[Any, ...]:
-        """Returns ``(hy, ys)``: the last state and the outputs of the top layer.
+        """Runs the layers over N sequences. ``directions`` is 2 if bidirectional, or else 1.
 
         Args:
-            hx: The first state (layer and direction, sequence, unit), or None for zeros.
-            xs: A list of sequences (step, features) in any order, or a `PackedSequence`.
-                ``ys`` has the same form.
+            hx: The first state, ``(n_layers * directions, N, out_size)``, or None for zeros.
+            xs: A list of sequences (length, in_size) in any order, or a `PackedSequence`.
+
+        Returns:
+            A pair ``(hy, ys)``. ``hy`` is the state after the last step of each sequence, shaped
+                like ``hx``. ``ys`` has the top layer's outputs ``(length, directions * out_size)``
+                for each sequence, in the form and order of ``xs``.
         """
         (hy,), ys = self._call([hx], xs, **removed)
         return hy, ys
@@ -168,25 +178,71 @@ class NStepLSTMBase(NStepRNNBase):
     def forward(  # type: ignore[override]
         self, hx: Operand | None, cx: Operand | None, xs: Any, **removed: Any
     ) -> tuple[Any, ...]:
-        """Returns ``(hy, cy, ys)``. The cell states ``cx`` and ``cy`` are like ``hx`` and ``hy``.
+        """Runs the layers over N sequences. ``directions`` is 2 if bidirectional, or else 1.
 
         Args:
-            hx: The first state (layer and direction, sequence, unit), or None for zeros.
-            xs: A list of sequences (step, features) in any order, or a `PackedSequence`.
-                ``ys``, the outputs of the top layer, has the same form.
+            hx: The first hidden state, ``(n_layers * directions, N, out_size)``, or None for zeros.
+            cx: The first cell state, likewise.
+            xs: A list of sequences (length, in_size) in any order, or a `PackedSequence`.
+
+        Returns:
+            A tuple ``(hy, cy, ys)``. ``hy`` and ``cy`` are the states after the last step of each
+                sequence, shaped like ``hx``. ``ys`` has the top layer's outputs
+                ``(length, directions * out_size)`` for each sequence, in the form and order of
+                ``xs``.
         """
         (hy, cy), ys = self._call([hx, cx], xs, **removed)
         return hy, cy, ys
 
 
 class NStepLSTM(NStepLSTMBase):
-    """`F.n_step_lstm` with its parameters."""
+    """A stack of LSTM layers that runs over whole sequences, which may differ in length.
+
+    With ``Lj(v) = wj @ v + bj``, one step of one layer is::
+
+        i = sigmoid(L0(x) + L4(h))
+        f = sigmoid(L1(x) + L5(h))
+        o = sigmoid(L3(x) + L7(h))
+        c = f * c + i * tanh(L2(x) + L6(h))
+        h = o * tanh(c)
+
+    Child ``k`` of the link has the parameters of layer ``k``. The first layer's ``w0`` to ``w3``
+    are (out_size, in_size), all other weights are (out_size, out_size), and the biases are
+    (out_size,). The link keeps no state between calls.
+
+    Args:
+        n_layers: The number of layers. Each takes the outputs of the one below.
+        in_size: The number of features of each step of the input.
+        out_size: The number of units of each layer.
+        dropout: The ratio of dropout between the layers, while ``config.train`` is true.
+        initialW: The initializer of each weight, by default `LeCunNormal`.
+        initial_bias: The initializer of each bias, by default 0.
+
+    Attributes:
+        ws: For each child, the list of its weights, as `F.n_step_lstm` takes them.
+        bs: The same for the biases.
+
+    >>> lstm = L.NStepLSTM(n_layers=2, in_size=3, out_size=8, dropout=0.1)
+    >>> xs = [np.ones((length, 3), np.float32) for length in (4, 6, 1)]
+    >>> hy, cy, ys = lstm(None, None, xs)
+    >>> hy.shape, [y.shape for y in ys]
+    ((2, 3, 8), [(4, 8), (6, 8), (1, 8)])
+    """
 
     rnn: Any = staticmethod(functions.n_step_lstm)
 
 
 class NStepBiLSTM(NStepLSTMBase):
-    """`F.n_step_bilstm` with its parameters."""
+    """A bidirectional `NStepLSTM`, whose layers read each sequence both forward and backward.
+
+    A layer's output joins the two directions into ``2 * out_size`` features, the forward ones
+    first. So in the layers above the first, ``w0`` to ``w3`` are ``(out_size, 2 * out_size)``.
+    Among the children and along the first axis of a state, ``2 * k`` is the forward direction of
+    layer ``k``, and ``2 * k + 1`` the backward one.
+
+    Args:
+        n_layers, in_size, out_size, dropout, initialW, initial_bias: As in `NStepLSTM`.
+    """
 
     use_bi_direction = True
     rnn: Any = staticmethod(functions.n_step_bilstm)
@@ -197,13 +253,43 @@ class NStepGRUBase(NStepRNNBase):
 
 
 class NStepGRU(NStepGRUBase):
-    """`F.n_step_gru` with its parameters."""
+    """A stack of GRU layers that runs over whole sequences, which may differ in length.
+
+    With ``Lj(v) = wj @ v + bj``, one step of one layer is the following. It is not the formula of
+    `StatefulGRU`::
+
+        r = sigmoid(L0(x) + L3(h))
+        z = sigmoid(L1(x) + L4(h))
+        h = (1 - z) * tanh(L2(x) + r * L5(h)) + z * h
+
+    Child ``k`` of the link has the parameters of layer ``k``. The first layer's ``w0`` to ``w2``
+    are (out_size, in_size), all other weights are (out_size, out_size), and the biases are
+    (out_size,). The link keeps no state between calls.
+
+    Args:
+        n_layers: The number of layers. Each takes the outputs of the one below.
+        in_size: The number of features of each step of the input.
+        out_size: The number of units of each layer.
+        dropout: The ratio of dropout between the layers, while ``config.train`` is true.
+        initialW: The initializer of each weight, by default `LeCunNormal`.
+        initial_bias: The initializer of each bias, by default 0.
+
+    Attributes:
+        ws: For each child, the list of its weights, as `F.n_step_gru` takes them.
+        bs: The same for the biases.
+    """
 
     rnn: Any = staticmethod(functions.n_step_gru)
 
 
 class NStepBiGRU(NStepGRUBase):
-    """`F.n_step_bigru` with its parameters."""
+    """A bidirectional `NStepGRU`, whose layers read each sequence both forward and backward.
+
+    A layer's output has ``2 * out_size`` features. The directions are laid out as in `NStepBiLSTM`.
+
+    Args:
+        n_layers, in_size, out_size, dropout, initialW, initial_bias: As in `NStepGRU`.
+    """
 
     use_bi_direction = True
     rnn: Any = staticmethod(functions.n_step_bigru)
@@ -219,24 +305,57 @@ class _PlainRNN(NStepRNNBase):
 
 
 class NStepRNNTanh(_PlainRNN):
-    """`F.n_step_rnn` with tanh, and its parameters."""
+    """A stack of plain recurrent layers that runs over whole sequences, with tanh.
+
+    One step of one layer is ``h = tanh(w0 @ x + b0 + w1 @ h + b1)``. Child ``k`` of the link has
+    the parameters of layer ``k``. The first layer's ``w0`` is (out_size, in_size), all other
+    weights are (out_size, out_size), and the biases are (out_size,).
+
+    Args:
+        n_layers: The number of layers. Each takes the outputs of the one below.
+        in_size: The number of features of each step of the input.
+        out_size: The number of units of each layer.
+        dropout: The ratio of dropout between the layers, while ``config.train`` is true.
+        initialW: The initializer of each weight, by default `LeCunNormal`.
+        initial_bias: The initializer of each bias, by default 0.
+
+    Attributes:
+        ws: For each child, the list of its weights, as `F.n_step_rnn` takes them.
+        bs: The same for the biases.
+    """
 
     _activation = "tanh"
 
 
 class NStepRNNReLU(_PlainRNN):
-    """`F.n_step_rnn` with ReLU, and its parameters."""
+    """`NStepRNNTanh` with ReLU, so that a step is ``h = relu(w0 @ x + b0 + w1 @ h + b1)``.
+
+    Args:
+        n_layers, in_size, out_size, dropout, initialW, initial_bias: As in `NStepRNNTanh`.
+    """
 
     _activation = "relu"
 
 
 class NStepBiRNNTanh(_PlainRNN):
-    """`F.n_step_birnn` with tanh, and its parameters."""
+    """A bidirectional `NStepRNNTanh`, whose layers read each sequence both forward and backward.
+
+    A layer's output has ``2 * out_size`` features. The directions are laid out as in `NStepBiLSTM`.
+
+    Args:
+        n_layers, in_size, out_size, dropout, initialW, initial_bias: As in `NStepRNNTanh`.
+    """
 
     _activation, use_bi_direction = "tanh", True
 
 
 class NStepBiRNNReLU(_PlainRNN):
-    """`F.n_step_birnn` with ReLU, and its parameters."""
+    """A bidirectional `NStepRNNReLU`, whose layers read each sequence both forward and backward.
+
+    A layer's output has ``2 * out_size`` features. The directions are laid out as in `NStepBiLSTM`.
+
+    Args:
+        n_layers, in_size, out_size, dropout, initialW, initial_bias: As in `NStepRNNTanh`.
+    """
 
     _activation, use_bi_direction = "relu", True

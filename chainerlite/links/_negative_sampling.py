@@ -32,10 +32,21 @@ class _Sampling(Link):
 
 
 class NegativeSampling(_Sampling):
-    """`F.negative_sampling` with its ``W`` (words, in_size), which starts at 0.
+    """An output layer and loss for a large vocabulary, as in word2vec (Mikolov et al., 2013).
 
-    Its ``sampler`` draws words in proportion to ``counts ** power``. As in Chainer, ``dtype`` is
-    the type that those weights are computed in, and ``W`` has ``config.dtype``.
+    It tells the right word ``t`` from a few words that it draws at random, and so needs no score
+    for every word. The loss of an example is ``softplus(-x @ W[t]) + sum(softplus(x @ W[drawn]))``.
+
+    Args:
+        in_size: The number of features of an input.
+        counts: How often each word occurs, as a sequence with a number for each word.
+        sample_size: How many words to draw for each example.
+        power: Words are drawn in proportion to ``counts ** power``.
+        dtype: The dtype in which that power is computed. ``W`` has ``config.dtype`` regardless.
+
+    Attributes:
+        W: A vector for each word, (words, in_size), which starts at 0.
+        sampler: The `WalkerAlias` that draws the words.
     """
 
     def __init__(
@@ -51,6 +62,15 @@ class NegativeSampling(_Sampling):
     def forward(
         self, x: Operand, t: Operand, reduce: str = "sum", *, return_samples: bool = False
     ) -> Variable | tuple[Variable, Array]:
+        """Returns the loss of a batch.
+
+        Args:
+            x: The vectors, (N, in_size).
+            t: The right words, integers (N,). An example with -1 is ignored.
+            reduce: "sum" for the sum over the examples, or "no" for the loss of each, (N,).
+            return_samples: Return a pair of the loss and the words (N, 1 + sample_size), with ``t``
+                in column 0.
+        """
         sample, size = self.sampler.sample, self.sample_size
         return functions.negative_sampling(
             x, t, self.W, sample, size, reduce, return_samples=return_samples
@@ -62,12 +82,20 @@ def _drawn(xp: ArrayModule, t: Array, sampler: WalkerAlias, size: int) -> Array:
 
 
 class BlackOut(_Sampling):
-    """`F.black_out` with its ``W`` (words, in_size), which starts at 0.
+    """An output layer and loss for a large vocabulary, by sampled softmax (Ji et al., 2016).
+
+    ``p`` is the softmax of ``x @ W[word]`` over the right word ``t`` and a few that are drawn at
+    random. The loss of an example is ``-log(p[t]) - sum(log(1 - p[drawn]))``.
 
     Args:
-        in_size: The features of an input.
-        counts: How often each word occurs. Wrong words are drawn in proportion.
-        sample_size: How many to draw for each example.
+        in_size: The number of features of an input.
+        counts: How often each word occurs, as a sequence with a number for each word. Words are
+            drawn in proportion to it.
+        sample_size: How many words to draw for each example.
+
+    Attributes:
+        W: A vector for each word, (words, in_size), which starts at 0.
+        sample_data: Set it to integers (N, sample_size) to use those words in place of drawn ones.
     """
 
     sample_data: Any = None  # words to use in place of drawn ones

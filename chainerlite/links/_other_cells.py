@@ -32,9 +32,19 @@ class MGUBase(Chain):
 class StatelessMGU(MGUBase):
     """A minimal gated unit (Zhou et al., 2016), whose state the caller keeps.
 
-    With ``f = sigmoid(W_f([h, x]))``, the next state is
-    ``f * tanh(W_h([f * h, x])) + (1 - f) * h``. An input has ``n_inputs`` features, and a state
-    ``n_units``.
+    With brackets for joining features, a step is::
+
+        f = sigmoid(W_f([h, x]))
+        h = f * tanh(W_h([f * h, x])) + (1 - f) * h
+
+    Args:
+        n_inputs: The number of features of an input.
+        n_units: The number of features of the state.
+
+    Attributes:
+        W_f: A `Linear` layer with its default initializers, and with weights
+            ``(n_units, n_units + n_inputs)``.
+        W_h: Another of the same size.
     """
 
     def forward(self, h: Operand, x: Operand) -> Variable:
@@ -43,7 +53,14 @@ class StatelessMGU(MGUBase):
 
 
 class StatefulMGU(MGUBase, Carrying):
-    """`StatelessMGU` that keeps its state, of ``out_size`` for inputs of ``in_size``, in ``h``."""
+    """A minimal gated unit that takes one step at each call, and keeps its state in ``h``.
+
+    It has the formula and the layers of `StatelessMGU`, and starts from a state of zeros.
+
+    Args:
+        in_size: The number of features of an input.
+        out_size: The number of features of the state.
+    """
 
     h: Any = None
     _carried_variables = ("h",)
@@ -52,11 +69,11 @@ class StatefulMGU(MGUBase, Carrying):
         super().__init__(in_size, out_size)
 
     def set_state(self, h: Variable) -> None:
-        """Takes the Variable ``h`` for the state, and moves it to the link's device."""
+        """Sets the state to the Variable ``h``, and moves it to the link's device."""
         self._set_state(h)
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the next ``h`` for ``x`` (N, in_size)."""
+        """Takes one step for ``x`` (N, in_size), and returns the next ``h`` (N, out_size)."""
         self._check_rerun(self.h)
         self._carry(self._step(_or_zeros(self, self.h, x, self.W_h.out_size), x))
         return self.h
@@ -77,7 +94,7 @@ class _Gated(Carrying):
             self.lateral = Linear(out_size, 4 * out_size, nobias=True)
 
     def set_state(self, c: Variable, h: Variable) -> None:
-        """Takes the Variables ``c`` and ``h`` for the state, and moves them to its device."""
+        """Sets the state to the Variables ``c`` and ``h``, and moves them to the link's device."""
         self._set_state(c, h)
 
     def _gates(self, x: Operand) -> tuple[Variable, ...]:
@@ -87,10 +104,21 @@ class _Gated(Carrying):
 
 
 class StatefulPeepholeLSTM(_Gated):
-    """An `LSTM` whose gates also see the cell, through ``peep_i``, ``peep_f`` and ``peep_o``.
+    """An `LSTM` layer whose gates also see the cell state.
 
-    The input and forget gates see the old cell, and the output gate the new one. An input has
-    ``in_size`` features, and ``c`` and ``h`` have ``out_size``.
+    With ``a, i, f, o`` from ``upward(x) + lateral(h)`` as in `LSTM`, a step is the following. So
+    the output gate sees the new cell state::
+
+        c = sigmoid(f + peep_f(c)) * c + sigmoid(i + peep_i(c)) * tanh(a)
+        h = sigmoid(o + peep_o(c)) * tanh(c)
+
+    ``peep_i``, ``peep_f`` and ``peep_o`` are `Linear` layers with weights (out_size, out_size) and
+    no bias. The other attributes are those of `LSTM`. All weights start from `LeCunNormal` and all
+    biases at 0, that of the forget gate too.
+
+    Args:
+        in_size: The number of features of an input, or None to take it from the first one.
+        out_size: The number of units.
     """
 
     def __init__(self, in_size: int | None, out_size: int) -> None:
@@ -101,7 +129,7 @@ class StatefulPeepholeLSTM(_Gated):
             )
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the next ``h`` for ``x`` (N, in_size)."""
+        """Takes one step for ``x`` (N, in_size), and returns the next ``h`` (N, out_size)."""
         a, i, f, o = self._gates(x)
         c = _or_zeros(self, self.c, a, self.state_size)
         self.c = F.tanh(a) * F.sigmoid(i + self.peep_i(c)) + F.sigmoid(f + self.peep_f(c)) * c
@@ -110,13 +138,17 @@ class StatefulPeepholeLSTM(_Gated):
 
 
 class StatefulZoneoutLSTM(_Gated):
-    """An `LSTM` whose state goes through `F.zoneout`.
+    """An `LSTM` layer whose units keep their old state at random (Krueger et al., 2017).
+
+    That happens only while ``config.train`` is true, by `F.zoneout`. It has the attributes
+    ``upward``, ``lateral``, ``c`` and ``h`` of `LSTM`. All weights start from `LeCunNormal` and all
+    biases at 0, that of the forget gate too.
 
     Args:
-        in_size: The features of an input, or None for the first input to decide.
-        out_size: The size of ``c`` and ``h``.
-        c_ratio: The chance that a unit keeps its old ``c``, in training.
-        h_ratio: Likewise for ``h``.
+        in_size: The number of features of an input, or None to take it from the first one.
+        out_size: The number of units.
+        c_ratio: The chance that a unit keeps its old ``c`` in a step.
+        h_ratio: The chance that it keeps its old ``h``.
     """
 
     def __init__(
@@ -132,7 +164,7 @@ class StatefulZoneoutLSTM(_Gated):
         self.c_ratio, self.h_ratio = c_ratio, h_ratio
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the next ``h`` for ``x`` (N, in_size)."""
+        """Takes one step for ``x`` (N, in_size), and returns the next ``h`` (N, out_size)."""
         a, i, f, o = self._gates(x)
         c, h = (_or_zeros(self, each, a, self.state_size) for each in (self.c, self.h))
         new = F.tanh(a) * F.sigmoid(i) + F.sigmoid(f) * c

@@ -10,7 +10,11 @@ from chainerlite.link._link import Link
 
 
 class Parameter(Link):
-    """Holds ``array`` itself as its parameter ``W``, and returns that when called."""
+    """A link that only holds one parameter ``W``, and returns it when called.
+
+    ``array`` becomes the values of ``W``, and is not copied. A link of your own can do without this
+    one, and assign a ``chainer.Parameter`` inside ``init_scope``.
+    """
 
     def __init__(self, array: Array) -> None:
         if not is_array(array):
@@ -22,5 +26,5 @@ class Parameter(Link):
         self.W.array = array
 
     def forward(self, volatile: Any = "off") -> _autograd.Variable:
-        """``volatile`` has no effect, as in Chainer."""
+        """Returns a Variable with the values of ``W``. ``volatile`` has no effect."""
         return functions.identity(self.W)

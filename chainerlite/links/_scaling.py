@@ -21,7 +21,13 @@ def _two_inputs(link: Link, name: str, xs: tuple[Operand, ...]) -> tuple[Operand
 
 
 class Bias(Link):
-    """`F.bias` with its ``b``, which starts at 0. With no ``shape``, call it with two inputs."""
+    """Adds a bias that is broadcast over the other axes of the input: ``y = x + b``.
+
+    Args:
+        axis: The axis of the input that the first axis of ``b`` lies along.
+        shape: The shape of the parameter ``b``, which starts at 0. With None the link has no
+            parameter, and takes the bias as a second input.
+    """
 
     def __init__(self, axis: int = 1, shape: Any = None) -> None:
         super().__init__()
@@ -31,13 +37,23 @@ class Bias(Link):
                 self.b = Parameter(0, shape)
 
     def forward(self, *xs: Operand) -> Variable:
+        """Returns ``x + b``, in the shape of ``x``.
+
+        Args:
+            *xs: ``x`` alone, or ``x`` and ``b`` if the link has no ``b`` of its own.
+        """
         return functions.bias(*_two_inputs(self, "b", xs), self.axis)
 
 
 class Scale(Chain):
-    """`F.scale` with its ``W``, which starts at 1. With no ``W_shape``, call it with two inputs.
+    """Multiplies by factors that are broadcast over the other axes of the input: ``y = x * W``.
 
-    ``bias_term`` adds the link ``bias``, of ``W_shape`` or, without that, of ``bias_shape``.
+    Args:
+        axis: The axis of the input that the first axis of ``W`` lies along.
+        W_shape: The shape of the parameter ``W``, which starts at 1. With None the link has no such
+            parameter, and takes the factors as a second input.
+        bias_term: Also add a learned bias, which is the `Bias` link ``bias`` and starts at 0.
+        bias_shape: The shape of that bias if ``W_shape`` is None. Otherwise it has ``W_shape``.
     """
 
     def __init__(
@@ -54,5 +70,10 @@ class Scale(Chain):
                 self.bias = Bias(axis, bias_shape if W_shape is None else W_shape)
 
     def forward(self, *xs: Operand) -> Variable:
+        """Returns ``x * W`` plus any bias, in the shape of ``x``.
+
+        Args:
+            *xs: ``x`` alone, or ``x`` and ``W`` if the link has no ``W`` of its own.
+        """
         y = functions.scale(*_two_inputs(self, "W", xs), self.axis)
         return self.bias(y) if hasattr(self, "bias") else y

@@ -49,11 +49,7 @@ class Carrying(Chain):
 
 
 class LSTMBase(Chain):
-    """The gates of `F.lstm` are ``upward(x) + lateral(h)``.
-
-    With ``in_size=None``, or only one size given, the first input decides it. The forget gate's
-    bias starts at 1 and the others at 0, unless initializers are given.
-    """
+    """The layers and initializers that `LSTM` and `StatelessLSTM` share."""
 
     def __init__(
         self,
@@ -111,28 +107,78 @@ def _lstm_step(
 
 
 class StatelessLSTM(LSTMBase):
-    """An LSTM whose state the caller keeps."""
+    """An `LSTM` layer whose state the caller keeps, and passes in at each step.
+
+    It has the formula of `LSTM`, and the same layers ``upward`` and ``lateral``.
+
+    Args:
+        in_size, out_size, lateral_init, upward_init, bias_init, forget_bias_init: As in `LSTM`.
+    """
 
     def forward(
         self, c: Operand | None, h: Operand | None, x: Operand
     ) -> tuple[Variable, Variable]:
-        """Returns the next ``(c, h)``. None stands for zeros."""
+        """Takes one step, and returns the next ``(c, h)``, each of shape (N, out_size).
+
+        Args:
+            c: The cell state, (N, out_size), or None for zeros.
+            h: The hidden state, likewise.
+            x: The input, (N, in_size).
+        """
         return _lstm_step(self, c, h, x)
 
 
 class LSTM(LSTMBase, Carrying):
-    """An LSTM that keeps its state in ``c`` and ``h``."""
+    """A long short-term memory layer that takes one step at each call, and keeps its state.
+
+    ``upward(x) + lateral(h)`` holds four values ``a, i, f, o`` for the first unit, then for the
+    second, and so on. From them it computes::
+
+        c = sigmoid(f) * c + sigmoid(i) * tanh(a)
+        h = sigmoid(o) * tanh(c)
+
+    Call `reset_state` before each new batch of sequences. `NStepLSTM` takes whole sequences.
+
+    Args:
+        in_size: The number of features of an input, or None to take it from the first one.
+            ``LSTM(out_size)`` means the same.
+        out_size: The number of units.
+        lateral_init: The initializer of the weights of ``lateral``, by default `LeCunNormal`. It
+            fills them a quarter at a time, so an array has the shape (out_size, out_size).
+        upward_init: The same for ``upward``, with the shape (out_size, in_size).
+        bias_init: The initializer of the biases of ``a``, ``i`` and ``o``, by default 0.
+        forget_bias_init: The initializer of the bias of the forget gate ``f``, by default 1.
+
+    Attributes:
+        upward: The `Linear` layer of the input, with weights ``(4 * out_size, in_size)``.
+        lateral: The `Linear` layer of ``h``, with weights ``(4 * out_size, out_size)`` and no bias.
+        c: The cell state, a Variable (N, out_size), or None before the first step.
+        h: The hidden state, likewise.
+
+    >>> lstm = L.LSTM(3, 8)
+    >>> for x in np.ones((10, 5, 3), np.float32):  # 10 steps of 5 sequences
+    ...     h = lstm(x)
+    >>> h.shape
+    (5, 8)
+    >>> lstm.reset_state()
+    >>> lstm.h is None
+    True
+    """
 
     c: Any = None
     h: Any = None
     _carried_variables = ("c", "h")
 
     def set_state(self, c: Variable, h: Variable) -> None:
-        """Takes these Variables for the state, and moves them to the link's device."""
+        """Sets the state to the Variables ``c`` and ``h``, and moves them to the link's device."""
         self._set_state(c, h)
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the next ``h``. A shorter batch leaves the other rows of the state alone."""
+        """Takes one step for ``x`` (N, in_size), and returns the next ``h`` (N, out_size).
+
+        The batch may shrink from step to step, as sequences that are sorted longest first come to
+        their ends. The other rows of the state then keep their values.
+        """
         self._check_rerun(self.h)
         h, ended = self.h, None
         if h is not None and len(x) != len(h):
@@ -148,11 +194,7 @@ class LSTM(LSTMBase, Carrying):
 
 
 class GRUBase(Chain):
-    """``r = sigmoid(W_r(x) + U_r(h))``, ``z = sigmoid(W_z(x) + U_z(h))``, and the next state is
-    ``z * tanh(W(x) + U(r * h)) + (1 - z) * h``. This is not the formula of `F.n_step_gru`.
-
-    ``init`` initializes the three ``W`` layers, and ``inner_init`` the three ``U``.
-    """
+    """The six layers that `StatefulGRU` and `StatelessGRU` share."""
 
     def __init__(
         self,
@@ -183,15 +225,44 @@ def _gru_step(link: GRUBase, h: Operand, x: Operand) -> Variable:
 
 
 class StatelessGRU(GRUBase):
-    """A GRU whose state the caller keeps."""
+    """A gated recurrent unit whose state the caller keeps, and passes in at each step.
+
+    It has the formula and the six layers of `StatefulGRU`.
+
+    Args:
+        in_size, out_size, init, inner_init, bias_init: As in `StatefulGRU`.
+    """
 
     def forward(self, h: Operand, x: Operand) -> Variable:
-        """Returns the next ``h``."""
+        """Returns the state that follows ``h`` (N, out_size) for the input ``x`` (N, in_size)."""
         return _gru_step(self, h, x)
 
 
 class StatefulGRU(GRUBase, Carrying):
-    """A GRU that keeps its state in ``h``. With no state, the ``U`` layers add not even a bias."""
+    """A gated recurrent unit that takes one step at each call, and keeps its state.
+
+    A step is the following (Cho et al., 2014). It is not the formula of `NStepGRU`::
+
+        r = sigmoid(W_r(x) + U_r(h))
+        z = sigmoid(W_z(x) + U_z(h))
+        h = z * tanh(W(x) + U(r * h)) + (1 - z) * h
+
+    ``W_r``, ``W_z`` and ``W`` are `Linear` layers with weights (out_size, in_size), and ``U_r``,
+    ``U_z`` and ``U`` are ones with weights (out_size, out_size).
+
+    Call `reset_state` before each new batch of sequences. The first step after that leaves out the
+    ``U`` layers with their biases, and gives ``sigmoid(W_z(x)) * tanh(W(x))``.
+
+    Args:
+        in_size: The number of features of an input, or None to take it from the first one.
+        out_size: The number of units.
+        init: The initializer of the weights of the ``W`` layers, by default `LeCunNormal`.
+        inner_init: The same for the ``U`` layers.
+        bias_init: The initializer of all six biases. None means 0.
+
+    Attributes:
+        h: The state, a Variable (N, out_size), or None at first.
+    """
 
     h: Any = None
     _carried_variables = ("h",)
@@ -209,11 +280,11 @@ class StatefulGRU(GRUBase, Carrying):
         self.reset_state()
 
     def set_state(self, h: Variable) -> None:
-        """Takes this Variable for the state, and moves it to the link's device."""
+        """Sets the state to the Variable ``h``, and moves it to the link's device."""
         self._set_state(h)
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the next ``h``."""
+        """Takes one step for ``x`` (N, in_size), and returns the next ``h`` (N, out_size)."""
         self._check_rerun(self.h)
         if self.h is None:
             self._carry(functions.sigmoid(self.W_z(x)) * functions.tanh(self.W(x)))
@@ -223,7 +294,21 @@ class StatefulGRU(GRUBase, Carrying):
 
 
 class GRU(StatefulGRU):
-    """`StatefulGRU`, under the name that Chainer 1 had for the stateless one."""
+    """A gated recurrent unit that keeps its state: the short name of `StatefulGRU`.
+
+    In Chainer 1 this name meant `StatelessGRU`, so a call with both a state and an input raises an
+    error that says so.
+
+    Args:
+        in_size, out_size, init, inner_init, bias_init: As in `StatefulGRU`.
+
+    >>> gru = L.GRU(3, 8)
+    >>> for x in np.ones((10, 5, 3), np.float32):  # 10 steps of 5 sequences
+    ...     h = gru(x)
+    >>> h.shape
+    (5, 8)
+    >>> gru.reset_state()
+    """
 
     def forward(self, *args: Operand) -> Variable:
         if len(args) != 1:

@@ -43,10 +43,31 @@ class _TreeLSTM(Chain):
 
 
 class ChildSumTreeLSTM(_TreeLSTM):
-    """A Tree-LSTM for any number of children in no order.
+    """A Tree-LSTM node with any number of children, in no order (Tai et al., 2015).
 
-    The gates a, i and o of `F.tree_lstm` see the sum of the children's outputs, and each child's
-    forget gate sees its own. An input has ``in_size`` features, and a state ``out_size``.
+    ``W_x(x)`` gives the blocks ``a, i, o, f``, and ``W_h_aio`` of the sum of the children's ``h``
+    is added to the first three. With a sum over the children ``k``, the node's state is::
+
+        c = sigmoid(i) * tanh(a) + sum(sigmoid(f + W_h_f(h[k])) * c[k])
+        h = sigmoid(o) * tanh(c)
+
+    Weights start from `LeCunNormal`, and the bias of ``W_x`` at 0. The other layers have no bias.
+
+    Args:
+        in_size: The number of features of an input, or None to take it from the first one.
+        out_size: The number of features of ``c`` and ``h``.
+
+    Attributes:
+        W_x: The `Linear` layer of the input, with weights ``(4 * out_size, in_size)``.
+        W_h_aio: A `Linear` layer with weights ``(3 * out_size, out_size)``.
+        W_h_f: A `Linear` layer with weights (out_size, out_size).
+
+    >>> node = L.ChildSumTreeLSTM(3, 8)
+    >>> c1, h1 = node(np.ones((5, 3), np.float32))  # a leaf has no children
+    >>> c2, h2 = node(np.zeros((5, 3), np.float32))
+    >>> c, h = node(c1, c2, h1, h2, None)  # their parent has no input
+    >>> h.shape
+    (5, 8)
     """
 
     def __init__(self, in_size: int | None, out_size: int) -> None:
@@ -56,7 +77,12 @@ class ChildSumTreeLSTM(_TreeLSTM):
             self.W_h_f = Linear(out_size, out_size, nobias=True)
 
     def forward(self, *cshsx: Operand | None) -> tuple[Variable, Variable]:
-        """Returns ``(c, h)``. ``cshsx`` is each child's c, each child's h, and x. None is zeros."""
+        """Returns the state ``(c, h)`` of a node, each of shape (N, out_size).
+
+        Args:
+            *cshsx: The ``c`` of each child, then the ``h`` of each child, all (N, out_size), and
+                last the input ``x`` (N, in_size). None stands for zeros, but not all may be None.
+        """
         cells, outputs, gates = self._unpacked(cshsx)
         aio, f = F.split_axis(gates, [3 * self.state_size], 1)
         if not cells:
@@ -69,10 +95,26 @@ class ChildSumTreeLSTM(_TreeLSTM):
 
 
 class NaryTreeLSTM(_TreeLSTM):
-    """A Tree-LSTM for ``n_ary`` children in order, with a layer ``W_h1``, ``W_h2``, ... for each.
+    """A Tree-LSTM node with a fixed number of children, in order (Tai et al., 2015).
 
-    Every gate of `F.tree_lstm` sees every child. An input has ``in_size`` features, and a state
-    ``out_size``.
+    ``W_x(x) + W_h1(h[1]) + W_h2(h[2]) + ...`` gives the blocks ``a, i, o``, and a block ``f[k]``
+    for each child. So every gate sees every child. With a sum over the children ``k``, the node's
+    state is::
+
+        c = sigmoid(i) * tanh(a) + sum(sigmoid(f[k]) * c[k])
+        h = sigmoid(o) * tanh(c)
+
+    Weights start from `LeCunNormal`, and the bias of ``W_x`` at 0. The other layers have no bias.
+
+    Args:
+        in_size: The number of features of an input, or None to take it from the first one.
+        out_size: The number of features of ``c`` and ``h``.
+        n_ary: The number of children.
+
+    Attributes:
+        W_x: The `Linear` layer of the input, with weights ``((3 + n_ary) * out_size, in_size)``.
+        W_h1: The `Linear` layer of the first child, with weights
+            ``((3 + n_ary) * out_size, out_size)``. ``W_h2`` is that of the second, and so on.
     """
 
     def __init__(self, in_size: int | None, out_size: int, n_ary: int = 2) -> None:
@@ -82,7 +124,13 @@ class NaryTreeLSTM(_TreeLSTM):
             self.add_link(f"W_h{i}", Linear(out_size, (3 + n_ary) * out_size, nobias=True))
 
     def forward(self, *cshsx: Operand | None) -> tuple[Variable, Variable]:
-        """Returns ``(c, h)``. ``cshsx`` is each child's c, each child's h, and x. None is zeros."""
+        """Returns the state ``(c, h)`` of a node, each of shape (N, out_size).
+
+        Args:
+            *cshsx: The ``c`` of each of the ``n_ary`` children, then the ``h`` of each, all
+                (N, out_size), and last the input ``x`` (N, in_size). None stands for zeros, as for
+                the children of a leaf, but not all may be None.
+        """
         if len(cshsx) != 2 * self.n_ary + 1:
             raise ValueError(f"NaryTreeLSTM: needs {2 * self.n_ary + 1} inputs, got {len(cshsx)}")
         cells, outputs, gates = self._unpacked(cshsx)

@@ -47,10 +47,17 @@ def prepare(image: Any, size: Any = (224, 224)) -> np.ndarray:
 
 
 class GoogLeNet(NamedLayers):
-    """GoogLeNet for ImageNet's 1,000 classes, with its two side outputs.
+    """GoogLeNet for ImageNet's 1,000 classes (Szegedy et al., 2015).
 
-    ``pretrained_model`` is an .npz or .caffemodel file, or None for random weights. "auto" means
-    ``bvlc_googlenet.npz`` or its .caffemodel in ``pfnet/chainer/models`` under the dataset root.
+    It has the layers of Berkeley's Caffe model: three convolutions, nine `Inception` blocks from
+    ``inception_3a`` to ``inception_5b``, and then ``pool5``, the scores ``loss3_fc`` and ``prob``.
+    The layers ``loss1_fc2`` and ``loss2_fc2`` give the scores of the two side classifiers.
+
+    Args:
+        pretrained_model: An ``.npz`` or ``.caffemodel`` file, or None for random weights, from
+            `LeCunNormal` in the blocks and `LeCunUniform` elsewhere. "auto" looks for
+            ``bvlc_googlenet`` with either suffix in ``pfnet/chainer/models`` under
+            `get_dataset_root`, and downloads nothing.
     """
 
     _mean_pixel = 104.0, 117.0, 123.0

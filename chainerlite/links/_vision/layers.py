@@ -52,9 +52,12 @@ class NamedLayers(Chain):
 
     @classmethod
     def convert_caffemodel_to_npz(cls, path_caffemodel: Any, path_npz: Any, *args: Any) -> None:
-        """Saves the weights at ``path_caffemodel`` to ``path_npz``, which loads faster.
+        """Converts Caffe's weights for this network to an ``.npz`` file, which loads faster.
 
-        ``args`` go to the class, such as the number of layers of `ResNetLayers`.
+        Args:
+            path_caffemodel: The ``.caffemodel`` file to read.
+            path_npz: The file to write.
+            *args: Any arguments of the class that follow ``pretrained_model``.
         """
         (model := cls(None, *args))._load_caffemodel(path_caffemodel)  # type: ignore[call-arg]
         save_npz(path_npz, model, compression=False)
@@ -91,7 +94,7 @@ class NamedLayers(Chain):
 
     @property
     def functions(self) -> Stages:
-        """The name of each layer in order, with the functions and links that it applies."""
+        """A mapping from the name of each layer, in order, to the list of calls that it makes."""
         raise NotImplementedError(f"{type(self).__name__} must define the property `functions`")
 
     @property
@@ -102,7 +105,14 @@ class NamedLayers(Chain):
     def forward(
         self, x: Operand, layers: Iterable[str] | None = None, **removed: Any
     ) -> dict[str, Variable]:
-        """Returns the outputs of ``layers``, or of "prob", and computes no further than those."""
+        """Returns a dictionary with the outputs of the wanted layers, by their names.
+
+        Args:
+            x: Prepared images (N, 3, 224, 224): BGR values from 0 to 255, less the mean of each
+                channel. `extract` and `predict` prepare images for you.
+            layers: Names from `available_layers`. It computes no further than those. None means
+                "prob", the probabilities (N, 1000).
+        """
         refuse_removed(type(self).__name__, removed)
         if isinstance(layers, str):
             layers = [layers]
@@ -127,18 +137,28 @@ class NamedLayers(Chain):
         size: Any = (224, 224),
         **removed: Any,
     ) -> dict[str, Variable]:
-        """`forward` for pictures, which it prepares. The default layer is the last of features.
+        """Prepares images and returns the outputs of some layers, as `forward` does.
 
-        It keeps the current mode, so set ``train`` to False for features that repeat.
+        It keeps the current mode, so turn ``config.train`` off for features that repeat.
+
+        Args:
+            images: PIL images, or RGB arrays (H, W, 3) or (3, H, W) with values from 0 to 255. Grey
+                images will do too.
+            layers: Names from `available_layers`. None means the last layer before the scores,
+                which is "fc7" in a VGG network and otherwise "pool5".
+            size: The width and height to resize each image to, or None to keep its own.
         """
         refuse_removed("extract", removed)
         x = self._as_input(self._prepared_batch("extract", images, size))
         return self(x, layers=[self._feature_layer] if layers is None else layers)
 
     def predict(self, images: Iterable[Any], oversample: bool = True) -> Variable:
-        """Returns the probability of each class for pictures, in test mode and with no graph.
+        """Returns the probabilities (N, 1000) of the classes, in test mode and with no graph.
 
-        With ``oversample`` it is the mean over ten crops, and otherwise that of the middle one.
+        Args:
+            images: As in `extract`. Each is resized to 256 by 256, and cropped to 224 by 224.
+            oversample: Take the mean over ten crops: the four corners, the middle, and their mirror
+                images. Otherwise only the middle is used.
         """
         x = crops(self._prepared_batch("predict", images, (256, 256)), 224, oversample)
         with no_backprop_mode(), using_config("train", False):

@@ -137,11 +137,7 @@ def _global_average_pooling_2d(x: Operand) -> Variable:
 class ResNetLayers(NamedLayers):
     """A ResNet of 50, 101 or 152 layers for ImageNet's 1,000 classes.
 
-    Args:
-        pretrained_model: An .npz or .caffemodel file, or None for random weights. "auto" means one
-            such as ``ResNet-50-model.npz`` in ``pfnet/chainer/models`` under the dataset root.
-        n_layers: 50, 101 or 152.
-        downsample_fb: Put a block's stride in its 3 by 3 layer, and not in its first.
+    ``n_layers`` is one of those numbers. The other arguments are as in `ResNet50Layers`.
     """
 
     _mean_pixel = 103.063, 115.903, 123.152
@@ -191,21 +187,40 @@ class ResNetLayers(NamedLayers):
 
 
 class ResNet50Layers(ResNetLayers):
-    """`ResNetLayers` with 50 layers."""
+    """The ResNet of 50 layers for ImageNet's 1,000 classes, as in Caffe (He et al., 2015).
+
+    Its layers are ``conv1``, ``pool1``, the stages ``res2`` to ``res5``, the 2,048 features
+    ``pool5``, the scores ``fc6``, and ``prob``. Use it for weights from Chainer or Caffe.
+    `ResNet50` has the layout of timm and torchvision, and downloads its weights.
+
+    Args:
+        pretrained_model: An ``.npz`` or ``.caffemodel`` file, or None for random weights, with
+            filters from `HeNormal`. "auto" looks for ``ResNet-50-model`` with either suffix in
+            ``pfnet/chainer/models`` under `get_dataset_root`, and downloads nothing.
+        downsample_fb: Put a block's stride in its 3 by 3 convolution, and not in its first.
+    """
 
     def __init__(self, pretrained_model: Any = "auto", downsample_fb: bool = False) -> None:
         super().__init__(pretrained_model, 50, downsample_fb)
 
 
 class ResNet101Layers(ResNetLayers):
-    """`ResNetLayers` with 101 layers."""
+    """`ResNet50Layers` with 101 layers.
+
+    ``pretrained_model`` and ``downsample_fb`` are as there, and "auto" looks for
+    ``ResNet-101-model``.
+    """
 
     def __init__(self, pretrained_model: Any = "auto", downsample_fb: bool = False) -> None:
         super().__init__(pretrained_model, 101, downsample_fb)
 
 
 class ResNet152Layers(ResNetLayers):
-    """`ResNetLayers` with 152 layers."""
+    """`ResNet50Layers` with 152 layers.
+
+    ``pretrained_model`` and ``downsample_fb`` are as there, and "auto" looks for
+    ``ResNet-152-model``.
+    """
 
     def __init__(self, pretrained_model: Any = "auto", downsample_fb: bool = False) -> None:
         super().__init__(pretrained_model, 152, downsample_fb)

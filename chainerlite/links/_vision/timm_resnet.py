@@ -100,33 +100,54 @@ class _ResNet(Chain):
         return classes
 
     def preprocessing(self, train: bool = False, size: int | None = None) -> Compose:
-        """Returns the transform from an image, or an example that has one, to this network's input.
+        """Returns the transform from an image to an input (3, size, size) of this network.
 
-        It resizes, takes the middle and normalizes, as the weights were measured. With ``train``
-        it takes a random part and may mirror it. ``size`` replaces the weights' own, such as 224.
+        The transform also takes an example with an image in it, so it can go to a
+        `TransformDataset`. It resizes, crops the middle and normalizes, by the settings in the
+        ``config.json`` beside a ``model.safetensors``. Weights without one get torchvision's
+        settings: bilinear resizing to 256, the middle 224, and ImageNet's mean and deviation.
+        Saving a network does not save these settings.
+
+        Args:
+            train: Crop a random part instead, and mirror it at random.
+            size: The height and width of the result, or None for those of the settings.
         """
         return Preparation(*self._preparation).transform(train, size)
 
     def features(self, x: Operand) -> Variable:
-        """Returns what the last layer takes, as (batch, features)."""
+        """Returns what the last layer takes, for prepared images ``x`` (N, 3, H, W).
+
+        That is (N, 512) in `ResNet18` and `ResNet34`, and (N, 2048) in `ResNet50`.
+        """
         h = F.max_pooling_2d(F.relu(self.bn1(self.conv1(x))), 3, 2, 1, cover_all=False)
         for stage in range(1, 5):
             h = getattr(self, f"layer{stage}")(h)
         return F.mean(h, (2, 3))
 
     def forward(self, x: Operand) -> Variable:
-        """Returns the scores (batch, classes) of prepared images (batch, 3, height, width)."""
+        """Returns the logits (N, n_classes) of prepared images ``x`` (N, 3, H, W)."""
         return self.fc(self.features(x))
 
 
 class ResNet18(_ResNet):
-    """A ResNet of 18 layers, with weights from timm or torchvision.
+    """A pretrained residual network of 18 layers that classifies images (He et al., 2015).
+
+    It has the layers of timm and torchvision under their names: ``conv1``, ``bn1``, the stages
+    ``layer1`` to ``layer4``, and ``fc``. Prepare its images with `preprocessing`. Weights from the
+    Hugging Face hub need ``chainerlite[hub]``, and are downloaded once into the hub's cache.
 
     Args:
-        pretrained_model: A name on the Hugging Face hub, a folder with its ``model.safetensors``,
-            a safetensors file with PyTorch's names, or a file that this network was saved to.
-            "auto" is ``timm/resnet18.a1_in1k``, and None gives random weights.
-        n_classes: If it is not that of the weights, the last layer ``fc`` is a new one.
+        pretrained_model: Where the weights come from. "auto" is ``timm/resnet18.a1_in1k`` on the
+            hub. It may also be another name there, a folder with a ``model.safetensors``, a
+            safetensors file with PyTorch's names, or a file that this network was saved to. A file
+            or folder comes before a name on the hub. None gives random weights, with filters from
+            `HeNormal`.
+        n_classes: The number of scores to give. None takes that of the weights, or 1,000 for random
+            ones. If it differs from that of the weights, ``fc`` is a new `Linear` layer.
+
+    >>> net = L.ResNet18(None, n_classes=3)
+    >>> net(np.ones((2, 3, 32, 32), np.float32)).shape
+    (2, 3)
     """
 
     _counts = 2, 2, 2, 2
@@ -134,14 +155,20 @@ class ResNet18(_ResNet):
 
 
 class ResNet34(_ResNet):
-    """`ResNet18` with 34 layers. "auto" is ``timm/resnet34.a1_in1k``."""
+    """`ResNet18` with 34 layers.
+
+    ``pretrained_model`` and ``n_classes`` are as there, and "auto" is ``timm/resnet34.a1_in1k``.
+    """
 
     _counts = 3, 4, 6, 3
     _name_on_hub = "timm/resnet34.a1_in1k"
 
 
 class ResNet50(_ResNet):
-    """`ResNet18` with 50 layers. "auto" is ``timm/resnet50.a1_in1k``."""
+    """`ResNet18` with 50 layers, in bottleneck blocks that end in 2,048 features.
+
+    ``pretrained_model`` and ``n_classes`` are as there, and "auto" is ``timm/resnet50.a1_in1k``.
+    """
 
     _counts = 3, 4, 6, 3
     _name_on_hub = "timm/resnet50.a1_in1k"

@@ -84,7 +84,17 @@ class VGGLayers(NamedLayers):
 
 
 class VGG16Layers(VGGLayers):
-    """The VGG network of 16 layers for ImageNet's 1,000 classes. See `VGGLayers`."""
+    """The VGG network of 16 layers for ImageNet's 1,000 classes (Simonyan and Zisserman, 2014).
+
+    It has the layers of the authors' Caffe model: five blocks of 3 by 3 convolutions, from
+    ``conv1_1`` to ``conv5_3``, each block ending in ``pool1`` to ``pool5``, and then ``fc6``,
+    ``fc7``, ``fc8`` and ``prob``. The ``conv`` and ``fc`` names are also its child links.
+
+    Args:
+        pretrained_model: An ``.npz`` or ``.caffemodel`` file, or None for random weights from
+            ``initializers.Normal(0.01)``. "auto" looks for ``VGG_ILSVRC_16_layers`` with either
+            suffix in ``pfnet/chainer/models`` under `get_dataset_root`, and downloads nothing.
+    """
 
     def __init__(self, pretrained_model: Any = "auto") -> None:
         super().__init__(pretrained_model, 16)
@@ -95,7 +105,10 @@ class VGG16Layers(VGGLayers):
 
 
 class VGG19Layers(VGGLayers):
-    """The VGG network of 19 layers for ImageNet's 1,000 classes. See `VGGLayers`."""
+    """`VGG16Layers` with a fourth convolution in each of the last three blocks.
+
+    ``pretrained_model`` is as there, and "auto" looks for ``VGG_ILSVRC_19_layers``.
+    """
 
     def __init__(self, pretrained_model: Any = "auto") -> None:
         super().__init__(pretrained_model, 19)

@@ -1,4 +1,4 @@
-"""Caffe's ``.caffemodel`` files, as links."""
+"""Runs and trains networks that Caffe saved as ``.caffemodel`` files, with no need for Caffe."""
 
 from chainerlite import _lazy
 

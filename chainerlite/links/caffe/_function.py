@@ -17,13 +17,28 @@ from chainerlite.links.caffe._reading import array_of, layers_of
 
 
 class CaffeFunction(Chain):
-    """The network in the ``.caffemodel`` file at ``model_path``. It needs no Caffe.
+    """A network that Caffe saved, as a link that can predict and be trained further.
 
-    A layer with weights is a child link, under the layer's name. ``layers`` lists each layer's
-    name, inputs and outputs. The types that it can run are AbsVal, BatchNorm, Concat, Convolution,
-    Deconvolution, Dropout, Eltwise, InnerProduct, LRN, Pooling, PReLU, ReLU, Reshape, Scale,
-    Sigmoid, Slice, Softmax, SoftmaxWithLoss, Split and TanH. Another gives a warning, and an error
-    if an output depends on it.
+    A layer with weights becomes a child link under the layer's name, such as ``net["conv1"]``, and
+    starts from the values in the file. Caffe calls the arrays between layers blobs, and `forward`
+    takes and returns them by name::
+
+        net = CaffeFunction("bvlc_reference_caffenet.caffemodel")
+        with chainer.using_config("train", False):
+            (scores,) = net({"data": x}, ["fc8"])
+
+    It can run layers of the types AbsVal, BatchNorm, Concat, Convolution, Deconvolution, Dropout,
+    Eltwise, InnerProduct, LRN, Pooling, PReLU, ReLU, Reshape, Scale, Sigmoid, Slice, Softmax,
+    SoftmaxWithLoss, Split and TanH. Any other layer gives a warning as it is loaded, and an error
+    if an output depends on it. So do stochastic pooling, LRN within a channel, and an InnerProduct
+    or SoftmaxWithLoss along another axis than 1.
+
+    Args:
+        model_path: The path of a binary ``.caffemodel`` file. No ``.prototxt`` is needed.
+
+    Attributes:
+        layers: For each layer in order, its name and the names of its input and output blobs.
+        variables: Every blob of the last call, by its name.
     """
 
     _fixed: frozenset[str] = frozenset()  # the normalizations that always use their averages
@@ -64,12 +79,13 @@ class CaffeFunction(Chain):
         disable: Iterable[str] = (),
         **removed: Any,
     ) -> tuple[Variable, ...]:
-        """Runs every layer whose inputs are at hand. ``variables`` then has each blob by name.
+        """Runs every layer whose inputs are at hand, and returns a tuple of the wanted blobs.
 
         Args:
-            inputs: The blobs to start from by name, such as ``{"data": x}``.
+            inputs: The blobs to start from, by name, such as ``{"data": x}``. They may be those of
+                a layer in the middle.
             outputs: The names of the blobs to return.
-            disable: The names of layers to pass over.
+            disable: The names of layers to skip.
         """
         refuse_removed("CaffeFunction", removed)
         blobs, disabled, lost = dict(inputs), set(disable), dict[str, str]()

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from chainerlite._autograd.arithmetic import Magnitude
 from chainerlite._autograd.masking import Quotient, Weighted
 from chainerlite._autograd.op import Op, Operand, operands
@@ -118,8 +120,7 @@ def average(
         x: Floats of any shape.
         axis: The axis to average over, a tuple of them, or None for all.
         weights: Floats of the dtype of ``x``: one for each position along a single ``axis``, or
-            with no axis one for each element. In that case a smaller array is broadcast, as in
-            Chainer, but the divisor is still the sum of the weights as they were given.
+            with no axis one for each element. In that case a smaller array is broadcast first.
         keepdims: Leave those axes in the result at size 1, so that it broadcasts against ``x``.
 
     >>> x = np.float32([[1, 2, 3], [5, 6, 7]])
@@ -138,7 +139,8 @@ def average(
     axes = normalize_axes("mean", axis, array.ndim)
     if axis is None:
         expect_broadcastable("mean", x=array, weights=weight_array)
-        return _weighted_mean(x, weights, None, keepdims)
+        shape = np.broadcast_shapes(array.shape, weight_array.shape)
+        return _weighted_mean(x, broadcast_to(weights, shape), None, keepdims)
     if len(axes) > 1:
         raise ValueError(f"mean: weights need one axis or none, got axis {axis}")
     needed = tuple(array.shape[i] for i in axes)

@@ -18,10 +18,16 @@ _HOST_BLOCK, _DEVICE_BLOCK = 1 << 18, 1 << 27
 
 
 def get_conv_outsize(size: int, k: int, s: int, p: int, cover_all: bool = False, d: int = 1) -> int:
-    """Returns how many places a window of ``k`` taps, ``d`` apart, takes at stride ``s``.
+    """Returns the length of a convolution's or a pooling's output along one axis.
 
-    The input is padded by ``p`` on both sides. With ``cover_all``, a last window that sticks
-    out is counted too.
+    It is the number of places that the window takes::
+
+        (size + 2 * p - (k - 1) * d - 1) // s + 1
+
+    Args:
+        size: The length of the input.
+        k, s, p, d: The kernel size, the stride, the padding at each end and the dilation.
+        cover_all: Round the division up, which counts a last window that sticks out.
     """
     room = size + 2 * p - (k - 1) * d - 1
     return (room + s - 1 if cover_all else room) // s + 1

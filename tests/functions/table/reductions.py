@@ -45,8 +45,9 @@ ROWS = [
     Row(
         "average",
         [(2, 3), (3,)],
-        lambda x, w: (x * w).sum() / w.sum(),
+        lambda x, w: np.average(x, weights=np.broadcast_to(w, x.shape)),
         call=lambda F, x, w: F.average(x, weights=w),
+        unlike_chainer="it divides by the sum of the weights before they are broadcast",
         positive=True,
     ),
     Row("sum_to", [(2, 3, 4)], lambda x: x.sum((0, 2))[:, None], shape=(3, 1)),

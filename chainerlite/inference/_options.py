@@ -212,50 +212,94 @@ _PARSERS = {field.name: vars(_Fields)[field.name].parser for field in dataclasse
 
 
 class Options(_Fields):
-    """Settings for `Predictor` and `Nnp`, as an immutable value. None leaves a field unset.
+    """The settings for predicting, and for opening and training nnabla's files.
 
-    ``a | b`` has the fields that ``b`` sets, and the others as in ``a``.
+    Every argument is a keyword, and becomes an attribute of the same name. None leaves it unset,
+    and the attribute then reads as its default. A bad value is refused at once, and so is a GPU
+    that is not there. An Options is immutable and hashable, and can be pickled unless its context
+    is an Event.
 
+    ``a | b`` makes new options with the fields that ``b`` sets, and the others as in ``a``. There
+    ``devices`` and ``uses_gpu`` count as one field, which is replaced and not added to.
+
+    A Predictor of a link reads the fields from ``batch_size`` to ``context``. The others are for
+    nnabla's files. An `Nnp` reads those, and also ``batch_size`` and the first of ``devices`` if
+    they are set.
+
+    Args:
+        graph: The model's file, as a path or bytes.
+        weights: The file of its parameters, if they are not in ``graph``.
+        batch_size: How many examples run at once; 0 reads as 1. If it is unset, a file's Predictor
+            takes one example at a time, a link's Predictor takes all those of a call, and training
+            takes the batch size of each dataset.
+        feature_limit: How many classes ``classify`` returns for each example; by default 10.
+        devices: Where to run: one or a list of "cpu", "cuda:1", a `Device`, or a number as for
+            `chainerlite.get_device`. Several devices take the batches in turn, each in a thread of
+            its own. By default a Predictor runs on the first GPU, or on the CPU if there is none.
+        uses_gpu: True is short for the device "cuda:0", and False for the CPU.
+        input_nodes: The inputs, as names, or as `Node` objects to have the arrays checked too. A
+            file's network is cut at these variables, in place of its executor's. For a link they
+            name the arguments in order, in place of the names that ``forward`` gives them.
+        output_nodes: The outputs to return, in the same forms. In a file they may be any variables.
+            A link's results are named by their keys if it returns a dictionary, and otherwise
+            ``y``, or ``y0``, ``y1`` and so on.
+        output_indexes: The positions of the outputs to return, in the order to return them.
+        trace_level: What is timed: a `TraceLevel`, its number, or a name such as "model". By
+            default nothing is.
+        gpu_metrics: What a trace also measures on a GPU: "time", "memory" or both. It turns on
+            ``MODEL_TRACE`` if no level is given.
+        disable_framework_auto_tuning: Run the model's ops as they are, with no folding or fusing.
+        context: A `Context` or a ``threading.Event`` that can stop a prediction between two
+            batches. Setting the Event does what `Context.cancel` does.
+        size_limit: The most bytes that a file may expand to; by default 2 GiB. It bounds the
+            unpacked members of a source, and also its messages and parameters together, where a
+            function counts as 3 KiB and an HDF5 chunk at its full size. Protobuf text may take an
+            eighth of it. It also bounds a batch, and any shape in a function's settings. Reading
+            holds a few copies, so it may take about three times this much memory.
+        function_limit: The most functions that a file's networks may have together, with loops
+            expanded; by default 250,000. A very wide function counts as several.
+        initialize_missing: Draw the parameters that no file gives, in place of raising an error.
+            They are drawn by the initializers that the file declares. Where it declares none,
+            weights are Glorot uniform, ``gamma`` and ``var`` are 1, and the rest is 0.
+        encoding: The encoding of dataset CSV files, such as "cp932"; by default UTF-8.
+        model_encoding: The encoding of ``.nntxt`` files. By default UTF-8 is tried, and then
+            ``encoding``.
+        resize_images: Stretch image files to the height and width that the network takes. Without
+            it, an image of another size is an error. Arrays are never resized.
+        scale_images: Whether to divide the pixels of image files by 255. By default they are
+            treated as they were in training, by the rules in `chainerlite.nnp`. Arrays are never
+            scaled.
+        cache_limit: The most bytes of decoded examples that training keeps for later epochs; by
+            default 1 GiB.
+
+    >>> from chainerlite.inference import Options
     >>> options = Options(batch_size=32, feature_limit=3) | Options(batch_size=1)
     >>> options, options.trace_level.name
     (Options(batch_size=1, feature_limit=3), 'NO_TRACE')
-
-    Args:
-        graph: The model, as a path or bytes.
-        weights: Its parameters, if they are in a file of their own.
-        batch_size: How many examples run at once; by default 1, which 0 means too.
-        feature_limit: How many top classes `Predictor.classify` returns; by default 10.
-        devices: Such as "cpu" or ["cuda:0", "cuda:1"]; by default the first GPU, or else the CPU.
-        uses_gpu: True is short for the first GPU, and False for the CPU.
-        input_nodes: The variables to feed, as names or `Node` objects; by default the executor's.
-        output_nodes: Likewise, the variables to return.
-        output_indexes: Which of those outputs to return, and in what order.
-        trace_level: A `TraceLevel` or its name; by default nothing is timed.
-        gpu_metrics: What a trace also says of the GPU: "time", "memory" or both.
-        disable_framework_auto_tuning: Run the file's functions as they are, with no rewriting.
-        context: A `Context` or a ``threading.Event``, which can stop a prediction.
-        size_limit: The most bytes that one source may expand to. Text may take an eighth of it.
-        function_limit: The most functions that a file's networks may have, with loops expanded.
-        initialize_missing: Draw the parameters that the files lack, in place of raising.
-        encoding: That of dataset CSVs.
-        model_encoding: That of protobuf text. By default UTF-8, or if it is not that, ``encoding``.
-        resize_images: Stretch image files to the size that the network takes.
-        scale_images: Whether to divide the pixels of image files by 255; by default as in training.
-        cache_limit: The most bytes of decoded examples that training keeps; by default 1 GiB.
     """
 
     @classmethod
     def from_mapping(cls, mapping: Mapping[str, Any]) -> Options:
-        """Reads a request or a configuration file. Values may be text; 0 and empty ones are unset.
+        """Makes options from a request or a configuration file, whose values may be text.
 
-        The keys are the fields' names, with or without "predictor." in front. ``device_count``
-        maps "cpu" and "gpu" to how many of each, and ``default_device`` is "cuda" or "cpu".
+        The keys of ``mapping`` are the names of the fields, with or without "predictor." in front.
+        A value that is 0 or empty leaves its field unset. There are two more keys: ``device_count``
+        says how many devices of each kind to use, as in ``{"gpu": 2}`` or "cpu=1,gpu=2", and
+        ``default_device`` is "cuda" for the first GPU or anything else for the CPU.
+
+        >>> from chainerlite.inference import Options
+        >>> Options.from_mapping({"batch_size": "8", "feature_limit": 0, "device_count": "cpu=2"})
+        Options(batch_size=8, devices=['cpu:0', 'cpu:1'])
         """
         return cls(**_keywords.read("Options.from_mapping", mapping, "predictor.", _PARSERS))
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str] | None = None) -> Options:
-        """`from_mapping`, for variables such as ``CHAINERLITE_PREDICTOR_BATCH_SIZE``."""
+        """Makes options from environment variables such as ``CHAINERLITE_PREDICTOR_BATCH_SIZE``.
+
+        What follows ``CHAINERLITE_PREDICTOR_`` is a key for `from_mapping`, in capitals.
+        ``environ`` is a mapping to read in place of ``os.environ``.
+        """
         environ = os.environ if environ is None else environ
         ours = {key: value for key, value in environ.items() if key.startswith(_PREFIX)}
         return cls(**_keywords.read("Options.from_env", ours, _PREFIX, _PARSERS))

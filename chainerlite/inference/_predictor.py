@@ -31,31 +31,54 @@ _BETWEEN_CALLER_AND_MODEL = {"batch_size", "context", "output_nodes", "output_in
 
 
 class TopClasses(NamedTuple):
-    """The best classes of each example, best first. Both have the shape (examples, classes)."""
+    """The best classes of each example, best first, as `Predictor.classify` returns them.
+
+    Attributes:
+        classes: The class numbers, of shape ``(N, k)``, where ``k`` is the ``feature_limit`` of the
+            options, or the number of classes if that is smaller.
+        scores: The model's outputs for those classes, of the same shape.
+    """
 
     classes: np.ndarray
     scores: np.ndarray
 
 
 class Predictor:
-    """Runs a frozen copy of a link, with ``config.train`` off. Several threads may use it at once.
+    """Runs a frozen copy of a link on arrays, with ``config.train`` off and no graph.
 
-    The first two calls with each shape run the link and record it. Later ones run a graph in which
-    constants and normalization are folded, and biases, sums and activations are fused. A link for
-    which that would be wrong runs plainly, and `why_not_traced` says why.
+    Later training does not change the copy, and several threads may use one Predictor at once.
 
-    >>> from chainerlite import links as L
-    >>> Predictor(L.Linear(3, 2))(np.ones((5, 3), np.float32)).shape
-    (5, 2)
+    The first two calls with each shape of input run the link and record its ops. Later calls run a
+    rewritten program, whose results differ from the link's only by rounding. The programs of 32
+    shapes are kept. In a program:
+
+    - What depends on no input is computed once, and each value is freed after its last use.
+    - Batch normalization, and any other scale or shift for each channel, is folded into the
+      convolution or linear layer before it.
+    - The bias, a residual sum and a plain, clipped or leaky ReLU are applied inside that layer's
+      kernel, on weights that were packed beforehand.
+    - On the CPU, other chains of elementwise ops become one pass, and the parts of a concatenation
+      are computed in place where they can be. Each stretch of common float32 ops is one call into
+      C, with its memory planned beforehand.
+
+    A link whose calls cannot be recorded is called as usual, and `why_not_traced` says why.
+
+    All the examples of a call run at once, unless the options give a ``batch_size``. Even then they
+    do if the link keeps state, or if trial batches show that a result depends on the other
+    examples. Arrays inside lists are never cut into batches.
 
     Args:
-        model: Any link. Later training does not change the Predictor.
-        options: Without a ``batch_size``, all the examples of a call run at once.
-        name: What its reported keys start with.
+        model: Any link whose parameters have values.
+        options: An `Options`, or None for the defaults.
+        name: The first part of the keys under which it reports its times.
 
     Attributes:
         inputs: The names of the arguments that it takes, in order.
         outputs: The names of the arrays that it returns, once it has run.
+
+    >>> predictor = chainer.Predictor(L.Linear(3, 2))
+    >>> predictor(np.ones((5, 3), np.float32)).shape
+    (5, 2)
     """
 
     def __init__(
@@ -86,6 +109,7 @@ class Predictor:
 
     @property
     def options(self) -> Options:
+        """The `Options` that it was made with."""
         return self._options
 
     def __repr__(self) -> str:
@@ -98,10 +122,16 @@ class Predictor:
     def predict(self, *inputs: Any, context: Stop = None) -> Outputs: ...
 
     def predict(self, *inputs: Any, context: Stop = None) -> Arrays | Outputs:
-        """Returns what the model does, with a NumPy array for each Variable.
+        """Returns the model's results, with a NumPy array in place of each Variable.
 
-        It takes the model's arguments. One dictionary of them by name gives a dictionary. A
-        ``context`` takes the place of that of the options.
+        ``predictor(x)`` and ``predictor.predict(x)`` are the same.
+
+        Args:
+            *inputs: The model's arguments. A list of numbers becomes an array, and float64 becomes
+                float32 if the weights are float32. If they are given as one dictionary by name, the
+                results come in a dictionary too.
+            context: A `Context` or a ``threading.Event`` that can stop this call, in place of the
+                one in the options.
         """
         key = tuple([type(x) is np.ndarray and (x.shape, x.dtype) for x in inputs])
         if context is None and (shortcut := self._shortcuts.get(key)) is not None:
@@ -115,20 +145,33 @@ class Predictor:
     __call__ = predict
 
     def classify(self, *inputs: Any, context: Stop = None) -> TopClasses:
-        """`predict`, for the ``feature_limit`` highest scores in the first output.
+        """Returns the classes with the highest scores in the first output, as `TopClasses`.
 
-        NaN comes last, and of equal scores the lower class comes first.
+        ``inputs`` and ``context`` are as for `predict`, and the ``feature_limit`` of the options
+        says how many classes each example gets. NaN comes last, and of equal scores the lower class
+        comes first.
+
+        >>> predictor = chainer.Predictor(chainer.Sequential(F.softmax))
+        >>> predictor.classify([[0.0, 2.0, 1.0]]).classes.tolist()
+        [[1, 2, 0]]
         """
         batcher, results = self._results(inputs, context)
         name, scores = next(iter(results.items()))
         return top_classes(batcher.outputs[name].by_example(scores), self._options.feature_limit)
 
     def get_trace(self) -> list[dict[str, Any]]:
-        """Returns the latest 100,000 spans of time, as events of Chrome's trace format."""
+        """Returns the latest 100,000 timed spans, as events in Chrome's trace format.
+
+        Each is a dictionary with the span's "name", its `TraceLevel` as "cat", and its start "ts"
+        and duration "dur" in microseconds. There are none unless the options turn tracing on.
+        """
         return self._profile.events()
 
     def save_trace(self, file: Any) -> None:
-        """Writes `get_trace` to a path or a binary file, for Perfetto or chrome://tracing."""
+        """Writes the spans of `get_trace` as JSON, which Perfetto and ``chrome://tracing`` open.
+
+        ``file`` is a path or a binary file object. It is an error if the options time nothing.
+        """
         self._profile.save(file)
 
     def _why_not_traced(self) -> list[str]:

@@ -19,7 +19,27 @@ Member = TypeVar("Member", bound=enum.IntEnum)
 
 
 class TraceLevel(enum.IntEnum):
-    """How much a `Predictor` times. Each level includes those before it."""
+    """How much of its work a `Predictor` times. Each level includes those before it.
+
+    Each timed stretch is a span, which `Predictor.get_trace` returns. After each call, the sums of
+    some spans are reported in seconds to the current `Reporter`, if there is one, under keys that
+    start with the Predictor's name. A span on a GPU waits for the device, so tracing slows it.
+
+    Attributes:
+        NO_TRACE: 0. Nothing is timed.
+        APPLICATION_TRACE: 1. Each call, tagged with the model and the options. It is reported as
+            ``predictor/time``.
+        MODEL_TRACE: 2. Each batch, reported as ``predictor/model_time``, and the rewriting of the
+            graph.
+        FRAMEWORK_TRACE: 3. Each layer, reported as ``predictor/layer_time/NAME``. Layers that
+            were fused have a name such as ``conv+bn+relu``.
+        ML_LIBRARY_TRACE: 4. Each op inside a layer.
+        SYSTEM_LIBRARY_TRACE: 5. Each copy to or from the device.
+        HARDWARE_TRACE: 6. The same spans, with both GPU metrics. ``predictor/gpu_time`` is the
+            time between two CUDA events, and ``predictor/gpu_memory`` the most bytes of CuPy's pool
+            that were in use at the end of a span.
+        FULL_TRACE: 7. The same as ``HARDWARE_TRACE``.
+    """
 
     NO_TRACE = 0
     APPLICATION_TRACE = 1  # each call
@@ -35,7 +55,10 @@ class TraceLevel(enum.IntEnum):
 
 
 class DeviceType(enum.IntEnum):
-    """The kind of a `Device`. It prints as "cpu" or "cuda"."""
+    """The kind of a `Device`: ``CPU`` or ``CUDA``, which print as "cpu" and "cuda".
+
+    ``CPU_DEVICE`` and ``CUDA_DEVICE`` are other names for the two.
+    """
 
     CPU = CPU_DEVICE = 1
     CUDA = CUDA_DEVICE = 2
@@ -67,7 +90,15 @@ def natural(call: str, name: str, value: Any, least: int = 0) -> int:
 
 @dataclasses.dataclass(frozen=True, order=True)
 class Device:
-    """One place for a `Predictor` to run. It prints as "cpu:0" or "cuda:1"."""
+    """One place for a `Predictor` to run, as in ``Options(devices=[Device("cuda", 1)])``.
+
+    It prints as "cpu:0" or "cuda:1", and `Options` takes such text in its place.
+
+    Args:
+        type: A `DeviceType` or its name.
+        id: The number of the GPU. CPU devices with different numbers are the same processor, with a
+            thread and a copy of the model for each.
+    """
 
     type: DeviceType
     id: int = 0
@@ -113,10 +144,15 @@ def as_device(call: str, spec: Any) -> Device:
 
 @dataclasses.dataclass(frozen=True)
 class Node:
-    """A variable of a network, with the shape and the dtype that it must have.
+    """An input or output of a model, with the shape and the dtype that its arrays must have.
+
+    It goes into the ``input_nodes`` or ``output_nodes`` of `Options`.
 
     Args:
-        shape: That of a batch or of one example. -1 marks the batch axis, and None takes any size.
+        key: The name of a file's variable, or of a link's argument or result.
+        shape: The shape of a batch or of one example, or None for any. In it, -1 marks the batch
+            axis, and None stands for any size.
+        dtype: A NumPy dtype or its name, or None for any.
     """
 
     key: str
@@ -147,9 +183,16 @@ class Node:
 class Context:
     """Stops predictions between two batches, when it is cancelled or its time is up.
 
+    Give it to `Options`, or to one call of `Predictor.predict`. The call then raises
+    ``concurrent.futures.CancelledError`` after `cancel`, and ``TimeoutError`` after the deadline.
+
     Args:
-        timeout: Seconds from now.
-        deadline: A moment, as `time.time` gives it. With both, the earlier one counts.
+        timeout: The seconds from now until the time is up, or None for no limit.
+        deadline: The moment at which it is up, as ``time.time`` counts. With both, the earlier one
+            holds.
+
+    Attributes:
+        cancelled: Whether `cancel` has been called.
     """
 
     def __init__(self, timeout: float | None = None, *, deadline: float | None = None) -> None:

@@ -23,12 +23,14 @@ def is_updating() -> bool:
 
 
 class Call:
-    """One run of one function. A converter gets it by having a keyword-only ``call``.
+    """What a `converter` can know about one run of its function, beyond inputs and settings.
+
+    A converter gets it by having a keyword-only parameter named ``call``.
 
     Attributes:
-        batch_size: That of this pass through the network.
-        outputs: How many outputs the file's function has.
-        device: Where the pass runs.
+        batch_size: The batch size of this pass through the network.
+        outputs: How many outputs the function has in the file.
+        device: The device on which the pass runs.
     """
 
     def __init__(
@@ -44,19 +46,26 @@ class Call:
 
     @property
     def xp(self) -> ArrayModule:
+        """The array module of the device: ``numpy`` or ``cupy``."""
         return self.device.xp
 
     def shape(self, sizes: Sequence[int]) -> Shape:
-        """Returns a shape to allocate, with a leading -1 as the batch size, or refuses its size."""
+        """Returns the ``sizes`` from a setting as a shape, with the batch size for a leading -1.
+
+        It raises `NnpError` if a float32 array of that shape would exceed the ``size_limit``.
+        """
         sizes = (self.batch_size, *sizes[1:]) if sizes and sizes[0] == -1 else sizes
         return expect_room(tuple(sizes), self._size_limit)
 
     def constant(self, values: Any) -> Array:
-        """Returns numbers from the host as float32 on the device."""
+        """Returns ``values``, which are numbers or a NumPy array, as float32 on the device."""
         return self.device.send(np.asarray(values, np.float32))
 
     def count(self) -> int:
-        """Returns how many earlier runs of the function asked. It is saved with the network."""
+        """Returns how many earlier runs of this function have asked for their count.
+
+        The count is saved with the network.
+        """
         if self._count is None:
             self._count = remembered(self._count_a_run)
         return self._count
@@ -67,9 +76,10 @@ class Call:
         return self._counts[key] - 1
 
     def random(self, seed: int) -> np.random.RandomState | ModuleType:
-        """Returns ``numpy.random`` for a seed of -1, and else a RandomState that the seed fixes.
+        """Returns what to draw random numbers from, for the function's ``seed`` setting.
 
-        It also depends on `count`, so each run draws anew and a resumed run draws the same.
+        For -1 that is ``numpy.random``. Any other seed gives a RandomState that depends on the seed
+        and on `count`, so each run draws new numbers and a resumed run draws the same ones.
         """
         if seed == -1:
             return np.random
@@ -77,5 +87,5 @@ class Call:
 
     @staticmethod
     def store(state: Variable, value: Operand) -> None:
-        """Writes a new value into an input, in place."""
+        """Writes ``value`` in place into ``state``, an input such as a running mean."""
         state.array[...] = as_array(value)

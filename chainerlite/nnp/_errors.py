@@ -12,7 +12,14 @@ T = TypeVar("T")
 
 
 class NnpError(ValueError):
-    """A file is damaged, incomplete or unsupported, or does not fit the request."""
+    """A file is damaged, incomplete or unsupported, or does not fit what was asked of it.
+
+    It is a ValueError. For an unknown name it is also a KeyError, and lists the names that exist.
+
+    It is raised too for a file beyond the ``size_limit`` or ``function_limit`` of `Options`, or
+    beyond these fixed limits: the members of an archive must be stored or deflated, HDF5 groups may
+    be nested 100 deep and loops 16 deep, and an executor may ask for up to 10,000 evaluations.
+    """
 
 
 class UnknownNameError(NnpError, KeyError):

@@ -64,13 +64,17 @@ converters: dict[str, Converter] = {}
 def converter(
     *types: str, state: Positions = (), replace: bool = False
 ) -> Callable[[Function], Function]:
-    """Registers the decorated function as the one that computes those function types.
+    """Returns a decorator that makes a Python function compute one of nnabla's function types.
 
-    It gets the inputs by position, as Variables, and returns a Variable or an array, or a tuple
-    of them. Its keyword-only parameters get the settings of the same names. A file that sets any
-    other is refused. One named ``call`` gets a `Call`.
+    The function gets the inputs by position, as Variables, and returns a Variable or an array, or a
+    tuple of them. Its keyword-only parameters get the settings of the same names, and one named
+    ``call`` gets a `Call`. If a file sets anything else, the network is refused by that name.
+
+    A setting that the file leaves out is 0, false or empty. A type that nnabla does not have gets
+    only the settings that its text block gives.
 
     Args:
+        *types: The names of the function types, such as "Tanh".
         state: The positions of inputs, such as running means, that are never to be trained.
         replace: Take the place of an existing converter, which is otherwise an error.
     """

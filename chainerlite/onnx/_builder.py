@@ -30,12 +30,15 @@ def _operator(op_type: str, swapped: bool = False) -> Any:
 
 @dataclasses.dataclass(eq=False)
 class Tensor:
-    """A value in the graph. The operators ``+ - * / < <= > >= & | ~`` add nodes.
+    """A value in the ONNX graph that a `converter` is adding to.
+
+    The operators ``+ - * / < <= > >= & | ~`` add the nodes that compute them.
 
     Attributes:
         dtype: Its NumPy dtype.
-        shape: Known for a converter's inputs, and None for what it makes. The size of a free axis
-            is no int, but takes part in arithmetic, and a `Builder` takes it as an input.
+        shape: Its shape if it is one of a converter's inputs, and None for most of what the
+            converter makes. The size of a free axis is not an int, but an object that takes part in
+            arithmetic and that a `Builder` accepts as an input.
         array: Its values if it is a constant, or else None.
     """
 
@@ -62,10 +65,11 @@ class Tensor:
 
     @property
     def ndim(self) -> int:
+        """The number of axes of a Tensor whose ``shape`` is known."""
         return len(self.shape)
 
     def astype(self, dtype: Any) -> Tensor:
-        """Returns it in that NumPy dtype."""
+        """Returns it cast to the NumPy ``dtype``. This is the only way to add a Cast node."""
         if self.dtype == dtype:
             return self
         (y,) = self.builder._add("Cast", [self], [np.dtype(dtype)], {"to": np.dtype(dtype)})
@@ -73,15 +77,12 @@ class Tensor:
 
 
 class Builder:
-    """The graph that is being written, which a `converter` gets as its first argument.
+    """The ONNX graph that is being written, which a `converter` gets as its first argument.
 
-    ``g("Conv", x, W, strides=[2, 2])`` adds a node and returns its output, or with ``outputs=n`` a
-    list. Other keywords are the node's attributes. An input is a `Tensor`, an array, a list of
-    integers such as a shape, None for one that is left out, or a number, which takes the dtype of
-    the first Tensor that is not boolean.
+    Calling it adds a node, as in ``y = g("Conv", x, W, strides=[2, 2])``.
 
     Attributes:
-        shapes: Those of the outputs of the function that is being converted.
+        shapes: The shapes of the outputs of the function that is being converted.
     """
 
     def __init__(self) -> None:
@@ -94,6 +95,17 @@ class Builder:
         self._made: dict[Any, Tensor] = {}  # small constants and sizes, which nodes share
 
     def __call__(self, op_type: str, /, *inputs: Any, outputs: int = 0, **attributes: Any) -> Any:
+        """Adds a node, and returns its output as a `Tensor`.
+
+        Args:
+            op_type: The name of an ONNX operator.
+            *inputs: Each is a `Tensor`, an array, a list of integers such as a shape, None for an
+                optional input that is left out, or a number, which takes the dtype of the first
+                Tensor that is not boolean.
+            outputs: For an operator with several outputs, how many. They are then returned as a
+                list.
+            **attributes: The node's attributes, under ONNX's names.
+        """
         kinds = [x.dtype for x in inputs if isinstance(x, Tensor) and x.dtype != bool]
         given: list[Any] = [x if x is None else self.tensor(x, *kinds[:1]) for x in inputs]
         dtype = given[op_type == "Where"].dtype if given else np.dtype(np.float32)
@@ -109,7 +121,10 @@ class Builder:
         return ys if outputs else ys[0]
 
     def tensor(self, value: Any, dtype: Any = None) -> Tensor:
-        """Returns an input of any kind as a Tensor. ``dtype`` is for a number."""
+        """Returns ``value``, which may be anything that a node takes as an input, as a `Tensor`.
+
+        A number gets the NumPy ``dtype``. An array keeps its own, and a list becomes int64.
+        """
         if isinstance(value, Tensor):
             return value
         if isinstance(value, Size):
@@ -128,7 +143,7 @@ class Builder:
         return self._made[key]
 
     def reshape(self, x: Tensor, shape: Sequence[Any]) -> Tensor:
-        """Returns ``x`` in a shape, whose sizes may be those of free axes."""
+        """Returns the Tensor ``x`` reshaped to ``shape``, which may hold the sizes of free axes."""
         sizes = list(shape)
         free = [i for i, n in enumerate(sizes) if isinstance(n, Size)]
         if free and -1 not in sizes and 0 not in sizes:
@@ -137,7 +152,7 @@ class Builder:
         return dataclasses.replace(y, shape=None if -1 in shape else tuple(shape))
 
     def arange(self, count: Any) -> Tensor:
-        """Returns the int64 numbers below ``count``, which may be the size of a free axis."""
+        """Returns the int64 numbers from 0 to ``count`` - 1, which may follow a free axis."""
         return self("Range", np.array(0, np.int64), self.tensor(count, np.int64), 1)
 
     def _name(self, wanted: str) -> str:

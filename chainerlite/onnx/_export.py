@@ -32,31 +32,38 @@ def export(
     free_axes: Mapping[str, Mapping[int, str]] | None = None,
     opset_version: int = 21,
 ) -> Any:
-    """Returns what a link computes in test mode as an ``onnx.ModelProto``, and saves it.
+    """Converts what a link computes in test mode to ONNX, and saves it.
 
-    A copy of the model is called on the example, and on that cut or repeated to a few other sizes
-    of each free axis. If a file could not compute the same, a ValueError names the link and the
-    line. Weights of over 2 GiB go into a second file, whose name starts with ``filename``.
+    A copy of the model is called on the example, and on the example cut or repeated to a few other
+    sizes of each free axis. If a file could not compute the same at all of them, as when a Python
+    loop runs over that axis, a ValueError names the link and the line. Behaviour that begins only
+    beyond those sizes cannot be seen. They reach a batch of 7 to 257, depending on the size of the
+    model, and three times the example on other axes.
+
+    Nodes and weights are named after the links' paths. Float64 operators that ONNX Runtime lacks,
+    such as convolution, run in float32, and random functions draw from the runtime's generator.
 
     Args:
         model: Any link whose parameters have values.
         args: An example: an array, a tuple or a list of positional arguments, or a dict of keyword
             arguments. Each array in it becomes an input, and anything else is fixed in the file.
-        filename: A path or a binary file, or None to write nothing.
+        filename: A path or a binary file, or None to write nothing. Weights of over 2 GiB go into a
+            second file beside it, ``<filename>.<hash>.data``.
         input_names: A name for each input, or a dict from the usual names to others. The usual ones
             are those of the parameters of ``forward``.
-        output_names: Likewise. The usual names are the keys of a result that is a dict, or else
-            ``y``, or ``y0``, ``y1`` and so on.
-        free_batch: The file takes any size for the first axis of the first input, and of each other
-            input that has the same size there. That axis is named ``batch``.
+        output_names: The same for the outputs. Their usual names are the keys of a result that is a
+            dict, or else ``y``, or ``y0``, ``y1`` and so on.
+        free_batch: Let the file take any size for the first axis of the first input, and of each
+            other input that has the same size there. That axis is named ``batch``.
         free_axes: More such axes by the inputs' names, as in ``{"x": {2: "height", 3: "width"}}``.
-            Axes with one name have one size.
-        opset_version: From 18 to 21.
+            Axes with the same name must have the same size.
+        opset_version: The version of ONNX's operator set, from 18 to 21.
 
-    >>> import chainerlite
-    >>> from chainerlite import functions as F, links as L
-    >>> model = chainerlite.Sequential(L.Linear(3, 2), F.relu)
-    >>> exported = chainerlite.onnx.export(model, np.ones((1, 3), np.float32))
+    Returns:
+        The ``onnx.ModelProto``.
+
+    >>> model = chainer.Sequential(L.Linear(3, 2), F.relu)
+    >>> exported = chainer.onnx.export(model, np.ones((1, 3), np.float32))
     >>> [weight.name for weight in exported.graph.initializer]
     ['0/W', '0/b']
     """

@@ -11,24 +11,25 @@ CONVERTERS: dict[Any, Callable[..., Any]] = {}  # by an op's class, or the funct
 
 
 def converter(*kinds: Any) -> Callable[[Converter], Converter]:
-    """Registers how `export` writes your own `FunctionNode` or `Function` classes.
+    """Returns a decorator that tells `export` how to write a function of your own as ONNX nodes.
+
+    ``kinds`` are the `FunctionNode` or `Function` classes that it is for. A subclass needs a
+    converter of its own, and a later converter for a class replaces an earlier one.
 
     The decorated function gets a `Builder`, the node with the attributes that it had before its
     ``forward`` ran, and a `Tensor` for each input. It returns a `Tensor` for the output, or a list
-    for several, and raises ValueError for what it cannot write. A subclass needs a converter of
-    its own, and a later converter for a class takes the place of an earlier one.
+    for several, and raises ValueError for what it cannot write.
 
-    >>> import chainerlite
-    >>> class Shrink(chainerlite.FunctionNode):
+    >>> class Shrink(chainer.FunctionNode):
     ...     def __init__(self, limit):
     ...         self.limit = limit
     ...     def forward(self, inputs):
     ...         return (np.where(abs(inputs[0]) > self.limit, inputs[0], 0),)
-    >>> @chainerlite.onnx.converter(Shrink)
+    >>> @chainer.onnx.converter(Shrink)
     ... def shrink(g, node, x):
     ...     return g("Shrink", x, lambd=node.limit)
-    >>> model = chainerlite.Sequential(lambda x: Shrink(0.5).apply((x,))[0])
-    >>> exported = chainerlite.onnx.export(model, np.ones((2, 3), np.float32))
+    >>> model = chainer.Sequential(lambda x: Shrink(0.5).apply((x,))[0])
+    >>> exported = chainer.onnx.export(model, np.ones((2, 3), np.float32))
     >>> exported.graph.node[0].op_type
     'Shrink'
     """

@@ -179,10 +179,18 @@ def as_stored(parameters: Mapping[str, Any]) -> dict[str, Stored]:
 
 
 def save_parameters(file: Any, parameters: Mapping[str, Any], extension: str | None = None) -> None:
-    """Writes arrays, Variables or the values of `Nnp.get_parameters` under their names.
+    """Writes named arrays as a parameter file of nnabla's, in float32.
 
-    ``file`` is a path or a binary file object. ``extension`` is ".h5", ".protobuf" or ".pb".
-    It defaults to that of the file's name, and to ".h5" for a buffer with no name.
+    Args:
+        file: A path or a binary file object.
+        parameters: A mapping from names to arrays, Variables or `StoredParameter` objects.
+        extension: ".h5" for HDF5, or ".protobuf" or ".pb" for protobuf, which holds less than 2
+            GiB. By default it is that of the file's name, or ".h5" for a buffer with no name.
+
+    >>> from chainerlite import nnp
+    >>> nnp.save_parameters("weights.h5", {"affine/W": np.ones((3, 2))})
+    >>> nnp.load_parameters("weights.h5")
+    {'affine/W': StoredParameter('affine/W', shape=(3, 2), need_grad=True)}
     """
     name = file if is_path(file) else getattr(file, "name", None)
     extension = extension or (os.path.splitext(name)[1] if is_path(name) else ".h5")

@@ -22,20 +22,65 @@ from chainerlite.nnp._running.network import Network
 
 
 class Predictor(_predictor.Predictor):
-    """`chainerlite.Predictor` for a network as its file describes it.
+    """Runs a frozen copy of a file's network on any number of examples.
 
-    It normalizes by the stored statistics, and drops nothing out unless the executor asks for
-    several evaluations.
+    It has the methods of `chainerlite.inference.Predictor`. ``predict`` takes an array or a list of
+    examples for each of ``inputs``, and returns an array for each of ``outputs``, in a tuple if
+    there are several. A dictionary, by the names of variables or of dataset columns, gives a
+    dictionary. A list of ``pathlib.Path`` objects is read as images or other files of one example
+    each. Text is never taken for a path.
+
+    Batch normalization, MeanSubtraction and MinMaxQuantize with ``ema`` use their stored
+    statistics, even where the file asks for those of the batch. If an executor asks for that, the
+    results differ from nnabla's, and the logger ``chainerlite.nnp`` says so. Dropout and
+    augmentation are off, unless the executor has a ``num_evaluations`` above 1 to average over
+    them. Predicting changes no running statistic.
+
+    **Batches.** A variable's batch axis is the one that the file declares as -1, so it may be the
+    second in a time-major network. With no -1, it is the axis that has the file's batch size. A
+    `Node` with -1 in its shape settles any doubt. The examples run in batches of the ``batch_size``
+    of the options, with a shorter last one, except in these cases:
+
+    - An input with no batch axis goes whole into every batch.
+    - If a Reshape or the like fixes the batch size, batches have that size, and the last is padded.
+    - If an output has no batch axis, such as a mean, all the examples run at once.
+    - They also run at once if a result depends on the other examples or on its place, as with a
+      Softmax over axis 0. If the file also fixes the batch size, it needs whole batches, and
+      padding is an error.
+    - With no examples, one batch of zeros finds the shapes of the empty outputs.
+
+    Whether results depend on other examples is found by four trial batches, in the first call that
+    needs several batches or a padded one. A network with random functions, or with a converter or
+    link of your own, is not tried, and is taken to keep its examples apart. If it does not, give it
+    a ``batch_size`` that holds them all.
+
+    **Rewriting.** The first batch of each shape is run once more, to record its ops, which are then
+    folded and fused as a link's are. A random function, your own converter, or a function that
+    reads values is left as it is, and `why_not_traced` lists those. A network in which a shape
+    depends on the data is not rewritten.
 
     Args:
-        model: An `Nnp` or a `Network`, in place of ``options.graph`` and ``options.weights``.
-        executor: The name of the executor to follow; by default the first.
-        network: The name of a network to run instead.
-        name: What its reported keys start with.
+        options: An `Options`. Unless there is a ``model``, its ``graph`` is the file to open.
+        model: An `Nnp` or a `Network`, which is copied as it is now.
+        executor: The name of the executor to follow. By default it is the first, and a file with no
+            executor runs its first network.
+        network: The name of a network to run in place of an executor.
+        name: The first part of the keys under which it reports its times.
 
     Attributes:
         inputs: The names of the variables that it takes, in order.
-        outputs: Likewise, those that it returns.
+        outputs: The names of the variables that it returns, in order.
+
+    >>> from chainerlite import nnp
+    >>> graph = b'''network { name: "net"
+    ...     variable { name: "x" type: "Buffer" shape { dim: [-1, 3] } }
+    ...     variable { name: "y" type: "Buffer" shape { dim: [-1, 3] } }
+    ...     function { type: "Softmax" input: "x" output: "y" softmax_param { axis: 1 } } }'''
+    >>> predictor = nnp.Predictor(nnp.Options(graph=graph, batch_size=32))
+    >>> predictor(np.zeros((100, 3))).shape
+    (100, 3)
+    >>> predictor.classify([[0, 2, 1], [5, 0, 4]]).classes.tolist()
+    [[1, 2, 0], [0, 2, 1]]
     """
 
     def __init__(

@@ -20,7 +20,15 @@ from chainerlite.nnp._schema import Message
 
 
 class Executor:
-    """One of a file's executors. `Nnp.get_executor` makes it."""
+    """A file's recipe for predicting: which network to run, from which inputs to which outputs.
+
+    `Nnp.get_executor` returns it. It computes what nnabla would, one batch at a time. A
+    `chainerlite.nnp.Predictor` is the faster way to predict many examples.
+
+    Attributes:
+        name: The file's name for it.
+        network_name: The name of the network that it runs.
+    """
 
     def __init__(self, message: Message, network: Network) -> None:
         self.name: str = message.name
@@ -43,30 +51,41 @@ class Executor:
 
     @property
     def batch_size(self) -> int:
-        """That of its network. `execute` takes batches of any size."""
+        """The `Network.batch_size` of its network. `execute` takes batches of other sizes too."""
         return self._network.batch_size
 
     def set_batch_size(self, batch_size: int) -> None:
+        """Sets the ``batch_size`` of its network, as `Network.set_batch_size` does."""
         self._network.set_batch_size(batch_size)
 
     def get_data_variables(self) -> list[DataVariable]:
+        """Returns a `DataVariable` for each input that the caller has to give."""
         return list(self._data)
 
     def get_output_variables(self) -> list[OutputVariable]:
+        """Returns an `OutputVariable` for each result of `execute`."""
         return list(self._outputs)
 
     def get_generator_variables(self) -> list[GeneratorVariable]:
+        """Returns a `GeneratorVariable` for each input that `execute` fills by itself."""
         return list(self._generators)
 
     def get_network(self) -> Network:
-        """Returns the network that `execute` runs."""
+        """Returns the `Network` that `execute` runs."""
         return self._network
 
     def execute(self, inputs: Mapping[str, Any] | None = None) -> dict[str, Array]:
-        """Returns an array for each output variable, computed as the file says whatever the config.
+        """Runs the network on one batch, and returns an array for each output by its name.
 
-        The keys are names of variables, or the ``data_name`` of one. Inputs that are left out come
-        from the network's `Network.get_variable`. Arrays from the host give arrays on the host.
+        Dropout and batch statistics apply where the file asks for them, whatever ``config.train``
+        is. The pass is repeated ``num_evaluations`` times, with new generator variables, and the
+        result is the mean, or the "last" or the "std" if the file's ``repeat_evaluation_type`` says
+        so. Images are not scaled. The results are NumPy arrays unless an input is on a GPU.
+
+        Args:
+            inputs: Arrays by the names of variables or of dataset columns. The batch may have any
+                size, unless the file has fixed one. An input that is left out has the values that
+                were put into its `Network.get_variable`.
         """
         inputs = {} if inputs is None else inputs
         if not isinstance(inputs, Mapping):

@@ -34,14 +34,35 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 
 
 class Network(Chain):
-    """One of a file's networks. `Nnp.get_network` makes it.
+    """One of a file's networks, as a `Chain`. `Nnp.get_network` returns it.
 
-    Calling it with an array or Variable for each of ``inputs`` returns the Variable of each of
-    ``outputs``, in a tuple if there are several. ``net[scope]`` is the link for a scope of the
-    file, or the Parameter of a name that no link holds. Assigning to it replaces that part in all
-    the file's networks. A copy of a network is on its own.
+    **Layers.** An Affine, Convolution, Deconvolution, BatchNormalization or Embed whose weights are
+    parameters becomes the matching link, such as `L.Linear`. ``net[scope]`` is that link, where the
+    scope is the weight's name up to its last ``/``. If the name has no ``/``, or another layer has
+    that scope, it is the whole name. Any other parameter is a `chainerlite.Parameter` under its
+    whole name. ``list(net)`` gives all these keys. A weight that several functions use has one
+    owner, so it is updated once.
+
+    Assigning a link or a Parameter to ``net[scope]`` replaces that part in all the file's networks.
+    A copy of a network shares nothing with them.
+
+    **Names.** Attributes, logs and saved files need a Python name for each scope, so
+    ``net["classes/affine"]`` is also ``net.classes__affine``. The rules are:
+
+    - A ``/`` becomes ``__``.
+    - An underscore stays if a letter or a digit follows it, unless that is an ``x`` before a hex
+      digit.
+    - Any other character but an ASCII letter or digit becomes ``_xHEX_``, with its code for HEX.
+    - So does the first character, if the name would be a keyword or an attribute of a Network, or
+      would not start with a letter.
+    - The empty scope is ``_``.
+
+    Console's loops are expanded. Each copy has ``[i]`` in place of ``{Loop}`` in its name, or else
+    ``_Loop[i]`` at the end.
 
     Attributes:
+        inputs: The names of the variables that a call takes, in order.
+        outputs: The names of the variables that a call returns, in order.
         network_name: The file's name for it. ``name`` is that too, until a Chain renames it.
     """
 
@@ -144,18 +165,25 @@ class Network(Chain):
 
     @property
     def batch_size(self) -> int:
-        """The size of the inputs that `get_variable` makes. Given inputs may have any other."""
+        """The batch size of the inputs that `get_variable` makes. A call may have any other."""
         return self._batch_size
 
     def set_batch_size(self, batch_size: int) -> None:
-        """Changes `batch_size`. Inputs of another size that `get_variable` gave are forgotten."""
+        """Sets the ``batch_size`` of the inputs that `get_variable` makes from now on.
+
+        If it differs, those that were made with a batch axis are forgotten.
+        """
         if expect_count("set_batch_size", "batch_size", batch_size) != self._batch_size:
             self._batch_size = int(batch_size)
             shapes = {name: self._graph.variables[name].shape for name in self._filled}
             self._filled = {name: x for name, x in self._filled.items() if -1 not in shapes[name]}
 
     def get_variable(self, name: str) -> Variable:
-        """Returns an input to fill, or computes any other variable from the inputs set so far."""
+        """Returns the variable called ``name``, for working with a network as nnabla does.
+
+        An input is a Variable that the network keeps, at first of zeros: put your data into its
+        ``array``. Any other variable is computed from the inputs that have been filled so far.
+        """
         self._graph.expect([name])
         if name in self._runner.replaced:
             return self._runner.replaced[name]
@@ -168,7 +196,13 @@ class Network(Chain):
         return self._filled[name] if is_input else self.compute({}, [name])[name]
 
     def replace_variable(self, name: str, variable: Operand | None) -> None:
-        """Uses ``variable`` for an input, a parameter or any other variable. None undoes it."""
+        """Makes the network use a value of yours in place of one of its variables.
+
+        Args:
+            name: The name of an input, a parameter or any other variable.
+            variable: An array, or a Variable, which then gets gradients. None undoes the
+                replacement.
+        """
         self._graph.expect([name])
         self._runner.changes += 1
         if variable is None:
@@ -180,6 +214,18 @@ class Network(Chain):
     # Running
 
     def forward(self, *inputs: Operand) -> Variable | tuple[Variable, ...]:
+        """Returns a Variable for each of the network's outputs, in a tuple if there are several.
+
+        ``inputs`` has an array or a Variable for each of the network's inputs, where those given to
+        `replace_variable` may be left out. The batch size is theirs, and other dtypes are taken as
+        float32, like the weights.
+
+        Batch statistics, dropout and augmentation apply only where the file asks for them and
+        ``config.train`` is true, so an Evaluator is safe to use.
+
+        If an output comes from a Softmax or a Sigmoid, `L.Classifier` computes its loss from the
+        scores before that function, and the cross entropy itself refuses the probabilities.
+        """
         names = [name for name in self.inputs if name not in self._runner.replaced]
         if len(inputs) not in (len(names), len(self.inputs)):
             raise TypeError(f"{self._graph}: needs inputs for {listed(names)}, got {len(inputs)}")
@@ -211,9 +257,15 @@ class Network(Chain):
     def compute(
         self, inputs: Mapping[str, Operand], outputs: str | Iterable[str] | None = None
     ) -> dict[str, Variable]:
-        """Returns the Variables of ``outputs`` by name, running only what they need.
+        """Runs any part of the network, and returns a dictionary of Variables by name.
 
-        ``inputs`` may name any variables. Generator variables that it leaves out are drawn.
+        Only the functions that the outputs need are run.
+
+        Args:
+            inputs: Arrays or Variables by name, for any of the network's variables. Generator
+                variables that are left out are drawn.
+            outputs: The names of the variables to compute, or one name. None means the network's
+                own outputs.
         """
         if not isinstance(inputs, Mapping):
             got = type(inputs).__name__

@@ -11,9 +11,13 @@ from chainerlite.nnp._running.store import Store
 
 
 class StoredParameter:
-    """One of a file's parameters. `Nnp.get_parameters` gives it.
+    """One of a file's parameters, in the file's layout. `Nnp.get_parameters` returns these.
 
-    Its arrays are views, in the file's layout, of the link's.
+    Its arrays are views of those that the link holds, on a GPU too. The layouts may differ: the
+    weight of an Affine is ``(inputs, outputs)`` here, and transposed in its `L.Linear`.
+
+    Attributes:
+        name: The file's name for it, such as "conv1/conv/W".
     """
 
     def __init__(self, store: Store, name: str) -> None:
@@ -22,7 +26,7 @@ class StoredParameter:
 
     @property
     def array(self) -> Array:
-        """The values. Assigning to it copies them in."""
+        """The values. Assigning an array of the same shape copies it into the model."""
         return self._store.array(self.name)
 
     @array.setter
@@ -33,6 +37,7 @@ class StoredParameter:
 
     @property
     def grad(self) -> Array | None:
+        """The gradient, or None if there is none. Assigning copies an array in, or clears it."""
         return self._store.in_file_layout(self.name, getattr(self._held, "grad", None))
 
     @grad.setter
@@ -48,7 +53,10 @@ class StoredParameter:
 
     @property
     def need_grad(self) -> bool:
-        """Whether it is trained. Running statistics never are, whatever this says."""
+        """Whether it is trained. Set it to False to freeze the parameter for every optimizer.
+
+        Running statistics are never trained, whatever this says.
+        """
         return self._store.need_grad[self.name]
 
     @need_grad.setter
@@ -58,6 +66,7 @@ class StoredParameter:
 
     @property
     def shape(self) -> Shape:
+        """Its shape in the file's layout."""
         return self.array.shape
 
     @property

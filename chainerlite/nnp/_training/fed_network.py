@@ -40,13 +40,15 @@ class FedNetwork:
         return f"{type(self).__name__.lower()} {self.name!r}"
 
     def get_network(self) -> Network:
-        """Returns the network that it runs, which shares its links with the file's others."""
+        """Returns the `Network` that it runs, which shares its links with the file's others."""
         return self._network
 
     def get_data_variables(self) -> list[DataVariable]:
+        """Returns a `DataVariable` for each input that is filled from a dataset."""
         return records(DataVariable, self._message.data_variable)
 
     def get_generator_variables(self) -> list[GeneratorVariable]:
+        """Returns a `GeneratorVariable` for each input that is drawn anew for each batch."""
         return records(GeneratorVariable, self._message.generator_variable)
 
     @property

@@ -14,15 +14,21 @@ from chainerlite.reporter import Summary
 
 
 class Monitor(FedNetwork):
-    """One of a file's monitors. `Nnp.get_monitor` gives it."""
+    """A file's recipe for measuring a network over a dataset, such as its validation error.
+
+    `Nnp.get_monitor` returns it. Its ``name`` is the file's, and ``network_name`` names its
+    network.
+    """
 
     def get_monitor_variables(self) -> list[MonitorVariable]:
+        """Returns a `MonitorVariable` for each term of the value that it measures."""
         return records(MonitorVariable, self._message.monitor_variable)
 
     def monitor_epoch(self) -> float:
         """Returns the sum of the monitor variables' means over every row of its dataset.
 
-        The config has no say in it.
+        Dropout and batch statistics apply where the file asks for them, whatever ``config.train``
+        is.
         """
         summary = Summary()
         with blaming(self), no_backprop_mode():

@@ -37,12 +37,38 @@ class _Slot:
 
 
 class Optimizer(FedNetwork, Stateful):
-    """One of a file's optimizers, with its solver and its schedule. `Nnp.get_optimizer` gives it.
+    """A file's recipe for training: a network, its data, its loss, a solver and a schedule.
 
-    It keeps its own state and gathers its own gradients, so other optimizers, a file's or yours,
-    may train the same parameters.
+    `Nnp.get_optimizer` returns it, and `update` trains on one batch. It keeps its own state and
+    sums its own gradients, so other optimizers, the file's or yours, may train the same parameters.
+
+    **Parameters.** It trains those that it lists with a ``learning_rate_multiplier`` above 0. As in
+    nnabla, the ``need_grad`` that came with the weights has no effect, but setting
+    `StoredParameter.need_grad` to False freezes a parameter. A link that you assign to the network
+    takes the old one's place, with fresh solver state.
+
+    **Solvers.** These are Sgd, SgdW, Momentum, Nesterov, Lars, Adagrad, Adadelta, RMSprop,
+    RMSpropGraves, Adam, AdamW, Adamax, AMSGRAD, AdaBound, AMSBound, AdaBelief, Lamb and Lion, each
+    with all its fields. ``weight_decay`` times the weight is added to the gradient, with two kinds
+    of exception. In SgdW, AdamW and AdaBelief with ``weight_decouple``, it takes the place of
+    ``wd``. Lars, Lamb and Lion have it in their own formulas.
+
+    Unlike nnabla's, AMSGRAD and AMSBound honour ``bias_correction``, AMSBound has AdaBound's upper
+    bound, and Lamb and Lion can be used in a file. An optimizer's ``order`` and a dataset's cache
+    have no effect.
+
+    **Working memory.** A buffer with an initializer, which Console calls WorkingMemory, is drawn
+    once and shared by all the networks that have its name. It keeps what a network computes into
+    it, and an optimizer that lists it trains it. Another batch size draws it anew. A snapshot holds
+    it, and a ``.nnp`` does not.
+
+    Virtual adversarial training is built on that. VATNoise leaves its gradient in such a buffer
+    during the backward pass of an optimizer, or of an executor with ``need_back_propagation``, and
+    the next one reads it. A Predictor runs no backward pass, and draws the buffer anew.
 
     Attributes:
+        name: The file's name for it.
+        network_name: The name of the network that it trains.
         update_interval: How many batches' gradients are summed for one step.
     """
 
@@ -79,14 +105,31 @@ class Optimizer(FedNetwork, Stateful):
         return self._network
 
     def get_loss_variables(self) -> list[LossVariable]:
+        """Returns a `LossVariable` for each term of the loss."""
         return records(LossVariable, self._message.loss_variable)
 
     def get_parameter_variables(self) -> list[ParameterVariable]:
-        """Returns them as the file lists them: a name with ``{id}`` stands for all its copies."""
+        """Returns a `ParameterVariable` for each parameter that the file lists for it.
+
+        A name that holds a loop's name in braces stands for all the copies that the loop makes.
+        """
         return records(ParameterVariable, self._message.parameter_variable)
 
     def get_learning_rate(self, iteration: int) -> float:
-        """Returns the rate that the schedule gives ``update(iteration)``."""
+        """Returns the learning rate that the schedule gives at ``iteration``, which counts from 0.
+
+        At iteration ``i`` it is the solver's rate times a factor, which the file's
+        ``lr_scheduler_type`` chooses::
+
+            (none)        lr_decay ** (i // lr_decay_interval)
+            Exponential   gamma ** (i // iter_interval)
+            Step          gamma ** (the number of iter_steps up to i)
+            Cosine        (1 + cos(pi * i / max_iter)) / 2
+            Polynomial    max(1 - i / max_iter, 0) ** power
+
+        A "Linear" warm-up multiplies that by ``min(1, (i + 1) / warmup_iter)``. An optimizer with a
+        "Custom" schedule is refused.
+        """
         iteration = expect_count("get_learning_rate", "iteration", iteration, least=0)
         return self._solver.rate * self._share(iteration)
 
@@ -99,8 +142,20 @@ class Optimizer(FedNetwork, Stateful):
     def update(self, iteration: int) -> float | None:
         """Trains on the next batch, and returns its loss from before the step.
 
-        ``iteration`` counts from 0. Outside the file's ``start_iter`` and ``end_iter`` nothing is
-        done, and the result is None.
+        The loss is the sum of the loss variables' means. Gradients are summed over
+        ``update_interval`` calls, and the last of those takes the step. Dropout and batch
+        statistics apply where the file asks for them, whatever ``config.train`` is.
+
+        Batches are always full, since the last of a pass wraps round. A dataset with ``shuffle``
+        takes a new order from ``numpy.random`` for each pass. Optimizers that share a dataset get
+        the same batch for the same iteration. With several datasets, a column comes from the last
+        that has it. In place of a column, a ``data_name`` may be ``%iter``, ``%max_iter``,
+        ``%epoch``, ``%epochf``, ``%max_epoch`` or ``%progress``.
+
+        Args:
+            iteration: The number of this iteration, counted from 0. Unless
+                ``start_iter <= iteration + 1 <= end_iter``, where 0 in the file is no limit,
+                nothing is done and the result is None.
         """
         i = expect_count("update", "iteration", iteration, least=0)
         self._has_run, self._reached = True, int(i) + 1

@@ -6,13 +6,12 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from chainerlite._io.state import State, Stored
 from chainerlite.nnp._files import checkpoints
 from chainerlite.nnp._files.checkpoints import Mark, SolverState
 from chainerlite.nnp._training.starting import RESULTS, Start
-from chainerlite.training import _folder
+from chainerlite.training import Trainer, _folder
 from chainerlite.training._file_names import Pattern
 from chainerlite.training.extension import Extension, _Standing
 from chainerlite.training.triggers._schedules import _Counting
@@ -42,7 +41,7 @@ class Results(Extension):
         self.epoch, self.value = 0, math.nan
         self._is_marked = False  # which an earlier release's results.nnp is not
 
-    def initialize(self, trainer: Any) -> None:
+    def initialize(self, trainer: Trainer) -> None:
         """Takes over an earlier run. Its files are moved aside, so ours are written at once."""
         updater, start = trainer.updater, self._start
         if start.origin is None or trainer._resumed_at is not None:
@@ -61,18 +60,18 @@ class Results(Extension):
             self._replace_current(trainer, _members_now(trainer))
         start.origin = start.best = None  # which are as large as the model
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         self._replace_current(trainer, members := _members_now(trainer))
         value = math.nan if self.key is None else trainer.observation.get(self.key)
         is_first = math.isnan(self.value) or not Path(trainer.out, RESULTS).exists()
         if value is not None and (is_first or value <= self.value):
             self._keep(trainer, members, value)
 
-    def _keep(self, trainer: Any, members: dict[str, bytes], value: float) -> None:
+    def _keep(self, trainer: Trainer, members: dict[str, bytes], value: float) -> None:
         self._save(os.path.join(trainer.out, RESULTS), members)
         self.epoch, self.value, self._is_marked = trainer.updater.epoch, float(value), True
 
-    def _replace_current(self, trainer: Any, members: dict[str, bytes]) -> None:
+    def _replace_current(self, trainer: Trainer, members: dict[str, bytes]) -> None:
         self._save(os.path.join(trainer.out, name := _CURRENT.format(trainer)), members)
         for other in set(Pattern(_CURRENT, trainer).files_in(trainer.out)) - {name}:
             _folder.remove(trainer, os.path.join(trainer.out, other))
@@ -80,13 +79,14 @@ class Results(Extension):
     def _output_names(self) -> list[str] | None:
         return [_CURRENT, RESULTS]
 
-    def _standing_of(self, path: str, trainer: Any) -> _Standing:
+    def _standing_of(self, path: str, trainer: Trainer) -> _Standing:
         if (mark := checkpoints.mark_of(path)) is None:
             may_be_ours = os.path.basename(path) == RESULTS and not self._is_marked
             return _Standing.UNKNOWN if may_be_ours else _Standing.FOREIGN
         if mark.run != trainer._run:
             return _Standing.FOREIGN
-        return _Standing.LATER if (mark.iteration or 0) > trainer._resumed_at else _Standing.OWN
+        is_later = (mark.iteration or 0) > (trainer._resumed_at or 0)
+        return _Standing.LATER if is_later else _Standing.OWN
 
     def _state_to_save(self) -> State:
         return {"epoch": self.epoch, "value": self.value, "is_marked": self._is_marked}
@@ -97,12 +97,12 @@ class Results(Extension):
 
 
 def _members(
-    trainer: Any, states: Mapping[str, SolverState], iteration: int | None
+    trainer: Trainer, states: Mapping[str, SolverState], iteration: int | None
 ) -> dict[str, bytes]:
     return checkpoints.as_members(states, Mark(trainer._run, iteration))
 
 
-def _members_now(trainer: Any) -> dict[str, bytes]:
+def _members_now(trainer: Trainer) -> dict[str, bytes]:
     optimizers = trainer.updater.get_all_optimizers().items()
     states = {name: each._solver_state() for name, each in optimizers}
     return _members(trainer, states, trainer.updater.iteration)

@@ -176,7 +176,7 @@ def _count(spans: list[range]) -> int:
     return count
 
 
-def _is_monitored(trainer: Any) -> bool:
+def _is_monitored(trainer: Trainer) -> bool:
     updater, config = trainer.updater, trainer.updater.config
     interval = config.monitor_interval if config.monitor_interval > 0 else _USUAL_MONITOR_INTERVAL
     epoch = updater.epoch
@@ -194,7 +194,7 @@ class Monitors(Extension):
     priority = PRIORITY_WRITER
     _repeats_after_failure = True
 
-    def __call__(self, trainer: Any) -> None:
+    def __call__(self, trainer: Trainer) -> None:
         report(_measured(trainer.updater.monitors))
 
 

@@ -40,7 +40,7 @@ def train(options):
 def test_the_commands_of_the_guide_teach_a_model_three_new_classes(capsys, new):
     write_model(*HEADS[new])
     section = GUIDE.read_text("utf-8").partition("## Fine-tuning on your own images")[2]
-    training, predicting = re.findall(r"^chainerlite (.*)", section, re.MULTILINE)
+    training, predicting = re.findall(r"(?m)^chainerlite (.*)", section.partition("\n## ")[0])
     assert main(training.split()) == 0
     assert f"New layers: {new}\n" in capsys.readouterr().out
     assert main(predicting.split()) == 0
@@ -49,6 +49,16 @@ def test_the_commands_of_the_guide_teach_a_model_three_new_classes(capsys, new):
     assert before.pop("stem/W") == after.pop("stem/W")
     grown = {name: tuple(3 if n == 2 else n for n in x.shape) for name, x in before.items()}
     assert {name: x.shape for name, x in after.items()} == grown
+
+
+def test_the_python_of_the_guide_trains_a_model_and_then_trains_it_further():
+    write_model(*HEADS["fc"], classes=3)
+    exec("".join(re.findall(r"(?s)```python\n(.*?)```", GUIDE.read_text("utf-8"))), {})
+    errors = []
+    for path in "model.nnp", "result/results.nnp", "trained.nnp":
+        archive = nnp.Nnp(path, options=nnp.Options(resize_images=True))
+        errors.append(archive.get_monitor("valid_error").monitor_epoch())
+    assert errors[0] > errors[1] > errors[2]
 
 
 def test_a_run_with_new_classes_resumes_and_finds_the_files_own_datasets(monkeypatch):

@@ -21,7 +21,8 @@ setup(
             "chainerlite._kernels._c",
             sources=sorted(path.as_posix() for path in SOURCES.glob("*.c")),
             depends=sorted(path.as_posix() for path in SOURCES.glob("*.h")),
-            define_macros=[("INTERFACE", str(INTERFACE))] + [("Py_LIMITED_API", "0x030B0000")] * LIMITED,
+            define_macros=[("INTERFACE", str(INTERFACE))]
+            + [("Py_LIMITED_API", "0x030B0000")] * LIMITED,
             py_limited_api=LIMITED,
             libraries=["m"],
             # No -ffast-math: NaN and infinity must come out as they do from NumPy.

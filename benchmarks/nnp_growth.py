@@ -1,6 +1,6 @@
 """Times the loading and running of a long nnabla network, and of one ten times as long.
 
-The method and the current figures are in docs/nnp.md.
+The method and the current figures are in docs/performance.md.
 """
 
 import argparse

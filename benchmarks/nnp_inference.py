@@ -1,6 +1,6 @@
 """Times Predictor on .nnp files, beside itself untuned, nnabla and ONNX Runtime.
 
-The method and the current figures are in docs/nnp-predicting.md.
+The method and the current figures are in docs/performance.md.
 """
 
 import argparse

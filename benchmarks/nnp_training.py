@@ -1,6 +1,6 @@
 """Times ``chainerlite nnp train`` on PNG files, beside ``nnabla_cli train``.
 
-The method and the current figures are in docs/nnp-training.md.
+The method and the current figures are in docs/performance.md.
 """
 
 import argparse

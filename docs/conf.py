@@ -7,14 +7,15 @@ import inspect
 import re
 import runpy
 import shutil
-from importlib.metadata import version as installed
 from pathlib import Path
 from typing import Any
 
 from sphinx.application import Sphinx
 
+from chainerlite import __version__
+
 project = "chainerlite"
-release = installed(project)
+release = __version__
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
@@ -27,12 +28,11 @@ include_patterns = [
     "docs/reference/*.rst",
 ]
 exclude_patterns = [".*", "build"]
-smartquotes = False  # it would turn the -- of a flag into a dash
 
 default_role = "py:obj"
 add_module_names = False
-autodoc_typehints = "none"  # an array's type says less than its shape, which the text gives
-napoleon_use_ivar = True
+autodoc_typehints = "none"
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = False  # which would repeat an entry for each name that shares it
 toc_object_entries_show_parents = "hide"
 
@@ -50,7 +50,7 @@ CLASSES = {each for names in MODULES.values() for each in names.values() if insp
 def entry(name: str, value: Any) -> str:
     if value not in CLASSES:
         return f".. autofunction:: {name}\n"
-    lines = [f".. autoclass:: {name}{'()' * (value in public['HANDED_OUT'])}"]
+    lines = [f".. autoclass:: {name}"]
     if CLASSES.issuperset(value.__bases__):
         lines.append("   :show-inheritance:")
     for member in public["members"](value, CLASSES):
@@ -68,18 +68,30 @@ def write_reference(app: Sphinx) -> None:
         (folder / f"{module}.rst").write_text(text, encoding="utf-8")
 
 
-def tidy_signature(app: Sphinx, *args: Any) -> tuple[str, str] | None:
-    """Hides the catch-all for Chainer 1's keywords, and the addresses in defaults."""
-    *_, signature, returned = args
-    signature = signature and re.sub(r"(, )?\*\*removed", "", signature)
-    signature = signature and re.sub(r"=<(?:function|class) '?[\w.]*?(\w+)'?>", r"=\1", signature)
-    return signature and (re.sub(r"=<.*?>+(?=[,)])", "=...", signature), returned)
+def shown(default: Any) -> str:
+    text = default.__name__ if inspect.isroutine(default) or inspect.isclass(default) else None
+    return text.strip("<>") if text else "..." if repr(default)[0] == "<" else repr(default)
+
+
+def signature(app: Sphinx, what: str, name: str, value: Any, _: Any, found: str, *rest: Any) -> Any:
+    """Leaves out the types, since an array's says less than its shape, which the text gives."""
+    if not found:
+        return None
+    words: list[str] = []
+    for each in public["arguments"](value):
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+        if each.kind is each.KEYWORD_ONLY and not any(word[0] == "*" for word in words):
+            words.append("*")
+        default = "" if each.default is each.empty else f"={shown(each.default)}"
+        words.append(stars + each.name + default)
+    return f"({', '.join(words)})", None
 
 
 def link_by_last_name(app: Sphinx, env: Any, node: Any, text: Any) -> Any:
     """A docstring names an object of another module without its path."""
     name = re.sub(r"^(F|L|chainer)\.", "", node["reftarget"])
-    found = [path for path in env.domains["py"].objects if path.endswith(f".{name}")]
+    objects = env.domains["py"].objects
+    found = [path for path in objects if path.endswith(f".{name}") and not objects[path].aliased]
     found = [path for path in found if path.removesuffix(f".{name}") in MODULES] or found
     if node["refdomain"] != "py" or len(found) != 1:
         return None
@@ -97,7 +109,10 @@ def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
         for group, row in re.findall(r"(?m)^\| \*\*(.+?)\*\* \|(.+)", source[0]):
             pages = [f"{title} <{to}>" for title, to in re.findall(r"\[(.+?)\]\((\S+)\.md\)", row)]
             source[0] += toctree(pages, f":hidden:\n:caption: {group}")
-    modules = toctree([f"reference/{module}" for module in MODULES], ":titlesonly:")
+    modules = toctree(
+        [f"{each.removeprefix('chainerlite.')} <reference/{each}>" for each in MODULES],
+        ":titlesonly:",
+    )
     source[0] = source[0].replace("<!-- modules -->", modules)
 
 
@@ -108,7 +123,7 @@ def add_front_page(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", write_reference)
-    app.connect("autodoc-process-signature", tidy_signature)
+    app.connect("autodoc-process-signature", signature)
     app.connect("missing-reference", link_by_last_name)
     app.connect("source-read", add_contents)
     app.connect("build-finished", add_front_page)

@@ -39,7 +39,7 @@ def modules() -> dict[str, dict[str, Any]]:
     seen = set()
     for path in *_HOMES, *sorted({*MODULES, *_OUR_OWN}.difference(_HOMES)):
         module = importlib.import_module(f"chainerlite.{path}".rstrip("."))
-        for name in sorted(module.__all__) if "._" not in path else ():
+        for name in sorted(module.__all__, key=str.lower) if "._" not in path else ():
             value = getattr(module, name)
             if callable(value) and is_ours(value) and (name, value) not in seen:
                 seen.add((name, value))
@@ -58,3 +58,13 @@ def members(kind: type, public: set[Any]) -> Iterator[str]:
         above = [inspect.getattr_static(base, name) for base in bases if name in dir(base)]
         if not above or (value.__doc__ and all(value is not each for each in above)):
             yield name
+
+
+def arguments(value: Any) -> list[inspect.Parameter]:
+    """Returns those that a caller may give, without ``removed``, which catches Chainer 1's."""
+    if value in HANDED_OUT or not callable(value):
+        return []
+    if inspect.isclass(value):
+        value = value.__init__ if is_ours(value.__init__) else value.__new__
+    found = inspect.signature(value).parameters.values() if is_ours(value) else ()
+    return [x for x in found if x.name not in ("self", "cls", "removed") and x.name[0] != "_"]

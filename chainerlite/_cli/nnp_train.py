@@ -35,7 +35,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     add("--classes", metavar="N", type=int, help="start with a new last layer, for N classes")
     for count in "--max-epoch", "--iter-per-epoch", "--monitor-interval":
         add(count, metavar="N", type=int, help="by default the file's")
-    add("--seed", type=int, help="for those draws, shuffling and dropout")
+    add("--seed", type=int, help="for new weights, shuffling and dropout")
     add_options(parser, "batch_size devices resize_images initialize_missing cache_limit")
     add("-q", "--quiet", action="store_true", help="print no table and no progress bar")
     parser.set_defaults(nnp_work=work)
@@ -53,7 +53,7 @@ def work(args: argparse.Namespace) -> int:
     if args.seed is not None:
         np.random.seed(args.seed)
     archive = nnp.Nnp(*args.files, options=options_of(args))
-    for pair in args.dataset:
+    for pair in args.dataset if archive.get_optimizer_names() else ():  # or get_trainer refuses
         name, equals, path = pair.partition("=")
         if not equals:
             example = next(iter(archive.get_dataset_names()), "Training")

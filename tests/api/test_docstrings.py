@@ -30,15 +30,6 @@ MOST_USED = {
 }
 
 
-def arguments(value):
-    if value in public.HANDED_OUT or not callable(value):
-        return []
-    if inspect.isclass(value):
-        value = value.__init__ if public.is_ours(value.__init__) else value.__new__
-    names = inspect.signature(value).parameters if public.is_ours(value) else ()
-    return [name for name in names if name not in ("self", "cls", "removed") and name[0] != "_"]
-
-
 def faults(value):
     """An argument is explained under ``Args:``, or by a sentence that names it."""
     text = inspect.cleandoc(value.__doc__ or "") if value in CLASSES else inspect.getdoc(value)
@@ -47,7 +38,7 @@ def faults(value):
     section = re.search(r"(?m)^Args:\n((?: .*\n?)+)", text)
     entries = re.findall(r"(?m)^ {4}([*\w, ]+):\s+\S", section[1] if section else "")
     named = {*re.findall(r"\w+", " ".join(entries)), *re.findall(r"``\**(\w+)``", text)}
-    return [f"{name} is not explained" for name in arguments(value) if name not in named]
+    return [f"{x.name} is not explained" for x in public.arguments(value) if x.name not in named]
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -1,6 +1,6 @@
 """Times a training step of resnet on several ranks, beside one process that has the whole batch.
 
-The method and the current figures are in docs/distributed.md.
+The method and the current figures are in docs/performance.md.
 """
 
 import argparse

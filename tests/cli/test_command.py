@@ -145,7 +145,7 @@ def test_check_reads_notebooks_and_goes_on_past_bad_files(capsys):
     write("a.ipynb", json.dumps({"cells": cells}))
     write("b.ipynb", "[]")
     write("c.py", "\n\nx = 1\nprint 'two'")
-    write("d.py", "x" + ".y" * 100_000)
+    write("d.py", "-" * 100_000 + "x")
     assert main(["check", "."]) == 1
     assert [line.partition(": ")[0] for line in capsys.readouterr().out.splitlines()] == [
         *("a.ipynb:cell 2:2", "b.ipynb:1", "c.py:2", "d.py:1", "4 problems in 4 files"),

@@ -71,6 +71,7 @@ class Variable(ArrayLike):
     _loss_scale: float | None = None
     _basis: Any = None  # what a loss or a score was computed over; see reporter/_basis.py
     _ignore_label: int | None = None  # of a loss that was given one
+    _are_logits: bool | None = None  # False asks a cross entropy to say so, if it is given this
     _logits: Any = None  # behind a loaded network's probabilities; see functions/_losses/common.py
     _destination: Device = CPU  # where the array is to go, while there is none
 

@@ -36,8 +36,9 @@ class Classifier(Chain):
         label_key: The position or the keyword of the labels among the arguments of a call.
         metrics: Further metrics of `chainerlite.metrics` to report for each batch, by their keys,
             as in ``{"classes": Classification(top_k=5), "ranks": Ranking}``. Each is a class, or an
-            empty metric with the settings to use. Stock ones follow a stock loss in which labels
-            they ignore, and in taking the scores for logits.
+            empty metric with the settings to use. Stock ones follow a stock cross entropy, also
+            inside a ``lossfun`` of your own, in which labels they ignore, and in taking the scores
+            for logits.
 
     Attributes:
         y: The model's output in the last call.
@@ -100,6 +101,8 @@ class Classifier(Chain):
         keep = own.__setitem__ if type(self) is Classifier else self.__setattr__
         keep("y", self.predictor(*inputs, **kwargs))
         y = self.y if getattr(self.y, "_logits", None) is None else self._scores()
+        if self._lite_metrics and isinstance(y, Variable):
+            y._are_logits = False  # a lossfun of the user's may call a stock one
         keep("loss", self.lossfun(y, t))
         report({"loss": self.loss}, self)
         if self.compute_accuracy and self.accfun is not None:
@@ -129,7 +132,7 @@ class Classifier(Chain):
         if isinstance(metric, Metric):
             if (label := getattr(self.loss, "_ignore_label", None)) is not None:
                 metric._unless_set(ignore_label=int(label))
-            if self._stock_loss is not None:
+            if self._stock_loss is not None or getattr(y, "_are_logits", False):
                 metric._unless_set(from_logits=True, threshold=0.0)
         metric.add(*[handed_out(x) if isinstance(x, Variable) else x for x in (y, t)])
         return metric

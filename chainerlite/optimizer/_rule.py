@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Parameter
-from chainerlite._io.state import State, Stateful, Stored, has_stock_serialize
+from chainerlite._io.state import Json, State, Stateful, Stored, has_stock_serialize
 from chainerlite._kernels import updates
 from chainerlite.backend._arrays import Array, is_array
 from chainerlite.backend._devices import CPU
@@ -118,6 +118,7 @@ class UpdateRule(Stateful):
     _is_late = False  # its parameter joined the model after that
     _may_lack_state = False  # t counts for a parameter with no array too
     _state_fits_param = False  # each array of the state has the shape of the parameter
+    _declared: frozenset[str] | None = None  # the keys that init_state makes
 
     def __init__(self, parent_hyperparam: Hyperparameter | None = None) -> None:
         self.enabled = True
@@ -214,6 +215,7 @@ class UpdateRule(Stateful):
         if self._state is None:
             self._state = {}
             self.init_state(param)
+            self._declared = frozenset(self._state)
         unscale_gradient(param)
         for hook in self._hooks.by_timing["pre"]:
             hook(self, param)
@@ -247,7 +249,9 @@ class UpdateRule(Stateful):
         raise NotImplementedError(f"{type(self).__name__} does not define update_core_gpu")
 
     def _state_to_save(self) -> State:
-        return {"t": self.t, **(self._state or {})}
+        state = self._state or {}
+        later = [] if self._declared is None else sorted(state.keys() - self._declared)
+        return {"t": self.t, **state, **({"_lite_keys": Json(later)} if later else {})}
 
     def _state_to_load(self, stored: Stored, param: Parameter | None = None) -> State:
         """The parameter, if it is at hand, says what shapes the file may hold."""
@@ -258,7 +262,7 @@ class UpdateRule(Stateful):
             state = zeros if zeros and all(key in stored for key in zeros) else None
         if state is None:
             may_lack = self._may_lack_state if param is None else not param.is_initialized
-            return {"t": t, "_state": self._state_of_any_shape(stored, t, may_lack)}
+            return {"t": t, **self._state_of_any_shape(stored, t, may_lack)}
         try:
             return {"t": t, "_state": {key: stored.in_place(key, x) for key, x in state.items()}}
         except KeyError:
@@ -285,14 +289,15 @@ class UpdateRule(Stateful):
         probe.init_state(param)
         return probe._state
 
-    def _state_of_any_shape(self, stored: Stored, t: int, may_lack: bool) -> State | None:
-        """Returns the state in the file, or None if this rule had not run when it was saved."""
-        keys = self._fresh_state(Parameter(0, 1))  # only init_state knows them
+    def _state_of_any_shape(self, stored: Stored, t: int, may_lack: bool) -> State:
+        """The state is None if this rule had not run when it was saved."""
+        declared = self._fresh_state(Parameter(0, 1))
+        keys = [*declared, *stored.optional_json("_lite_keys", lambda x: list(map(str, x)), ())]
         state = {key: stored.optional(key, None) for key in keys}
         missing = [key for key, value in state.items() if value is None]
         if missing and t and self.enabled and not (may_lack and len(missing) == len(state)):
             stored.read(missing[0], None)  # a strict load raises here, naming the file and key
-        return None if missing or not state else state
+        return {"_state": None if missing or not state else state, "_declared": frozenset(declared)}
 
 
 def unscale_gradient(param: Parameter) -> None:

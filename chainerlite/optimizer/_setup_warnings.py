@@ -21,13 +21,14 @@ def warn_of_unregistered(model: Link) -> bool:
     """Warns of a layer that an optimizer of ``model`` will not find, and says whether it did.
 
     Scripts keep a pretrained network or a fixed filter outside ``init_scope`` on purpose. So
-    unless there is nothing to train at all, only weights that are still random count.
+    unless there is nothing to train at all, only weights that are still random count, and a lone
+    Parameter that is filled with one number.
     """
     known = {id(param._shared) for param in model.params()}
     for place, part, is_listed in _attributes(model):
         params = [part] if isinstance(part, Parameter) else list(part.params())
         lost = [param for param in params if id(param._shared) not in known]
-        if lost and (not known or any(map(_is_untouched, lost))):
+        if lost and (not known or any(_is_untouched(each, each is part) for each in lost)):
             harm = f"{place} will be neither trained nor saved"
             how = " as a ChainList or a Chain" if is_listed else ""
             warnings.warn(
@@ -56,9 +57,11 @@ def _parts(value: Any, depth: int) -> Iterator[Link | Parameter]:
             yield from _parts(item, depth - 1)
 
 
-def _is_untouched(param: Parameter) -> bool:
-    is_random = param.initializer is not None and not isinstance(param.initializer, Constant)
-    return is_random and param.update_rule is None and not (param._is_frozen or param._is_loaded)
+def _is_untouched(param: Parameter, is_alone: bool) -> bool:
+    is_new = param.initializer is not None
+    if isinstance(param.initializer, Constant):
+        is_new = is_alone and np.isscalar(param.initializer.fill_value)
+    return is_new and param.update_rule is None and not (param._is_frozen or param._is_loaded)
 
 
 def warn_of_uncleared(model: Link) -> None:

@@ -59,6 +59,11 @@ def as_serializable(call: str, thing: Any) -> Any:
     )
 
 
+def refuse_pytorchs(call: str, model: Any, cure: str) -> None:
+    if hasattr(model, "named_parameters") and not hasattr(model, "namedparams"):
+        raise TypeError(f"{call}: needs a link, got PyTorch's {type(model).__name__}; {cure}")
+
+
 def gradients_of(module: Any) -> Foreign:
     """A module's ``state_dict`` lacks them, and they may be part of the next step."""
 

@@ -85,9 +85,9 @@ def find_log(path: Path) -> Path:
     for name in LOG_NAMES:
         if name in files:
             return files[name]
-    raise ValueError(
-        f"{path}: the folder has no {' or '.join(LOG_NAMES)}; name the log's file itself"
-    )
+    has_runs = any(next(path.glob(f"*/{name}"), None) for name in LOG_NAMES)
+    cure = f"name the runs in it, as {path / '*'}" if has_runs else "name the log's file itself"
+    raise ValueError(f"{path}: the folder has no {' or '.join(LOG_NAMES)}; {cure}")
 
 
 def _entries(text: str, x_keys: Collection[str]) -> _Entries:

@@ -35,11 +35,13 @@ class Progress(Stateful, Updater):
             for group, things in groups.items()
             for name, thing in things.items()
         }
-        for name, each in self._models.items():
-            if hasattr(each, "named_parameters"):
-                self.parts[f"_lite_gradients:{name}"] = _foreign.gradients_of(each)
+        for name, module in self.foreign_models().items():
+            self.parts[f"_lite_gradients:{name}"] = _foreign.gradients_of(module)
         if "torch" in sys.modules and self.foreign_parts():
             self.parts["_lite_torch"] = _foreign.pytorchs_generators()
+
+    def foreign_models(self) -> dict[str, Any]:
+        return {k: each for k, each in self._models.items() if hasattr(each, "named_parameters")}
 
     def foreign_parts(self) -> dict[str, Foreign]:
         return {key: part for key, part in self.parts.items() if isinstance(part, Foreign)}

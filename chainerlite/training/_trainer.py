@@ -7,6 +7,7 @@ import itertools
 import os
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -22,7 +23,7 @@ from chainerlite.training._folder import Folder
 from chainerlite.training._transients import Carried, Gradients
 from chainerlite.training._turns import Turns
 from chainerlite.training.extension import Extension
-from chainerlite.training.triggers._schedules import get_trigger
+from chainerlite.training.triggers._schedules import Trigger, get_trigger
 from chainerlite.training.updaters import _observe
 
 _PLAIN = Extension()
@@ -168,6 +169,12 @@ class Trainer(Stateful):
         """
         if not callable(extension) or isinstance(extension, type):
             raise TypeError(f"extend: needs a function or an Extension instance, got {extension!r}")
+        if isinstance(extension, Trigger):
+            warnings.warn(
+                f"extend: {type(extension).__name__} is a trigger, and does nothing as an "
+                "extension; give it as the stop_trigger, or as the trigger of an extension",
+                stacklevel=2,
+            )
         names = (getattr(extension, key, None) for key in ("name", "default_name", "__name__"))
         base = name = name or next(filter(None, names), type(extension).__name__)
         if name == "training":

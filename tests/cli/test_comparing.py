@@ -69,8 +69,10 @@ def test_a_name_that_does_not_tell_has_no_best(capsys):
     assert "give --mode" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["lr0.1_seed{}", "seed={}/lr0.1", "lr0.1/{}", "lr0.1/run-{}"])
-def test_seeds_are_grouped_by_their_names(name, plot):
+@pytest.mark.parametrize(
+    "name", ["lr0.1_seed{}", "seed={}/lr0.1", "lr0.1/{}", "lr0.1/run-{}", "lr0.1_run{}"]
+)
+def test_seeds_are_grouped_by_their_names(name, plot, capsys):
     best, last = [0.9, 0.7, 0.85], [0.6, 0.65, 0.2]
     runs = [
         run(name.format(n), a, b, *[b] * n) for n, (a, b) in enumerate(zip(best, last, strict=True))
@@ -83,6 +85,7 @@ def test_seeds_are_grouped_by_their_names(name, plot):
         "lr0.2",
         "",
     )
+    assert "which end at epoch 2, 3, 4" in capsys.readouterr().out
     found = [float(three[key]) for key in ("best", "best_ci95", "last_ci95", "last_epoch")]
     assert found == pytest.approx([np.mean(best), margin(best), margin(last), 3])
     figure = plot(*runs, "--group", "-k", "val/f1")
@@ -91,6 +94,12 @@ def test_seeds_are_grouped_by_their_names(name, plot):
     assert figure.axes[0].lines[0].get_ydata() == pytest.approx([np.mean(best), np.mean(last)])
     band = figure.axes[0].collections[0].get_paths()[0].vertices
     assert band[band[:, 0] == 2, 1].max() == pytest.approx(np.mean(last) + margin(last))
+
+
+def test_a_folder_of_runs_is_answered_with_the_pattern(capsys):
+    run("runs/a", 0.5)
+    assert main(["compare", "runs"]) == 2
+    assert "name the runs in it" in capsys.readouterr().err
 
 
 def test_labels_group_too_and_a_diverged_run_is_not_left_out():

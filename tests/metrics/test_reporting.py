@@ -160,6 +160,20 @@ def test_a_classifier_reports_metrics_that_follow_its_loss():
         L.Classifier(F.identity, metrics=[Classification])
 
 
+def test_a_loss_of_ones_own_that_calls_a_stock_one_makes_the_scores_logits():
+    def weighted(y, t):
+        return 2 * F.softmax_cross_entropy(y, t, class_weight=[1, 2, 3])
+
+    y, t = np.random.randn(60, 3) * [1, 2, 3] + np.random.randn(60, 1), np.arange(60) % 3
+    with C.Reporter() as reporter, C.no_backprop_mode():
+        reporter.add_observer(
+            "main", model := L.Classifier(F.identity, weighted, metrics={"r": Ranking})
+        )
+        model(y, t)
+    expected = sk.roc_auc_score(t, F.softmax(y).array, multi_class="ovr")
+    assert reporter.observation["main/r"].make_statistics()["auc"] == pytest.approx(expected)
+
+
 def test_the_pictures_show_the_numbers_and_names_stay_text():
     names = ["$a$", "_b", "c"]
     axes = (metric := Classification(Y, T)).plot("matrix.svg", names).axes[0]

@@ -440,3 +440,23 @@ def test_the_hook_of_a_rule_sees_the_gradient_without_the_loss_scale(dtype):
     model.w.update()
     assert seen[0].dtype == np.float32
     assert seen[0].tolist() == START.tolist()
+
+
+def test_state_that_a_rule_makes_as_it_goes_is_loaded_and_saved_again():
+    class Rule(chainerlite.UpdateRule):
+        def update_core(self, param):
+            self.state["m"] = self.state.get("m", 0) + param.grad
+            param.array -= self.state["m"]
+
+    class Summing(chainerlite.GradientMethod):
+        def create_update_rule(self):
+            return Rule(self.hyperparam)
+
+    model = chainerlite.links.Linear(1, 1, initialW=0)
+    for step in range(3):
+        optimizer = Summing().setup(model)
+        if step:
+            chainerlite.serializers.load_npz("optimizer", optimizer, refuse_unused=True)
+        optimizer.update(model, np.ones((1, 1), np.float32))
+        chainerlite.serializers.save_npz("optimizer", optimizer)
+    assert model.W.item() == -(1 + 2 + 3)

@@ -97,6 +97,18 @@ MISTAKES = {
     "a wrong normalization size": (lambda: L.BatchNormalization(4)(IMAGES), "the size 3"),
     "no init_scope": (lambda: set_up(None, L.Linear(3)), "Chain.second inside `with self.init"),
     "a layer after init_scope": (lambda: set_up(L.Linear(3), L.Linear(3)), "Chain.second inside"),
+    "a gain after init_scope": (
+        lambda: set_up(L.Linear(3), chainer.Parameter(1.0, (4,))),
+        "Chain.second inside",
+    ),
+    "a trigger as an extension": (
+        lambda: train(training.triggers.EarlyStoppingTrigger()),
+        "give it as the stop_trigger",
+    ),
+    "a trigger for a snapshot": (
+        lambda: E.snapshot_object(classifier(), "best", trigger=(1, "epoch")),
+        "give that to trainer.extend",
+    ),
     "layers in a list": (lambda: set_up([L.Linear(3)], None), "Chain.first as a ChainList"),
     "a list for Sequential": (lambda: chainer.Sequential([F.relu]), "Sequential(*layers)"),
     "a class as the model": (lambda: L.Classifier(L.Linear), "make one with Linear(...)"),

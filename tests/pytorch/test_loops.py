@@ -77,6 +77,22 @@ def test_autoload_refuses_weights_that_diverged_or_do_not_fit(torch):
     assert os.listdir("other") == before
 
 
+def test_extensions_read_a_module_and_its_optimizer_or_say_what_to_use(torch):
+    optimizer = torch.optim.SGD((model := torch.nn.Linear(1, 1)).parameters(), 0.25)
+    extensions = [E.observe_lr(), log := E.LogReport(), E.FailOnNonNumber()]
+    loop = training.Loop(model, optimizer, (3, "epoch"), "out", extensions)
+    with pytest.raises(RuntimeError, match=r"bias of the model 'main' .* iteration 2"), loop:
+        for epoch in loop:
+            model.bias.data[:] = np.nan if epoch else 0
+    assert log.log[0]["lr"] == 0.25
+    with pytest.raises(TypeError, match="own schedulers"):
+        E.ExponentialShift("lr", 0.5).initialize(loop)
+    with pytest.raises(TypeError, match=r"loop\.validation"):
+        E.Evaluator([], model)
+    with pytest.raises(TypeError, match="ParameterHistograms"):
+        E.ParameterStatistics(model)
+
+
 def test_states_go_through_torch_load_as_it_is_by_default(torch):
     y, t = torch.tensor(X, requires_grad=True), torch.tensor(X.argmin(1))
     things = [metrics.Classification(y, t), metrics.Ranking(y, t), metrics.Regression(y[:, 0], t)]

@@ -28,6 +28,7 @@ from chainerlite._kernels.products import sum_over, total, widened
 from chainerlite._kernels.ranges import known_to_hold, masked, rescued
 from chainerlite._kernels.softmax import cross_entropy
 from chainerlite.backend._arrays import Array, ArrayModule, get_array_module
+from chainerlite.backend._devices import get_device_from_array
 from chainerlite.configuration import is_debug
 from chainerlite.functions._activations.fixed import Sigmoid, Softmax, log_softmax
 from chainerlite.functions._labels import check_labels, check_probabilities, nan_where
@@ -224,6 +225,14 @@ def _weighted_slopes(slopes: Array, gy: Array, weights: Array) -> Array:
     return slopes * (masked(gy, weights != 0) * weights)
 
 
+def _take_as_logits(call: str, x: Operand) -> None:
+    if isinstance(x, Variable):
+        if x._logits is not None:
+            x._logits.refuse(call)
+        if x._are_logits is False:
+            x._are_logits = True
+
+
 def softmax_cross_entropy(
     x: Operand,
     t: Operand,
@@ -252,8 +261,8 @@ def softmax_cross_entropy(
             If not, it divides by N.
         cache_score, enable_double_backprop: They have no effect. In Chainer they choose between
             implementations, and here one serves every case.
-        class_weight: An array (K,) with a factor for the loss of each class. It does not change the
-            divisor of the mean.
+        class_weight: An array or list (K,) with a factor for the loss of each class. It does not
+            change the divisor of the mean.
         ignore_label: A label that adds nothing to the loss or to the gradient, as for padding.
         reduce: "mean" for a scalar, or "no" for each loss, (N, ...).
         soft_target_loss: For soft targets, "cross-entropy" is ``-sum(t * log(softmax(x)))`` over
@@ -272,8 +281,7 @@ def softmax_cross_entropy(
         expect_choice(call, "soft_target_loss", soft_target_loss, "cross-entropy", "kl-divergence")
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"{call}: label_smoothing must be from 0 to 1, got {label_smoothing}")
-    if getattr(x, "_logits", None) is not None:
-        x._logits.refuse(call)
+    _take_as_logits(call, x)
     scores, labels = operands(call, x, t)
     if scores.dtype.kind != "f":
         expect_floats(call, x=scores)
@@ -281,6 +289,8 @@ def softmax_cross_entropy(
         raise invalid(call, "x of shape (batch, classes, ...)", describe(x=scores))
     classes = scores.shape[1]
     if class_weight is not None:
+        if isinstance(class_weight, list | tuple):
+            class_weight = get_device_from_array(scores).send(np.asarray(class_weight, np.float64))
         _, factors = operands(call, x, class_weight)
         if factors.ndim != 1:
             raise ValueError(f"{call}: class_weight must have one axis, got shape {factors.shape}")
@@ -439,8 +449,7 @@ def sigmoid_cross_entropy(
     1.87
     """
     call = "sigmoid_cross_entropy"
-    if getattr(x, "_logits", None) is not None:
-        x._logits.refuse(call)
+    _take_as_logits(call, x)
     expect_choice(call, "reduce", reduce, "mean", "no")
     scores, labels = operands(call, x, t)
     expect_floats(call, x=scores)

@@ -13,7 +13,10 @@ from chainerlite.training._statistics import STATISTICS
 from chainerlite.training.extensions._log_report import PROGRESS_KEYS
 
 _DETAILS = r"\.(micro|macro|weighted)_|_by_class/"
-_SEED = r"(?i)[-_.,= ]?(?<![a-z])seed[-_=: ]?\d+|(^|/)(run|trial|rep|s)?[-_]?\d+$"
+_SEED = (
+    r"(?i)[-_.,= ]?(?<![a-z])seed[-_=: ]?\d+|[-_](run|trial|rep)[-_]?\d+$"
+    r"|(^|/)(run|trial|rep|s)?[-_]?\d+$"
+)
 
 Group = tuple[str, list[Log]]  # a name, and one run or the seeds of one setting
 

@@ -63,8 +63,15 @@ def compare_runs(
         notes.append("Where a name does not tell which is best, give --mode or --by.")
     if runs.is_grouped:
         notes.append("Values are means over runs, ± their 95% t interval.")
-        notes += [f"{name}: {', '.join(map(str, group))}" for name, group in groups]
+        notes += [_members(name, group, x_key) for name, group in groups]
     return [*aligned(list(_shown(rows, x_key, runs.is_grouped))), *[""] * bool(notes), *notes]
+
+
+def _members(name: str, group: list[Log], x_key: str) -> str:
+    """Says where each run ends if they differ, since one may have been killed."""
+    ends = [f"{round(max(log.numbers(x_key).values()), 1):.10g}" for log in group]
+    lengths = f", which end at {x_key} {', '.join(ends)}" if len(set(ends)) > 1 else ""
+    return f"{name}: {', '.join(map(str, group))}{lengths}"
 
 
 def _held_out(keys: list[str]) -> list[str]:
@@ -78,7 +85,9 @@ def _rises(key: str, mode: str | None) -> bool | None:
 def _deciding_key(runs: Runs, by: str, mode: str | None) -> str:
     key, *others = runs.chosen_keys([by], "--by")
     if others:
-        raise ValueError(f"--by needs one key, got {by!r}, which is {key!r} or {others[0]!r}")
+        raise ValueError(
+            f"--by needs one key, got {by!r}, which fits {key!r} and {len(others)} more"
+        )
     if _rises(key, mode) is None:
         raise ValueError(f"cannot tell whether {key!r} should rise or fall; give --mode max or min")
     if lacking := [log for log in runs.logs if not log.numbers(key)]:

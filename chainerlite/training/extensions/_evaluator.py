@@ -16,6 +16,7 @@ from chainerlite.iterators._serial import Batching
 from chainerlite.link import Link
 from chainerlite.reporter import Reporter, report_scope
 from chainerlite.reporter._dict_summary import evaluating
+from chainerlite.serializers._foreign import refuse_pytorchs
 from chainerlite.training._evaluating import (
     BatchSummary,
     count_batches,
@@ -97,6 +98,8 @@ class Evaluator(Extension):
         self._weighted, self._average_repeats = weighted, average_repeats
         self._iterators = _iterators_by_name("Evaluator", iterator)
         self._targets = _by_name(target)
+        for each in self._targets.values():
+            refuse_pytorchs("Evaluator", each, "write `for batch in loop.validation(loader):`")
         self.converter = _converter_for(self._iterators.get("main"), converter)
         self.device = optional_device("Evaluator", device)
         self.eval_hook = eval_hook

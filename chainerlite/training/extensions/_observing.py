@@ -12,6 +12,7 @@ from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.link import Link
 from chainerlite.reporter import DictSummary, Summary, report
 from chainerlite.reporter._basis import Evaluation, basis_of, plain
+from chainerlite.serializers._foreign import refuse_pytorchs
 from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import (
     PRIORITY_EDITOR,
@@ -49,15 +50,20 @@ def observe_lr(
     """Returns an extension that adds an optimizer's ``lr`` to the observation, once an epoch.
 
     It runs before the schedules, so it sees the rate of the update just made. The ``lr`` of `Adam`
-    is its ``alpha`` with the correction for bias; `observe_value` can show ``alpha`` itself.
+    is its ``alpha`` with the correction for bias; `observe_value` can show ``alpha`` itself. Of
+    PyTorch's optimizer it takes the first group's.
 
     Args:
         optimizer_name: The optimizer's name in the updater.
         observation_key: The key that the rate gets.
     """
-    return observe_value(
-        observation_key, lambda trainer: trainer.updater.get_optimizer(optimizer_name).lr
-    )
+
+    def rate(trainer: Trainer) -> float:
+        optimizer = trainer.updater.get_optimizer(optimizer_name)
+        groups = getattr(optimizer, "param_groups", None)
+        return groups[0]["lr"] if groups else optimizer.lr
+
+    return observe_value(observation_key, rate)
 
 
 class MicroAverage(Extension):
@@ -164,6 +170,8 @@ class ParameterStatistics(Extension):
         skip_nan_params: bool = False,
     ) -> None:
         self._links = links if isinstance(links, list | tuple) else [links]
+        for link in self._links:
+            refuse_pytorchs("ParameterStatistics", link, "use ParameterHistograms")
         chosen = self.default_statistics if statistics == "default" else statistics
         self._statistics = dict(chosen or {})
         self._attrs = ["data"] * bool(report_params) + ["grad"] * bool(report_grads)
@@ -214,18 +222,27 @@ class ParameterStatistics(Extension):
 class FailOnNonNumber(Extension):
     """Stops training with a RuntimeError when a parameter holds NaN or infinity.
 
-    By default it checks the models of all the optimizers after every iteration. The error names the
-    parameter and the iteration.
+    By default it checks the models of all the optimizers, and a `Loop`'s PyTorch modules, after
+    every iteration. The error names the parameter and the iteration.
     """
 
     _repeats_after_failure = True  # or a run that resumes from the failure would save NaN
 
     def __call__(self, trainer: Trainer) -> None:
-        for name, optimizer in trainer.updater.get_all_optimizers().items():
-            for path, param in optimizer.target.namedparams(False):
-                with param._location.create_context():
-                    if not param.xp.isfinite(param.array).all():
-                        raise RuntimeError(
-                            f"FailOnNonNumber: {path} of the optimizer {name!r} is not finite at "
-                            f"iteration {trainer.updater.iteration}"
-                        )
+        for place in _nonfinite_parameters(trainer.updater):
+            raise RuntimeError(
+                f"FailOnNonNumber: {place} is not finite at iteration {trainer.updater.iteration}"
+            )
+
+
+def _nonfinite_parameters(updater: Any) -> Iterator[str]:
+    for name, optimizer in updater.get_all_optimizers().items():
+        for path, param in optimizer.target.namedparams(False):
+            with param._location.create_context():
+                is_finite = bool(param.xp.isfinite(param.array).all())
+            if not is_finite:
+                yield f"{path} of the optimizer {name!r}"
+    for name, module in getattr(updater, "foreign_models", dict)().items():  # a Loop's
+        for path, tensor in module.named_parameters():
+            if not tensor.isfinite().all():
+                yield f"{path} of the model {name!r}"

@@ -73,6 +73,11 @@ class _Shift(Extension):
             go_on()
 
     def _expect_settable(self, optimizer: Any) -> None:
+        if hasattr(optimizer, "param_groups"):
+            raise TypeError(
+                f"{type(self).__name__}: needs chainerlite's optimizer, got PyTorch's; step one of "
+                "its own schedulers, and name that in the Loop's state"
+            )
         attribute = getattr(type(optimizer), self._attr, None)
         is_read_only = isinstance(attribute, property) and attribute.fset is None
         must_have_it = self._init is None or isinstance(optimizer, Optimizer | Hyperparameter)

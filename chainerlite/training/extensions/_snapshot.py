@@ -116,6 +116,8 @@ def snapshot_object(
         savefun, condition, writer, snapshot_on_error, n_retains, autoload: As for `snapshot`.
         **options: The other keywords of `snapshot`.
     """
+    if "trigger" in options:
+        raise TypeError("snapshot_object: takes no trigger; give that to trainer.extend")
     options.update(condition=condition, writer=writer, snapshot_on_error=snapshot_on_error)
     return snapshot(
         savefun, filename, target=target, n_retains=n_retains, autoload=autoload, **options

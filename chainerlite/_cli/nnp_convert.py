@@ -36,3 +36,5 @@ def work(args: argparse.Namespace) -> None:
     archive = nnp.Nnp(*args.files, options=options)
     predictor = nnp.Predictor(options, archive, executor=args.executor, network=args.network)
     print_result(nnp.write_onnx(args.out, predictor, args.fixed_batch))
+    if names := archive.get_class_names():
+        print_result(nnp.class_legend(names))

@@ -50,6 +50,8 @@ def advice_for(error: BaseException) -> str | None:
         return (
             "for rows of different lengths add dtype=object, or use `chainerlite run --old-numpy`"
         )
+    if isinstance(error, KeyError) and re.search(r"has no '[^']+/t'", text):
+        return f"if Chainer 1 saved this file, {CHAINER_1}"
     if isinstance(error, shutil.SameFileError) and repr(os.path.abspath(sys.argv[0])) in text:
         return "__file__ was relative before Python 3.9; use `chainerlite run --old-numpy`"
     if not isinstance(error, AttributeError | ImportError | NameError):

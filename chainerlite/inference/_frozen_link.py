@@ -22,12 +22,20 @@ from chainerlite.inference._options import Options
 from chainerlite.inference._profiler import Spans
 from chainerlite.inference._values import TraceLevel
 from chainerlite.link._link import Link
-from chainerlite.link._tracing import Entry, Listener, Recording, disagreement, record
+from chainerlite.link._tracing import (
+    Entry,
+    Listener,
+    Recording,
+    argument_names,
+    disagreement,
+    record,
+)
 from chainerlite.link._visible_state import VisibleState
 from chainerlite.reporter._reporter import _Scope
 from chainerlite.utils import _random
 
 AnyLink = TypeVar("AnyLink", bound=Link)
+_MODES = {"train": False, "training": False, "is_train": False, "is_training": False, "test": True}
 
 
 def frozen(link: AnyLink, shares_weights: bool = False) -> AnyLink:
@@ -45,6 +53,14 @@ def frozen(link: AnyLink, shares_weights: bool = False) -> AnyLink:
             except TypeError:  # such as a module, a lock or an open file
                 memo[id(value)] = value
     return copy.deepcopy(link, memo)
+
+
+def call_for_testing(link: Link, /, *args: Any, **kwargs: Any) -> Any:
+    """Older models are told their mode by an argument, and train if it is left out."""
+    for name in argument_names(link)[len(args) :]:
+        if name in _MODES:
+            kwargs.setdefault(name, _MODES[name])
+    return link(*args, **kwargs)
 
 
 class FrozenLink(Frozen):
@@ -99,7 +115,7 @@ class FrozenLink(Frozen):
 
         def call(*xs: Any) -> Any:
             with _Scope(Listener(), None):  # type: ignore[arg-type]
-                return self._link(*nested(structure, iter(xs)))
+                return call_for_testing(self._link, *nested(structure, iter(xs)))
 
         if not entry.is_open or entry.compiled or (entry.tries and not self._tunes):
             return call(*(inputs if entry.takes_arrays else _variables(inputs)))
@@ -110,7 +126,10 @@ class FrozenLink(Frozen):
 
     @staticmethod
     def _recorded(link: Link, inputs: list[Array], structure: Any) -> Recording:
-        return record(link, lambda *xs: link(*nested(structure, iter(xs))), inputs, is_live=False)
+        def call(*xs: Any) -> Any:
+            return call_for_testing(link, *nested(structure, iter(xs)))
+
+        return record(link, call, inputs, is_live=False)
 
     def _named(self, result: Any) -> dict[str, Array]:
         try:
@@ -138,7 +157,7 @@ class FrozenLink(Frozen):
             if first.error or second.error:  # it takes bare arrays, so only its state can tell
                 state = VisibleState(twin.namedlinks(), (), (), ())
                 try:
-                    second.result = twin(*nested(structure, iter(inputs)))
+                    second.result = call_for_testing(twin, *nested(structure, iter(inputs)))
                 except Exception:  # the real call will say why
                     raise MisfitError from None
                 second.keeps_state = state.change() is not None

@@ -46,7 +46,9 @@ class TopClasses(NamedTuple):
 class Predictor:
     """Runs a frozen copy of a link on arrays, with ``config.train`` off and no graph.
 
-    Later training does not change the copy, and several threads may use one Predictor at once.
+    Later training does not change the copy, and several threads may use one Predictor at once. If
+    the model's ``forward`` has an argument ``train`` that a call leaves out, it gets False, as do
+    ``training``, ``is_train`` and ``is_training``. One named ``test`` gets True.
 
     The first two calls with each shape of input run the link and record its ops. Later calls run a
     rewritten program, whose results differ from the link's only by rounding. The programs of 32

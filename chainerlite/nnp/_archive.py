@@ -53,6 +53,9 @@ class Nnp:
     [0.0, 2.0]
     """
 
+    # The classes that it was last trained on, and the layers that it had then.
+    _trained: tuple[Iterable[str], dict[str, Any]] = (), {}
+
     def __init__(self, *sources: Any, options: Options | None = None) -> None:
         if not isinstance(options, Options | None):
             raise TypeError(f"Nnp: options must be an Options, got {type(options).__name__}")
@@ -77,6 +80,16 @@ class Nnp:
         """
         self._catalog.add(source)
         return self
+
+    def get_class_names(self) -> list[str]:
+        """Returns the name of each class by its number, as the folders that it was trained on had.
+
+        The list is empty if they are unknown, or if a layer has been replaced since.
+        """
+        (names, parts), store = self._trained, self._catalog.store
+        if names and all(store.parts.get(key) is part for key, part in parts.items()):
+            return list(names)
+        return [] if store.replaced else class_names.in_members(self._catalog.others)
 
     # Networks
 
@@ -140,7 +153,8 @@ class Nnp:
         """
         made = self._fed_networks.items()
         optimizers = {name: fed for (kind, name), (*_, fed) in made if kind == "optimizer"}
-        self._save(file, solver_states.members(optimizers, self._catalog))
+        names = class_names.as_members(self.get_class_names())
+        self._save(file, solver_states.members(optimizers, self._catalog) | names)
 
     def _save(
         self, file: Any, members: dict[str, bytes], config: TrainingConfig | None = None
@@ -353,6 +367,7 @@ class Nnp:
         monitors = list(map(self.get_monitor, self.get_monitor_names()))
         updater = trainers.FileUpdater(optimizers, monitors, self._catalog.store, config, start)
         self._catalog.others = _without_the_outdated(self._catalog.others)
+        self._trained = updater.classes, dict(self._catalog.store.parts)
 
         def save(path: str, members: dict[str, bytes]) -> None:
             self._save(path, members | class_names.as_members(updater.classes), updater.config)

@@ -9,6 +9,7 @@ from chainerlite._autograd import as_array
 from chainerlite._trace.nesting import NotPlainError, flattened, leaf_names, nested
 from chainerlite.backend._arrays import Array
 from chainerlite.inference._frozen import predicting
+from chainerlite.inference._frozen_link import call_for_testing
 from chainerlite.link._link import Link
 from chainerlite.link._tracing import argument_names
 from chainerlite.onnx._conversion import Conversion
@@ -39,6 +40,9 @@ def export(
     loop runs over that axis, a ValueError names the link and the line. Behaviour that begins only
     beyond those sizes cannot be seen. They reach a batch of 7 to 257, depending on the size of the
     model, and three times the example on other axes.
+
+    An argument such as ``train`` or ``test`` that ``args`` leaves out is set as a `Predictor` sets
+    it. Where the model still normalizes by the statistics of its batch, so does the file.
 
     Nodes and weights are named after the links' paths. Float64 operators that ONNX Runtime lacks,
     such as convolution, run in float32, and random functions draw from the runtime's generator.
@@ -118,7 +122,9 @@ def _arguments(model: Link, args: Any) -> tuple[list[Array], tuple[str, ...], An
 
     def call(link: Link, xs: Any) -> Any:
         values = nested(structure, iter(xs))
-        return link(**values) if is_keyed else link(*values.values())
+        if is_keyed:
+            return call_for_testing(link, **values)
+        return call_for_testing(link, *values.values())
 
     return list(map(as_array, leaves)), leaf_names(structure, "x"), call
 

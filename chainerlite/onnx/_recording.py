@@ -16,9 +16,11 @@ from chainerlite._autograd.summation import BroadcastTo
 from chainerlite._trace.graph import Graph, Node, Origin, is_same, settings_of, state_of
 from chainerlite._trace.passes import without_dead_nodes, without_identities
 from chainerlite.backend._arrays import Array, get_array_module
+from chainerlite.functions._normalizations import batch
 from chainerlite.inference._frozen_link import frozen
 from chainerlite.link._link import Link
 from chainerlite.link._tracing import Recording, disagreement, record
+from chainerlite.links._batch_normalization import BatchNormalization
 from chainerlite.onnx._registry import CONVERTERS
 from chainerlite.onnx._sizes import NotFreeError
 
@@ -37,10 +39,25 @@ def _recorded(link: Link, call: Callable[..., Any], arrays: list[Array]) -> Reco
 def _checked(found: Recording) -> Graph:
     if found.escape is not None:
         raise ValueError(found.escape) from found.error
-    for node in found.graph.nodes:
+    graph = _without_idle_averages(found.graph)
+    for node in graph.nodes:
         if state_of(node.op, node.inputs):
             raise ValueError(f"{node.origins[0]}: it keeps state, which {node.op.label} updates")
-    return _renumbered(without_dead_nodes(_rejoined(without_identities(found.graph))))
+    return _renumbered(without_dead_nodes(_rejoined(without_identities(graph))))
+
+
+def _without_idle_averages(graph: Graph) -> Graph:
+    """Takes from each batch normalization the running averages that nothing else reads."""
+    is_idle = [type(n.op) is batch.BatchNormalization and n.op.decay == 1 for n in graph.nodes]
+    pairs = list(zip(graph.nodes, is_idle, strict=True))
+    read = {x for node, idle in pairs for x in node.inputs[: 3 if idle else None]}
+    nodes = [
+        node._replace(op=type(node.op)(node.op.axes, node.op.eps, None), inputs=node.inputs[:3])
+        if idle and read.isdisjoint(node.inputs[3:])
+        else node
+        for node, idle in pairs
+    ]
+    return dataclasses.replace(graph, nodes=nodes)
 
 
 def _rejoined(graph: Graph) -> Graph:
@@ -105,6 +122,9 @@ def recordings(
 ) -> tuple[Any, list[Graph]]:
     """Returns the structure of the result, and graphs that differ only in their sizes."""
     link = frozen(model, shares_weights=True)
+    for each in link.links():
+        if isinstance(each, BatchNormalization):
+            each.decay = 1.0  # in training mode its averages then stay as they are
     first = _recorded(link, call, arrays)
     if made := sorted(dict(link.namedparams()).keys() - dict(model.namedparams()).keys()):
         raise ValueError(f"the model makes {made[0]} in its first call; call it before the export")

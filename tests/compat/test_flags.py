@@ -32,6 +32,19 @@ def test_a_model_and_its_optimizer_that_chainer_pickled_go_on_training(version, 
     assert len(run_with(flags, code)) >= 10
 
 
+def test_chainer_1s_snapshot_resumes():
+    code = """
+        whole, resumed = old.trainer(chainer, 4), old.trainer(chainer, 4)
+        chainer.serializers.load_npz(old.HERE / "chainer-1.24.0.npz", resumed)
+        for each in whole, resumed:
+            print(each.updater.iteration)
+            each.run()
+        found = [each.updater.get_optimizer("main").target.predictor.W for each in (whole, resumed)]
+        np.testing.assert_allclose(found[0].data, found[1].data, 1e-4)
+    """
+    assert run_with("chainer1=True", code) == ["0", "4"]
+
+
 def test_chainer_1s_spellings_give_its_numbers():
     code = """
         found = old.spellings(chainer)

@@ -115,12 +115,30 @@ def spellings(chainer):
     return {key: np.asarray(x, float).tolist() for key, x in found.items()}
 
 
+def trainer(chainer, epochs):
+    examples = chainer.datasets.TupleDataset(X, T)
+    model = chainer.links.Classifier(chainer.links.Linear(3, 2, initialW=ramp(2, 3)))
+    optimizer = chainer.optimizers.Adam(0.1)
+    optimizer.setup(model)
+    batches = chainer.iterators.SerialIterator(examples, 1, shuffle=False)
+    updater = chainer.training.StandardUpdater(batches, optimizer)
+    made = chainer.training.Trainer(updater, (epochs, "epoch"), ".")
+    made.extend(chainer.training.extensions.LogReport(log_name=None))
+    made.extend(chainer.training.extensions.ExponentialShift("alpha", 0.9))
+    return made
+
+
 if __name__ == "__main__":
     import chainer
 
     if sys.version_info >= (3, 7):  # noqa: UP036
         import chainer.link_hooks
     else:
+        import chainer.training.extensions
+
+        stopped = trainer(chainer, 2)
+        stopped.run()
+        chainer.serializers.save_npz(str(HERE / "chainer-1.24.0.npz"), stopped)
         (HERE / "chainer-1.24.0.json").write_text(json.dumps(spellings(chainer)) + "\n")
     np.random.seed(0)
     path = HERE / f"chainer-{chainer.__version__}.pickle"

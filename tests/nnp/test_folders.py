@@ -169,6 +169,24 @@ def test_the_names_of_the_classes_stay_with_the_weights_that_learned_them(capsys
     assert predicted(capsys, "changed.nnp") == "1"
 
 
+def test_an_archive_that_was_trained_in_python_knows_and_saves_the_names():
+    write_images("a", "ant", "cat", "dog")
+    archive = model(Training="a", Validation="a")
+    archive.get_network("Main")["fc"] = L.Linear(3, 3, True)
+    archive.get_trainer(max_epoch=1, iter_per_epoch=1, quiet=True).run()
+    archive.save("after.nnp")
+    assert nnp.Nnp("after.nnp").get_class_names() == ["ant", "cat", "dog"]
+    archive.get_network("Main")["fc"] = L.Linear(3, 3, True)
+    assert archive.get_class_names() == []
+
+
+def test_a_predictor_reads_images_as_its_archive_was_told_to():
+    write_images("a", "ant", size=(6, 2))
+    model().save("model.nnp")
+    archive = nnp.Nnp("model.nnp", options=nnp.Options(resize_images=True))
+    assert nnp.Predictor(model=archive)([Path("a/ant/0.PNG")]).shape == (1, 3)
+
+
 @pytest.mark.parametrize("text", ["[", "{}", "[1]", "[" * 100_000], ids=len)
 def test_damaged_names_are_named(capsys, text):
     model().save("model.nnp")

@@ -72,9 +72,34 @@ def test_the_model_and_the_generator_are_left_as_they_were():
     np.random.seed(0)
     export(Calling(training), normal(2, 3))
     assert np.random.rand() == np.random.RandomState(0).rand()
+    exported = export(norm := Updating(3), normal(2, 3))
+    assert not norm.avg_mean.any() and norm.decay == 0.9
+    assert_agrees(exported, norm, normal(5, 3))
+
+
+def test_running_averages_that_are_both_moved_and_read_are_refused():
+    class Reading(L.BatchNormalization):
+        def forward(self, x):
+            with chainerlite.using_config("train", True):
+                y = super().forward(x)
+            return super().forward(y)
+
     with pytest.raises(ValueError, match="keeps state"):
-        export(norm := Updating(3), normal(2, 3))
-    assert not norm.avg_mean.any()
+        export(Reading(3), normal(2, 3))
+
+
+def test_a_model_that_is_told_its_mode_by_an_argument_is_shipped_in_test_mode():
+    class Old(Net):
+        def forward(self, image, test=False):
+            with chainerlite.using_config("train", not test):
+                return super().forward(image)["scores"]
+
+    model, x = Old(), normal(2, 3, 5, 5)
+    assert_agrees(export(model, x), lambda x: model(x, True), x)
+    predictor = chainerlite.Predictor(model)
+    for _ in range(4):
+        np.testing.assert_allclose(predictor(x), model(x, True).array, atol=1e-5)
+    assert not np.allclose(predictor(x, False), model(x, True).array, atol=1e-3)
 
 
 def test_random_functions_draw_in_the_runtime():

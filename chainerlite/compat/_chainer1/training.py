@@ -11,10 +11,13 @@ import numpy as np
 
 from chainerlite import optimizer_hooks, training
 from chainerlite._autograd import Parameter, Variable
+from chainerlite._io.state import State, Stored
 from chainerlite.backend._arrays import is_array
 from chainerlite.optimizer import GradientMethod, Optimizer, UpdateRule
+from chainerlite.serializer import Deserializer
 from chainerlite.training import extensions, updaters
 from chainerlite.training.extensions import _evaluator
+from chainerlite.training.extensions._shifts import _Shift
 
 
 class _Methods:
@@ -68,6 +71,42 @@ def _give_rule(self: Any, param: Parameter, give: Any = GradientMethod._give_rul
         param.update_rule = _OwnSteps(self)
     else:
         give(self, param)
+
+
+class _Completed(Deserializer):
+    """Gives a value for a key that the files then lacked, at any depth."""
+
+    def __init__(self, source: Deserializer, key: str, value: Any) -> None:
+        self._source, self._key, self._value = source, key, value
+
+    def __getitem__(self, key: str) -> _Completed:
+        return _Completed(self._source[key], self._key, self._value)
+
+    def __call__(self, key: str, value: Any) -> Any:
+        is_lacking = key == self._key and not self._holds(key)
+        return self._value if is_lacking else self._source(key, value)
+
+    def _holds(self, key: str) -> bool:
+        return self._source._holds(key)
+
+    def _naming(self, key: str) -> Any:
+        return self._source._naming(key)
+
+
+def _load_optimizer(self: Any, stored: Stored, load: Any = Optimizer._state_to_load) -> State:
+    """There was one ``t``, and none for each parameter."""
+    return load(self, stored.through(_Completed(stored.source, "t", stored.read("t", self.t))))
+
+
+def _load_shift(self: Any, stored: Stored, load: Any = _Shift._state_to_load) -> State:
+    """A schedule saved only its time, and counted that from 1."""
+    loaded = load(self, stored.through(_Completed(stored.source, "_last_value", None)))
+    is_old = "_t" in stored and "_last_value" not in stored
+    return loaded | {"_t": loaded["_t"] - is_old}
+
+
+def _current_value(self: Any, current: Any = _Shift._current_value) -> float:
+    return self._value() if self._t and self._last_value is None else current(self)
 
 
 def _with_variables(
@@ -136,6 +175,9 @@ def patch() -> None:
         if not name.startswith("_"):
             setattr(Optimizer, name, method)
     GradientMethod._give_rule = _give_rule  # type: ignore[method-assign]
+    Optimizer._state_to_load = _load_optimizer  # type: ignore[method-assign]
+    _Shift._state_to_load = _load_shift  # type: ignore[method-assign]
+    _Shift._current_value = _current_value  # type: ignore[method-assign]
     training.Trainer.extend = _extend  # type: ignore[method-assign]
     for module in updaters, _evaluator:
         vars(module)["_call_on_batch"] = _with_variables

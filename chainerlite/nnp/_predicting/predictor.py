@@ -20,6 +20,8 @@ from chainerlite.nnp._predicting.model import choose
 from chainerlite.nnp._predicting.replica import Replica
 from chainerlite.nnp._running.network import Network
 
+_OF_IMAGES = {"resize_images", "scale_images"}  # which an Nnp passes on
+
 
 class Predictor(_predictor.Predictor):
     """Runs a frozen copy of a file's network on any number of examples.
@@ -98,6 +100,9 @@ class Predictor(_predictor.Predictor):
                 "pass Options(graph=path), or an Nnp or a Network as model=..."
             )
         options = options or Options()
+        if isinstance(model, Nnp):
+            given = vars(model._catalog.options)
+            options = Options(**{name: given[name] for name in _OF_IMAGES & given.keys()}) | options
         chosen = choose(options, model, executor, network)
         self.inputs, self.outputs = chosen.inputs, chosen.outputs
         self._columns, self._files = chosen.columns, Files(options)

@@ -67,11 +67,16 @@ def cached_download(url: str) -> str:
 
 def download(url: str, path: str) -> None:
     """Not ``urlretrieve``, which takes no timeout and so would wait for ever at a dead mirror."""
-    from urllib.error import ContentTooShortError
+    from urllib.error import ContentTooShortError, HTTPError
     from urllib.request import urlopen
 
     style = {"prefix": f"Downloading {url.rpartition('/')[2]}", "unit": "B", "unit_scale": True}
-    with urlopen(url, timeout=_TIMEOUT) as response, open(path, "wb") as file:
+    try:
+        response = urlopen(url, timeout=_TIMEOUT)
+    except HTTPError as error:
+        error.close()  # it holds the connection
+        raise
+    with response, open(path, "wb") as file:
         total = int(response.headers.get("Content-Length", 0))
         with counting(Bar(), **style) as show:
             while file.write(response.read(1 << 16)):

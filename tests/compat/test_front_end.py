@@ -392,7 +392,7 @@ from nnabla.monitor import Monitor; from nnabla.grad import grad
 def test_check_and_run_refuse_the_same(line, message, capsys):
     Path("script.py").write_text(TRAINING_IMPORTS + line)
     assert main(["check", "script.py"]) == 1
-    problem, _ = capsys.readouterr().out.splitlines()
+    problem, _, _ = capsys.readouterr().out.splitlines()
     assert problem.startswith("script.py:4: ") and message in problem
     done = run("script.py")
     assert (done.returncode, message in done.stderr) == (1, True), done.stderr

@@ -212,7 +212,7 @@ def test_under_spawn_and_without_finalize(tmp_path, guard, expected):
     assert expected in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+@pytest.mark.parametrize("method", ["spawn", *["fork", "forkserver"] * (sys.platform == "linux")])
 def test_workers_run_a_local_function_however_they_start(monkeypatch, method):
     def shifted(i):
         return i + offset

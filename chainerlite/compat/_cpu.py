@@ -182,14 +182,16 @@ def _take_scalars() -> None:
     kind: Any = Variable
     initialize, grad = kind.__init__, kind.grad
 
-    def as_array(x: Any) -> Any:
-        return np.asarray(x) if isinstance(x, np.generic) else x
+    def as_array(x: Any, dtype: Any = None) -> Any:
+        return np.asarray(x, dtype) if isinstance(x, np.generic) else x
 
     def __init__(self: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
         initialize(self, as_array(data), *args, **kwargs)
 
-    kind.__init__ = __init__
-    kind.grad = grad.setter(lambda self, value: grad.fset(self, as_array(value)))
+    def set_grad(self: Any, value: Any) -> None:
+        grad.fset(self, as_array(value, getattr(self._array, "dtype", None)))  # NumPy 1 widens it
+
+    kind.__init__, kind.grad = __init__, grad.setter(set_grad)
 
 
 def _fall_back(kind: type, step: str) -> None:

@@ -50,9 +50,9 @@ def test_as_formulas(row, monkeypatch):
     def values_and_gradients(arrays):
         xs = [Variable(x.copy()) if x.dtype.kind == "f" else x for x in arrays]
         ys = [y for y in as_tuple(row.call(F, *xs)) if y.dtype.kind == "f"]
-        seeds = [np.arange(y.size, dtype=y.dtype).reshape(y.shape) % 3 for y in ys]
+        seeds = [(np.arange(y.size) % 3).astype(y.dtype).reshape(y.shape) for y in ys]
         leaves = [x for x in xs if isinstance(x, Variable)]
-        return *ys, *chainerlite.grad(ys, leaves, list(map(np.asarray, seeds)))
+        return *ys, *chainerlite.grad(ys, leaves, seeds)
 
     values_and_gradients(row.arrays("float32"))  # which must not raise
     for arrays in samples(row):

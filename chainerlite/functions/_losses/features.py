@@ -12,6 +12,7 @@ from chainerlite._autograd.summation import average, sum
 from chainerlite._errors import describe, expect_choice, expect_count, expect_floats, invalid
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, on_its_device
 from chainerlite.functions._activations.fixed import relu
+from chainerlite.functions._connections.linear import linear
 from chainerlite.functions._mathematics.elementwise import square
 from chainerlite.functions._normalizations.per_example import Norm
 
@@ -23,7 +24,8 @@ def _covariance(call: str, y: Operand, z: Operand, reduce: str) -> Variable:
     if not (first.ndim == second.ndim == 2 and len(first) == len(second) > 0):
         raise invalid(call, "matrices with a row for each example", describe(y=first, z=second))
     y, z = as_dtype(y, np.float64), as_dtype(z, np.float64)
-    return (y - average(y, 0)).T @ (z - average(z, 0)) / len(first)
+    # Not ``@``, whose export older ONNX Runtimes cannot run on a transposed float64 matrix.
+    return linear((y - average(y, 0)).T, (z - average(z, 0)).T) / len(first)
 
 
 def _reduced(covariance: Variable, reduce: str, dtype: np.dtype) -> Variable:

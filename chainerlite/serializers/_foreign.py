@@ -59,8 +59,12 @@ def as_serializable(call: str, thing: Any) -> Any:
     )
 
 
+def is_pytorchs_optimizer(optimizer: Any) -> bool:
+    return hasattr(type(optimizer), "add_param_group")
+
+
 def refuse_pytorchs(call: str, model: Any, cure: str) -> None:
-    if hasattr(model, "named_parameters") and not hasattr(model, "namedparams"):
+    if hasattr(type(model), "named_parameters") and not hasattr(model, "namedparams"):
         raise TypeError(f"{call}: needs a link, got PyTorch's {type(model).__name__}; {cure}")
 
 

@@ -12,6 +12,7 @@ from chainerlite._io.state import Json, State, Stored
 from chainerlite.iterators._serial import Batching
 from chainerlite.link._link import Link, list_params
 from chainerlite.link._stored_paths import orders_to_save, stored_paths
+from chainerlite.optimizer._hooks import Hooks
 from chainerlite.training import _scalars
 from chainerlite.utils import _random
 
@@ -58,7 +59,8 @@ def _owners(updater: Any) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
                 yield path, owner.hyperparam, None
             if hasattr(owner, "enabled"):
                 yield f"{path} rule", owner, ("enabled",)
-            for key, hook in getattr(getattr(owner, "_hooks", None), "named", dict)().items():
+            hooks = getattr(owner, "_hooks", None)
+            for key, hook in hooks.named().items() if isinstance(hooks, Hooks) else ():
                 if isinstance(hook, optimizer_hooks._Hook):
                     yield f"{path} hook {key}", hook, None
 

@@ -12,7 +12,7 @@ from chainerlite.backend._arrays import Array, get_array_module, is_array
 from chainerlite.link import Link
 from chainerlite.reporter import DictSummary, Summary, report
 from chainerlite.reporter._basis import Evaluation, basis_of, plain
-from chainerlite.serializers._foreign import refuse_pytorchs
+from chainerlite.serializers._foreign import is_pytorchs_optimizer, refuse_pytorchs
 from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import (
     PRIORITY_EDITOR,
@@ -60,8 +60,7 @@ def observe_lr(
 
     def rate(trainer: Trainer) -> float:
         optimizer = trainer.updater.get_optimizer(optimizer_name)
-        groups = getattr(optimizer, "param_groups", None)
-        return groups[0]["lr"] if groups else optimizer.lr
+        return optimizer.param_groups[0]["lr"] if is_pytorchs_optimizer(optimizer) else optimizer.lr
 
     return observe_value(observation_key, rate)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from chainerlite._io.state import State, Stored
 from chainerlite.optimizer import Hyperparameter, Optimizer
+from chainerlite.serializers._foreign import is_pytorchs_optimizer
 from chainerlite.training._resuming import fresh_resumption, iteration_of
 from chainerlite.training._trainer import Trainer
 from chainerlite.training.extension import Extension, _extensions_of
@@ -73,7 +74,7 @@ class _Shift(Extension):
             go_on()
 
     def _expect_settable(self, optimizer: Any) -> None:
-        if hasattr(optimizer, "param_groups"):
+        if is_pytorchs_optimizer(optimizer):
             raise TypeError(
                 f"{type(self).__name__}: needs chainerlite's optimizer, got PyTorch's; step one of "
                 "its own schedulers, and name that in the Loop's state"

@@ -189,8 +189,9 @@ class MultiprocessIterator(_Prefetching):
     `reset`.
 
     The dataset may hold lambdas and local functions. The workers start by the method that was given
-    to ``multiprocessing.set_start_method``, if any. Where they are not forked, as on macOS and
-    Windows, they get a pickled copy of the dataset, and the script needs
+    to ``multiprocessing.set_start_method``, and otherwise by forking on Linux. From Python 3.14,
+    "forkserver" counts as chosen only once that server runs. Where workers are not forked, as on
+    macOS and Windows, they get a pickled copy of the dataset, and the script needs
     ``if __name__ == "__main__":``.
 
     An error in the dataset is raised at its batch, with the worker's traceback. A worker that dies

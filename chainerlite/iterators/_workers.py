@@ -99,6 +99,12 @@ def _close_all(workers: list[_Worker]) -> None:
 def _context() -> Any:
     """Linux forks unless told otherwise, as before Python 3.14, and so needs no guard of main."""
     chosen = multiprocessing.get_start_method(allow_none=True)
+    if chosen == "forkserver" and sys.version_info >= (3, 14):
+        from multiprocessing import forkserver
+
+        # Making a lock, as tqdm does, fixes the default as if it had been chosen.
+        if vars(forkserver._forkserver).get("_forkserver_pid") is None:
+            chosen = None
     return multiprocessing.get_context(chosen or ("fork" if sys.platform == "linux" else None))
 
 

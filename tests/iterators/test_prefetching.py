@@ -226,10 +226,10 @@ def test_workers_run_a_local_function_however_they_start(monkeypatch, method):
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Python never forks by default")
 def test_a_script_with_no_guard_of_main_works_on_every_python():
     script = """
-        import threading
+        import multiprocessing, threading
         from chainerlite.datasets import TransformDataset
         from chainerlite.iterators import MultiprocessIterator
-        lock = threading.Lock()
+        lock, which_fixes_the_start_method = threading.Lock(), multiprocessing.RLock()
         dataset = TransformDataset([1, 2], lambda i: i + lock.locked())
         print(next(MultiprocessIterator(dataset, 2, shuffle=False)))
     """

@@ -32,6 +32,7 @@ exclude_patterns = [".*", "build"]
 default_role = "py:obj"
 add_module_names = False
 autodoc_typehints = "none"
+autodoc_use_type_comments = False  # they would be looked for in the package that exports a class
 napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = False  # which would repeat an entry for each name that shares it
 toc_object_entries_show_parents = "hide"

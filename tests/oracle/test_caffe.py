@@ -1,11 +1,15 @@
 """Caffe's files and GoogLeNet, against Chainer's."""
 
-import chainer.links.caffe  # noqa: F401
+import warnings
+
 import numpy as np
 import pytest
 
 from tests.links.caffe_files import NETWORKS, X, ramp, save
 from tests.oracle.comparing import same
+
+with warnings.catch_warnings(action="ignore"):  # protobuf warns of Chainer's generated code
+    import chainer.links.caffe  # noqa: F401
 
 
 @pytest.mark.parametrize("kind", NETWORKS)

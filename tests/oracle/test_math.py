@@ -185,6 +185,8 @@ def test_weighted_means():
     for shape, axis, keepdims in itertools.product(SHAPES, [None, 0, -1, (), (1,)], [False, True]):
 
         def call(library, x, w, axis=axis, keepdims=keepdims):
+            if axis is None:  # or Chainer would divide by the sum of too few weights
+                x, w = library.functions.broadcast(x, w)
             return library.functions.average(x, axis, w, keepdims)
 
         same_or_refused(call, values((2, 3)), values(shape, low=0.2))

@@ -47,8 +47,8 @@ INLINE float computed(Operation operation, float a, float b, float c) {
     case MULTIPLY: return a * b;
     case DIVIDE: return a / b;
     case POWER: return positive_power(a, b);
-    case MINIMUM: return (a < b) | (a != a) ? a : b;
-    case MAXIMUM: return (a > b) | (a != a) ? a : b;
+    case MINIMUM: return ((a < b) | (a != a)) ? a : b;
+    case MAXIMUM: return ((a > b) | (a != a)) ? a : b;
     case LESS: return a < b ? 1.0f : 0.0f;
     case LESS_EQUAL: return a <= b ? 1.0f : 0.0f;
     case EQUAL: return a == b ? 1.0f : 0.0f;

@@ -71,7 +71,7 @@ INLINE float logarithm(float x) {
     const float rest = log_near_one(x < FLT_MIN ? x * 0x1p23f : x, &n);
     n -= x < FLT_MIN ? 23 : 0;
     const float y = n * LN2_HIGH + (n * LN2_LOW + rest);
-    return (x > 0) & (x <= FLT_MAX) ? y : x == 0 ? -INFINITY : x < 0 ? NAN : x;
+    return ((x > 0) & (x <= FLT_MAX)) ? y : x == 0 ? -INFINITY : x < 0 ? NAN : x;
 }
 
 #define LARGEST_EXPONENT 4 /* which multiplies the error of the logarithm */

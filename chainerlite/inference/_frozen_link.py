@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -55,12 +55,9 @@ def frozen(link: AnyLink, shares_weights: bool = False) -> AnyLink:
     return copy.deepcopy(link, memo)
 
 
-def call_for_testing(link: Link, /, *args: Any, **kwargs: Any) -> Any:
+def testing_mode(left_out: Iterable[str]) -> dict[str, bool]:
     """Older models are told their mode by an argument, and train if it is left out."""
-    for name in argument_names(link)[len(args) :]:
-        if name in _MODES:
-            kwargs.setdefault(name, _MODES[name])
-    return link(*args, **kwargs)
+    return {name: _MODES[name] for name in left_out if name in _MODES}
 
 
 class FrozenLink(Frozen):
@@ -70,6 +67,7 @@ class FrozenLink(Frozen):
         super().__init__(device, options)
         self.structures: dict[tuple[str, ...], Any] = {}
         self._link = frozen(link).to_device(self.device)
+        self._names = argument_names(link)
         self._empty = {path: p for path, p in self._link.namedparams() if p.array is None}
         dtypes = {p.dtype for p in self._link.params() if p.array is not None}
         self._takes_float64 = dtypes != {np.dtype(np.float32)}
@@ -115,7 +113,7 @@ class FrozenLink(Frozen):
 
         def call(*xs: Any) -> Any:
             with _Scope(Listener(), None):  # type: ignore[arg-type]
-                return call_for_testing(self._link, *nested(structure, iter(xs)))
+                return self._call(self._link, structure, *xs)
 
         if not entry.is_open or entry.compiled or (entry.tries and not self._tunes):
             return call(*(inputs if entry.takes_arrays else _variables(inputs)))
@@ -124,12 +122,12 @@ class FrozenLink(Frozen):
         entry.learn(found, compile)
         return result
 
-    @staticmethod
-    def _recorded(link: Link, inputs: list[Array], structure: Any) -> Recording:
-        def call(*xs: Any) -> Any:
-            return call_for_testing(link, *nested(structure, iter(xs)))
+    def _call(self, link: Link, structure: Any, *xs: Any) -> Any:
+        args = nested(structure, iter(xs))
+        return link(*args, **testing_mode(self._names[len(args) :]))
 
-        return record(link, call, inputs, is_live=False)
+    def _recorded(self, link: Link, inputs: list[Array], structure: Any) -> Recording:
+        return record(link, lambda *xs: self._call(link, structure, *xs), inputs, is_live=False)
 
     def _named(self, result: Any) -> dict[str, Array]:
         try:
@@ -157,7 +155,7 @@ class FrozenLink(Frozen):
             if first.error or second.error:  # it takes bare arrays, so only its state can tell
                 state = VisibleState(twin.namedlinks(), (), (), ())
                 try:
-                    second.result = call_for_testing(twin, *nested(structure, iter(inputs)))
+                    second.result = self._call(twin, structure, *inputs)
                 except Exception:  # the real call will say why
                     raise MisfitError from None
                 second.keeps_state = state.change() is not None

@@ -15,7 +15,7 @@ from chainerlite._errors import listed
 from chainerlite._io.console import aligned
 from chainerlite.metrics import Classification, Ranking, Regression
 from chainerlite.nnp._archive import Nnp
-from chainerlite.nnp._data import class_names, labels
+from chainerlite.nnp._data import labels
 from chainerlite.nnp._data.datasets import CsvDataset
 from chainerlite.nnp._data.example_files import fitted
 from chainerlite.nnp._data.feeding import Dataset, place_of
@@ -92,7 +92,7 @@ def evaluate(
     if len(predictor.outputs) > 1:
         raise ValueError(f"needs one output, got {listed(predictor.outputs)}; give --output")
     (output,), forms, files = predictor.outputs, forms_by_column(predictor), predictor._files
-    names = class_names.in_members(archive._catalog.others)
+    names = archive.get_class_names()
     kind = last.type if (last := predictor._graph.last_step(output)) else ""
     label = _label(archive, predictor, path, column, kind)
     dataset: Dataset

@@ -17,7 +17,6 @@ from chainerlite._io.csv_format import as_cell, encoded, is_number, with_point
 from chainerlite._io.files import replacing
 from chainerlite.inference._predictor import top_classes
 from chainerlite.nnp._archive import Nnp
-from chainerlite.nnp._data import class_names
 from chainerlite.nnp._errors import blaming
 from chainerlite.nnp._predicting.input_files import Cells, Chunk
 from chainerlite.nnp._predicting.predictor import Predictor
@@ -46,7 +45,7 @@ def prediction_lines(
 ) -> Iterator[str]:
     """Yields a line for each example and output: its value, or else its top classes."""
     options = predictor.options
-    labels = [] if options.output_nodes else class_names.in_members(archive._catalog.others)
+    labels = [] if options.output_nodes else archive.get_class_names()
     for names, outputs, _ in results:
         tops = {name: top_classes(y, options.feature_limit) for name, y in outputs.items()}
         for i, example in enumerate(names):

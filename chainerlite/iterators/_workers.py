@@ -13,7 +13,6 @@ import os
 import pickle
 import queue
 import random
-import signal
 import sys
 import threading
 import traceback
@@ -24,6 +23,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from chainerlite._io.processes import follow_parent, start_context
 from chainerlite.configuration import config, using_config
 from chainerlite.dataset._reading import example_at
 
@@ -96,18 +96,6 @@ def _close_all(workers: list[_Worker]) -> None:
         worker.close()
 
 
-def _context() -> Any:
-    """Linux forks unless told otherwise, as before Python 3.14, and so needs no guard of main."""
-    chosen = multiprocessing.get_start_method(allow_none=True)
-    if chosen == "forkserver" and sys.version_info >= (3, 14):
-        from multiprocessing import forkserver
-
-        # Making a lock, as tqdm does, fixes the default as if it had been chosen.
-        if vars(forkserver._forkserver).get("_forkserver_pid") is None:
-            chosen = None
-    return multiprocessing.get_context(chosen or ("fork" if sys.platform == "linux" else None))
-
-
 def _pickled(dataset: Any) -> bytes | None:
     """Returns None for locks and shared memory, which only a new process can be given."""
     try:
@@ -133,7 +121,7 @@ class _Worker:
     def start(self) -> None:
         # Unless it is forked, the dataset goes through our pipe: Process.start() would wait for
         # ever to hand a large one to a process that died while importing the script.
-        context = _context()
+        context = start_context()
         self._unsent = None if context.get_start_method() == "fork" else _pickled(self._dataset)
         inherited = None if self._unsent else self._dataset
         with _starting:
@@ -197,10 +185,7 @@ class _Worker:
 def _serve(pipe: Any, parents_end: Any, dataset: Any) -> NoReturn:
     """Runs in the worker, until its parent kills it or is gone."""
     parents_end.close()
-    # These reach every process of a job. The parent may want to finish its iteration first.
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: None)
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    follow_parent()
     with contextlib.suppress(EOFError, ConnectionError):
         dataset = pipe.recv() if dataset is None else dataset
         while True:
@@ -210,13 +195,6 @@ def _serve(pipe: Any, parents_end: Any, dataset: Any) -> NoReturn:
             if sys.stdout is not None:
                 sys.stdout.flush()
             pipe.send_bytes(reply)
-    os._exit(0)
-
-
-def _follow_parent() -> NoReturn:
-    """Ends the worker when its parent has gone, even if the dataset is stuck."""
-    parent: Any = multiprocessing.parent_process()
-    parent.join()
     os._exit(0)
 
 

@@ -218,7 +218,7 @@ def test_workers_run_a_local_function_however_they_start(monkeypatch, method):
         return i + offset
 
     offset, context = 10, multiprocessing.get_context(method)
-    monkeypatch.setattr("chainerlite.iterators._workers._context", lambda: context)
+    monkeypatch.setattr("chainerlite.iterators._workers.start_context", lambda: context)
     with MultiprocessIterator(TransformDataset([1, 2], shifted), 2, False, False, 1) as iterator:
         assert next(iterator) == [11, 12]
 

@@ -1,6 +1,8 @@
 """The snapshot extension: which files it writes, keeps and loads."""
 
 import os
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -245,6 +247,19 @@ def test_a_writer_in_the_background_saves_each_moment_and_evicts_the_rest(saving
     assert files() == {"snapshot_iter_3", "snapshot_iter_4"}
     with np.load("result/snapshot_iter_3") as file:
         np.testing.assert_array_equal(file["updater/model:main/predictor/W"], seen[2])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Python never forks by default")
+@pytest.mark.parametrize("writer", ["ProcessWriter", "ProcessQueueWriter"])
+def test_a_script_with_no_guard_of_main_writes_in_a_process_on_every_python(writer):
+    Path("script.py").write_text(
+        f"from chainerlite.training.extensions.snapshot_writers import {writer}\n"
+        f"(writer := {writer}())('snapshot', 'out', dict(a=3))\n"
+        "writer.finalize()\n"
+    )
+    subprocess.run([sys.executable, "script.py"], check=True, timeout=60)
+    with np.load("out/snapshot") as file:
+        assert file["a"] == 3
 
 
 def fill_the_disk(path, arrays):

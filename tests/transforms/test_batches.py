@@ -61,7 +61,7 @@ def test_a_mix_of_sparse_and_dense_examples_is_dense(order):
 
 def test_spawned_workers_get_the_transform_and_send_back_what_it_gives(monkeypatch):
     spawning = multiprocessing.get_context("spawn")
-    monkeypatch.setattr("chainerlite.iterators._workers._context", lambda: spawning)
+    monkeypatch.setattr("chainerlite.iterators._workers.start_context", lambda: spawning)
     data = TransformDataset(TupleDataset(X, T), ToTensor(dtype="f8") + ToTensor(sparse=True))
     with MultiprocessIterator(data, 3, shuffle=False, n_processes=1) as iterator:
         x, t = concat_examples(next(iterator))

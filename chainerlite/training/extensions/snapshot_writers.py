@@ -11,7 +11,6 @@ from __future__ import annotations
 import atexit
 import os
 import queue
-import signal
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -156,8 +155,10 @@ class _Elsewhere:
         """Is for the thread that trains, since a fork from another could land inside a kernel."""
         from concurrent.futures import ProcessPoolExecutor
 
+        from chainerlite._io.processes import follow_parent, start_context
+
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, initializer=_leave_signals_to_the_parent)
+            self._pool = ProcessPoolExecutor(1, start_context(), follow_parent)
             self._pool.submit(int).result()
 
     def __call__(self, *args: Any, **kwds: Any) -> None:
@@ -166,19 +167,6 @@ class _Elsewhere:
     def stop(self) -> None:
         if (pool := vars(self).pop("_pool", None)) is not None:
             pool.shutdown()
-
-
-def _leave_signals_to_the_parent() -> None:
-    """The parent may have a last snapshot to write. If it is killed, this process ends too."""
-    import multiprocessing
-
-    def follow(parent: Any) -> None:
-        parent.join()
-        os._exit(1)
-
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=follow, args=[multiprocessing.parent_process()], daemon=True).start()
 
 
 class _InAProcess(Writer):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from chainerlite.inference import _values
 from chainerlite.inference._batch_independence import Arrays
 from chainerlite.inference._batching import MisfitError
 from chainerlite.inference._frozen import Frozen, predicting
+from chainerlite.inference._modes import default_to_testing, testing_mode
 from chainerlite.inference._options import Options
 from chainerlite.inference._profiler import Spans
 from chainerlite.inference._values import TraceLevel
@@ -35,7 +36,6 @@ from chainerlite.reporter._reporter import _Scope
 from chainerlite.utils import _random
 
 AnyLink = TypeVar("AnyLink", bound=Link)
-_MODES = {"train": False, "training": False, "is_train": False, "is_training": False, "test": True}
 
 
 def frozen(link: AnyLink, shares_weights: bool = False) -> AnyLink:
@@ -52,12 +52,8 @@ def frozen(link: AnyLink, shares_weights: bool = False) -> AnyLink:
                     copy.copy(value)
             except TypeError:  # such as a module, a lock or an open file
                 memo[id(value)] = value
-    return copy.deepcopy(link, memo)
-
-
-def testing_mode(left_out: Iterable[str]) -> dict[str, bool]:
-    """Older models are told their mode by an argument, and train if it is left out."""
-    return {name: _MODES[name] for name in left_out if name in _MODES}
+    default_to_testing(twin := copy.deepcopy(link, memo))
+    return twin
 
 
 class FrozenLink(Frozen):

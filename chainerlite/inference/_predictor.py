@@ -48,7 +48,8 @@ class Predictor:
 
     Later training does not change the copy, and several threads may use one Predictor at once. If
     the model's ``forward`` has an argument ``train`` that a call leaves out, it gets False, as do
-    ``training``, ``is_train`` and ``is_training``. One named ``test`` gets True.
+    ``training``, ``is_train`` and ``is_training``. One named ``test`` gets True. If it has none of
+    these, the same goes for the outermost links inside it that do.
 
     The first two calls with each shape of input run the link and record its ops. Later calls run a
     rewritten program, whose results differ from the link's only by rounding. The programs of 32

@@ -9,7 +9,7 @@ from chainerlite._autograd import as_array
 from chainerlite._trace.nesting import NotPlainError, flattened, leaf_names, nested
 from chainerlite.backend._arrays import Array
 from chainerlite.inference._frozen import predicting
-from chainerlite.inference._frozen_link import testing_mode
+from chainerlite.inference._modes import testing_mode
 from chainerlite.link._link import Link
 from chainerlite.link._tracing import argument_names
 from chainerlite.onnx._conversion import Conversion

@@ -102,6 +102,30 @@ def test_a_model_that_is_told_its_mode_by_an_argument_is_shipped_in_test_mode():
     assert not np.allclose(predictor(x, False), model(x, True).array, atol=1e-3)
 
 
+def doubled_in_training(self, x, train=True):
+    return x * (2.0 if train else 1.0)
+
+
+@pytest.mark.parametrize("method", ["forward", "__call__"])
+def test_so_is_such_a_model_inside_a_link_that_leaves_the_mode_out(method):
+    old = type("Old", (chainerlite.Link,), {method: doubled_in_training})()
+
+    class Wrapper(chainerlite.ChainList):
+        def forward(self, x):
+            inner = self[0][0]
+            return inner(x) + 10 * inner(x, True) + 100 * inner(x, train=True) + self[1](x)
+
+    class Responsible(chainerlite.ChainList):
+        def forward(self, x, train=True):
+            return 1000 * self[0](x)
+
+    model = Wrapper(chainerlite.ChainList(old), Responsible(old.copy()))
+    x, predictor = normal(2, 3), chainerlite.Predictor(model)
+    for y in *run(export(model, x), x), *(predictor(x) for _ in range(4)):
+        np.testing.assert_allclose(y, 2221 * x, rtol=1e-5)
+    np.testing.assert_allclose(model(x), 2222 * x, rtol=1e-5)
+
+
 def test_random_functions_draw_in_the_runtime():
     def noisy(x):
         with chainerlite.using_config("train", True):

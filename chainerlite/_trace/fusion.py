@@ -21,7 +21,7 @@ from chainerlite._kernels.plans import NOW, Runner
 from chainerlite._kernels.symbols import Symbol
 from chainerlite._kernels.windows import Window
 from chainerlite._trace.graph import Graph, Node
-from chainerlite._trace.passes import updated_values, without_dead_nodes
+from chainerlite._trace.passes import with_only_fixed_constants, without_dead_nodes
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, get_array_module, to_host
 from chainerlite.functions._activations.fixed import ClippedReLU, LeakyReLU, ReLU
 from chainerlite.functions._connections.convolution_ops import Convolution
@@ -101,10 +101,7 @@ def fused(graph: Graph, kernels: MutableMapping[Any, Any]) -> Graph:
     for slot in graph.outputs:
         readers[slot].append(-1)  # the caller, who needs the value as it is
     nodes: list[Node | None] = list(graph.nodes)
-    state = updated_values(graph)
-    fixed = dataclasses.replace(
-        graph, constants={slot: x for slot, x in graph.constants.items() if slot not in state}
-    )
+    fixed = with_only_fixed_constants(graph)
     for index, first in enumerate(graph.nodes):
         if nodes[index] is not first or not _has_fixed_weights(fixed, first):
             continue

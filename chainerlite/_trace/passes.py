@@ -57,5 +57,12 @@ def updated_values(graph: Graph) -> set[int]:
     return {slot for node in graph.nodes for slot in state_of(node.op, node.inputs)}
 
 
+def with_only_fixed_constants(graph: Graph) -> Graph:
+    """Returns a graph to consult, in which what an op updates does not count as a constant."""
+    state = updated_values(graph)
+    constants = {slot: x for slot, x in graph.constants.items() if slot not in state}
+    return dataclasses.replace(graph, constants=constants)
+
+
 def simplified(graph: Graph) -> Graph:
     return without_dead_nodes(with_constants_folded(without_dead_nodes(without_identities(graph))))

@@ -20,7 +20,7 @@ from chainerlite._kernels.plans import Planner
 from chainerlite._kernels.symbols import Symbol, memory_order, parts_of
 from chainerlite._trace.fusion import Fused
 from chainerlite._trace.graph import Graph, Node
-from chainerlite._trace.passes import updated_values
+from chainerlite._trace.passes import with_only_fixed_constants
 from chainerlite._trace.planned_ops import VIEWS, rule_for
 from chainerlite._trace.program import Program
 from chainerlite.backend._arrays import ArrayModule, Shape
@@ -33,9 +33,7 @@ _MOST_LAYOUTS = 16  # of its inputs, for which a stretch keeps a plan
 def planned(graph: Graph) -> Graph:
     if native.library is None:
         return graph
-    state = updated_values(graph)
-    constants = {slot: x for slot, x in graph.constants.items() if slot not in state}
-    fixed, nodes = dataclasses.replace(graph, constants=constants), list[Node]()
+    fixed, nodes = with_only_fixed_constants(graph), list[Node]()
     last_reads = {slot: i for i, node in enumerate(graph.nodes) for slot in node.inputs}
     last_reads |= dict.fromkeys(graph.outputs, len(graph.nodes))
     end = 0

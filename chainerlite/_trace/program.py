@@ -56,11 +56,8 @@ class Program:
     """
 
     def __init__(self, graph: Graph, failure: Failure = noted) -> None:
-        self.inputs, self.outputs, self._failure = (
-            tuple(graph.inputs),
-            tuple(graph.outputs),
-            failure,
-        )
+        self.inputs, self.outputs = tuple(graph.inputs), tuple(graph.outputs)
+        self._failure = failure
         self.instructions = instructions(graph, graph.nodes, {*graph.outputs, *graph.constants})
         self.results = reader(graph.outputs)
         self._start = list(map(graph.constants.get, range(len(graph.values))))

@@ -74,16 +74,23 @@ def create_synchronized_iterator(actual_iterator: Any, communicator: Communicato
     Each rank still reads its own dataset, so no examples are sent. The datasets need one length.
 
     Args:
-        actual_iterator: One of `chainerlite.iterators`, which is reset. Any order sampler that it
-            has is replaced by a shuffle with a shared seed. One that does not shuffle stays so.
+        actual_iterator: One of `chainerlite.iterators`, which is reset. If it shuffles, it gets a
+            shared seed. One with an order sampler of your own is refused, since no seed reaches
+            that; give it to `create_multi_node_iterator`.
         communicator: What `create_communicator` returned.
     """
     _expect_communicator(call := "create_synchronized_iterator", communicator)
     if not hasattr(actual_iterator, "order_sampler"):
         raise ValueError(f"{call}: needs an order_sampler, which {actual_iterator!r} lacks")
+    sampler = actual_iterator.order_sampler
+    if sampler is not None and type(sampler) is not ShuffleOrderSampler:
+        raise ValueError(
+            f"{call}: needs a plain shuffle or none, got the order_sampler {sampler!r}; "
+            "create_multi_node_iterator keeps that order"
+        )
     seed = None if communicator.rank else np.random.randint(2**32 - 1, dtype=np.int64)
     random = np.random.RandomState(communicator.bcast_obj(seed))
-    if actual_iterator.order_sampler is not None:
+    if sampler is not None:
         actual_iterator.order_sampler = ShuffleOrderSampler(random)
     actual_iterator.reset()
     return actual_iterator

@@ -1,6 +1,7 @@
 """Normalization over the examples of all the ranks, and iterators that agree."""
 
 import numpy as np
+import pytest
 
 from chainerlite import Variable, distributed, functions as F, iterators, links as L, serializers
 from tests.distributed.launching import on_ranks
@@ -42,6 +43,16 @@ def test_every_rank_gets_the_same_batches(comm):
         seen = [each for batch in batches for each in batch]
         assert seen != sorted(seen) == list(range(20))
         assert (comm.bcast_obj(seen), batches.epoch) == (seen, 1)
+
+
+@on_ranks(2)
+def test_an_order_of_the_users_is_never_replaced_by_a_shuffle(comm):
+    def make():
+        return iterators.SerialIterator(range(3), 3, order_sampler=lambda order, _: [2, 2, 0])
+
+    with pytest.raises(ValueError, match="create_multi_node_iterator keeps that order"):
+        distributed.iterators.create_synchronized_iterator(make(), comm)
+    assert next(distributed.iterators.create_multi_node_iterator(make(), comm)) == [2, 2, 0]
 
 
 @on_ranks(2)

@@ -309,3 +309,8 @@ def operands(call: str, *inputs: Operand) -> list[Array]:
     if not on_host:
         shared_device(call, arrays)
     return arrays
+
+
+def named_operands(call: str, **inputs: Operand) -> dict[str, Array]:
+    """Likewise, by the names that an error is to call them."""
+    return dict(zip(inputs, operands(call, *inputs.values()), strict=True))

@@ -103,10 +103,8 @@ class _Applying(FunctionNode, metaclass=_Recognising):
     _name: ClassVar[str]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._args, self._kwargs = (
-            args[self._name.endswith("ND") :],
-            kwargs,
-        )  # those start with ndim
+        self._args = args[1:] if self._name.endswith("ND") else args  # those start with ndim
+        self._kwargs = kwargs
 
     def __call__(self, *inputs: Any) -> Any:
         if any(

@@ -10,7 +10,7 @@ import numpy as np
 from chainerlite import functions as F
 from chainerlite._autograd import Derived, Operand, Variable, as_variable
 from chainerlite._autograd.masking import Weighted
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import named_operands
 from chainerlite._errors import expect_broadcastable, expect_floats
 from chainerlite.backend._arrays import Array, ArrayModule, Shape, to_host
 from chainerlite.distributions._distribution import Distribution
@@ -32,7 +32,7 @@ class Stock(Distribution):
     event_shape: Shape = ()
 
     def __init__(self, **given: Operand) -> None:
-        arrays = dict(zip(given, operands(type(self).__name__, *given.values()), strict=True))
+        arrays = named_operands(type(self).__name__, **given)
         expect_floats(type(self).__name__, **arrays)
         self._given = {name: as_variable(x) for name, x in given.items()}
         self._first = next(iter(self._given.values()))

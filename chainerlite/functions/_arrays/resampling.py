@@ -11,7 +11,7 @@ import numpy as np
 from chainerlite._autograd import Derived, Op, Operand, Variable, as_variable
 from chainerlite._autograd.indexing import Concat, get_item
 from chainerlite._autograd.masking import Weighted
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import named_operands, operands
 from chainerlite._autograd.shaping import Detach, Reshape, as_dtype, as_wide
 from chainerlite._errors import (
     describe,
@@ -142,7 +142,7 @@ def linear_interpolate(p: Operand, x: Operand, y: Operand) -> Variable:
 
     The shares ``p``, the values ``x`` and ``y``, and the result all have one shape.
     """
-    arrays = dict(zip("pxy", operands("linear_interpolate", p, x, y), strict=True))
+    arrays = named_operands("linear_interpolate", p=p, x=x, y=y)
     expect_floats("linear_interpolate", **arrays)
     expect_same_shape("linear_interpolate", **arrays)
     return as_dtype(Lerp()(*map(as_wide, (y, x, p))), x.dtype)

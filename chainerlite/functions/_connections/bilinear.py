@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import named_operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._errors import describe, expect_floats, invalid
 
@@ -35,8 +35,7 @@ def bilinear(
     linear = {name: x for name, x in {"V1": V1, "V2": V2, "b": b}.items() if x is not None}
     if len(linear) not in (0, 3):
         raise ValueError(f"bilinear: needs all of V1, V2 and b or none, got only {list(linear)}")
-    given = {"e1": e1, "e2": e2, "W": W, **linear}
-    arrays = dict(zip(given, operands("bilinear", *given.values()), strict=True))
+    arrays = named_operands("bilinear", e1=e1, e2=e2, W=W, **linear)
     expect_floats("bilinear", **arrays)
     left, right, size = math.prod(e1.shape[1:]), math.prod(e2.shape[1:]), W.shape[-1:]
     shapes = [(left, right, *size), (left, *size), (right, *size), size][: 1 + len(linear)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import named_operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._errors import describe, expect_floats, invalid
 from chainerlite.backend._arrays import get_array_module, on_its_device
@@ -20,8 +20,7 @@ from chainerlite.functions._sliding import expect_images, window_over
 
 def _checked(call: str, **inputs: Operand | None) -> str:
     """Checks for floats on one device, of which ``x`` are images. Returns them in words."""
-    given = {name: x for name, x in inputs.items() if x is not None}
-    arrays = dict(zip(given, operands(call, *given.values()), strict=True))
+    arrays = named_operands(call, **{name: x for name, x in inputs.items() if x is not None})
     for name, array in arrays.items():
         expect_floats(call, **{name: array})
     expect_images(call, 2, arrays["x"])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainerlite._autograd import Operand, Variable
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import named_operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._autograd.summation import sum
 from chainerlite._errors import expect_broadcastable, expect_choice, expect_floats
@@ -22,7 +22,7 @@ def _checked(call: str, reduce: str, **inputs: Operand) -> list[Any]:
     expect_choice(call, "reduce", reduce, "sum", "mean", "no")
     *others, last = inputs
     names = [name for name in others if not np.isscalar(inputs[name])] + [last]
-    arrays = dict(zip(names, operands(call, *map(inputs.get, names)), strict=True))
+    arrays = named_operands(call, **{name: inputs[name] for name in names})
     typed = [name for name in names if name == last or isinstance(inputs[name], Variable)]
     expect_floats(call, **{name: arrays[name] for name in typed})
     expect_broadcastable(call, **arrays)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from chainerlite._autograd import Operand, Variable
 from chainerlite._autograd.indexing import separate
-from chainerlite._autograd.op import operands
+from chainerlite._autograd.op import named_operands
 from chainerlite._autograd.shaping import as_dtype, as_wide
 from chainerlite._errors import describe, expect_floats, invalid
 from chainerlite.functions._activations.fixed import sigmoid, tanh
@@ -14,9 +14,8 @@ from chainerlite.functions._arrays.joining import split_axis
 
 
 def _expect_gates(call: str, cells: Sequence[Operand], xs: Sequence[Operand], count: int) -> None:
-    names = [f"{kind}{i + 1}" for kind, some in (("c", cells), ("x", xs)) for i in range(len(some))]
-    arrays = dict(zip(names, operands(call, *cells, *xs), strict=True))
-    expect_floats(call, **arrays)
+    given = {f"c{i}": c for i, c in enumerate(cells, 1)} | {f"x{i}": x for i, x in enumerate(xs, 1)}
+    expect_floats(call, **(arrays := named_operands(call, **given)))
     shape = cells[0].shape
     wide = (*shape[:1], *[count * n for n in shape[1:2]], *shape[2:])
     if len(shape) < 2 or {c.shape for c in cells} != {shape} or {x.shape for x in xs} != {wide}:

@@ -18,19 +18,12 @@ from chainerlite.inference import _values
 from chainerlite.inference._batch_independence import Arrays
 from chainerlite.inference._batching import MisfitError
 from chainerlite.inference._frozen import Frozen, predicting
-from chainerlite.inference._modes import default_to_testing, testing_mode
+from chainerlite.inference._modes import default_to_testing
 from chainerlite.inference._options import Options
 from chainerlite.inference._profiler import Spans
 from chainerlite.inference._values import TraceLevel
 from chainerlite.link._link import Link
-from chainerlite.link._tracing import (
-    Entry,
-    Listener,
-    Recording,
-    argument_names,
-    disagreement,
-    record,
-)
+from chainerlite.link._tracing import Entry, Listener, Recording, disagreement, record
 from chainerlite.link._visible_state import VisibleState
 from chainerlite.reporter._reporter import _Scope
 from chainerlite.utils import _random
@@ -39,7 +32,10 @@ AnyLink = TypeVar("AnyLink", bound=Link)
 
 
 def frozen(link: AnyLink, shares_weights: bool = False) -> AnyLink:
-    """Returns a copy with no gradients and no optimizer's state, whose calls leave it alone."""
+    """Returns a copy with no gradients and no optimizer's state, whose calls leave it alone.
+
+    A ``train`` or ``test`` that such a call leaves out gets its value for testing.
+    """
     memo: dict[int, Any] = {}
     for parameter in link.params():
         memo |= {id(each): None for each in (parameter.update_rule, parameter.grad)}
@@ -63,7 +59,6 @@ class FrozenLink(Frozen):
         super().__init__(device, options)
         self.structures: dict[tuple[str, ...], Any] = {}
         self._link = frozen(link).to_device(self.device)
-        self._names = argument_names(link)
         self._empty = {path: p for path, p in self._link.namedparams() if p.array is None}
         dtypes = {p.dtype for p in self._link.params() if p.array is not None}
         self._takes_float64 = dtypes != {np.dtype(np.float32)}
@@ -109,7 +104,7 @@ class FrozenLink(Frozen):
 
         def call(*xs: Any) -> Any:
             with _Scope(Listener(), None):  # type: ignore[arg-type]
-                return self._call(self._link, structure, *xs)
+                return self._link(*nested(structure, iter(xs)))
 
         if not entry.is_open or entry.compiled or (entry.tries and not self._tunes):
             return call(*(inputs if entry.takes_arrays else _variables(inputs)))
@@ -118,12 +113,9 @@ class FrozenLink(Frozen):
         entry.learn(found, compile)
         return result
 
-    def _call(self, link: Link, structure: Any, *xs: Any) -> Any:
-        args = nested(structure, iter(xs))
-        return link(*args, **testing_mode(self._names[len(args) :]))
-
-    def _recorded(self, link: Link, inputs: list[Array], structure: Any) -> Recording:
-        return record(link, lambda *xs: self._call(link, structure, *xs), inputs, is_live=False)
+    @staticmethod
+    def _recorded(link: Link, inputs: list[Array], structure: Any) -> Recording:
+        return record(link, lambda *xs: link(*nested(structure, iter(xs))), inputs, is_live=False)
 
     def _named(self, result: Any) -> dict[str, Array]:
         try:
@@ -151,7 +143,7 @@ class FrozenLink(Frozen):
             if first.error or second.error:  # it takes bare arrays, so only its state can tell
                 state = VisibleState(twin.namedlinks(), (), (), ())
                 try:
-                    second.result = self._call(twin, structure, *inputs)
+                    second.result = twin(*nested(structure, iter(inputs)))
                 except Exception:  # the real call will say why
                     raise MisfitError from None
                 second.keeps_state = state.change() is not None

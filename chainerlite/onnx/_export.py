@@ -9,7 +9,6 @@ from chainerlite._autograd import as_array
 from chainerlite._trace.nesting import NotPlainError, flattened, leaf_names, nested
 from chainerlite.backend._arrays import Array
 from chainerlite.inference._frozen import predicting
-from chainerlite.inference._modes import testing_mode
 from chainerlite.link._link import Link
 from chainerlite.link._tracing import argument_names
 from chainerlite.onnx._conversion import Conversion
@@ -120,11 +119,9 @@ def _arguments(model: Link, args: Any) -> tuple[list[Array], tuple[str, ...], An
     if not leaves:
         raise ValueError(f"args must hold an array, got {args!r}")
 
-    modes = testing_mode(argument_names(model)[0 if is_keyed else len(named) :])
-
     def call(link: Link, xs: Any) -> Any:
         values = nested(structure, iter(xs))
-        return link(**modes | values) if is_keyed else link(*values.values(), **modes)
+        return link(**values) if is_keyed else link(*values.values())
 
     return list(map(as_array, leaves)), leaf_names(structure, "x"), call
 
